@@ -1,0 +1,49 @@
+//! The pipeline: inputs, facts, rules, findings.
+
+use std::path::PathBuf;
+
+use crate::config::Config;
+use crate::facts::{self, Facts, Progress, Reading};
+use crate::finding::{Gaps, Note};
+use crate::judge::Judge;
+use crate::loader::Links;
+use crate::report::Report;
+use crate::table::Knowledge;
+
+pub fn check(paths: &[PathBuf], config: &Config, progress: &Progress) -> Report {
+    let mut gaps = Gaps::default();
+    let mut judge = Judge::new(config);
+    let reading = Reading { limits: &config.limits, sought: &config.sought_symbols(), progress };
+    facts::for_each_input(paths, &reading, &mut gaps, &mut |facts, gaps| {
+        let links = resolve(facts, config);
+        judge.judge(&Knowledge::new(&links), gaps);
+    });
+    let mut report = judge.into_report(gaps);
+    if report.checked.is_empty() && report.gaps.unreadable.is_empty() {
+        refuse_idle_expectations(&mut report.gaps, config);
+    }
+    report
+}
+
+pub fn resolve<'a>(facts: &'a Facts, config: &Config) -> Links<'a> {
+    let settings: Vec<_> =
+        facts.files.iter().map(|file| config.settings(&facts.package.name, Some(&file.path))).collect();
+    Links::resolve(facts, &|file, name| {
+        settings[file].external.iter().any(|external| external.matches_path(name))
+    })
+}
+
+/// An expectation must not pass because every input was skipped.
+fn refuse_idle_expectations(gaps: &mut Gaps, config: &Config) {
+    for note in gaps.skipped.iter().filter(|note| note.file.is_none()) {
+        let layers = config.layers.iter().filter(|layer| layer.applies_within(&note.input));
+        let expectations: Vec<_> = layers.flat_map(|layer| layer.expect.describe()).collect();
+        if !expectations.is_empty() {
+            let reason = format!(
+                "every input was skipped, so nothing was checked against {}",
+                expectations.join(", ")
+            );
+            gaps.unreadable.push(Note::new(&note.input, None, reason));
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Files that are derived from the code, so that they cannot drift from it.
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+use schemars::schema_for;
+
+use super::args::{Arguments, Generated};
+use super::manual;
+use crate::config::Options;
+use crate::document::Mistake;
+use crate::report::pretty;
+use crate::rule::RuleSet;
+use crate::rule::syntax::RuleFile;
+use crate::table::{Scope, TABLES};
+
+pub fn generate(what: Generated) -> Result<String, Mistake> {
+    let mut bytes = Vec::new();
+    let mut completions =
+        |shell: Shell| clap_complete::generate(shell, &mut Arguments::command(), "elfcheck", &mut bytes);
+    match what {
+        Generated::Bash => completions(Shell::Bash),
+        Generated::Zsh => completions(Shell::Zsh),
+        Generated::Fish => completions(Shell::Fish),
+        Generated::Man => clap_mangen::Man::new(Arguments::command())
+            .render(&mut bytes)
+            .map_err(|error| error.to_string())?,
+        Generated::ConfigSchema => return Ok(pretty(schema_for!(Options).as_value())),
+        Generated::RuleSchema => return Ok(pretty(schema_for!(RuleFile).as_value())),
+        Generated::RuleReference => return Ok(rule_reference(&RuleSet::load(&[])?)),
+        Generated::TableReference => return Ok(table_reference()),
+    }
+    Ok(String::from_utf8_lossy(&bytes).into())
+}
+
+fn rule_reference(rules: &RuleSet) -> String {
+    let mut text = String::from(
+        "# Rules\n\n<!-- Generated from rules/ by `elfcheck generate rule-reference`. -->\n\n\
+         An error will break for someone. A warning may be settled by code that elfcheck cannot see.\n\n\
+         | Id | Level | Finds |\n|---|---|---|\n",
+    );
+    text.extend(
+        rules
+            .rules
+            .iter()
+            .map(|rule| format!("| [{0}](#{0}) | {1} | {2} |\n", rule.id, rule.level.name(), rule.summary)),
+    );
+    text.extend(rules.rules.iter().map(|rule| format!("\n{}", manual::page(rule))));
+    text
+}
+
+fn table_reference() -> String {
+    let mut text = String::from(
+        "# Fact tables\n\n<!-- Generated from src/table/ by `elfcheck generate table-reference`. -->\n\n\
+         These are what [a rule](writing-rules.md) can query, and what `elfcheck inspect` prints.\n",
+    );
+    for table in TABLES {
+        let scope = if table.scope == Scope::File { "a file" } else { "the input" };
+        text += &format!(
+            "\n## {}\n\n{} Rows belong to {scope}.\n\n| Column | Type | Meaning |\n|---|---|---|\n",
+            table.name, table.about
+        );
+        for column in table.columns {
+            let kind = if column.choices.is_empty() {
+                column.kind.name().into()
+            } else {
+                format!("`{}`", column.choices.join("`, `"))
+            };
+            text += &format!("| `{}` | {kind} | {} |\n", column.name, column.about);
+        }
+    }
+    text
+}

@@ -1,0 +1,77 @@
+//! The commands about rules: `rules`, `explain` and `test`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::output::{print, print_error};
+use super::{CLEAN, FINDINGS, NOT_CHECKED};
+use crate::config::Config;
+use crate::document::Mistake;
+use crate::report::{self, Format};
+use crate::rule::{Rule, read_rules};
+use crate::text::{counted, printable};
+
+pub fn list(config: &Config) -> Result<u8, Mistake> {
+    let rules = &config.rules.rules;
+    let width = rules.iter().map(|rule| rule.id.len()).max().unwrap_or(0);
+    let line = |rule: &Rule| {
+        printable(&format!("{:width$}  {:7}  {}", rule.id, rule.level.name(), rule.summary)) + "\n"
+    };
+    let object = |rule: &Rule| json!({ "id": rule.id, "level": rule.level, "summary": rule.summary, "docs": rule.docs });
+    print(&match config.format {
+        Format::Json => {
+            report::pretty(&json!({ "schema": 1, "rules": rules.iter().map(object).collect::<Vec<_>>() }))
+        }
+        _ => rules.iter().map(line).collect(),
+    })?;
+    Ok(CLEAN)
+}
+
+pub fn explain(id: &str, config: &Config) -> Result<u8, Mistake> {
+    print(&page(config.rules.find(id, Mistake::from)?)).map(|()| CLEAN)
+}
+
+/// A rule's manual, in Markdown.
+pub fn page(rule: &Rule) -> String {
+    let mut text = format!("## {}\n\n{} ({}).\n\n{}\n", rule.id, rule.summary, rule.level.name(), rule.docs);
+    for param in &rule.params {
+        text +=
+            &format!("\nParameter `{}` ({}), default: {}.\n", param.name, param.kind.name(), param.default);
+    }
+    text
+}
+
+pub fn test(paths: &[PathBuf], color: bool) -> Result<u8, Mistake> {
+    let (mut passed, mut failed, mut exit) = (0, 0, CLEAN);
+    for document in
+        paths.iter().map(|path| read_rules(path)).collect::<Result<Vec<_>, _>>()?.into_iter().flatten()
+    {
+        let untested = || format!("{} has no [[case]], so there is nothing to test", document.name).into();
+        match Rule::load(&document)
+            .and_then(|rule| if rule.cases.is_empty() { Err(untested()) } else { Ok(rule) })
+        {
+            Err(mistake) => {
+                print_error(&report::mistake(&mistake, color));
+                exit = NOT_CHECKED;
+            }
+            Ok(rule) => {
+                for case in &rule.cases {
+                    let Err(problem) = case.run(&rule) else {
+                        passed += 1;
+                        continue;
+                    };
+                    print(
+                        &(printable(&format!(
+                            "FAILED {} at {}:{}: {problem}",
+                            rule.id, document.name, case.line
+                        )) + "\n"),
+                    )?;
+                    failed += 1;
+                    exit = exit.max(FINDINGS);
+                }
+            }
+        }
+    }
+    print(&format!("{} passed, {failed} failed.\n", counted(passed, "case"))).map(|()| exit)
+}

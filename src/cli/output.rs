@@ -1,0 +1,103 @@
+//! Where reports go: stdout, files, and the step summary.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indicatif::ProgressStyle;
+
+use crate::config::{Color, Config};
+use crate::document::Mistake;
+use crate::input::ELF_MAGIC;
+use crate::pattern::file_name;
+use crate::report::{self, Format, Report};
+use crate::source::{DiskFile, Source};
+use crate::text::printable;
+
+pub fn use_color(choice: Color, stream: &impl IsTerminal) -> bool {
+    let is_declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || std::env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
+    choice == Color::Always || (choice == Color::Auto && stream.is_terminal() && !is_declined)
+}
+
+/// A reader that has gone away, as `head` does, is no error and leaves the verdict alone.
+pub fn print(text: &str) -> Result<(), Mistake> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot write to stdout: {error}").into())
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn print_error(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// Refuses an `--output` that would replace an input, the config, or any wheel or ELF file.
+pub fn protect_inputs(paths: &[PathBuf], config: &Config) -> Result<(), Mistake> {
+    for target in config.outputs.iter().map(|output| &output.path).filter(|path| path.is_file()) {
+        let head = DiskFile::open(target).and_then(|file| file.read_up_to(0, 4)).unwrap_or_default();
+        let is_named = paths
+            .iter()
+            .chain(&config.path)
+            .any(|path| path.canonicalize().ok() == target.canonicalize().ok());
+        if is_named || head == ELF_MAGIC || head == b"PK\x03\x04" {
+            return Err(
+                format!("--output would overwrite {}, which is not a report", target.display()).into()
+            );
+        }
+    }
+    Ok(())
+}
+
+pub fn emit(report: &Report, config: &Config) -> Result<(), Mistake> {
+    let failed =
+        |path: &Path, error: io::Error| Mistake::from(format!("cannot write {}: {error}", path.display()));
+    let printed = print(&report.render(config.format, use_color(config.color, &io::stdout())));
+    for output in &config.outputs {
+        let folder = output.path.parent().map_or(Ok(()), fs::create_dir_all);
+        let written = folder.and_then(|()| fs::write(&output.path, report.render(output.format, false)));
+        written.map_err(|error| failed(&output.path, error))?;
+    }
+    let summary = std::env::var_os("GITHUB_STEP_SUMMARY")
+        .filter(|path| !path.is_empty() && config.format == Format::Github);
+    if let Some(path) = summary {
+        let file = OpenOptions::new().append(true).create(true).open(&path);
+        let written = file.and_then(|mut file| file.write_all(report::step_summary(report).as_bytes()));
+        written.map_err(|error| failed(path.as_ref(), error))?;
+    }
+    printed
+}
+
+/// Drawn on stderr, when that is a terminal, and cleared when dropped.
+pub struct ProgressBar(Option<indicatif::ProgressBar>);
+
+impl ProgressBar {
+    pub fn new() -> Self {
+        Self(io::stderr().is_terminal().then(|| {
+            let style = ProgressStyle::with_template("{spinner} {bytes}/{total_bytes} {wide_msg}");
+            let bar = indicatif::ProgressBar::new(0)
+                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+            bar.enable_steady_tick(Duration::from_millis(120));
+            bar
+        }))
+    }
+
+    pub fn show(&self, name: &str, done: u64, total: u64) {
+        let Some(bar) = &self.0 else { return };
+        if done == 0 {
+            bar.set_length(total);
+            bar.set_message(printable(file_name(name)));
+        }
+        bar.set_position(done);
+    }
+}
+
+impl Drop for ProgressBar {
+    fn drop(&mut self) {
+        self.0.iter().for_each(indicatif::ProgressBar::finish_and_clear);
+    }
+}

@@ -1,0 +1,52 @@
+//! Finds and reads the config file.
+
+use std::path::{Path, PathBuf};
+
+use super::Options;
+use crate::document::{Document, Mistake};
+
+pub struct ConfigFile {
+    pub path: PathBuf,
+    pub document: Document,
+    pub options: Options,
+}
+
+/// The nearest config, from the working directory upward. `elfcheck.toml` wins within a folder.
+pub fn discover() -> Result<Option<ConfigFile>, Mistake> {
+    let start =
+        std::env::current_dir().map_err(|error| format!("cannot find the working directory: {error}"))?;
+    let candidates = start
+        .ancestors()
+        .flat_map(|folder| ["elfcheck.toml", "pyproject.toml"].map(|name| folder.join(name)));
+    for path in candidates.filter(|path| path.is_file()) {
+        if let Some(found) = read(path.strip_prefix(&start).unwrap_or(&path))? {
+            return Ok(Some(found));
+        }
+    }
+    Ok(None)
+}
+
+pub fn named(path: &Path) -> Result<ConfigFile, Mistake> {
+    read(path)?.ok_or_else(|| format!("{} has no [tool.elfcheck] table", path.display()).into())
+}
+
+fn read(path: &Path) -> Result<Option<ConfigFile>, Mistake> {
+    let document = Document::read(path)?;
+    let options = match path.ends_with("pyproject.toml") {
+        // Mistakes in a pyproject.toml that never mentions elfcheck are some other tool's to report.
+        true if !document.text().contains("elfcheck") => None,
+        true => document.parse_tool("elfcheck")?,
+        false => Some(document.parse_tool("elfcheck")?.map_or_else(|| document.parse(), Ok)?),
+    };
+    Ok(options.map(|options| ConfigFile { path: path.into(), document, options: anchored(options, path) }))
+}
+
+/// Paths in a config start from its own folder.
+fn anchored(mut options: Options, config: &Path) -> Options {
+    let folder = config.parent().unwrap_or(Path::new(""));
+    let outputs = options.output.iter_mut().map(|output| &mut output.path);
+    for path in options.rules.iter_mut().chain(outputs) {
+        *path = folder.join(&path);
+    }
+    options
+}

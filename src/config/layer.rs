@@ -1,0 +1,129 @@
+//! The config, each of its overrides, and the flags are layers. The settings of a file stack those that apply.
+
+use std::collections::HashMap;
+
+use toml::Spanned;
+
+use super::ignore::Ignore;
+use crate::document::{Document, Mistake};
+use crate::expect::Expectations;
+use crate::finding::Level;
+use crate::pattern::Pattern;
+use crate::rule::node::{self, Node};
+use crate::rule::{Rule, RuleSet};
+use crate::table::Value;
+
+/// A layer's options before their rule ids are checked.
+pub(super) struct Choices<'a> {
+    pub expect: Expectations,
+    pub external: &'a [Pattern],
+    pub ignore: &'a [Ignore],
+    pub warn: &'a [String],
+    pub deny: &'a [String],
+    pub params: Option<&'a Spanned<Node>>,
+}
+
+pub struct Layer {
+    pub wheel: Option<Pattern>,
+    pub file: Option<Pattern>,
+    pub expect: Expectations,
+    pub ignores: Vec<Ignore>,
+    pub(super) levels: Vec<(String, Level)>,
+    external: Vec<Pattern>,
+    params: Vec<(String, usize, Value)>,
+}
+
+#[derive(Default)]
+pub struct Settings<'a> {
+    pub expect: Expectations,
+    pub external: Vec<&'a Pattern>,
+    levels: HashMap<&'a str, Level>,
+    params: Vec<&'a (String, usize, Value)>,
+}
+
+impl Layer {
+    /// `document` is `None` for flags.
+    pub(super) fn new(
+        choices: Choices,
+        rules: &RuleSet,
+        document: Option<&Document>,
+    ) -> Result<Self, Mistake> {
+        let locate = |id: &str, message: String| match document {
+            Some(document) => document.mistake_at_word(0, id, message),
+            None => message.into(),
+        };
+        for id in
+            choices.warn.iter().chain(choices.deny).chain(choices.ignore.iter().map(|ignore| &ignore.0.rule))
+        {
+            rules.find(id, |message| locate(id, message))?;
+        }
+        if let Some(id) = choices.warn.iter().find(|id| choices.deny.contains(id)) {
+            return Err(locate(id, format!("`{id}` is under both warn and deny")));
+        }
+        let mut params = Vec::new();
+        if let Some((document, by_rule)) = document.zip(choices.params) {
+            for (id, values) in node::entries(document, by_rule)? {
+                let rule = rules.find(id.get_ref(), |message| document.mistake(id.span(), message))?;
+                let values = rule.read_params(document, values)?;
+                params.extend(values.into_iter().map(|(index, value)| (rule.id.clone(), index, value)));
+            }
+        }
+        let levels = [(choices.warn, Level::Warning), (choices.deny, Level::Error)];
+        Ok(Self {
+            wheel: None,
+            file: None,
+            expect: choices.expect,
+            ignores: choices.ignore.to_vec(),
+            levels: levels
+                .into_iter()
+                .flat_map(|(ids, level)| ids.iter().map(move |id| (id.clone(), level)))
+                .collect(),
+            external: choices.external.to_vec(),
+            params,
+        })
+    }
+
+    /// Whether it could apply to some file of this input.
+    pub fn applies_within(&self, input: &str) -> bool {
+        self.wheel.as_ref().is_none_or(|wheel| wheel.matches_path(input))
+    }
+
+    pub fn applies(&self, input: &str, file: Option<&str>) -> bool {
+        self.applies_within(input)
+            && self.file.as_ref().is_none_or(|glob| file.is_some_and(|file| glob.matches_path(file)))
+    }
+}
+
+impl<'a> FromIterator<&'a Layer> for Settings<'a> {
+    fn from_iter<I: IntoIterator<Item = &'a Layer>>(layers: I) -> Self {
+        let mut settings = Self::default();
+        for layer in layers {
+            let (expect, over) = (&mut settings.expect, &layer.expect);
+            expect.cuda_major = over.cuda_major.or(expect.cuda_major);
+            expect.cudart = over.cudart.or(expect.cudart);
+            expect.torch_cxx11_abi = over.torch_cxx11_abi.or(expect.torch_cxx11_abi);
+            if !over.cuda_arch.is_empty() {
+                expect.cuda_arch.clone_from(&over.cuda_arch);
+            }
+            expect.require_symbol.extend(over.require_symbol.iter().cloned());
+            settings.external.extend(&layer.external);
+            settings.levels.extend(layer.levels.iter().map(|(id, level)| (id.as_str(), *level)));
+            settings.params.extend(&layer.params);
+        }
+        settings
+    }
+}
+
+impl Settings<'_> {
+    pub fn level(&self, rule: &Rule) -> Option<Level> {
+        self.levels.get(rule.id.as_str()).copied()
+    }
+
+    pub fn params(&self, rule: &Rule) -> Vec<Value> {
+        let mut values = rule.default_params();
+        for (_, index, value) in self.params.iter().filter(|(id, ..)| *id == rule.id) {
+            values[*index] = value.clone();
+        }
+        values
+    }
+}

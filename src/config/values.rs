@@ -1,0 +1,60 @@
+//! Option values that a flag and a config key spell the same way.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::ValueEnum;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::document::deserialize_from_text;
+use crate::report::Format;
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Color {
+    #[default]
+    Auto,
+    Always,
+    Never,
+}
+
+#[derive(Clone)]
+pub struct Output {
+    pub format: Format,
+    pub path: PathBuf,
+}
+
+impl FromStr for Output {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts = text.split_once(':').filter(|(_, path)| !path.is_empty());
+        let output = parts.and_then(|(format, path)| {
+            Some(Self { format: Format::from_str(format, true).ok()?, path: path.into() })
+        });
+        output.ok_or_else(|| {
+            format!("`{text}` is not FORMAT:FILE, with a format of human, json, sarif or github")
+        })
+    }
+}
+deserialize_from_text!(Output, "string");
+
+/// A whole number, with an optional binary suffix: `512M`, `4GiB`.
+#[derive(Clone, Copy)]
+pub struct Amount(pub u64);
+
+impl FromStr for Amount {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let upper = text.trim().to_ascii_uppercase();
+        let text_with_unit = upper.trim_end_matches('B').trim_end_matches('I');
+        let power =
+            "KMGT".chars().position(|unit| text_with_unit.ends_with(unit)).map_or(0, |index| index + 1);
+        let digits = text_with_unit[..text_with_unit.len() - power.min(1)].trim();
+        let amount = digits.parse::<u64>().ok().and_then(|number| number.checked_mul(1 << (10 * power)));
+        amount.map(Self).ok_or_else(|| format!("`{text}` is not an amount such as 8, 512M or 4GiB"))
+    }
+}
+deserialize_from_text!(Amount, ["integer", "string"]);

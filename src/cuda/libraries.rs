@@ -1,0 +1,168 @@
+//! The table of NVIDIA's libraries in `data/nvidia.toml`.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use crate::document::embedded;
+use crate::library_name::LibraryName;
+use crate::pattern::Pattern;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub(super) struct Table {
+    pub gpus: Vec<u32>,
+    allocation_families: Vec<AllocationFamily>,
+    libraries: Vec<Library>,
+    pub marks: Marks,
+}
+
+#[derive(Deserialize)]
+struct AllocationFamily {
+    release: String,
+    allocations: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub struct Library {
+    pub stem: Pattern,
+    #[serde(default)]
+    pub role: Role,
+    #[serde(default)]
+    pub stub: bool,
+    /// The stems of other NVIDIA libraries that it needs.
+    #[serde(default)]
+    pub links: Vec<String>,
+    #[serde(default)]
+    prefixes: Vec<String>,
+    #[serde(default)]
+    same_as_toolkit: bool,
+    #[serde(default)]
+    toolkits: BTreeMap<String, Vec<u32>>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Runtime,
+    Driver,
+    #[default]
+    Library,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Runtime => "runtime",
+            Self::Driver => "driver",
+            Self::Library => "library",
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) struct Marks {
+    pub static_runtime: Vec<String>,
+    pub static_majors: Vec<MajorMark>,
+    pub stub_messages: Vec<String>,
+    pub kernel_device: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct MajorMark {
+    pub mark: String,
+    pub major: u32,
+}
+
+pub(super) static TABLE: LazyLock<Table> = LazyLock::new(|| embedded(include_str!("../../data/nvidia.toml")));
+
+pub fn by_stem(stem: &str) -> Option<&'static Library> {
+    TABLE.libraries.iter().find(|library| library.stem.matches(stem))
+}
+
+pub fn role_of(name: &LibraryName) -> Option<Role> {
+    by_stem(name.stem).map(|library| library.role)
+}
+
+pub fn is_runtime(name: &LibraryName) -> bool {
+    role_of(name) == Some(Role::Runtime)
+}
+
+/// The toolkit majors that ship a library of this name. Empty when the name says nothing.
+pub fn toolkits_of(name: &LibraryName) -> Vec<u32> {
+    match (by_stem(name.stem), name.major()) {
+        (Some(library), Some(major)) if library.same_as_toolkit || library.role == Role::Runtime => {
+            vec![major]
+        }
+        (Some(library), Some(major)) => library.toolkits.get(&major.to_string()).cloned().unwrap_or_default(),
+        _ => Vec::new(),
+    }
+}
+
+/// The library whose API a symbol belongs to, by the longest prefix.
+pub fn owner_of_symbol(name: &[u8]) -> Option<&'static Library> {
+    // This runs on every symbol, and most are C++ names.
+    if name.starts_with(b"_Z") {
+        return None;
+    }
+    let fits = |prefix: &String| {
+        let next = name.strip_prefix(prefix.as_bytes()).and_then(<[u8]>::first);
+        next.is_some_and(u8::is_ascii_uppercase)
+    };
+    let prefixes = TABLE
+        .libraries
+        .iter()
+        .flat_map(|library| library.prefixes.iter().map(move |prefix| (prefix, library)));
+    prefixes
+        .filter(|(prefix, _)| fits(prefix))
+        .max_by_key(|(prefix, _)| prefix.len())
+        .map(|(_, library)| library)
+}
+
+/// The documented name of an API symbol: `cuMemAlloc` for `cuMemAlloc_v2`.
+pub fn function_of(symbol: &str) -> &str {
+    let name = symbol.trim_end_matches("_ptsz").trim_end_matches("_ptds");
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    name.rsplit_once("_v").filter(|(_, number)| is_number(number)).map_or(name, |(function, _)| function)
+}
+
+/// The functions that release what `function` allocates, or allocate what it releases.
+pub fn partners_of(function: &str) -> &'static [String] {
+    let partners = |family: &'static AllocationFamily| match family.release == function {
+        true => Some(&family.allocations[..]),
+        false => family
+            .allocations
+            .iter()
+            .any(|name| name == function)
+            .then(|| std::slice::from_ref(&family.release)),
+    };
+    TABLE.allocation_families.iter().find_map(partners).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_longest_prefix_names_the_library() {
+        let owner = |name: &str| owner_of_symbol(name.as_bytes()).map(|library| library.stem.as_str());
+        assert_eq!(owner("cuFileRead"), Some("libcufile"));
+        assert_eq!(owner("cuFuncGetName"), Some("libcuda"));
+        assert_eq!(owner("cublasLtMatmul"), Some("libcublasLt"));
+        assert_eq!(owner("__cudaLaunchKernel"), Some("libcudart"));
+        assert_eq!(owner("curl_easy_init"), None);
+        assert_eq!(owner("cuda_helper"), None);
+    }
+
+    #[test]
+    fn soname_numbers_are_not_toolkit_majors() {
+        let toolkits = |name| toolkits_of(&LibraryName::parse(name));
+        assert_eq!(toolkits("libcusparse.so.12"), [12, 13]);
+        assert_eq!(toolkits("libcufft.so.11"), [12]);
+        assert_eq!(toolkits("libnvrtc.so.11.2"), [11]);
+        assert!(toolkits("libcurand.so.10").is_empty());
+    }
+}

@@ -1,0 +1,126 @@
+//! The dynamic section: names, search paths, and where the other tables are.
+
+use std::cell::Cell;
+use std::io;
+
+use object::Endianness;
+use object::elf::{self, DynamicTag};
+use object::read::elf::{Dyn, FileHeader};
+
+use super::image::{Image, records, string_at, text};
+use super::{Defect, Elf, Kind, relocations, symbols, versions};
+use crate::limits::DYNAMIC_ENTRIES;
+use crate::source::invalid;
+
+pub struct Dynamic {
+    entries: Vec<(DynamicTag, u64)>,
+    pub strings: Vec<u8>,
+    /// Entries may all point at one huge string, so copies are counted.
+    copied: Cell<usize>,
+}
+
+const COPIED_NAMES_SIZE: usize = 16 << 20;
+
+impl Dynamic {
+    /// `None`, with a defect where one is due, when there is no dynamic section to read.
+    pub fn open<H: FileHeader<Endian = Endianness>>(
+        image: &Image<H>,
+        elf: &mut Elf,
+    ) -> io::Result<Option<Self>> {
+        let Some(segment) = image.segment(elf::PT_DYNAMIC) else {
+            if elf.kind == Kind::SharedLibrary {
+                let detail = "the shared object has no dynamic section".into();
+                elf.defects.push(Defect { kind: "missing-table", detail });
+            }
+            return Ok(None);
+        };
+        // The loader reads to DT_NULL whatever size the segment declares.
+        let mut entries = Vec::new();
+        let entry_size = size_of::<H::Dyn>() as u64;
+        let mut ended = false;
+        while !ended {
+            let address = segment.address.wrapping_add(entries.len() as u64 * entry_size);
+            let bytes = image.read_some(address, 64 * entry_size)?;
+            let batch = records::<H::Dyn>(&bytes);
+            let before = entries.len();
+            let pairs =
+                batch.iter().map(|entry| (entry.d_tag(image.endian), entry.d_val(image.endian).into()));
+            entries.extend(pairs.take_while(|(tag, _)| *tag != elf::DT_NULL));
+            ended = entries.len() - before < 64;
+            if batch.is_empty() && before == 0 {
+                elf.defects.push(Defect::unmapped("the dynamic section"));
+                return Ok(None);
+            }
+            if entries.len() > DYNAMIC_ENTRIES {
+                return Err(invalid(format!(
+                    "the dynamic section is past the limit of {DYNAMIC_ENTRIES} entries"
+                )));
+            }
+        }
+        let mut dynamic = Self { entries, strings: Vec::new(), copied: Cell::new(0) };
+        let Some(address) = dynamic.get(elf::DT_STRTAB) else {
+            elf.defects.push(Defect { kind: "missing-table", detail: "the file has no DT_STRTAB".into() });
+            return Ok(None);
+        };
+        let strings = match dynamic.get(elf::DT_STRSZ) {
+            Some(size) => image.read_table("the string table", address, size)?,
+            None => Some(image.read_some(address, image.limits.table_size)?),
+        };
+        let Some(strings) = strings else {
+            elf.defects.push(Defect::unmapped("the string table"));
+            return Ok(None);
+        };
+        dynamic.strings = strings;
+        Ok(Some(dynamic))
+    }
+
+    /// Of a tag that occurs twice, the last wins.
+    pub fn get(&self, wanted: DynamicTag) -> Option<u64> {
+        self.all(wanted).next_back()
+    }
+
+    fn all(&self, wanted: DynamicTag) -> impl DoubleEndedIterator<Item = u64> {
+        self.entries.iter().filter(move |(tag, _)| *tag == wanted).map(|(_, value)| *value)
+    }
+
+    /// The string at `offset`, or a defect that names its `holder`.
+    pub fn name(&self, holder: &str, offset: u64, defects: &mut Vec<Defect>) -> io::Result<Option<String>> {
+        let name = string_at(&self.strings, offset);
+        let scanned = name.map_or(self.strings.len().saturating_sub(offset as usize), <[u8]>::len);
+        self.copied.set(self.copied.get() + scanned);
+        if self.copied.get() > COPIED_NAMES_SIZE {
+            return Err(invalid(format!(
+                "library and version names are past the limit of {COPIED_NAMES_SIZE} bytes"
+            )));
+        }
+        if name.is_none() {
+            let detail = format!("{holder} has the offset {offset:#x}, outside the string table");
+            defects.push(Defect { kind: "bad-string-offset", detail });
+        }
+        Ok(name.map(text))
+    }
+
+    fn names(&self, holder: &str, tag: DynamicTag, defects: &mut Vec<Defect>) -> io::Result<Vec<String>> {
+        self.all(tag).filter_map(|offset| self.name(holder, offset, defects).transpose()).collect()
+    }
+}
+
+pub fn read<H: FileHeader<Endian = Endianness>>(image: &Image<H>, elf: &mut Elf) -> io::Result<()> {
+    let Some(dynamic) = Dynamic::open(image, elf)? else { return Ok(()) };
+    elf.needed = dynamic.names("DT_NEEDED", elf::DT_NEEDED, &mut elf.defects)?;
+    elf.filters = dynamic.names("DT_FILTER", elf::DT_FILTER, &mut elf.defects)?;
+    elf.soname = dynamic.names("DT_SONAME", elf::DT_SONAME, &mut elf.defects)?.pop();
+    elf.rpath = dynamic.names("DT_RPATH", elf::DT_RPATH, &mut elf.defects)?.pop();
+    elf.runpath = dynamic.names("DT_RUNPATH", elf::DT_RUNPATH, &mut elf.defects)?.pop();
+
+    // Linkers older than the PIE flag still give only executables a DT_DEBUG.
+    let is_pie = dynamic.get(elf::DT_FLAGS_1).is_some_and(|flags| flags & elf::DF_1_PIE.0 != 0)
+        || (elf.interpreter.is_some() && dynamic.get(elf::DT_DEBUG).is_some());
+    if is_pie {
+        elf.kind = if elf.interpreter.is_some() { Kind::Executable } else { Kind::StaticExecutable };
+    }
+    elf.defects.extend(relocations::defects(image, &dynamic));
+    let version_names = versions::read(image, &dynamic, elf)?;
+    elf.symbols = symbols::read(image, dynamic, version_names, &mut elf.defects)?;
+    Ok(())
+}

@@ -1,0 +1,201 @@
+//! The file header and the segments: what the file is, and where an address lies in it.
+
+use std::io;
+
+use object::Endianness;
+use object::elf;
+use object::pod::{self, Pod};
+use object::read::elf::{FileHeader, ProgramHeader};
+
+use super::{Defect, Elf, Kind, Section};
+use crate::limits::{Limits, enforce};
+use crate::source::{Source, invalid};
+
+const SMALLEST_PAGE: u64 = 4096;
+
+pub struct Image<'a, H: FileHeader> {
+    pub source: &'a dyn Source,
+    pub limits: &'a Limits,
+    pub header: H,
+    pub endian: Endianness,
+    segments: Vec<Segment>,
+}
+
+pub struct Segment {
+    kind: elf::ProgramType,
+    executable: bool,
+    offset: u64,
+    pub address: u64,
+    pub file_size: u64,
+    alignment: u64,
+}
+
+impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
+    pub fn open(source: &'a dyn Source, limits: &'a Limits) -> io::Result<Self> {
+        let bytes = source.read_up_to(0, size_of::<H>() as u64)?;
+        let header = *records::<H>(&bytes).first().ok_or_else(|| truncated("its header"))?;
+        let endian = (header.endian().ok().filter(|_| header.is_supported()))
+            .ok_or_else(|| invalid("the ELF header is damaged: unknown byte order or version"))?;
+        let mut image = Self { source, limits, header, endian, segments: Vec::new() };
+        let count = u64::from(header.e_phnum(endian));
+        let entry_size = size_of::<H::ProgramHeader>();
+        if count > 0 && usize::from(header.e_phentsize(endian)) != entry_size {
+            return Err(invalid("the ELF header is damaged: wrong program header size"));
+        }
+        let table = source.read_up_to(header.e_phoff(endian).into(), count * entry_size as u64)?;
+        if table.len() as u64 != count * entry_size as u64 {
+            return Err(truncated("its program headers"));
+        }
+        image.segments = (records::<H::ProgramHeader>(&table).iter())
+            .map(|segment| Segment {
+                kind: segment.p_type(endian),
+                executable: segment.p_flags(endian).0 & elf::PF_X.0 != 0,
+                offset: segment.p_offset(endian).into(),
+                address: segment.p_vaddr(endian).into(),
+                file_size: segment.p_filesz(endian).into(),
+                alignment: segment.p_align(endian).into(),
+            })
+            .collect();
+        Ok(image)
+    }
+
+    /// Named as wheel tags name machines, where they do.
+    pub fn machine(&self) -> String {
+        let name = match (
+            self.header.e_machine(self.endian),
+            self.header.is_type_64(),
+            self.header.is_little_endian(),
+        ) {
+            (elf::EM_X86_64, true, _) => "x86_64",
+            (elf::EM_X86_64, false, _) => "x32",
+            (elf::EM_386, ..) => "i686",
+            (elf::EM_AARCH64, _, true) => "aarch64",
+            (elf::EM_ARM, _, true) => "arm",
+            (elf::EM_PPC64, _, true) => "ppc64le",
+            (elf::EM_PPC64, _, false) => "ppc64",
+            (elf::EM_PPC, ..) => "ppc",
+            (elf::EM_S390, true, _) => "s390x",
+            (elf::EM_RISCV, true, _) => "riscv64",
+            (elf::EM_LOONGARCH, true, _) => "loongarch64",
+            (elf::EM_CUDA, ..) => "cuda",
+            (elf::EM_AMDGPU, ..) => "amdgpu",
+            (other, ..) => return format!("machine-{}", other.0),
+        };
+        name.into()
+    }
+
+    /// A first guess: the dynamic section tells position-independent executables from libraries.
+    pub fn kind(&self, sections: &[Section]) -> Kind {
+        const INTEL_GRAPHICS: elf::Machine = elf::Machine(205);
+        let devices = [elf::EM_CUDA, elf::EM_AMDGPU, elf::EM_BPF, elf::EM_HEXAGON, INTEL_GRAPHICS];
+        let dynamic = self.segment(elf::PT_DYNAMIC);
+        let code_removed = dynamic.is_some_and(|segment| segment.file_size == 0)
+            || sections
+                .iter()
+                .any(|section| section.is_placeholder && matches!(&*section.name, ".text" | ".dynamic"));
+        match self.header.e_type(self.endian) {
+            _ if devices.contains(&self.header.e_machine(self.endian)) => Kind::DeviceCode,
+            elf::ET_REL => Kind::Object,
+            elf::ET_EXEC | elf::ET_DYN if code_removed => Kind::DebugInfo,
+            elf::ET_EXEC if dynamic.is_none() => Kind::StaticExecutable,
+            elf::ET_EXEC => Kind::Executable,
+            elf::ET_DYN => Kind::SharedLibrary,
+            _ => Kind::Other,
+        }
+    }
+
+    pub fn read_layout(&self, elf: &mut Elf) -> io::Result<()> {
+        for load in self.loads() {
+            if load.file_size > 0 && load.offset.saturating_add(load.file_size) > self.source.size() {
+                return Err(truncated("a load segment"));
+            }
+            let congruence = 1u64 << load.address.wrapping_sub(load.offset).trailing_zeros().min(62);
+            if congruence < SMALLEST_PAGE {
+                let (offset, address) = (load.offset, load.address);
+                let detail = format!(
+                    "a load segment's offset {offset:#x} and address {address:#x} differ modulo 4096"
+                );
+                elf.defects.push(Defect { kind: "misaligned-segment", detail });
+            }
+            let allowed = congruence.min(load.alignment);
+            elf.alignment = Some(elf.alignment.map_or(allowed, |least| least.min(allowed)));
+        }
+        if elf.alignment.is_none() {
+            elf.defects.push(Defect { kind: "missing-table", detail: "the file has no load segment".into() });
+        }
+        elf.executable_stack = self.segment(elf::PT_GNU_STACK).map(|stack| stack.executable);
+        if let Some(segment) = self.segment(elf::PT_INTERP) {
+            let path = self.source.read_up_to(segment.offset, segment.file_size.min(4096))?;
+            elf.interpreter = string_at(&path, 0).map(text);
+        }
+        Ok(())
+    }
+
+    /// The last segment of a kind, which is the one that the loader keeps.
+    pub fn segment(&self, kind: elf::ProgramType) -> Option<&Segment> {
+        self.segments.iter().rfind(|segment| segment.kind == kind)
+    }
+
+    fn loads(&self) -> impl DoubleEndedIterator<Item = &Segment> {
+        self.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD)
+    }
+
+    /// The file offset of an address, and how many bytes of its segment follow.
+    fn locate(&self, address: u64) -> Option<(u64, u64)> {
+        self.loads().rev().find_map(|load| {
+            let into = address.checked_sub(load.address).filter(|&into| into < load.file_size)?;
+            Some((load.offset.checked_add(into)?, load.file_size - into))
+        })
+    }
+
+    pub fn holds(&self, address: u64, size: u64) -> bool {
+        self.locate(address).is_some_and(|(_, available)| size <= available)
+    }
+
+    /// Up to `length` bytes at an address. Empty when no segment holds the address.
+    pub fn read_some(&self, address: u64, length: u64) -> io::Result<Vec<u8>> {
+        let (offset, available) = self.locate(address).unwrap_or_default();
+        self.source.read_up_to(offset, length.min(available))
+    }
+
+    /// A whole table, or `None` when no one segment holds it.
+    pub fn read_table(&self, name: &str, address: u64, size: u64) -> io::Result<Option<Vec<u8>>> {
+        match self.locate(address) {
+            _ if size == 0 => Ok(Some(Vec::new())),
+            Some((offset, available)) if size <= available => {
+                self.enforce_table_size(name, size)?;
+                self.source.read_up_to(offset, size).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    pub fn enforce_table_size(&self, name: &str, size: u64) -> io::Result<()> {
+        enforce(&format!("the size of {name} in bytes"), size, self.limits.table_size, "--max-table-size")
+    }
+}
+
+impl Defect {
+    pub fn unmapped(table: &str) -> Self {
+        Self { kind: "table-outside-segments", detail: format!("{table} lies outside every load segment") }
+    }
+}
+
+fn truncated(part: &str) -> io::Error {
+    invalid(format!("the ELF file is truncated inside {part}"))
+}
+
+/// The whole records in `bytes`.
+pub fn records<T: Pod>(bytes: &[u8]) -> &[T] {
+    pod::slice_from_bytes(bytes, bytes.len() / size_of::<T>()).map_or(&[], |(records, _)| records)
+}
+
+pub fn string_at(table: &[u8], offset: u64) -> Option<&[u8]> {
+    let rest = table.get(usize::try_from(offset).ok()?..)?;
+    Some(&rest[..memchr::memchr(0, rest)?])
+}
+
+/// The loader takes any bytes as a path. Those that are not UTF-8 are shown as Latin-1.
+pub fn text(bytes: &[u8]) -> String {
+    str::from_utf8(bytes).map_or_else(|_| bytes.iter().copied().map(char::from).collect(), Into::into)
+}

@@ -1,0 +1,132 @@
+//! Reads an ELF file as the loader does: through its program headers.
+
+mod dynamic;
+mod image;
+pub mod relocations;
+mod sections;
+mod symbols;
+mod versions;
+
+use std::io;
+
+use object::Endianness;
+use object::elf::{FileHeader32, FileHeader64};
+use object::read::elf::FileHeader;
+
+use crate::limits::Limits;
+use crate::source::{Source, invalid};
+use image::Image;
+pub use sections::Section;
+pub use symbols::{Symbol, SymbolTable};
+pub use versions::VersionNeed;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Kind {
+    SharedLibrary,
+    Executable,
+    StaticExecutable,
+    Object,
+    DebugInfo,
+    DeviceCode,
+    #[default]
+    Other,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::SharedLibrary => "shared-library",
+            Self::Executable => "executable",
+            Self::StaticExecutable => "static-executable",
+            Self::Object => "object",
+            Self::DebugInfo => "debug-info",
+            Self::DeviceCode => "device-code",
+            Self::Other => "other",
+        }
+    }
+
+    /// Whether the host's kernel or loader would ever map such a file.
+    pub fn runs_on_host(self) -> bool {
+        matches!(self, Self::SharedLibrary | Self::Executable | Self::StaticExecutable)
+    }
+}
+
+#[derive(Default)]
+pub struct Elf {
+    pub kind: Kind,
+    pub machine: String,
+    pub bits: u8,
+    pub little_endian: bool,
+    pub interpreter: Option<String>,
+    pub soname: Option<String>,
+    pub needed: Vec<String>,
+    /// DT_FILTER entries, which glibc requires as it does DT_NEEDED.
+    pub filters: Vec<String>,
+    pub rpath: Option<String>,
+    pub runpath: Option<String>,
+    /// `None` without PT_GNU_STACK.
+    pub executable_stack: Option<bool>,
+    /// The largest page size that every load segment allows.
+    pub alignment: Option<u64>,
+    pub symbols: SymbolTable,
+    pub version_needs: Vec<VersionNeed>,
+    pub version_definitions: Vec<String>,
+    /// `None` without usable section headers.
+    pub sections: Option<Vec<Section>>,
+    /// Those of the sought names that the file defines without exporting them.
+    pub private_symbols: Vec<String>,
+    pub defects: Vec<Defect>,
+}
+
+/// Something for which the loader would refuse the file, or crash.
+pub struct Defect {
+    pub kind: &'static str,
+    pub detail: String,
+}
+
+/// `sought` names are looked up in the full symbol table too, to tell hidden from absent.
+pub fn read(source: &dyn Source, limits: &Limits, sought: &[String]) -> io::Result<Elf> {
+    match source.read_up_to(0, 5)?.get(4) {
+        Some(1) => read_class::<FileHeader32<Endianness>>(source, limits, sought),
+        Some(2) => read_class::<FileHeader64<Endianness>>(source, limits, sought),
+        Some(class) => {
+            Err(invalid(format!("the ELF header is damaged: class {class} is neither 32 nor 64 bit")))
+        }
+        None => Err(invalid("the ELF file is truncated inside its header")),
+    }
+}
+
+fn read_class<H: FileHeader<Endian = Endianness>>(
+    source: &dyn Source,
+    limits: &Limits,
+    sought: &[String],
+) -> io::Result<Elf> {
+    let image = Image::<H>::open(source, limits)?;
+    let mut elf = Elf {
+        machine: image.machine(),
+        bits: if image.header.is_type_64() { 64 } else { 32 },
+        little_endian: image.header.is_little_endian(),
+        sections: sections::read(&image)?,
+        ..Elf::default()
+    };
+    elf.kind = image.kind(elf.sections.as_deref().unwrap_or_default());
+    if elf.kind.runs_on_host() {
+        image.read_layout(&mut elf)?;
+        dynamic::read(&image, &mut elf)?;
+        elf.private_symbols = sections::private_symbols(&image, elf.sections.as_deref(), sought)?;
+    }
+    Ok(elf)
+}
+
+impl Elf {
+    pub fn is_python_extension(&self) -> bool {
+        let is_entry = |name: &[u8]| {
+            [&b"PyInit_"[..], b"PyInitU_", b"PyModExport_"].iter().any(|entry| name.starts_with(entry))
+        };
+        self.kind == Kind::SharedLibrary && self.symbols.exports().any(|symbol| is_entry(symbol.name))
+    }
+
+    pub fn imports(&self, name: &str) -> bool {
+        self.symbols.imports().any(|symbol| symbol.name == name.as_bytes())
+    }
+}

@@ -1,0 +1,72 @@
+//! Section headers. The loader never reads them, so damage here is no error: they are just unknown.
+
+use std::io;
+use std::ops::Range;
+
+use object::read::elf::{FileHeader, SectionHeader, Sym};
+use object::{Endianness, elf};
+
+use super::image::{Image, records, string_at, text};
+
+pub struct Section {
+    pub name: String,
+    pub bytes: Range<u64>,
+    /// SHT_NOBITS: it takes no room in the file.
+    pub is_placeholder: bool,
+    is_symbol_table: bool,
+    link: u32,
+}
+
+const NAMES_SIZE: u64 = 4 << 20;
+const NAME_LENGTH: usize = 64;
+
+pub(super) fn read<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> io::Result<Option<Vec<Section>>> {
+    let (header, endian) = (&image.header, image.endian);
+    let size = u64::from(header.e_shnum(endian)) * size_of::<H::SectionHeader>() as u64;
+    let offset: u64 = header.e_shoff(endian).into();
+    let table = image.source.read_up_to(offset, size)?;
+    let headers = records::<H::SectionHeader>(&table);
+    let bytes_of = |section: &H::SectionHeader| {
+        let start: u64 = section.sh_offset(endian).into();
+        start..start.saturating_add(section.sh_size(endian).into())
+    };
+    let is_whole = offset != 0 && table.len() as u64 == size;
+    let names = headers.get(usize::from(header.e_shstrndx(endian).0));
+    let Some(names) =
+        names.filter(|names| is_whole && names.sh_type(endian) == elf::SHT_STRTAB).map(bytes_of)
+    else {
+        return Ok(None);
+    };
+    let names = image.source.read_up_to(names.start, (names.end - names.start).min(NAMES_SIZE))?;
+    let name_at = |offset: usize| string_at(names.get(offset..names.len().min(offset + NAME_LENGTH))?, 0);
+    let sections = headers.iter().map(|section| Section {
+        name: name_at(section.sh_name(endian) as usize).map(text).unwrap_or_default(),
+        bytes: bytes_of(section),
+        is_placeholder: section.sh_type(endian) == elf::SHT_NOBITS,
+        is_symbol_table: section.sh_type(endian) == elf::SHT_SYMTAB,
+        link: section.sh_link(endian),
+    });
+    Ok((!names.is_empty()).then(|| sections.collect()))
+}
+
+/// Those of the `sought` names that `.symtab` defines.
+pub(super) fn private_symbols<H: FileHeader<Endian = Endianness>>(
+    image: &Image<H>,
+    sections: Option<&[Section]>,
+    sought: &[String],
+) -> io::Result<Vec<String>> {
+    let sections = sections.filter(|_| !sought.is_empty()).unwrap_or_default();
+    let Some(table) = sections.iter().find(|section| section.is_symbol_table) else { return Ok(Vec::new()) };
+    let Some(strings) = sections.get(table.link as usize) else { return Ok(Vec::new()) };
+    let read = |Section { bytes, .. }: &Section| {
+        image.source.read_up_to(bytes.start, (bytes.end - bytes.start).min(image.limits.table_size))
+    };
+    let (symbols, strings) = (read(table)?, read(strings)?);
+    let is_defined = |name: &&String| {
+        records::<H::Sym>(&symbols).iter().filter(|symbol| !symbol.is_undefined(image.endian)).any(|symbol| {
+            let rest = strings.get(symbol.st_name(image.endian) as usize..).unwrap_or_default();
+            rest.strip_prefix(name.as_bytes()).is_some_and(|end| end.first() == Some(&0))
+        })
+    };
+    Ok(sought.iter().filter(is_defined).cloned().collect())
+}

@@ -1,0 +1,149 @@
+//! Symbol versions: those that a file needs from others, and those that it defines.
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+
+use object::pod::Pod;
+use object::read::elf::FileHeader;
+use object::{Endianness, elf};
+
+use super::dynamic::Dynamic;
+use super::image::{Image, records};
+use super::{Defect, Elf};
+use crate::limits::VERSION_ENTRIES;
+use crate::source::invalid;
+
+pub struct VersionNeed {
+    pub library: String,
+    pub version: String,
+    pub weak: bool,
+    /// What the symbols that need this version hold in `Symbol::version_index`.
+    pub index: u16,
+}
+
+/// Records are chained by relative offsets. The loader follows those and ignores the counts.
+struct Chains {
+    bytes: Vec<u8>,
+    visited: usize,
+}
+
+impl Chains {
+    fn open<H: FileHeader<Endian = Endianness>>(image: &Image<H>, address: u64) -> io::Result<Self> {
+        Ok(Self { bytes: image.read_some(address, 256 << 10)?, visited: 0 })
+    }
+
+    /// The records from `offset` on, each with its own offset. `None` where the chain leaves the table.
+    fn follow<T: Pod>(
+        &mut self,
+        mut offset: usize,
+        next: impl Fn(&T) -> u32,
+    ) -> io::Result<Option<Vec<(usize, T)>>> {
+        let mut chain = Vec::new();
+        while let Some(record) = self.bytes.get(offset..).and_then(|rest| records::<T>(rest).first()) {
+            self.visited += 1;
+            if self.visited > VERSION_ENTRIES {
+                return Err(invalid(format!(
+                    "a version chain is past the limit of {VERSION_ENTRIES} entries"
+                )));
+            }
+            chain.push((offset, *record));
+            match next(record) {
+                0 => return Ok(Some(chain)),
+                step => offset = offset.saturating_add(step as usize),
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Fills in the file's versions, and returns their names by index.
+pub fn read<H: FileHeader<Endian = Endianness>>(
+    image: &Image<H>,
+    dynamic: &Dynamic,
+    elf: &mut Elf,
+) -> io::Result<HashMap<u16, String>> {
+    let mut names = HashMap::new();
+    if let Some(address) = dynamic.get(elf::DT_VERNEED) {
+        if read_needs(Chains::open(image, address)?, image.endian, dynamic, elf)?.is_none() {
+            elf.defects.push(Defect::unmapped("the chain of version needs loops back or"));
+        }
+        names.extend(elf.version_needs.iter().map(|need| (need.index, need.version.clone())));
+    }
+    if let Some(address) = dynamic.get(elf::DT_VERDEF) {
+        match read_definitions(Chains::open(image, address)?, image.endian, dynamic, &mut elf.defects)? {
+            None => elf.defects.push(Defect::unmapped("the chain of version definitions loops back or")),
+            Some(definitions) => {
+                elf.version_definitions = definitions.iter().map(|(_, name)| name.clone()).collect();
+                names.extend(definitions);
+            }
+        }
+    }
+    Ok(names)
+}
+
+fn read_needs(
+    mut chains: Chains,
+    endian: Endianness,
+    dynamic: &Dynamic,
+    elf: &mut Elf,
+) -> io::Result<Option<()>> {
+    let Some(needs) = chains.follow(0, |need: &elf::Verneed<Endianness>| need.vn_next.get(endian))? else {
+        return Ok(None);
+    };
+    let needed: HashSet<_> = elf.needed.iter().chain(&elf.filters).collect();
+    for (offset, need) in needs {
+        let file_offset = need.vn_file.get(endian).into();
+        let Some(library) = dynamic.name("a version need", file_offset, &mut elf.defects)? else { continue };
+        if !needed.contains(&library) {
+            let detail = format!("a version need names {library}, which is not in DT_NEEDED");
+            elf.defects.push(Defect { kind: "version-need-without-library", detail });
+        }
+        let first = offset.saturating_add(need.vn_aux.get(endian) as usize);
+        let Some(versions) =
+            chains.follow(first, |aux: &elf::Vernaux<Endianness>| aux.vna_next.get(endian))?
+        else {
+            return Ok(None);
+        };
+        for (_, aux) in versions {
+            let version =
+                dynamic.name("a version need", aux.vna_name.get(endian).into(), &mut elf.defects)?;
+            // Read again, so that each copy counts against the limit on names.
+            let library = dynamic.name("a version need", file_offset, &mut elf.defects)?;
+            elf.version_needs.extend(library.zip(version).map(|(library, version)| VersionNeed {
+                library,
+                version,
+                weak: aux.vna_flags.get(endian).0 & elf::VER_FLG_WEAK.0 != 0,
+                index: aux.vna_other.get(endian).0 & 0x7fff,
+            }));
+        }
+    }
+    Ok(Some(()))
+}
+
+fn read_definitions(
+    mut chains: Chains,
+    endian: Endianness,
+    dynamic: &Dynamic,
+    defects: &mut Vec<Defect>,
+) -> io::Result<Option<Vec<(u16, String)>>> {
+    let Some(definitions) =
+        chains.follow(0, |definition: &elf::Verdef<Endianness>| definition.vd_next.get(endian))?
+    else {
+        return Ok(None);
+    };
+    let mut names = Vec::new();
+    for (offset, definition) in definitions {
+        let first = offset.saturating_add(definition.vd_aux.get(endian) as usize);
+        let Some((_, aux)) =
+            chains.follow(first, |_: &elf::Verdaux<Endianness>| 0)?.and_then(|mut one| one.pop())
+        else {
+            return Ok(None);
+        };
+        // The base definition names the file itself, and is no version of any symbol.
+        if definition.vd_flags.get(endian).0 & elf::VER_FLG_BASE.0 == 0 {
+            let name = dynamic.name("a version definition", aux.vda_name.get(endian).into(), defects)?;
+            names.extend(name.map(|name| (definition.vd_ndx.get(endian).0, name)));
+        }
+    }
+    Ok(Some(names))
+}

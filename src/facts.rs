@@ -1,0 +1,157 @@
+//! Reads every ELF file of a package, in parallel.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::io;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rayon::iter::{ParallelBridge, ParallelIterator};
+
+use crate::cuda::{self, Cuda};
+use crate::elf::{self, Elf};
+use crate::finding::{Gaps, Note};
+use crate::input::{self, ELF_MAGIC, Entry, Kind, Package, foreign};
+use crate::library_name::is_library_path;
+use crate::limits::Limits;
+use crate::source::Source;
+
+/// Told the package's name, the bytes done and the bytes in all.
+pub type Progress<'a> = dyn Fn(&str, u64, u64) + Sync + 'a;
+
+pub struct Facts {
+    pub package: Package,
+    /// In the order of their paths.
+    pub files: Vec<File>,
+    /// What each entry is that has a library's name and is no ELF file, by installed path.
+    pub impostors: HashMap<String, &'static str>,
+    /// The installed paths of entries that could not be read.
+    pub unreadable: Vec<String>,
+}
+
+pub struct File {
+    pub path: String,
+    pub installed: String,
+    /// The size and, in an archive, the checksum.
+    pub fingerprint: (u64, Option<u32>),
+    pub elf: Elf,
+    pub cuda: Cuda,
+}
+
+enum Content {
+    Elf(Box<File>),
+    Impostor(&'static str),
+}
+
+pub struct Reading<'a> {
+    pub limits: &'a Limits,
+    /// Symbols to look for beyond the exports.
+    pub sought: &'a [String],
+    pub progress: &'a Progress<'a>,
+}
+
+/// Hands each input under `paths` that holds ELF files to `visit`, and accounts for the rest in `gaps`.
+pub fn for_each_input(
+    paths: &[PathBuf],
+    reading: &Reading,
+    gaps: &mut Gaps,
+    visit: &mut dyn FnMut(&Facts, &mut Gaps),
+) {
+    let mut seen = HashSet::new();
+    for path in paths.iter().filter(|path| seen.insert(*path)) {
+        let unreadable_before = gaps.unreadable.len();
+        let mut found_any = false;
+        input::for_each_package(path, reading.limits, gaps, &mut |package, gaps| {
+            if let Some(system) = package.wheel.other_system() {
+                found_any = true;
+                return gaps.skipped.push(Note::new(&package.name, None, format!("a {system} wheel")));
+            }
+            let facts = Facts::read(package, reading, gaps);
+            found_any |= facts.package.kind != Kind::Folder || !facts.files.is_empty();
+            if !facts.files.is_empty() {
+                visit(&facts, gaps);
+            } else if facts.package.kind == Kind::Wheel
+                && gaps.unreadable.iter().all(|note| note.input != facts.package.name)
+            {
+                gaps.skipped.push(Note::new(&facts.package.name, None, "the wheel holds no ELF file"));
+            }
+        });
+        if !found_any && gaps.unreadable.len() == unreadable_before {
+            let reason = "nothing to check: it holds no wheel and no ELF file";
+            gaps.unreadable.push(Note::new(&path.to_string_lossy(), None, reason));
+        }
+    }
+}
+
+impl Facts {
+    fn read(package: Package, reading: &Reading, gaps: &mut Gaps) -> Self {
+        // The largest start first, since the longest member bounds the time. The small ones stay in
+        // archive order, which keeps reads sequential.
+        let mut queue: Vec<_> = package.entries.iter().collect();
+        queue.sort_by_key(|entry| Reverse(entry.size >> 18));
+        let total = queue.iter().map(|entry| entry.size).sum();
+        let done = AtomicU64::new(0);
+        (reading.progress)(&package.name, 0, total);
+        let mut results: Vec<_> = (queue.into_iter().par_bridge())
+            .filter_map(|entry| {
+                let content = read_entry(entry, reading).transpose();
+                (reading.progress)(
+                    &package.name,
+                    done.fetch_add(entry.size, Ordering::Relaxed) + entry.size,
+                    total,
+                );
+                Some((entry, content?))
+            })
+            .collect();
+        results.sort_by_key(|(entry, _)| &entry.path);
+
+        let (mut files, mut impostors, mut unreadable) = (Vec::new(), HashMap::new(), Vec::new());
+        for (entry, content) in results {
+            match content {
+                Ok(Content::Elf(file)) => files.push(*file),
+                Ok(Content::Impostor(what)) => {
+                    gaps.skipped.push(Note::new(
+                        &package.name,
+                        Some(&entry.path),
+                        format!("not ELF: it is {what}"),
+                    ));
+                    impostors.insert(entry.installed.clone(), what);
+                }
+                Err(error) => {
+                    gaps.unreadable.push(Note::new(&package.name, Some(&entry.path), error));
+                    unreadable.push(entry.installed.clone());
+                }
+            }
+        }
+        Self { package, files, impostors, unreadable }
+    }
+}
+
+fn read_entry(entry: &Entry, reading: &Reading) -> io::Result<Option<Content>> {
+    let source = entry.open()?;
+    if source.read_up_to(0, 4)? == ELF_MAGIC {
+        let (elf, cuda) = read_elf(&*source, &entry.path, reading.limits, reading.sought)?;
+        let (path, installed) = (entry.path.clone(), entry.installed.clone());
+        let file = File { path, installed, fingerprint: (entry.size, entry.checksum()), elf, cuda };
+        return Ok(Some(Content::Elf(Box::new(file))));
+    }
+    if !is_library_path(&entry.path) {
+        return Ok(None);
+    }
+    // It may be an ELF file whose magic was corrupted.
+    source.verify()?;
+    Ok(Some(Content::Impostor(foreign::describe(&*source)?)))
+}
+
+pub fn read_elf(
+    source: &dyn Source,
+    path: &str,
+    limits: &Limits,
+    sought: &[String],
+) -> io::Result<(Elf, Cuda)> {
+    let scan = cuda::scan(source)?;
+    source.verify()?;
+    let elf = elf::read(source, limits, sought)?;
+    let cuda = Cuda::recognise(scan, &elf, path, source, limits)?;
+    Ok((elf, cuda))
+}

@@ -1,0 +1,81 @@
+//! What a check has to say.
+
+use std::ops::Range;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Warning,
+    Error,
+}
+
+impl Level {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub rule: String,
+    pub level: Level,
+    pub input: String,
+    /// `None` when the finding is about the input as a whole.
+    pub file: Option<String>,
+    /// The entry, library or symbol at fault. Ignores and fingerprints match on it.
+    pub subject: String,
+    pub message: String,
+    pub help: String,
+    #[serde(skip)]
+    pub distribution: Option<String>,
+    #[serde(skip)]
+    pub excerpt: Option<Excerpt>,
+}
+
+/// A short listing of a file's entries, and the byte range of the culprit in it.
+pub struct Excerpt {
+    pub text: String,
+    pub culprit: Range<usize>,
+}
+
+/// Something that was skipped, or could not be checked, and why.
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Note {
+    pub input: String,
+    pub file: Option<String>,
+    pub reason: String,
+}
+
+impl Note {
+    pub fn new(input: &str, file: Option<&str>, reason: impl ToString) -> Self {
+        Self { input: input.into(), file: file.map(Into::into), reason: reason.to_string() }
+    }
+}
+
+/// What was left out of a verdict.
+#[derive(Default, Serialize)]
+pub struct Gaps {
+    /// There was nothing to check, or no means to that the user asked for. These leave the exit code alone.
+    pub skipped: Vec<Note>,
+    /// These should have been checked and could not be: exit code 2.
+    pub unreadable: Vec<Note>,
+}

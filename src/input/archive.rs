@@ -1,0 +1,124 @@
+//! Lists a zip archive's members as an installer would see them.
+
+use std::collections::HashMap;
+use std::io::{self, BufReader};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use zip::{CompressionMethod, ZipArchive};
+
+use super::decoder::Method;
+use super::member::{LOCAL_HEADER_SIZE, Location};
+use super::wheel::{self, Wheel};
+use super::{Entry, Kind, Origin, Package, foreign};
+use crate::finding::{Gaps, Note};
+use crate::limits::{Limits, enforce};
+use crate::source::{Reader, Source, invalid};
+
+pub fn open(
+    name: &str,
+    location: PathBuf,
+    source: Arc<dyn Source>,
+    limits: &Limits,
+    gaps: &mut Gaps,
+) -> io::Result<Package> {
+    let starts_as_zip = source.read_up_to(0, 2)? == b"PK";
+    let archive = match ZipArchive::new(BufReader::with_capacity(16 << 10, Reader::new(&*source))) {
+        // A cut-off archive can end in a stored zip, whose directory must not pass for its own.
+        Ok(archive) if starts_as_zip && archive.offset() != 0 => {
+            return Err(invalid("the zip archive is truncated or damaged: its directory is misplaced"));
+        }
+        Ok(archive) => archive,
+        Err(error) if starts_as_zip => {
+            return Err(invalid(format!("the zip archive is truncated or damaged: {error}")));
+        }
+        Err(_) => return Err(invalid(format!("not a wheel: it is {}", foreign::describe(&*source)?))),
+    };
+    enforce("the member count", archive.len() as u64, limits.members, "--max-members")?;
+    if archive.has_duplicate_names() {
+        let reason = "of members that share a name, all but the last, which is the one that pip installs";
+        gaps.skipped.push(Note::new(name, None, reason));
+    }
+
+    let mut entries = Vec::new();
+    let mut extents = Vec::new();
+    let mut total_size = 0u64;
+    for index in 0..archive.len() {
+        let member = archive.by_index_data(index)?;
+        let path = member.name().map_or_else(|_| String::from_utf8_lossy(member.name_raw()), |name| name);
+        if escapes(&path) {
+            let reason = "the member's name leads outside the installation folder; pip refuses such a wheel";
+            gaps.unreadable.push(Note::new(name, Some(&path), reason));
+            continue;
+        }
+        if path.ends_with('/') {
+            continue;
+        }
+        total_size = total_size.saturating_add(member.size());
+        let what = || format!("with {path}, the inflated size in bytes");
+        if total_size > limits.inflated_size {
+            enforce(&what(), total_size, limits.inflated_size, "--max-inflated-size")?;
+        }
+        match method(member.compression(), member.encrypted()) {
+            Err(reason) => gaps.unreadable.push(Note::new(name, Some(&path), reason)),
+            Ok(method) => {
+                let (header, compressed_size, size) =
+                    (member.header_start(), member.compressed_size(), member.size());
+                let location = Location { header, compressed_size, size, crc32: member.crc32(), method };
+                extents.push((header, compressed_size.saturating_add(LOCAL_HEADER_SIZE), entries.len()));
+                let origin = Origin::Archive(source.clone(), location);
+                entries.push(Entry {
+                    installed: wheel::installed_path(&path),
+                    path: path.into(),
+                    size,
+                    origin,
+                });
+            }
+        }
+    }
+    refuse_overlaps(extents, &entries)?;
+    drop(archive);
+    drop_overwritten(&mut entries);
+    let wheel = Wheel::read(name, &entries, gaps);
+    Ok(Package { name: name.into(), kind: Kind::Wheel, location, wheel, entries, links: vec![] })
+}
+
+fn method(compression: CompressionMethod, encrypted: bool) -> Result<Method, String> {
+    match compression {
+        _ if encrypted => Err("the member is encrypted".into()),
+        CompressionMethod::STORE => Ok(Method::Stored),
+        CompressionMethod::DEFLATE => Ok(Method::Deflate),
+        CompressionMethod::BZIP2 => Ok(Method::Bzip2),
+        other => Err(format!("compression method {other} is not supported; repack the wheel with deflate")),
+    }
+}
+
+fn escapes(path: &str) -> bool {
+    path.starts_with('/') || path.split('/').any(|part| part == "..")
+}
+
+/// Members that share their bytes are how a small archive inflates without end.
+fn refuse_overlaps(mut extents: Vec<(u64, u64, usize)>, entries: &[Entry]) -> io::Result<()> {
+    extents.sort_unstable();
+    match extents.windows(2).find(|pair| pair[0].0.saturating_add(pair[0].1) > pair[1].0) {
+        Some(pair) => Err(invalid(format!(
+            "the members {} and {} overlap",
+            entries[pair[0].2].path, entries[pair[1].2].path
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// pip writes the root's files first and those under `.data` after them; the last write stays.
+fn drop_overwritten(entries: &mut Vec<Entry>) {
+    let mut winners = HashMap::with_capacity(entries.len());
+    for (index, entry) in entries.iter().enumerate() {
+        let rank = (wheel::data_scheme(&entry.path).is_some(), index);
+        let winner = winners.entry(entry.installed.as_str()).or_insert(rank);
+        *winner = rank.max(*winner);
+    }
+    let mut stays = vec![false; entries.len()];
+    winners.into_values().for_each(|(_, index)| stays[index] = true);
+    let mut stays = stays.into_iter();
+    entries.retain(|_| stays.next() == Some(true));
+}

@@ -1,0 +1,143 @@
+//! One position in a member's compressed stream, which can be saved and resumed.
+
+use std::io;
+use std::ops::Range;
+
+use libz_rs_sys as zlib;
+
+use crate::source::{Source, invalid};
+
+#[derive(Clone, Copy)]
+pub enum Method {
+    Stored,
+    Deflate,
+    Bzip2,
+}
+
+pub struct Decoder {
+    codec: Codec,
+    /// How many bytes have come out.
+    pub position: u64,
+    /// The compressed bytes not yet consumed, as offsets in the archive.
+    remaining: Range<u64>,
+    buffer: Vec<u8>,
+    buffered: Range<usize>,
+}
+
+enum Codec {
+    Stored,
+    Deflate(Inflater),
+    Bzip2(bzip2::Decompress),
+}
+
+impl Decoder {
+    pub fn new(method: Method, compressed: Range<u64>) -> io::Result<Self> {
+        let codec = match method {
+            Method::Stored => Codec::Stored,
+            Method::Deflate => Codec::Deflate(Inflater::new()?),
+            Method::Bzip2 => Codec::Bzip2(bzip2::Decompress::new(false)),
+        };
+        Ok(Self { codec, position: 0, remaining: compressed, buffer: Vec::new(), buffered: 0..0 })
+    }
+
+    /// A second decoder at the same position. bzip2 has no way to copy its state.
+    pub fn fork(&self) -> Option<Self> {
+        let codec = match &self.codec {
+            Codec::Stored => Codec::Stored,
+            Codec::Deflate(inflater) => Codec::Deflate(inflater.fork()?),
+            Codec::Bzip2(_) => return None,
+        };
+        let remaining = self.remaining.clone();
+        Some(Self { codec, position: self.position, remaining, buffer: Vec::new(), buffered: 0..0 })
+    }
+
+    pub fn fill(&mut self, archive: &dyn Source, mut output: &mut [u8]) -> io::Result<()> {
+        while !output.is_empty() {
+            let (consumed, produced) = self.step(archive, output)?;
+            if consumed == 0 && produced == 0 {
+                return Err(invalid("the member holds fewer bytes than its header declares"));
+            }
+            self.remaining.start += consumed as u64;
+            self.position += produced as u64;
+            output = &mut output[produced..];
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, archive: &dyn Source, output: &mut [u8]) -> io::Result<(usize, usize)> {
+        let left = self.remaining.end - self.remaining.start;
+        if self.buffered.is_empty() && !matches!(self.codec, Codec::Stored) {
+            // Most members are asked for their first bytes only, so a small request reads little.
+            let length = left.min(output.len().clamp(512, 128 << 10) as u64) as usize;
+            self.buffer.resize(self.buffer.len().max(length), 0);
+            archive.read_at(self.remaining.start, &mut self.buffer[..length])?;
+            self.buffered = 0..length;
+        }
+        let input = &self.buffer[self.buffered.clone()];
+        let (consumed, produced) = match &mut self.codec {
+            Codec::Stored => {
+                let length = left.min(output.len() as u64) as usize;
+                archive.read_at(self.remaining.start, &mut output[..length])?;
+                return Ok((length, length));
+            }
+            Codec::Deflate(inflater) => inflater.inflate(input, output)?,
+            Codec::Bzip2(stream) => {
+                let before = (stream.total_in(), stream.total_out());
+                stream.decompress(input, output).map_err(|_| corrupt())?;
+                ((stream.total_in() - before.0) as usize, (stream.total_out() - before.1) as usize)
+            }
+        };
+        self.buffered.start += consumed;
+        Ok((consumed, produced))
+    }
+}
+
+fn corrupt() -> io::Error {
+    invalid("the compressed data is corrupt, so the member cannot match its CRC checksum")
+}
+
+/// zlib-rs through its C interface, the only one that can copy a stream.
+struct Inflater(Box<zlib::z_stream>);
+
+// SAFETY: the stream owns its state, and its buffer pointers are used only inside `inflate`.
+unsafe impl Send for Inflater {}
+
+impl Inflater {
+    fn new() -> io::Result<Self> {
+        const RAW_DEFLATE: i32 = -15;
+        let mut stream = Box::<zlib::z_stream>::default();
+        let size = size_of::<zlib::z_stream>() as i32;
+        // SAFETY: a default stream carries a valid allocator.
+        match unsafe { zlib::inflateInit2_(&mut *stream, RAW_DEFLATE, zlib::zlibVersion(), size) } {
+            zlib::Z_OK => Ok(Self(stream)),
+            _ => Err(io::ErrorKind::OutOfMemory.into()),
+        }
+    }
+
+    fn fork(&self) -> Option<Self> {
+        let mut copy = Box::<zlib::z_stream>::default();
+        // SAFETY: the source is initialised, and the destination holds no state yet.
+        (unsafe { zlib::inflateCopy(&mut *copy, &*self.0) } == zlib::Z_OK).then(|| Self(copy))
+    }
+
+    fn inflate(&mut self, input: &[u8], output: &mut [u8]) -> io::Result<(usize, usize)> {
+        let room = output.len().min(1 << 30);
+        let stream = &mut *self.0;
+        (stream.next_in, stream.avail_in) = (input.as_ptr(), input.len() as u32);
+        (stream.next_out, stream.avail_out) = (output.as_mut_ptr(), room as u32);
+        // SAFETY: both buffers outlive the call, and the lengths above are within them.
+        match unsafe { zlib::inflate(stream, zlib::Z_NO_FLUSH) } {
+            zlib::Z_OK | zlib::Z_STREAM_END | zlib::Z_BUF_ERROR => {
+                Ok((input.len() - stream.avail_in as usize, room - stream.avail_out as usize))
+            }
+            _ => Err(corrupt()),
+        }
+    }
+}
+
+impl Drop for Inflater {
+    fn drop(&mut self) {
+        // SAFETY: the stream was initialised, and is not used again.
+        unsafe { zlib::inflateEnd(&mut *self.0) };
+    }
+}

@@ -1,0 +1,31 @@
+//! Names what a file is when it is not what its name promises.
+
+use std::io;
+
+use goblin::Hint;
+
+use crate::source::Source;
+
+/// A phrase that follows "it is".
+pub fn describe(source: &dyn Source) -> io::Result<&'static str> {
+    let head = source.read_up_to(0, 512)?;
+    let text = String::from_utf8_lossy(&head).trim_start_matches('\u{feff}').trim_start().to_lowercase();
+    let is_text = !head.contains(&0);
+    Ok(match head.first_chunk().and_then(|bytes| goblin::peek_bytes(bytes).ok()) {
+        _ if head.is_empty() => "an empty file",
+        Some(Hint::Elf(_)) => "an ELF file",
+        Some(Hint::Archive) => "a static archive",
+        Some(Hint::PE) if !is_text => "a Windows PE file",
+        Some(Hint::Mach(_) | Hint::MachFat(_)) => "a macOS Mach-O file",
+        _ if text.starts_with("version https://git-lfs") => "a Git LFS pointer (run `git lfs pull`)",
+        _ if text.starts_with("<!doctype html") || text.contains("<html") => {
+            "an HTML page, perhaps from a failed download"
+        }
+        _ if head.starts_with(&[0x1f, 0x8b]) => "a gzip file",
+        _ if is_text && source.size() < 256 && text.contains(".so") && !text.trim_end().contains(' ') => {
+            "text that names another file, as a flattened symlink does"
+        }
+        _ if is_text => "text",
+        _ => "data in an unknown format",
+    })
+}

@@ -1,0 +1,193 @@
+//! A wheel's name, tags, declared dependencies and installed layout.
+
+use std::io;
+
+use super::{Entry, has_wheel_suffix};
+use crate::finding::{Gaps, Note};
+use crate::limits::METADATA_SIZE;
+use crate::pattern::file_name;
+use crate::source::invalid;
+
+/// Stands for `lib/python3.N/site-packages` of any N.
+pub const SITE_PACKAGES: &str = "lib/python3/site-packages";
+
+/// Empty for a folder or a single file.
+#[derive(Default)]
+pub struct Wheel {
+    pub has_dist_info: bool,
+    pub distribution: Option<String>,
+    pub tags: Vec<Tag>,
+    pub requirements: Vec<String>,
+}
+
+pub struct Tag {
+    pub python: String,
+    pub abi: String,
+    pub platform: String,
+}
+
+impl Wheel {
+    pub fn read(name: &str, entries: &[Entry], gaps: &mut Gaps) -> Self {
+        let dist_info = |wanted: &str| {
+            entries.iter().find(|entry| {
+                entry
+                    .path
+                    .split_once('/')
+                    .is_some_and(|(top, rest)| top.ends_with(".dist-info") && rest == wanted)
+            })
+        };
+        let mut headers = |entry: Option<&Entry>| {
+            entry.map_or_else(Vec::new, |entry| {
+                read_headers(entry).unwrap_or_else(|error| {
+                    gaps.unreadable.push(Note::new(name, Some(&entry.path), error));
+                    Vec::new()
+                })
+            })
+        };
+        let values = |headers: &[(String, String)], key: &str| -> Vec<String> {
+            headers.iter().filter(|(found, _)| found == key).map(|(_, value)| value.clone()).collect()
+        };
+        let (wheel_file, metadata_file) = (dist_info("WHEEL"), dist_info("METADATA"));
+        let metadata = headers(metadata_file);
+        let declared_tags = values(&headers(wheel_file), "tag");
+        // Installers go by the file name, so its tags win where it has any.
+        let named = parse_file_name(file_name(name));
+        Self {
+            has_dist_info: wheel_file.or(metadata_file).is_some(),
+            distribution: values(&metadata, "name")
+                .pop()
+                .or_else(|| named.map(|(project, _)| project.into())),
+            tags: match named {
+                Some((_, tags)) => expand(tags),
+                None => declared_tags.iter().flat_map(|tags| expand(tags)).collect(),
+            },
+            requirements: values(&metadata, "requires-dist"),
+        }
+    }
+
+    pub fn platforms(&self) -> Vec<&str> {
+        let mut platforms: Vec<_> = self.tags.iter().map(|tag| tag.platform.as_str()).collect();
+        platforms.sort_unstable();
+        platforms.dedup();
+        platforms
+    }
+
+    /// The machines that the Linux tags name.
+    pub fn machines(&self) -> Vec<&str> {
+        let mut machines: Vec<_> = self.platforms().into_iter().filter_map(machine_of).collect();
+        machines.sort_unstable();
+        machines.dedup();
+        machines
+    }
+
+    /// The glibc of the oldest manylinux tag.
+    pub fn glibc(&self) -> Option<(u32, u32)> {
+        self.platforms().into_iter().filter_map(glibc_of).min()
+    }
+
+    pub fn is_musl(&self) -> bool {
+        self.glibc().is_none() && self.tags.iter().any(|tag| tag.platform.starts_with("musllinux"))
+    }
+
+    /// The system that the wheel is for, when no tag allows Linux.
+    pub fn other_system(&self) -> Option<&'static str> {
+        let all =
+            |prefix| !self.tags.is_empty() && self.tags.iter().all(|tag| tag.platform.starts_with(prefix));
+        [("win", "Windows"), ("macosx", "macOS")]
+            .into_iter()
+            .find_map(|(prefix, name)| all(prefix).then_some(name))
+    }
+}
+
+/// The project and the compressed tag set of a well-formed wheel file name.
+fn parse_file_name(name: &str) -> Option<(&str, &str)> {
+    let stem = name.rsplit_once('.').filter(|_| has_wheel_suffix(name))?.0;
+    let parts: Vec<_> = stem.split('-').collect();
+    let ([project, _, python, _, platform] | [project, _, _, python, _, platform]) = parts[..] else {
+        return None;
+    };
+    let is_known = |tag: &str| {
+        let plain = tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        plain
+            && (tag == "any"
+                || tag.starts_with("win")
+                || tag.starts_with("macosx")
+                || machine_of(tag).is_some())
+    };
+    let tags_start = stem.rmatch_indices('-').nth(2)?.0 + 1;
+    (python.starts_with(char::is_alphabetic) && platform.split('.').all(is_known))
+        .then(|| (project, &stem[tags_start..]))
+}
+
+fn expand(tags: &str) -> Vec<Tag> {
+    let [pythons, abis, platforms] = tags.trim().splitn(3, '-').collect::<Vec<_>>()[..] else {
+        return vec![];
+    };
+    let tag = |python: &str, abi: &str, platform: &str| Tag {
+        python: python.into(),
+        abi: abi.into(),
+        platform: platform.into(),
+    };
+    (platforms.split('.'))
+        .flat_map(|platform| abis.split('.').map(move |abi| (abi, platform)))
+        .flat_map(|(abi, platform)| pythons.split('.').map(move |python| tag(python, abi, platform)))
+        .take(1024)
+        .collect()
+}
+
+/// The machine of a Linux platform tag, by the name that `elf::Elf::machine` gives it.
+fn machine_of(platform: &str) -> Option<&'static str> {
+    const MACHINES: [&str; 8] =
+        ["x86_64", "aarch64", "i686", "ppc64le", "ppc64", "s390x", "riscv64", "loongarch64"];
+    let aliases =
+        [("i386", "i686"), ("armv6l", "arm"), ("armv7l", "arm"), ("armv8l", "arm"), ("sbsa", "aarch64")];
+    let mut names = MACHINES.into_iter().map(|name| (name, name)).chain(aliases);
+    names.find(|(suffix, _)| platform.contains("linux") && platform.ends_with(suffix)).map(|(_, name)| name)
+}
+
+fn glibc_of(platform: &str) -> Option<(u32, u32)> {
+    let mut parts = platform.strip_prefix("manylinux")?.split('_');
+    match parts.next()? {
+        "1" => Some((2, 5)),
+        "2010" => Some((2, 12)),
+        "2014" => Some((2, 17)),
+        _ => Some((parts.next()?.parse().ok()?, parts.next()?.parse().ok()?)),
+    }
+}
+
+/// The `Key: value` lines before the first blank one, keys in lower case.
+fn read_headers(entry: &Entry) -> io::Result<Vec<(String, String)>> {
+    if entry.size > METADATA_SIZE {
+        return Err(invalid(format!("the file is past the limit of {METADATA_SIZE} bytes")));
+    }
+    let source = entry.open()?;
+    let bytes = source.read_up_to(0, entry.size)?;
+    source.verify()?;
+    let mut headers: Vec<(String, String)> = Vec::new();
+    let text = String::from_utf8_lossy(&bytes);
+    for line in text.trim_start_matches('\u{feff}').lines().take_while(|line| !line.is_empty()) {
+        if let Some((_, value)) = headers.last_mut().filter(|_| line.starts_with([' ', '\t'])) {
+            value.push_str(line);
+        } else if let Some((key, value)) = line.split_once(':') {
+            headers.push((key.to_ascii_lowercase(), value.trim().into()));
+        }
+    }
+    Ok(headers)
+}
+
+/// For `pkg-1.0.data/platlib/x`, the scheme `platlib` and the rest `x`.
+pub fn data_scheme(path: &str) -> Option<(&str, &str)> {
+    path.split_once('/').filter(|(top, _)| top.ends_with(".data"))?.1.split_once('/')
+}
+
+pub fn installed_path(path: &str) -> String {
+    let (base, rest) = match data_scheme(path) {
+        Some(("platlib" | "purelib", rest)) => (SITE_PACKAGES, rest),
+        Some(("scripts", rest)) => ("bin", rest),
+        Some(("headers", rest)) => ("include", rest),
+        Some(("data", rest)) => ("", rest),
+        _ => (SITE_PACKAGES, path),
+    };
+    let parts = base.split('/').chain(rest.split('/'));
+    parts.filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/")
+}

@@ -1,0 +1,93 @@
+//! Splits RPATH and RUNPATH into entries, and says how the loader takes each.
+
+use std::ops::Range;
+
+use super::Libc;
+use crate::elf::Elf;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PathKind {
+    Absolute,
+    Origin,
+    /// Taken from the working directory.
+    Relative,
+    /// Also the working directory.
+    Empty,
+}
+
+impl PathKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Absolute => "absolute",
+            Self::Origin => "origin",
+            Self::Relative => "relative",
+            Self::Empty => "empty",
+        }
+    }
+
+    pub fn of(path: &str, libc: Libc) -> Self {
+        match path {
+            "" => Self::Empty,
+            _ if after_origin(path, libc).is_some() => Self::Origin,
+            _ if path.starts_with('/') => Self::Absolute,
+            _ => Self::Relative,
+        }
+    }
+}
+
+pub struct SearchEntry<'a> {
+    pub tag: &'static str,
+    /// The tag's whole string.
+    pub list: &'a str,
+    pub range: Range<usize>,
+    pub kind: PathKind,
+    /// False for an entry that this loader never searches.
+    pub searched: bool,
+}
+
+impl<'a> SearchEntry<'a> {
+    pub fn text(&self) -> &'a str {
+        &self.list[self.range.clone()]
+    }
+}
+
+pub fn entries(elf: &Elf, libc: Libc) -> impl Iterator<Item = SearchEntry<'_>> {
+    let lists = [("RPATH", &elf.rpath, elf.runpath.is_none()), ("RUNPATH", &elf.runpath, true)];
+    lists.into_iter().flat_map(move |(tag, list, live)| {
+        let list = list.as_deref().unwrap_or_default();
+        let voided = libc == Libc::Musl
+            && list.match_indices('$').any(|(at, _)| after_origin(&list[at..], libc).is_none());
+        let mut start = 0;
+        list.split(':').filter(|_| !list.is_empty()).map(move |entry| {
+            let range = start..start + entry.len();
+            start = range.end + 1;
+            let searched = live && !voided && !(libc == Libc::Musl && entry.is_empty());
+            SearchEntry { tag, list, range, kind: PathKind::of(entry, libc), searched }
+        })
+    })
+}
+
+/// What follows `$ORIGIN` in a path that starts with it.
+pub fn after_origin(path: &str, libc: Libc) -> Option<&str> {
+    let path = path.trim_start_matches('/');
+    let continues_name = |rest: &&str| rest.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    let unbraced = path.strip_prefix("$ORIGIN").filter(|rest| libc == Libc::Musl || !continues_name(rest));
+    unbraced.or_else(|| path.strip_prefix("${ORIGIN}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn entries_are_taken_as_the_loader_takes_them() {
+        for entry in ["$ORIGIN", "${ORIGIN}foo", "/$ORIGIN/lib", "$ORIGIN.libs"] {
+            assert_eq!(PathKind::of(entry, Libc::Glibc), PathKind::Origin, "{entry}");
+        }
+        for entry in [".", "~/lib", "$origin", "'$ORIGIN'", "\\$ORIGIN", " $ORIGIN", "$ORIGINfoo", "$LIB"] {
+            assert_eq!(PathKind::of(entry, Libc::Glibc), PathKind::Relative, "{entry}");
+        }
+        assert_eq!(PathKind::of("$ORIGINfoo", Libc::Musl), PathKind::Origin);
+        assert_eq!(PathKind::of("/../lib", Libc::Glibc), PathKind::Absolute);
+    }
+}

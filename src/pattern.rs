@@ -1,0 +1,42 @@
+//! Globs, as flags, config files, rules and data files write them.
+
+use std::str::FromStr;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pattern(glob::Pattern);
+
+impl Pattern {
+    /// Matches the whole text. `*` crosses `/`.
+    pub fn matches(&self, text: &str) -> bool {
+        self.0.matches(text)
+    }
+
+    /// Matches the whole path, or a tail of it that starts after a `/`.
+    pub fn matches_path(&self, path: &str) -> bool {
+        self.matches(path) || path.match_indices('/').any(|(slash, _)| self.matches(&path[slash + 1..]))
+    }
+
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+}
+
+impl FromStr for Pattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        glob::Pattern::new(text).map(Self).map_err(|error| format!("`{text}` is not a glob: {}", error.msg))
+    }
+}
+
+crate::document::deserialize_from_text!(Pattern, "string");
+
+/// The last component of a `/`-separated path.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// All but the last component of a `/`-separated path.
+pub fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}

@@ -1,0 +1,106 @@
+//! Workflow annotations, and the step summary.
+
+use super::{Report, repeats};
+use crate::finding::{Finding, Level};
+use crate::text::printable;
+
+const ANNOTATIONS_PER_LEVEL: usize = 10;
+const MESSAGE_LENGTH: usize = 4096;
+/// GitHub drops a summary over 1 MiB, and other commands in the step may add to it.
+const SUMMARY_SIZE: usize = 900 << 10;
+
+struct Annotation {
+    title: String,
+    lines: Vec<String>,
+}
+
+pub fn render(report: &Report) -> String {
+    let groups = report.groups();
+    let findings =
+        |level| groups.iter().filter(move |group| group[0].level == level).map(|group| annotation(group));
+    let titled =
+        |title: &'static str| move |text: String| Annotation { title: title.into(), lines: vec![text] };
+    let unreadable = report.gaps.unreadable.iter().map(|note| note.sentence()).map(titled("not checked"));
+    let notices = report.notices.iter().cloned().map(titled("config"));
+    let skipped = report.gaps.skipped.iter().map(|note| note.sentence()).map(titled("skipped"));
+    commands("error", unreadable.chain(findings(Level::Error)).collect())
+        + &commands("warning", findings(Level::Warning).chain(notices).collect())
+        + &commands("notice", skipped.collect())
+        + &report.closing_line()
+        + "\n"
+}
+
+fn annotation(group: &[&Finding]) -> Annotation {
+    let first = group[0];
+    let lines = [format!("{}: {}", first.place(), first.message), first.help.clone()];
+    Annotation { title: first.rule.clone(), lines: lines.into_iter().chain(repeats(group)).collect() }
+}
+
+/// What does not fit GitHub's limit goes to the log as plain lines.
+fn commands(level: &str, mut annotations: Vec<Annotation>) -> String {
+    let shown =
+        if annotations.len() > ANNOTATIONS_PER_LEVEL { ANNOTATIONS_PER_LEVEL - 1 } else { annotations.len() };
+    let overflow = annotations.split_off(shown);
+    if !overflow.is_empty() {
+        let line = format!("{} more are in the log and the step summary.", overflow.len());
+        annotations.push(Annotation { title: "more".into(), lines: vec![line] });
+    }
+    let command = |Annotation { title, lines }: &Annotation| {
+        let lines: Vec<_> = lines.iter().map(|line| printable(line).replace('%', "%25")).collect();
+        let mut message = lines.join("%0A");
+        if message.len() > MESSAGE_LENGTH {
+            message.truncate(message.floor_char_boundary(MESSAGE_LENGTH - 3));
+            message.truncate(message.rfind('%').filter(|at| at + 3 > message.len()).unwrap_or(message.len()));
+            message += "...";
+        }
+        // Titles are rule ids and fixed words, so they hold nothing that needs escaping.
+        format!("::{level} title=elfcheck {title}::{message}\n")
+    };
+    let logged = overflow
+        .iter()
+        .map(|rest| printable(&format!("{level}[{}] {}", rest.title, rest.lines.join(" "))) + "\n");
+    annotations.iter().map(command).chain(logged).collect()
+}
+
+pub fn step_summary(report: &Report) -> String {
+    let row = |cells: [&str; 6]| format!("| {} |\n", cells.map(markdown).join(" | "));
+    let gaps = [("not checked", &report.gaps.unreadable), ("skipped", &report.gaps.skipped)].map(
+        |(label, notes)| {
+            notes.iter().map(move |note| {
+                row([label, "", &note.input, note.file.as_deref().unwrap_or(""), &note.reason, ""])
+            })
+        },
+    );
+    let findings = report.groups().into_iter().flatten().map(|finding| {
+        let Finding { rule, input, message, help, .. } = finding;
+        row([finding.level.name(), rule, input, finding.file.as_deref().unwrap_or(""), message, help])
+    });
+    let [unreadable, skipped] = gaps;
+    let mut rows = unreadable.chain(findings).chain(skipped).peekable();
+    let mut text = format!("### elfcheck\n\n{}\n\n", markdown(&report.closing_line()));
+    if rows.peek().is_some() {
+        text += "| Level | Rule | Input | File | Finding | Fix |\n|---|---|---|---|---|---|\n";
+    }
+    while let Some(row) = rows.next_if(|row| text.len() + row.len() < SUMMARY_SIZE) {
+        text += &row;
+    }
+    match rows.count() {
+        0 => text + "\n",
+        left => text + &format!("\n{left} more rows do not fit here; `--format json` lists all.\n\n"),
+    }
+}
+
+/// Text that stays text inside a table cell.
+fn markdown(text: &str) -> String {
+    let characters: Vec<_> = printable(text).chars().collect();
+    let is_word = |at: usize| characters.get(at).is_some_and(|c| c.is_alphanumeric());
+    let escape = |(at, &character): (usize, &char)| match character {
+        '_' if is_word(at.wrapping_sub(1)) && is_word(at + 1) => "_".into(),
+        ':' if characters.get(at + 1) == Some(&' ') => ":".into(),
+        '&' | '<' | '>' | '|' | '*' | '_' | '[' | ']' | '`' | '\\' | '~' | '$' | '@' | '#' | ':' => {
+            format!("&#{};", u32::from(character))
+        }
+        _ => character.to_string(),
+    };
+    characters.iter().enumerate().map(escape).collect()
+}

@@ -1,0 +1,90 @@
+//! The report for a terminal.
+
+use miette::{
+    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Severity, SourceCode,
+};
+
+use super::{Report, repeats};
+use crate::document::Mistake;
+use crate::finding::{Finding, Gaps, Level};
+use crate::text::{is_invisible, printable};
+
+pub fn render(report: &Report, color: bool) -> String {
+    let mut text: String = report.groups().iter().map(|group| findings(group, color)).collect();
+    text += &notes(&report.gaps);
+    text.extend(report.notices.iter().map(|notice| printable(&format!("warning: {notice}")) + "\n"));
+    text + &report.closing_line() + "\n"
+}
+
+pub fn notes(gaps: &Gaps) -> String {
+    let notes = gaps
+        .skipped
+        .iter()
+        .map(|note| ("skipped", note))
+        .chain(gaps.unreadable.iter().map(|note| ("not checked", note)));
+    notes.map(|(label, note)| printable(&format!("{label}: {}", note.sentence())) + "\n").collect()
+}
+
+fn findings(group: &[&Finding], color: bool) -> String {
+    let first = group[0];
+    let mut help = vec![printable(&first.help)];
+    if first.level == Level::Warning && !first.help.contains("elfcheck.toml") {
+        help.push(printable(&format!("If this is intended, add to elfcheck.toml: {}", ignore_line(group))));
+    }
+    help.extend(repeats(group));
+    help.retain(|line| !line.is_empty());
+    let mut diagnostic = MietteDiagnostic::new(printable(&first.message))
+        .with_code(printable(&format!("{}[{}] {}", first.level.name(), first.rule, first.place())))
+        .with_severity(if first.level == Level::Error { Severity::Error } else { Severity::Warning });
+    diagnostic.help = (!help.is_empty()).then(|| help.join("\n"));
+    diagnostic.labels =
+        first.excerpt.as_ref().map(|excerpt| vec![LabeledSpan::underline(excerpt.culprit.clone())]);
+    draw(diagnostic, first.excerpt.as_ref().map(|excerpt| excerpt.text.clone()).unwrap_or_default(), color)
+        + "\n"
+}
+
+fn ignore_line(group: &[&Finding]) -> String {
+    let first = group[0];
+    let shared = |key: &str, read: fn(&Finding) -> Option<&str>| {
+        let value = read(first)
+            .filter(|value| !value.is_empty() && group.iter().all(|other| read(other) == Some(value)))?;
+        Some(format!(", {key} = {}", serde_json::Value::from(glob::Pattern::escape(value))))
+    };
+    let scope = shared("subject", |finding| Some(&finding.subject))
+        .or_else(|| shared("file", |finding| finding.file.as_deref()));
+    format!("ignore = [{{ rule = \"{}\"{}, reason = \"intended\" }}]", first.rule, scope.unwrap_or_default())
+}
+
+/// A mistake in the flags, or in a config or rule file, shown over its source.
+pub fn mistake(mistake: &Mistake, color: bool) -> String {
+    let message = printable(&mistake.message);
+    let help = mistake.help.as_deref().map(printable);
+    let Some(place) = &mistake.place else {
+        return format!("error: {message}{}\n", help.map(|help| format!("; {help}")).unwrap_or_default());
+    };
+    // Each replacement keeps its length, so that the span still fits.
+    let blank = |c: char| {
+        if is_invisible(c) && !matches!(c, '\n' | '\t') { "?".repeat(c.len_utf8()) } else { c.into() }
+    };
+    let source = place.text.chars().map(blank).collect::<String>().replace("##[", "# [");
+    let span = source.floor_char_boundary(place.span.start)
+        ..source.ceil_char_boundary(place.span.end.min(source.len()));
+    let mut diagnostic =
+        MietteDiagnostic::new(message).with_code("error").with_label(LabeledSpan::underline(span));
+    diagnostic.help = help;
+    draw(diagnostic, NamedSource::new(printable(&place.file), source), color)
+}
+
+fn draw(diagnostic: MietteDiagnostic, source: impl SourceCode + 'static, color: bool) -> String {
+    let theme = if color { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
+    // Wrapping would break the lines that users copy, and let untrusted text start a line.
+    let handler = GraphicalReportHandler::new_themed(theme)
+        .with_wrap_lines(false)
+        .with_links(false)
+        .with_context_lines(2);
+    let fallback = format!("{}\n", diagnostic.message);
+    let mut text = String::new();
+    let drawn =
+        handler.render_report(&mut text, miette::Report::new(diagnostic).with_source_code(source).as_ref());
+    drawn.map_or(fallback, |()| text.replacen("\n\n", "\n", 1))
+}

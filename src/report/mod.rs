@@ -1,0 +1,152 @@
+//! A run's result, and its formats. They see findings and nothing else.
+
+mod github;
+mod human;
+mod json;
+mod sarif;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::finding::{Finding, Gaps, Level, Note};
+use crate::pattern::file_name;
+use crate::text::{counted, printable};
+pub use github::step_summary;
+pub use human::{mistake, notes};
+pub use json::pretty;
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    #[default]
+    Human,
+    Json,
+    Sarif,
+    Github,
+}
+
+#[derive(Default)]
+pub struct Report {
+    pub findings: Vec<Finding>,
+    pub checked: Vec<Checked>,
+    pub gaps: Gaps,
+    /// Warnings about the configuration. They leave the exit code alone.
+    pub notices: Vec<String>,
+    pub ignored: usize,
+    pub rules: Vec<RuleText>,
+    pub config: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+pub struct Checked {
+    pub input: String,
+    pub kind: &'static str,
+    pub files: Vec<String>,
+    pub expectations: Vec<String>,
+}
+
+pub struct RuleText {
+    pub id: String,
+    pub level: Level,
+    pub summary: String,
+    pub docs: String,
+}
+
+impl Report {
+    pub fn render(&self, format: Format, color: bool) -> String {
+        match format {
+            Format::Human => human::render(self, color),
+            Format::Json => json::render(self),
+            Format::Sarif => sarif::render(self),
+            Format::Github => github::render(self),
+        }
+    }
+
+    fn count(&self, level: Level) -> usize {
+        self.findings.iter().filter(|finding| finding.level == level).count()
+    }
+
+    fn file_count(&self) -> usize {
+        self.checked.iter().map(|input| input.files.len()).sum()
+    }
+
+    /// Findings of one input that share a rule, a level and a fix. Errors come first.
+    fn groups(&self) -> Vec<Vec<&Finding>> {
+        let mut groups: Vec<Vec<&Finding>> = Vec::new();
+        let mut places = HashMap::new();
+        for finding in &self.findings {
+            let place = *places
+                .entry((&finding.input, &finding.rule, finding.level, &finding.help))
+                .or_insert(groups.len());
+            groups.resize(groups.len().max(place + 1), Vec::new());
+            groups[place].push(finding);
+        }
+        groups.sort_by_key(|group| std::cmp::Reverse(group[0].level));
+        groups
+    }
+
+    fn closing_line(&self) -> String {
+        let mut expectations: Vec<&str> = Vec::new();
+        for expectation in self.checked.iter().flat_map(|input| &input.expectations) {
+            if !expectations.contains(&expectation.as_str()) {
+                expectations.push(expectation);
+            }
+        }
+        let against = match expectations[..] {
+            [] => "with no expectations set".into(),
+            _ => format!("against {}", expectations.join(", ")),
+        };
+        let mut tally =
+            vec![counted(self.count(Level::Error), "error"), counted(self.count(Level::Warning), "warning")];
+        let others = [
+            (self.ignored, "ignored"),
+            (self.gaps.skipped.len(), "skipped"),
+            (self.gaps.unreadable.len(), "not checked"),
+        ];
+        tally.extend(
+            others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")),
+        );
+        let (files, inputs) = (counted(self.file_count(), "ELF file"), counted(self.checked.len(), "input"));
+        printable(&format!("Checked {files} in {inputs} {against}: {}.", tally.join(", ")))
+    }
+}
+
+/// An input and a file in it, as one phrase.
+fn place(input: &str, file: Option<&str>) -> String {
+    match file.filter(|file| *file != file_name(input)) {
+        Some(file) => format!("{input}: {file}"),
+        None => input.into(),
+    }
+}
+
+impl Finding {
+    fn place(&self) -> String {
+        place(&self.input, self.file.as_deref())
+    }
+}
+
+impl Note {
+    fn sentence(&self) -> String {
+        format!("{}: {}", place(&self.input, self.file.as_deref()), self.reason)
+    }
+}
+
+/// A line for each finding of a group after the first, up to a limit.
+fn repeats(group: &[&Finding]) -> Vec<String> {
+    const LISTED: usize = 12;
+    let line = |finding: &&Finding| {
+        let file = finding.file.as_deref().unwrap_or(&finding.input);
+        let message = if finding.message == group[0].message {
+            String::new()
+        } else {
+            format!(": {}", finding.message)
+        };
+        printable(&format!("also in {file}{message}"))
+    };
+    let rest = (group.len() > LISTED + 1)
+        .then(|| format!("and {} more; --format json lists all", group.len() - LISTED - 1));
+    group[1..].iter().take(LISTED).map(line).chain(rest).collect()
+}

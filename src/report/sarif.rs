@@ -1,0 +1,114 @@
+//! SARIF 2.1.0, with what GitHub's code scanning needs beyond the standard.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{Report, RuleText, pretty};
+use crate::finding::Finding;
+use crate::library_name::is_vendoring_hash;
+use crate::text::printable;
+
+pub fn render(report: &Report) -> String {
+    let anchor = anchor(report.config.as_deref());
+    let mut occurrences = HashMap::new();
+    let result = |finding: &Finding| {
+        let hash = fingerprint(finding);
+        let occurrence = occurrences.entry(hash).and_modify(|count| *count += 1).or_insert(1);
+        json!({
+            "ruleId": finding.rule,
+            "ruleIndex": report.rules.iter().position(|rule| rule.id == finding.rule),
+            "level": finding.level,
+            "message": message(&format!("{}: {}. {}", finding.place(), finding.message, finding.help)),
+            "locations": [{ "physicalLocation": {
+                "artifactLocation": { "uri": anchor },
+                "region": { "startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 1 },
+            } }],
+            "partialFingerprints": { "primaryLocationLineHash": format!("{hash:016x}:{occurrence}") },
+        })
+    };
+    let notifications = (report.gaps.unreadable.iter().map(|note| ("error", note.sentence())))
+        .chain(report.notices.iter().map(|notice| ("warning", notice.clone())))
+        .chain(report.gaps.skipped.iter().map(|note| ("note", note.sentence())))
+        .map(|(level, text)| json!({ "level": level, "message": message(&text) }));
+    pretty(&json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": { "driver": {
+                "name": "elfcheck",
+                "semanticVersion": env!("CARGO_PKG_VERSION"),
+                "rules": report.rules.iter().map(descriptor).collect::<Vec<_>>(),
+            } },
+            "invocations": [{
+                "executionSuccessful": report.gaps.unreadable.is_empty(),
+                "toolExecutionNotifications": notifications.collect::<Vec<_>>(),
+            }],
+            "results": report.findings.iter().map(result).collect::<Vec<_>>(),
+        }],
+    }))
+}
+
+fn descriptor(rule: &RuleText) -> Value {
+    let docs = if rule.docs.is_empty() { &rule.summary } else { &rule.docs };
+    let opening: String =
+        docs.split("\n\n").next().unwrap_or(docs).replace('\n', " ").chars().take(1024).collect();
+    json!({
+        "id": rule.id,
+        "shortDescription": { "text": rule.summary },
+        "fullDescription": { "text": opening },
+        "help": { "text": docs, "markdown": docs },
+        "defaultConfiguration": { "level": rule.level },
+    })
+}
+
+/// In a SARIF message, brackets make links and braces make placeholders.
+fn message(text: &str) -> Value {
+    let escaped =
+        printable(text).replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}");
+    json!({ "text": escaped.trim_end() })
+}
+
+/// GitHub cannot point inside an archive, so results sit on a committed file, named from the repository's root.
+fn anchor(config: Option<&Path>) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    let root = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
+    let projects = here.ancestors().map(|folder| folder.join("pyproject.toml"));
+    let mut candidates =
+        config.map(Path::to_path_buf).into_iter().chain(projects).filter_map(|path| path.canonicalize().ok());
+    let path = candidates.find_map(|path| Some(path.strip_prefix(root).ok()?.to_string_lossy().into_owned()));
+    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"/-_.~".contains(&byte) {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    path.as_deref().unwrap_or("pyproject.toml").bytes().map(encode).collect()
+}
+
+/// FNV-1a, because the standard library's hash may change between releases.
+fn fingerprint(finding: &Finding) -> u64 {
+    let distribution =
+        finding.distribution.as_deref().unwrap_or_default().to_ascii_lowercase().replace(['_', '.'], "-");
+    let file = without_versions(finding.file.as_deref().unwrap_or_default());
+    let identity = [finding.rule.clone(), distribution, file, without_versions(&finding.subject)].join("\0");
+    identity
+        .bytes()
+        .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}
+
+/// Drops the parts of a path that a release changes: those that start with a digit, and vendoring hashes.
+fn without_versions(path: &str) -> String {
+    let is_versioned = |part: &str| {
+        let number = ["v", "dev", "post"].iter().fold(part, |part, prefix| part.trim_start_matches(prefix));
+        number.starts_with(|c: char| c.is_ascii_digit()) || is_vendoring_hash(part)
+    };
+    let component = |name: &str| {
+        let name = if name.ends_with(".data") { ".data" } else { name };
+        let parts = name.split(['-', '.']).enumerate().filter(|(at, part)| *at == 0 || !is_versioned(part));
+        parts
+            .map(|(_, part)| if part.bytes().all(|byte| byte.is_ascii_digit()) { "" } else { part })
+            .collect::<Vec<_>>()
+            .join(".")
+    };
+    path.split('/').map(component).collect::<Vec<_>>().join("/")
+}

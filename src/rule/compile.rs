@@ -1,0 +1,339 @@
+//! Checks a rule's conditions and templates against the tables, so that evaluation cannot fail.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use toml::Spanned;
+
+use super::Param;
+use super::condition::{Condition, Operand, Operator, Piece, Query, Reference, Template};
+use super::node::{self, Entries, Node};
+use crate::document::{Document, Mistake};
+use crate::limits::NESTING;
+use crate::pattern::Pattern;
+use crate::table::{Column, EXPECT, FILE, INPUT, Scope, TABLES, Table, Type, Value};
+
+const OPERATORS: [(&str, Operator); 8] = [
+    ("eq", Operator::Equal),
+    ("ne", Operator::NotEqual),
+    ("lt", Operator::Less),
+    ("gt", Operator::Greater),
+    ("in", Operator::In),
+    ("contains", Operator::Contains),
+    ("glob", Operator::Glob),
+    ("present", Operator::Present),
+];
+const NAMESPACES: [&str; 5] = ["it", "file", "input", "expect", "param"];
+const CONNECTIVES: [&str; 5] = ["all", "any", "not", "some", "none"];
+
+/// The columns that bare names refer to, and whether their row belongs to a file.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub columns: &'static [Column],
+    pub has_file: bool,
+}
+
+impl From<&'static Table> for Shape {
+    fn from(table: &'static Table) -> Self {
+        Self { columns: table.columns, has_file: table.scope == Scope::File }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Compiler<'a> {
+    document: &'a Document,
+    params: &'a [Param],
+    /// The parameters that are used as globs, whose values must then be valid ones.
+    glob_params: &'a RefCell<BTreeSet<usize>>,
+    each: Shape,
+    /// Set inside `some` and `none`.
+    inner: Option<Shape>,
+    depth: usize,
+}
+
+struct Typed {
+    reference: Reference,
+    kind: Type,
+    choices: &'static [&'static str],
+}
+
+pub fn table_named(document: &Document, name: &str, span: Range<usize>) -> Result<&'static Table, Mistake> {
+    let unknown = || {
+        document
+            .mistake(span, format!("unknown table `{name}`"))
+            .suggest(name, TABLES.iter().map(|table| table.name))
+    };
+    Table::named(name).ok_or_else(unknown)
+}
+
+pub fn column_named(
+    document: &Document,
+    columns: &[Column],
+    name: &str,
+    span: Range<usize>,
+) -> Result<usize, Mistake> {
+    let unknown = || {
+        document
+            .mistake(span, format!("unknown column `{name}`"))
+            .suggest(name, columns.iter().map(|column| column.name))
+    };
+    columns.iter().position(|column| column.name == name).ok_or_else(unknown)
+}
+
+pub fn param_named(
+    document: &Document,
+    params: &[Param],
+    name: &str,
+    span: Range<usize>,
+) -> Result<usize, Mistake> {
+    let unknown = || {
+        document
+            .mistake(span, format!("unknown parameter `{name}`"))
+            .suggest(name, params.iter().map(|param| &*param.name))
+    };
+    params.iter().position(|param| param.name == name).ok_or_else(unknown)
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(
+        document: &'a Document,
+        params: &'a [Param],
+        glob_params: &'a RefCell<BTreeSet<usize>>,
+        each: Shape,
+    ) -> Self {
+        Self { document, params, glob_params, each, inner: None, depth: 0 }
+    }
+
+    pub fn condition(&self, node: &Spanned<Node>) -> Result<Condition, Mistake> {
+        if self.depth >= NESTING {
+            return Err(self
+                .document
+                .mistake(node.span(), format!("conditions nest past the limit of {NESTING} levels")));
+        }
+        let deeper = Self { depth: self.depth + 1, ..*self };
+        let entries = node::entries(self.document, node)?;
+        Ok(Condition::all(
+            entries.iter().map(|(key, value)| deeper.entry(key, value)).collect::<Result<_, _>>()?,
+        ))
+    }
+
+    fn entry(&self, key: &Spanned<String>, value: &Spanned<Node>) -> Result<Condition, Mistake> {
+        let each =
+            || node::items(value).iter().map(|item| self.condition(item)).collect::<Result<Vec<_>, _>>();
+        match key.get_ref().as_str() {
+            "all" => each().map(Condition::all),
+            "any" if matches!(value.get_ref(), Node::Table(_)) => {
+                let entries = node::entries(self.document, value)?;
+                let deeper = |(key, value): &(_, _)| {
+                    self.condition(&Spanned::new(
+                        0..0,
+                        Node::Table(vec![(Spanned::clone(key), Spanned::clone(value))]),
+                    ))
+                };
+                entries.iter().map(deeper).collect::<Result<_, _>>().map(Condition::Any)
+            }
+            "any" => each().map(Condition::Any),
+            "not" => Ok(Condition::Not(Box::new(self.condition(value)?))),
+            "some" => Ok(Condition::Some(self.query(key, value)?)),
+            "none" => Ok(Condition::Not(Box::new(Condition::Some(self.query(key, value)?)))),
+            namespace if NAMESPACES.contains(&namespace) => {
+                let tests = node::entries(self.document, value)?.iter().map(|(name, tests)| {
+                    self.tests(&self.reference(namespace, name.get_ref(), name.span())?, tests)
+                });
+                tests.collect::<Result<_, _>>().map(Condition::all)
+            }
+            name => {
+                let columns = self.inner.unwrap_or(self.each).columns;
+                let words = columns.iter().map(|column| column.name).chain(CONNECTIVES).chain(NAMESPACES);
+                let column = self
+                    .column(columns, name, key.span(), Reference::Row)
+                    .map_err(|mistake| mistake.suggest(name, words))?;
+                self.tests(&column, value)
+            }
+        }
+    }
+
+    fn query(&self, key: &Spanned<String>, node: &Spanned<Node>) -> Result<Query, Mistake> {
+        const KEYS: [&str; 3] = ["each", "within", "where"];
+        let document = self.document;
+        if self.inner.is_some() {
+            return Err(document.mistake(key.span(), "`some` and `none` cannot be nested"));
+        }
+        let entries = node::entries(document, node)?;
+        if let Some((key, _)) = entries.iter().find(|(key, _)| !KEYS.contains(&key.get_ref().as_str())) {
+            return Err(document
+                .mistake(key.span(), format!("unknown key `{key}`"))
+                .suggest(key.get_ref(), KEYS));
+        }
+        let name = lookup(entries, "each")
+            .ok_or_else(|| document.mistake(key.span(), "missing `each`, the table to search"))?;
+        let table = table_named(document, node::text(document, name)?, name.span())?;
+        let choices: &[&str] = if self.each.has_file { &["file", "input"] } else { &["input"] };
+        let within = lookup(entries, "within")
+            .map(|node| node::typed(document, node, Type::Text, choices))
+            .transpose()?;
+        let whole_input = within.as_ref().and_then(Value::text).unwrap_or(choices[0]) == "input";
+        let inner = Self { inner: Some(table.into()), ..*self };
+        let condition =
+            lookup(entries, "where").map_or(Ok(Condition::ALWAYS), |node| inner.condition(node))?;
+        Ok(Query { table, whole_input, condition: Box::new(condition) })
+    }
+
+    fn column(
+        &self,
+        columns: &'static [Column],
+        name: &str,
+        span: Range<usize>,
+        make: impl Fn(usize) -> Reference,
+    ) -> Result<Typed, Mistake> {
+        let index = column_named(self.document, columns, name, span)?;
+        Ok(Typed { reference: make(index), kind: columns[index].kind, choices: columns[index].choices })
+    }
+
+    fn reference(&self, namespace: &str, name: &str, span: Range<usize>) -> Result<Typed, Mistake> {
+        let only_row = |table: &'static Table| {
+            self.column(table.columns, name, span.clone(), |index| Reference::Only(table, index))
+        };
+        match namespace {
+            "it" => self.column(self.each.columns, name, span.clone(), Reference::It),
+            "file" if self.inner.unwrap_or(self.each).has_file => only_row(&FILE),
+            "file" => Err(self
+                .document
+                .mistake(span, "these rows belong to the whole input, so they have no `file`")),
+            "input" => only_row(&INPUT),
+            "expect" => only_row(&EXPECT),
+            "param" => {
+                let index = param_named(self.document, self.params, name, span)?;
+                Ok(Typed { reference: Reference::Param(index), kind: self.params[index].kind, choices: &[] })
+            }
+            _ => Err(self
+                .document
+                .mistake(span, format!("unknown name `{namespace}`"))
+                .suggest(namespace, NAMESPACES)),
+        }
+    }
+
+    fn dotted(&self, path: &str, span: Range<usize>) -> Result<Typed, Mistake> {
+        let Some((namespace, name)) = path.split_once('.') else {
+            return Err(self.document.mistake(span, format!("`{path}` needs a prefix, as in `it.{path}`")));
+        };
+        self.reference(namespace, &name.replace('_', "-"), span)
+    }
+
+    fn tests(&self, left: &Typed, node: &Spanned<Node>) -> Result<Condition, Mistake> {
+        let operators = match node.get_ref() {
+            Node::List(_) => return self.test(left, Operator::In, node),
+            Node::Table(entries) if lookup(entries, "ref").is_none() && !entries.is_empty() => entries,
+            _ => return self.test(left, Operator::Equal, node),
+        };
+        let test = |(name, operand): &(Spanned<String>, _)| match OPERATORS
+            .iter()
+            .find(|(known, _)| known == name.get_ref())
+        {
+            Some((_, operator)) => self.test(left, *operator, operand),
+            None => Err(self
+                .document
+                .mistake(name.span(), format!("unknown operator `{name}`"))
+                .suggest(name.get_ref(), OPERATORS.map(|(name, _)| name))),
+        };
+        operators.iter().map(test).collect::<Result<_, _>>().map(Condition::all)
+    }
+
+    fn test(&self, left: &Typed, operator: Operator, node: &Spanned<Node>) -> Result<Condition, Mistake> {
+        let wanted = match (operator, left.kind) {
+            (Operator::Present, _) => Some(Type::Bool),
+            (Operator::Contains, list) => list.item(),
+            (Operator::Equal | Operator::NotEqual, kind) => kind.item().is_none().then_some(kind),
+            (Operator::Less | Operator::Greater, kind @ (Type::Integer | Type::Version)) => Some(kind),
+            (Operator::In, Type::Integer) => Some(Type::Integers),
+            (Operator::In | Operator::Glob, Type::Text) => Some(Type::Texts),
+            _ => None,
+        };
+        let mismatch = || format!("this test does not apply to a value of type {}", left.kind.name());
+        let wanted = wanted.ok_or_else(|| self.document.mistake(node.span(), mismatch()))?;
+        let right = match node.get_ref() {
+            Node::Table(entries) => {
+                Operand::Reference(self.operand_reference(entries, node, wanted, operator)?)
+            }
+            _ if operator == Operator::Glob => {
+                Operand::Globs(globs(self.document, node, &node::typed(self.document, node, wanted, &[])?)?)
+            }
+            _ => Operand::Literal(node::typed(self.document, node, wanted, left.choices)?),
+        };
+        Ok(Condition::Test(left.reference, operator, right))
+    }
+
+    fn operand_reference(
+        &self,
+        entries: &Entries,
+        node: &Spanned<Node>,
+        wanted: Type,
+        operator: Operator,
+    ) -> Result<Reference, Mistake> {
+        let Some(path) = lookup(entries, "ref").filter(|_| entries.len() == 1) else {
+            return Err(self.document.mistake(node.span(), "expected a value, or { ref = \"...\" }"));
+        };
+        let found = self.dotted(node::text(self.document, path)?, path.span())?;
+        if found.kind != wanted && Some(found.kind) != wanted.item() {
+            let message = format!(
+                "expected a value of type {}, and this is of type {}",
+                wanted.name(),
+                found.kind.name()
+            );
+            return Err(self.document.mistake(path.span(), message));
+        }
+        if let (Operator::Glob, Reference::Param(index)) = (operator, found.reference) {
+            self.glob_params.borrow_mut().insert(index);
+        }
+        Ok(found.reference)
+    }
+
+    /// `query` is what `{some.COLUMN}` draws on.
+    pub fn template(&self, text: &Spanned<String>, query: Option<&Query>) -> Result<Template, Mistake> {
+        let line = text.get_ref().split_whitespace().collect::<Vec<_>>().join(" ");
+        let mut pieces = Vec::new();
+        let mut rest = line.as_str();
+        while let Some(brace) = rest.find(['{', '}']) {
+            let (before, from_brace) = rest.split_at(brace);
+            if from_brace.starts_with("{{") || from_brace.starts_with("}}") {
+                pieces.push(Piece::Text(rest[..=brace].into()));
+                rest = &from_brace[2..];
+                continue;
+            }
+            let Some((path, after)) = from_brace.strip_prefix('{').and_then(|open| open.split_once('}'))
+            else {
+                return Err(self
+                    .document
+                    .mistake(text.span(), "unmatched brace; write {{ or }} for a literal one"));
+            };
+            let written =
+                self.document.text().get(text.span()).and_then(|source| source.find(&format!("{{{path}}}")));
+            let span = written
+                .map_or(text.span(), |at| text.span().start + at..text.span().start + at + path.len() + 2);
+            pieces.push(Piece::Text(before.into()));
+            pieces.push(match (path.strip_prefix("some."), query) {
+                (Some(name), Some(query)) => Piece::Matches(
+                    query.clone(),
+                    column_named(self.document, query.table.columns, name, span)?,
+                ),
+                (Some(_), None) => {
+                    return Err(self.document.mistake(span, "`where` has no `some` to draw on"));
+                }
+                (None, _) => Piece::Value(self.dotted(path, span)?.reference),
+            });
+            rest = after;
+        }
+        pieces.push(Piece::Text(rest.into()));
+        Ok(Template(pieces))
+    }
+}
+
+fn lookup<'a>(entries: &'a Entries, name: &str) -> Option<&'a Spanned<Node>> {
+    entries.iter().find(|(key, _)| key.get_ref() == name).map(|(_, value)| value)
+}
+
+pub fn globs(document: &Document, node: &Spanned<Node>, value: &Value) -> Result<Vec<Pattern>, Mistake> {
+    let parsed = value.items().iter().filter_map(Value::text).map(str::parse).collect::<Result<_, String>>();
+    parsed.map_err(|cause| document.mistake(node.span(), cause))
+}

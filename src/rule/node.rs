@@ -1,0 +1,118 @@
+//! A TOML value that remembers where it was written, for the parts of a rule that have no fixed shape.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use toml::Spanned;
+
+use crate::document::{Document, Mistake};
+use crate::table::{Type, Value, version_numbers};
+
+#[derive(Clone)]
+pub enum Node {
+    Scalar(Value),
+    List(Vec<Spanned<Node>>),
+    Table(Vec<(Spanned<String>, Spanned<Node>)>),
+}
+
+pub type Entries = [(Spanned<String>, Spanned<Node>)];
+
+pub fn entries<'a>(document: &Document, node: &'a Spanned<Node>) -> Result<&'a Entries, Mistake> {
+    match node.get_ref() {
+        Node::Table(entries) => Ok(entries),
+        _ => Err(document.mistake(node.span(), "expected a table")),
+    }
+}
+
+pub fn text<'a>(document: &Document, node: &'a Spanned<Node>) -> Result<&'a str, Mistake> {
+    match node.get_ref() {
+        Node::Scalar(Value::Text(text)) => Ok(text),
+        _ => Err(document.mistake(node.span(), "expected a string")),
+    }
+}
+
+/// A list's items, or one item as a list of one.
+pub fn items(node: &Spanned<Node>) -> &[Spanned<Node>] {
+    match node.get_ref() {
+        Node::List(items) => items,
+        _ => std::slice::from_ref(node),
+    }
+}
+
+/// The value of a node that must have this type and, where there are `choices`, be one of them.
+pub fn typed(
+    document: &Document,
+    node: &Spanned<Node>,
+    kind: Type,
+    choices: &[&str],
+) -> Result<Value, Mistake> {
+    if let Some(item) = kind.item() {
+        return items(node)
+            .iter()
+            .map(|node| typed(document, node, item, choices))
+            .collect::<Result<_, _>>()
+            .map(Value::List);
+    }
+    match (kind, node.get_ref()) {
+        (Type::Text, Node::Scalar(Value::Text(text)))
+            if !choices.is_empty() && !choices.contains(&text.as_str()) =>
+        {
+            let message = format!("`{text}` is not one of {}", choices.join(", "));
+            Err(document.mistake(node.span(), message).suggest(text, choices.iter().copied()))
+        }
+        (Type::Version, Node::Scalar(value @ Value::Text(text))) if version_numbers(text).is_some() => {
+            Ok(value.clone())
+        }
+        (Type::Text, Node::Scalar(value @ Value::Text(_)))
+        | (Type::Integer, Node::Scalar(value @ Value::Integer(_)))
+        | (Type::Bool, Node::Scalar(value @ Value::Bool(_))) => Ok(value.clone()),
+        _ => Err(document.mistake(node.span(), format!("expected a value of type {}", kind.name()))),
+    }
+}
+
+impl<'de> Deserialize<'de> for Node {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NodeVisitor)
+    }
+}
+
+impl schemars::JsonSchema for Node {
+    fn schema_name() -> Cow<'static, str> {
+        "Node".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "type": ["object", "array", "string", "integer", "boolean"] })
+    }
+}
+
+struct NodeVisitor;
+
+impl<'de> Visitor<'de> for NodeVisitor {
+    type Value = Node;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a string, an integer, a boolean, a list or a table")
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Node, E> {
+        Ok(Node::Scalar(flag.into()))
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Node, E> {
+        Ok(Node::Scalar(number.into()))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Node, E> {
+        Ok(Node::Scalar(text.into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Node, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Node::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Node, A::Error> {
+        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Node::Table)
+    }
+}

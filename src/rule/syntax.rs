@@ -1,0 +1,119 @@
+//! The shape of a rule file. The doc comments here become its JSON Schema.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::node::Node;
+use crate::document::FormatVersion;
+use crate::finding::Level;
+
+/// An elfcheck rule.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub struct RuleFile {
+    /// The version of this format: 1.
+    #[serde(rename = "schema")]
+    pub _schema: FormatVersion,
+    /// Lower-case words joined by hyphens.
+    #[schemars(with = "String")]
+    pub id: Spanned<String>,
+    pub level: Level,
+    /// One line that says what the rule finds.
+    pub summary: String,
+    /// What is wrong, with placeholders such as {it.entry}.
+    #[schemars(with = "String")]
+    pub message: Spanned<String>,
+    /// The fix, with placeholders.
+    #[schemars(with = "Option<String>")]
+    pub help: Option<Spanned<String>>,
+    /// The thing at fault, with placeholders. Ignores and fingerprints match on it.
+    #[schemars(with = "Option<String>")]
+    pub subject: Option<Spanned<String>>,
+    /// The manual text, in Markdown.
+    #[serde(default)]
+    pub docs: String,
+    /// The table whose rows are tested, or a list parameter as param.NAME.
+    #[schemars(with = "String")]
+    pub each: Spanned<String>,
+    /// Values that a config can set.
+    #[serde(default)]
+    pub params: BTreeMap<String, ParamSyntax>,
+    /// Which rows are findings. Without it, all are.
+    #[serde(rename = "where")]
+    #[schemars(with = "Option<BTreeMap<String, Node>>")]
+    pub condition: Option<Spanned<Node>>,
+    /// Which findings are only warnings.
+    #[schemars(with = "Option<BTreeMap<String, Node>>")]
+    pub warn_where: Option<Spanned<Node>>,
+    /// Which findings mean that the row could not be checked, for exit code 2.
+    #[schemars(with = "Option<BTreeMap<String, Node>>")]
+    pub unchecked_where: Option<Spanned<Node>>,
+    /// A note for an input where the rule applies and its table has no row.
+    pub when_empty: Option<String>,
+    /// Other wordings. The first whose condition holds is used.
+    #[serde(default)]
+    pub variant: Vec<VariantSyntax>,
+    /// Tests, for `elfcheck test`.
+    #[serde(default)]
+    #[schemars(with = "Vec<CaseSyntax>")]
+    pub case: Vec<Spanned<CaseSyntax>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ParamSyntax {
+    #[serde(rename = "type")]
+    pub kind: ParamType,
+    /// Without one, the parameter is absent until a config sets it.
+    #[schemars(with = "Option<Node>")]
+    pub default: Option<Spanned<Node>>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ParamType {
+    #[serde(alias = "bool")]
+    Boolean,
+    #[serde(alias = "int")]
+    Integer,
+    String,
+    Version,
+    Integers,
+    Strings,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct VariantSyntax {
+    #[schemars(with = "BTreeMap<String, Node>")]
+    pub when: Spanned<Node>,
+    #[schemars(with = "Option<String>")]
+    pub message: Option<Spanned<String>>,
+    #[schemars(with = "Option<String>")]
+    pub help: Option<Spanned<String>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CaseSyntax {
+    /// What the case shows.
+    pub name: Option<String>,
+    /// How many findings the facts must give.
+    pub findings: usize,
+    /// The level that each must have.
+    pub level: Option<Level>,
+    /// How many rows must be reported as not checked.
+    #[serde(default)]
+    pub unchecked: usize,
+    /// Text that some finding's message must contain.
+    pub message: Option<String>,
+    /// Rows, by table. All belong to the first row of `file`.
+    #[schemars(with = "Option<BTreeMap<String, Node>>")]
+    pub facts: Option<Spanned<Node>>,
+    /// Values for the rule's parameters.
+    #[schemars(with = "Option<BTreeMap<String, Node>>")]
+    pub params: Option<Spanned<Node>>,
+}

@@ -1,0 +1,137 @@
+//! Bytes that can be read at any offset: a file, or a member of an archive.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+pub trait Source: Send + Sync {
+    fn size(&self) -> u64;
+
+    /// Fills `buffer` whole, or fails.
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+
+    /// Checks the checksum, where the source has one.
+    fn verify(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Reads `length` bytes, or fewer where the source ends first.
+    fn read_up_to(&self, offset: u64, length: u64) -> io::Result<Vec<u8>> {
+        let length = length.min(self.size().saturating_sub(offset)) as usize;
+        let mut bytes = Vec::new();
+        if length > 0 {
+            bytes.try_reserve_exact(length).map_err(|_| io::ErrorKind::OutOfMemory)?;
+            bytes.resize(length, 0);
+            self.read_at(offset, &mut bytes)?;
+        }
+        Ok(bytes)
+    }
+}
+
+pub struct DiskFile {
+    file: File,
+    size: u64,
+}
+
+impl DiskFile {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let size = file.metadata()?.len();
+        Ok(Self { file, size })
+    }
+}
+
+impl Source for DiskFile {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.file.read_exact_at(buffer, offset)
+    }
+}
+
+impl Source for Vec<u8> {
+    fn size(&self) -> u64 {
+        self.len() as u64
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let bytes = self.get(offset as usize..).and_then(|rest| rest.get(..buffer.len()));
+        buffer.copy_from_slice(bytes.ok_or(io::ErrorKind::UnexpectedEof)?);
+        Ok(())
+    }
+}
+
+/// Adapts a source for code that wants `Read` and `Seek`.
+pub struct Reader<'a> {
+    source: &'a dyn Source,
+    position: u64,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(source: &'a dyn Source) -> Self {
+        Self { source, position: 0 }
+    }
+}
+
+impl io::Read for Reader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = (buffer.len() as u64).min(self.source.size().saturating_sub(self.position)) as usize;
+        if length > 0 {
+            self.source.read_at(self.position, &mut buffer[..length])?;
+        }
+        self.position += length as u64;
+        Ok(length)
+    }
+}
+
+impl io::Seek for Reader<'_> {
+    fn seek(&mut self, from: io::SeekFrom) -> io::Result<u64> {
+        let position = match from {
+            io::SeekFrom::Start(offset) => Some(offset),
+            io::SeekFrom::End(offset) => self.source.size().checked_add_signed(offset),
+            io::SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}
+
+/// A buffer that slides forward over a source, so that a compressed one is inflated once.
+pub struct Window<'a> {
+    source: &'a dyn Source,
+    buffer: Vec<u8>,
+    start: u64,
+    filled: usize,
+}
+
+impl<'a> Window<'a> {
+    const CAPACITY: u64 = 256 << 10;
+
+    pub fn new(source: &'a dyn Source) -> Self {
+        Self { source, buffer: vec![0; source.size().min(Self::CAPACITY) as usize], start: 0, filled: 0 }
+    }
+
+    /// The buffered bytes from `offset` on: at least `wanted`, unless the source ends first.
+    pub fn at(&mut self, offset: u64, wanted: usize) -> io::Result<&[u8]> {
+        let size = self.source.size();
+        let offset = offset.min(size);
+        let end = self.start + self.filled as u64;
+        let buffered = (self.start..=end).contains(&offset);
+        if !buffered || (end - offset < wanted as u64 && end < size) {
+            let kept = if buffered { (end - offset) as usize } else { 0 };
+            self.buffer.copy_within(self.filled - kept..self.filled, 0);
+            self.start = offset;
+            self.filled = (size - offset).min(self.buffer.len() as u64) as usize;
+            self.source.read_at(offset + kept as u64, &mut self.buffer[kept..self.filled])?;
+        }
+        Ok(&self.buffer[(offset - self.start) as usize..self.filled])
+    }
+}
+
+/// The error for bytes that are not what their format requires.
+pub fn invalid(cause: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, cause.into())
+}

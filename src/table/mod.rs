@@ -1,0 +1,188 @@
+//! The facts as flat, typed tables: all that a rule can see.
+
+/// Declares a table: where its rows come from, what each underlines, and its columns.
+macro_rules! table {
+    (
+        $constant:ident = $name:literal per $scope:ident, $about:literal;
+        for $item:pat in |$view:ident, $file:pat_param| $items:expr;
+        $(mark $mark:expr;)?
+        { $($column:literal: $type:ident $([$($choice:literal),*])? = $value:expr, $doc:literal;)* }
+    ) => {
+        pub static $constant: $crate::table::Table = $crate::table::Table {
+            name: $name,
+            about: $about,
+            scope: $crate::table::Scope::$scope,
+            columns: &[$($crate::table::Column {
+                name: $column,
+                kind: $crate::table::Type::$type,
+                choices: &[$($($choice),*)?],
+                about: $doc,
+            }),*],
+            rows: |$view, $file| {
+                Box::new($items.into_iter().map(move |$item| $crate::table::Row {
+                    values: vec![$($value.into()),*],
+                    mark: None$(.or(Some($mark)))?,
+                }))
+            },
+        };
+    };
+}
+
+mod cuda;
+mod excerpt;
+mod files;
+mod linking;
+mod symbols;
+mod value;
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use crate::expect::Expectations;
+use crate::facts::File;
+use crate::loader::Links;
+pub use excerpt::excerpt;
+pub use files::{EXPECT, FILE, INPUT};
+pub use symbols::SYMBOL;
+pub use value::{Type, Value, version_numbers};
+
+pub static TABLES: &[&Table] = &[
+    &INPUT,
+    &EXPECT,
+    &FILE,
+    &linking::SEARCH_PATH,
+    &linking::NEEDED,
+    &linking::VERSION_NEED,
+    &files::DEFECT,
+    &cuda::RUNTIME,
+    &cuda::NAME_STRING,
+    &cuda::GPU_COVERAGE,
+    &SYMBOL,
+    &symbols::CUDA_SYMBOL,
+    &symbols::TORCH_IMPORT,
+    &symbols::REQUIRED_SYMBOL,
+];
+
+pub struct Table {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub scope: Scope,
+    pub columns: &'static [Column],
+    /// Tables of the whole input ignore the file index.
+    rows: for<'a> fn(&'a View<'a>, usize) -> Rows<'a>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    File,
+    Input,
+}
+
+pub struct Column {
+    pub name: &'static str,
+    pub kind: Type,
+    /// Every value that it can hold, where there are few.
+    pub choices: &'static [&'static str],
+    pub about: &'static str,
+}
+
+#[derive(Clone)]
+pub struct Row {
+    pub values: Vec<Value>,
+    pub mark: Option<Mark>,
+}
+
+pub type Rows<'a> = Box<dyn Iterator<Item = Row> + 'a>;
+
+/// The line that a finding on this row underlines.
+#[derive(Clone)]
+pub struct Mark {
+    pub label: &'static str,
+    pub text: String,
+    pub culprit: Range<usize>,
+    /// For a row of the whole input that is about one file.
+    pub file: Option<usize>,
+}
+
+impl Mark {
+    fn new(label: &'static str, text: impl Into<String>) -> Self {
+        let text = text.into();
+        Self { label, culprit: 0..text.len(), text, file: None }
+    }
+}
+
+/// Where a rule gets its rows: a real input, or one of its own test cases.
+pub trait Tables {
+    fn files(&self) -> &[usize];
+    fn rows(&self, table: &'static Table, file: usize) -> Rows<'_>;
+    /// The row of `input`, `expect` or `file`.
+    fn only_row(&self, table: &'static Table, file: usize) -> &Row;
+}
+
+/// Everything known about one input.
+pub struct Knowledge<'a> {
+    pub links: &'a Links<'a>,
+    file_rows: Vec<OnceCell<Row>>,
+    input_row: OnceCell<Row>,
+}
+
+impl<'a> Knowledge<'a> {
+    pub fn new(links: &'a Links<'a>) -> Self {
+        Self { links, file_rows: vec![OnceCell::new(); links.facts.files.len()], input_row: OnceCell::new() }
+    }
+
+    /// The tables of some `files`, under one set of expectations.
+    pub fn view(&'a self, files: &'a [usize], expect: &'a Expectations) -> View<'a> {
+        View { known: self, links: self.links, files, expect, expect_row: OnceCell::new() }
+    }
+}
+
+pub struct View<'a> {
+    known: &'a Knowledge<'a>,
+    links: &'a Links<'a>,
+    files: &'a [usize],
+    expect: &'a Expectations,
+    expect_row: OnceCell<Row>,
+}
+
+impl<'a> View<'a> {
+    fn file(&self, index: usize) -> &'a File {
+        &self.links.facts.files[index]
+    }
+}
+
+impl Tables for View<'_> {
+    fn files(&self) -> &[usize] {
+        self.files
+    }
+
+    fn rows(&self, table: &'static Table, file: usize) -> Rows<'_> {
+        if table.is(&FILE) {
+            return Box::new(std::iter::once(self.only_row(table, file).clone()));
+        }
+        (table.rows)(self, file)
+    }
+
+    fn only_row(&self, table: &'static Table, file: usize) -> &Row {
+        let cell = match table.scope {
+            Scope::File => &self.known.file_rows[file],
+            Scope::Input if table.is(&EXPECT) => &self.expect_row,
+            Scope::Input => &self.known.input_row,
+        };
+        cell.get_or_init(|| (table.rows)(self, file).next().unwrap_or_else(|| table.blank_row()))
+    }
+}
+
+impl Table {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        TABLES.iter().copied().find(|table| table.name == name)
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+
+    pub fn blank_row(&self) -> Row {
+        Row { values: vec![Value::Absent; self.columns.len()], mark: None }
+    }
+}
