@@ -7,18 +7,29 @@ use crate::facts::{self, Facts, Progress, Reading};
 use crate::finding::{Gaps, Note};
 use crate::judge::Judge;
 use crate::loader::Links;
+use crate::probe::Prober;
 use crate::report::Report;
 use crate::table::Knowledge;
 
 pub fn check(paths: &[PathBuf], config: &Config, progress: &Progress) -> Report {
     let mut gaps = Gaps::default();
     let mut judge = Judge::new(config);
+    let mut prober = config.probe.as_ref().map(|settings| Prober::new(settings, &config.limits));
+    let mut probes = Vec::new();
     let reading = Reading { limits: &config.limits, sought: &config.sought_symbols(), progress };
     facts::for_each_input(paths, &reading, &mut gaps, &mut |facts, gaps| {
         let links = resolve(facts, config);
-        judge.judge(&Knowledge::new(&links), gaps);
+        let cuda_major =
+            |file: &str| Some(config.settings(&facts.package.name, Some(file)).expect.cuda_major?.0);
+        let probed =
+            prober.as_mut().map(|prober| prober.probe(&links, &cuda_major, gaps)).unwrap_or_default();
+        judge.judge(&Knowledge::new(&links, &probed), gaps);
+        probes.extend(probed);
     });
-    let mut report = judge.into_report(gaps);
+    if let Some(prober) = prober {
+        prober.finish(paths, &mut gaps);
+    }
+    let mut report = Report { probes, ..judge.into_report(gaps) };
     if report.checked.is_empty() && report.gaps.unreadable.is_empty() {
         refuse_idle_expectations(&mut report.gaps, config);
     }

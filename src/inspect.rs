@@ -24,7 +24,10 @@ pub fn json(known: &Knowledge, with_symbols: bool) -> Json {
     let (files, expect) = ((0..known.links.facts.files.len()).collect::<Vec<_>>(), Expectations::default());
     let view = known.view(&files, &expect);
     let is_listed = |table: &&&Table| {
-        table.scope == Scope::File && !table.is(&FILE) && (with_symbols || !table.is(&SYMBOL))
+        table.scope == Scope::File
+            && !table.is(&FILE)
+            && !table.name.starts_with("probe-")
+            && (with_symbols || !table.is(&SYMBOL))
     };
     let file = |&index: &usize| {
         let mut file = object(&FILE, view.only_row(&FILE, index));

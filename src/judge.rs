@@ -27,7 +27,12 @@ struct Placed<'a> {
 
 impl<'a> Judge<'a> {
     pub fn new(config: &'a Config) -> Self {
-        Self { config, report: Report::default(), used_layers: HashSet::new(), used_ignores: HashSet::new() }
+        Self {
+            config,
+            report: Report { notices: config.notices.clone(), ..Report::default() },
+            used_layers: HashSet::new(),
+            used_ignores: HashSet::new(),
+        }
     }
 
     pub fn judge(&mut self, known: &Knowledge, gaps: &mut Gaps) {

@@ -18,6 +18,7 @@ mod library_name;
 mod limits;
 mod loader;
 mod pattern;
+mod probe;
 mod report;
 mod rule;
 mod source;

@@ -18,7 +18,7 @@ use crate::facts::{self, Reading};
 use crate::finding::Gaps;
 use crate::report::{self, Format};
 use crate::table::Knowledge;
-use crate::{check, inspect};
+use crate::{check, inspect, probe};
 use args::{Arguments, Command};
 use output::{ProgressBar, print, print_error};
 
@@ -30,6 +30,9 @@ const DEFAULT_JOBS: usize = 8;
 
 /// Runs the `elfcheck` command with this process's arguments.
 pub fn main() -> ExitCode {
+    if probe::serve_if_child() {
+        return ExitCode::SUCCESS;
+    }
     let Arguments { paths, options, command } = Arguments::parse();
     let mut flags = vec![options];
     if let Some(
@@ -109,7 +112,7 @@ fn run_inspect(paths: &[PathBuf], symbols: bool, config: &Config) -> Result<u8, 
     };
     facts::for_each_input(paths, &reading, &mut gaps, &mut |facts, _| {
         let links = check::resolve(facts, config);
-        let known = Knowledge::new(&links);
+        let known = Knowledge::new(&links, &[]);
         if as_json {
             inputs.push(inspect::json(&known, symbols))
         } else {

@@ -45,7 +45,9 @@ fn read(path: &Path) -> Result<Option<ConfigFile>, Mistake> {
 fn anchored(mut options: Options, config: &Path) -> Options {
     let folder = config.parent().unwrap_or(Path::new(""));
     let outputs = options.output.iter_mut().map(|output| &mut output.path);
-    for path in options.rules.iter_mut().chain(outputs) {
+    // A bare name such as `python3` is looked up on PATH.
+    let python = options.python.as_mut().filter(|python| python.components().count() > 1);
+    for path in options.rules.iter_mut().chain(&mut options.library_path).chain(outputs).chain(python) {
         *path = folder.join(&path);
     }
     options

@@ -7,10 +7,12 @@ mod options;
 mod values;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::document::Mistake;
 use crate::finding::Level;
 use crate::limits::Limits;
+use crate::probe;
 use crate::report::Format;
 use crate::rule::RuleSet;
 pub use layer::{Layer, Settings};
@@ -29,6 +31,9 @@ pub struct Config {
     pub color: Color,
     pub jobs: Option<usize>,
     pub limits: Limits,
+    /// Set only by the `--probe` flag.
+    pub probe: Option<probe::Settings>,
+    pub notices: Vec<String>,
 }
 
 impl Config {
@@ -47,6 +52,12 @@ impl Config {
         let mut layers = Vec::new();
         if let Some(discover::ConfigFile { document, options, .. }) = &file {
             layers.push(Layer::new(options.choices(), &rules, Some(document))?);
+            for (number, recipe) in options.recipes.iter().enumerate() {
+                if let Some((key, fault)) = recipe.mistake() {
+                    let start = document.text().match_indices("recipe]]").nth(number).map_or(0, |(at, _)| at);
+                    return Err(document.mistake_at_word(start, key, fault.into()));
+                }
+            }
             for scoped in &options.overrides {
                 if scoped.wheel.is_none() && scoped.file.is_none() {
                     return Err(document.mistake_at_word(
@@ -70,10 +81,15 @@ impl Config {
             groups.last(read).map_or(default, |amount| amount.0)
         };
         let defaults = Limits::default();
+        let probe = probe_settings(&groups, flags)?;
+        let is_unheeded = probe.is_none() && file.as_ref().is_some_and(|file| file.options.probe);
+        let unheeded = "`probe = true` in the config runs nothing: only the --probe flag does, since it executes the input";
         Ok(Self {
             path: file.as_ref().map(|file| file.path.clone()),
             rules,
             layers,
+            probe,
+            notices: is_unheeded.then(|| unheeded.into()).into_iter().collect(),
             fail_on: groups.last(|group| group.fail_on).unwrap_or(Level::Error),
             format: groups.last(|group| group.format).unwrap_or_default(),
             outputs: groups.all(|group| &group.output),
@@ -100,6 +116,33 @@ impl Config {
             .map(|required| required.name.clone())
             .collect()
     }
+}
+
+fn probe_settings(groups: &Groups, flags: &[Options]) -> Result<Option<probe::Settings>, Mistake> {
+    if !flags.iter().any(|group| group.probe) {
+        // Without this, `--python` alone would pass a wheel that the user believes was probed.
+        let is_idle = flags.iter().any(|group| group.python.is_some() || group.probe_backend.is_some());
+        return if is_idle {
+            Err(String::from("--python and --probe-backend need --probe").into())
+        } else {
+            Ok(None)
+        };
+    }
+    let mut library_path = Vec::new();
+    for folder in groups.0.iter().rev().flat_map(|group| &group.library_path) {
+        let found = folder.read_dir().and_then(|_| std::path::absolute(folder));
+        library_path
+            .push(found.map_err(|error| format!("cannot use --library-path {}: {error}", folder.display()))?);
+    }
+    Ok(Some(probe::Settings {
+        backend: groups.last(|group| group.probe_backend).unwrap_or_default(),
+        timeout: groups
+            .last(|group| group.probe_timeout)
+            .map_or(Duration::from_secs(120), |seconds| seconds.0),
+        library_path,
+        python: groups.last(|group| group.python.clone()),
+        recipes: groups.all(|group| &group.recipes),
+    }))
 }
 
 /// The config file's options, then each group of flags.

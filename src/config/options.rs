@@ -10,11 +10,12 @@ use toml::Spanned;
 
 use super::ignore::Ignore;
 use super::layer::Choices;
-use super::values::{Amount, Color, Output};
+use super::values::{Amount, Color, Output, Seconds};
 use crate::document::{FormatVersion, Many, many};
 use crate::expect::{CudaMajor, Expectations, GpuList, Linkage, RequiredSymbol, StringAbi};
 use crate::finding::Level;
 use crate::pattern::Pattern;
+use crate::probe::{Backend, Recipe};
 use crate::report::Format;
 use crate::rule::node::Node;
 
@@ -145,6 +146,36 @@ with_scoped_options! {
         #[arg(long, help_heading = "Config")]
         #[serde(skip)]
         pub isolated: bool,
+
+        /// Also load the libraries and round-trip allocations. This runs the input's code
+        #[arg(long, help_heading = "Probe")]
+        #[serde(default)]
+        #[schemars(description = "Has no effect here: only the --probe flag runs the input's code")]
+        pub probe: bool,
+
+        /// Probe on a GPU, or in simulation [default: auto]
+        #[arg(long, value_name = "BACKEND", help_heading = "Probe")]
+        pub probe_backend: Option<Backend>,
+
+        /// How long each child process may take [default: 120]
+        #[arg(long, value_name = "SECONDS", help_heading = "Probe")]
+        pub probe_timeout: Option<Seconds>,
+
+        /// A folder of runtimes or other outside libraries, for the probe
+        #[arg(long, value_name = "DIR", help_heading = "Probe")]
+        #[serde(default, deserialize_with = "many")]
+        #[schemars(with = "Option<Many<PathBuf>>")]
+        pub library_path: Vec<PathBuf>,
+
+        /// Probe inside this interpreter, with its PyTorch
+        #[arg(long, value_name = "PATH", help_heading = "Probe")]
+        pub python: Option<PathBuf>,
+
+        /// How the probe loads and exercises a library
+        #[arg(skip)]
+        #[serde(default, rename = "recipe", deserialize_with = "many")]
+        #[schemars(with = "Option<Many<Recipe>>")]
+        pub recipes: Vec<Recipe>,
 
         /// What to print [default: human]
         #[arg(long, help_heading = "Output")]

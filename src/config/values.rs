@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 use clap::ValueEnum;
 use schemars::JsonSchema;
@@ -58,3 +59,23 @@ impl FromStr for Amount {
     }
 }
 deserialize_from_text!(Amount, ["integer", "string"]);
+
+#[derive(Clone, Copy)]
+pub struct Seconds(pub Duration);
+
+impl FromStr for Seconds {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let seconds = text
+            .trim_end_matches('s')
+            .parse()
+            .ok()
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        seconds
+            .filter(|seconds| !seconds.is_zero())
+            .map(Self)
+            .ok_or_else(|| format!("`{text}` is not a number of seconds above 0"))
+    }
+}
+deserialize_from_text!(Seconds, ["number", "string"]);

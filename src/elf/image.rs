@@ -148,6 +148,11 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
         })
     }
 
+    /// The address that the start of the file has in its first segment.
+    pub fn base_address(&self) -> u64 {
+        self.loads().next().map_or(0, |load| load.address.wrapping_sub(load.offset))
+    }
+
     pub fn holds(&self, address: u64, size: u64) -> bool {
         self.locate(address).is_some_and(|(_, available)| size <= available)
     }

@@ -13,7 +13,8 @@ use crate::limits::Limits;
 use crate::source::Source;
 
 pub struct Slot {
-    pub address: u64,
+    /// From the start of the file's first mapping.
+    pub offset: u64,
     /// A `Symbol::position`.
     pub symbol: u32,
 }
@@ -40,12 +41,12 @@ pub(super) fn read<H: FileHeader<Endian = Endianness>>(
     image: &Image<H>,
     dynamic: &Dynamic,
 ) -> io::Result<Vec<Slot>> {
-    let endian = image.endian;
+    let (endian, base) = (image.endian, image.base_address());
     let mut slots = Vec::new();
     for (address, size, addends) in tables(dynamic) {
         let bytes = image.read_table("a relocation table", address, size)?.unwrap_or_default();
         let mut add = |address: H::Word, symbol| {
-            slots.extend((symbol != 0).then(|| Slot { address: address.into(), symbol }))
+            slots.extend((symbol != 0).then(|| Slot { offset: address.into().wrapping_sub(base), symbol }))
         };
         if addends {
             records::<H::Rela>(&bytes)

@@ -212,22 +212,34 @@ impl<'a> Links<'a> {
         // A search path into a dependency's folder is evidence for libraries that no table lists.
         let entries = search_path::entries(&file.elf, self.libc).filter(|entry| entry.searched && !is_path);
         let is_listed = libraries::by_stem(library.stem).is_some() && !library.hashed;
-        let by_folder =
-            entries.map(|entry| entry.text()).chain([name]).filter(|_| is_path || !is_listed).find_map(
-                |path| {
-                    let path = layout::normalise(&resolve::expand(file, path, self.libc)?)?;
-                    let mut folders = path.strip_prefix(SITE_PACKAGES)?.split('/').skip(1);
-                    let top = folders.find(|folder| *folder != "nvidia")?;
-                    self.dependencies
-                        .iter()
-                        .find(|dependency| dependency.is_called(top))
-                        .map(|dependency| &*dependency.name)
-                },
-            );
+        let paths = entries.map(|entry| entry.text()).chain([name]).filter(|_| is_path || !is_listed);
+        let by_folder = paths.filter_map(|path| self.in_site_packages(file, path)).find_map(|path| {
+            let top = path.split('/').find(|folder| *folder != "nvidia")?;
+            self.dependencies
+                .iter()
+                .find(|dependency| dependency.is_called(top))
+                .map(|dependency| &*dependency.name)
+        });
         self.supplier_of(&library)
             .filter(|_| !is_path)
             .or(by_folder)
             .map(|name| Reach::Dependency(name.into()))
+    }
+
+    /// Where a path from `$ORIGIN` leads within site-packages, whether or not the input has that folder.
+    fn in_site_packages(&self, file: &File, path: &str) -> Option<String> {
+        let path = layout::normalise(&resolve::expand(file, path, self.libc)?)?;
+        Some(path.strip_prefix(SITE_PACKAGES)?.strip_prefix('/')?.into())
+    }
+
+    /// The folders in site-packages that search paths lead to, and that the input does not have.
+    pub fn neighbour_folders(&self) -> BTreeSet<String> {
+        let folders = self.facts.files.iter().enumerate().flat_map(|(index, file)| {
+            let entries = search_path::entries(&file.elf, self.libc).map(|entry| entry.text());
+            let outside = entries.filter(move |entry| self.folder_reached(index, entry).is_none());
+            outside.filter_map(|entry| self.in_site_packages(file, entry))
+        });
+        folders.collect()
     }
 
     fn held_elsewhere(&self, name: &str) -> Option<String> {

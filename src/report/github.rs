@@ -23,9 +23,10 @@ pub fn render(report: &Report) -> String {
     let unreadable = report.gaps.unreadable.iter().map(|note| note.sentence()).map(titled("not checked"));
     let notices = report.notices.iter().cloned().map(titled("config"));
     let skipped = report.gaps.skipped.iter().map(|note| note.sentence()).map(titled("skipped"));
+    let probes = report.probe_accounts().into_iter().map(|lines| Annotation { title: "probe".into(), lines });
     commands("error", unreadable.chain(findings(Level::Error)).collect())
         + &commands("warning", findings(Level::Warning).chain(notices).collect())
-        + &commands("notice", skipped.collect())
+        + &commands("notice", probes.chain(skipped).collect())
         + &report.closing_line()
         + "\n"
 }
@@ -76,7 +77,9 @@ pub fn step_summary(report: &Report) -> String {
         row([finding.level.name(), rule, input, finding.file.as_deref().unwrap_or(""), message, help])
     });
     let [unreadable, skipped] = gaps;
-    let mut rows = unreadable.chain(findings).chain(skipped).peekable();
+    let probes =
+        report.probe_accounts().into_iter().map(|lines| row(["probe", "", "", "", &lines.join("; "), ""]));
+    let mut rows = unreadable.chain(findings).chain(probes).chain(skipped).peekable();
     let mut text = format!("### elfcheck\n\n{}\n\n", markdown(&report.closing_line()));
     if rows.peek().is_some() {
         text += "| Level | Rule | Input | File | Finding | Fix |\n|---|---|---|---|---|---|\n";

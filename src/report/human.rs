@@ -11,6 +11,9 @@ use crate::text::{is_invisible, printable};
 
 pub fn render(report: &Report, color: bool) -> String {
     let mut text: String = report.groups().iter().map(|group| findings(group, color)).collect();
+    for account in report.probe_accounts() {
+        text += &(account.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n  ") + "\n");
+    }
     text += &notes(&report.gaps);
     text.extend(report.notices.iter().map(|notice| printable(&format!("warning: {notice}")) + "\n"));
     text + &report.closing_line() + "\n"

@@ -20,6 +20,7 @@ pub fn render(report: &Report) -> String {
         "skipped": report.gaps.skipped,
         "unreadable": report.gaps.unreadable,
         "notices": report.notices,
+        "probes": report.probes,
     }))
 }
 

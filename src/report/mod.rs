@@ -5,7 +5,7 @@ mod human;
 mod json;
 mod sarif;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::finding::{Finding, Gaps, Level, Note};
 use crate::pattern::file_name;
+use crate::probe::Probed;
 use crate::text::{counted, printable};
 pub use github::step_summary;
 pub use human::{mistake, notes};
@@ -33,6 +34,7 @@ pub struct Report {
     pub findings: Vec<Finding>,
     pub checked: Vec<Checked>,
     pub gaps: Gaps,
+    pub probes: Vec<Probed>,
     /// Warnings about the configuration. They leave the exit code alone.
     pub notices: Vec<String>,
     pub ignored: usize,
@@ -86,6 +88,37 @@ impl Report {
         }
         groups.sort_by_key(|group| std::cmp::Reverse(group[0].level));
         groups
+    }
+
+    /// What the probe did and left out: one account for all files of an input that were treated alike.
+    fn probe_accounts(&self) -> Vec<Vec<String>> {
+        let mut accounts: Vec<(&Probed, Vec<String>, usize)> = Vec::new();
+        for probed in &self.probes {
+            let orders: BTreeSet<_> = probed.runs.iter().map(|run| run.order.name()).collect();
+            let rounds = probed.runs.iter().map(|run| run.rounds).max().unwrap_or(0);
+            let calls = if probed.native_calls {
+                counted(rounds.into(), "round")
+            } else {
+                "no native call was made".into()
+            };
+            let orders = orders.into_iter().collect::<Vec<_>>().join(" and ");
+            let mut lines = vec![format!("{} back end, {}; {orders}; {calls}", probed.backend, probed.host)];
+            lines.extend(probed.not_checked.iter().map(|gap| format!("could not check {gap}")));
+            match accounts.iter_mut().find(|(first, known, _)| first.input == probed.input && *known == lines)
+            {
+                Some((.., count)) => *count += 1,
+                None => accounts.push((probed, lines, 1)),
+            }
+        }
+        let account = |(first, lines, count): (&Probed, Vec<String>, usize)| {
+            let others =
+                if count > 1 { format!(" and {}", counted(count - 1, "more file")) } else { String::new() };
+            [format!("probed {}{others}", place(&first.input, Some(&first.file)))]
+                .into_iter()
+                .chain(lines)
+                .collect()
+        };
+        accounts.into_iter().map(account).collect()
     }
 
     fn closing_line(&self) -> String {

@@ -32,6 +32,7 @@ mod cuda;
 mod excerpt;
 mod files;
 mod linking;
+mod probe;
 mod symbols;
 mod value;
 
@@ -41,6 +42,7 @@ use std::ops::Range;
 use crate::expect::Expectations;
 use crate::facts::File;
 use crate::loader::Links;
+use crate::probe::Probed;
 pub use excerpt::excerpt;
 pub use files::{EXPECT, FILE, INPUT};
 pub use symbols::SYMBOL;
@@ -61,6 +63,11 @@ pub static TABLES: &[&Table] = &[
     &symbols::CUDA_SYMBOL,
     &symbols::TORCH_IMPORT,
     &symbols::REQUIRED_SYMBOL,
+    &probe::RUN,
+    &probe::FAILURE,
+    &probe::MAPPED,
+    &probe::BINDING,
+    &probe::HOOK,
 ];
 
 pub struct Table {
@@ -122,13 +129,19 @@ pub trait Tables {
 /// Everything known about one input.
 pub struct Knowledge<'a> {
     pub links: &'a Links<'a>,
+    probes: &'a [Probed],
     file_rows: Vec<OnceCell<Row>>,
     input_row: OnceCell<Row>,
 }
 
 impl<'a> Knowledge<'a> {
-    pub fn new(links: &'a Links<'a>) -> Self {
-        Self { links, file_rows: vec![OnceCell::new(); links.facts.files.len()], input_row: OnceCell::new() }
+    pub fn new(links: &'a Links<'a>, probes: &'a [Probed]) -> Self {
+        Self {
+            links,
+            probes,
+            file_rows: vec![OnceCell::new(); links.facts.files.len()],
+            input_row: OnceCell::new(),
+        }
     }
 
     /// The tables of some `files`, under one set of expectations.

@@ -1,0 +1,144 @@
+//! A native call as a recipe writes it: `init(devices, device_count) -> bool`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::document::deserialize_from_text;
+
+/// What the child can pass in registers and on the stack.
+pub const MOST_ARGUMENTS: usize = 8;
+const NESTING: usize = 4;
+
+#[derive(Clone)]
+pub struct Call {
+    pub function: String,
+    pub arguments: Vec<Argument>,
+    pub returns: Returns,
+}
+
+#[derive(Clone)]
+pub enum Argument {
+    Number(u64),
+    Variable(Variable),
+    Call(Call),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Variable {
+    Size,
+    Device,
+    Stream,
+    Pointer,
+    PointerOut,
+    Byte,
+    Devices,
+    DeviceCount,
+    Zeros,
+}
+
+const VARIABLES: [(&str, Variable); 9] = [
+    ("size", Variable::Size),
+    ("device", Variable::Device),
+    ("stream", Variable::Stream),
+    ("pointer", Variable::Pointer),
+    ("&pointer", Variable::PointerOut),
+    ("byte", Variable::Byte),
+    ("devices", Variable::Devices),
+    ("device_count", Variable::DeviceCount),
+    ("zeros", Variable::Zeros),
+];
+
+/// How a call says that it failed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Returns {
+    Unchecked,
+    /// A C `bool`; false is failure.
+    Bool,
+    /// An `int`; anything but 0 is failure.
+    Status,
+}
+
+impl Call {
+    pub fn takes(&self, wanted: Variable) -> bool {
+        self.arguments.iter().any(|argument| match argument {
+            Argument::Number(_) => false,
+            Argument::Variable(variable) => *variable == wanted,
+            Argument::Call(call) => call.takes(wanted),
+        })
+    }
+
+    /// The words for a result that means failure. Only the result's own width is looked at.
+    pub fn failure(&self, result: u64) -> Option<String> {
+        match self.returns {
+            Returns::Bool if result as u8 == 0 => Some(format!("{self} returned false")),
+            Returns::Status if result as i32 != 0 => Some(format!("{self} returned {}", result as i32)),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.function)
+    }
+}
+
+impl FromStr for Call {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (call, returns) = match text.split_once("->").map(|(call, returns)| (call, returns.trim())) {
+            None => (text, Returns::Unchecked),
+            Some((call, "bool")) => (call, Returns::Bool),
+            Some((call, "status")) => (call, Returns::Status),
+            Some((_, other)) => {
+                return Err(format!("unknown result `{other}`; write `-> bool` or `-> status`"));
+            }
+        };
+        Ok(Self { returns, ..parse(call, 0)? })
+    }
+}
+deserialize_from_text!(Call, "string");
+
+fn parse(text: &str, depth: usize) -> Result<Call, String> {
+    let is_name = |name: &str| {
+        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    };
+    let parts = text.trim().strip_suffix(')').and_then(|open| open.split_once('('));
+    let Some((function, list)) = parts.filter(|(function, _)| is_name(function.trim()) && depth < NESTING)
+    else {
+        return Err(format!("`{}` is not a call such as `init(device)`", text.trim()));
+    };
+    let mut open = 0;
+    let is_separator = |character| {
+        open += i32::from(character == '(') - i32::from(character == ')');
+        character == ',' && open == 0
+    };
+    let texts = list.split(is_separator).filter(|_| !list.trim().is_empty());
+    let arguments = texts.map(|text| argument(text.trim(), depth)).collect::<Result<Vec<_>, _>>()?;
+    if arguments.len() > MOST_ARGUMENTS {
+        return Err(format!("{function} has more than {MOST_ARGUMENTS} arguments"));
+    }
+    Ok(Call { function: function.trim().into(), arguments, returns: Returns::Unchecked })
+}
+
+fn argument(text: &str, depth: usize) -> Result<Argument, String> {
+    let hexadecimal = text.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
+    if let Some(number) = hexadecimal.or(text.parse::<i64>().ok().map(i64::cast_unsigned)) {
+        return Ok(Argument::Number(number));
+    }
+    if text.contains('(') {
+        return parse(text, depth + 1).map(Argument::Call);
+    }
+    let unknown = || {
+        format!(
+            "unknown argument `{text}`; use a number, a call, or {}",
+            VARIABLES.map(|(name, _)| name).join(", ")
+        )
+    };
+    VARIABLES
+        .iter()
+        .find(|(name, _)| *name == text)
+        .map(|(_, variable)| Argument::Variable(*variable))
+        .ok_or_else(unknown)
+}

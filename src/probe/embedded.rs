@@ -1,0 +1,157 @@
+//! Plans a probe with the embedded host, on a GPU or in simulation.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::child::Request;
+use super::observe::MemoryMap;
+use super::recipe::AllocationPath;
+use super::stage::{self, Host, Plan, Stage, folder_of};
+use super::target::Target;
+use super::workspace::{RUNTIMES, Runtime};
+use super::{Backend, Bench};
+use crate::cuda::Identity;
+
+const TOOLKIT_FOLDER: &str = "/usr/local/cuda/lib64";
+
+pub struct Embedded {
+    /// The real runtimes at hand, by major.
+    real: BTreeMap<u32, PathBuf>,
+    /// For each major tried on the real driver, its device count or why it did not start.
+    trials: RefCell<HashMap<u32, Result<u64, String>>>,
+}
+
+impl Embedded {
+    /// Asks the real loader which runtimes it can find.
+    pub fn survey(bench: &Bench) -> Result<Self, String> {
+        let library_path = bench.settings.library_path.clone();
+        let mut process = Stage::new("survey", Host::Absent, library_path).launch(bench)?;
+        for runtime in &RUNTIMES {
+            let mut load = |path: &Path| stage::ask(&mut process, &stage::load(path, false));
+            let _ = load(runtime.soname.as_ref())
+                .or_else(|_| load(&Path::new(TOOLKIT_FOLDER).join(runtime.soname)));
+        }
+        let map = MemoryMap::parse(stage::ask(&mut process, &Request::Maps)?.as_str().unwrap_or_default());
+        let runtime = |path: &str| match bench.recogniser.recognise(path)? {
+            (Identity::Runtime, major) => Some((major?, path.into())),
+            _ => None,
+        };
+        Ok(Self { real: map.paths().into_iter().filter_map(runtime).collect(), trials: RefCell::default() })
+    }
+
+    pub fn plan(&self, bench: &Bench, target: &Target, cuda_major: Option<u32>) -> Result<Plan, String> {
+        let own_majors = &target.links.loaded_runtime_majors[target.index];
+        let major = cuda_major.or(self.real.keys().next_back().copied()).or(own_majors.last().copied());
+        let known = RUNTIMES.iter().find(|runtime| major.is_none_or(|major| major == runtime.major));
+        let runtime = known.ok_or("the embedded host is for CUDA 11 to 13; use --python")?;
+        let on_gpu = match bench.settings.backend {
+            Backend::Simulated => Err("as asked".into()),
+            _ => self.on_gpu(bench, runtime),
+        };
+        match on_gpu {
+            Ok(plan) => Ok(plan),
+            Err(why) if bench.settings.backend == Backend::Gpu => Err(format!(
+                "--probe-backend gpu needs a GPU and a runtime, and {why}; without a GPU, use --probe-backend simulated"
+            )),
+            Err(why) => Ok(self.simulated(bench, target, runtime, &why)),
+        }
+    }
+
+    fn real_library_path(&self, bench: &Bench) -> Vec<PathBuf> {
+        let toolkit =
+            self.real.values().map(|path| folder_of(path)).filter(|folder| folder.starts_with("/usr/local"));
+        bench.settings.library_path.iter().cloned().chain(toolkit).collect()
+    }
+
+    fn on_gpu(&self, bench: &Bench, runtime: &Runtime) -> Result<Plan, String> {
+        let real = self.real.get(&runtime.major);
+        let real =
+            real.ok_or_else(|| format!("{} is not on the system or --library-path", runtime.soname))?;
+        let host = Host::Embedded { runtime: real.clone(), host: bench.workspace.host(runtime) };
+        let stage = Stage {
+            paths: AllocationPath::ALL.into(),
+            ..Stage::new("round-trip", host, self.real_library_path(bench))
+        };
+        let trial = || {
+            let requests = vec![
+                stage::host("devices", json!([])),
+                stage::host("select", json!([0])),
+                stage::host("work", json!([1])),
+            ];
+            let replies =
+                stage.rehearse(bench, requests).map_err(|words| format!("no GPU is usable: {words}"))?;
+            Ok(replies[0].as_u64().unwrap_or(0))
+        };
+        let devices = self.trials.borrow_mut().entry(runtime.major).or_insert_with(trial).clone()?;
+        let mut not_checked =
+            vec!["double frees and leaks that the library's own counter does not show".to_string()];
+        not_checked.extend((devices < 2).then(|| "a second device, since there is one GPU".into()));
+        Ok(Plan {
+            backend: "gpu",
+            host: format!("embedded host on {}", real.display()),
+            stages: vec![stage],
+            not_checked,
+        })
+    }
+
+    fn simulated(&self, bench: &Bench, target: &Target, runtime: &Runtime, why: &str) -> Plan {
+        let workspace = &bench.workspace;
+        let driver = folder_of(&workspace.simulated_driver());
+        let simulated_folder = |runtime: &Runtime| folder_of(&workspace.simulated_runtime(runtime));
+        let own_majors = &target.links.loaded_runtime_majors[target.index];
+        let mut not_checked = vec!["kernel launches, and anything else that needs a real GPU".to_string()];
+        let mut stages = Vec::new();
+
+        let is_bundled = |major: u32| {
+            target.loaded_files().any(|file| {
+                file.cuda.identity.is_some()
+                    && file.cuda.runtime_version.is_some_and(|version| version.major == major)
+            })
+        };
+        let lacking = RUNTIMES
+            .iter()
+            .filter(|other| own_majors.contains(&other.major) && !self.real.contains_key(&other.major));
+        let lacking: Vec<_> = lacking.filter(|other| !is_bundled(other.major)).collect();
+        not_checked.extend(
+            lacking
+                .iter()
+                .map(|other| format!("binding to the real {}, which is not on --library-path", other.soname)),
+        );
+        if own_majors.iter().any(|major| self.real.contains_key(major)) {
+            let host = self
+                .real
+                .get(&runtime.major)
+                .cloned()
+                .unwrap_or_else(|| workspace.simulated_runtime(runtime));
+            let folders = [driver.clone()]
+                .into_iter()
+                .chain(self.real_library_path(bench))
+                .chain(lacking.into_iter().map(simulated_folder));
+            stages.push(Stage {
+                is_simulated: true,
+                ..Stage::new("real-binding", Host::RuntimeOnly(host), folders.collect())
+            });
+        }
+
+        let host =
+            Host::Embedded { runtime: workspace.simulated_runtime(runtime), host: workspace.host(runtime) };
+        let folders = [driver]
+            .into_iter()
+            .chain(RUNTIMES.iter().map(simulated_folder))
+            .chain(self.real_library_path(bench));
+        stages.push(Stage {
+            paths: AllocationPath::ALL.into(),
+            is_simulated: true,
+            ..Stage::new("round-trip", host, folders.collect())
+        });
+        Plan {
+            backend: "simulated",
+            host: format!("embedded host on a simulated runtime {} ({why})", runtime.major),
+            stages,
+            not_checked,
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! The probe: loads each library in a child process, beside a host that plays PyTorch's part.
+//!
+//! The parent decides every step and the child only carries it out, so both hosts, embedded and
+//! Python, get the same checks, and a crash is always known by its step.
+
+mod blame;
+mod call;
+mod child;
+mod embedded;
+mod observe;
+mod process;
+mod python;
+mod recipe;
+mod record;
+mod round_trip;
+mod session;
+mod stage;
+mod supervise;
+mod target;
+mod workspace;
+
+use std::cell::OnceCell;
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::finding::{Gaps, Note};
+use crate::limits::Limits;
+use crate::loader::Links;
+use crate::text::counted;
+pub use child::serve_if_child;
+use embedded::Embedded;
+use observe::Recogniser;
+use python::Python;
+use recipe::Order;
+pub use recipe::Recipe;
+pub use record::{Probed, Run};
+use stage::{Host, Plan};
+use supervise::Supervisor;
+use target::Target;
+use workspace::Workspace;
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Backend {
+    #[default]
+    Auto,
+    Gpu,
+    Simulated,
+}
+
+pub struct Settings {
+    pub backend: Backend,
+    pub timeout: Duration,
+    pub library_path: Vec<PathBuf>,
+    pub python: Option<PathBuf>,
+    pub recipes: Vec<Recipe>,
+}
+
+/// What every run shares.
+struct Bench<'a> {
+    settings: &'a Settings,
+    limits: &'a Limits,
+    recogniser: Recogniser,
+    workspace: Workspace,
+    /// Last, so that the workspace is gone before a pending signal ends the process.
+    _supervisor: Supervisor,
+}
+
+enum Planner {
+    Embedded(Embedded),
+    Python(Python),
+}
+
+pub struct Prober<'a> {
+    settings: &'a Settings,
+    limits: &'a Limits,
+    planner: OnceCell<Result<Planner, String>>,
+    used_recipes: HashSet<usize>,
+    has_tried_any: bool,
+}
+
+impl<'a> Prober<'a> {
+    pub fn new(settings: &'a Settings, limits: &'a Limits) -> Self {
+        Self {
+            settings,
+            limits,
+            planner: OnceCell::new(),
+            used_recipes: HashSet::new(),
+            has_tried_any: false,
+        }
+    }
+
+    /// `cuda_major` gives the expected major for a file's path.
+    pub fn probe(
+        &mut self,
+        links: &Links,
+        cuda_major: &dyn Fn(&str) -> Option<u32>,
+        gaps: &mut Gaps,
+    ) -> Vec<Probed> {
+        let (input, files) = (&links.facts.package.name, &links.facts.files);
+        let (mut chosen, left_out) = target::choose(links, &self.settings.recipes);
+        self.used_recipes.extend(chosen.iter().filter_map(|(_, recipe)| *recipe));
+        gaps.skipped.extend(
+            left_out
+                .into_iter()
+                .map(|index| Note::new(input, Some(&files[index].path), "not probed: no recipe names it")),
+        );
+        let modules = chosen
+            .extract_if(.., |(index, _)| {
+                self.settings.python.is_none() && target::needs_python(links, *index)
+            })
+            .count();
+        if modules > 0 {
+            let reason = format!(
+                "the probe skipped {}, which only Python can load; pass --python PATH",
+                counted(modules, "extension module")
+            );
+            gaps.skipped.push(Note::new(input, None, reason));
+        }
+        self.has_tried_any |= !chosen.is_empty();
+        chosen.retain(|&(index, _)| {
+            let misfit = target::misfit(links, index)
+                .map(|reason| cannot_probe(input, Some(&files[index].path), &reason));
+            misfit.map(|note| gaps.unreadable.push(note)).is_none()
+        });
+        if chosen.is_empty() {
+            return Vec::new();
+        }
+        self.probe_chosen(links, &chosen, cuda_major, gaps).unwrap_or_else(|reason| {
+            gaps.unreadable.push(cannot_probe(input, None, &reason));
+            Vec::new()
+        })
+    }
+
+    fn probe_chosen(
+        &self,
+        links: &Links,
+        chosen: &[(usize, Option<usize>)],
+        cuda_major: &dyn Fn(&str) -> Option<u32>,
+        gaps: &mut Gaps,
+    ) -> Result<Vec<Probed>, String> {
+        let (settings, package) = (self.settings, &links.facts.package);
+        let _supervisor = Supervisor::start();
+        let workspace =
+            Workspace::create().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+        let bench = Bench {
+            settings,
+            limits: self.limits,
+            recogniser: Recogniser::default(),
+            workspace,
+            _supervisor,
+        };
+        let planner = self.planner.get_or_init(|| match &settings.python {
+            Some(path) => Python::survey(&bench, path).map(Planner::Python),
+            None => Embedded::survey(&bench).map(Planner::Embedded),
+        });
+        let planner = planner.as_ref()?;
+        bench.workspace.install(package).map_err(|error| error.to_string())?;
+        if let Planner::Python(python) = planner {
+            python.misfit(&package.wheel).map_or(Ok(()), Err)?;
+            python.link_neighbours(&bench, links).map_err(|error| error.to_string())?;
+        }
+
+        let (no_recipe, mut results) = (Recipe::default(), Vec::new());
+        for &(index, recipe) in chosen.iter().take_while(|_| !supervise::is_interrupted()) {
+            let file = &links.facts.files[index];
+            let recipe = recipe.map_or(&no_recipe, |number| &settings.recipes[number]);
+            let target = Target { links, index, recipe, path: bench.workspace.path_of(package, file) };
+            let plan = match planner {
+                Planner::Python(python) if file.elf.is_python_extension() && !python.imports(&file.path) => {
+                    Err("its file name is for another Python; pass --python one that imports it".into())
+                }
+                Planner::Python(python) => Ok(python.plan(&bench, &target)),
+                Planner::Embedded(embedded) => embedded.plan(&bench, &target, cuda_major(&file.path)),
+            };
+            let blocked = match plan {
+                Ok(plan) => {
+                    let (probed, blocked) = follow(plan, &bench, &target);
+                    results.extend(Some(probed).filter(|probed| !probed.runs.is_empty()));
+                    blocked
+                }
+                Err(reason) => Some(reason),
+            };
+            gaps.unreadable
+                .extend(blocked.map(|reason| cannot_probe(&package.name, Some(&file.path), &reason)));
+        }
+        Ok(results)
+    }
+
+    /// A probe or a recipe that met nothing must not read as a pass.
+    pub fn finish(self, paths: &[PathBuf], gaps: &mut Gaps) {
+        let inputs = paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(", ");
+        let unused = self
+            .settings
+            .recipes
+            .iter()
+            .enumerate()
+            .filter(|(number, _)| !self.used_recipes.contains(number));
+        for glob in unused.filter_map(|(_, recipe)| recipe.file.as_ref()) {
+            gaps.unreadable.push(cannot_probe(
+                &inputs,
+                None,
+                &format!("no library matches the recipe for `{}`", glob.as_str()),
+            ));
+        }
+        if !self.has_tried_any && gaps.unreadable.is_empty() {
+            gaps.unreadable.push(cannot_probe(
+                &inputs,
+                None,
+                "there is no library that it can load; extension modules need --python PATH",
+            ));
+        }
+    }
+}
+
+fn cannot_probe(input: &str, file: Option<&str>, reason: &str) -> Note {
+    Note::new(input, file, format!("cannot probe: {reason}"))
+}
+
+/// Runs each stage in each order. Also gives the reason, if a run could say nothing about the library.
+fn follow(
+    Plan { backend, host, stages, mut not_checked }: Plan,
+    bench: &Bench,
+    target: &Target,
+) -> (Probed, Option<String>) {
+    let (recipe, links) = (target.recipe, target.links);
+    let (mut runs, mut blocked) = (Vec::<Run>::new(), None);
+    let has_host = !matches!(stages[0].host, Host::Absent);
+    let orders = if has_host { recipe.orders().collect() } else { vec![Order::LibraryFirst] };
+    for (order, stage) in orders.into_iter().flat_map(|order| stages.iter().map(move |stage| (order, stage)))
+    {
+        let earlier = runs.iter().find(|run| run.order == order);
+        if earlier.is_some_and(|run| !run.failures.is_empty()) {
+            continue;
+        }
+        let follows_real_binding = earlier.is_some_and(|run| run.stage == "real-binding");
+        let (mut run, notes, mut reason) = session::run(bench, target, stage, order);
+        if follows_real_binding {
+            run.bindings.clear();
+            run.mapped.retain(|mapped| mapped.nvidia != "runtime");
+        }
+        let loads_after_torch = matches!(stage.host, Host::Torch)
+            && runs.iter().any(|run| run.order == Order::HostFirst && run.loaded);
+        let refusal = run
+            .failures
+            .first()
+            .filter(|failure| failure.kind == "load" && !run.loaded && order == Order::LibraryFirst);
+        if let Some(refusal) = refusal.filter(|_| loads_after_torch) {
+            if links.supplier_of(&crate::library_name::LibraryName::parse("libtorch.so")).is_some() {
+                not_checked
+                    .push(format!("loading before PyTorch, on which the wheel depends ({})", refusal.detail));
+                break;
+            }
+            // The missing library is there once PyTorch is loaded, so the fault is the undeclared order.
+            reason = reason.filter(|_| blame::missing_library(&refusal.detail).is_none());
+        }
+        not_checked.extend(notes.into_iter().filter(|note| !not_checked.contains(note)).collect::<Vec<_>>());
+        if reason.is_some() {
+            run.failures.clear();
+            run.hooks.clear();
+            runs.extend(Some(run).filter(|run| run.loaded));
+            blocked = reason;
+            break;
+        }
+        runs.push(run);
+    }
+    let runs_python = recipe.python.is_some() && stages[0].python.is_some();
+    let native_calls =
+        (recipe.has_c_calls() || runs_python) && stages.iter().any(|stage| !stage.paths.is_empty());
+    not_checked.extend(
+        (recipe.python.is_some() && !runs_python)
+            .then(|| "the recipe's Python, which needs --python PATH".into()),
+    );
+    let (input, file) = (links.facts.package.name.clone(), target.file().path.clone());
+    (Probed { input, file, backend, host, native_calls, not_checked, runs }, blocked)
+}

@@ -1,0 +1,184 @@
+//! One child process: requests go in, and either a reply or the manner of its death comes out.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Read, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use super::child::{CHANNEL, Request};
+use super::supervise;
+
+const KEPT_OUTPUT: usize = 4096;
+const LONGEST_REPLY: usize = 64 << 20;
+
+pub struct Process {
+    child: Child,
+    channel: UnixStream,
+    /// The child's stdout and stderr, which never reach ours.
+    output: UnixStream,
+    replies: Vec<u8>,
+    last_output: Vec<u8>,
+    timeout: Duration,
+    started: Instant,
+    /// Children that this process had before, such as a shell's process substitution.
+    spared: Vec<i32>,
+}
+
+pub struct Death {
+    pub kind: &'static str,
+    pub detail: String,
+}
+
+/// The child's value, or its words for why it could not give one.
+pub type Reply = Result<Value, String>;
+
+impl Process {
+    pub fn spawn(mut command: Command, timeout: Duration) -> io::Result<Self> {
+        let spared = supervise::children();
+        let ((channel, their_channel), (output, their_output)) = (UnixStream::pair()?, UnixStream::pair()?);
+        channel.set_write_timeout(Some(timeout))?;
+        let their_output = OwnedFd::from(their_output);
+        command.stdin(Stdio::null()).stdout(their_output.try_clone()?).stderr(their_output);
+        let descriptor = their_channel.as_raw_fd();
+        // SAFETY: the closure makes only async-signal-safe system calls.
+        unsafe {
+            command.pre_exec(move || {
+                libc::setsid();
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+                if libc::dup2(descriptor, CHANNEL) < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+            })
+        };
+        let (child, started) = (command.spawn()?, Instant::now());
+        Ok(Self { child, channel, output, replies: vec![], last_output: vec![], timeout, started, spared })
+    }
+
+    pub fn ask(&mut self, request: &Request) -> Result<Reply, Death> {
+        // A reply counts only with this ticket, so noise on the channel cannot pass for one.
+        let ticket = RandomState::new().hash_one(0) >> 12;
+        let mut message = json!(request);
+        message["ticket"] = ticket.into();
+        // A failed write means that the child has died, which the loop below finds.
+        let _ = self.channel.write_all(format!("{message}\n").as_bytes());
+        loop {
+            let status = self.child.try_wait().ok().flatten();
+            let got_bytes = self.pump();
+            while let Some(end) = memchr::memchr(b'\n', &self.replies) {
+                let line: Vec<_> = self.replies.drain(..=end).collect();
+                if let Some(mut reply) =
+                    serde_json::from_slice::<Value>(&line).ok().filter(|reply| reply["ticket"] == ticket)
+                {
+                    return Ok(reply["error"]
+                        .as_str()
+                        .map(String::from)
+                        .map_or_else(|| Ok(reply["value"].take()), Err));
+                }
+            }
+            match status {
+                Some(status) if !got_bytes || self.is_late() => return Err(self.death(status)),
+                _ if self.is_late() => return Err(self.timed_out()),
+                _ => {}
+            }
+        }
+    }
+
+    /// Lets the child exit as a program would, destructors and all.
+    pub fn finish(&mut self) -> Result<(), Death> {
+        self.ask(&Request::Exit).map(drop)?;
+        while !self.is_late() {
+            match self.child.try_wait().ok().flatten() {
+                Some(status) if status.success() => return Ok(()),
+                Some(status) => return Err(self.death(status)),
+                None => drop(self.pump()),
+            }
+        }
+        Err(self.timed_out())
+    }
+
+    fn is_late(&self) -> bool {
+        self.started.elapsed() > self.timeout || supervise::is_interrupted()
+    }
+
+    /// Waits briefly for bytes from the child, and says whether any came.
+    fn pump(&mut self) -> bool {
+        let watch =
+            |stream: &UnixStream| libc::pollfd { fd: stream.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        let mut watched = [watch(&self.channel), watch(&self.output)];
+        // SAFETY: the array has the two entries that the call is told of.
+        unsafe { libc::poll(watched.as_mut_ptr(), 2, 20) };
+        let sinks = [
+            (&self.channel, &mut self.replies, LONGEST_REPLY),
+            (&self.output, &mut self.last_output, KEPT_OUTPUT),
+        ];
+        let (mut buffer, mut total) = ([0; 32 << 10], 0);
+        for ((mut stream, sink, most), _) in
+            sinks.into_iter().zip(watched).filter(|(_, watched)| watched.revents != 0)
+        {
+            let length = stream.read(&mut buffer).unwrap_or(0);
+            sink.extend_from_slice(&buffer[..length]);
+            sink.drain(..sink.len().saturating_sub(most));
+            total += length;
+        }
+        if total == 0 {
+            // A closed stream is always ready, which would make this a busy loop.
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        total > 0
+    }
+
+    fn timed_out(&self) -> Death {
+        Death {
+            kind: "timeout",
+            detail: format!("timed out after {} s{}", self.timeout.as_secs_f64(), self.last_words()),
+        }
+    }
+
+    fn death(&self, status: ExitStatus) -> Death {
+        match status.code() {
+            Some(code) => {
+                Death { kind: "exit", detail: format!("exited early with code {code}{}", self.last_words()) }
+            }
+            None => {
+                let signal = signal_name(status.signal().unwrap_or(0));
+                Death { kind: "signal", detail: format!("was killed by {signal}{}", self.last_words()) }
+            }
+        }
+    }
+
+    fn last_words(&self) -> String {
+        let output = String::from_utf8_lossy(&self.last_output);
+        let line = output.lines().map(str::trim).rfind(|line| !line.is_empty());
+        line.map(|line| {
+            format!("; its last output: {}", &line[line.ceil_char_boundary(line.len().saturating_sub(600))..])
+        })
+        .unwrap_or_default()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // SAFETY: the child leads its own process group, so the signal reaches nothing else.
+        unsafe { libc::kill(-self.child.id().cast_signed(), libc::SIGKILL) };
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+        supervise::kill_strays(&self.spared);
+    }
+}
+
+fn signal_name(signal: i32) -> String {
+    let names = [
+        (libc::SIGSEGV, "SIGSEGV"),
+        (libc::SIGABRT, "SIGABRT"),
+        (libc::SIGBUS, "SIGBUS"),
+        (libc::SIGILL, "SIGILL"),
+        (libc::SIGFPE, "SIGFPE"),
+        (libc::SIGTRAP, "SIGTRAP"),
+        (libc::SIGKILL, "SIGKILL"),
+    ];
+    let name = names.iter().find(|(number, _)| *number == signal).map(|(_, name)| format!(" ({name})"));
+    format!("signal {signal}{}", name.unwrap_or_default())
+}

@@ -1,0 +1,196 @@
+//! Plans a probe inside the user's Python, with their PyTorch as the host.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::child::Request;
+use super::process::Process;
+use super::recipe::AllocationPath::{Async, Cached, Expandable, Pluggable};
+use super::stage::{self, Host, Plan, Stage, folder_of};
+use super::target::Target;
+use super::workspace::DRIVER_NAME;
+use super::{Backend, Bench};
+use crate::input::wheel::{Tag, Wheel};
+use crate::loader::Links;
+use crate::pattern::file_name;
+
+#[derive(Deserialize)]
+struct Interpreter {
+    executable: PathBuf,
+    implementation: String,
+    version: [u32; 3],
+    free_threaded: bool,
+    machine: String,
+    suffixes: Vec<String>,
+    sites: Vec<PathBuf>,
+    has_torch: bool,
+}
+
+pub struct Python {
+    interpreter: Interpreter,
+    /// PyTorch's own account of its version, CUDA and GPU.
+    torch: Option<String>,
+    devices: u64,
+    has_driver: bool,
+}
+
+impl Python {
+    pub fn survey(bench: &Bench, path: &Path) -> Result<Self, String> {
+        let failed = |cause: String| format!("cannot run --python {}: {cause}", path.display());
+        // It starts from the user's folder, where a version manager's shim picks the interpreter.
+        let spawn = |mut command: std::process::Command| {
+            command.current_dir(std::env::current_dir()?);
+            Process::spawn(command, bench.settings.timeout)
+        };
+        let mut process = bench
+            .workspace
+            .command(Some(path.as_ref()), &[])
+            .and_then(spawn)
+            .map_err(|error| failed(error.to_string()))?;
+        let hello = stage::ask(&mut process, &Request::Hello).map_err(failed)?;
+        let has_driver = stage::ask(&mut process, &stage::load(DRIVER_NAME.as_ref(), false)).is_ok();
+        drop(process);
+        let interpreter = serde_json::from_value(hello).map_err(|error| failed(error.to_string()))?;
+        let mut python = Self { interpreter, torch: None, devices: 0, has_driver };
+        if python.interpreter.has_torch {
+            let requests = vec![stage::host("describe", json!([])), stage::host("devices", json!([]))];
+            let replies = python.stage(bench, "survey", "backend:native").rehearse(bench, requests);
+            let replies =
+                replies.map_err(|words| format!("PyTorch does not start in {}: {words}", path.display()))?;
+            (python.torch, python.devices) =
+                (replies[0].as_str().map(Into::into), replies[1].as_u64().unwrap_or(0));
+        }
+        if bench.settings.backend == Backend::Gpu && python.devices == 0 {
+            return Err(format!(
+                "--probe-backend gpu needs PyTorch on a GPU, and this is {}; drop that flag to check loading only",
+                python.describe()
+            ));
+        }
+        Ok(python)
+    }
+
+    fn describe(&self) -> String {
+        let ([major, minor, patch], path) = (self.interpreter.version, self.interpreter.executable.display());
+        format!("Python {major}.{minor}.{patch} at {path}, {}", self.torch.as_deref().unwrap_or("no PyTorch"))
+    }
+
+    fn stage(&self, bench: &Bench, name: &'static str, allocator: &str) -> Stage {
+        let host = if self.interpreter.has_torch { Host::Torch } else { Host::Absent };
+        let mut environment =
+            Vec::from(["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"].map(|key| (key, allocator.into())));
+        environment.extend(
+            (bench.settings.backend == Backend::Simulated).then(|| ("CUDA_VISIBLE_DEVICES", OsString::new())),
+        );
+        let python = Some(self.interpreter.executable.clone().into());
+        Stage { python, environment, ..Stage::new(name, host, bench.settings.library_path.clone()) }
+    }
+
+    pub fn plan(&self, bench: &Bench, target: &Target) -> Plan {
+        let mut not_checked = Vec::new();
+        let modes = [
+            ("native-allocator", "backend:native", vec![Cached, Pluggable]),
+            ("async-allocator", "backend:cudaMallocAsync", vec![Async]),
+            ("expandable-allocator", "expandable_segments:True", vec![Expandable]),
+        ];
+        let modes = modes.into_iter().take(if target.recipe.has_c_calls() { usize::MAX } else { 1 });
+        let mut stages: Vec<_> = modes
+            .map(|(name, allocator, paths)| Stage { paths, ..self.stage(bench, name, allocator) })
+            .collect();
+        if self.devices == 0 {
+            let lack =
+                if self.interpreter.has_torch { "PyTorch has no GPU" } else { "PyTorch is not installed" };
+            not_checked.extend(
+                (!self.interpreter.has_torch)
+                    .then(|| format!("loading before and after PyTorch, since {lack}")),
+            );
+            not_checked.push(format!("allocations, launches and the recipe's calls, since {lack}"));
+            let mut stage = self.stage(bench, "load", "backend:native");
+            if !self.has_driver && target.links.closure(target.index).stems.contains("libcuda") {
+                not_checked.push(format!("binding to a real {DRIVER_NAME}; the simulated one stood in"));
+                stage.library_path.push(folder_of(&bench.workspace.simulated_driver()));
+                stage.is_simulated = true;
+            }
+            stages = vec![stage];
+        }
+        not_checked.extend((self.devices == 1).then(|| "a second device, since there is one GPU".into()));
+        Plan { backend: "python", host: self.describe(), stages, not_checked }
+    }
+
+    /// Why the wheel's tags do not allow this interpreter.
+    pub fn misfit(&self, wheel: &Wheel) -> Option<String> {
+        let Interpreter { version: [_, minor, _], implementation, free_threaded, machine, .. } =
+            &self.interpreter;
+        let family = if implementation == "cpython" { "cp" } else { "pp" };
+        let own_abi = format!("cp3{minor}{}", if *free_threaded { "t" } else { "" });
+        let fits = |tag: &Tag| {
+            let since = |prefix: &str| {
+                tag.python.strip_prefix(&format!("{prefix}3")).map(|digits| digits.parse::<u32>().ok())
+            };
+            match tag.abi.as_str() {
+                "none" => {
+                    since("py").is_some_and(|least| least <= Some(*minor))
+                        || since(family).is_some_and(|exact| exact.is_none_or(|exact| exact == *minor))
+                }
+                "abi3" | "abi3t" => {
+                    since(family).is_some_and(|least| least <= Some(*minor))
+                        && *free_threaded == (tag.abi == "abi3t")
+                }
+                abi => {
+                    since(family) == Some(Some(*minor))
+                        && (family != "cp" || abi.trim_end_matches(['m', 'd']) == own_abi)
+                }
+            }
+        };
+        let machines = wheel.machines();
+        let is_allowed =
+            wheel.tags.iter().any(fits) && (machines.is_empty() || machines.contains(&machine.as_str()));
+        let tag = wheel.tags.first().filter(|_| !is_allowed)?;
+        Some(format!(
+            "Python 3.{minor} on {machine} does not fit the wheel's tag {}-{}-{}; pass --python one that does",
+            tag.python, tag.abi, tag.platform
+        ))
+    }
+
+    /// Whether an extension's file name is one that this interpreter imports.
+    pub fn imports(&self, path: &str) -> bool {
+        let name = file_name(path);
+        name.find('.')
+            .is_some_and(|dot| self.interpreter.suffixes.iter().any(|suffix| *suffix == name[dot..]))
+    }
+
+    /// Links in the folders of other installed packages that the wheel's search paths expect beside it.
+    pub fn link_neighbours(&self, bench: &Bench, links: &Links) -> io::Result<()> {
+        let own = links
+            .facts
+            .package
+            .wheel
+            .distribution
+            .as_deref()
+            .unwrap_or_default()
+            .to_lowercase()
+            .replace(['-', '.'], "_");
+        let site = bench.workspace.site_packages();
+        let is_own = |top: &str| {
+            top != "nvidia" && (site.join(top).exists() || top.to_lowercase().split('.').next() == Some(&own))
+        };
+        let mut folders = links.neighbour_folders();
+        folders.retain(|folder| !is_own(folder.split('/').next().unwrap_or_default()));
+        for folder in folders {
+            let (link, installed) = (
+                site.join(&folder),
+                self.interpreter.sites.iter().map(|site| site.join(&folder)).find(|path| path.is_dir()),
+            );
+            // A folder under an earlier link exists already, so nothing is ever written through one.
+            let is_under_link = link.ancestors().any(Path::is_symlink);
+            if let Some(installed) = installed.filter(|_| !link.exists() && !is_under_link) {
+                std::fs::create_dir_all(folder_of(&link))?;
+                std::os::unix::fs::symlink(installed, link)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,331 @@
+//! Passes device memory back and forth between the library and the host, and watches the usage counter.
+
+use serde_json::json;
+
+use super::call::{Argument, Call, Variable};
+use super::child::{Request, Word};
+use super::recipe::{AllocationPath, Recipe};
+use super::record::Hook;
+use super::session::{Session, Stop};
+
+/// PyTorch hands a request of this size to the driver unrounded, on each of its paths.
+const SIZE: u64 = 20 << 20;
+/// How much of each end of a block is written and read.
+const SPAN: u64 = 64 << 10;
+/// A counter may round a block up to the device's page.
+const ROUNDING: u64 = 2 << 20;
+
+struct RoundTrip<'a, 'b> {
+    session: &'a mut Session<'b>,
+    recipe: &'b Recipe,
+    devices: u64,
+    device: u64,
+    side_stream: u64,
+    /// Differs for every write, so that stale bytes never pass.
+    byte: u8,
+}
+
+/// The values of a call's variables, beyond the device.
+#[derive(Clone, Copy, Default)]
+struct Operands {
+    pointer: u64,
+    size: u64,
+    stream: u64,
+}
+
+pub fn perform(session: &mut Session, devices: u64) -> Result<(), Stop> {
+    let recipe = session.target.recipe;
+    let mut trip = RoundTrip { session, recipe, devices, device: 0, side_stream: 0, byte: 1 };
+    let outcome = trip.all_rounds();
+    trip.explain_by_ledger().and(outcome)
+}
+
+/// The host's own device work, which meets any error that was left behind.
+pub fn host_works(session: &mut Session, byte: u8) -> Result<(), Stop> {
+    match session.host("work", json!([byte]))? {
+        0 => Ok(()),
+        wrong => Err(session.fail("wrong-bytes", &format!("{wrong} bytes of the host's own work are wrong"))),
+    }
+}
+
+impl RoundTrip<'_, '_> {
+    fn all_rounds(&mut self) -> Result<(), Stop> {
+        self.for_devices(&self.recipe.start, "start")?;
+        if let Some((allocate, free)) =
+            self.recipe.pluggable().filter(|_| self.paths().any(|path| path == AllocationPath::Pluggable))
+        {
+            self.session.step = "plugging the allocator into the host".into();
+            let path = self.library();
+            let mut address = |call: &Call| {
+                self.session.expect(
+                    &Request::Resolve { path: path.clone(), function: call.function.clone() },
+                    "start",
+                )
+            };
+            let addresses = json!([address(allocate)?, address(free)?]);
+            self.session.host("plug", addresses)?;
+        }
+        let mut live_bytes = Vec::new();
+        for _ in 0..self.recipe.rounds() {
+            (0..self.devices).try_for_each(|device| self.round_on(device))?;
+            live_bytes.extend(self.ask_ledger("elfcheck_live_bytes")?);
+            self.session.run.rounds += 1;
+        }
+        // The first round may set up pools that last, so only later growth is a leak.
+        if let [first, .., last] = live_bytes[..]
+            && last > first
+        {
+            self.session.step = "counting the driver's memory after each round".into();
+            return Err(self
+                .session
+                .fail("leak", &format!("{} bytes leaked after the first round", last - first)));
+        }
+        for device in 0..self.devices {
+            self.select(device)?;
+            self.session.step = "freeing the host's cached blocks".into();
+            self.session.host("empty_cache", json!([]))?;
+        }
+        self.for_devices(&self.recipe.stop, "native-error")
+    }
+
+    /// Makes each call once, or once for each device if it takes one.
+    fn for_devices(&mut self, calls: &[Call], kind: &'static str) -> Result<(), Stop> {
+        for call in calls {
+            for device in 0..if call.takes(Variable::Device) { self.devices } else { 1 } {
+                self.select(device)?;
+                self.call(call, Operands::default(), kind)?;
+                if kind == "start" {
+                    self.host_works_after(&call.function)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn paths(&self) -> impl Iterator<Item = AllocationPath> + use<> {
+        let is_pluggable = self.recipe.pluggable().is_some();
+        self.session
+            .stage
+            .paths
+            .clone()
+            .into_iter()
+            .filter(move |path| *path != AllocationPath::Pluggable || is_pluggable)
+    }
+
+    fn select(&mut self, device: u64) -> Result<(), Stop> {
+        self.session.step = format!("selecting device {device}");
+        self.device = device;
+        self.side_stream = self.session.host("select", json!([device]))?;
+        Ok(())
+    }
+
+    fn round_on(&mut self, device: u64) -> Result<(), Stop> {
+        self.select(device)?;
+        if let Some((allocate, free)) = self.recipe.allocate.as_ref().zip(self.recipe.free.as_ref()) {
+            self.native_allocates(allocate, free)?;
+        }
+        self.paths().try_for_each(|path| self.host_allocates(path))?;
+        let code = self.recipe.python.as_ref().filter(|_| self.session.stage.python.is_some());
+        for (code, side_stream) in code.into_iter().flat_map(|code| [(code, false), (code, true)]) {
+            self.session.step = format!(
+                "running the recipe's Python on the {} stream",
+                if side_stream { "side" } else { "default" }
+            );
+            self.session.expect(&super::stage::host("run", json!([code, side_stream])), "native-error")?;
+            self.host_works_after("the recipe's Python")?;
+        }
+        Ok(())
+    }
+
+    fn native_allocates(&mut self, allocate: &Call, free: &Call) -> Result<(), Stop> {
+        let before = self.usage()?;
+        let pointer = self.call(allocate, Operands { size: SIZE, ..Operands::default() }, "native-error")?;
+        if pointer == 0 {
+            return Err(self.session.fail("native-error", &format!("{allocate} gave a null pointer")));
+        }
+        let rise = self.change_since(&before)?;
+        self.host_works_after(&allocate.function)?;
+        self.host_fills(pointer, &allocate.function)?;
+        let before = self.usage()?;
+        self.call(free, Operands { pointer, size: SIZE, stream: 0 }, "native-error")?;
+        let fall = self.change_since(&before)?;
+        self.host_works_after(&free.function)?;
+        self.check_counter(&rise, &fall, &allocate.function)
+    }
+
+    fn host_allocates(&mut self, path: AllocationPath) -> Result<(), Stop> {
+        let before = self.usage()?;
+        self.session.step = format!("allocating in the host by {}", path.name());
+        let pointer = self.session.host("allocate", json!([path as u8, SIZE]))?;
+        if pointer == 0 {
+            return Err(self.session.fail("cuda-error", "the allocation succeeded, and gave a null pointer"));
+        }
+        let rise = self.change_since(&before)?;
+        self.host_fills(pointer, path.name())?;
+        for (call, stream) in self
+            .recipe
+            .use_memory
+            .iter()
+            .flat_map(|call| [(call, 0), (call, self.side_stream)])
+            .collect::<Vec<_>>()
+        {
+            let byte = self.next_byte();
+            self.call(call, Operands { pointer, size: SPAN, stream }, "native-error")?;
+            self.host_works_after(&call.function)?;
+            if call.takes(Variable::Byte) {
+                self.session.step = format!("reading what {call} wrote");
+                self.compare(pointer, byte)?;
+            }
+        }
+        let before = self.usage()?;
+        self.session.step = format!("freeing in the host what {} gave", path.name());
+        self.session.host("release", json!([path as u8, pointer, SIZE]))?;
+        let fall = self.change_since(&before)?;
+        if self.recipe.usage.is_none() {
+            return Ok(());
+        }
+        let seen = rise.iter().any(|&bytes| bytes != 0);
+        let hooks = &mut self.session.run.hooks;
+        match hooks.iter_mut().find(|hook| hook.path == path) {
+            Some(hook) => hook.seen &= seen,
+            None => hooks.push(Hook { path, required: self.recipe.hooks.contains(&path), seen }),
+        }
+        if seen { self.check_counter(&rise, &fall, path.name()) } else { Ok(()) }
+    }
+
+    fn host_fills(&mut self, pointer: u64, source: &str) -> Result<(), Stop> {
+        self.session.step = format!("writing and reading memory from {source}");
+        let ends = [pointer, pointer.wrapping_add(SIZE - SPAN)].map(|end| (end, self.next_byte()));
+        ends.iter()
+            .try_for_each(|(end, byte)| self.session.host("write", json!([end, SPAN, byte])).map(drop))?;
+        ends.into_iter().try_for_each(|(end, byte)| self.compare(end, byte))
+    }
+
+    fn compare(&mut self, pointer: u64, byte: u8) -> Result<(), Stop> {
+        match self.session.host("compare", json!([pointer, SPAN, byte]))? {
+            0 => Ok(()),
+            wrong => Err(self.session.fail("wrong-bytes", &format!("{wrong} of {SPAN} bytes are wrong"))),
+        }
+    }
+
+    fn next_byte(&mut self) -> u8 {
+        self.byte = self.byte % 250 + 1;
+        self.byte
+    }
+
+    fn host_works_after(&mut self, native: &str) -> Result<(), Stop> {
+        self.session.step = format!("doing the host's own work after {native}");
+        let byte = self.next_byte();
+        host_works(self.session, byte)
+    }
+
+    /// The counter of each device. Empty without one.
+    fn usage(&mut self) -> Result<Vec<u64>, Stop> {
+        let Some(usage) = &self.recipe.usage else { return Ok(Vec::new()) };
+        let (current, devices) = (self.device, if usage.takes(Variable::Device) { self.devices } else { 1 });
+        let read = |device| {
+            self.device = device;
+            self.call(usage, Operands::default(), "native-error")
+        };
+        let counters = (0..devices).map(read).collect();
+        self.device = current;
+        counters
+    }
+
+    fn change_since(&mut self, before: &[u64]) -> Result<Vec<i64>, Stop> {
+        Ok(self
+            .usage()?
+            .iter()
+            .zip(before)
+            .map(|(now, before)| now.wrapping_sub(*before).cast_signed())
+            .collect())
+    }
+
+    fn check_counter(&mut self, rise: &[i64], fall: &[i64], source: &str) -> Result<(), Stop> {
+        let own = if rise.len() > 1 { self.device as usize } else { 0 };
+        let Some((&rose, &fell)) = rise.get(own).zip(fall.get(own)) else { return Ok(()) };
+        self.session.step = format!("counting {SIZE} bytes from {source} on device {}", self.device);
+        let (kind, detail) = match (0..rise.len())
+            .find(|&other| other != own && (rise[other], fall[other]) != (0, 0))
+        {
+            Some(other) => {
+                ("wrong-device", format!("usage of device {other} changed, for memory on device {own}"))
+            }
+            None if !(SIZE..=SIZE + ROUNDING).contains(&rose.cast_unsigned()) => {
+                ("wrong-usage", format!("usage rose by {rose} bytes"))
+            }
+            None if fell != -rose => (
+                "leak",
+                format!("usage rose by {rose} bytes, and the free changed it by {fell}: a leak in the count"),
+            ),
+            None => return Ok(()),
+        };
+        Err(self.session.fail(kind, &detail))
+    }
+
+    fn library(&self) -> String {
+        self.session.target.path.to_string_lossy().into()
+    }
+
+    /// Gives what the call returned, or what it wrote to `&pointer`.
+    fn call(&mut self, call: &Call, operands: Operands, kind: &'static str) -> Result<u64, Stop> {
+        let (mut arguments, mut result_index) = (Vec::new(), 0);
+        for argument in &call.arguments {
+            arguments.push(match argument {
+                Argument::Number(number) => Word::Number(*number),
+                Argument::Call(inner) => Word::Number(self.call(inner, operands, kind)?),
+                Argument::Variable(variable) => self.value_of(*variable, operands),
+            });
+            if matches!(argument, Argument::Variable(Variable::PointerOut)) {
+                result_index = arguments.iter().filter(|word| matches!(word, Word::Buffer(_))).count();
+            }
+        }
+        self.session.step = format!("calling {call}");
+        let results = self.session.expect(
+            &Request::Call { path: self.library(), function: call.function.clone(), arguments },
+            kind,
+        )?;
+        match call.failure(results[0].as_u64().unwrap_or(0)) {
+            Some(words) => Err(self.session.fail(kind, &words)),
+            None => Ok(results[result_index].as_u64().unwrap_or(0)),
+        }
+    }
+
+    fn value_of(&self, variable: Variable, operands: Operands) -> Word {
+        match variable {
+            Variable::Size => Word::Number(operands.size),
+            Variable::Device => Word::Number(self.device),
+            Variable::Stream => Word::Number(operands.stream),
+            Variable::Pointer => Word::Number(operands.pointer),
+            Variable::PointerOut => Word::Buffer(operands.pointer.to_ne_bytes().into()),
+            Variable::Byte => Word::Number(self.byte.into()),
+            Variable::Devices => Word::Buffer((0..self.devices as i32).flat_map(i32::to_ne_bytes).collect()),
+            Variable::DeviceCount => Word::Number(self.devices),
+            Variable::Zeros => Word::Buffer(vec![0; 8 * self.devices as usize]),
+        }
+    }
+
+    fn ask_ledger(&mut self, function: &str) -> Result<Option<u64>, Stop> {
+        let Some(path) = self.session.simulated_driver() else { return Ok(None) };
+        Ok(self
+            .session
+            .expect(&Request::Call { path, function: function.into(), arguments: vec![] }, "load")?[0]
+            .as_u64())
+    }
+
+    /// The simulated driver knows of misuse that a library may have swallowed, or that explains an error.
+    fn explain_by_ledger(&mut self) -> Result<(), Stop> {
+        let Some(path) = self.session.simulated_driver() else { return Ok(()) };
+        let misuse =
+            self.session.expect(&Request::Text { path, function: "elfcheck_misuse".into() }, "load")?;
+        match (misuse.as_str(), self.session.run.failures.last_mut()) {
+            (Some(misuse), Some(failure)) => failure.detail += &format!("; {misuse}"),
+            (Some(misuse), None) => {
+                self.session.step = "making the round trips".into();
+                return Err(self.session.fail("misuse", misuse));
+            }
+            (None, _) => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,98 @@
+//! The setting of one child: its program, its library path, and who plays the host.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::Bench;
+use super::child::Request;
+use super::process::Process;
+use super::recipe::AllocationPath;
+
+#[derive(Clone)]
+pub enum Host {
+    /// The embedded host, over this runtime.
+    Embedded {
+        runtime: PathBuf,
+        host: PathBuf,
+    },
+    /// A real runtime that is loaded and never called, since it would refuse the simulated driver.
+    RuntimeOnly(PathBuf),
+    Torch,
+    Absent,
+}
+
+#[derive(Clone)]
+pub struct Stage {
+    pub name: &'static str,
+    pub host: Host,
+    pub python: Option<OsString>,
+    pub library_path: Vec<PathBuf>,
+    pub environment: Vec<(&'static str, OsString)>,
+    /// Empty when the host has no device, so that only loading is checked.
+    pub paths: Vec<AllocationPath>,
+    pub is_simulated: bool,
+}
+
+/// The stages to run in each load order, and what to say about them.
+pub struct Plan {
+    pub backend: &'static str,
+    pub host: String,
+    pub stages: Vec<Stage>,
+    pub not_checked: Vec<String>,
+}
+
+impl Stage {
+    pub fn new(name: &'static str, host: Host, library_path: Vec<PathBuf>) -> Self {
+        Self {
+            name,
+            host,
+            python: None,
+            library_path,
+            environment: vec![],
+            paths: vec![],
+            is_simulated: false,
+        }
+    }
+
+    pub fn launch(&self, bench: &Bench) -> Result<Process, String> {
+        let spawned =
+            bench.workspace.command(self.python.as_deref(), &self.library_path).and_then(|mut command| {
+                command.envs(self.environment.iter().cloned());
+                Process::spawn(command, bench.settings.timeout)
+            });
+        spawned.map_err(|error| format!("cannot start the probe's child: {error}"))
+    }
+
+    /// What brings the host into the process. As in PyTorch, only the runtime goes into the global scope.
+    pub fn host_requests(&self) -> Vec<Request> {
+        match &self.host {
+            Host::Embedded { runtime, host } => vec![load(runtime, true), load(host, false)],
+            Host::RuntimeOnly(runtime) => vec![load(runtime, true)],
+            Host::Torch => vec![Request::ImportTorch],
+            Host::Absent => vec![],
+        }
+    }
+
+    /// Makes requests of a child that holds none of the input, and gives the replies or the first failure.
+    pub fn rehearse(&self, bench: &Bench, requests: Vec<Request>) -> Result<Vec<serde_json::Value>, String> {
+        let mut process = self.launch(bench)?;
+        self.host_requests().iter().try_for_each(|request| ask(&mut process, request).map(drop))?;
+        requests.iter().map(|request| ask(&mut process, request)).collect()
+    }
+}
+
+pub fn ask(process: &mut Process, request: &Request) -> Result<serde_json::Value, String> {
+    process.ask(request).map_err(|death| format!("the process {}", death.detail))?
+}
+
+pub fn load(path: &Path, is_global: bool) -> Request {
+    Request::Load { path: path.to_string_lossy().into(), is_global }
+}
+
+pub fn host(function: &str, arguments: serde_json::Value) -> Request {
+    Request::Host { function: function.into(), arguments }
+}
+
+pub fn folder_of(path: &Path) -> PathBuf {
+    path.parent().unwrap_or(path).into()
+}

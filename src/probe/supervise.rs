@@ -1,0 +1,84 @@
+//! Makes sure that nothing outlives a probe, even when the user interrupts it.
+
+use std::sync::atomic::{AtomicI32, Ordering};
+
+const SIGNALS: [i32; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
+
+static CAUGHT: AtomicI32 = AtomicI32::new(0);
+
+/// While it lives, orphans of a child become this process's, and a signal to stop waits for the clean-up.
+pub struct Supervisor {
+    handlers: [libc::sighandler_t; SIGNALS.len()],
+}
+
+extern "C" fn catch(signal: i32) {
+    CAUGHT.store(signal, Ordering::Relaxed);
+}
+
+pub fn is_interrupted() -> bool {
+    CAUGHT.load(Ordering::Relaxed) != 0
+}
+
+impl Supervisor {
+    pub fn start() -> Self {
+        // SAFETY: the handler only stores to an atomic, and these calls take no pointers.
+        let install = |signal| unsafe {
+            let previous = libc::signal(signal, catch as *const () as libc::sighandler_t);
+            if previous == libc::SIG_IGN {
+                libc::signal(signal, previous);
+            }
+            previous
+        };
+        // SAFETY: as above.
+        unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) };
+        Self { handlers: SIGNALS.map(install) }
+    }
+}
+
+impl Drop for Supervisor {
+    fn drop(&mut self) {
+        // SAFETY: these are the handlers that were there before.
+        SIGNALS.into_iter().zip(self.handlers).for_each(|(signal, handler)| unsafe {
+            libc::signal(signal, handler);
+            if CAUGHT.load(Ordering::Relaxed) == signal {
+                libc::raise(signal);
+            }
+        });
+    }
+}
+
+/// The ids of this process's children.
+pub fn children() -> Vec<i32> {
+    // SAFETY: a zeroed siginfo is valid, and WNOWAIT leaves any child as it is.
+    let has_any = unsafe {
+        libc::waitid(libc::P_ALL, 0, &mut std::mem::zeroed(), libc::WEXITED | libc::WNOHANG | libc::WNOWAIT)
+    } == 0;
+    let own = std::process::id().to_string();
+    let child = |entry: std::fs::DirEntry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let stat = std::fs::read(entry.path().join("stat")).ok()?;
+        (String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)? == own).then_some(pid)
+    };
+    has_any
+        .then(|| std::fs::read_dir("/proc"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .flatten()
+        .filter_map(child)
+        .collect()
+}
+
+/// Kills every child but the `spared`, and then theirs, which this process inherits.
+pub fn kill_strays(spared: &[i32]) {
+    loop {
+        let strays: Vec<_> = children().into_iter().filter(|pid| !spared.contains(pid)).collect();
+        // SAFETY: an unreaped child's id cannot have been reused.
+        let reap = |&&pid: &&i32| unsafe {
+            libc::kill(pid, libc::SIGKILL) == 0 && libc::waitpid(pid, std::ptr::null_mut(), 0) == pid
+        };
+        if strays.iter().filter(reap).count() == 0 {
+            return;
+        }
+    }
+}
