@@ -106,7 +106,7 @@ class TorchHost:
     def run(self, code: str, side_stream: bool) -> None:
         cuda = self.torch.cuda
         with cuda.stream(self.streams[cuda.current_device()] if side_stream else cuda.default_stream()):
-            exec(compile(code, "<recipe>", "exec", optimize=0), {"torch": self.torch})
+            exec(compile(code, "<recipe>", "exec", optimize=0), {"torch": self.torch})  # noqa: S102
         # Blocks that the recipe left cached would blur the next measurement of usage.
         cuda.empty_cache()
 
@@ -248,7 +248,7 @@ def main() -> None:
         handler: Callable[..., Any] = getattr(child, operation)
         try:
             reply["value"] = handler(**request)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 (the parent judges every failure)
             reply["error"] = words_of(error)
         if os.getpid() != pid:
             os._exit(0)

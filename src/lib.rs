@@ -11,6 +11,8 @@ mod elf;
 mod expect;
 mod facts;
 mod finding;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod input;
 mod inspect;
 mod judge;

@@ -19,6 +19,9 @@ impl Default for Limits {
 }
 
 pub const DYNAMIC_ENTRIES: usize = 65_536;
+pub const NAME_SIZE: usize = 1 << 20;
+pub const ALL_NAMES_SIZE: usize = 16 << 20;
+pub const SEARCH_PATH_ENTRIES: usize = 16_384;
 pub const VERSION_ENTRIES: usize = 65_536;
 pub const DEVICE_IMAGES: usize = 2_000_000;
 pub const METADATA_SIZE: u64 = 64 << 20;

@@ -18,6 +18,7 @@ use crate::facts::{self, Reading};
 use crate::finding::Gaps;
 use crate::report::{self, Format};
 use crate::table::Knowledge;
+use crate::text::printable;
 use crate::{check, inspect, probe};
 use args::{Arguments, Command};
 use output::{ProgressBar, print, print_error};
@@ -33,7 +34,15 @@ pub fn main() -> ExitCode {
     if probe::serve_if_child() {
         return ExitCode::SUCCESS;
     }
-    let Arguments { paths, options, command } = Arguments::parse();
+    let Arguments { paths, options, command } = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(help) if !help.use_stderr() => help.exit(),
+        Err(error) => {
+            // The complaint quotes the argument, which in a workflow may be untrusted text.
+            print_error(&error.to_string().lines().map(|line| printable(line) + "\n").collect::<String>());
+            return ExitCode::from(NOT_CHECKED);
+        }
+    };
     let mut flags = vec![options];
     if let Some(
         Command::Inspect { options, .. }
@@ -45,13 +54,14 @@ pub fn main() -> ExitCode {
     {
         flags.push(options.clone());
     }
-    let color = flags.iter().rev().find_map(|group| group.color).unwrap_or_default();
-    ExitCode::from(run(&paths, flags, command, output::use_color(color, &std::io::stderr())).unwrap_or_else(
-        |mistake| {
-            print_error(&report::mistake(&mistake, output::use_color(color, &std::io::stderr())));
-            NOT_CHECKED
-        },
-    ))
+    let color = output::use_color(
+        flags.iter().rev().find_map(|group| group.color).unwrap_or_default(),
+        &std::io::stderr(),
+    );
+    ExitCode::from(run(&paths, flags, command, color).unwrap_or_else(|mistake| {
+        print_error(&report::mistake(&mistake, color));
+        NOT_CHECKED
+    }))
 }
 
 fn run(

@@ -63,7 +63,14 @@ impl Layer {
         let mut params = Vec::new();
         if let Some((document, by_rule)) = document.zip(choices.params) {
             for (id, values) in node::entries(document, by_rule)? {
-                let rule = rules.find(id.get_ref(), |message| document.mistake(id.span(), message))?;
+                // Reading turned the underscores in keys into hyphens, and a user's rule id may have some.
+                let written = rules
+                    .rules
+                    .iter()
+                    .map(|rule| &rule.id)
+                    .find(|known| known.replace('_', "-") == *id.get_ref());
+                let rule = rules
+                    .find(written.unwrap_or(id.get_ref()), |message| document.mistake(id.span(), message))?;
                 let values = rule.read_params(document, values)?;
                 params.extend(values.into_iter().map(|(index, value)| (rule.id.clone(), index, value)));
             }

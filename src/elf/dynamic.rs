@@ -9,7 +9,7 @@ use object::read::elf::{Dyn, FileHeader};
 
 use super::image::{Image, records, string_at, text};
 use super::{Defect, Elf, Kind, relocations, symbols, versions};
-use crate::limits::DYNAMIC_ENTRIES;
+use crate::limits::{ALL_NAMES_SIZE, DYNAMIC_ENTRIES, NAME_SIZE, SEARCH_PATH_ENTRIES};
 use crate::source::invalid;
 
 pub struct Dynamic {
@@ -18,8 +18,6 @@ pub struct Dynamic {
     /// Entries may all point at one huge string, so copies are counted.
     copied: Cell<usize>,
 }
-
-const COPIED_NAMES_SIZE: usize = 16 << 20;
 
 impl Dynamic {
     /// `None`, with a defect where one is due, when there is no dynamic section to read.
@@ -88,10 +86,13 @@ impl Dynamic {
         let name = string_at(&self.strings, offset);
         let scanned = name.map_or(self.strings.len().saturating_sub(offset as usize), <[u8]>::len);
         self.copied.set(self.copied.get() + scanned);
-        if self.copied.get() > COPIED_NAMES_SIZE {
+        if self.copied.get() > ALL_NAMES_SIZE {
             return Err(invalid(format!(
-                "library and version names are past the limit of {COPIED_NAMES_SIZE} bytes"
+                "library and version names are past the limit of {ALL_NAMES_SIZE} bytes"
             )));
+        }
+        if name.is_some_and(|name| name.len() > NAME_SIZE) {
+            return Err(invalid(format!("{holder} is past the limit of {NAME_SIZE} bytes")));
         }
         if name.is_none() {
             let detail = format!("{holder} has the offset {offset:#x}, outside the string table");
@@ -112,6 +113,9 @@ pub fn read<H: FileHeader<Endian = Endianness>>(image: &Image<H>, elf: &mut Elf)
     elf.soname = dynamic.names("DT_SONAME", elf::DT_SONAME, &mut elf.defects)?.pop();
     elf.rpath = dynamic.names("DT_RPATH", elf::DT_RPATH, &mut elf.defects)?.pop();
     elf.runpath = dynamic.names("DT_RUNPATH", elf::DT_RUNPATH, &mut elf.defects)?.pop();
+    if elf.rpath.iter().chain(&elf.runpath).any(|list| list.split(':').count() > SEARCH_PATH_ENTRIES) {
+        return Err(invalid(format!("a search path is past the limit of {SEARCH_PATH_ENTRIES} entries")));
+    }
 
     // Linkers older than the PIE flag still give only executables a DT_DEBUG.
     let is_pie = dynamic.get(elf::DT_FLAGS_1).is_some_and(|flags| flags & elf::DF_1_PIE.0 != 0)

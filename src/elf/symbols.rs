@@ -152,7 +152,8 @@ fn count<H: FileHeader<Endian = Endianness>>(image: &Image<H>, dynamic: &Dynamic
     let endian = image.endian;
     if let Some(address) = dynamic.get(elf::DT_HASH) {
         let bytes = image.read_some(address, 16)?;
-        let has_wide_words = image.header.is_type_64() && image.header.e_machine(endian) == elf::EM_S390;
+        // For s390x, GNU ld writes 64-bit words and lld 32-bit ones. A bucket count is never zero.
+        let has_wide_words = image.header.e_machine(endian) == elf::EM_S390 && bytes.starts_with(&[0; 4]);
         return Ok(match has_wide_words {
             true => records::<U64<Endianness>>(&bytes).get(1).map(|chains| chains.get(endian)),
             false => records::<U32<Endianness>>(&bytes).get(1).map(|chains| chains.get(endian).into()),

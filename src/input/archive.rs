@@ -45,7 +45,7 @@ pub fn open(
     let mut total_size = 0u64;
     for index in 0..archive.len() {
         let member = archive.by_index_data(index)?;
-        let path = member.name().map_or_else(|_| String::from_utf8_lossy(member.name_raw()), |name| name);
+        let path = member.name().unwrap_or_else(|_| String::from_utf8_lossy(member.name_raw()));
         if escapes(&path) {
             let reason = "the member's name leads outside the installation folder; pip refuses such a wheel";
             gaps.unreadable.push(Note::new(name, Some(&path), reason));

@@ -193,6 +193,10 @@ impl<'a> Links<'a> {
         self.layout.folder(&resolve::expand(&self.facts.files[index], entry, self.libc)?)
     }
 
+    pub fn depends_on_torch(&self) -> bool {
+        self.supplier_of(&LibraryName::parse("libtorch.so")).is_some()
+    }
+
     pub fn supplier_of(&self, library: &LibraryName) -> Option<&str> {
         self.dependencies
             .iter()

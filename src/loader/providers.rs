@@ -59,8 +59,14 @@ pub fn is_system_library(name: &str, libc: Libc, glibc: Option<(u32, u32)>) -> b
     }
 }
 
-pub fn torch_namespaces() -> &'static [String] {
-    &PACKAGES.torch_namespaces
+/// Whether a mangled name, or that of a vtable or type, lies in one of libtorch's namespaces.
+pub fn is_torch_symbol(name: &[u8]) -> bool {
+    let nested =
+        ["_ZNK", "_ZN", "_ZTVN", "_ZTIN"].iter().find_map(|prefix| name.strip_prefix(prefix.as_bytes()));
+    let is_in = |namespace: &String| {
+        nested.is_some_and(|rest| rest.starts_with(format!("{}{namespace}", namespace.len()).as_bytes()))
+    };
+    PACKAGES.torch_namespaces.iter().any(is_in)
 }
 
 /// A `Requires-Dist` entry that applies on the wheel's platform.

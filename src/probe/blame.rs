@@ -1,9 +1,11 @@
 //! Whether a failure to load is the input's fault, or something that this machine lacks.
 
+use super::stage::{Host, Stage};
 use super::target::Target;
 use crate::cuda::libraries::{self, Role};
 use crate::library_name::LibraryName;
 use crate::loader::Reach;
+use crate::loader::providers::is_torch_symbol;
 
 /// The library that the loader's words say it could not find.
 pub fn missing_library(words: &str) -> Option<&str> {
@@ -11,7 +13,7 @@ pub fn missing_library(words: &str) -> Option<&str> {
 }
 
 /// What this machine lacks, and the way out. `None` when the fault is the input's.
-pub fn excuse(words: &str, target: &Target, is_simulated: bool) -> Option<String> {
+pub fn excuse(words: &str, target: &Target, stage: &Stage) -> Option<String> {
     if let Some(name) = missing_library(words) {
         let mut needs = target.links.needs.iter().flatten().filter(|need| need.name == name);
         return match needs.next().map(|need| &need.reach) {
@@ -35,9 +37,21 @@ pub fn excuse(words: &str, target: &Target, is_simulated: bool) -> Option<String
     if symbol.trim_start_matches('_').starts_with("Py") {
         return Some(format!("it needs {symbol} from Python; pass --python an interpreter that has it"));
     }
+    let library = libraries::owner_of_symbol(symbol.as_bytes());
+    let is_linked = library
+        .is_some_and(|library| target.links.closure(target.index).stems.contains(library.stem.as_str()));
+    let comes_with_torch = match stage.host {
+        Host::Torch => false,
+        Host::Absent if library.is_some() => !is_linked,
+        _ => is_torch_symbol(symbol.as_bytes()),
+    };
+    if comes_with_torch && target.links.depends_on_torch() {
+        return Some(format!(
+            "it needs {symbol}, from the dependency torch; pass --python an interpreter that has it"
+        ));
+    }
     // The import was there when the library was linked, so the simulation is what is behind.
-    let library = libraries::owner_of_symbol(symbol.as_bytes()).filter(|_| is_simulated)?;
-    let is_linked = target.links.closure(target.index).stems.contains(library.stem.as_str());
+    let library = library.filter(|_| stage.is_simulated)?;
     let was_there =
         library.role == Role::Driver || (library.role == Role::Runtime && words.contains(", version "));
     (is_linked && was_there).then(|| {

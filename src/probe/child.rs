@@ -77,8 +77,10 @@ pub fn serve_if_child() -> bool {
     }
     // SAFETY: the parent put a socket there, and nothing else in this process uses that descriptor.
     let channel = unsafe { UnixStream::from_raw_fd(CHANNEL) };
+    // Never closed here, since the library may have closed it already.
+    let channel = &*Box::leak(Box::new(channel));
     let (pid, mut libraries) = (std::process::id(), Libraries::default());
-    for line in BufReader::new(&channel).lines().map_while(Result::ok) {
+    for line in BufReader::new(channel).lines().map_while(Result::ok) {
         let Ok(message) = serde_json::from_str::<Value>(&line) else { break };
         let Ok(request) = Request::deserialize(&message) else { break };
         let reply = match libraries.answer(&request) {
@@ -89,7 +91,7 @@ pub fn serve_if_child() -> bool {
             // SAFETY: a copy that the library forked must end without answering, or running destructors.
             unsafe { libc::_exit(0) };
         }
-        if (&channel).write_all(format!("\n{reply}\n").as_bytes()).is_err()
+        if (&mut &*channel).write_all(format!("\n{reply}\n").as_bytes()).is_err()
             || matches!(request, Request::Exit)
         {
             break;

@@ -250,7 +250,7 @@ fn follow(
             .first()
             .filter(|failure| failure.kind == "load" && !run.loaded && order == Order::LibraryFirst);
         if let Some(refusal) = refusal.filter(|_| loads_after_torch) {
-            if links.supplier_of(&crate::library_name::LibraryName::parse("libtorch.so")).is_some() {
+            if links.depends_on_torch() {
                 not_checked
                     .push(format!("loading before PyTorch, on which the wheel depends ({})", refusal.detail));
                 break;

@@ -93,11 +93,13 @@ impl Session<'_> {
         }
         self.load_library()?;
         self.observe()?;
-        if self.run.order == Order::LibraryFirst && !self.has_stub_driver() {
+        if self.run.order == Order::LibraryFirst && !self.has_stub() {
             devices = self.start_host()?;
             self.observe()?;
         }
-        if devices > 0 && !self.has_stub_driver() {
+        if self.has_stub() {
+            self.notes.push("the round trip, since a stub was loaded".into());
+        } else if devices > 0 {
             let outcome = round_trip::perform(self, devices);
             if self
                 .run
@@ -162,7 +164,7 @@ impl Session<'_> {
         let is_alone = !self.run.loaded && self.target.recipe.load != Load::Preload;
         match self.run.failures.pop_if(|_| is_alone) {
             // A stub on the library path stops the host too, and is a finding of its own.
-            Some(_) if self.observe().is_ok() && self.has_stub_driver() => Err(Stop::Failed),
+            Some(_) if self.observe().is_ok() && self.has_stub() => Err(Stop::Failed),
             Some(failure) => Err(Stop::Blocked(format!(
                 "the host does not start, even without the library: {}",
                 failure.detail
@@ -194,7 +196,7 @@ impl Session<'_> {
 
     fn load_failed(&mut self, words: &str) -> Stop {
         let stop = self.fail("load", words);
-        blame::excuse(words, self.target, self.stage.is_simulated).map_or(stop, Stop::Blocked)
+        blame::excuse(words, self.target, self.stage).map_or(stop, Stop::Blocked)
     }
 
     /// A failure after a call that the simulation cannot make says nothing about the library.
@@ -227,7 +229,7 @@ impl Session<'_> {
         is_loaded.then(|| path.to_string_lossy().into())
     }
 
-    fn has_stub_driver(&self) -> bool {
+    fn has_stub(&self) -> bool {
         self.run.mapped.iter().any(|mapped| mapped.nvidia == Identity::Stub.name())
     }
 

@@ -12,7 +12,7 @@ pub fn excerpt(elf: &Elf, mark: &Mark) -> Excerpt {
     let tagged = [("SONAME", &elf.soname), ("RPATH", &elf.rpath), ("RUNPATH", &elf.runpath)];
     let tagged = tagged.into_iter().filter_map(|(tag, text)| Some((tag, text.as_deref()?)));
     let lines: Vec<_> = elf.needed.iter().map(|name| ("NEEDED", name.as_str())).chain(tagged).collect();
-    let (before, after) = match lines.iter().position(|line| *line == (mark.label, mark.text.as_str())) {
+    let (before, after) = match lines.iter().position(|line| *line == (mark.label, &*mark.text)) {
         Some(at) => (
             &lines[at.saturating_sub(CONTEXT_LINES)..at],
             &lines[at + 1..lines.len().min(at + 1 + CONTEXT_LINES)],

@@ -10,15 +10,21 @@ use crate::pattern::folder_of;
 
 table! {
     SEARCH_PATH = "search-path" per File, "An entry of RPATH or RUNPATH.";
-    for (folder, entry) in |view, index| {
+    for (folder, entry, line) in |view, index| {
         let entries = search_path::entries(&view.file(index).elf, view.links.libc);
-        entries.map(move |entry| (view.links.folder_reached(index, entry.text()), entry))
+        let mut line = Mark::new("", "");
+        entries.map(move |entry| {
+            if entry.range.start == 0 {
+                line = Mark::new(entry.tag, entry.list);
+            }
+            (view.links.folder_reached(index, entry.text()), entry, line.clone())
+        })
     };
     mark {
         // An empty entry has no width, so a colon beside it is underlined.
         let colon = entry.range.start.saturating_sub(1);
         let culprit = if entry.range.is_empty() { colon..colon + 1 } else { entry.range.clone() };
-        Mark { culprit, ..Mark::new(entry.tag, entry.list) }
+        Mark { culprit, ..line }
     };
     {
         "tag": Text["RPATH", "RUNPATH"] = entry.tag, "The tag that holds it";

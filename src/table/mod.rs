@@ -38,6 +38,7 @@ mod value;
 
 use std::cell::OnceCell;
 use std::ops::Range;
+use std::rc::Rc;
 
 use crate::expect::Expectations;
 use crate::facts::File;
@@ -105,15 +106,16 @@ pub type Rows<'a> = Box<dyn Iterator<Item = Row> + 'a>;
 #[derive(Clone)]
 pub struct Mark {
     pub label: &'static str,
-    pub text: String,
+    /// Shared, since every entry of a search path marks the same line.
+    pub text: Rc<str>,
     pub culprit: Range<usize>,
     /// For a row of the whole input that is about one file.
     pub file: Option<usize>,
 }
 
 impl Mark {
-    fn new(label: &'static str, text: impl Into<String>) -> Self {
-        let text = text.into();
+    fn new(label: &'static str, text: impl AsRef<str>) -> Self {
+        let text = Rc::<str>::from(text.as_ref());
         Self { label, culprit: 0..text.len(), text, file: None }
     }
 }

@@ -10,7 +10,7 @@ use crate::cuda::libraries::{self, Library};
 use crate::elf::Symbol;
 use crate::expect::RequiredSymbol;
 use crate::facts::File;
-use crate::loader::providers::torch_namespaces;
+use crate::loader::providers::is_torch_symbol;
 
 table! {
     SYMBOL = "symbol" per File, "A dynamic symbol.";
@@ -117,9 +117,9 @@ fn demangle(name: &[u8]) -> Option<String> {
 }
 
 fn torch_string_import(symbol: Symbol) -> Option<(String, u32)> {
-    let nested = symbol.name.strip_prefix(b"_ZNK").or_else(|| symbol.name.strip_prefix(b"_ZN"))?;
-    let is_in = |namespace: &String| nested.starts_with(format!("{}{namespace}", namespace.len()).as_bytes());
-    torch_namespaces().iter().find(|namespace| is_in(namespace))?;
+    if !is_torch_symbol(symbol.name) {
+        return None;
+    }
     let name = demangle(symbol.name).unwrap_or_else(|| symbol.text());
     let is_new = [&b"St7__cxx11"[..], b"B5cxx11"].iter().any(|tag| memmem::find(symbol.name, tag).is_some());
     let is_old = name.contains("std::basic_string<")

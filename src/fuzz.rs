@@ -1,0 +1,63 @@
+//! Entry points for the targets in `fuzz/`. They exist only under `--cfg fuzzing`.
+
+use std::collections::HashMap;
+
+use crate::config::{Config, Options};
+use crate::cuda::{self, Cuda};
+use crate::document::Document;
+use crate::elf::{Elf, Kind};
+use crate::facts::{Facts, File, read_elf};
+use crate::finding::Gaps;
+use crate::input::{self, Package, wheel::Wheel};
+use crate::judge::Judge;
+use crate::limits::Limits;
+use crate::report::{self, Format};
+use crate::rule::Rule;
+use crate::table::Knowledge;
+use crate::{check, inspect};
+
+thread_local! {
+    static CONFIG: Config = {
+        let flags = "cuda-major = 13\ncuda-arch = 90\ntorch-cxx11-abi = 1\nrequire-symbol = 'hook'";
+        let options = Document::new("flags", flags).parse().expect("valid options");
+        Config::load(&[Options { isolated: true, ..options }]).expect("valid options")
+    };
+}
+
+/// An ELF file's facts, and all that is made of them: the loader model, the rules and the reports.
+pub fn elf(bytes: &[u8]) {
+    let Ok((elf, cuda)) = read_elf(&bytes.to_vec(), "ext.so", &Limits::default(), &["hook".into()]) else {
+        return;
+    };
+    let file =
+        File { path: "ext.so".into(), installed: "pkg/ext.so".into(), fingerprint: (0, None), elf, cuda };
+    let (name, location, wheel) = ("input".into(), "input".into(), Wheel::default());
+    let package = Package { name, kind: input::Kind::Wheel, location, wheel, entries: vec![], links: vec![] };
+    let facts = Facts { package, files: vec![file], impostors: HashMap::new(), unreadable: vec![] };
+    CONFIG.with(|config| {
+        let links = check::resolve(&facts, config);
+        let (known, mut judge, mut gaps) = (Knowledge::new(&links, &[]), Judge::new(config), Gaps::default());
+        inspect::text(&known, true);
+        judge.judge(&known, &mut gaps);
+        let report = judge.into_report(gaps);
+        for format in [Format::Human, Format::Github] {
+            assert!(!report.render(format, false).contains("##["));
+        }
+    });
+}
+
+/// Fatbin containers, and the decompression of their cubins.
+pub fn fatbin(bytes: &[u8]) {
+    let (source, limits) = (bytes.to_vec(), Limits { fatbin_size: 8 << 20, ..Limits::default() });
+    let elf = Elf { kind: Kind::SharedLibrary, ..Elf::default() };
+    let _ = cuda::scan(&source).and_then(|scan| Cuda::recognise(scan, &elf, "ext.so", &source, &limits));
+}
+
+/// Text as a rule, whose cases are then run, and as a config.
+pub fn rules(text: &str) {
+    let document = Document::new("fuzz.toml", text);
+    let as_rule = Rule::load(&document).map(|rule| rule.cases.iter().for_each(|case| drop(case.run(&rule))));
+    for mistake in [as_rule.err(), document.parse::<Options>().err()].into_iter().flatten() {
+        report::mistake(&mistake, false);
+    }
+}
