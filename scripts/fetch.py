@@ -1,0 +1,121 @@
+#!/usr/bin/env python3
+"""Fetches real test material into .cache/, once, and prints the folder that holds it."""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+from typing import Callable
+
+ROOT = Path(__file__).resolve().parent.parent
+CACHE = Path(os.environ.get("ELFCHECK_CACHE") or ROOT / ".cache")
+CORPUS = ROOT / "tests/corpus.tsv"
+TOOLS = ROOT / "tests/tools.txt"
+# NVIDIA's link stubs, and a real driver to tell them from.
+NVIDIA = ["cuda-driver-dev_linux-64=13.2", "cuda-nvml-dev=13.2", "libcurand-dev=10.4", "cuda-compat-impl=595"]
+
+
+def run(*command: str | Path) -> None:
+    subprocess.run(command, check=True, stdout=sys.stderr)
+
+
+def conda(folder: Path, *arguments: str) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if shutil.which("micromamba"):
+        run("micromamba", "create", "-qy", "--prefix", folder, "--override-channels", "-c", "conda-forge", *arguments)
+    else:
+        run(fetch("rattler") / "bin/python3", ROOT / "scripts/conda_install.py", folder, *arguments)
+
+
+def rattler(folder: Path) -> None:
+    run(sys.executable, "-m", "venv", "--clear", folder)
+    run(folder / "bin/pip", "install", "--quiet", "--disable-pip-version-check", "py-rattler")
+
+
+def sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def corpus(folder: Path) -> None:
+    with CORPUS.open() as table:
+        rows = list(csv.DictReader(table, delimiter="\t"))
+    pip = [str(fetch("tools") / "bin/pip"), "download", "--quiet", "--no-deps", "--only-binary=:all:"]
+    for row in rows:
+        wheel = folder / row["file"]
+        if not wheel.exists():
+            platforms = [f"--platform={tag}" for tag in wheel.stem.split("-")[-1].split(".")]
+            run(*pip, "--python-version=3.12", *platforms, "--dest", folder, row["requirement"])
+        if sha256(wheel) != row["sha256"]:
+            wheel.unlink()
+            sys.exit(f"{wheel.name} does not have the checksum in {CORPUS.name}")
+
+
+def runtimes(folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for wheel in fetch("corpus").glob("nvidia_cuda_runtime*"):
+        with zipfile.ZipFile(wheel) as archive:
+            for name in archive.namelist():
+                if "/libcudart.so." in name:
+                    (folder / Path(name).name).write_bytes(archive.read(name))
+
+
+def python(folder: Path) -> None:
+    """Python 3.12 with nothing installed, which the corpus's extension modules are built for."""
+    candidates = [shutil.which("python3.12"), *Path.home().glob(".pyenv/versions/3.12*/bin/python3")]
+    for candidate in filter(None, candidates):
+        if (
+            subprocess.run([candidate, "-m", "venv", "--clear", folder], capture_output=True, check=False).returncode
+            == 0
+        ):
+            return
+    conda(folder, "python=3.12")
+
+
+def tools(folder: Path) -> None:
+    run(fetch("python") / "bin/python3", "-m", "venv", "--clear", folder)
+    run(folder / "bin/pip", "install", "--quiet", "--disable-pip-version-check", "--requirement", TOOLS)
+    (folder / "cuda").symlink_to(folder / "lib/python3.12/site-packages/nvidia/cu13")
+
+
+# Each group's recipe, and what makes an earlier fetch stale.
+GROUPS: dict[str, tuple[Callable[[Path], None], str]] = {
+    "corpus": (corpus, CORPUS.read_text()),
+    "runtimes": (runtimes, CORPUS.read_text()),
+    "python": (python, "3.12"),
+    "tools": (tools, TOOLS.read_text()),
+    "nvidia": (lambda folder: conda(folder, "--no-deps", *NVIDIA), " ".join(NVIDIA)),
+    "rattler": (rattler, "any"),
+    "actionlint": (lambda folder: conda(folder, "actionlint=1.7"), "1.7"),
+}
+
+
+def fetch(group: str) -> Path:
+    recipe, version = GROUPS[group]
+    folder, stamp = CACHE / group, CACHE / f"{group}.stamp"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    # Tests run in parallel, and each asks for what it needs.
+    with stamp.open("a+") as record:
+        fcntl.flock(record, fcntl.LOCK_EX)
+        if stamp.read_text() != version or not folder.exists():
+            stamp.write_text("")
+            recipe(folder)
+            stamp.write_text(version)
+    return folder
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("group", choices=GROUPS)
+    print(fetch(parser.parse_args().group))

@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Usage: fuzz.sh elf|fatbin|rules [SECONDS]. Seeds the target with real files, and runs it. It needs cargo-fuzz.
+set -euo pipefail
+
+cd "$(dirname "$0")/.."
+tools=$(scripts/fetch.py tools)
+export PATH=$tools/bin:$PATH
+CUDA=$tools/cuda
+seeds=$PWD/fuzz/corpus/$1
+mkdir -p "$seeds"
+# shellcheck source=fixtures/common/build.sh
+. fixtures/common/build.sh
+
+case $1 in
+  elf)
+    small=('-Wl,-z,noseparate-code,-z,max-page-size=4096' "-Wl,-rpath,\$ORIGIN/../lib:/build::lib")
+    for rule in underlinked hook-symbol-missing stub-dlopen hook-family-incomplete; do
+      SOURCE=fixtures/$rule/faulty.c
+      lib "$seeds/$rule.so" "${small[@]}" -Wl,-soname,libcudart.so.12,--default-symver "$CUDA/lib/libcudart.so.13"
+    done
+    SOURCE=fixtures/torch-cxx11-abi/faulty.c cxx_lib "$seeds/torch.so" "${small[@]}" -s
+    SOURCE=fixtures/glibc-too-new/faulty.c
+    libc_lib "$seeds/glibc.so" "${small[@]}" -Wl,--hash-style=sysv
+    cross x86 "$seeds/i686.so" -s
+    cross s390x "$seeds/s390x.so" -s
+    ;;
+  fatbin)
+    for mode in none speed size; do
+      "$CUDA/bin/nvcc" -fatbin -arch=sm_90a "--compress-mode=$mode" -Xfatbin -compress-all fixtures/common/kernel.cu -o "$seeds/$mode"
+    done
+    ;;
+  rules) cp rules/*.toml examples/*.toml tests/formats/1/*.toml "$seeds" ;;
+esac
+# The address sanitizer needs a nightly compiler. Overflow checks and debug assertions are on without it.
+cargo fuzz run --sanitizer none --debug-assertions "$1" -- "-max_total_time=${2:-600}" -timeout=10 -rss_limit_mb=1024 -print_final_stats=1

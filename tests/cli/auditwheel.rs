@@ -1,0 +1,104 @@
+//! The wrapper around the real auditwheel.
+
+use crate::support::{ELFCHECK, Elf, Outcome, Sandbox, WHEEL, Zip, texts};
+
+const DRIVER_USER: &str =
+    "#include <stdio.h>\nint cuInit(int); int start(void) { return puts(\"start\") + cuInit(0); }";
+
+/// A wheel that needs the driver, on a builder whose only libcuda.so.1 is the stub.
+fn built(flags: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let script = format!(
+        r#"mkdir pkg stubs && cp "$STUBS/libcuda.so" stubs/libcuda.so.1 && libc_lib pkg/ext.so stubs/libcuda.so.1 {flags}"#
+    );
+    sandbox.build(DRIVER_USER, &script);
+    sandbox.pack(WHEEL, &[]);
+    sandbox
+}
+
+fn shell(sandbox: &Sandbox, command: &str) -> Outcome {
+    Outcome::of(sandbox.bash(&format!("{command} {WHEEL}")).env("LD_LIBRARY_PATH", sandbox.path("stubs")))
+}
+
+#[test]
+fn a_repair_that_vendors_the_stub_passes_alone_and_fails_here() {
+    let sandbox = built("");
+    shell(&sandbox, "auditwheel repair -w alone").exits(0);
+    let outcome = shell(&sandbox, "elfcheck auditwheel --format json repair")
+        .exits(1)
+        .finds(&["stub-dependency", "stub-shipped"]);
+    assert!(sandbox.path(&outcome.column("input")[0]).is_file());
+}
+
+#[test]
+fn a_repair_that_keeps_an_absolute_runpath_passes_alone_and_fails_here() {
+    let sandbox = built("-Wl,-rpath,/usr/local/cuda/lib64");
+    shell(&sandbox, "auditwheel repair --exclude libcuda.so.1 -w alone").exits(0);
+    shell(&sandbox, "elfcheck --format json auditwheel repair --exclude libcuda.so.1")
+        .exits(1)
+        .finds(&["absolute-search-path"]);
+}
+
+#[test]
+fn exactly_this_runs_wheel_is_checked_however_the_folder_is_spelled() {
+    let sandbox = built(
+        r#""$(mkdir -p x && cd x && outside libmpi.so.40 > /dev/null && echo libmpi.so.40)" -Wl,--no-as-needed libmpi.so.40"#,
+    );
+    sandbox.write(
+        "out/demo-0.9-py3-none-linux_x86_64.whl",
+        Zip::wheel(&[("demo/old.so", Elf::faulty().build())]).build(),
+    );
+    // Every run after the first replaces a file of the same name.
+    for spelling in
+        ["-w out", "-wout", "-w=out", "--wheel-dir out", "--wheel-dir=out", "--wheel out", "-w other -w out"]
+    {
+        let command = format!(
+            "elfcheck --fail-on warning auditwheel --format json repair {spelling} --exclude=libcuda.so.1 --excl 'libmpi*'"
+        );
+        let checked = texts(&shell(&sandbox, &command).exits(0).value()["checked"], "input");
+        assert!(
+            checked.len() == 1 && checked[0].starts_with("out/demo-1.0-py3-none-manylinux"),
+            "{spelling}: {checked:?}"
+        );
+    }
+}
+
+#[test]
+fn auditwheels_own_failure_is_passed_on() {
+    let sandbox = built("");
+    let alone = Outcome::of(&mut sandbox.bash(&format!("auditwheel repair {WHEEL}")));
+    assert_ne!(alone.code, 0);
+    Outcome::of(&mut sandbox.bash(&format!("elfcheck auditwheel repair {WHEEL}")))
+        .exits(alone.code)
+        .says("libcuda.so.1");
+    Outcome::of(sandbox.command(ELFCHECK).args(["auditwheel", "repair", WHEEL]).env("PATH", ""))
+        .exits(2)
+        .says("pip install auditwheel");
+    sandbox.run(&["auditwheel", "show", WHEEL]).exits(2).says("usage");
+}
+
+/// The lines of `docs/integrations.md`, as cibuildwheel itself reads and expands them.
+#[test]
+fn the_documented_cibuildwheel_lines_work() {
+    const EXPAND: &str = r#"
+import sys
+from cibuildwheel.options import CommandLineArguments, Options
+from cibuildwheel.util.helpers import prepare_command
+options = Options("linux", CommandLineArguments.defaults(), env={}).build_options("cp312-manylinux_x86_64")
+commands = [command for command in [options.repair_command, *options.audit_command] if "elfcheck" in command]
+assert "abi3audit" in options.audit_requires and "abi3audit" in options.audit_command[0]
+print(prepare_command(commands[0], wheel=sys.argv[1], dest_dir="out"))
+"#;
+    let blocks = crate::docs::blocks("docs/integrations.md", "toml");
+    let blocks: Vec<_> = blocks.iter().filter(|block| block.contains("[tool.cibuildwheel")).collect();
+    assert_eq!(blocks.len(), 2);
+    for (block, (flags, code)) in
+        blocks.into_iter().flat_map(|block| [("", 0), ("-Wl,-rpath,/build", 1)].map(|case| (block, case)))
+    {
+        let sandbox = built(flags);
+        sandbox.write("pyproject.toml", block);
+        let command =
+            Outcome::of(sandbox.bash("python3 -c \"$0\" \"$1\"").args([EXPAND, WHEEL])).exits(0).stdout;
+        Outcome::of(&mut sandbox.bash(&command)).exits(code).says("Checked 1 ELF file");
+    }
+}

@@ -1,0 +1,148 @@
+//! The docs' commands run, their TOML loads, and what is generated is current.
+
+use std::fs;
+use std::path::Path;
+
+use crate::support::elf::NEEDED;
+use crate::support::{Elf, Outcome, ROOT, Sandbox, corpus_wheel, fetch};
+
+fn read(page: &str) -> String {
+    fs::read_to_string(Path::new(ROOT).join(page)).unwrap()
+}
+
+fn files_in(folder: &str) -> Vec<String> {
+    Path::new(ROOT)
+        .join(folder)
+        .read_dir()
+        .unwrap()
+        .map(|entry| format!("{folder}/{}", entry.unwrap().file_name().display()))
+        .collect()
+}
+
+fn pages() -> Vec<String> {
+    files_in("docs").into_iter().chain(["README.md".into()]).collect()
+}
+
+pub fn blocks(page: &str, language: &str) -> Vec<String> {
+    let text = read(page);
+    text.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| Some(block.strip_prefix(language)?.strip_prefix('\n')?.into()))
+        .collect()
+}
+
+#[test]
+fn generated_pages_are_current() {
+    for (what, page) in [("rule-reference", "docs/rules.md"), ("table-reference", "docs/tables.md")] {
+        assert!(
+            Sandbox::new().run(&["generate", what]).stdout == read(page),
+            "run: elfcheck generate {what} > {page}"
+        );
+    }
+}
+
+#[test]
+fn completions_and_the_man_page_know_the_flags() {
+    let sandbox = Sandbox::new();
+    for what in ["bash", "zsh", "fish", "man"] {
+        assert!(
+            sandbox.run(&["generate", what]).exits(0).stdout.replace('\\', "").contains("cuda-major"),
+            "{what}"
+        );
+    }
+    Outcome::of(&mut sandbox.bash(". <(elfcheck generate bash) && complete -p elfcheck")).exits(0);
+}
+
+#[test]
+fn the_config_page_has_every_key() {
+    let (schema, page) = (
+        Sandbox::new().run(&["generate", "config-schema"]).value(),
+        read("docs/config.md") + &read("docs/probe.md"),
+    );
+    let keys = [&schema["properties"], &schema["$defs"]["Recipe"]["properties"]]
+        .map(|keys| keys.as_object().unwrap().keys());
+    keys.into_iter().flatten().for_each(|key| assert!(page.contains(&format!("`{key}`")), "{key}"));
+}
+
+#[test]
+fn all_toml_loads_and_fits_its_schema() {
+    const VALIDATE: &str = "import json, jsonschema, sys, tomllib
+document = tomllib.load(open('sample.toml', 'rb'))
+jsonschema.validate(document.get('tool', {}).get('elfcheck', document), json.load(sys.stdin))";
+    let sandbox = Sandbox::new();
+    let validate = |kind: &str| {
+        Outcome::of(
+            sandbox.bash(&format!("elfcheck generate {kind}-schema | python3 -c \"$0\"")).arg(VALIDATE),
+        )
+    };
+    let in_docs = pages()
+        .into_iter()
+        .flat_map(|page| blocks(&page, "toml"))
+        .filter(|block| !block.contains("[tool.cibuildwheel"));
+    for text in in_docs.chain(["examples", "rules"].into_iter().flat_map(files_in).map(|path| read(&path))) {
+        sandbox.write("sample.toml", &text);
+        let is_rule = text.contains("\neach = ");
+        sandbox
+            .run(if is_rule { &["test", "sample.toml"] } else { &["rules", "--config", "sample.toml"] })
+            .exits(0);
+        validate(if is_rule { "rule" } else { "config" }).exits(0);
+    }
+    sandbox.write("sample.toml", "cuda-mayor = 13");
+    validate("config").exits(1);
+}
+
+/// `scripts/test-package.sh` runs the commands that install.
+#[test]
+fn the_commands_run() {
+    let sandbox = Sandbox::new();
+    sandbox.build(
+        "int puts(const char *); int alloc_fn(void) { return puts(\"\"); }",
+        &format!("mkdir pkg dist wheels && libc_lib pkg/ext.so && ln -s {ROOT}/examples ."),
+    );
+    sandbox.pack("dist/demo-1.0-py3-none-linux_x86_64.whl", &[]);
+    sandbox.write("build/libfoo.so", Elf::default().with(NEEDED, "libcudart.so.13").build());
+    sandbox.write("my-rule.toml", &blocks("docs/writing-rules.md", "toml")[0]);
+    for wheel in ["comfy_kitchen-0.2.44", "comfy_aimdo-0.6.2"].map(corpus_wheel) {
+        std::os::unix::fs::symlink(
+            &wheel,
+            sandbox.path("wheels").join(Path::new(&wheel).file_name().unwrap()),
+        )
+        .unwrap();
+    }
+    std::os::unix::fs::symlink(fetch("python"), sandbox.path(".venv")).unwrap();
+    let lines = pages().into_iter().flat_map(|page| blocks(&page, "sh")).collect::<String>();
+    let commands: Vec<_> = lines.lines().filter(|line| line.starts_with("elfcheck ")).collect();
+    assert!(commands.len() >= 12);
+    for command in commands {
+        let outcome = Outcome::of(&mut sandbox.bash(command));
+        assert!(
+            outcome.code == 0 || (outcome.code == 1 && outcome.stdout.contains("error")),
+            "{command}: {}{}",
+            outcome.stdout,
+            outcome.stderr
+        );
+    }
+}
+
+#[test]
+fn the_readmes_finding_is_real() {
+    let wheel = corpus_wheel("comfy_kitchen-0.2.44");
+    let report = Sandbox::new().run(&[&wheel]).stdout.replace(fetch("corpus").to_str().unwrap(), "wheels");
+    assert!(report.starts_with(&blocks("README.md", "text")[0]), "{report}");
+}
+
+#[test]
+fn links_lead_somewhere_and_the_map_has_every_module() {
+    for page in pages() {
+        let text = read(&page);
+        let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
+        for target in targets.filter(|target| !target.is_empty()) {
+            assert!(Path::new(ROOT).join(&page).parent().unwrap().join(target).exists(), "{page}: {target}");
+        }
+    }
+    let map = read("docs/code.md");
+    files_in("src")
+        .iter()
+        .for_each(|module| assert!(map.contains(&format!("`{}", &module[4..])), "{module}"));
+}

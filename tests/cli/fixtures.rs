@@ -1,0 +1,114 @@
+//! Each rule against its C fixtures.
+
+use std::fs;
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use crate::support::elf::without_section_headers;
+use crate::support::{Outcome, ROOT, Sandbox, fetch, material, texts};
+
+struct Fixture {
+    sandbox: Sandbox,
+    source: String,
+    wheel: String,
+}
+
+impl Fixture {
+    fn build(rule: &str, kind: &str) -> Self {
+        let path = Path::new(ROOT).join(format!("fixtures/{rule}/{kind}.c"));
+        let mut fixture = Self {
+            sandbox: Sandbox::new(),
+            source: fs::read_to_string(&path).unwrap(),
+            wheel: String::new(),
+        };
+        fixture.wheel =
+            format!("demo-1.0-{}.whl", fixture.lines("tag:").first().unwrap_or(&"py3-none-linux_x86_64"));
+        fixture
+            .sandbox
+            .build_from(&path, &format!("mkdir pkg && cd pkg\n{}", fixture.lines("$").join(" || exit\n")));
+        fixture.sandbox.write("elfcheck.toml", fixture.lines("config:").join("\n"));
+        fixture.pack();
+        fixture
+    }
+
+    fn lines(&self, key: &str) -> Vec<&str> {
+        self.source
+            .lines()
+            .filter_map(|line| Some(line.strip_prefix("// ")?.strip_prefix(key)?.trim()))
+            .collect()
+    }
+
+    fn pack(&self) {
+        self.sandbox.pack(&self.wheel, &self.lines("requires:"));
+    }
+
+    fn expected(&self) -> Vec<&str> {
+        self.lines("expect:")[0].split(' ').filter(|rule| *rule != "nothing").collect()
+    }
+
+    fn run(&self, further: &[&str]) -> Outcome {
+        let line = self.lines("args:").join(" ");
+        let variables = material::variables(&line);
+        let expand = |word: &str| {
+            variables.iter().fold(word.to_string(), |word, (name, path)| {
+                word.replace(&format!("${name}"), path.to_str().unwrap())
+            })
+        };
+        let words: Vec<_> = line.split_whitespace().map(expand).collect();
+        let words: Vec<_> =
+            words.iter().map(String::as_str).chain([&*self.wheel, "--fail-on", "warning"]).collect();
+        self.sandbox.run(&[&words, further].concat())
+    }
+
+    fn check(&self) {
+        self.run(&["--format", "json"]).finds(&self.expected()).exits((!self.expected().is_empty()).into());
+    }
+
+    fn check_without_section_headers(&self) {
+        for entry in walkdir::WalkDir::new(self.sandbox.path("pkg")).into_iter().map(Result::unwrap) {
+            if let Some(bytes) = fs::read(entry.path()).ok().filter(|bytes| bytes.starts_with(b"\x7fELF")) {
+                fs::write(entry.path(), without_section_headers(bytes)).unwrap();
+            }
+        }
+        self.pack();
+        if self.source.contains("--cuda-arch") {
+            self.run(&[]).exits(2).says("could not check cuda-arch");
+        } else {
+            self.check();
+        }
+    }
+
+    fn check_copy_of(&self, rule: &str) {
+        let text = fs::read_to_string(Path::new(ROOT).join(format!("rules/{rule}.toml"))).unwrap();
+        self.sandbox.write("copy.toml", text.replacen(&format!("id = \"{rule}\""), "id = \"copy\"", 1));
+        let report = self.run(&["--format", "json", "--rules", "copy.toml"]).value();
+        let of = |id: &str| {
+            let mut findings = report["findings"].as_array().unwrap().clone();
+            findings.retain_mut(|finding| finding["rule"].take() == id);
+            findings
+        };
+        assert_eq!(of("copy"), of(rule));
+    }
+}
+
+#[test]
+fn each_rule_fails_its_faulty_fixture_and_passes_its_sound_one() {
+    let rules = texts(&Sandbox::new().json(&["rules"]).value()["rules"], "id");
+    let report_on = |rule: &String| {
+        let (faulty, sound) = (Fixture::build(rule, "faulty"), Fixture::build(rule, "sound"));
+        assert!(faulty.expected().contains(&rule.as_str()) && sound.expected().is_empty(), "{rule}");
+        let report = faulty.run(&[]).stdout;
+        faulty.check_copy_of(rule);
+        for fixture in [faulty, sound] {
+            fixture.check();
+            fixture.check_without_section_headers();
+        }
+        report
+    };
+    let reports: Vec<_> = rules.par_iter().map(report_on).collect();
+    let cache = fetch("tools").parent().unwrap().canonicalize().unwrap();
+    for (rule, report) in rules.iter().zip(reports) {
+        insta::assert_snapshot!(rule.as_str(), report.replace(cache.to_str().unwrap(), "[CACHE]"));
+    }
+}

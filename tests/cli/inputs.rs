@@ -1,0 +1,144 @@
+//! Wheels, files and folders as arguments, and the contract with scripts.
+
+use std::os::unix::fs::symlink;
+use std::process::Stdio;
+
+use crate::support::elf::{NEEDED, RUNPATH};
+use crate::support::{ELFCHECK, Elf, Outcome, Sandbox, WHEEL, Zip, texts};
+
+#[test]
+fn json_has_the_promised_keys() {
+    insta::assert_snapshot!(
+        Sandbox::with_faulty_wheel().json(&[WHEEL, "missing.whl", "--cudart", "none"]).exits(2).stdout
+    );
+}
+
+#[test]
+fn a_file_is_known_by_its_magic() {
+    let sandbox = Sandbox::new();
+    sandbox.write("blob.dat", Elf::faulty().build());
+    sandbox.wheel(&[("demo/blob.txt", Elf::faulty().build())]);
+    assert_eq!(sandbox.json(&["blob.dat", WHEEL]).exits(1).column("file"), ["blob.dat", "demo/blob.txt"]);
+}
+
+#[test]
+fn a_folder_gives_its_wheels_and_its_loose_files() {
+    let sandbox = Sandbox::with_faulty_wheel();
+    sandbox.write("build/libfoo.so", Elf::faulty().build());
+    let outcome = sandbox.json(&["."]).exits(1);
+    assert_eq!(outcome.column("file"), ["build/libfoo.so", "demo/ext.so"]);
+    assert_eq!(outcome.column("input"), [".".into(), format!("./{WHEEL}")]);
+}
+
+#[test]
+fn a_folder_may_hold_loops_dead_links_and_fifos() {
+    let sandbox = Sandbox::new();
+    sandbox.write("tree/libfoo.so.1.2", Elf::faulty().build());
+    sandbox.write(
+        "tree/ext.so",
+        Elf::default().with(NEEDED, "libfoo.so.1").with(RUNPATH, "$ORIGIN/here").build(),
+    );
+    for (target, link) in [
+        ("libfoo.so.1.2", "libfoo.so.1"),
+        ("libfoo.so.1", "libfoo.so"),
+        (".", "here"),
+        ("..", "up"),
+        ("self", "self"),
+        ("gone", "libgone.so"),
+    ] {
+        symlink(target, sandbox.path("tree").join(link)).unwrap();
+    }
+    Outcome::of(sandbox.command("mkfifo").arg("tree/pipe.so")).exits(0);
+    assert_eq!(sandbox.json(&["tree"]).exits(1).says("leads nowhere").column("file"), ["libfoo.so.1.2"]);
+    sandbox.run(&["inspect", "tree"]).says("libfoo.so.1 => bundled libfoo.so.1.2");
+    sandbox.run(&["tree/pipe.so"]).exits(2).says("not a regular file");
+}
+
+#[test]
+fn links_out_of_a_folder_are_followed_once() {
+    let sandbox = Sandbox::new();
+    sandbox.write("cache/libfoo.so", Elf::faulty().build());
+    sandbox.write("tree/readme", "");
+    symlink("../cache", sandbox.path("tree/a")).unwrap();
+    symlink("../cache/libfoo.so", sandbox.path("tree/b.so")).unwrap();
+    assert_eq!(sandbox.json(&["tree"]).column("file"), ["a/libfoo.so"]);
+}
+
+#[test]
+fn nothing_to_check_is_never_a_silent_pass() {
+    let sandbox = Sandbox::new();
+    sandbox.wheel(&[("demo/__init__.py", vec![])]);
+    sandbox.write("empty/readme", "");
+    sandbox.write("other.so", Elf::default().build());
+    sandbox.run(&[WHEEL]).exits(0).says(&format!("skipped: {WHEEL}"));
+    sandbox.run(&[WHEEL, "--require-symbol", "hook"]).exits(2).says("every input was skipped");
+    sandbox.run(&[WHEEL, "other.so", "--cudart", "none"]).exits(0);
+    sandbox.run(&["empty"]).exits(2).says("nothing to check");
+    sandbox.run(&["other.so", "--cuda-arch", "90"]).says("no file has device code");
+}
+
+#[test]
+fn the_last_line_counts_files_and_names_expectations() {
+    let report = Sandbox::with_faulty_wheel().run(&[WHEEL, "--cudart", "none"]).stdout;
+    assert_eq!(
+        report.lines().last(),
+        Some("Checked 1 ELF file in 1 input against cudart none: 1 error, 0 warnings.")
+    );
+}
+
+#[test]
+fn repeats_are_grouped_for_people_and_listed_for_scripts() {
+    let sandbox = Sandbox::new();
+    let names: Vec<_> = (0..40).map(|number| format!("demo/{number}.so")).collect();
+    sandbox.wheel(&names.iter().map(|name| (name.as_str(), Elf::faulty().build())).collect::<Vec<_>>());
+    assert_eq!(sandbox.run(&[WHEEL]).says("and 27 more").stdout.matches("error[").count(), 1);
+    assert_eq!(sandbox.json(&[WHEEL]).column("file").len(), 40);
+}
+
+#[test]
+fn colour_and_progress_are_for_terminals() {
+    let sandbox = Sandbox::with_faulty_wheel();
+    let on_terminal = |environment: &str| {
+        let spawn =
+            format!("import pty; pty.spawn(['env', 'TERM=xterm', {environment} 'elfcheck', '{WHEEL}'])");
+        Outcome::of(sandbox.bash("python3 -c \"$0\"").arg(spawn).stdin(Stdio::null())).stdout
+    };
+    const RED: &str = "\x1b[31m";
+    assert!(on_terminal("").contains(RED) && on_terminal("").contains(" B/"));
+    assert!(!on_terminal("'NO_COLOR=1',").contains(RED));
+    let piped = sandbox.run(&[WHEEL]);
+    assert!(!piped.stdout.contains('\x1b') && piped.stderr.is_empty());
+    sandbox.run(&[WHEEL, "--color", "always"]).says(RED);
+}
+
+#[test]
+fn a_closed_pipe_leaves_the_verdict_alone() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let outcome =
+        Outcome::of(Sandbox::with_faulty_wheel().command(ELFCHECK).arg(WHEEL).stdout(writer)).exits(1);
+    assert_eq!(outcome.stderr, "");
+}
+
+#[test]
+fn a_report_never_replaces_an_input() {
+    let sandbox = Sandbox::with_faulty_wheel();
+    let before = std::fs::read(sandbox.path(WHEEL)).unwrap();
+    sandbox.run(&[".", "--output", &format!("json:{WHEEL}")]).exits(2).says("would overwrite");
+    assert_eq!(std::fs::read(sandbox.path(WHEEL)).unwrap(), before);
+}
+
+#[test]
+fn an_artifact_has_its_wheels_checked() {
+    let sandbox = Sandbox::new();
+    let mut noise = fastrand::Rng::with_seed(1);
+    let large = Elf { body: (0..3 << 20).map(|_| noise.u8(..)).collect(), ..Elf::faulty() }.build();
+    let wheel = Zip::wheel(&[("demo/ext.so", large)]).build();
+    let members =
+        [("dist/a-1-py3-none-linux_x86_64.whl", &wheel[..]), ("b.whl", &wheel[..100]), ("log.txt", b"ok")];
+    let members = members.map(|(name, content)| crate::support::Member::new(name, content)).into();
+    sandbox.write("artifact.zip", Zip { members, ..Zip::default() }.build());
+    let outcome = sandbox.json(&["artifact.zip"]).exits(2);
+    assert_eq!(outcome.column("input"), ["artifact.zip/dist/a-1-py3-none-linux_x86_64.whl"]);
+    assert_eq!(texts(&outcome.value()["unreadable"], "input"), ["artifact.zip/b.whl"]);
+}

@@ -1,0 +1,163 @@
+//! The loader model against the real ld.so, on generated trees.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+
+use fastrand::Rng;
+use rayon::prelude::*;
+use serde_json::Value;
+
+use crate::support::elf::{NEEDED, RPATH, RUNPATH, SONAME};
+use crate::support::{Elf, Outcome, Sandbox, WHEEL, Zip, items};
+
+const ROOT_FILE: &str = "pkg/a/0root.so";
+const FOLDERS: [&str; 4] = ["pkg/a", "pkg/b", "pkg/a.libs", "pkg/b/c"];
+const ENTRIES: [&str; 12] = [
+    "$ORIGIN",
+    "$ORIGIN",
+    "${ORIGIN}/../a",
+    "$ORIGIN/../b",
+    "$ORIGIN/../b",
+    "/$ORIGIN/../a.libs",
+    "$ORIGIN.libs",
+    "$ORIGIN/../b/c",
+    "$ORIGIN/..",
+    "$ORIGIN/missing/../../b",
+    "$ORIGIN/$LIB",
+    "",
+];
+
+fn library(random: &mut Rng, number: usize) -> Elf {
+    let mut elf = Elf::default();
+    for _ in 0..random.usize(usize::from(number == 0)..3) {
+        let name = format!("libt{}.so", random.usize(number.saturating_sub(1).max(1)..5));
+        elf = elf.with(NEEDED, if random.u8(..12) == 0 { format!("$ORIGIN/{name}") } else { name });
+    }
+    for tag in [RPATH, RUNPATH, RPATH]
+        .into_iter()
+        .filter(|tag| random.u8(..10) < if *tag == RPATH { 6 } else { 3 })
+        .collect::<Vec<_>>()
+    {
+        elf = elf.with(
+            tag,
+            (0..random.usize(..5))
+                .map(|_| ENTRIES[random.usize(..ENTRIES.len())])
+                .collect::<Vec<_>>()
+                .join(":"),
+        );
+    }
+    match random.u8(..6) {
+        0 => elf.with(SONAME, format!("libt{}.so", random.usize(1..5))),
+        1 => elf,
+        _ => elf.with(SONAME, format!("libt{number}.so")),
+    }
+}
+
+fn tree(random: &mut Rng, has_other_machines: bool) -> Vec<(String, Vec<u8>)> {
+    let mut files = vec![(ROOT_FILE.into(), library(random, 0).build())];
+    for (number, folder) in (1..5).flat_map(|number| FOLDERS.map(|folder| (number, folder))) {
+        let content = match random.u8(..40) {
+            0 => b"libt1.so".to_vec(),
+            1 | 2 if has_other_machines => Elf { is_aarch64: true, ..Elf::default() }.build(),
+            3..30 => library(random, number).build(),
+            _ => continue,
+        };
+        files.push((format!("{folder}/libt{number}.so"), content));
+    }
+    files
+}
+
+/// The files that the real loader maps for `root`, or `None` if it fails.
+fn really_loads(sandbox: &Sandbox, loader: &str, root: &str) -> Option<BTreeSet<String>> {
+    let top = sandbox.path("").canonicalize().unwrap();
+    let outcome = Outcome::of(sandbox.command(loader).arg("--list").arg(top.join(root)));
+    let paths = outcome
+        .stdout
+        .split_whitespace()
+        .filter(|word| word.starts_with('/'))
+        .filter_map(|word| Path::new(word).canonicalize().ok());
+    let inside = paths.filter_map(|path| Some(path.strip_prefix(&top).ok()?.to_str()?.to_string()));
+    (outcome.code == 0).then(|| inside.chain([root.into()]).collect())
+}
+
+fn model_loads(files: &HashMap<&str, &Value>) -> Option<BTreeSet<String>> {
+    let (mut loaded, mut pending) = (BTreeSet::new(), vec![ROOT_FILE]);
+    while let Some(path) = pending.pop() {
+        if loaded.insert(path.to_string()) {
+            for need in items(&files[path]["needed"]) {
+                pending.push(need["target"].as_str().filter(|_| need["reach"] == "bundled")?);
+            }
+        }
+    }
+    Some(loaded)
+}
+
+/// Says whether the tree loads.
+fn compare(seed: u64, loader: &str, wheel: &str) -> bool {
+    // musl maps a file for another machine without looking, and fails only when it runs.
+    let (sandbox, tree) = (Sandbox::new(), tree(&mut Rng::with_seed(seed), !loader.contains("musl")));
+    tree.iter().for_each(|(path, content)| sandbox.write(path, content));
+    let real = really_loads(&sandbox, loader, ROOT_FILE);
+    // A file that the root does not load becomes a root itself, so it keeps its name and loses its needs.
+    let is_bystander = |path: &String, content: &[u8]| {
+        content.get(18) == Some(&62) && real.as_ref().is_some_and(|loaded| !loaded.contains(path))
+    };
+    let members = tree.iter().map(|(path, content)| {
+        (path.as_str(), if is_bystander(path, content) { Elf::default().build() } else { content.clone() })
+    });
+    sandbox.write(wheel, Zip::wheel(&members.collect::<Vec<_>>()).build());
+    let facts = sandbox.json(&["inspect", wheel]).value();
+    let files: HashMap<_, _> = items(&facts["inputs"][0]["files"])
+        .iter()
+        .map(|file| (file["path"].as_str().unwrap(), file))
+        .collect();
+    assert_eq!(model_loads(&files), real, "seed {seed}");
+    real.is_some()
+}
+
+fn agrees_with(loader: &str, wheel: &str) {
+    let loads: Vec<_> = (0..600).into_par_iter().map(|seed| compare(seed, loader, wheel)).collect();
+    let successes = loads.iter().filter(|loads| **loads).count();
+    assert!(successes >= 50 && loads.len() - successes >= 50, "{successes} of {} load", loads.len());
+}
+
+#[test]
+fn the_model_picks_what_glibc_picks() {
+    agrees_with("/lib64/ld-linux-x86-64.so.2", WHEEL);
+}
+
+#[test]
+fn the_model_picks_what_musl_picks() {
+    let loader = "/lib/ld-musl-x86_64.so.1";
+    if Path::new(loader).exists() {
+        agrees_with(loader, "demo-1.0-py3-none-musllinux_1_2_x86_64.whl");
+    } else {
+        assert!(std::env::var_os("CI").is_none(), "CI must install musl");
+        eprintln!("skipped: {loader} is not installed");
+    }
+}
+
+#[test]
+fn inspect_says_how_each_library_was_found() {
+    let sandbox = Sandbox::new();
+    let extension =
+        Elf::default().with(RPATH, "$ORIGIN/libs").with(NEEDED, "libmiddle.so").with(NEEDED, "libmpi.so.40");
+    let middle =
+        Elf::default().with(NEEDED, "libleaf.so").with(NEEDED, "libcuda.so.1").with(NEEDED, "libc.so.6");
+    sandbox.wheel(&[
+        ("demo/ext.so", extension.build()),
+        ("demo/libs/libmiddle.so", middle.build()),
+        ("demo/libs/libleaf.so", Elf::default().build()),
+    ]);
+    insta::assert_snapshot!(sandbox.run(&["inspect", WHEEL]).exits(0).stdout);
+}
+
+#[test]
+fn the_checking_machine_explains_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.wheel(&[("demo/ext.so", Elf::default().with(NEEDED, "libhere.so").build())]);
+    sandbox.write("libhere.so", Elf::default().build());
+    let mut command = sandbox.command(crate::support::ELFCHECK);
+    Outcome::of(command.args(["--format", "json", WHEEL]).env("LD_LIBRARY_PATH", sandbox.path("")))
+        .finds(&["needed-undeclared"]);
+}

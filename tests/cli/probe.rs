@@ -1,0 +1,269 @@
+//! The embedded probe, in simulation. `scripts/gpu_agreement.py` holds it to the same answers on a GPU.
+
+use std::time::{Duration, Instant};
+
+use crate::support::elf::NEEDED;
+use crate::support::{ELFCHECK, Elf, Outcome, ROOT, Sandbox, WHEEL, corpus_wheel, fetch, items, texts};
+
+const SIMULATED: [&str; 3] = ["--probe", "--probe-backend", "simulated"];
+
+fn probe(sandbox: &Sandbox, arguments: &[&str]) -> Outcome {
+    sandbox.json(&[&SIMULATED, arguments].concat())
+}
+
+fn with_recipe(recipe: &str, wheel: &str) -> Outcome {
+    let sandbox = Sandbox::new();
+    sandbox.write("recipe.toml", recipe);
+    probe(&sandbox, &["--config", "recipe.toml", wheel])
+}
+
+fn aimdo_recipe(version: &str) -> String {
+    std::fs::read_to_string(format!("{ROOT}/examples/comfy-aimdo-{}.toml", &version[..3])).unwrap()
+}
+
+#[test]
+fn comfy_aimdo_gets_the_answers_measured_on_a_gpu() {
+    let bypassed = ["cudaMalloc host-first", "cudaMallocAsync host-first"];
+    for (version, expected) in
+        [("0.1.8", &[][..]), ("0.2.0", &bypassed), ("0.2.12", &bypassed), ("0.3.0", &[]), ("0.6.2", &[])]
+    {
+        let outcome = with_recipe(&aimdo_recipe(version), &corpus_wheel(&format!("comfy_aimdo-{version}")));
+        assert_eq!(outcome.column("subject"), expected, "{version}");
+        let runs = outcome.exits((!expected.is_empty()).into()).value()["probes"][0]["runs"].take();
+        assert!(items(&runs).len() == 2 && items(&runs).iter().all(|run| run["rounds"] == 3), "{runs}");
+    }
+}
+
+#[test]
+fn comfy_aimdo_misses_expandable_segments_and_gains_from_preloading() {
+    let recipe = aimdo_recipe("0.6").replace("hooks = [", "hooks = ['expandable-segments', ");
+    let subjects = with_recipe(&recipe, &corpus_wheel("comfy_aimdo-0.6.2")).column("subject");
+    assert_eq!(subjects, ["expandable-segments host-first", "expandable-segments library-first"]);
+    with_recipe(&aimdo_recipe("0.2").replace("\"global\"", "'preload'"), &corpus_wheel("comfy_aimdo-0.2.12"))
+        .exits(0);
+}
+
+#[test]
+fn each_way_of_hooking_is_judged_by_what_it_sees() {
+    let asynchronous = ["cudaMallocAsync host-first", "cudaMallocAsync library-first"];
+    let all = ["cudaMalloc host-first", asynchronous[0], "cudaMalloc library-first", asynchronous[1]];
+    for (source, flags, load, expected) in [
+        ("interpose", "", "preload", &[][..]),
+        ("got", "", "local", &[]),
+        ("trampoline", "", "local", &[]),
+        ("got", "-DDRIVER_ONLY", "local", &all),
+        ("interpose", "-DNO_OP", "preload", &all),
+        ("interpose", "-DMISS_ASYNC", "preload", &asynchronous),
+        ("trampoline", "-DDEVICE_ZERO", "local", &["wrong-device host-first", "wrong-device library-first"]),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.build(
+            &format!("#include \"{ROOT}/fixtures/common/{source}.c\""),
+            &format!("mkdir 'a b' && libc_lib 'a b/libhooks.so' {flags}"),
+        );
+        let recipe = std::fs::read_to_string(format!("{ROOT}/fixtures/common/hooks.toml"))
+            .unwrap()
+            .replace("global", load);
+        let outcome =
+            with_recipe(&recipe, sandbox.path("a b").to_str().unwrap()).exits((!expected.is_empty()).into());
+        assert_eq!(outcome.column("subject"), expected, "{source} {flags}");
+    }
+}
+
+/// A library on the runtime, with these bodies for its free and use functions.
+fn allocator(free: &str, using: &str) -> Outcome {
+    let sandbox = Sandbox::new();
+    let source = format!(
+        "int cudaMalloc(char **, long), cudaFree(char *), cudaMemset(char *, int, long), cudaSetDevice(int), cudaGraphLaunch(void);
+         int get(char **out, long size) {{ return cudaMalloc(out, size); }}
+         void put(char *memory) {{ {free}; }}
+         void fill(char *memory, long size, int byte) {{ {using}; }}"
+    );
+    sandbox.build(&source, r#"lib ext.so "$RUNTIMES/libcudart.so.13""#);
+    let recipe = "[[recipe]]\nfile = 'ext.so'\nallocate = 'get(&pointer, size) -> status'\nfree = 'put(pointer)'\nuse = 'fill(pointer, size, byte)'";
+    with_recipe(recipe, sandbox.path("ext.so").to_str().unwrap())
+}
+
+#[test]
+fn the_round_trip_catches_each_misuse_of_memory() {
+    let (free, fill) = ("cudaFree(memory)", "cudaMemset(memory, byte, size)");
+    allocator(free, fill).exits(0);
+    for (free, using, words) in [
+        ("cudaFree(memory); cudaFree(memory)", fill, "double free"),
+        ("cudaFree(memory + 256)", fill, "foreign pointer"),
+        ("", fill, "leaked"),
+        (free, "cudaMemset(memory, byte, size - 1)", "1 of 65536 bytes are wrong"),
+        (
+            free,
+            "cudaSetDevice(7)",
+            "own work after fill (host-first, simulated): cudaGetLastError returned cudaErrorInvalidDevice",
+        ),
+    ] {
+        allocator(free, using).exits(1).finds(&["probe-round-trip"]).says(words);
+    }
+}
+
+#[test]
+fn what_is_not_simulated_is_neither_a_fault_nor_a_pass() {
+    allocator("cudaFree(memory)", "cudaGraphLaunch()")
+        .exits(2)
+        .finds(&[])
+        .says("cudaGraphLaunch, which is not simulated");
+    let sandbox = Sandbox::new();
+    sandbox.build(
+        "int cudaFree(void *); int start(void) { return cudaFree(0); }",
+        r#"libc_lib ext.so "$CUDA/lib/libcudart_static.a""#,
+    );
+    probe(&sandbox, &["ext.so"]).exits(0);
+    sandbox.write("elfcheck.toml", "recipe = { file = 'ext.so', start = 'start() -> status' }");
+    probe(&sandbox, &["ext.so"]).exits(2).finds(&[]).says("probe it on a GPU");
+}
+
+fn with_constructor(body: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let includes = "#include <signal.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\n";
+    sandbox.build(
+        &format!("{includes}__attribute__((constructor)) static void start(void) {{ {body}; }}"),
+        "mkdir pkg tmp && libc_lib pkg/ext.so -w",
+    );
+    sandbox.pack(WHEEL, &[]);
+    sandbox
+}
+
+#[test]
+fn a_library_cannot_fake_a_pass() {
+    for (body, words) in [
+        ("exit(0)", "while loading the library (host-first, simulated), exited early with code 0"),
+        ("abort()", "SIGABRT"),
+        ("for (;;) pause()", "timed out"),
+        ("for (;;) puts(\"noise\")", "timed out"),
+        (
+            "for (int fd = 0; fd < 999; fd++) dprintf(fd, \"\\n{\\\"value\\\": null}\\n\"); _exit(0)",
+            "exited early",
+        ),
+        ("for (int fd = 0; fd < 999; fd++) close(fd)", "exited early"),
+        ("atexit(abort)", "while exiting"),
+    ] {
+        probe(&with_constructor(body), &[WHEEL, "--probe-timeout", "3"])
+            .exits(1)
+            .finds(&["probe-crashed"])
+            .says(words);
+    }
+}
+
+/// A constructor that leaves a detached process, whose id it appends to `$PIDS`.
+const DAEMON: &str = "int ready[2]; pipe(ready);
+    if (!fork()) { setsid(); if (fork()) _exit(0); FILE *pids = fopen(getenv(\"PIDS\"), \"a\");
+    fprintf(pids, \"%d\\n\", getpid()); fclose(pids); write(ready[1], \"\", 1); for (;;) pause(); }
+    read(ready[0], ready, 1); fclose(fopen(\"litter\", \"w\"))";
+
+fn probe_in_private_tmp(sandbox: &Sandbox) -> std::process::Command {
+    let mut command = sandbox.command(ELFCHECK);
+    command.args(SIMULATED).arg(WHEEL).env("PIDS", sandbox.path("pids")).env("TMPDIR", sandbox.path("tmp"));
+    command
+}
+
+fn assert_nothing_is_left(sandbox: &Sandbox) {
+    let pids = sandbox.read("pids");
+    assert!(
+        !pids.is_empty() && pids.lines().all(|pid| !std::path::Path::new("/proc").join(pid).exists()),
+        "{pids}"
+    );
+    assert!(sandbox.path("tmp").read_dir().unwrap().next().is_none() && !sandbox.path("litter").exists());
+}
+
+#[test]
+fn no_process_or_file_is_left_behind() {
+    let sandbox = with_constructor(DAEMON);
+    Outcome::of(&mut probe_in_private_tmp(&sandbox)).exits(0);
+    assert_nothing_is_left(&sandbox);
+}
+
+#[test]
+fn nothing_is_left_behind_after_an_interrupt() {
+    let sandbox = with_constructor(&format!("{DAEMON}; for (;;) pause()"));
+    let (mut running, started) = (probe_in_private_tmp(&sandbox).spawn().unwrap(), Instant::now());
+    while !std::fs::metadata(sandbox.path("pids")).is_ok_and(|pids| pids.len() > 0)
+        && started.elapsed() < Duration::from_secs(60)
+    {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Outcome::of(sandbox.command("sh").args(["-c", &format!("kill -TERM {}", running.id())])).exits(0);
+    assert_eq!(running.wait().unwrap().code(), None);
+    assert_nothing_is_left(&sandbox);
+}
+
+#[test]
+fn only_the_flag_runs_the_input() {
+    let sandbox = with_constructor("abort()");
+    sandbox.write("elfcheck.toml", "probe = true");
+    sandbox.run(&[WHEEL]).exits(0).says("only the --probe flag");
+    sandbox.run(&[WHEEL, "--python", "python3"]).exits(2).says("need --probe");
+}
+
+#[test]
+fn the_report_names_the_back_end_and_what_it_left_out() {
+    let outcome = with_constructor("")
+        .run(&["--probe", WHEEL, "--cuda-major", "11", "--ignore", "cuda-runtime-missing"])
+        .exits(0);
+    outcome
+        .says("simulated back end")
+        .says("libcudart.so.11.0 is not on the system")
+        .says("no native call was made")
+        .says("could not check kernel launches");
+}
+
+#[test]
+fn what_cannot_be_probed_here_exits_2_with_the_way_out() {
+    let sandbox = Sandbox::new();
+    sandbox.write("arm.so", Elf { is_aarch64: true, ..Elf::default() }.build());
+    sandbox.write("ext.so", Elf::default().with(NEEDED, "libmpi.so.40").build());
+    sandbox.write("mpi/libmpi.so.40", Elf::default().build());
+    probe(&sandbox, &["arm.so"]).exits(2).says("probe it on aarch64");
+    probe(&sandbox, &["ext.so"]).exits(2).finds(&[]).says("needs libmpi.so.40").says("--library-path");
+    probe(&sandbox, &["ext.so", "--library-path", "mpi"]).exits(0);
+    probe(&sandbox, &["ext.so", "--library-path", "gone"]).exits(2).says("--library-path gone");
+    let mut on_gpu = sandbox.command(ELFCHECK);
+    on_gpu
+        .args(["--probe", "--probe-backend", "gpu", "mpi", "--library-path"])
+        .arg(fetch("runtimes"))
+        .env("CUDA_VISIBLE_DEVICES", "");
+    Outcome::of(&mut on_gpu).exits(2).says("no GPU is usable").says("--probe-backend simulated");
+    with_recipe("recipe.file = 'typo.so'", sandbox.path("mpi").to_str().unwrap())
+        .exits(2)
+        .says("no library matches the recipe");
+}
+
+#[test]
+fn a_failed_start_up_call_is_a_load_failure() {
+    let sandbox = Sandbox::new();
+    sandbox.build("_Bool init(int device) { return device == 0; }", "lib ext.so");
+    for (call, words) in
+        [("init(device) -> bool", "init returned false"), ("absent()", "undefined symbol: absent")]
+    {
+        sandbox.write("elfcheck.toml", format!("recipe = {{ file = 'ext.so', start = '{call}' }}"));
+        probe(&sandbox, &["ext.so"]).finds(&["probe-load-failed"]).says(words);
+    }
+}
+
+#[test]
+fn a_stub_that_dt_needed_reaches_is_seen_loading() {
+    let sandbox = Sandbox::new();
+    let build = r#"mkdir pkg && cd pkg && cp "$STUBS/libcuda.so" libcuda.so.1 && lib ext.so libcuda.so.1 '-Wl,-rpath,$ORIGIN'"#;
+    sandbox.build("int cuInit(int); int start(void) { return cuInit(0); }", build);
+    sandbox.pack(WHEEL, &[]);
+    probe(&sandbox, &[WHEEL]).exits(1).finds(&["probe-stub-loaded", "stub-dependency", "stub-shipped"]);
+}
+
+#[test]
+fn bindings_are_recorded_against_the_real_runtime() {
+    let sandbox = Sandbox::new();
+    sandbox.build(
+        "int cudaFree(void *); int f(void) { return cudaFree(0); }",
+        r#"lib ext.so "$RUNTIMES/libcudart.so.13""#,
+    );
+    let report =
+        probe(&sandbox, &["ext.so", "--library-path", fetch("runtimes").to_str().unwrap()]).exits(0).value();
+    let real = fetch("runtimes").join("libcudart.so.13").canonicalize().unwrap();
+    assert_eq!(texts(&report["probes"][0]["runs"][0]["bindings"], "target"), [real.to_str().unwrap()]);
+}

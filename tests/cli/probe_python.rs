@@ -1,0 +1,144 @@
+//! The probe inside Python 3.12, with no GPU. `scripts/gpu_agreement.py` covers real PyTorch.
+
+use crate::support::elf::NEEDED;
+use crate::support::{ELFCHECK, Elf, Outcome, Sandbox, WHEEL, Zip, corpus_wheel, fetch, items};
+
+fn python() -> String {
+    fetch("python").join("bin/python3").to_str().unwrap().into()
+}
+
+/// Probes with the sandbox's `site` folder standing for installed packages.
+fn probe(sandbox: &Sandbox, arguments: &[&str]) -> Outcome {
+    let mut command = sandbox.command(ELFCHECK);
+    command.args(["--format", "json", "--probe", "--python", &python()]).args(arguments);
+    Outcome::of(command.env("PYTHONPATH", sandbox.path("site")))
+}
+
+/// A wheel whose `pkg.ext` runs this C when imported.
+fn extension(declarations: &str, body: &str, init: &str, requirements: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let source = format!(
+        "#include <Python.h>\n{declarations}
+         static PyModuleDef definition = {{PyModuleDef_HEAD_INIT, \"ext\"}};
+         PyMODINIT_FUNC PyInit_ext(void) {{ {body}; return PyModule_Create(&definition); }}"
+    );
+    sandbox.build(&source, r#"mkdir pkg && libc_lib pkg/ext.abi3.so "-I$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')""#);
+    sandbox.write("pkg/__init__.py", init);
+    sandbox.pack(WHEEL, requirements);
+    sandbox
+}
+
+#[test]
+fn published_extension_wheels_load() {
+    let sandbox = Sandbox::new();
+    let numpy = probe(&sandbox, &[&corpus_wheel("numpy")])
+        .exits(0)
+        .says("Python 3.12")
+        .says("PyTorch is not installed")
+        .value();
+    assert_eq!(
+        items(&numpy["probes"]).iter().filter(|probed| probed["runs"][0]["loaded"] == true).count(),
+        19
+    );
+    let kitchen = probe(&sandbox, &[&corpus_wheel("comfy_kitchen-0.2.7")])
+        .exits(1)
+        .finds(&["absolute-search-path", "cwd-search-path"]);
+    kitchen.says("needs torch, which is not installed, so the file was loaded directly");
+}
+
+#[test]
+fn a_faulty_extension_is_found() {
+    probe(&extension("", "puts(\"noise\")", "", &[]), &[WHEEL]).exits(0);
+    probe(&extension("int missing(void);", "missing()", "", &[]), &[WHEEL])
+        .finds(&["probe-load-failed"])
+        .says("undefined symbol: missing");
+    probe(&extension("", "abort()", "", &[]), &[WHEEL])
+        .finds(&["probe-crashed"])
+        .says("importing the module");
+    probe(&extension("", "", "import os; os._exit(0)", &[]), &[WHEEL]).finds(&["probe-crashed"]);
+    probe(&extension("", "", "import sys; sys.exit(0)", &[]), &[WHEEL]).finds(&["probe-crashed"]);
+    probe(&extension("", "for (;;) pause()", "", &[]), &[WHEEL, "--probe-timeout", "5"])
+        .finds(&["probe-crashed"])
+        .says("timed out");
+    probe(&extension("", "", "import pkg.forgotten", &[]), &[WHEEL])
+        .finds(&["probe-load-failed"])
+        .says("pkg.forgotten");
+    probe(&extension("", "abort()", "import absent_package", &[]), &[WHEEL]).finds(&["probe-crashed"]);
+}
+
+#[test]
+fn the_wheel_comes_before_an_installed_copy_and_nothing_is_written() {
+    let sandbox = extension("", "", "", &[]);
+    sandbox.write("site/pkg/__init__.py", "raise SystemExit(1)");
+    probe(&sandbox, &[WHEEL]).exits(0);
+    probe(&sandbox, &["pkg"]).exits(0);
+    assert!(!sandbox.path("pkg/__pycache__").exists());
+}
+
+#[test]
+fn a_module_may_need_torch_first_if_the_wheel_depends_on_it() {
+    // Stands in for a CPU build of PyTorch: all that matters here is that it adds a global symbol.
+    const TORCH: &str = "import ctypes, types
+ctypes.CDLL(__path__[0] + '/libglobal.so', ctypes.RTLD_GLOBAL)
+__version__, version = '0.1', types.SimpleNamespace(cuda=None)
+cuda = types.SimpleNamespace(is_available=lambda: False)";
+    for (requirements, expected) in [(&["torch"][..], &[][..]), (&[], &["library-first"])] {
+        let sandbox = extension("int from_torch(void);", "from_torch()", "", requirements);
+        sandbox.write("site/torch/__init__.py", TORCH);
+        sandbox.build("int from_torch(void) { return 0; }", "lib site/torch/libglobal.so");
+        assert_eq!(
+            probe(&sandbox, &[WHEEL]).says("PyTorch 0.1, CUDA none, no GPU").column("subject"),
+            expected
+        );
+    }
+}
+
+#[test]
+fn a_symbol_from_an_absent_torch_is_not_the_modules_fault() {
+    let sandbox = extension("int _ZN3c104warnEv(void);", "_ZN3c104warnEv()", "import torch", &["torch"]);
+    probe(&sandbox, &[WHEEL]).exits(2).finds(&[]).says("from the dependency torch");
+}
+
+#[test]
+fn search_paths_reach_installed_neighbours() {
+    let sandbox = Sandbox::new();
+    let library = Elf::default()
+        .with(NEEDED, "libcublas.so.12")
+        .with(crate::support::elf::RUNPATH, "$ORIGIN/../nvidia/cublas/lib");
+    sandbox.write("pkg/libuser.so", library.build());
+    sandbox.pack(WHEEL, &["nvidia-cublas-cu12"]);
+    Outcome::of(sandbox.command(python()).args(["-m", "venv", "--without-pip", "env"])).exits(0);
+    let arguments = [WHEEL, "--python", "env/bin/python3"];
+    probe(&sandbox, &arguments).exits(2).says("libcublas.so.12, from the dependency nvidia-cublas-cu12");
+    let installed = "env/lib/python3.12/site-packages/nvidia/cublas/lib/libcublas.so.12";
+    sandbox.write(installed, Elf::default().build());
+    probe(&sandbox, &arguments).exits(0);
+    assert!(sandbox.path(installed).exists());
+}
+
+#[test]
+fn an_unfit_interpreter_exits_2_with_the_cause() {
+    let sandbox = extension("", "", "", &[]);
+    probe(&sandbox, &[WHEEL, "--python", "./gone"]).exits(2).says("cannot run --python ./gone");
+    probe(&sandbox, &[WHEEL, "--python", "true"]).exits(2).says("cannot run --python true");
+    probe(&sandbox, &[WHEEL, "--probe-backend", "gpu"]).exits(2).says("needs PyTorch on a GPU");
+    for (tag, code) in
+        [("cp311-cp311", 2), ("cp313-abi3", 2), ("cp312-cp312t", 2), ("cp39-abi3", 0), ("cp312-cp312", 0)]
+    {
+        let name = format!("demo-1.0-{tag}-linux_x86_64.whl");
+        sandbox.write(&name, Zip::wheel(&[("demo/libfoo.so", Elf::default().build())]).build());
+        assert_eq!(
+            probe(&sandbox, &[&name]).exits(code).stdout.contains("does not fit the wheel's tag"),
+            code == 2
+        );
+    }
+}
+
+#[test]
+fn a_missing_python_symbol_is_never_the_librarys_fault() {
+    let sandbox = extension("int PyFuture_Function(void);", "PyFuture_Function()", "", &[]);
+    probe(&sandbox, &[WHEEL]).exits(2).finds(&[]).says("PyFuture_Function");
+    sandbox.json(&["--probe", WHEEL]).exits(2).finds(&[]).says("skipped 1 extension module").says("--python");
+    sandbox.write("pkg/libplain.so", Elf::default().build());
+    sandbox.json(&["--probe", "pkg"]).exits(0).says("skipped 1 extension module");
+}

@@ -1,0 +1,76 @@
+//! The rule language, and the commands about rules.
+
+use crate::support::{ROOT, Sandbox, WHEEL};
+
+const HEAD: &str = "schema = 1\nid = 'mine'\nlevel = 'error'\nsummary = 'Mine'\neach = 'search-path'\n";
+
+fn with_rule(body: &str) -> Sandbox {
+    let sandbox = Sandbox::with_faulty_wheel();
+    sandbox.write("mine.toml", format!("{HEAD}{body}"));
+    sandbox
+}
+
+#[test]
+fn the_built_in_rules_pass_their_own_cases() {
+    Sandbox::new().run(&["test", &format!("{ROOT}/rules")]).exits(0).says(" 0 failed");
+}
+
+#[test]
+fn a_wrong_case_fails_and_a_rule_without_cases_is_no_pass() {
+    let case = "message = 'm'\nwhere.kind = 'absolute'\n[[case]]\nfindings = 1\nfacts.search-path = [{ kind = 'origin' }]";
+    with_rule(case).run(&["test", "mine.toml"]).exits(1).says("mine.toml:8: expected 1 findings, got 0");
+    with_rule("message = 'm'").run(&["test", "mine.toml"]).exits(2).says("no [[case]]");
+}
+
+#[test]
+fn a_users_rule_is_listed_explained_and_run() {
+    let sandbox =
+        with_rule("message = '{file.name} has {it.entry}'\ndocs = 'Because.'\nwhere.entry.glob = '/build/*'");
+    sandbox.run(&["rules", "--rules", "mine.toml"]).exits(0).says("mine ").says("stub-shipped");
+    sandbox.run(&["--rules", "mine.toml", "explain", "mine"]).exits(0).says("Because.");
+    sandbox.run(&["--rules", ".", WHEEL]).says("ext.so has /build/lib");
+    sandbox.run(&["explain", "page-sise"]).exits(2).says("did you mean `page-size`?");
+}
+
+#[test]
+fn mistakes_are_refused_at_load_with_a_span() {
+    let nested = format!("message = 'm'\nwhere.{}kind = 'absolute'", "not.".repeat(20));
+    let bodies = [
+        "mesage = 'm'",
+        "message = 'has {it.entyr}'",
+        "message = 'has {it.entry'",
+        "message = '{some.name}'",
+        "message = 'm'\nwhere.kidn = 'absolute'",
+        "message = 'm'\nwhere.kind = 'absolut'",
+        "message = 'm'\nwhere.entry = 1",
+        "message = 'm'\nwhere.entry.lt = 'a'",
+        "message = 'm'\nwhere.entry.glbo = 'a'",
+        "message = 'm'\nwhere.entry = { ref = 'file.bits' }",
+        "message = 'm'\nwhere.entry.glob = { ref = 'param.allow' }",
+        "message = 'm'\nwhere.none = { each = 'neded' }",
+        "message = 'm'\nwhere.some = { each = 'needed', where.some.each = 'file' }",
+        "message = 'm'\n[[case]]\nfindings = 0\nfacts.search-path = [{ entyr = '' }]",
+        &nested,
+    ];
+    insta::assert_snapshot!(
+        bodies.map(|body| with_rule(body).run(&["--rules", "mine.toml", WHEEL]).exits(2).stderr).join("\n")
+    );
+}
+
+#[test]
+fn nesting_far_past_the_limit_is_refused() {
+    let body = format!("message = 'm'\nwhere = {}{{}}{}", "{ not = ".repeat(50_000), " }".repeat(50_000));
+    with_rule(&body).run(&["test", "mine.toml"]).exits(2);
+    with_rule(&format!("message = 'm'\nwhere.{}kind = 'absolute'", "not.".repeat(50_000)))
+        .run(&["test", "mine.toml"])
+        .exits(2);
+}
+
+#[test]
+fn a_built_in_id_cannot_be_taken() {
+    let sandbox = Sandbox::with_faulty_wheel();
+    sandbox
+        .run(&["--rules", &format!("{ROOT}/rules/page-size.toml"), WHEEL])
+        .exits(2)
+        .says("`page-size` is taken");
+}

@@ -1,0 +1,51 @@
+//! Real wheels, tools and NVIDIA files, fetched on first use.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+pub fn fetch(group: &str) -> PathBuf {
+    static FETCHED: LazyLock<Mutex<HashMap<String, PathBuf>>> = LazyLock::new(Mutex::default);
+    let download = || {
+        let mut command = Command::new("python3");
+        let output = command
+            .arg(Path::new(ROOT).join("scripts/fetch.py"))
+            .arg(group)
+            .stderr(Stdio::inherit())
+            .output();
+        let output = output.expect("the tests need python3");
+        assert!(output.status.success(), "scripts/fetch.py {group} failed");
+        String::from_utf8(output.stdout).unwrap().trim().into()
+    };
+    FETCHED
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .entry(group.into())
+        .or_insert_with(download)
+        .clone()
+}
+
+/// The x86-64 wheel of the corpus whose name starts so.
+pub fn corpus_wheel(start: &str) -> String {
+    let names =
+        fetch("corpus").read_dir().unwrap().map(|entry| entry.unwrap().path().to_str().unwrap().to_string());
+    names
+        .into_iter()
+        .find(|path| path.contains(&format!("/{start}-")) && path.ends_with("x86_64.whl"))
+        .unwrap()
+}
+
+/// The variables of `fixtures/README.md`. Those that `text` does not use are not fetched.
+pub fn variables(text: &str) -> Vec<(&'static str, PathBuf)> {
+    let fetched = [
+        ("RUNTIMES", "runtimes", ""),
+        ("STUBS", "nvidia", "targets/x86_64-linux/lib/stubs"),
+        ("DRIVER", "nvidia", "cuda-compat"),
+    ];
+    let used = fetched.into_iter().filter(|(name, ..)| text.contains(name));
+    let always = [("COMMON", Path::new(ROOT).join("fixtures/common")), ("CUDA", fetch("tools").join("cuda"))];
+    used.map(|(name, group, folder)| (name, fetch(group).join(folder))).chain(always).collect()
+}
