@@ -1,0 +1,76 @@
+name: elfcheck
+description: Lint the ELF files in CUDA wheels and build trees
+branding:
+  icon: check-circle
+  color: green
+
+inputs:
+  paths:
+    description: Wheels, ELF files or folders. One glob a line; each must match something.
+    required: true
+  cuda-major:
+    description: The CUDA runtime major that files must use.
+  require-symbols:
+    description: Symbols that must be exported, as [FILE_GLOB:]NAME. One a line, or separated by commas.
+  config:
+    description: The config file, in place of the one that would be found.
+  probe:
+    description: Whether to load the libraries and round-trip allocations. This runs their code.
+    default: "false"
+  fail-on:
+    description: The lowest level that fails the step, error or warning. The config decides otherwise.
+  sarif-file:
+    description: Where to write a SARIF report.
+  args:
+    description: Further flags. Quotes group words, and nothing is expanded.
+
+outputs:
+  errors:
+    description: The number of errors.
+    value: ${{ steps.check.outputs.errors }}
+  warnings:
+    description: The number of warnings.
+    value: ${{ steps.check.outputs.warnings }}
+
+runs:
+  using: composite
+  steps:
+    - name: Look for elfcheck
+      id: locate
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/action/locate.sh"
+
+    - name: Restore an earlier build
+      id: restore
+      if: steps.locate.outputs.cache-key != ''
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ runner.temp }}/elfcheck
+        key: ${{ steps.locate.outputs.cache-key }}
+
+    - name: Build elfcheck
+      if: steps.locate.outputs.cache-key != ''
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/action/install.sh"
+
+    # Saved now, because a job that fails on findings saves nothing at its end.
+    - name: Keep the build
+      if: steps.locate.outputs.cache-key != '' && steps.restore.outputs.cache-hit != 'true'
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ runner.temp }}/elfcheck
+        key: ${{ steps.locate.outputs.cache-key }}
+
+    - name: Check
+      id: check
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/action/check.sh"
+      env:
+        INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_CUDA_MAJOR: ${{ inputs.cuda-major }}
+        INPUT_REQUIRE_SYMBOLS: ${{ inputs.require-symbols }}
+        INPUT_CONFIG: ${{ inputs.config }}
+        INPUT_PROBE: ${{ inputs.probe }}
+        INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_SARIF_FILE: ${{ inputs.sarif-file }}
+        INPUT_ARGS: ${{ inputs.args }}

@@ -1,0 +1,61 @@
+#!/usr/bin/env bash
+# Turns the action's inputs into flags. They arrive as variables, and are never evaluated.
+set -euo pipefail
+shopt -s globstar
+
+refuse() {
+  local message=${1//'%'/%25}
+  message=${message//[[:cntrl:]]/ }
+  echo "::error title=elfcheck::${message//'##['/'# ['}"
+  exit 2
+}
+
+# Prints the lines of its argument that are not blank, trimmed.
+lines() {
+  sed -e 's/^[[:space:]]*//' -e 's/[[:space:]]*$//' -e '/^$/d' <<< "$1"
+}
+
+work=$(mktemp -d "${RUNNER_TEMP:-/tmp}/elfcheck-step.XXXXXX")
+trap 'rm -rf "$work"' EXIT
+
+paths=()
+while IFS= read -r pattern; do
+  matches=("$pattern")
+  if [[ ! -e $pattern ]]; then
+    # With no field separator, the unquoted variable is globbed and nothing more.
+    IFS=''
+    # shellcheck disable=SC2206
+    matches=($pattern)
+    unset IFS
+  fi
+  [[ -e ${matches[0]} ]] || refuse "Nothing matches $pattern"
+  paths+=("${matches[@]}")
+done < <(lines "${INPUT_PATHS:-}")
+((${#paths[@]})) || refuse "The paths input is empty"
+
+flags=(--format=github "--output=json:$work/report.json")
+[[ -z ${INPUT_CUDA_MAJOR:-} ]] || flags+=("--cuda-major=$INPUT_CUDA_MAJOR")
+[[ -z ${INPUT_CONFIG:-} ]] || flags+=("--config=$INPUT_CONFIG")
+[[ -z ${INPUT_FAIL_ON:-} ]] || flags+=("--fail-on=$INPUT_FAIL_ON")
+[[ -z ${INPUT_SARIF_FILE:-} ]] || flags+=("--output=sarif:$INPUT_SARIF_FILE")
+case ${INPUT_PROBE:-false} in
+  true | True | TRUE) flags+=(--probe) ;;
+  false | False | FALSE) ;;
+  *) refuse "The probe input must be true or false" ;;
+esac
+symbols=${INPUT_REQUIRE_SYMBOLS:-}
+while IFS= read -r symbol; do
+  flags+=("--require-symbol=$symbol")
+done < <(lines "${symbols//,/$'\n'}")
+
+# xargs honours quotes, and expands nothing.
+xargs -r printf '%s\0' <<< "${INPUT_ARGS:-}" > "$work/args" 2> /dev/null || refuse "The args input has an unmatched quote"
+mapfile -d '' -t further < "$work/args"
+
+status=0
+elfcheck "${flags[@]}" "${further[@]}" -- "${paths[@]}" || status=$?
+
+if [[ -f $work/report.json ]]; then
+  sed -n -E 's/^    "(errors|warnings)": ([0-9]+),?$/\1=\2/p' "$work/report.json" >> "$GITHUB_OUTPUT"
+fi
+exit "$status"
