@@ -149,8 +149,10 @@ pub fn read_elf(
     limits: &Limits,
     sought: &[String],
 ) -> io::Result<(Elf, Cuda)> {
-    let scan = cuda::scan(source)?;
+    let scan = elf::regions(source, limits).and_then(|regions| cuda::scan(source, &regions));
+    // A bad checksum is the cause of whatever else went wrong.
     source.verify()?;
+    let scan = scan?;
     let elf = elf::read(source, limits, sought)?;
     let cuda = Cuda::recognise(scan, &elf, path, source, limits)?;
     Ok((elf, cuda))

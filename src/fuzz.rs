@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::config::{Config, Options};
 use crate::cuda::{self, Cuda};
 use crate::document::Document;
-use crate::elf::{Elf, Kind};
+use crate::elf::{Elf, Kind, Region};
 use crate::facts::{Facts, File, read_elf};
 use crate::finding::Gaps;
 use crate::input::{self, Package, wheel::Wheel};
@@ -50,7 +50,8 @@ pub fn elf(bytes: &[u8]) {
 pub fn fatbin(bytes: &[u8]) {
     let (source, limits) = (bytes.to_vec(), Limits { fatbin_size: 8 << 20, ..Limits::default() });
     let elf = Elf { kind: Kind::SharedLibrary, ..Elf::default() };
-    let _ = cuda::scan(&source).and_then(|scan| Cuda::recognise(scan, &elf, "ext.so", &source, &limits));
+    let _ = cuda::scan(&source, &[Region { bytes: 0..bytes.len() as u64, code_for: None, has_data: true }])
+        .and_then(|scan| Cuda::recognise(scan, &elf, "ext.so", &source, &limits));
 }
 
 /// Text as a rule, whose cases are then run, and as a config.

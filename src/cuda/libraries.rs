@@ -1,5 +1,6 @@
 //! The table of NVIDIA's libraries in `data/nvidia.toml`.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
@@ -104,22 +105,22 @@ pub fn toolkits_of(name: &LibraryName) -> Vec<u32> {
 
 /// The library whose API a symbol belongs to, by the longest prefix.
 pub fn owner_of_symbol(name: &[u8]) -> Option<&'static Library> {
-    // This runs on every symbol, and most are C++ names.
-    if name.starts_with(b"_Z") {
-        return None;
-    }
-    let fits = |prefix: &String| {
-        let next = name.strip_prefix(prefix.as_bytes()).and_then(<[u8]>::first);
-        next.is_some_and(u8::is_ascii_uppercase)
+    /// By first byte, longest first. This runs on every symbol, and few start as these do.
+    static PREFIXES: LazyLock<[Vec<(&str, &Library)>; 256]> = LazyLock::new(|| {
+        let mut by_first_byte = std::array::from_fn(|_| Vec::new());
+        let mut prefixes: Vec<_> = TABLE
+            .libraries
+            .iter()
+            .flat_map(|library| library.prefixes.iter().map(move |prefix| (&**prefix, library)))
+            .collect();
+        prefixes.sort_by_key(|(prefix, _)| Reverse(prefix.len()));
+        prefixes.into_iter().for_each(|entry| by_first_byte[usize::from(entry.0.as_bytes()[0])].push(entry));
+        by_first_byte
+    });
+    let fits = |prefix: &str| {
+        name.get(prefix.len()).is_some_and(u8::is_ascii_uppercase) && name.starts_with(prefix.as_bytes())
     };
-    let prefixes = TABLE
-        .libraries
-        .iter()
-        .flat_map(|library| library.prefixes.iter().map(move |prefix| (prefix, library)));
-    prefixes
-        .filter(|(prefix, _)| fits(prefix))
-        .max_by_key(|(prefix, _)| prefix.len())
-        .map(|(_, library)| library)
+    PREFIXES[usize::from(*name.first()?)].iter().find(|(prefix, _)| fits(prefix)).map(|(_, library)| *library)
 }
 
 /// The documented name of an API symbol: `cuMemAlloc` for `cuMemAlloc_v2`.

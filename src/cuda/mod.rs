@@ -10,12 +10,12 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::io;
 
-use crate::elf::{Elf, Kind};
+use crate::elf::{Elf, Kind, Symbol};
 use crate::library_name::LibraryName;
 use crate::limits::Limits;
 use crate::source::Source;
 pub use fatbin::DeviceCode;
-use libraries::Role;
+use libraries::{Library, Role};
 pub use scan::{NameString, Scan, scan};
 
 /// Which of NVIDIA's own files this is.
@@ -58,6 +58,8 @@ pub struct Cuda {
     pub runtime_version: Option<Version>,
     pub name_strings: BTreeSet<NameString>,
     pub device_code: Option<DeviceCode>,
+    /// Found once, since several rules ask and most symbols are something else.
+    api_symbols: Vec<(usize, &'static Library)>,
 }
 
 impl Cuda {
@@ -74,7 +76,7 @@ impl Cuda {
         let own_name = LibraryName::parse(elf.soname.as_deref().unwrap_or(path));
         let identity = identify(&scan, elf, &own_name);
         let static_runtime = identity.is_none() && scan.holds_runtime();
-        let scanned_version = || scan.runtime_version(&elf.machine).filter(|_| scan.holds_runtime());
+        let scanned_version = || scan.runtime_version().filter(|_| scan.holds_runtime());
         let runtime_version = match identity {
             Some(Identity::Runtime) => {
                 let named = own_name.major().map(|major| Version { major, minor: None });
@@ -83,7 +85,22 @@ impl Cuda {
             _ => scanned_version().filter(|_| static_runtime),
         };
         let device_code = DeviceCode::classify(scan.images, elf.sections.as_deref(), source, limits)?;
-        Ok(Self { identity, static_runtime, runtime_version, name_strings: scan.name_strings, device_code })
+        let owned =
+            |(index, symbol): (usize, Symbol)| Some((index, libraries::owner_of_symbol(symbol.name)?));
+        let api_symbols = elf.symbols.all().enumerate().filter_map(owned).collect();
+        Ok(Self {
+            identity,
+            static_runtime,
+            runtime_version,
+            name_strings: scan.name_strings,
+            device_code,
+            api_symbols,
+        })
+    }
+
+    /// The symbols of `elf`, this same file, that belong to the API of one of NVIDIA's libraries.
+    pub fn api_symbols<'a>(&'a self, elf: &'a Elf) -> impl Iterator<Item = (Symbol<'a>, &'static Library)> {
+        self.api_symbols.iter().map(|&(index, library)| (elf.symbols.get(index), library))
     }
 }
 

@@ -9,10 +9,12 @@ use memchr::memmem::Finder;
 
 use super::libraries::{self, TABLE};
 use super::{Version, fatbin};
+use crate::elf::Region;
 use crate::source::{Source, Window};
 
 /// Longer than anything searched for, so that nothing hides across two windows.
 const OVERLAP: usize = 128;
+const MOST_NAMES: usize = 1024;
 const NAME_STARTS: [&str; 3] = ["libcu", "libnv", "libnpp"];
 /// `test rdi, rdi; je`, then a byte, `mov [rdi], imm32`.
 const X86_64_GETTER: &[u8] = &[0x48, 0x85, 0xff, 0x74];
@@ -30,16 +32,14 @@ pub struct NameString {
 #[derive(Default)]
 pub struct Scan {
     marks: BTreeSet<&'static str>,
-    x86_64_versions: BTreeSet<u32>,
-    aarch64_versions: BTreeSet<u32>,
+    versions: BTreeSet<u32>,
     pub(super) name_strings: BTreeSet<NameString>,
     pub(super) images: Vec<fatbin::Image>,
 }
 
 struct Searchers {
     marks: Vec<&'static str>,
-    strings: AhoCorasick,
-    container: Finder<'static>,
+    data: AhoCorasick,
     x86_64_getter: Finder<'static>,
     aarch64_getter: Finder<'static>,
 }
@@ -50,66 +50,68 @@ static SEARCHERS: LazyLock<Searchers> = LazyLock::new(|| {
     let all =
         table.static_runtime.iter().chain(majors).chain(&table.stub_messages).chain([&table.kernel_device]);
     let marks: Vec<_> = all.map(String::as_str).collect();
-    let strings = AhoCorasick::builder()
+    let data = AhoCorasick::builder()
         .match_kind(MatchKind::LeftmostFirst)
         .kind(Some(AhoCorasickKind::ContiguousNFA))
-        .build(marks.iter().chain(&NAME_STARTS))
+        .build(marks.iter().chain(&NAME_STARTS).map(|text| text.as_bytes()).chain([fatbin::CONTAINER_START]))
         .expect("a dozen short patterns fit an automaton");
     Searchers {
         marks,
-        strings,
-        container: Finder::new(fatbin::CONTAINER_START),
+        data,
         x86_64_getter: Finder::new(X86_64_GETTER),
         aarch64_getter: Finder::new(AARCH64_GETTER),
     }
 });
 
-pub fn scan(source: &dyn Source) -> io::Result<Scan> {
+pub fn scan(source: &dyn Source, regions: &[Region]) -> io::Result<Scan> {
     let mut scan = Scan::default();
     let mut window = Window::new(source);
     let mut position = 0;
-    while position < source.size() {
-        let bytes = window.at(position, 2 * OVERLAP)?;
-        let is_last = position + bytes.len() as u64 == source.size();
-        let settled = if is_last { bytes.len() } else { bytes.len() - OVERLAP };
-        let container = SEARCHERS.container.find(bytes);
-        let end = container.unwrap_or(settled);
-        scan.search(&bytes[..bytes.len().min(end + OVERLAP)]);
-        position += end as u64;
-        if container.is_some() {
-            position = fatbin::index_container(&mut window, position, source.size(), &mut scan.images)?;
+    for region in regions {
+        position = position.max(region.bytes.start);
+        while position < region.bytes.end {
+            let left = region.bytes.end - position;
+            let buffered = window.at(position, 2 * OVERLAP)?;
+            let bytes = &buffered[..left.min(buffered.len() as u64) as usize];
+            let settled = if bytes.len() as u64 == left { bytes.len() } else { bytes.len() - OVERLAP };
+            let container = if region.has_data { scan.search_data(bytes) } else { None };
+            let end = container.unwrap_or(settled);
+            if let Some(machine) = &region.code_for {
+                scan.search_code(&bytes[..bytes.len().min(end + OVERLAP)], machine);
+            }
+            position += end as u64;
+            if container.is_some() {
+                position = fatbin::index_container(&mut window, position, source.size(), &mut scan.images)?;
+            }
         }
     }
     Ok(scan)
 }
 
 impl Scan {
-    fn search(&mut self, bytes: &[u8]) {
-        let searchers = &*SEARCHERS;
-        for found in searchers.strings.find_iter(bytes) {
-            self.marks.extend(searchers.marks.get(found.pattern().as_usize()));
-            if let Some(name) =
-                name_string(&bytes[found.start()..]).filter(|_| self.name_strings.len() < 1024)
-            {
-                self.name_strings.insert(name);
+    /// Stops at a fatbin container, and gives its offset.
+    fn search_data(&mut self, bytes: &[u8]) -> Option<usize> {
+        for found in SEARCHERS.data.find_iter(bytes) {
+            let rest = &bytes[found.start()..];
+            if rest.starts_with(fatbin::CONTAINER_START) {
+                return Some(found.start());
             }
+            self.marks.extend(SEARCHERS.marks.get(found.pattern().as_usize()));
+            self.name_strings.extend(name_string(rest).filter(|_| self.name_strings.len() < MOST_NAMES));
         }
+        None
+    }
+
+    fn search_code(&mut self, bytes: &[u8], machine: &str) {
+        let (searcher, read): (_, fn(&[u8]) -> Option<u32>) = match machine {
+            "x86_64" => (&SEARCHERS.x86_64_getter, x86_64_version),
+            "aarch64" => (&SEARCHERS.aarch64_getter, aarch64_version),
+            _ => return,
+        };
+        let values = searcher.find_iter(bytes).filter_map(|at| read(&bytes[at + searcher.needle().len()..]));
         // Other getters have the same shape, but return no multiple of ten in this range.
-        let is_version = |value: &u32| (9000..20_000).contains(value) && value.is_multiple_of(10);
-        let after = |start: usize, prefix: &[u8]| &bytes[start + prefix.len()..];
-        let x86_64 =
-            searchers.x86_64_getter.find_iter(bytes).filter_map(|at| match after(at, X86_64_GETTER) {
-                [_, 0xc7, 0x07, rest @ ..] => rest.first_chunk().copied().map(u32::from_le_bytes),
-                _ => None,
-            });
-        self.x86_64_versions.extend(x86_64.filter(is_version));
-        let aarch64 = searchers.aarch64_getter.find_iter(bytes).filter_map(|at| {
-            let (word, rest) = after(at, AARCH64_GETTER).split_first_chunk()?;
-            let word = u32::from_le_bytes(*word);
-            (word & 0xffe0_001f == 0x5280_0002 && rest.starts_with(AARCH64_GETTER_END))
-                .then_some(word >> 5 & 0xffff)
-        });
-        self.aarch64_versions.extend(aarch64.filter(is_version));
+        self.versions
+            .extend(values.filter(|value| (9000..20_000).contains(value) && value.is_multiple_of(10)));
     }
 
     fn holds(&self, mark: &str) -> bool {
@@ -128,15 +130,25 @@ impl Scan {
         self.holds(&TABLE.marks.kernel_device)
     }
 
-    pub(super) fn runtime_version(&self, machine: &str) -> Option<Version> {
-        let getters = if machine == "aarch64" { &self.aarch64_versions } else { &self.x86_64_versions };
-        match getters.first().filter(|_| getters.len() == 1) {
+    pub(super) fn runtime_version(&self) -> Option<Version> {
+        match self.versions.first().filter(|_| self.versions.len() == 1) {
             Some(value) => Some(Version { major: value / 1000, minor: Some(value % 1000 / 10) }),
             None => (TABLE.marks.static_majors.iter())
                 .find(|entry| self.holds(&entry.mark))
                 .map(|entry| Version { major: entry.major, minor: None }),
         }
     }
+}
+
+fn x86_64_version(after_prefix: &[u8]) -> Option<u32> {
+    let [_, 0xc7, 0x07, rest @ ..] = after_prefix else { return None };
+    rest.first_chunk().copied().map(u32::from_le_bytes)
+}
+
+fn aarch64_version(after_prefix: &[u8]) -> Option<u32> {
+    let (word, rest) = after_prefix.split_first_chunk()?;
+    let word = u32::from_le_bytes(*word);
+    (word & 0xffe0_001f == 0x5280_0002 && rest.starts_with(AARCH64_GETTER_END)).then_some(word >> 5 & 0xffff)
 }
 
 /// A bare name counts only with its closing NUL: without one it is prose.

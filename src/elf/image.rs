@@ -7,7 +7,7 @@ use object::elf;
 use object::pod::{self, Pod};
 use object::read::elf::{FileHeader, ProgramHeader};
 
-use super::{Defect, Elf, Kind, Section};
+use super::{Defect, Elf, Kind, Region, Section};
 use crate::limits::{Limits, enforce};
 use crate::source::{Source, invalid};
 
@@ -24,6 +24,7 @@ pub struct Image<'a, H: FileHeader> {
 pub struct Segment {
     kind: elf::ProgramType,
     executable: bool,
+    writable: bool,
     offset: u64,
     pub address: u64,
     pub file_size: u64,
@@ -50,6 +51,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
             .map(|segment| Segment {
                 kind: segment.p_type(endian),
                 executable: segment.p_flags(endian).0 & elf::PF_X.0 != 0,
+                writable: segment.p_flags(endian).0 & elf::PF_W.0 != 0,
                 offset: segment.p_offset(endian).into(),
                 address: segment.p_vaddr(endian).into(),
                 file_size: segment.p_filesz(endian).into(),
@@ -129,6 +131,26 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
             elf.interpreter = string_at(&path, 0).map(text);
         }
         Ok(())
+    }
+
+    pub fn regions(&self) -> Vec<Region> {
+        const SMALL: u64 = 1 << 20;
+        // A linker that keeps constants out of the code also keeps the headers out, in a read-only segment.
+        let has_pure_code = self.loads().any(|load| load.offset == 0 && !load.executable && !load.writable);
+        let region = |load: &Segment| {
+            // Telling code from data saves time only in a large segment.
+            let is_small = load.file_size < SMALL;
+            let end = load.offset.saturating_add(load.file_size).min(self.source.size());
+            let code_for = (is_small || load.executable).then(|| self.machine());
+            Region {
+                bytes: load.offset..end,
+                code_for,
+                has_data: is_small || !load.executable || !has_pure_code,
+            }
+        };
+        let mut regions: Vec<_> = self.loads().map(region).collect();
+        regions.sort_by_key(|region| region.bytes.start);
+        regions
     }
 
     /// The last segment of a kind, which is the one that the loader keeps.

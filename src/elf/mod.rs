@@ -8,6 +8,7 @@ mod symbols;
 mod versions;
 
 use std::io;
+use std::ops::Range;
 
 use object::Endianness;
 use object::elf::{FileHeader32, FileHeader64};
@@ -75,6 +76,8 @@ pub struct Elf {
     pub sections: Option<Vec<Section>>,
     /// Those of the sought names that the file defines without exporting them.
     pub private_symbols: Vec<String>,
+    /// It exports a module's entry point.
+    pub is_python_extension: bool,
     pub defects: Vec<Defect>,
 }
 
@@ -84,11 +87,33 @@ pub struct Defect {
     pub detail: String,
 }
 
+/// Bytes that the loader maps.
+pub struct Region {
+    pub bytes: Range<u64>,
+    /// The machine, where it may hold code.
+    pub code_for: Option<String>,
+    pub has_data: bool,
+}
+
+/// In the order of their offsets. This reads only the start of the file.
+pub fn regions(source: &dyn Source, limits: &Limits) -> io::Result<Vec<Region>> {
+    Ok(match is_64_bit(source)? {
+        true => Image::<FileHeader64<Endianness>>::open(source, limits)?.regions(),
+        false => Image::<FileHeader32<Endianness>>::open(source, limits)?.regions(),
+    })
+}
+
 /// `sought` names are looked up in the full symbol table too, to tell hidden from absent.
 pub fn read(source: &dyn Source, limits: &Limits, sought: &[String]) -> io::Result<Elf> {
+    match is_64_bit(source)? {
+        true => read_class::<FileHeader64<Endianness>>(source, limits, sought),
+        false => read_class::<FileHeader32<Endianness>>(source, limits, sought),
+    }
+}
+
+fn is_64_bit(source: &dyn Source) -> io::Result<bool> {
     match source.read_up_to(0, 5)?.get(4) {
-        Some(1) => read_class::<FileHeader32<Endianness>>(source, limits, sought),
-        Some(2) => read_class::<FileHeader64<Endianness>>(source, limits, sought),
+        Some(class @ (1 | 2)) => Ok(*class == 2),
         Some(class) => {
             Err(invalid(format!("the ELF header is damaged: class {class} is neither 32 nor 64 bit")))
         }
@@ -114,18 +139,16 @@ fn read_class<H: FileHeader<Endian = Endianness>>(
         image.read_layout(&mut elf)?;
         dynamic::read(&image, &mut elf)?;
         elf.private_symbols = sections::private_symbols(&image, elf.sections.as_deref(), sought)?;
+        let is_entry = |name: &[u8]| {
+            ["PyInit_", "PyInitU_", "PyModExport_"].iter().any(|entry| name.starts_with(entry.as_bytes()))
+        };
+        elf.is_python_extension =
+            elf.kind == Kind::SharedLibrary && elf.symbols.exports().any(|symbol| is_entry(symbol.name));
     }
     Ok(elf)
 }
 
 impl Elf {
-    pub fn is_python_extension(&self) -> bool {
-        let is_entry = |name: &[u8]| {
-            [&b"PyInit_"[..], b"PyInitU_", b"PyModExport_"].iter().any(|entry| name.starts_with(entry))
-        };
-        self.kind == Kind::SharedLibrary && self.symbols.exports().any(|symbol| is_entry(symbol.name))
-    }
-
     pub fn imports(&self, name: &str) -> bool {
         self.symbols.imports().any(|symbol| symbol.name == name.as_bytes())
     }

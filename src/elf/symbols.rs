@@ -68,6 +68,14 @@ impl SymbolTable {
         self.imports().chain(self.definitions())
     }
 
+    /// The symbol at this place in `all`.
+    pub fn get(&self, index: usize) -> Symbol<'_> {
+        match index.checked_sub(self.imports.len()) {
+            Some(index) => self.view(&self.definitions[index], true),
+            None => self.view(&self.imports[index], false),
+        }
+    }
+
     pub fn version_of(&self, symbol: &Symbol) -> Option<&str> {
         self.versions.get(&symbol.version_index).map(String::as_str)
     }

@@ -39,9 +39,12 @@ pub struct Search<'a> {
     /// Each file's own searched folders that exist in the input.
     folders: Vec<Vec<&'a str>>,
     /// Names are numbered, since many roots may each walk many libraries.
-    numbers: HashMap<&'a str, usize>,
     needs: Vec<Vec<(&'a str, usize)>>,
     sonames: Vec<Option<usize>>,
+    /// For each name, the files that have it as their SONAME.
+    soname_holders: Vec<Vec<usize>>,
+    /// Files whose results, and those of all that they load, are the same under any root.
+    is_settled: Vec<bool>,
     pub is_root: Vec<bool>,
     /// For each file that some root loads, one result for each of its needs.
     pub found: Vec<Option<Vec<Found<'a>>>>,
@@ -72,17 +75,25 @@ impl<'a> Search<'a> {
             .iter()
             .map(|file| needed_names(file, libc).map(|(_, name)| number(name)).collect())
             .collect();
-        let sonames = files.iter().map(|file| numbers.get(file.elf.soname.as_deref()?).copied()).collect();
+        let sonames: Vec<_> =
+            files.iter().map(|file| numbers.get(file.elf.soname.as_deref()?).copied()).collect();
+
+        let mut soname_holders = vec![Vec::new(); numbers.len()];
+        sonames
+            .iter()
+            .enumerate()
+            .for_each(|(index, number)| number.iter().for_each(|&number| soname_holders[number].push(index)));
 
         let mut is_root = vec![true; files.len()];
         for (_, node) in wanted.iter().flat_map(|name| layout.named(name)) {
             if let Node::Elf(index) = *node {
                 is_root[index] =
-                    files[index].elf.kind != Kind::SharedLibrary || files[index].elf.is_python_extension();
+                    files[index].elf.kind != Kind::SharedLibrary || files[index].elf.is_python_extension;
             }
         }
-        let found = vec![None; files.len()];
-        let mut search = Self { files, libc, layout, folders, numbers, needs, sonames, is_root, found };
+        let (found, is_settled) = (vec![None; files.len()], vec![false; files.len()]);
+        let mut search =
+            Self { files, libc, layout, folders, needs, sonames, soname_holders, is_settled, is_root, found };
         (0..files.len()).for_each(|root| {
             if search.is_root[root] {
                 search.load(root)
@@ -98,8 +109,44 @@ impl<'a> Search<'a> {
         search
     }
 
+    /// The shortcut that keeps time in proportion when many roots share many libraries: where no name
+    /// could resolve in two ways, each library is walked once. Says whether that held for this root.
+    fn settle(&mut self, root: usize) -> bool {
+        let (mut results, mut pending) = (HashMap::new(), vec![root]);
+        while let Some(index) = pending.pop() {
+            if self.is_settled[index] || results.contains_key(&index) {
+                continue;
+            }
+            let only_answer = |&(name, number): &(&str, usize)| {
+                let (found, holders) = (self.search(index, name, &[]), &self.soname_holders[number]);
+                match (found, self.layout.named(file_name(name))) {
+                    (Found::Library(library, _), [_]) if holders.iter().all(|&holder| holder == library) => {
+                        Some(found)
+                    }
+                    (_, []) if holders.is_empty() => Some(found),
+                    _ => None,
+                }
+            };
+            let Some(found) = self.needs[index].iter().map(only_answer).collect::<Option<Vec<_>>>() else {
+                return false;
+            };
+            pending.extend(found.iter().filter_map(|found| {
+                if let Found::Library(library, _) = found { Some(*library) } else { None }
+            }));
+            results.insert(index, found);
+        }
+        for (index, found) in results {
+            self.is_settled[index] = true;
+            self.found[index].get_or_insert(found);
+        }
+        true
+    }
+
     fn load(&mut self, root: usize) {
-        let mut by_name: Vec<Option<usize>> = vec![None; self.numbers.len()];
+        if self.settle(root) {
+            return;
+        }
+        let mut by_name: Vec<Option<usize>> = vec![None; self.soname_holders.len()];
         let mut is_loaded = vec![false; self.files.len()];
         is_loaded[root] = true;
         self.answer_to_soname(root, &mut by_name);

@@ -171,7 +171,7 @@ impl<'a> Prober<'a> {
             let recipe = recipe.map_or(&no_recipe, |number| &settings.recipes[number]);
             let target = Target { links, index, recipe, path: bench.workspace.path_of(package, file) };
             let plan = match planner {
-                Planner::Python(python) if file.elf.is_python_extension() && !python.imports(&file.path) => {
+                Planner::Python(python) if file.elf.is_python_extension && !python.imports(&file.path) => {
                     Err("its file name is for another Python; pass --python one that imports it".into())
                 }
                 Planner::Python(python) => Ok(python.plan(&bench, &target)),

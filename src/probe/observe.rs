@@ -50,7 +50,7 @@ impl MemoryMap {
     /// The name and the GOT address of each CUDA import of a file that is mapped from `path`.
     pub fn cuda_slots(&self, file: &File, path: &str, limits: &Limits) -> Vec<(String, u64)> {
         let imports =
-            file.elf.symbols.imports().filter(|symbol| libraries::owner_of_symbol(symbol.name).is_some());
+            file.cuda.api_symbols(&file.elf).map(|(symbol, _)| symbol).filter(|symbol| !symbol.defined);
         let mut names: HashMap<_, _> = imports.map(|symbol| (symbol.position, symbol.text())).collect();
         let regions: Vec<_> = self.0.iter().filter(|region| region.path == path).collect();
         let Some(first) = regions.first().filter(|_| !names.is_empty()) else { return Vec::new() };

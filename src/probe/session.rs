@@ -175,7 +175,7 @@ impl Session<'_> {
 
     fn load_library(&mut self) -> Result<(), Stop> {
         let (package, path) = (&self.target.links.facts.package, &self.target.path);
-        let request = if self.stage.python.is_some() && self.target.file().elf.is_python_extension() {
+        let request = if self.stage.python.is_some() && self.target.file().elf.is_python_extension {
             self.step = "importing the module".into();
             let root =
                 if is_archive(package) { self.bench.workspace.site_packages() } else { Default::default() };

@@ -40,7 +40,7 @@ pub fn choose(links: &Links, recipes: &[Recipe]) -> (Vec<(usize, Option<usize>)>
 pub fn needs_python(links: &Links, index: usize) -> bool {
     let uses_python = |file: &File| {
         let is_python_api = |name: &[u8]| name.starts_with(b"Py") || name.starts_with(b"_Py");
-        file.elf.is_python_extension()
+        file.elf.is_python_extension
             || file.elf.symbols.imports().any(|symbol| !symbol.weak && is_python_api(symbol.name))
     };
     links.closure(index).files.iter().any(|&loaded| uses_python(&links.facts.files[loaded]))

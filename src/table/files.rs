@@ -48,7 +48,7 @@ table! {
         "soname": Text = elf.soname.as_ref(), "DT_SONAME";
         "interpreter": Text = elf.interpreter.as_ref(), "PT_INTERP";
         "root": Bool = view.links.is_root[index], "No other file of the input loads it, or it is an extension module";
-        "python-extension": Bool = elf.is_python_extension(), "It exports a module's entry point";
+        "python-extension": Bool = elf.is_python_extension, "It exports a module's entry point";
         "imports-dlopen": Bool = elf.imports("dlopen") || elf.imports("dlmopen"), "It can open libraries by name";
         "section-headers": Bool = elf.sections.is_some(), "It has usable section headers";
         "stack": Text["executable", "not-executable", "unmarked"] = match elf.executable_stack {

@@ -81,21 +81,20 @@ struct CudaSymbol<'a> {
 }
 
 fn cuda_symbols<'a>(view: &'a View<'a>, index: usize) -> impl Iterator<Item = CudaSymbol<'a>> {
-    let table = &view.file(index).elf.symbols;
+    let File { elf, cuda, .. } = view.file(index);
     let dependencies = LazyCell::new(move || {
         let closure = view.links.closure(index);
         let exports = closure.files.iter().map(|&other| view.file(other)).flat_map(|file| {
             let api =
-                file.elf.symbols.exports().filter(|symbol| libraries::owner_of_symbol(symbol.name).is_some());
+                file.cuda.api_symbols(&file.elf).map(|(symbol, _)| symbol).filter(|symbol| symbol.exported);
             api.map(|symbol| {
                 (symbol.name, if file.cuda.identity.is_some() { "library" } else { "bundled-file" })
             })
         });
         (exports.collect::<HashMap<_, _>>(), closure)
     });
-    table.all().filter_map(move |symbol| {
-        let library = libraries::owner_of_symbol(symbol.name)?;
-        let version = table.version_of(&symbol);
+    cuda.api_symbols(elf).map(move |(symbol, library)| {
+        let version = elf.symbols.version_of(&symbol);
         let source = (!symbol.defined).then(|| {
             if version.is_some() {
                 return "library";
@@ -108,7 +107,7 @@ fn cuda_symbols<'a>(view: &'a View<'a>, index: usize) -> impl Iterator<Item = Cu
                 None => "nothing",
             }
         });
-        Some(CudaSymbol { symbol, name: symbol.text(), library, version, source })
+        CudaSymbol { symbol, name: symbol.text(), library, version, source }
     })
 }
 
