@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 tools=$(scripts/fetch.py tools)
 export PATH=$tools/bin:$PATH
 CUDA=$tools/cuda
-seeds=$PWD/fuzz/corpus/$1
+seeds=$PWD/.fuzz/corpus/$1
 mkdir -p "$seeds"
 # shellcheck source=fixtures/common/build.sh
 . fixtures/common/build.sh
@@ -21,6 +21,7 @@ case $1 in
     SOURCE=fixtures/torch-cxx11-abi/faulty.c cxx_lib "$seeds/torch.so" "${small[@]}" -s
     SOURCE=fixtures/glibc-too-new/faulty.c
     libc_lib "$seeds/glibc.so" "${small[@]}" -Wl,--hash-style=sysv
+    SOURCE=fixtures/underlinked/faulty.c
     cross x86 "$seeds/i686.so" -s
     cross s390x "$seeds/s390x.so" -s
     ;;
@@ -32,4 +33,4 @@ case $1 in
   rules) cp rules/*.toml examples/*.toml tests/formats/1/*.toml "$seeds" ;;
 esac
 # The address sanitizer needs a nightly compiler. Overflow checks and debug assertions are on without it.
-cargo fuzz run --sanitizer none --debug-assertions "$1" -- "-max_total_time=${2:-600}" -timeout=10 -rss_limit_mb=1024 -print_final_stats=1
+cargo fuzz run --fuzz-dir .fuzz --sanitizer none --debug-assertions "$1" -- "-max_total_time=${2:-600}" -timeout=10 -rss_limit_mb=1024 -print_final_stats=1

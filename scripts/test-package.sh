@@ -47,7 +47,7 @@ pip_install sdist dist/elfcheck-*.tar.gz
 
 pip_install pip-git "git+file://$root"
 
-cargo install --quiet --locked --git "file://$root" --root cargo-git elfcheck
+cargo install --quiet --locked --git "file://$root" --root cargo-git
 works cargo-git
 
 (cd "$root" && cargo package --quiet --no-verify --allow-dirty)

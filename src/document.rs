@@ -42,8 +42,10 @@ impl From<String> for Mistake {
 impl Mistake {
     /// Adds the nearest right spelling of `wrong`.
     pub fn suggest<'a>(mut self, wrong: &str, choices: impl IntoIterator<Item = &'a str>) -> Self {
+        let wrong = wrong.to_lowercase();
         let likeness = |choice: &str| {
-            strsim::jaro_winkler(wrong, choice) + strsim::normalized_damerau_levenshtein(wrong, choice)
+            let choice = choice.to_lowercase();
+            strsim::jaro_winkler(&wrong, &choice) + strsim::normalized_damerau_levenshtein(&wrong, &choice)
         };
         let nearest = choices.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
         self.help = nearest.map(|choice| format!("did you mean `{choice}`?"));

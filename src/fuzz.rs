@@ -1,4 +1,4 @@
-//! Entry points for the targets in `fuzz/`. They exist only under `--cfg fuzzing`.
+//! Entry points for the targets in `.fuzz/`. They exist only under `--cfg fuzzing`.
 
 use std::collections::HashMap;
 

@@ -103,7 +103,7 @@ impl Scan {
     }
 
     fn search_code(&mut self, bytes: &[u8], machine: &str) {
-        let (searcher, read): (_, fn(&[u8]) -> Option<u32>) = match machine {
+        let (searcher, read): (_, ReadVersion) = match machine {
             "x86_64" => (&SEARCHERS.x86_64_getter, x86_64_version),
             "aarch64" => (&SEARCHERS.aarch64_getter, aarch64_version),
             _ => return,
@@ -139,6 +139,9 @@ impl Scan {
         }
     }
 }
+
+/// Reads the version from the code that follows a getter's first bytes.
+type ReadVersion = fn(&[u8]) -> Option<u32>;
 
 fn x86_64_version(after_prefix: &[u8]) -> Option<u32> {
     let [_, 0xc7, 0x07, rest @ ..] = after_prefix else { return None };

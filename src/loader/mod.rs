@@ -213,15 +213,16 @@ impl<'a> Links<'a> {
         if !is_path && library.stem.starts_with("libpython3") {
             return Some(Reach::Dependency("python".into()));
         }
-        // A search path into a dependency's folder is evidence for libraries that no table lists.
+        // A search path into a dependency's folder is evidence where no table lists the library or the dependency.
         let entries = search_path::entries(&file.elf, self.libc).filter(|entry| entry.searched && !is_path);
-        let is_listed = libraries::by_stem(library.stem).is_some() && !library.hashed;
-        let paths = entries.map(|entry| entry.text()).chain([name]).filter(|_| is_path || !is_listed);
+        let is_known = (libraries::by_stem(library.stem).is_some() && !library.hashed)
+            || self.held_elsewhere(name).is_some();
+        let paths = entries.map(|entry| entry.text()).chain([name]).filter(|_| is_path || !is_known);
         let by_folder = paths.filter_map(|path| self.in_site_packages(file, path)).find_map(|path| {
             let top = path.split('/').find(|folder| *folder != "nvidia")?;
             self.dependencies
                 .iter()
-                .find(|dependency| dependency.is_called(top))
+                .find(|dependency| dependency.is_called(top) && (is_path || !dependency.is_listed()))
                 .map(|dependency| &*dependency.name)
         });
         self.supplier_of(&library)

@@ -163,6 +163,11 @@ impl Dependency {
             && (self.is_called(library.stem) || installed.any(|name| brings(name, library.stem)))
     }
 
+    /// Whether `data/packages.toml` says what it supplies.
+    pub fn is_listed(&self) -> bool {
+        package(&self.base).is_some()
+    }
+
     /// Whether a library stem or a folder is named after this package.
     pub fn is_called(&self, name: &str) -> bool {
         let plain = |name: &str| {

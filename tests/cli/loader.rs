@@ -161,3 +161,16 @@ fn the_checking_machine_explains_nothing() {
     Outcome::of(command.args(["--format", "json", WHEEL]).env("LD_LIBRARY_PATH", sandbox.path("")))
         .finds(&["needed-undeclared"]);
 }
+
+#[test]
+fn a_path_into_a_dependency_explains_only_what_no_table_could() {
+    for (dependency, expected) in [("shiboken6", &[][..]), ("torch", &["needed-undeclared"])] {
+        let sandbox = Sandbox::new();
+        let library = Elf::default()
+            .with(RUNPATH, format!("$ORIGIN/../{dependency}/lib"))
+            .with(NEEDED, "libmystery.so");
+        sandbox.write("pkg/ext.so", library.build());
+        sandbox.pack(WHEEL, &[dependency]);
+        sandbox.json(&[WHEEL]).finds(expected);
+    }
+}
