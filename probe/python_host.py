@@ -147,9 +147,10 @@ class Child:
             self.prefer(root)
         folder, file = os.path.split(os.path.relpath(path, root))
         name = ".".join(part for part in [*folder.split(os.sep), file.split(".")[0]] if part and part != "__init__")
-        detour = import_through_package(name, path, root)
+        misses = Misses(root)
+        detour = import_through_package(name, path, misses)
         if detour:
-            detour += import_file(name, path, root)
+            detour += import_file(name, path, misses)
         self.load(path, is_global=False)
         return detour
 
@@ -189,25 +190,45 @@ class Child:
         pass
 
 
-def absent_package(error: BaseException | None, root: str) -> str | None:
-    """The outside package whose absence caused an error, however the error was wrapped."""
-    while error:
-        if isinstance(error, ModuleNotFoundError) and error.name:
-            package = error.name.split(".")[0]
-            if importlib.machinery.PathFinder.find_spec(package, [root]) is None:
-                return package
-        error = error.__cause__ or error.__context__
-    return None
+class Misses:
+    """The last finder of all. It notes which modules were absent, since C code often drops that cause."""
+
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.names: list[str] = []
+        sys.meta_path.append(self)
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        self.names.append(name)
+
+    def is_outside(self, name: str) -> bool:
+        """A namespace package of the wheel, having no __init__.py, is shared with other distributions."""
+        top, *inner = name.split(".")
+        folders = [os.path.join(self.root, top, *inner[:depth]) for depth in range(len(inner))]
+        is_own = any(os.path.exists(os.path.join(folder, "__init__.py")) for folder in folders)
+        return not is_own and top not in getattr(sys, "stdlib_module_names", ())
+
+    def cause_of(self, error: BaseException) -> str | None:
+        """The outside package whose absence caused an error."""
+        link: BaseException | None = error
+        while link and not isinstance(link, ModuleNotFoundError):
+            link = link.__cause__ or link.__context__
+        if isinstance(link, ModuleNotFoundError):
+            name = link.name
+        else:
+            # The loader's own complaints have a path.
+            name = self.names[-1] if isinstance(error, ImportError) and not error.path and self.names else None
+        return name if name and self.is_outside(name) else None
 
 
-def import_through_package(name: str, path: str, root: str) -> str | None:
+def import_through_package(name: str, path: str, misses: Misses) -> str | None:
     """Gives the reason where the import, through no fault of the wheel, did not reach the file."""
     if not all(part.isidentifier() for part in name.split(".")):
         return "its path is no module name"
     try:
         module = importlib.import_module(name)
     except Exception as error:
-        package = absent_package(error, root)
+        package = misses.cause_of(error)
         if package is None:
             raise
         return f"its package needs {package}, which is not installed"
@@ -215,12 +236,13 @@ def import_through_package(name: str, path: str, root: str) -> str | None:
     return None if os.path.realpath(found) == os.path.realpath(path) else "another file has its module name"
 
 
-def import_file(name: str, path: str, root: str) -> str:
+def import_file(name: str, path: str, misses: Misses) -> str:
+    misses.names.clear()
     loader = importlib.machinery.ExtensionFileLoader(name, path)
     try:
         loader.exec_module(importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, loader, origin=path)))
     except Exception as error:
-        if absent_package(error, root) is None:
+        if misses.cause_of(error) is None:
             raise
         return ", so the file was loaded directly, and its own initialisation could not finish"
     return ", so the file was loaded directly"

@@ -1,6 +1,6 @@
 //! Workflow annotations, and the step summary.
 
-use super::{Report, repeats};
+use super::{Report, advice};
 use crate::finding::{Finding, Level};
 use crate::text::printable;
 
@@ -33,8 +33,8 @@ pub fn render(report: &Report) -> String {
 
 fn annotation(group: &[&Finding]) -> Annotation {
     let first = group[0];
-    let lines = [format!("{}: {}", first.place(), first.message), first.help.clone()];
-    Annotation { title: first.rule.clone(), lines: lines.into_iter().chain(repeats(group)).collect() }
+    let lines = [format!("{}: {}", first.place(), first.message)];
+    Annotation { title: first.rule.clone(), lines: lines.into_iter().chain(advice(group)).collect() }
 }
 
 /// What does not fit GitHub's limit goes to the log as plain lines.

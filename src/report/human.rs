@@ -4,7 +4,7 @@ use miette::{
     GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Severity, SourceCode,
 };
 
-use super::{Report, repeats};
+use super::{Report, advice};
 use crate::document::Mistake;
 use crate::finding::{Finding, Gaps, Level};
 use crate::text::{is_invisible, printable};
@@ -30,12 +30,7 @@ pub fn notes(gaps: &Gaps) -> String {
 
 fn findings(group: &[&Finding], color: bool) -> String {
     let first = group[0];
-    let mut help = vec![printable(&first.help)];
-    if first.level == Level::Warning && !first.help.contains("elfcheck.toml") {
-        help.push(printable(&format!("If this is intended, add to elfcheck.toml: {}", ignore_line(group))));
-    }
-    help.extend(repeats(group));
-    help.retain(|line| !line.is_empty());
+    let help: Vec<_> = advice(group).iter().map(|line| printable(line)).collect();
     let mut diagnostic = MietteDiagnostic::new(printable(&first.message))
         .with_code(printable(&format!("{}[{}] {}", first.level.name(), first.rule, first.place())))
         .with_severity(if first.level == Level::Error { Severity::Error } else { Severity::Warning });
@@ -44,18 +39,6 @@ fn findings(group: &[&Finding], color: bool) -> String {
         first.excerpt.as_ref().map(|excerpt| vec![LabeledSpan::underline(excerpt.culprit.clone())]);
     draw(diagnostic, first.excerpt.as_ref().map(|excerpt| excerpt.text.clone()).unwrap_or_default(), color)
         + "\n"
-}
-
-fn ignore_line(group: &[&Finding]) -> String {
-    let first = group[0];
-    let shared = |key: &str, read: fn(&Finding) -> Option<&str>| {
-        let value = read(first)
-            .filter(|value| !value.is_empty() && group.iter().all(|other| read(other) == Some(value)))?;
-        Some(format!(", {key} = {}", serde_json::Value::from(glob::Pattern::escape(value))))
-    };
-    let scope = shared("subject", |finding| Some(&finding.subject))
-        .or_else(|| shared("file", |finding| finding.file.as_deref()));
-    format!("ignore = [{{ rule = \"{}\"{}, reason = \"intended\" }}]", first.rule, scope.unwrap_or_default())
 }
 
 /// A mistake in the flags, or in a config or rule file, shown over its source.

@@ -1,5 +1,6 @@
 //! A run's result, and its formats. They see findings and nothing else.
 
+mod advice;
 mod github;
 mod human;
 mod json;
@@ -15,6 +16,7 @@ use crate::finding::{Finding, Gaps, Level, Note};
 use crate::pattern::file_name;
 use crate::probe::Probed;
 use crate::text::{counted, printable};
+use advice::advice;
 pub use github::step_summary;
 pub use human::{mistake, notes};
 pub use json::pretty;
@@ -165,21 +167,4 @@ impl Note {
     fn sentence(&self) -> String {
         format!("{}: {}", place(&self.input, self.file.as_deref()), self.reason)
     }
-}
-
-/// A line for each finding of a group after the first, up to a limit.
-fn repeats(group: &[&Finding]) -> Vec<String> {
-    const LISTED: usize = 12;
-    let line = |finding: &&Finding| {
-        let file = finding.file.as_deref().unwrap_or(&finding.input);
-        let message = if finding.message == group[0].message {
-            String::new()
-        } else {
-            format!(": {}", finding.message)
-        };
-        printable(&format!("also in {file}{message}"))
-    };
-    let rest = (group.len() > LISTED + 1)
-        .then(|| format!("and {} more; --format json lists all", group.len() - LISTED - 1));
-    group[1..].iter().take(LISTED).map(line).chain(rest).collect()
 }

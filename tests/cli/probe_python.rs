@@ -142,3 +142,17 @@ fn a_missing_python_symbol_is_never_the_librarys_fault() {
     sandbox.write("pkg/libplain.so", Elf::default().build());
     sandbox.json(&["--probe", "pkg"]).exits(0).says("skipped 1 extension module");
 }
+
+#[test]
+fn an_absent_outside_package_is_no_fault_however_its_error_is_told() {
+    let fails = "PyErr_SetString(PyExc_ImportError, \"failed to import\"); return NULL";
+    probe(&extension("", fails, "", &[]), &[WHEEL]).finds(&["probe-load-failed"]);
+    // As numpy's import_array does: the cause is dropped.
+    let hides_cause = format!("if (!PyImport_ImportModule(\"absent\")) {{ PyErr_Clear(); {fails}; }}");
+    probe(&extension("", &hides_cause, "", &[]), &[WHEEL]).exits(0).says("needs absent");
+    // As cuda.bindings does: the absent package shares its namespace.
+    let sandbox = extension("", "if (!PyImport_ImportModule(\"pkg.sibling\")) return NULL", "", &[]);
+    std::fs::remove_file(sandbox.path("pkg/__init__.py")).unwrap();
+    sandbox.pack(WHEEL, &[]);
+    probe(&sandbox, &[WHEEL]).exits(0).says("needs pkg.sibling");
+}

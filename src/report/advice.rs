@@ -1,0 +1,42 @@
+//! What is said under a group of findings: the fix, how to accept a warning, and the repeats.
+
+use crate::finding::{Finding, Level};
+
+/// The lines still hold untrusted text.
+pub fn advice(group: &[&Finding]) -> Vec<String> {
+    let first = group[0];
+    let lacks_way_out = first.level == Level::Warning && !first.help.contains("elfcheck.toml");
+    let way_out =
+        lacks_way_out.then(|| format!("If this is intended, add to elfcheck.toml: {}", ignore_line(group)));
+    let help = Some(first.help.clone()).filter(|help| !help.is_empty());
+    help.into_iter().chain(way_out).chain(repeats(group)).collect()
+}
+
+fn ignore_line(group: &[&Finding]) -> String {
+    let first = group[0];
+    let shared = |key: &str, read: fn(&Finding) -> Option<&str>| {
+        let value = read(first)
+            .filter(|value| !value.is_empty() && group.iter().all(|other| read(other) == Some(value)))?;
+        Some(format!(", {key} = {}", serde_json::Value::from(glob::Pattern::escape(value))))
+    };
+    let scope = shared("subject", |finding| Some(&finding.subject))
+        .or_else(|| shared("file", |finding| finding.file.as_deref()));
+    format!("ignore = [{{ rule = \"{}\"{}, reason = \"intended\" }}]", first.rule, scope.unwrap_or_default())
+}
+
+/// A line for each finding of a group after the first, up to a limit.
+fn repeats(group: &[&Finding]) -> Vec<String> {
+    const LISTED: usize = 12;
+    let line = |finding: &&Finding| {
+        let file = finding.file.as_deref().unwrap_or(&finding.input);
+        let message = if finding.message == group[0].message {
+            String::new()
+        } else {
+            format!(": {}", finding.message)
+        };
+        format!("also in {file}{message}")
+    };
+    let rest = (group.len() > LISTED + 1)
+        .then(|| format!("and {} more; --format json lists all", group.len() - LISTED - 1));
+    group[1..].iter().take(LISTED).map(line).chain(rest).collect()
+}
