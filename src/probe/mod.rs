@@ -7,6 +7,7 @@ mod blame;
 mod call;
 mod child;
 mod embedded;
+mod follow;
 mod observe;
 mod process;
 mod python;
@@ -33,12 +34,11 @@ use crate::loader::Links;
 use crate::text::counted;
 pub use child::serve_if_child;
 use embedded::Embedded;
+use follow::follow;
 use observe::Recogniser;
 use python::Python;
-use recipe::Order;
 pub use recipe::Recipe;
 pub use record::{Probed, Run};
-use stage::{Host, Plan};
 use supervise::Supervisor;
 use target::Target;
 use workspace::Workspace;
@@ -219,62 +219,4 @@ impl<'a> Prober<'a> {
 
 fn cannot_probe(input: &str, file: Option<&str>, reason: &str) -> Note {
     Note::new(input, file, format!("cannot probe: {reason}"))
-}
-
-/// Runs each stage in each order. Also gives the reason, if a run could say nothing about the library.
-fn follow(
-    Plan { backend, host, stages, mut not_checked }: Plan,
-    bench: &Bench,
-    target: &Target,
-) -> (Probed, Option<String>) {
-    let (recipe, links) = (target.recipe, target.links);
-    let (mut runs, mut blocked) = (Vec::<Run>::new(), None);
-    let has_host = !matches!(stages[0].host, Host::Absent);
-    let orders = if has_host { recipe.orders().collect() } else { vec![Order::LibraryFirst] };
-    for (order, stage) in orders.into_iter().flat_map(|order| stages.iter().map(move |stage| (order, stage)))
-    {
-        let earlier = runs.iter().find(|run| run.order == order);
-        if earlier.is_some_and(|run| !run.failures.is_empty()) {
-            continue;
-        }
-        let follows_real_binding = earlier.is_some_and(|run| run.stage == "real-binding");
-        let (mut run, notes, mut reason) = session::run(bench, target, stage, order);
-        if follows_real_binding {
-            run.bindings.clear();
-            run.mapped.retain(|mapped| mapped.nvidia != "runtime");
-        }
-        let loads_after_torch = matches!(stage.host, Host::Torch)
-            && runs.iter().any(|run| run.order == Order::HostFirst && run.loaded);
-        let refusal = run
-            .failures
-            .first()
-            .filter(|failure| failure.kind == "load" && !run.loaded && order == Order::LibraryFirst);
-        if let Some(refusal) = refusal.filter(|_| loads_after_torch) {
-            if links.depends_on_torch() {
-                not_checked
-                    .push(format!("loading before PyTorch, on which the wheel depends ({})", refusal.detail));
-                break;
-            }
-            // The missing library is there once PyTorch is loaded, so the fault is the undeclared order.
-            reason = reason.filter(|_| blame::missing_library(&refusal.detail).is_none());
-        }
-        not_checked.extend(notes.into_iter().filter(|note| !not_checked.contains(note)).collect::<Vec<_>>());
-        if reason.is_some() {
-            run.failures.clear();
-            run.hooks.clear();
-            runs.extend(Some(run).filter(|run| run.loaded));
-            blocked = reason;
-            break;
-        }
-        runs.push(run);
-    }
-    let runs_python = recipe.python.is_some() && stages[0].python.is_some();
-    let native_calls =
-        (recipe.has_c_calls() || runs_python) && stages.iter().any(|stage| !stage.paths.is_empty());
-    not_checked.extend(
-        (recipe.python.is_some() && !runs_python)
-            .then(|| "the recipe's Python, which needs --python PATH".into()),
-    );
-    let (input, file) = (links.facts.package.name.clone(), target.file().path.clone());
-    (Probed { input, file, backend, host, native_calls, not_checked, runs }, blocked)
 }

@@ -96,11 +96,8 @@ impl Workspace {
         self.prefix().join(SITE_PACKAGES)
     }
 
-    /// Puts an archive's members in their installed layout, in place of the previous input's.
+    /// Puts an archive's members in their installed layout.
     pub fn install(&self, package: &Package) -> io::Result<()> {
-        if self.prefix().exists() {
-            fs::remove_dir_all(self.prefix())?;
-        }
         for entry in package.entries.iter().filter(|_| is_archive(package)) {
             // Names that lead upward never become entries, and nothing here makes a link.
             let unpacked = entry.open().and_then(|source| {
