@@ -208,7 +208,7 @@ impl Defect {
     }
 }
 
-fn truncated(part: &str) -> io::Error {
+pub fn truncated(part: &str) -> io::Error {
     invalid(format!("the ELF file is truncated inside {part}"))
 }
 

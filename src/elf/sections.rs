@@ -1,4 +1,4 @@
-//! Section headers. The loader never reads them, so damage here is no error: they are just unknown.
+//! Section headers. The loader never reads them, so garbage here is no error: they are just unknown.
 
 use std::io;
 use std::ops::Range;
@@ -6,7 +6,7 @@ use std::ops::Range;
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{Endianness, elf};
 
-use super::image::{Image, records, string_at, text};
+use super::image::{Image, records, string_at, text, truncated};
 
 pub struct Section {
     pub name: String,
@@ -25,6 +25,9 @@ pub(super) fn read<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> io::
     let size = u64::from(header.e_shnum(endian)) * size_of::<H::SectionHeader>() as u64;
     let offset: u64 = header.e_shoff(endian).into();
     let table = image.source.read_up_to(offset, size)?;
+    if (table.len() as u64) < size && is_plausible(image) {
+        return Err(truncated("or before its section headers"));
+    }
     let headers = records::<H::SectionHeader>(&table);
     let bytes_of = |section: &H::SectionHeader| {
         let start: u64 = section.sh_offset(endian).into();
@@ -47,6 +50,19 @@ pub(super) fn read<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> io::
         link: section.sh_link(endian),
     });
     Ok((!names.is_empty()).then(|| sections.collect()))
+}
+
+/// Whether the header describes section headers as a linker would. If those are then missing, the file was cut short.
+fn is_plausible<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> bool {
+    const MOST_LOST: u64 = 16;
+    let (header, endian) = (&image.header, image.endian);
+    let (offset, count): (u64, _) = (header.e_shoff(endian).into(), header.e_shnum(endian));
+    let is_near = (size_of::<H>() as u64..image.source.size().saturating_mul(MOST_LOST)).contains(&offset);
+    let has_names = (1..count).contains(&header.e_shstrndx(endian).0) && count < 0xff00;
+    is_near
+        && has_names
+        && offset.is_multiple_of(4)
+        && usize::from(header.e_shentsize(endian)) == size_of::<H::SectionHeader>()
 }
 
 /// Those of the `sought` names that `.symtab` defines.

@@ -82,6 +82,16 @@ fn a_truncated_elf_file_is_named() {
 }
 
 #[test]
+fn a_real_library_is_named_wherever_it_is_cut() {
+    let sandbox = Sandbox::new();
+    sandbox.build("int answer(void) { return 42; }", "libc_lib ext.so -g");
+    let file = std::fs::read(sandbox.path("ext.so")).unwrap();
+    for percent in [1, 10, 50, 85, 99] {
+        member_is_refused(Member::new("demo/ext.so", &file[..file.len() * percent / 100]), "truncated");
+    }
+}
+
+#[test]
 fn a_name_that_leaves_the_wheel_is_reported_and_never_written() {
     for name in ["../x.so", "/x.so", "demo/../../x.so"] {
         member_is_refused(Member { name: name.into(), ..sound_member() }, "outside");
