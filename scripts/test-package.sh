@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # Installs elfcheck in each way that a user might, outside the checkout, and makes each copy work.
-# The two installs from git take the last commit.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -30,6 +29,8 @@ works() {
   finds probe-hook-bypassed "$elfcheck" --probe --config recipe.toml "$corpus"/comfy_aimdo-0.2.12-*.whl
   "$elfcheck" --probe --python "$python" --ignore absolute-search-path,cwd-search-path "$corpus"/comfy_kitchen-0.2.7-*.whl > report.txt
   echo "ok: $1"
+  # Otherwise cargo could hand this build to the next install as its own.
+  (cd "$root" && cargo clean --quiet --release --package elfcheck)
 }
 
 pip_install() {
@@ -45,9 +46,14 @@ wheel/bin/elfcheck --cudart none --fail-on warning dist
 (cd "$root" && maturin sdist --out "$work/dist")
 pip_install sdist dist/elfcheck-*.tar.gz
 
-pip_install pip-git "git+file://$root"
+# A repository of the tracked files as they stand, since the checkout may be shallow or have changes.
+git init --quiet repository
+(cd "$root" && git ls-files -z | xargs -0 cp --parents -t "$work/repository")
+git -C repository add .
+git -C repository -c user.name=test -c user.email=test@invalid commit --quiet --message snapshot
+pip_install pip-git "git+file://$work/repository"
 
-cargo install --quiet --locked --git "file://$root" --root cargo-git
+cargo install --quiet --locked --git "file://$work/repository" --root cargo-git
 works cargo-git
 
 (cd "$root" && cargo package --quiet --no-verify --allow-dirty)
