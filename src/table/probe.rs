@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Mark, View};
+use crate::pattern::file_name;
 use crate::probe::Run;
 
 table! {
@@ -36,7 +37,7 @@ table! {
 table! {
     MAPPED = "probe-mapped" per File, "One of NVIDIA's files that a run mapped.";
     for (order, mapped) in |view, index| runs(view, index).flat_map(|(_, run)| run.mapped.iter().map(|mapped| (run.order, mapped)));
-    mark Mark::new("mapped", &mapped.path);
+    mark Mark::new("mapped", file_name(&mapped.path));
     {
         "order": Text["host-first", "library-first"] = order.name(), "The load order";
         "path": Text = &mapped.path, "Where it came from";
