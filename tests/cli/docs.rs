@@ -66,15 +66,14 @@ fn the_config_page_has_every_key() {
 }
 
 #[test]
-fn all_toml_loads_and_fits_its_schema() {
-    const VALIDATE: &str = "import json, jsonschema, sys, tomllib
+fn fetched_all_toml_loads_and_fits_its_schema() {
+    const VALIDATE: &str = "import json, jsonschema, tomllib
 document = tomllib.load(open('sample.toml', 'rb'))
-jsonschema.validate(document.get('tool', {}).get('elfcheck', document), json.load(sys.stdin))";
+jsonschema.validate(document.get('tool', {}).get('elfcheck', document), json.load(open('schema.json')))";
     let sandbox = Sandbox::new();
     let validate = |kind: &str| {
-        Outcome::of(
-            sandbox.bash(&format!("elfcheck generate {kind}-schema | python3 -c \"$0\"")).arg(VALIDATE),
-        )
+        sandbox.write("schema.json", sandbox.run(&["generate", &format!("{kind}-schema")]).exits(0).stdout);
+        Outcome::of(&mut sandbox.tools_python(VALIDATE))
     };
     let in_docs = pages()
         .into_iter()
@@ -94,7 +93,7 @@ jsonschema.validate(document.get('tool', {}).get('elfcheck', document), json.loa
 
 /// `scripts/test-package.sh` runs the commands that install.
 #[test]
-fn the_commands_run() {
+fn fetched_the_commands_run() {
     let sandbox = Sandbox::new();
     sandbox.build(
         "int puts(const char *); int alloc_fn(void) { return puts(\"\"); }",
@@ -126,7 +125,7 @@ fn the_commands_run() {
 }
 
 #[test]
-fn the_readmes_finding_is_real() {
+fn fetched_the_readmes_finding_is_real() {
     let wheel = corpus_wheel("comfy_kitchen-0.2.44");
     let report = Sandbox::new().run(&[&wheel]).stdout.replace(fetch("corpus").to_str().unwrap(), "wheels");
     assert!(report.starts_with(&blocks("README.md", "text")[0]), "{report}");

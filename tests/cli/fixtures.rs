@@ -94,7 +94,27 @@ impl Fixture {
 
 #[test]
 fn each_rule_fails_its_faulty_fixture_and_passes_its_sound_one() {
-    let rules = texts(&Sandbox::new().json(&["rules"]).value()["rules"], "id");
+    check_fixtures(false);
+}
+
+#[test]
+fn fetched_material_makes_the_other_fixtures() {
+    check_fixtures(true);
+}
+
+fn needs_download(rule: &str) -> bool {
+    ["faulty", "sound"].iter().any(|kind| {
+        let source = fs::read_to_string(format!("{ROOT}/fixtures/{rule}/{kind}.c")).unwrap();
+        source.lines().any(|line| {
+            (line.starts_with("// $") || line.starts_with("// args:")) && material::needs_download(line)
+        })
+    })
+}
+
+fn check_fixtures(with_downloads: bool) {
+    let mut rules = texts(&Sandbox::new().json(&["rules"]).value()["rules"], "id");
+    rules.retain(|rule| needs_download(rule) == with_downloads);
+    assert!(rules.len() >= 10, "{rules:?}");
     let report_on = |rule: &String| {
         let (faulty, sound) = (Fixture::build(rule, "faulty"), Fixture::build(rule, "sound"));
         assert!(faulty.expected().contains(&rule.as_str()) && sound.expected().is_empty(), "{rule}");
@@ -107,8 +127,11 @@ fn each_rule_fails_its_faulty_fixture_and_passes_its_sound_one() {
         report
     };
     let reports: Vec<_> = rules.par_iter().map(report_on).collect();
-    let cache = fetch("tools").parent().unwrap().canonicalize().unwrap();
-    for (rule, report) in rules.iter().zip(reports) {
-        insta::assert_snapshot!(rule.as_str(), report.replace(cache.to_str().unwrap(), "[CACHE]"));
+    for (rule, mut report) in rules.iter().zip(reports) {
+        if with_downloads {
+            let cache = fetch("tools").parent().unwrap().canonicalize().unwrap();
+            report = report.replace(cache.to_str().unwrap(), "[CACHE]");
+        }
+        insta::assert_snapshot!(rule.as_str(), report);
     }
 }

@@ -55,7 +55,7 @@ fn one_run_prints_one_format_and_writes_others() {
 }
 
 #[test]
-fn sarif_is_valid_and_has_what_code_scanning_needs() {
+fn fetched_sarif_is_valid_and_has_what_code_scanning_needs() {
     let sandbox = Sandbox::with_faulty_wheel();
     sandbox.write(".git/HEAD", "");
     sandbox.write("my pkg/elfcheck.toml", "");

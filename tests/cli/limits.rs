@@ -101,6 +101,10 @@ fn flags_move_each_size_limit() {
         capped(&wheel, &[flag, low]).exits(2).says(flag);
         capped(&wheel, &[flag, "1M"]).exits(1);
     }
+}
+
+#[test]
+fn fetched_device_code_has_a_size_limit() {
     Sandbox::new()
         .run(&[&corpus_wheel("comfy_kitchen-0.2.7"), "--max-fatbin-size", "10"])
         .exits(2)

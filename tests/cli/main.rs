@@ -1,11 +1,12 @@
 //! Runs the real binary. `support` builds inputs and fetches real ones.
+//!
+//! A test that downloads anything has `fetched` in its path or name, which `cargo test-offline` skips.
 
 mod action;
-mod auditwheel;
 mod config;
-mod corpus;
 mod damage;
 mod docs;
+mod fetched;
 mod fixtures;
 mod formats;
 mod inputs;
@@ -13,7 +14,6 @@ mod limits;
 mod loader;
 mod oddities;
 mod probe;
-mod probe_python;
 mod properties;
 mod rules;
 mod support;

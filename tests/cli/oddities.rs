@@ -119,7 +119,7 @@ fn files_that_are_never_loaded_get_no_finding() {
 }
 
 #[test]
-fn every_class_and_byte_order_is_read() {
+fn fetched_every_class_and_byte_order_is_read() {
     let sandbox = Sandbox::new();
     let source = "int cuInit(int); int hook(void) { return cuInit(0); }";
     for (machine, flags) in [

@@ -22,7 +22,7 @@ fn aimdo_recipe(version: &str) -> String {
 }
 
 #[test]
-fn comfy_aimdo_gets_the_answers_measured_on_a_gpu() {
+fn fetched_comfy_aimdo_gets_the_answers_measured_on_a_gpu() {
     let bypassed = ["cudaMalloc host-first", "cudaMallocAsync host-first"];
     for (version, expected) in
         [("0.1.8", &[][..]), ("0.2.0", &bypassed), ("0.2.12", &bypassed), ("0.3.0", &[]), ("0.6.2", &[])]
@@ -35,7 +35,7 @@ fn comfy_aimdo_gets_the_answers_measured_on_a_gpu() {
 }
 
 #[test]
-fn comfy_aimdo_misses_expandable_segments_and_gains_from_preloading() {
+fn fetched_comfy_aimdo_misses_expandable_segments_and_gains_from_preloading() {
     let recipe = aimdo_recipe("0.6").replace("hooks = [", "hooks = ['expandable-segments', ");
     let subjects = with_recipe(&recipe, &corpus_wheel("comfy_aimdo-0.6.2")).column("subject");
     assert_eq!(subjects, ["expandable-segments host-first", "expandable-segments library-first"]);
@@ -85,7 +85,7 @@ fn allocator(free: &str, using: &str) -> Outcome {
 }
 
 #[test]
-fn the_round_trip_catches_each_misuse_of_memory() {
+fn fetched_the_round_trip_catches_each_misuse_of_memory() {
     let (free, fill) = ("cudaFree(memory)", "cudaMemset(memory, byte, size)");
     allocator(free, fill).exits(0);
     for (free, using, words) in [
@@ -104,7 +104,7 @@ fn the_round_trip_catches_each_misuse_of_memory() {
 }
 
 #[test]
-fn what_is_not_simulated_is_neither_a_fault_nor_a_pass() {
+fn fetched_what_is_not_simulated_is_neither_a_fault_nor_a_pass() {
     allocator("cudaFree(memory)", "cudaGraphLaunch()")
         .exits(2)
         .finds(&[])
@@ -223,15 +223,21 @@ fn what_cannot_be_probed_here_exits_2_with_the_way_out() {
     probe(&sandbox, &["ext.so"]).exits(2).finds(&[]).says("needs libmpi.so.40").says("--library-path");
     probe(&sandbox, &["ext.so", "--library-path", "mpi"]).exits(0);
     probe(&sandbox, &["ext.so", "--library-path", "gone"]).exits(2).says("--library-path gone");
+    with_recipe("recipe.file = 'typo.so'", sandbox.path("mpi").to_str().unwrap())
+        .exits(2)
+        .says("no library matches the recipe");
+}
+
+#[test]
+fn fetched_runtimes_alone_are_no_gpu() {
+    let sandbox = Sandbox::new();
+    sandbox.write("mpi/libmpi.so.40", Elf::default().build());
     let mut on_gpu = sandbox.command(ELFCHECK);
     on_gpu
         .args(["--probe", "--probe-backend", "gpu", "mpi", "--library-path"])
         .arg(fetch("runtimes"))
         .env("CUDA_VISIBLE_DEVICES", "");
     Outcome::of(&mut on_gpu).exits(2).says("no GPU is usable").says("--probe-backend simulated");
-    with_recipe("recipe.file = 'typo.so'", sandbox.path("mpi").to_str().unwrap())
-        .exits(2)
-        .says("no library matches the recipe");
 }
 
 #[test]
@@ -247,7 +253,7 @@ fn a_failed_start_up_call_is_a_load_failure() {
 }
 
 #[test]
-fn a_stub_that_dt_needed_reaches_is_seen_loading() {
+fn fetched_a_stub_that_dt_needed_reaches_is_seen_loading() {
     let sandbox = Sandbox::new();
     let build = r#"mkdir pkg && cd pkg && cp "$STUBS/libcuda.so" libcuda.so.1 && lib ext.so libcuda.so.1 '-Wl,-rpath,$ORIGIN'"#;
     sandbox.build("int cuInit(int); int start(void) { return cuInit(0); }", build);
@@ -256,7 +262,7 @@ fn a_stub_that_dt_needed_reaches_is_seen_loading() {
 }
 
 #[test]
-fn bindings_are_recorded_against_the_real_runtime() {
+fn fetched_bindings_are_recorded_against_the_real_runtime() {
     let sandbox = Sandbox::new();
     sandbox.build(
         "int cudaFree(void *); int f(void) { return cudaFree(0); }",

@@ -68,7 +68,7 @@ fn neither_repacking_nor_jobs_change_the_output() {
 }
 
 #[test]
-fn jobs_do_not_change_the_output_on_a_published_wheel() {
+fn fetched_jobs_do_not_change_the_output_on_a_published_wheel() {
     let report = |jobs| Sandbox::new().json(&[&corpus_wheel("bitsandbytes"), "--jobs", jobs]).exits(1).stdout;
     assert_eq!(report("1"), report("16"));
 }
@@ -98,7 +98,7 @@ fn survives(sandbox: &Sandbox, arguments: &[&str], seed: u64) -> Outcome {
 }
 
 #[test]
-fn no_mutation_of_a_library_or_a_wheel_panics_or_hangs() {
+fn fetched_no_mutation_of_a_library_or_a_wheel_panics_or_hangs() {
     let built = Sandbox::new();
     built.build(
         "int cuInit(int); int hook(void) { return cuInit(0); }",

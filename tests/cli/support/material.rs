@@ -38,14 +38,34 @@ pub fn corpus_wheel(start: &str) -> String {
         .unwrap()
 }
 
-/// The variables of `fixtures/README.md`. Those that `text` does not use are not fetched.
-pub fn variables(text: &str) -> Vec<(&'static str, PathBuf)> {
-    let fetched = [
-        ("RUNTIMES", "runtimes", ""),
-        ("STUBS", "nvidia", "targets/x86_64-linux/lib/stubs"),
-        ("DRIVER", "nvidia", "cuda-compat"),
-    ];
-    let used = fetched.into_iter().filter(|(name, ..)| text.contains(name));
-    let always = [("COMMON", Path::new(ROOT).join("fixtures/common")), ("CUDA", fetch("tools").join("cuda"))];
-    used.map(|(name, group, folder)| (name, fetch(group).join(folder))).chain(always).collect()
+/// The variables of `fixtures/README.md` that are fetched: the name, the group, and the folder in it.
+const FETCHED_FOLDERS: [(&str, &str, &str); 4] = [
+    ("RUNTIMES", "runtimes", ""),
+    ("STUBS", "nvidia", "targets/x86_64-linux/lib/stubs"),
+    ("DRIVER", "nvidia", "cuda-compat"),
+    ("CUDA", "tools", "cuda"),
+];
+
+fn has_word(script: &str, words: &[&str]) -> bool {
+    script.split(|c: char| !c.is_alphanumeric() && !"$_.".contains(c)).any(|word| words.contains(&word))
+}
+
+/// Whether a script calls a program of `tests/tools.txt`, itself or through `fixtures/common/build.sh`.
+pub fn uses_tools(script: &str) -> bool {
+    has_word(script, &["auditwheel", "patchelf", "jsonschema", "cross", "vendor"])
+}
+
+fn uses_folder(script: &str, name: &str) -> bool {
+    has_word(script, &[&format!("${name}")]) || (name == "CUDA" && has_word(script, &["kernel"]))
+}
+
+pub fn needs_download(script: &str) -> bool {
+    uses_tools(script) || FETCHED_FOLDERS.iter().any(|(name, ..)| uses_folder(script, name))
+}
+
+/// The variables of `fixtures/README.md`. Those that `script` does not use are not fetched.
+pub fn variables(script: &str) -> Vec<(&'static str, PathBuf)> {
+    let used = FETCHED_FOLDERS.into_iter().filter(|(name, ..)| uses_folder(script, name));
+    let fetched = used.map(|(name, group, folder)| (name, fetch(group).join(folder)));
+    fetched.chain([("COMMON", Path::new(ROOT).join("fixtures/common"))]).collect()
 }

@@ -75,13 +75,21 @@ impl Sandbox {
         self.run(&[&["--format", "json"], arguments].concat())
     }
 
-    /// Runs bash with the test tools, and then elfcheck, first on PATH.
+    /// Runs bash with elfcheck first on PATH, after the fetched tools if the script names one.
     pub fn bash(&self, script: &str) -> Command {
         let mut command = self.command("bash");
-        let folders = [fetch("tools").join("bin"), Path::new(ELFCHECK).parent().unwrap().into()];
+        let tools = material::uses_tools(script).then(|| fetch("tools").join("bin"));
+        let folders = tools.into_iter().chain([Path::new(ELFCHECK).parent().unwrap().into()]);
         let inherited = std::env::var_os("PATH").unwrap();
-        let path = std::env::join_paths(folders.into_iter().chain(std::env::split_paths(&inherited)));
+        let path = std::env::join_paths(folders.chain(std::env::split_paths(&inherited)));
         command.args(["-c", script]).env("PATH", path.unwrap());
+        command
+    }
+
+    /// Runs Python code where the packages of `tests/tools.txt` are installed.
+    pub fn tools_python(&self, code: &str) -> Command {
+        let mut command = self.command(fetch("tools").join("bin/python3"));
+        command.args(["-c", code]);
         command
     }
 

@@ -97,8 +97,7 @@ print(prepare_command(commands[0], wheel=sys.argv[1], dest_dir="out"))
     {
         let sandbox = built(flags);
         sandbox.write("pyproject.toml", block);
-        let command =
-            Outcome::of(sandbox.bash("python3 -c \"$0\" \"$1\"").args([EXPAND, WHEEL])).exits(0).stdout;
+        let command = Outcome::of(sandbox.tools_python(EXPAND).arg(WHEEL)).exits(0).stdout;
         Outcome::of(&mut sandbox.bash(&command)).exits(code).says("Checked 1 ELF file");
     }
 }

@@ -24,7 +24,7 @@ fn corpus() -> Vec<Row> {
             may_warn: cells[4] != "none",
         }
     };
-    include_str!("../corpus.tsv").lines().skip(1).map(row).collect()
+    include_str!("../../corpus.tsv").lines().skip(1).map(row).collect()
 }
 
 #[test]

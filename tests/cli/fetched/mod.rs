@@ -1,0 +1,5 @@
+//! Tests that all need downloaded wheels or tools.
+
+mod auditwheel;
+mod corpus;
+mod probe_python;
