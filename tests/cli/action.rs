@@ -68,7 +68,7 @@ fn each_input_reaches_elfcheck() {
 fn a_glob_that_matches_nothing_fails_the_step() {
     let sandbox = Sandbox::with_faulty_wheel();
     check(&sandbox, &[("paths", "*.whl\ndist/*.whl")]).exits(2).says("dist/*.whl");
-    check(&sandbox, &[("paths", " ")]).exits(2).says("paths");
+    check(&sandbox, &[("paths", " ")]).exits(2).says("The paths input is empty");
 }
 
 #[test]

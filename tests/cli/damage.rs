@@ -108,7 +108,7 @@ fn a_name_that_leaves_the_wheel_is_reported_and_never_written() {
     let mut command = sandbox.command(crate::support::ELFCHECK);
     crate::support::Outcome::of(command.args(["--probe", WHEEL]).env("TMPDIR", sandbox.path("tmp")))
         .exits(2)
-        .says("probed");
+        .says(&format!("probed {WHEEL}: demo/ext.so"));
     assert_eq!(sandbox.path("tmp").read_dir().unwrap().count(), 0);
 }
 

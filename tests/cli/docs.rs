@@ -116,7 +116,8 @@ fn fetched_the_commands_run() {
     for command in commands {
         let outcome = Outcome::of(&mut sandbox.bash(command));
         assert!(
-            outcome.code == 0 || (outcome.code == 1 && outcome.stdout.contains("error")),
+            outcome.code == 0
+                || (outcome.code == 1 && outcome.stdout.lines().any(|line| line.starts_with("error["))),
             "{command}: {}{}",
             outcome.stdout,
             outcome.stderr

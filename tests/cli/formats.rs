@@ -146,5 +146,5 @@ fn names_from_a_wheel_stay_text() {
     }
     assert!(!summary.contains("<img") && !summary.contains("](") && !summary.contains("://"));
     assert!(summary.lines().filter(|line| line.starts_with('|')).all(|row| row.matches('|').count() == 7));
-    assert!(sandbox.json(&[WHEEL]).column("file").contains(&NAME.into()));
+    assert!(sandbox.json(&[WHEEL]).exits(2).column("file").contains(&NAME.into()));
 }

@@ -52,7 +52,7 @@ fn a_directory_that_claims_too_many_members_is_refused() {
     let mut wheel = Zip { zip64: true, ..Zip::wheel(&[]) }.build();
     let counts = wheel.len() - 22 - 20 - 32;
     wheel[counts..counts + 16].copy_from_slice(&[(1u64 << 32).to_le_bytes(); 2].concat());
-    capped(&wheel, &[]).exits(2).says("damaged");
+    capped(&wheel, &[]).exits(2).says("the zip archive is truncated or damaged");
 }
 
 #[test]

@@ -115,7 +115,8 @@ fn fetched_no_mutation_of_a_library_or_a_wheel_panics_or_hangs() {
         }
         let flags =
             [".", "--cuda-major=13", "--cuda-arch=90", "--require-symbol=absent", "--torch-cxx11-abi=1"];
-        survives(&sandbox, &flags, seed).says("not checked:").says("Checked");
+        let report = survives(&sandbox, &flags, seed).says("not checked:").stdout;
+        assert!(report.contains("\nChecked ") && !report.contains("Checked 0 "), "seed {seed}");
         survives(&sandbox, &["inspect", "--symbols", "."], seed);
     });
 }

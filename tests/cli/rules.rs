@@ -12,7 +12,14 @@ fn with_rule(body: &str) -> Sandbox {
 
 #[test]
 fn the_built_in_rules_pass_their_own_cases() {
-    Sandbox::new().run(&["test", &format!("{ROOT}/rules")]).exits(0).says(" 0 failed");
+    let folder = format!("{ROOT}/rules");
+    let texts =
+        std::fs::read_dir(&folder).unwrap().map(|entry| std::fs::read_to_string(entry.unwrap().path()));
+    let cases: usize = texts.map(|text| text.unwrap().matches("\n[[case]]").count()).sum();
+    assert_eq!(
+        Sandbox::new().run(&["test", &folder]).exits(0).stdout,
+        format!("{cases} cases passed, 0 failed.\n")
+    );
 }
 
 #[test]
@@ -60,10 +67,11 @@ fn mistakes_are_refused_at_load_with_a_span() {
 #[test]
 fn nesting_far_past_the_limit_is_refused() {
     let body = format!("message = 'm'\nwhere = {}{{}}{}", "{ not = ".repeat(50_000), " }".repeat(50_000));
-    with_rule(&body).run(&["test", "mine.toml"]).exits(2);
+    with_rule(&body).run(&["rules", "--rules", "mine.toml"]).exits(2).says("recurs");
     with_rule(&format!("message = 'm'\nwhere.{}kind = 'absolute'", "not.".repeat(50_000)))
-        .run(&["test", "mine.toml"])
-        .exits(2);
+        .run(&["rules", "--rules", "mine.toml"])
+        .exits(2)
+        .says("recurs");
 }
 
 #[test]

@@ -229,8 +229,10 @@ fn agree_with_cuobjdump(sandbox: &Sandbox, file: &Value, path: &Path, older: &Pa
     };
     let theirs: BTreeSet<_> = headers.stdout.split("Fatbin ").filter_map(target).collect();
     assert_eq!(
-        items(&file["targets"])
-            .iter()
+        file["targets"]
+            .as_array()
+            .into_iter()
+            .flatten()
             .map(|target| target.as_str().unwrap().into())
             .collect::<BTreeSet<String>>(),
         theirs,

@@ -26,6 +26,8 @@ pub struct Outcome {
     pub code: i32,
     pub stdout: String,
     pub stderr: String,
+    /// Whether the test has said which exit code it expects.
+    is_code_checked: bool,
 }
 
 impl Sandbox {
@@ -125,6 +127,7 @@ impl Outcome {
             code: output.status.code().unwrap_or(-1),
             stdout: text(&output.stdout),
             stderr: text(&output.stderr),
+            is_code_checked: false,
         };
         assert!(!outcome.stderr.contains("panicked"), "{}", outcome.stderr);
         outcome
@@ -133,7 +136,7 @@ impl Outcome {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, code, "{}{}", self.stdout, self.stderr);
-        self
+        Self { is_code_checked: true, ..self }
     }
 
     #[track_caller]
@@ -164,8 +167,10 @@ impl Outcome {
             .unwrap_or_else(|_| panic!("not JSON:\n{}{}", self.stdout, self.stderr))
     }
 
-    /// One key of each finding.
+    /// One key of each finding. An input that was not checked has none, which must not pass by accident.
+    #[track_caller]
     pub fn column(&self, key: &str) -> Vec<String> {
+        assert!(self.code != 2 || self.is_code_checked, "not checked:\n{}{}", self.stdout, self.stderr);
         items(&self.value()["findings"])
             .iter()
             .map(|finding| finding[key].as_str().unwrap_or_default().into())
@@ -173,8 +178,10 @@ impl Outcome {
     }
 }
 
+/// A mistyped key gives null, which must not pass for an empty list.
+#[track_caller]
 pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
+    list.as_array().unwrap_or_else(|| panic!("not a list: {list}"))
 }
 
 pub fn texts(rows: &Value, key: &str) -> Vec<String> {
