@@ -2,19 +2,20 @@
 
 use std::collections::HashMap;
 
+use crate::check::judge::Judge;
+use crate::check::{self, inspect};
+use crate::config::Format;
 use crate::config::{Config, Options};
-use crate::cuda::{self, Cuda};
-use crate::document::Document;
 use crate::elf::{Elf, Kind, Region};
-use crate::facts::{Facts, File, read_elf};
-use crate::finding::Gaps;
 use crate::input::{self, Package, wheel::Wheel};
-use crate::judge::Judge;
-use crate::limits::Limits;
-use crate::report::{self, Format};
+use crate::model::facts::{Facts, File, read_elf};
+use crate::report;
 use crate::rule::Rule;
+use crate::scan::cuda::{self, Cuda};
+use crate::support::document::Document;
+use crate::support::gaps::Gaps;
+use crate::support::limits::Limits;
 use crate::table::Knowledge;
-use crate::{check, inspect};
 
 thread_local! {
     static CONFIG: Config = {
@@ -41,7 +42,7 @@ pub fn elf(bytes: &[u8]) {
         judge.judge(&known, &mut gaps);
         let report = judge.into_report(gaps);
         for format in [Format::Human, Format::Github] {
-            assert!(!report.render(format, false).contains("##["));
+            assert!(!report::render(&report, format, false).contains("##["));
         }
     });
 }

@@ -5,26 +5,17 @@
 mod check;
 mod cli;
 mod config;
-mod cuda;
-mod document;
 mod elf;
-mod expect;
-mod facts;
-mod finding;
 #[cfg(fuzzing)]
 pub mod fuzz;
 mod input;
-mod inspect;
-mod judge;
-mod library_name;
-mod limits;
 mod loader;
-mod pattern;
+mod model;
 mod probe;
 mod report;
 mod rule;
-mod source;
+mod scan;
+mod support;
 mod table;
-mod text;
 
 pub use cli::main;

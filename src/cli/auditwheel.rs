@@ -9,8 +9,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::document::Mistake;
-use crate::pattern::Pattern;
+use crate::support::document::Mistake;
+use crate::support::pattern::Pattern;
 
 pub struct Repair {
     arguments: Vec<OsString>,

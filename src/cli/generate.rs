@@ -7,10 +7,10 @@ use schemars::schema_for;
 use super::args::{Arguments, Generated};
 use super::manual;
 use crate::config::Options;
-use crate::document::Mistake;
 use crate::report::pretty;
 use crate::rule::RuleSet;
 use crate::rule::syntax::RuleFile;
+use crate::support::document::Mistake;
 use crate::table::{Scope, TABLES};
 
 pub fn generate(what: Generated) -> Result<String, Mistake> {

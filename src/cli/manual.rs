@@ -7,10 +7,11 @@ use serde_json::json;
 use super::output::{print, print_error};
 use super::{CLEAN, FINDINGS, NOT_CHECKED};
 use crate::config::Config;
-use crate::document::Mistake;
-use crate::report::{self, Format};
+use crate::config::Format;
+use crate::report;
 use crate::rule::{Rule, read_rules};
-use crate::text::{counted, printable};
+use crate::support::document::Mistake;
+use crate::support::text::{counted, printable};
 
 pub fn list(config: &Config) -> Result<u8, Mistake> {
     let rules = &config.rules.rules;

@@ -12,14 +12,16 @@ use std::process::ExitCode;
 use clap::Parser;
 use serde_json::json;
 
+use crate::check::{self, inspect};
+use crate::config::Format;
 use crate::config::{Config, Options};
-use crate::document::Mistake;
-use crate::facts::{self, Reading};
-use crate::finding::Gaps;
-use crate::report::{self, Format};
+use crate::model::facts::{self, Reading};
+use crate::probe;
+use crate::report;
+use crate::support::document::Mistake;
+use crate::support::gaps::Gaps;
+use crate::support::text::printable;
 use crate::table::Knowledge;
-use crate::text::printable;
-use crate::{check, inspect, probe};
 use args::{Arguments, Command};
 use output::{ProgressBar, print, print_error};
 

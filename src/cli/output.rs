@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use indicatif::ProgressStyle;
 
-use crate::config::{Color, Config};
-use crate::document::Mistake;
+use crate::check::Report;
+use crate::config::{Color, Config, Format};
 use crate::input::ELF_MAGIC;
-use crate::pattern::file_name;
-use crate::report::{self, Format, Report};
-use crate::source::{DiskFile, Source};
-use crate::text::printable;
+use crate::report;
+use crate::support::document::Mistake;
+use crate::support::pattern::file_name;
+use crate::support::source::{DiskFile, Source};
+use crate::support::text::printable;
 
 pub fn use_color(choice: Color, stream: &impl IsTerminal) -> bool {
     let is_declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
@@ -56,10 +57,11 @@ pub fn protect_inputs(paths: &[PathBuf], config: &Config) -> Result<(), Mistake>
 pub fn emit(report: &Report, config: &Config) -> Result<(), Mistake> {
     let failed =
         |path: &Path, error: io::Error| Mistake::from(format!("cannot write {}: {error}", path.display()));
-    let printed = print(&report.render(config.format, use_color(config.color, &io::stdout())));
+    let printed = print(&report::render(report, config.format, use_color(config.color, &io::stdout())));
     for output in &config.outputs {
         let folder = output.path.parent().map_or(Ok(()), fs::create_dir_all);
-        let written = folder.and_then(|()| fs::write(&output.path, report.render(output.format, false)));
+        let written =
+            folder.and_then(|()| fs::write(&output.path, report::render(report, output.format, false)));
         written.map_err(|error| failed(&output.path, error))?;
     }
     let summary = std::env::var_os("GITHUB_STEP_SUMMARY")

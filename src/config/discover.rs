@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Options;
-use crate::document::{Document, Mistake};
+use crate::support::document::{Document, Mistake};
 
 pub struct ConfigFile {
     pub path: PathBuf,

@@ -10,8 +10,8 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::finding::Finding;
-use crate::pattern::Pattern;
+use crate::model::finding::Finding;
+use crate::support::pattern::Pattern;
 
 /// Written as a rule id, or as a table.
 #[derive(Clone)]

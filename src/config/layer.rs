@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use toml::Spanned;
 
 use super::ignore::Ignore;
-use crate::document::{Document, Mistake};
-use crate::expect::Expectations;
-use crate::finding::Level;
-use crate::pattern::Pattern;
+use crate::model::expect::Expectations;
+use crate::model::finding::Level;
 use crate::rule::node::{self, Node};
 use crate::rule::{Rule, RuleSet};
+use crate::support::document::{Document, Mistake};
+use crate::support::pattern::Pattern;
 use crate::table::Value;
 
 /// A layer's options before their rule ids are checked.

@@ -9,16 +9,15 @@ mod values;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::document::Mistake;
-use crate::finding::Level;
-use crate::limits::Limits;
+use crate::model::finding::Level;
 use crate::probe;
-use crate::report::Format;
 use crate::rule::RuleSet;
+use crate::support::document::Mistake;
+use crate::support::limits::Limits;
 pub use layer::{Layer, Settings};
 pub use options::Options;
 use values::Amount;
-pub use values::{Color, Output};
+pub use values::{Color, Format, Output};
 
 pub struct Config {
     pub path: Option<PathBuf>,

@@ -10,14 +10,13 @@ use toml::Spanned;
 
 use super::ignore::Ignore;
 use super::layer::Choices;
-use super::values::{Amount, Color, Output, Seconds};
-use crate::document::{FormatVersion, Many, many};
-use crate::expect::{CudaMajor, Expectations, GpuList, Linkage, RequiredSymbol, StringAbi};
-use crate::finding::Level;
-use crate::pattern::Pattern;
+use super::values::{Amount, Color, Format, Output, Seconds};
+use crate::model::expect::{CudaMajor, Expectations, GpuList, Linkage, RequiredSymbol, StringAbi};
+use crate::model::finding::Level;
 use crate::probe::{Backend, Recipe};
-use crate::report::Format;
 use crate::rule::node::Node;
+use crate::support::document::{FormatVersion, Many, many};
+use crate::support::pattern::Pattern;
 
 /// Declares a struct with the options that can differ by wheel or file, and then its own.
 /// serde's `flatten` would do this at the price of spans and of refusing unknown keys.

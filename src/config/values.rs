@@ -8,8 +8,7 @@ use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::document::deserialize_from_text;
-use crate::report::Format;
+use crate::support::document::deserialize_from_text;
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -18,6 +17,16 @@ pub enum Color {
     Auto,
     Always,
     Never,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    #[default]
+    Human,
+    Json,
+    Sarif,
+    Github,
 }
 
 #[derive(Clone)]

@@ -9,8 +9,8 @@ use object::read::elf::{Dyn, FileHeader};
 
 use super::image::{Image, records, string_at, text};
 use super::{Defect, Elf, Kind, relocations, symbols, versions};
-use crate::limits::{ALL_NAMES_SIZE, DYNAMIC_ENTRIES, NAME_SIZE, SEARCH_PATH_ENTRIES};
-use crate::source::invalid;
+use crate::support::limits::{ALL_NAMES_SIZE, DYNAMIC_ENTRIES, NAME_SIZE, SEARCH_PATH_ENTRIES};
+use crate::support::source::invalid;
 
 pub struct Dynamic {
     entries: Vec<(DynamicTag, u64)>,

@@ -8,8 +8,8 @@ use object::pod::{self, Pod};
 use object::read::elf::{FileHeader, ProgramHeader};
 
 use super::{Defect, Elf, Kind, Region, Section};
-use crate::limits::{Limits, enforce};
-use crate::source::{Source, invalid};
+use crate::support::limits::{Limits, enforce};
+use crate::support::source::{Source, invalid};
 
 const SMALLEST_PAGE: u64 = 4096;
 

@@ -14,8 +14,8 @@ use object::Endianness;
 use object::elf::{FileHeader32, FileHeader64};
 use object::read::elf::FileHeader;
 
-use crate::limits::Limits;
-use crate::source::{Source, invalid};
+use crate::support::limits::Limits;
+use crate::support::source::{Source, invalid};
 use image::Image;
 pub use sections::Section;
 pub use symbols::{Symbol, SymbolTable};

@@ -9,8 +9,8 @@ use object::read::elf::{FileHeader, Rel, Rela};
 use super::dynamic::Dynamic;
 use super::image::{Image, records};
 use super::{Defect, Elf};
-use crate::limits::Limits;
-use crate::source::Source;
+use crate::support::limits::Limits;
+use crate::support::source::Source;
 
 pub struct Slot {
     /// From the start of the file's first mapping.

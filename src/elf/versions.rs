@@ -10,8 +10,8 @@ use object::{Endianness, elf};
 use super::dynamic::Dynamic;
 use super::image::{Image, records};
 use super::{Defect, Elf};
-use crate::limits::VERSION_ENTRIES;
-use crate::source::invalid;
+use crate::support::limits::VERSION_ENTRIES;
+use crate::support::source::invalid;
 
 pub struct VersionNeed {
     pub library: String,

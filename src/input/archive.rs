@@ -11,9 +11,9 @@ use super::decoder::Method;
 use super::member::{LOCAL_HEADER_SIZE, Location};
 use super::wheel::{self, Wheel};
 use super::{Entry, Kind, Origin, Package, foreign};
-use crate::finding::{Gaps, Note};
-use crate::limits::{Limits, enforce};
-use crate::source::{Reader, Source, invalid};
+use crate::support::gaps::{Gaps, Note};
+use crate::support::limits::{Limits, enforce};
+use crate::support::source::{Reader, Source, invalid};
 
 pub fn open(
     name: &str,

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use libz_rs_sys as zlib;
 
-use crate::source::{Source, invalid};
+use crate::support::source::{Source, invalid};
 
 #[derive(Clone, Copy)]
 pub enum Method {

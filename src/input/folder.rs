@@ -7,8 +7,8 @@ use walkdir::WalkDir;
 
 use super::wheel::Wheel;
 use super::{Entry, Kind, Origin, Package, has_wheel_suffix};
-use crate::finding::{Gaps, Note};
-use crate::library_name::is_library_path;
+use crate::support::gaps::{Gaps, Note};
+use crate::support::library_name::is_library_path;
 
 struct Walk<'a> {
     root: &'a Path,

@@ -4,7 +4,7 @@ use std::io;
 
 use goblin::Hint;
 
-use crate::source::Source;
+use crate::support::source::Source;
 
 /// A phrase that follows "it is".
 pub fn describe(source: &dyn Source) -> io::Result<&'static str> {

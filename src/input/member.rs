@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::decoder::{Decoder, Method};
-use crate::source::{Source, invalid};
+use crate::support::source::{Source, invalid};
 
 pub const LOCAL_HEADER_SIZE: u64 = 30;
 /// The start of a member is kept: it holds all the tables of most ELF files.

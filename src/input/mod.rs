@@ -12,10 +12,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::finding::{Gaps, Note};
-use crate::limits::Limits;
-use crate::pattern::file_name;
-use crate::source::{DiskFile, Source, invalid};
+use crate::support::gaps::{Gaps, Note};
+use crate::support::limits::Limits;
+use crate::support::pattern::file_name;
+use crate::support::source::{DiskFile, Source, invalid};
 use wheel::Wheel;
 
 pub const ELF_MAGIC: &[u8] = b"\x7fELF";

@@ -3,10 +3,10 @@
 use std::io;
 
 use super::{Entry, has_wheel_suffix};
-use crate::finding::{Gaps, Note};
-use crate::limits::METADATA_SIZE;
-use crate::pattern::file_name;
-use crate::source::invalid;
+use crate::support::gaps::{Gaps, Note};
+use crate::support::limits::METADATA_SIZE;
+use crate::support::pattern::file_name;
+use crate::support::source::invalid;
 
 /// Stands for `lib/python3.N/site-packages` of any N.
 pub const SITE_PACKAGES: &str = "lib/python3/site-packages";

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{Links, Need, Reach};
-use crate::cuda::libraries;
-use crate::cuda::{Identity, Version};
-use crate::library_name::LibraryName;
+use crate::scan::cuda::libraries;
+use crate::scan::cuda::{Identity, Version};
+use crate::support::library_name::LibraryName;
 
 pub struct RuntimeUse<'a> {
     pub linkage: &'static str,

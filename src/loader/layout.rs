@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::facts::Facts;
-use crate::pattern::{file_name, folder_of};
+use crate::model::facts::Facts;
+use crate::support::pattern::{file_name, folder_of};
 
 #[derive(Clone, Copy)]
 pub enum Node<'a> {

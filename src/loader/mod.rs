@@ -8,12 +8,12 @@ pub mod search_path;
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::cuda::libraries::{self, Role};
 use crate::elf::Kind;
-use crate::facts::{Facts, File};
 use crate::input::wheel::SITE_PACKAGES;
-use crate::library_name::LibraryName;
-use crate::pattern::file_name;
+use crate::model::facts::{Facts, File};
+use crate::scan::cuda::libraries::{self, Role};
+use crate::support::library_name::LibraryName;
+use crate::support::pattern::file_name;
 use layout::{Layout, Node};
 use providers::Dependency;
 use resolve::{Found, Search};

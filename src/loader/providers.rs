@@ -7,11 +7,11 @@ use pep508_rs::{MarkerEnvironment, MarkerEnvironmentBuilder, Requirement, Verbat
 use serde::Deserialize;
 
 use super::Libc;
-use crate::cuda::libraries::toolkits_of;
-use crate::document::embedded;
 use crate::input::wheel::Wheel;
-use crate::library_name::LibraryName;
-use crate::pattern::Pattern;
+use crate::scan::cuda::libraries::toolkits_of;
+use crate::support::document::embedded;
+use crate::support::library_name::LibraryName;
+use crate::support::pattern::Pattern;
 
 #[derive(Deserialize)]
 struct SystemLibraries {

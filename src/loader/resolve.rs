@@ -7,8 +7,8 @@ use super::layout::{Layout, Node};
 use super::search_path::{self, after_origin};
 use super::{Libc, Via, needed_names};
 use crate::elf::Kind;
-use crate::facts::{Facts, File};
-use crate::pattern::{file_name, folder_of};
+use crate::model::facts::{Facts, File};
+use crate::support::pattern::{file_name, folder_of};
 
 /// What a search inside the input came to.
 #[derive(Clone, Copy)]

@@ -2,10 +2,10 @@
 
 use super::stage::{Host, Stage};
 use super::target::Target;
-use crate::cuda::libraries::{self, Role};
-use crate::library_name::LibraryName;
 use crate::loader::Reach;
 use crate::loader::providers::is_torch_symbol;
+use crate::scan::cuda::libraries::{self, Role};
+use crate::support::library_name::LibraryName;
 
 /// The library that the loader's words say it could not find.
 pub fn missing_library(words: &str) -> Option<&str> {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::document::deserialize_from_text;
+use crate::support::document::deserialize_from_text;
 
 /// What the child can pass in registers and on the stack.
 pub const MOST_ARGUMENTS: usize = 8;

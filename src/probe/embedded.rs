@@ -13,7 +13,7 @@ use super::stage::{self, Host, Plan, Stage, folder_of};
 use super::target::Target;
 use super::workspace::{RUNTIMES, Runtime};
 use super::{Backend, Bench};
-use crate::cuda::Identity;
+use crate::scan::cuda::Identity;
 
 const TOOLKIT_FOLDER: &str = "/usr/local/cuda/lib64";
 

@@ -28,10 +28,10 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::finding::{Gaps, Note};
-use crate::limits::Limits;
 use crate::loader::Links;
-use crate::text::counted;
+use crate::support::gaps::{Gaps, Note};
+use crate::support::limits::Limits;
+use crate::support::text::counted;
 pub use child::serve_if_child;
 use embedded::Embedded;
 use follow::follow;

@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 
-use crate::cuda::Identity;
-use crate::cuda::libraries::{self, Role};
 use crate::elf::relocations;
-use crate::facts::{File, read_elf};
-use crate::library_name::{LibraryName, is_library_path};
-use crate::limits::Limits;
-use crate::source::{DiskFile, Source};
+use crate::model::facts::{File, read_elf};
+use crate::scan::cuda::Identity;
+use crate::scan::cuda::libraries::{self, Role};
+use crate::support::library_name::{LibraryName, is_library_path};
+use crate::support::limits::Limits;
+use crate::support::source::{DiskFile, Source};
 
 /// Stubs and runtimes are far smaller, so larger files are judged by name and need not be read.
 const LARGEST_READ: u64 = 4 << 20;
@@ -38,7 +38,7 @@ impl MemoryMap {
     /// Each mapped file once, in the order of their names.
     pub fn paths(&self) -> Vec<&str> {
         let mut paths: Vec<_> = self.0.iter().map(|region| region.path.as_str()).collect();
-        paths.sort_unstable_by_key(|path| (crate::pattern::file_name(path), *path));
+        paths.sort_unstable_by_key(|path| (crate::support::pattern::file_name(path), *path));
         paths.dedup();
         paths
     }

@@ -16,7 +16,7 @@ use super::workspace::DRIVER_NAME;
 use super::{Backend, Bench};
 use crate::input::wheel::{Tag, Wheel};
 use crate::loader::Links;
-use crate::pattern::file_name;
+use crate::support::pattern::file_name;
 
 #[derive(Deserialize)]
 struct Interpreter {

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::call::{Argument, Call, Variable};
-use crate::document::{Many, many};
-use crate::pattern::Pattern;
+use crate::support::document::{Many, many};
+use crate::support::pattern::Pattern;
 
 /// What `--probe` does with a library.
 #[derive(Clone, Default, Deserialize, JsonSchema)]

@@ -11,8 +11,8 @@ use super::stage::{self, Stage, folder_of};
 use super::target::Target;
 use super::workspace::{DRIVER_NAME, is_archive};
 use super::{Bench, blame, round_trip};
-use crate::cuda::Identity;
 use crate::loader::search_path::{self, after_origin};
+use crate::scan::cuda::Identity;
 
 pub struct Session<'a> {
     bench: &'a Bench<'a>,
@@ -251,7 +251,7 @@ impl Session<'_> {
             });
             self.run.mapped.extend(mapped.filter(|mapped| !self.run.mapped.contains(mapped)));
             // The first sight counts: hooks may patch the GOT later.
-            let is_new = |file: &&&crate::facts::File| {
+            let is_new = |file: &&&crate::model::facts::File| {
                 self.run.bindings.iter().all(|binding| binding.importer != file.path)
             };
             let Some(file) = files.get(path).filter(is_new) else { continue };

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use super::recipe::Recipe;
 use super::workspace::Workspace;
 use crate::elf::Kind;
-use crate::facts::File;
 use crate::loader::{Libc, Links};
+use crate::model::facts::File;
 
 pub struct Target<'a> {
     pub links: &'a Links<'a>,

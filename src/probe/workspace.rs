@@ -10,10 +10,10 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use super::child::MARKER;
-use crate::facts::File;
 use crate::input::wheel::SITE_PACKAGES;
 use crate::input::{Kind, Package};
-use crate::source::Reader;
+use crate::model::facts::File;
+use crate::support::source::Reader;
 
 pub const HOST_NAME: &str = "libelfcheck_host.so";
 pub const DRIVER_NAME: &str = "libcuda.so.1";

@@ -1,6 +1,6 @@
 //! What is said under a group of findings: the fix, how to accept a warning, and the repeats.
 
-use crate::finding::{Finding, Level};
+use crate::model::finding::{Finding, Level};
 
 /// The lines still hold untrusted text.
 pub fn advice(group: &[&Finding]) -> Vec<String> {

@@ -1,8 +1,9 @@
 //! Workflow annotations, and the step summary.
 
-use super::{Report, advice};
-use crate::finding::{Finding, Level};
-use crate::text::printable;
+use super::advice::advice;
+use crate::check::Report;
+use crate::model::finding::{Finding, Level};
+use crate::support::text::printable;
 
 const ANNOTATIONS_PER_LEVEL: usize = 10;
 const MESSAGE_LENGTH: usize = 4096;

@@ -4,10 +4,12 @@ use miette::{
     GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Severity, SourceCode,
 };
 
-use super::{Report, advice};
-use crate::document::Mistake;
-use crate::finding::{Finding, Gaps, Level};
-use crate::text::{is_invisible, printable};
+use super::advice::advice;
+use crate::check::Report;
+use crate::model::finding::{Finding, Level};
+use crate::support::document::Mistake;
+use crate::support::gaps::Gaps;
+use crate::support::text::{is_invisible, printable};
 
 pub fn render(report: &Report, color: bool) -> String {
     let mut text: String = report.groups().iter().map(|group| findings(group, color)).collect();

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::Report;
-use crate::finding::Level;
-use crate::text::is_invisible;
+use crate::check::Report;
+use crate::model::finding::Level;
+use crate::support::text::is_invisible;
 
 pub fn render(report: &Report) -> String {
     pretty(&json!({

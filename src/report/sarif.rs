@@ -5,10 +5,11 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Report, RuleText, pretty};
-use crate::finding::Finding;
-use crate::library_name::is_vendoring_hash;
-use crate::text::printable;
+use super::json::pretty;
+use crate::check::{Report, RuleText};
+use crate::model::finding::Finding;
+use crate::support::library_name::is_vendoring_hash;
+use crate::support::text::printable;
 
 pub fn render(report: &Report) -> String {
     let anchor = anchor(report.config.as_deref());

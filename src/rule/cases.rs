@@ -8,7 +8,7 @@ use super::Rule;
 use super::compile::{column_named, table_named};
 use super::node::{self, Node};
 use super::syntax::CaseSyntax;
-use crate::document::{Document, Mistake};
+use crate::support::document::{Document, Mistake};
 use crate::table::{EXPECT, FILE, INPUT, Row, Rows, Scope, Table, Tables, Value};
 
 pub struct Case {

@@ -9,9 +9,9 @@ use toml::Spanned;
 use super::Param;
 use super::condition::{Condition, Operand, Operator, Piece, Query, Reference, Template};
 use super::node::{self, Entries, Node};
-use crate::document::{Document, Mistake};
-use crate::limits::NESTING;
-use crate::pattern::Pattern;
+use crate::support::document::{Document, Mistake};
+use crate::support::limits::NESTING;
+use crate::support::pattern::Pattern;
 use crate::table::{Column, EXPECT, FILE, INPUT, Scope, TABLES, Table, Type, Value};
 
 const OPERATORS: [(&str, Operator); 8] = [

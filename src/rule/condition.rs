@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::pattern::Pattern;
+use crate::support::pattern::Pattern;
 use crate::table::{Row, Scope, Table, Tables, Value};
 
 #[derive(Clone)]

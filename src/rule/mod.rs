@@ -12,8 +12,8 @@ use std::collections::BTreeSet;
 
 use toml::Spanned;
 
-use crate::document::{Document, Mistake};
-use crate::finding::Level;
+use crate::model::finding::Level;
+use crate::support::document::{Document, Mistake};
 use crate::table::{Column, Mark, Row, Rows, Scope, Table, Tables, Type, Value};
 use cases::Case;
 use compile::{Compiler, Shape};

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use toml::Spanned;
 
-use crate::document::{Document, Mistake};
+use crate::support::document::{Document, Mistake};
 use crate::table::{Type, Value, version_numbers};
 
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::Rule;
-use crate::document::{Document, Mistake};
+use crate::support::document::{Document, Mistake};
 
 /// The name and text of each file in `rules/`.
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/rules.rs"));

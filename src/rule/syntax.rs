@@ -7,8 +7,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::node::Node;
-use crate::document::FormatVersion;
-use crate::finding::Level;
+use crate::model::finding::Level;
+use crate::support::document::FormatVersion;
 
 /// An elfcheck rule.
 #[derive(Deserialize, JsonSchema)]

@@ -1,9 +1,9 @@
 //! Tables about CUDA runtimes, library names and device code.
 
 use super::Mark;
-use crate::cuda::libraries;
-use crate::library_name::LibraryName;
-use crate::pattern::file_name;
+use crate::scan::cuda::libraries;
+use crate::support::library_name::LibraryName;
+use crate::support::pattern::file_name;
 
 table! {
     RUNTIME = "runtime" per File, "A CUDA runtime that the file uses, or is.";

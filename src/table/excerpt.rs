@@ -2,8 +2,8 @@
 
 use super::Mark;
 use crate::elf::Elf;
-use crate::finding::Excerpt;
-use crate::text::escaped;
+use crate::model::finding::Excerpt;
+use crate::support::text::escaped;
 
 const CONTEXT_LINES: usize = 2;
 const CONTEXT_BYTES: usize = 160;

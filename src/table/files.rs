@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{Mark, View};
-use crate::cuda::Identity;
-use crate::pattern::file_name;
+use crate::scan::cuda::Identity;
+use crate::support::pattern::file_name;
 
 table! {
     INPUT = "input" per Input, "The wheel, folder or single file being checked. It has one row.";

@@ -1,12 +1,12 @@
 //! Tables about what a file asks of the loader.
 
 use super::{Mark, version_numbers};
-use crate::cuda::Identity;
-use crate::cuda::libraries::{self, Role};
-use crate::library_name::LibraryName;
 use crate::loader::Libc;
 use crate::loader::search_path::{self, PathKind};
-use crate::pattern::folder_of;
+use crate::scan::cuda::Identity;
+use crate::scan::cuda::libraries::{self, Role};
+use crate::support::library_name::LibraryName;
+use crate::support::pattern::folder_of;
 
 table! {
     SEARCH_PATH = "search-path" per File, "An entry of RPATH or RUNPATH.";

@@ -40,9 +40,9 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::expect::Expectations;
-use crate::facts::File;
 use crate::loader::Links;
+use crate::model::expect::Expectations;
+use crate::model::facts::File;
 use crate::probe::Probed;
 pub use excerpt::excerpt;
 pub use files::{EXPECT, FILE, INPUT};

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Mark, View};
-use crate::pattern::file_name;
 use crate::probe::Run;
+use crate::support::pattern::file_name;
 
 table! {
     RUN = "probe-run" per File, "One child process that loaded the file.";

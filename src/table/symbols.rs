@@ -6,11 +6,11 @@ use std::collections::HashMap;
 use memchr::memmem;
 
 use super::{Mark, View};
-use crate::cuda::libraries::{self, Library};
 use crate::elf::Symbol;
-use crate::expect::RequiredSymbol;
-use crate::facts::File;
 use crate::loader::providers::is_torch_symbol;
+use crate::model::expect::RequiredSymbol;
+use crate::model::facts::File;
+use crate::scan::cuda::libraries::{self, Library};
 
 table! {
     SYMBOL = "symbol" per File, "A dynamic symbol.";

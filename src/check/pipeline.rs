@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
+use super::judge::Judge;
+use super::result::Report;
 use crate::config::Config;
-use crate::facts::{self, Facts, Progress, Reading};
-use crate::finding::{Gaps, Note};
-use crate::judge::Judge;
 use crate::loader::Links;
+use crate::model::facts::{self, Facts, Progress, Reading};
 use crate::probe::Prober;
-use crate::report::Report;
+use crate::support::gaps::{Gaps, Note};
 use crate::table::Knowledge;
 
 pub fn check(paths: &[PathBuf], config: &Config, progress: &Progress) -> Report {

@@ -6,7 +6,7 @@ use memchr::memmem;
 
 use super::Version;
 use super::fatbin::{Compression, Image, number};
-use crate::source::{Reader, Source, invalid};
+use crate::support::source::{Reader, Source, invalid};
 
 /// The ELF OS ABI of cubins that keep the toolkit version in `e_version`. Later ones keep it in a note.
 const VERSION_IN_HEADER: u8 = 0x33;

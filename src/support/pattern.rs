@@ -29,7 +29,7 @@ impl FromStr for Pattern {
     }
 }
 
-crate::document::deserialize_from_text!(Pattern, "string");
+crate::support::document::deserialize_from_text!(Pattern, "string");
 
 /// The last component of a `/`-separated path.
 pub fn file_name(path: &str) -> &str {

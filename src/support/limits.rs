@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::source::invalid;
+use crate::support::source::invalid;
 
 #[derive(Clone, Copy)]
 pub struct Limits {

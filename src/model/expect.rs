@@ -5,9 +5,9 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::cuda::target::Gpu;
-use crate::document::deserialize_from_text;
-use crate::pattern::Pattern;
+use crate::scan::cuda::target::Gpu;
+use crate::support::document::deserialize_from_text;
+use crate::support::pattern::Pattern;
 
 #[derive(Clone, Default)]
 pub struct Expectations {

@@ -10,7 +10,7 @@ use memchr::memmem::Finder;
 use super::libraries::{self, TABLE};
 use super::{Version, fatbin};
 use crate::elf::Region;
-use crate::source::{Source, Window};
+use crate::support::source::{Source, Window};
 
 /// Longer than anything searched for, so that nothing hides across two windows.
 const OVERLAP: usize = 128;

@@ -8,13 +8,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
-use crate::cuda::{self, Cuda};
 use crate::elf::{self, Elf};
-use crate::finding::{Gaps, Note};
 use crate::input::{self, ELF_MAGIC, Entry, Kind, Package, foreign};
-use crate::library_name::is_library_path;
-use crate::limits::Limits;
-use crate::source::Source;
+use crate::scan::cuda::{self, Cuda};
+use crate::support::gaps::{Gaps, Note};
+use crate::support::library_name::is_library_path;
+use crate::support::limits::Limits;
+use crate::support::source::Source;
 
 /// Told the package's name, the bytes done and the bytes in all.
 pub type Progress<'a> = dyn Fn(&str, u64, u64) + Sync + 'a;

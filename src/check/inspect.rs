@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value as Json};
 
-use crate::expect::Expectations;
 use crate::loader::Links;
+use crate::model::expect::Expectations;
+use crate::support::text::printable;
 use crate::table::{FILE, INPUT, Knowledge, Row, SYMBOL, Scope, TABLES, Table, Tables, Value};
-use crate::text::printable;
 
 const DEEPEST_INDENT: usize = 32;
 

@@ -11,9 +11,9 @@ use std::fmt;
 use std::io;
 
 use crate::elf::{Elf, Kind, Symbol};
-use crate::library_name::LibraryName;
-use crate::limits::Limits;
-use crate::source::Source;
+use crate::support::library_name::LibraryName;
+use crate::support::limits::Limits;
+use crate::support::source::Source;
 pub use fatbin::DeviceCode;
 use libraries::{Library, Role};
 pub use scan::{NameString, Scan, scan};

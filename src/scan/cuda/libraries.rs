@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use crate::document::embedded;
-use crate::library_name::LibraryName;
-use crate::pattern::Pattern;
+use crate::support::document::embedded;
+use crate::support::library_name::LibraryName;
+use crate::support::pattern::Pattern;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
@@ -78,7 +78,8 @@ pub(super) struct MajorMark {
     pub major: u32,
 }
 
-pub(super) static TABLE: LazyLock<Table> = LazyLock::new(|| embedded(include_str!("../../data/nvidia.toml")));
+pub(super) static TABLE: LazyLock<Table> =
+    LazyLock::new(|| embedded(include_str!("../../../data/nvidia.toml")));
 
 pub fn by_stem(stem: &str) -> Option<&'static Library> {
     TABLE.libraries.iter().find(|library| library.stem.matches(stem))

@@ -11,7 +11,7 @@ use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, IntoDeseriali
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::limits;
+use crate::support::limits;
 
 pub struct Document {
     pub name: String,
@@ -201,7 +201,7 @@ macro_rules! deserialize_from_text {
     ($type:ty, $json_type:tt) => {
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                let text = deserializer.deserialize_any($crate::document::ScalarText)?;
+                let text = deserializer.deserialize_any($crate::support::document::ScalarText)?;
                 text.parse().map_err(serde::de::Error::custom)
             }
         }

@@ -7,8 +7,8 @@ use super::libraries::TABLE;
 use super::target::{Gpu, ImageKind, Scope, Target};
 use super::{Version, toolkit};
 use crate::elf::Section;
-use crate::limits::{DEVICE_IMAGES, Limits};
-use crate::source::{Source, Window, invalid};
+use crate::support::limits::{DEVICE_IMAGES, Limits};
+use crate::support::source::{Source, Window, invalid};
 
 /// The magic, version 1, and a header size of 16.
 pub const CONTAINER_START: &[u8] = &[0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];

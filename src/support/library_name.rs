@@ -1,6 +1,6 @@
 //! The parts of a shared library's file name.
 
-use crate::pattern::file_name;
+use crate::support::pattern::file_name;
 
 /// `libcudart-2ddabd41.so.11.0` has the stem `libcudart` and the version `11.0`, and is hashed.
 #[derive(Debug, PartialEq)]

@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
+use super::result::{Checked, Report, RuleText};
 use crate::config::{Config, Layer, Settings};
-use crate::expect::Expectations;
-use crate::facts::Facts;
-use crate::finding::{Finding, Gaps, Level, Note};
-use crate::report::{Checked, Report, RuleText};
+use crate::model::expect::Expectations;
+use crate::model::facts::Facts;
+use crate::model::finding::{Finding, Level};
 use crate::rule::{Hit, Rule};
+use crate::support::gaps::{Gaps, Note};
 use crate::table::{self, Knowledge, Scope};
 
 pub struct Judge<'a> {

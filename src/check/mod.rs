@@ -1,0 +1,9 @@
+//! From paths to results.
+
+pub mod inspect;
+pub mod judge;
+mod pipeline;
+mod result;
+
+pub use pipeline::{check, resolve};
+pub use result::{Report, RuleText};

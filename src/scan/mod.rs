@@ -1,0 +1,3 @@
+//! What one pass over a file's bytes finds.
+
+pub mod cuda;

@@ -1,0 +1,9 @@
+//! What every layer may use: bounds, bytes at any offset, names, text and lenient TOML.
+
+pub mod document;
+pub mod gaps;
+pub mod library_name;
+pub mod limits;
+pub mod pattern;
+pub mod source;
+pub mod text;
