@@ -7,9 +7,9 @@ use object::Endianness;
 use object::elf::{self, DynamicTag};
 use object::read::elf::{Dyn, FileHeader};
 
+use super::defect::{Defect, DefectKind};
 use super::image::{Image, records, string_at, text};
-use super::{Defect, Elf, Kind, relocations, symbols, versions};
-use crate::support::limits::{ALL_NAMES_SIZE, DYNAMIC_ENTRIES, NAME_SIZE, SEARCH_PATH_ENTRIES};
+use crate::support::limits::{ALL_NAMES_SIZE, DYNAMIC_ENTRIES, NAME_SIZE};
 use crate::support::source::invalid;
 
 pub struct Dynamic {
@@ -23,15 +23,9 @@ impl Dynamic {
     /// `None`, with a defect where one is due, when there is no dynamic section to read.
     pub fn open<H: FileHeader<Endian = Endianness>>(
         image: &Image<H>,
-        elf: &mut Elf,
+        defects: &mut Vec<Defect>,
     ) -> io::Result<Option<Self>> {
-        let Some(segment) = image.segment(elf::PT_DYNAMIC) else {
-            if elf.kind == Kind::SharedLibrary {
-                let detail = "the shared object has no dynamic section".into();
-                elf.defects.push(Defect { kind: "missing-table", detail });
-            }
-            return Ok(None);
-        };
+        let Some(segment) = image.segment(elf::PT_DYNAMIC) else { return Ok(None) };
         // The loader reads to DT_NULL whatever size the segment declares.
         let mut entries = Vec::new();
         let entry_size = size_of::<H::Dyn>() as u64;
@@ -46,7 +40,7 @@ impl Dynamic {
             entries.extend(pairs.take_while(|(tag, _)| *tag != elf::DT_NULL));
             ended = entries.len() - before < 64;
             if batch.is_empty() && before == 0 {
-                elf.defects.push(Defect::unmapped("the dynamic section"));
+                defects.push(Defect::unmapped("the dynamic section"));
                 return Ok(None);
             }
             if entries.len() > DYNAMIC_ENTRIES {
@@ -57,7 +51,7 @@ impl Dynamic {
         }
         let mut dynamic = Self { entries, strings: Vec::new(), copied: Cell::new(0) };
         let Some(address) = dynamic.get(elf::DT_STRTAB) else {
-            elf.defects.push(Defect { kind: "missing-table", detail: "the file has no DT_STRTAB".into() });
+            defects.push(DefectKind::MissingTable.with("the file has no DT_STRTAB"));
             return Ok(None);
         };
         let strings = match dynamic.get(elf::DT_STRSZ) {
@@ -65,7 +59,7 @@ impl Dynamic {
             None => Some(image.read_some(address, image.limits.table_size)?),
         };
         let Some(strings) = strings else {
-            elf.defects.push(Defect::unmapped("the string table"));
+            defects.push(Defect::unmapped("the string table"));
             return Ok(None);
         };
         dynamic.strings = strings;
@@ -96,35 +90,12 @@ impl Dynamic {
         }
         if name.is_none() {
             let detail = format!("{holder} has the offset {offset:#x}, outside the string table");
-            defects.push(Defect { kind: "bad-string-offset", detail });
+            defects.push(DefectKind::BadStringOffset.with(detail));
         }
         Ok(name.map(text))
     }
 
-    fn names(&self, holder: &str, tag: DynamicTag, defects: &mut Vec<Defect>) -> io::Result<Vec<String>> {
+    pub fn names(&self, holder: &str, tag: DynamicTag, defects: &mut Vec<Defect>) -> io::Result<Vec<String>> {
         self.all(tag).filter_map(|offset| self.name(holder, offset, defects).transpose()).collect()
     }
-}
-
-pub fn read<H: FileHeader<Endian = Endianness>>(image: &Image<H>, elf: &mut Elf) -> io::Result<()> {
-    let Some(dynamic) = Dynamic::open(image, elf)? else { return Ok(()) };
-    elf.needed = dynamic.names("DT_NEEDED", elf::DT_NEEDED, &mut elf.defects)?;
-    elf.filters = dynamic.names("DT_FILTER", elf::DT_FILTER, &mut elf.defects)?;
-    elf.soname = dynamic.names("DT_SONAME", elf::DT_SONAME, &mut elf.defects)?.pop();
-    elf.rpath = dynamic.names("DT_RPATH", elf::DT_RPATH, &mut elf.defects)?.pop();
-    elf.runpath = dynamic.names("DT_RUNPATH", elf::DT_RUNPATH, &mut elf.defects)?.pop();
-    if elf.rpath.iter().chain(&elf.runpath).any(|list| list.split(':').count() > SEARCH_PATH_ENTRIES) {
-        return Err(invalid(format!("a search path is past the limit of {SEARCH_PATH_ENTRIES} entries")));
-    }
-
-    // Linkers older than the PIE flag still give only executables a DT_DEBUG.
-    let is_pie = dynamic.get(elf::DT_FLAGS_1).is_some_and(|flags| flags & elf::DF_1_PIE.0 != 0)
-        || (elf.interpreter.is_some() && dynamic.get(elf::DT_DEBUG).is_some());
-    if is_pie {
-        elf.kind = if elf.interpreter.is_some() { Kind::Executable } else { Kind::StaticExecutable };
-    }
-    elf.defects.extend(relocations::defects(image, &dynamic));
-    let version_names = versions::read(image, &dynamic, elf)?;
-    elf.symbols = symbols::read(image, dynamic, version_names, &mut elf.defects)?;
-    Ok(())
 }

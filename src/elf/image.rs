@@ -1,13 +1,15 @@
 //! The file header and the segments: what the file is, and where an address lies in it.
 
 use std::io;
+use std::ops::Range;
 
 use object::Endianness;
 use object::elf;
 use object::pod::{self, Pod};
 use object::read::elf::{FileHeader, ProgramHeader};
 
-use super::{Defect, Elf, Kind, Region, Section};
+use super::defect::{Defect, DefectKind};
+use super::kind::Kind;
 use crate::support::limits::{Limits, enforce};
 use crate::support::source::{Source, invalid};
 
@@ -29,6 +31,14 @@ pub struct Segment {
     pub address: u64,
     pub file_size: u64,
     alignment: u64,
+}
+
+/// Bytes that the loader maps.
+pub struct Region {
+    pub bytes: Range<u64>,
+    /// The machine, where it may hold code.
+    pub code_for: Option<String>,
+    pub has_data: bool,
 }
 
 impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
@@ -87,14 +97,11 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
     }
 
     /// A first guess: the dynamic section tells position-independent executables from libraries.
-    pub fn kind(&self, sections: &[Section]) -> Kind {
+    pub fn kind(&self, has_placeholder_code: bool) -> Kind {
         const INTEL_GRAPHICS: elf::Machine = elf::Machine(205);
         let devices = [elf::EM_CUDA, elf::EM_AMDGPU, elf::EM_BPF, elf::EM_HEXAGON, INTEL_GRAPHICS];
         let dynamic = self.segment(elf::PT_DYNAMIC);
-        let code_removed = dynamic.is_some_and(|segment| segment.file_size == 0)
-            || sections
-                .iter()
-                .any(|section| section.is_placeholder && matches!(&*section.name, ".text" | ".dynamic"));
+        let code_removed = has_placeholder_code || dynamic.is_some_and(|segment| segment.file_size == 0);
         match self.header.e_type(self.endian) {
             _ if devices.contains(&self.header.e_machine(self.endian)) => Kind::DeviceCode,
             elf::ET_REL => Kind::Object,
@@ -106,7 +113,9 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
         }
     }
 
-    pub fn read_layout(&self, elf: &mut Elf) -> io::Result<()> {
+    /// The largest page size that every load segment allows.
+    pub fn alignment(&self, defects: &mut Vec<Defect>) -> io::Result<Option<u64>> {
+        let mut alignment: Option<u64> = None;
         for load in self.loads() {
             if load.file_size > 0 && load.offset.saturating_add(load.file_size) > self.source.size() {
                 return Err(truncated("a load segment"));
@@ -117,20 +126,26 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
                 let detail = format!(
                     "a load segment's offset {offset:#x} and address {address:#x} differ modulo 4096"
                 );
-                elf.defects.push(Defect { kind: "misaligned-segment", detail });
+                defects.push(DefectKind::MisalignedSegment.with(detail));
             }
             let allowed = congruence.min(load.alignment);
-            elf.alignment = Some(elf.alignment.map_or(allowed, |least| least.min(allowed)));
+            alignment = Some(alignment.map_or(allowed, |least| least.min(allowed)));
         }
-        if elf.alignment.is_none() {
-            elf.defects.push(Defect { kind: "missing-table", detail: "the file has no load segment".into() });
+        if alignment.is_none() {
+            defects.push(DefectKind::MissingTable.with("the file has no load segment"));
         }
-        elf.executable_stack = self.segment(elf::PT_GNU_STACK).map(|stack| stack.executable);
-        if let Some(segment) = self.segment(elf::PT_INTERP) {
-            let path = self.source.read_up_to(segment.offset, segment.file_size.min(4096))?;
-            elf.interpreter = string_at(&path, 0).map(text);
-        }
-        Ok(())
+        Ok(alignment)
+    }
+
+    /// `None` without PT_GNU_STACK.
+    pub fn has_executable_stack(&self) -> Option<bool> {
+        self.segment(elf::PT_GNU_STACK).map(|stack| stack.executable)
+    }
+
+    pub fn interpreter(&self) -> io::Result<Option<String>> {
+        let Some(segment) = self.segment(elf::PT_INTERP) else { return Ok(None) };
+        let path = self.source.read_up_to(segment.offset, segment.file_size.min(4096))?;
+        Ok(string_at(&path, 0).map(text))
     }
 
     pub fn regions(&self) -> Vec<Region> {
@@ -199,12 +214,6 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
 
     pub fn enforce_table_size(&self, name: &str, size: u64) -> io::Result<()> {
         enforce(&format!("the size of {name} in bytes"), size, self.limits.table_size, "--max-table-size")
-    }
-}
-
-impl Defect {
-    pub fn unmapped(table: &str) -> Self {
-        Self { kind: "table-outside-segments", detail: format!("{table} lies outside every load segment") }
     }
 }
 

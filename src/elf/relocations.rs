@@ -6,9 +6,9 @@ use object::Endianness;
 use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, Rel, Rela};
 
+use super::defect::Defect;
 use super::dynamic::Dynamic;
 use super::image::{Image, records};
-use super::{Defect, Elf};
 use crate::support::limits::Limits;
 use crate::support::source::Source;
 
@@ -22,7 +22,7 @@ pub struct Slot {
 /// The slots of a 64-bit file.
 pub fn slots(source: &dyn Source, limits: &Limits) -> io::Result<Vec<Slot>> {
     let image = Image::<FileHeader64<Endianness>>::open(source, limits)?;
-    Dynamic::open(&image, &mut Elf::default())?.map_or(Ok(Vec::new()), |dynamic| read(&image, &dynamic))
+    Dynamic::open(&image, &mut Vec::new())?.map_or(Ok(Vec::new()), |dynamic| read(&image, &dynamic))
 }
 
 /// Each table's address and size, and whether its entries have addends.
@@ -46,16 +46,18 @@ pub(super) fn read<H: FileHeader<Endian = Endianness>>(
     for (address, size, addends) in tables(dynamic) {
         let bytes = image.read_table("a relocation table", address, size)?.unwrap_or_default();
         let mut add = |address: H::Word, symbol| {
-            slots.extend((symbol != 0).then(|| Slot { offset: address.into().wrapping_sub(base), symbol }))
+            if symbol != 0 {
+                slots.push(Slot { offset: address.into().wrapping_sub(base), symbol });
+            }
         };
         if addends {
-            records::<H::Rela>(&bytes)
-                .iter()
-                .for_each(|entry| add(entry.r_offset(endian), entry.r_sym(endian, false)));
+            for entry in records::<H::Rela>(&bytes) {
+                add(entry.r_offset(endian), entry.r_sym(endian, false));
+            }
         } else {
-            records::<H::Rel>(&bytes)
-                .iter()
-                .for_each(|entry| add(entry.r_offset(endian), entry.r_sym(endian)));
+            for entry in records::<H::Rel>(&bytes) {
+                add(entry.r_offset(endian), entry.r_sym(endian));
+            }
         }
     }
     Ok(slots)

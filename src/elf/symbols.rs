@@ -6,9 +6,10 @@ use std::io;
 use object::read::elf::{FileHeader, Sym};
 use object::{Endianness, U16, U32, U64, elf};
 
+use super::defect::{Defect, DefectKind};
 use super::dynamic::Dynamic;
 use super::image::{Image, records, string_at, text};
-use super::{Defect, relocations};
+use super::relocations;
 
 #[derive(Default)]
 pub struct SymbolTable {
@@ -127,7 +128,7 @@ pub fn read<H: FileHeader<Endian = Endianness>>(
         let Some(name) = string_at(&dynamic.strings, name_start.into()) else {
             let detail =
                 format!("symbol {position} has the offset {name_start:#x}, outside the string table");
-            defects.push(Defect { kind: "bad-string-offset", detail });
+            defects.push(DefectKind::BadStringOffset.with(detail));
             break;
         };
         names_size += name.len() as u64;
@@ -146,8 +147,8 @@ pub fn read<H: FileHeader<Endian = Endianness>>(
                 && matches!(symbol.st_visibility(), elf::STV_DEFAULT | elf::STV_PROTECTED),
         };
         if !name.is_empty() {
-            if symbol.is_undefined(endian) { &mut table.imports } else { &mut table.definitions }
-                .push(record);
+            let list = if symbol.is_undefined(endian) { &mut table.imports } else { &mut table.definitions };
+            list.push(record);
         }
     }
     table.definitions.shrink_to_fit();

@@ -7,9 +7,9 @@ use object::pod::Pod;
 use object::read::elf::FileHeader;
 use object::{Endianness, elf};
 
+use super::defect::{Defect, DefectKind};
 use super::dynamic::Dynamic;
 use super::image::{Image, records};
-use super::{Defect, Elf};
 use crate::support::limits::VERSION_ENTRIES;
 use crate::support::source::invalid;
 
@@ -56,47 +56,59 @@ impl Chains {
     }
 }
 
-/// Fills in the file's versions, and returns their names by index.
+#[derive(Default)]
+pub struct Versions {
+    pub needs: Vec<VersionNeed>,
+    /// Each with its index.
+    pub definitions: Vec<(u16, String)>,
+}
+
+impl Versions {
+    pub fn names_by_index(&self) -> HashMap<u16, String> {
+        let needs = self.needs.iter().map(|need| (need.index, need.version.clone()));
+        needs.chain(self.definitions.iter().cloned()).collect()
+    }
+}
+
 pub fn read<H: FileHeader<Endian = Endianness>>(
     image: &Image<H>,
     dynamic: &Dynamic,
-    elf: &mut Elf,
-) -> io::Result<HashMap<u16, String>> {
-    let mut names = HashMap::new();
+    needed: &HashSet<&String>,
+    defects: &mut Vec<Defect>,
+) -> io::Result<Versions> {
+    let mut versions = Versions::default();
     if let Some(address) = dynamic.get(elf::DT_VERNEED) {
-        if read_needs(Chains::open(image, address)?, image.endian, dynamic, elf)?.is_none() {
-            elf.defects.push(Defect::unmapped("the chain of version needs loops back or"));
+        match read_needs(Chains::open(image, address)?, image.endian, dynamic, needed, defects)? {
+            None => defects.push(Defect::unmapped("the chain of version needs loops back or")),
+            Some(needs) => versions.needs = needs,
         }
-        names.extend(elf.version_needs.iter().map(|need| (need.index, need.version.clone())));
     }
     if let Some(address) = dynamic.get(elf::DT_VERDEF) {
-        match read_definitions(Chains::open(image, address)?, image.endian, dynamic, &mut elf.defects)? {
-            None => elf.defects.push(Defect::unmapped("the chain of version definitions loops back or")),
-            Some(definitions) => {
-                elf.version_definitions = definitions.iter().map(|(_, name)| name.clone()).collect();
-                names.extend(definitions);
-            }
+        match read_definitions(Chains::open(image, address)?, image.endian, dynamic, defects)? {
+            None => defects.push(Defect::unmapped("the chain of version definitions loops back or")),
+            Some(definitions) => versions.definitions = definitions,
         }
     }
-    Ok(names)
+    Ok(versions)
 }
 
 fn read_needs(
     mut chains: Chains,
     endian: Endianness,
     dynamic: &Dynamic,
-    elf: &mut Elf,
-) -> io::Result<Option<()>> {
+    needed: &HashSet<&String>,
+    defects: &mut Vec<Defect>,
+) -> io::Result<Option<Vec<VersionNeed>>> {
     let Some(needs) = chains.follow(0, |need: &elf::Verneed<Endianness>| need.vn_next.get(endian))? else {
         return Ok(None);
     };
-    let needed: HashSet<_> = elf.needed.iter().chain(&elf.filters).collect();
+    let mut found = Vec::new();
     for (offset, need) in needs {
         let file_offset = need.vn_file.get(endian).into();
-        let Some(library) = dynamic.name("a version need", file_offset, &mut elf.defects)? else { continue };
+        let Some(library) = dynamic.name("a version need", file_offset, defects)? else { continue };
         if !needed.contains(&library) {
             let detail = format!("a version need names {library}, which is not in DT_NEEDED");
-            elf.defects.push(Defect { kind: "version-need-without-library", detail });
+            defects.push(DefectKind::VersionNeedWithoutLibrary.with(detail));
         }
         let first = offset.saturating_add(need.vn_aux.get(endian) as usize);
         let Some(versions) =
@@ -105,11 +117,10 @@ fn read_needs(
             return Ok(None);
         };
         for (_, aux) in versions {
-            let version =
-                dynamic.name("a version need", aux.vna_name.get(endian).into(), &mut elf.defects)?;
+            let version = dynamic.name("a version need", aux.vna_name.get(endian).into(), defects)?;
             // Read again, so that each copy counts against the limit on names.
-            let library = dynamic.name("a version need", file_offset, &mut elf.defects)?;
-            elf.version_needs.extend(library.zip(version).map(|(library, version)| VersionNeed {
+            let library = dynamic.name("a version need", file_offset, defects)?;
+            found.extend(library.zip(version).map(|(library, version)| VersionNeed {
                 library,
                 version,
                 weak: aux.vna_flags.get(endian).0 & elf::VER_FLG_WEAK.0 != 0,
@@ -117,7 +128,7 @@ fn read_needs(
             }));
         }
     }
-    Ok(Some(()))
+    Ok(Some(found))
 }
 
 fn read_definitions(

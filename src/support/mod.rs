@@ -1,5 +1,6 @@
 //! What every layer may use: bounds, bytes at any offset, names, text and lenient TOML.
 
+pub mod choice;
 pub mod document;
 pub mod gaps;
 pub mod library_name;

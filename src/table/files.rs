@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Mark, View};
 use crate::scan::cuda::Identity;
+use crate::support::choice::Choice;
 use crate::support::pattern::file_name;
 
 table! {
@@ -72,9 +73,9 @@ table! {
 table! {
     DEFECT = "defect" per File, "Damage for which the loader would refuse the file.";
     for defect in |view, index| &view.file(index).elf.defects;
-    mark Mark::new("damage", defect.kind);
+    mark Mark::new("damage", defect.kind.name());
     {
-        "kind": Text["misaligned-segment", "table-outside-segments", "missing-table", "bad-string-offset", "version-need-without-library"] = defect.kind, "The kind of damage";
+        "kind": Text["misaligned-segment", "table-outside-segments", "missing-table", "bad-string-offset", "version-need-without-library"] = defect.kind.name(), "The kind of damage";
         "detail": Text = &defect.detail, "What exactly is wrong";
     }
 }

@@ -1,0 +1,139 @@
+//! The facts of one ELF file, gathered from its tables.
+
+use std::io;
+
+use object::Endianness;
+use object::elf::{self, FileHeader32, FileHeader64};
+use object::read::elf::FileHeader;
+
+use super::defect::{Defect, DefectKind};
+use super::dynamic::Dynamic;
+use super::image::{Image, Region};
+use super::kind::Kind;
+use super::relocations;
+use super::sections::{self, Section};
+use super::symbols::{self, SymbolTable};
+use super::versions::{self, VersionNeed};
+use crate::support::limits::{Limits, SEARCH_PATH_ENTRIES};
+use crate::support::source::{Source, invalid};
+
+#[derive(Default)]
+pub struct Elf {
+    pub kind: Kind,
+    pub machine: String,
+    pub bits: u8,
+    pub little_endian: bool,
+    pub interpreter: Option<String>,
+    pub soname: Option<String>,
+    pub needed: Vec<String>,
+    /// DT_FILTER entries, which glibc requires as it does DT_NEEDED.
+    pub filters: Vec<String>,
+    pub rpath: Option<String>,
+    pub runpath: Option<String>,
+    /// `None` without PT_GNU_STACK.
+    pub executable_stack: Option<bool>,
+    /// The largest page size that every load segment allows.
+    pub alignment: Option<u64>,
+    pub symbols: SymbolTable,
+    pub version_needs: Vec<VersionNeed>,
+    pub version_definitions: Vec<String>,
+    /// `None` without usable section headers.
+    pub sections: Option<Vec<Section>>,
+    /// Those of the sought names that the file defines without exporting them.
+    pub private_symbols: Vec<String>,
+    /// It exports a module's entry point.
+    pub is_python_extension: bool,
+    pub defects: Vec<Defect>,
+}
+
+/// In the order of their offsets. This reads only the start of the file.
+pub fn regions(source: &dyn Source, limits: &Limits) -> io::Result<Vec<Region>> {
+    Ok(match is_64_bit(source)? {
+        true => Image::<FileHeader64<Endianness>>::open(source, limits)?.regions(),
+        false => Image::<FileHeader32<Endianness>>::open(source, limits)?.regions(),
+    })
+}
+
+/// `sought` names are looked up in the full symbol table too, to tell hidden from absent.
+pub fn read(source: &dyn Source, limits: &Limits, sought: &[String]) -> io::Result<Elf> {
+    match is_64_bit(source)? {
+        true => read_class::<FileHeader64<Endianness>>(source, limits, sought),
+        false => read_class::<FileHeader32<Endianness>>(source, limits, sought),
+    }
+}
+
+fn is_64_bit(source: &dyn Source) -> io::Result<bool> {
+    match source.read_up_to(0, 5)?.get(4) {
+        Some(class @ (1 | 2)) => Ok(*class == 2),
+        Some(class) => {
+            Err(invalid(format!("the ELF header is damaged: class {class} is neither 32 nor 64 bit")))
+        }
+        None => Err(invalid("the ELF file is truncated inside its header")),
+    }
+}
+
+fn read_class<H: FileHeader<Endian = Endianness>>(
+    source: &dyn Source,
+    limits: &Limits,
+    sought: &[String],
+) -> io::Result<Elf> {
+    let image = Image::<H>::open(source, limits)?;
+    let mut elf = Elf {
+        machine: image.machine(),
+        bits: if image.header.is_type_64() { 64 } else { 32 },
+        little_endian: image.header.is_little_endian(),
+        sections: sections::read(&image)?,
+        ..Elf::default()
+    };
+    let is_placeholder_code =
+        |section: &Section| section.is_placeholder && matches!(&*section.name, ".text" | ".dynamic");
+    elf.kind = image.kind(elf.sections.iter().flatten().any(is_placeholder_code));
+    if elf.kind.runs_on_host() {
+        elf.alignment = image.alignment(&mut elf.defects)?;
+        elf.executable_stack = image.has_executable_stack();
+        elf.interpreter = image.interpreter()?;
+        read_dynamic(&image, &mut elf)?;
+        elf.private_symbols = sections::private_symbols(&image, elf.sections.as_deref(), sought)?;
+        let is_entry = |name: &[u8]| {
+            ["PyInit_", "PyInitU_", "PyModExport_"].iter().any(|entry| name.starts_with(entry.as_bytes()))
+        };
+        elf.is_python_extension =
+            elf.kind == Kind::SharedLibrary && elf.symbols.exports().any(|symbol| is_entry(symbol.name));
+    }
+    Ok(elf)
+}
+
+fn read_dynamic<H: FileHeader<Endian = Endianness>>(image: &Image<H>, elf: &mut Elf) -> io::Result<()> {
+    if elf.kind == Kind::SharedLibrary && image.segment(elf::PT_DYNAMIC).is_none() {
+        elf.defects.push(DefectKind::MissingTable.with("the shared object has no dynamic section"));
+    }
+    let Some(dynamic) = Dynamic::open(image, &mut elf.defects)? else { return Ok(()) };
+    elf.needed = dynamic.names("DT_NEEDED", elf::DT_NEEDED, &mut elf.defects)?;
+    elf.filters = dynamic.names("DT_FILTER", elf::DT_FILTER, &mut elf.defects)?;
+    elf.soname = dynamic.names("DT_SONAME", elf::DT_SONAME, &mut elf.defects)?.pop();
+    elf.rpath = dynamic.names("DT_RPATH", elf::DT_RPATH, &mut elf.defects)?.pop();
+    elf.runpath = dynamic.names("DT_RUNPATH", elf::DT_RUNPATH, &mut elf.defects)?.pop();
+    if elf.rpath.iter().chain(&elf.runpath).any(|list| list.split(':').count() > SEARCH_PATH_ENTRIES) {
+        return Err(invalid(format!("a search path is past the limit of {SEARCH_PATH_ENTRIES} entries")));
+    }
+
+    // Linkers older than the PIE flag still give only executables a DT_DEBUG.
+    let is_pie = dynamic.get(elf::DT_FLAGS_1).is_some_and(|flags| flags & elf::DF_1_PIE.0 != 0)
+        || (elf.interpreter.is_some() && dynamic.get(elf::DT_DEBUG).is_some());
+    if is_pie {
+        elf.kind = if elf.interpreter.is_some() { Kind::Executable } else { Kind::StaticExecutable };
+    }
+    elf.defects.extend(relocations::defects(image, &dynamic));
+    let needed = elf.needed.iter().chain(&elf.filters).collect();
+    let versions = versions::read(image, &dynamic, &needed, &mut elf.defects)?;
+    elf.symbols = symbols::read(image, dynamic, versions.names_by_index(), &mut elf.defects)?;
+    elf.version_definitions = versions.definitions.into_iter().map(|(_, name)| name).collect();
+    elf.version_needs = versions.needs;
+    Ok(())
+}
+
+impl Elf {
+    pub fn imports(&self, name: &str) -> bool {
+        self.symbols.imports().any(|symbol| symbol.name == name.as_bytes())
+    }
+}
