@@ -6,12 +6,11 @@ use crate::check::judge::Judge;
 use crate::check::{self, inspect};
 use crate::config::Format;
 use crate::config::{Config, Options};
-use crate::elf::{Elf, Kind, Region};
 use crate::input::{self, Package, wheel::Wheel};
-use crate::model::facts::{Facts, File, read_elf};
+use crate::model::facts::{Facts, File};
 use crate::report;
 use crate::rule::Rule;
-use crate::scan::cuda::{self, Cuda};
+use crate::scan::{self, read_elf};
 use crate::support::document::Document;
 use crate::support::gaps::Gaps;
 use crate::support::limits::Limits;
@@ -50,9 +49,7 @@ pub fn elf(bytes: &[u8]) {
 /// Fatbin containers, and the decompression of their cubins.
 pub fn fatbin(bytes: &[u8]) {
     let (source, limits) = (bytes.to_vec(), Limits { fatbin_size: 8 << 20, ..Limits::default() });
-    let elf = Elf { kind: Kind::SharedLibrary, ..Elf::default() };
-    let _ = cuda::scan(&source, &[Region { bytes: 0..bytes.len() as u64, code_for: None, has_data: true }])
-        .and_then(|scan| Cuda::recognise(scan, &elf, "ext.so", &source, &limits));
+    let _ = scan::read_device_code(&source, &limits);
 }
 
 /// Text as a rule, whose cases are then run, and as a config.

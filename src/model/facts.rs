@@ -8,13 +8,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
-use crate::elf::{self, Elf};
+use crate::elf::Elf;
 use crate::input::{self, ELF_MAGIC, Entry, Kind, Package, foreign};
-use crate::scan::cuda::{self, Cuda};
+use crate::scan::cuda::Cuda;
+use crate::scan::read_elf;
 use crate::support::gaps::{Gaps, Note};
 use crate::support::library_name::is_library_path;
 use crate::support::limits::Limits;
-use crate::support::source::Source;
 
 /// Told the package's name, the bytes done and the bytes in all.
 pub type Progress<'a> = dyn Fn(&str, u64, u64) + Sync + 'a;
@@ -141,19 +141,4 @@ fn read_entry(entry: &Entry, reading: &Reading) -> io::Result<Option<Content>> {
     // It may be an ELF file whose magic was corrupted.
     source.verify()?;
     Ok(Some(Content::Impostor(foreign::describe(&*source)?)))
-}
-
-pub fn read_elf(
-    source: &dyn Source,
-    path: &str,
-    limits: &Limits,
-    sought: &[String],
-) -> io::Result<(Elf, Cuda)> {
-    let scan = elf::regions(source, limits).and_then(|regions| cuda::scan(source, &regions));
-    // A bad checksum is the cause of whatever else went wrong.
-    source.verify()?;
-    let scan = scan?;
-    let elf = elf::read(source, limits, sought)?;
-    let cuda = Cuda::recognise(scan, &elf, path, source, limits)?;
-    Ok((elf, cuda))
 }

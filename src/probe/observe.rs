@@ -6,9 +6,10 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::elf::relocations;
-use crate::model::facts::{File, read_elf};
+use crate::model::facts::File;
 use crate::scan::cuda::Identity;
 use crate::scan::cuda::libraries::{self, Role};
+use crate::scan::read_elf;
 use crate::support::library_name::{LibraryName, is_library_path};
 use crate::support::limits::Limits;
 use crate::support::source::{DiskFile, Source};
@@ -93,7 +94,7 @@ fn recognise(path: &str) -> Recognised {
     let source = DiskFile::open(Some(Path::new(path)).filter(|path| path.is_file())?).ok()?;
     if source.size() <= LARGEST_READ {
         let (_, cuda) = read_elf(&source, path, &Limits::default(), &[]).ok()?;
-        return Some((cuda.identity?, cuda.runtime_version.map(|version| version.major)));
+        return cuda.identity_and_major();
     }
     let is_driver =
         is_library_path(path) && libraries::role_of(&LibraryName::parse(path)) == Some(Role::Driver);

@@ -13,6 +13,7 @@ use super::workspace::{DRIVER_NAME, is_archive};
 use super::{Bench, blame, round_trip};
 use crate::loader::search_path::{self, after_origin};
 use crate::scan::cuda::Identity;
+use crate::support::choice::Choice;
 
 pub struct Session<'a> {
     bench: &'a Bench<'a>,
@@ -240,7 +241,7 @@ impl Session<'_> {
         let shown =
             |path: &str| files.get(path).map_or_else(|| workspace.tidy(path), |file| file.path.clone());
         let identity = |path: &str| match files.get(path) {
-            Some(file) => Some((file.cuda.identity?, file.cuda.runtime_version.map(|version| version.major))),
+            Some(file) => file.cuda.identity_and_major(),
             None => recogniser.recognise(path),
         };
         for path in map.paths() {

@@ -114,6 +114,10 @@ impl<'a> Window<'a> {
         Self { source, buffer: vec![0; source.size().min(Self::CAPACITY) as usize], start: 0, filled: 0 }
     }
 
+    pub fn source_size(&self) -> u64 {
+        self.source.size()
+    }
+
     /// The buffered bytes from `offset` on: at least `wanted`, unless the source ends first.
     pub fn at(&mut self, offset: u64, wanted: usize) -> io::Result<&[u8]> {
         let size = self.source.size();
@@ -134,4 +138,38 @@ impl<'a> Window<'a> {
 /// The error for bytes that are not what their format requires.
 pub fn invalid(cause: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, cause.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicU64, Ordering};
+
+    use super::*;
+
+    struct Counted(Vec<u8>, AtomicU64);
+
+    impl Source for Counted {
+        fn size(&self) -> u64 {
+            self.0.size()
+        }
+
+        fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+            self.1.fetch_add(buffer.len() as u64, Ordering::Relaxed);
+            self.0.read_at(offset, buffer)
+        }
+    }
+
+    #[test]
+    fn a_window_gives_the_right_bytes_and_reads_each_once_going_forward() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let source = Counted((0..1_000_000).map(|_| random.u8(..)).collect(), AtomicU64::new(0));
+        let mut window = Window::new(&source);
+        let mut check = |offset: usize| {
+            let (bytes, rest) = (window.at(offset as u64, 300).unwrap(), &source.0[offset..]);
+            assert!(bytes.len() >= rest.len().min(300) && rest.starts_with(bytes), "{offset}");
+        };
+        (0..=1_000_000).step_by(250).for_each(&mut check);
+        assert_eq!(source.1.load(Ordering::Relaxed), 1_000_000);
+        (0..200).for_each(|_| check(random.usize(..=1_000_000)));
+    }
 }

@@ -5,6 +5,7 @@ use crate::loader::Libc;
 use crate::loader::search_path::{self, PathKind};
 use crate::scan::cuda::Identity;
 use crate::scan::cuda::libraries::{self, Role};
+use crate::support::choice::Choice;
 use crate::support::library_name::LibraryName;
 use crate::support::pattern::folder_of;
 

@@ -1,23 +1,15 @@
 //! Fatbin containers: which device images a file holds. `docs/cuda.md` has the layout.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use super::libraries::TABLE;
-use super::target::{Gpu, ImageKind, Scope, Target};
-use super::{Version, toolkit};
-use crate::elf::Section;
-use crate::support::limits::{DEVICE_IMAGES, Limits};
-use crate::support::source::{Source, Window, invalid};
+use super::target::{ImageKind, Scope, Target};
+use crate::support::limits::DEVICE_IMAGES;
+use crate::support::source::{Window, invalid};
 
 /// The magic, version 1, and a header size of 16.
 pub const CONTAINER_START: &[u8] = &[0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];
-const CONTAINER_HEADER_SIZE: usize = 16;
+pub const CONTAINER_HEADER_SIZE: usize = 16;
 const ENTRY_HEADER_SIZE: usize = 64;
-const RUNNABLE_SECTION: &str = ".nv_fatbin";
-const RELOCATABLE_SECTION: &str = "__nv_relfatbin";
-/// More kinds of image than any toolkit makes: sampling stops here.
-const SAMPLED_KINDS: usize = 128;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Compression {
@@ -27,28 +19,18 @@ pub enum Compression {
 }
 
 pub struct Image {
-    target: Target,
+    pub target: Target,
     /// For PTX, the version of its instruction set.
-    version: (u16, u16),
+    pub version: (u16, u16),
     pub compression: Compression,
     pub offset: u64,
     pub stored_size: u64,
     pub size: u64,
 }
 
-pub struct DeviceCode {
-    /// What can run. `None` without section headers, which alone tell that from linker input.
-    pub targets: Option<BTreeSet<Target>>,
-    pub toolkits: BTreeSet<Version>,
-}
-
 /// Notes the images of the container at `start`, and returns where scanning resumes.
-pub fn index_container(
-    window: &mut Window,
-    start: u64,
-    file_size: u64,
-    images: &mut Vec<Image>,
-) -> io::Result<u64> {
+pub fn index_container(window: &mut Window, start: u64, images: &mut Vec<Image>) -> io::Result<u64> {
+    let file_size = window.source_size();
     let header = window.at(start, CONTAINER_HEADER_SIZE)?;
     let mut position = start + CONTAINER_HEADER_SIZE as u64;
     let end =
@@ -103,64 +85,64 @@ pub fn number(bytes: &[u8], offset: usize, width: usize) -> Option<u64> {
     Some(bytes.get(offset..offset + width)?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
 }
 
-impl DeviceCode {
-    pub fn runs_on(&self, gpu: Gpu) -> Option<bool> {
-        self.targets.as_ref().map(|targets| targets.iter().any(|target| target.runs_on(gpu)))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PTX: u64 = 1;
+    const CUBIN: u64 = 2;
+
+    fn entry_of(kind: u64, architecture: u64, flags: u64, payload: u64) -> Vec<u8> {
+        let mut bytes = vec![0; ENTRY_HEADER_SIZE + payload as usize];
+        let fields = [(0, 2, kind), (4, 4, 64), (8, 8, payload), (16, 4, 5), (28, 4, architecture)];
+        for (at, width, value) in fields.into_iter().chain([(40, 8, flags), (56, 8, 999)]) {
+            bytes[at..at + width].copy_from_slice(&value.to_le_bytes()[..width]);
+        }
+        bytes
     }
 
-    /// Those of NVIDIA's GPUs that it runs on.
-    pub fn gpus(&self) -> Option<Vec<u32>> {
-        let covered = TABLE.gpus.iter().copied().filter(|&gpu| self.runs_on(Gpu(gpu)) == Some(true));
-        self.targets.is_some().then(|| covered.collect())
+    fn container(entries: &[Vec<u8>]) -> Vec<u8> {
+        let body = entries.concat();
+        [CONTAINER_START, &(body.len() as u64).to_le_bytes(), &body].concat()
     }
 
-    pub(super) fn classify(
-        mut images: Vec<Image>,
-        sections: Option<&[Section]>,
-        source: &dyn Source,
-        limits: &Limits,
-    ) -> io::Result<Option<Self>> {
-        let named =
-            |name| sections?.iter().find(|section| section.name == name).map(|section| section.bytes.clone());
-        let (runnable, relocatable) =
-            (named(RUNNABLE_SECTION).unwrap_or_default(), named(RELOCATABLE_SECTION));
-        let relocatable = relocatable.unwrap_or_default();
-        if sections.is_some() {
-            // Containers elsewhere are data, which the runtime never registers.
-            images.retain(|image| runnable.contains(&image.offset) || relocatable.contains(&image.offset));
-        }
-        if images.is_empty() {
-            // A section that holds nothing readable is device code all the same, of unknown kind.
-            return Ok((runnable.end - runnable.start > CONTAINER_HEADER_SIZE as u64)
-                .then(|| Self { targets: None, toolkits: BTreeSet::new() }));
-        }
-        let runs = |image: &&Image| runnable.contains(&image.offset);
-        let targets = sections.map(|_| images.iter().filter(runs).map(|image| image.target).collect());
-        Ok(Some(Self { targets, toolkits: toolkits(&images, source, limits)? }))
+    fn index(file: &Vec<u8>) -> (Vec<Image>, u64) {
+        let mut images = Vec::new();
+        let end = index_container(&mut Window::new(file), 0, &mut images).unwrap();
+        (images, end)
     }
-}
 
-/// Reads one cubin of each kind. The first ones lie together, so they cost one seek.
-fn toolkits(images: &[Image], source: &dyn Source, limits: &Limits) -> io::Result<BTreeSet<Version>> {
-    let mut samples = BTreeMap::new();
-    let mut ptx_versions = BTreeSet::new();
-    for image in images {
-        match image.target.kind {
-            ImageKind::Cubin if samples.len() < SAMPLED_KINDS => {
-                samples.entry((image.target, image.compression, image.version)).or_insert(image);
-            }
-            ImageKind::Ptx => ptx_versions.extend(toolkit::of_ptx(image.version)),
-            _ => {}
-        }
+    #[test]
+    fn each_entry_has_its_target_and_its_payload() {
+        let file = container(&[
+            entry_of(CUBIN, 80, 0, 8),
+            entry_of(64, 80, 0, 8),
+            entry_of(CUBIN, 90, 0x10_8000, 16),
+            entry_of(PTX, 100, 0x20_2000, 8),
+        ]);
+        let (images, end) = index(&file);
+        let targets: Vec<_> = images.iter().map(|image| image.target.to_string()).collect();
+        assert_eq!(targets, ["sm_80", "sm_90a", "compute_100f"]);
+        let places: Vec<_> =
+            images.iter().map(|image| (image.offset, image.stored_size, image.size)).collect();
+        assert_eq!(places, [(80, 8, 8), (224, 5, 999), (304, 5, 999)]);
+        assert!(images[1].compression == Compression::Zstd && images[2].compression == Compression::Lz4);
+        assert_eq!(end, file.len() as u64);
     }
-    let mut samples: Vec<_> = samples.into_values().collect();
-    samples.sort_by_key(|image| image.offset);
-    let mut toolkits = BTreeSet::new();
-    let mut budget = limits.fatbin_size;
-    for image in samples {
-        toolkits.extend(toolkit::of_cubin(image, source, &mut budget)?);
+
+    #[test]
+    fn a_container_that_runs_past_the_file_is_only_its_magic() {
+        let mut file = container(&[entry_of(CUBIN, 80, 0, 8)]);
+        file.pop();
+        let (images, end) = index(&file);
+        assert!(images.is_empty() && end == CONTAINER_START.len() as u64);
     }
-    // PTX gives the major alone, which adds nothing beside a cubin of that major.
-    ptx_versions.retain(|ptx| toolkits.iter().all(|known: &Version| known.major != ptx.major));
-    Ok(&toolkits | &ptx_versions)
+
+    #[test]
+    fn an_entry_that_runs_past_its_container_ends_it() {
+        let mut overlong = entry_of(CUBIN, 90, 0, 8);
+        overlong[8] = 9;
+        let (images, end) = index(&container(&[entry_of(CUBIN, 80, 0, 8), overlong]));
+        assert!(images.len() == 1 && end == 88);
+    }
 }

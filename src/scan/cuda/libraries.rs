@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
+use strum::{IntoStaticStr, VariantNames};
 
+use crate::support::choice::Choice;
 use crate::support::document::embedded;
 use crate::support::library_name::LibraryName;
 use crate::support::pattern::Pattern;
@@ -44,8 +46,9 @@ pub struct Library {
     toolkits: BTreeMap<String, Vec<u32>>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Role {
     Runtime,
     Driver,
@@ -53,15 +56,7 @@ pub enum Role {
     Library,
 }
 
-impl Role {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Runtime => "runtime",
-            Self::Driver => "driver",
-            Self::Library => "library",
-        }
-    }
-}
+impl Choice for Role {}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -115,7 +110,9 @@ pub fn owner_of_symbol(name: &[u8]) -> Option<&'static Library> {
             .flat_map(|library| library.prefixes.iter().map(move |prefix| (&**prefix, library)))
             .collect();
         prefixes.sort_by_key(|(prefix, _)| Reverse(prefix.len()));
-        prefixes.into_iter().for_each(|entry| by_first_byte[usize::from(entry.0.as_bytes()[0])].push(entry));
+        for (prefix, library) in prefixes {
+            by_first_byte[usize::from(prefix.as_bytes()[0])].push((prefix, library));
+        }
         by_first_byte
     });
     let fits = |prefix: &str| {

@@ -4,8 +4,8 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
 use memchr::memmem;
 
-use super::Version;
 use super::fatbin::{Compression, Image, number};
+use super::version::Version;
 use crate::support::source::{Reader, Source, invalid};
 
 /// The ELF OS ABI of cubins that keep the toolkit version in `e_version`. Later ones keep it in a note.

@@ -1,0 +1,16 @@
+//! A version of the CUDA toolkit.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version {
+    pub major: u32,
+    pub minor: Option<u32>,
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}", self.major)?;
+        self.minor.map_or(Ok(()), |minor| write!(formatter, ".{minor}"))
+    }
+}
