@@ -8,7 +8,8 @@ use crate::model::expect::Expectations;
 use crate::model::facts::Facts;
 use crate::model::finding::{Finding, Level};
 use crate::rule::{Hit, Rule};
-use crate::support::gaps::{Gaps, Note};
+use crate::support::error::Obstacle;
+use crate::support::gaps::{Gaps, Skip};
 use crate::table::{self, Knowledge, Scope};
 
 pub struct Judge<'a> {
@@ -66,8 +67,9 @@ impl<'a> Judge<'a> {
             }
         }
         let idle = config.rules.rules.iter().zip(rows_seen).filter(|(_, rows)| *rows == Some(0));
-        gaps.skipped
-            .extend(idle.filter_map(|(rule, _)| Some(Note::new(input, None, rule.when_empty.as_ref()?))));
+        for note in idle.filter_map(|(rule, _)| rule.when_empty.as_ref()) {
+            gaps.skip(input, None, Skip::IdleRule, note);
+        }
 
         hits.sort_by_key(|placed| placed.file);
         let mut said = HashSet::new();
@@ -172,11 +174,8 @@ impl<'a> Judge<'a> {
         } else if hit.level.is_some() {
             self.report.findings.push(finding);
         } else {
-            gaps.unreadable.push(Note::new(
-                input,
-                path,
-                format!("{} ({}). {}", finding.message, rule.id, finding.help),
-            ));
+            let reason = format!("{} ({}). {}", finding.message, rule.id, finding.help);
+            gaps.refuse(input, path, Obstacle::Undecided.because(reason));
         }
     }
 

@@ -8,7 +8,8 @@ use crate::config::Config;
 use crate::loader::Links;
 use crate::model::facts::{self, Facts, Progress, Reading};
 use crate::probe::Prober;
-use crate::support::gaps::{Gaps, Note};
+use crate::support::error::Obstacle;
+use crate::support::gaps::Gaps;
 use crate::table::Knowledge;
 
 pub fn check(paths: &[PathBuf], config: &Config, progress: &Progress) -> Report {
@@ -46,15 +47,16 @@ pub fn resolve<'a>(facts: &'a Facts, config: &Config) -> Links<'a> {
 
 /// An expectation must not pass because every input was skipped.
 fn refuse_idle_expectations(gaps: &mut Gaps, config: &Config) {
-    for note in gaps.skipped.iter().filter(|note| note.file.is_none()) {
-        let layers = config.layers.iter().filter(|layer| layer.applies_within(&note.input));
+    let whole = gaps.skipped.iter().filter(|note| note.file.is_none());
+    for input in whole.map(|note| note.input.clone()).collect::<Vec<_>>() {
+        let layers = config.layers.iter().filter(|layer| layer.applies_within(&input));
         let expectations: Vec<_> = layers.flat_map(|layer| layer.expect.describe()).collect();
         if !expectations.is_empty() {
             let reason = format!(
                 "every input was skipped, so nothing was checked against {}",
                 expectations.join(", ")
             );
-            gaps.unreadable.push(Note::new(&note.input, None, reason));
+            gaps.refuse(&input, None, Obstacle::NothingToCheck.because(reason));
         }
     }
 }

@@ -1,7 +1,6 @@
 //! The dynamic section: names, search paths, and where the other tables are.
 
 use std::cell::Cell;
-use std::io;
 
 use object::Endianness;
 use object::elf::{self, DynamicTag};
@@ -9,8 +8,8 @@ use object::read::elf::{Dyn, FileHeader};
 
 use super::defect::{Defect, DefectKind};
 use super::image::{Image, records, string_at, text};
+use crate::support::error::{Obstacle, ReadResult};
 use crate::support::limits::{ALL_NAMES_SIZE, DYNAMIC_ENTRIES, NAME_SIZE};
-use crate::support::source::invalid;
 
 pub struct Dynamic {
     entries: Vec<(DynamicTag, u64)>,
@@ -24,7 +23,7 @@ impl Dynamic {
     pub fn open<H: FileHeader<Endian = Endianness>>(
         image: &Image<H>,
         defects: &mut Vec<Defect>,
-    ) -> io::Result<Option<Self>> {
+    ) -> ReadResult<Option<Self>> {
         let Some(segment) = image.segment(elf::PT_DYNAMIC) else { return Ok(None) };
         // The loader reads to DT_NULL whatever size the segment declares.
         let mut entries = Vec::new();
@@ -44,9 +43,8 @@ impl Dynamic {
                 return Ok(None);
             }
             if entries.len() > DYNAMIC_ENTRIES {
-                return Err(invalid(format!(
-                    "the dynamic section is past the limit of {DYNAMIC_ENTRIES} entries"
-                )));
+                return Err(Obstacle::PastLimit
+                    .because(format!("the dynamic section is past the limit of {DYNAMIC_ENTRIES} entries")));
             }
         }
         let mut dynamic = Self { entries, strings: Vec::new(), copied: Cell::new(0) };
@@ -76,17 +74,18 @@ impl Dynamic {
     }
 
     /// The string at `offset`, or a defect that names its `holder`.
-    pub fn name(&self, holder: &str, offset: u64, defects: &mut Vec<Defect>) -> io::Result<Option<String>> {
+    pub fn name(&self, holder: &str, offset: u64, defects: &mut Vec<Defect>) -> ReadResult<Option<String>> {
         let name = string_at(&self.strings, offset);
         let scanned = name.map_or(self.strings.len().saturating_sub(offset as usize), <[u8]>::len);
         self.copied.set(self.copied.get() + scanned);
         if self.copied.get() > ALL_NAMES_SIZE {
-            return Err(invalid(format!(
-                "library and version names are past the limit of {ALL_NAMES_SIZE} bytes"
-            )));
+            return Err(Obstacle::PastLimit
+                .because(format!("library and version names are past the limit of {ALL_NAMES_SIZE} bytes")));
         }
         if name.is_some_and(|name| name.len() > NAME_SIZE) {
-            return Err(invalid(format!("{holder} is past the limit of {NAME_SIZE} bytes")));
+            return Err(
+                Obstacle::PastLimit.because(format!("{holder} is past the limit of {NAME_SIZE} bytes"))
+            );
         }
         if name.is_none() {
             let detail = format!("{holder} has the offset {offset:#x}, outside the string table");
@@ -95,7 +94,7 @@ impl Dynamic {
         Ok(name.map(text))
     }
 
-    pub fn names(&self, holder: &str, tag: DynamicTag, defects: &mut Vec<Defect>) -> io::Result<Vec<String>> {
+    pub fn names(&self, holder: &str, tag: DynamicTag, defects: &mut Vec<Defect>) -> ReadResult<Vec<String>> {
         self.all(tag).filter_map(|offset| self.name(holder, offset, defects).transpose()).collect()
     }
 }

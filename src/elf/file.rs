@@ -1,7 +1,5 @@
 //! The facts of one ELF file, gathered from its tables.
 
-use std::io;
-
 use object::Endianness;
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::FileHeader;
@@ -14,8 +12,9 @@ use super::relocations;
 use super::sections::{self, Section};
 use super::symbols::{self, SymbolTable};
 use super::versions::{self, VersionNeed};
+use crate::support::error::{Obstacle, ReadResult};
 use crate::support::limits::{Limits, SEARCH_PATH_ENTRIES};
-use crate::support::source::{Source, invalid};
+use crate::support::source::Source;
 
 #[derive(Default)]
 pub struct Elf {
@@ -47,7 +46,7 @@ pub struct Elf {
 }
 
 /// In the order of their offsets. This reads only the start of the file.
-pub fn regions(source: &dyn Source, limits: &Limits) -> io::Result<Vec<Region>> {
+pub fn regions(source: &dyn Source, limits: &Limits) -> ReadResult<Vec<Region>> {
     Ok(match is_64_bit(source)? {
         true => Image::<FileHeader64<Endianness>>::open(source, limits)?.regions(),
         false => Image::<FileHeader32<Endianness>>::open(source, limits)?.regions(),
@@ -55,20 +54,19 @@ pub fn regions(source: &dyn Source, limits: &Limits) -> io::Result<Vec<Region>> 
 }
 
 /// `sought` names are looked up in the full symbol table too, to tell hidden from absent.
-pub fn read(source: &dyn Source, limits: &Limits, sought: &[String]) -> io::Result<Elf> {
+pub fn read(source: &dyn Source, limits: &Limits, sought: &[String]) -> ReadResult<Elf> {
     match is_64_bit(source)? {
         true => read_class::<FileHeader64<Endianness>>(source, limits, sought),
         false => read_class::<FileHeader32<Endianness>>(source, limits, sought),
     }
 }
 
-fn is_64_bit(source: &dyn Source) -> io::Result<bool> {
+fn is_64_bit(source: &dyn Source) -> ReadResult<bool> {
     match source.read_up_to(0, 5)?.get(4) {
         Some(class @ (1 | 2)) => Ok(*class == 2),
-        Some(class) => {
-            Err(invalid(format!("the ELF header is damaged: class {class} is neither 32 nor 64 bit")))
-        }
-        None => Err(invalid("the ELF file is truncated inside its header")),
+        Some(class) => Err(Obstacle::Corrupt
+            .because(format!("the ELF header is damaged: class {class} is neither 32 nor 64 bit"))),
+        None => Err(Obstacle::Truncated.because("the ELF file is truncated inside its header")),
     }
 }
 
@@ -76,7 +74,7 @@ fn read_class<H: FileHeader<Endian = Endianness>>(
     source: &dyn Source,
     limits: &Limits,
     sought: &[String],
-) -> io::Result<Elf> {
+) -> ReadResult<Elf> {
     let image = Image::<H>::open(source, limits)?;
     let mut elf = Elf {
         machine: image.machine(),
@@ -103,7 +101,7 @@ fn read_class<H: FileHeader<Endian = Endianness>>(
     Ok(elf)
 }
 
-fn read_dynamic<H: FileHeader<Endian = Endianness>>(image: &Image<H>, elf: &mut Elf) -> io::Result<()> {
+fn read_dynamic<H: FileHeader<Endian = Endianness>>(image: &Image<H>, elf: &mut Elf) -> ReadResult<()> {
     if elf.kind == Kind::SharedLibrary && image.segment(elf::PT_DYNAMIC).is_none() {
         elf.defects.push(DefectKind::MissingTable.with("the shared object has no dynamic section"));
     }
@@ -114,7 +112,8 @@ fn read_dynamic<H: FileHeader<Endian = Endianness>>(image: &Image<H>, elf: &mut 
     elf.rpath = dynamic.names("DT_RPATH", elf::DT_RPATH, &mut elf.defects)?.pop();
     elf.runpath = dynamic.names("DT_RUNPATH", elf::DT_RUNPATH, &mut elf.defects)?.pop();
     if elf.rpath.iter().chain(&elf.runpath).any(|list| list.split(':').count() > SEARCH_PATH_ENTRIES) {
-        return Err(invalid(format!("a search path is past the limit of {SEARCH_PATH_ENTRIES} entries")));
+        return Err(Obstacle::PastLimit
+            .because(format!("a search path is past the limit of {SEARCH_PATH_ENTRIES} entries")));
     }
 
     // Linkers older than the PIE flag still give only executables a DT_DEBUG.

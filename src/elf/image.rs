@@ -1,6 +1,5 @@
 //! The file header and the segments: what the file is, and where an address lies in it.
 
-use std::io;
 use std::ops::Range;
 
 use object::Endianness;
@@ -10,8 +9,9 @@ use object::read::elf::{FileHeader, ProgramHeader};
 
 use super::defect::{Defect, DefectKind};
 use super::kind::Kind;
+use crate::support::error::{Obstacle, ReadError, ReadResult};
 use crate::support::limits::{Limits, enforce};
-use crate::support::source::{Source, invalid};
+use crate::support::source::Source;
 
 const SMALLEST_PAGE: u64 = 4096;
 
@@ -42,16 +42,17 @@ pub struct Region {
 }
 
 impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
-    pub fn open(source: &'a dyn Source, limits: &'a Limits) -> io::Result<Self> {
+    pub fn open(source: &'a dyn Source, limits: &'a Limits) -> ReadResult<Self> {
         let bytes = source.read_up_to(0, size_of::<H>() as u64)?;
         let header = *records::<H>(&bytes).first().ok_or_else(|| truncated("its header"))?;
-        let endian = (header.endian().ok().filter(|_| header.is_supported()))
-            .ok_or_else(|| invalid("the ELF header is damaged: unknown byte order or version"))?;
+        let endian = (header.endian().ok().filter(|_| header.is_supported())).ok_or_else(|| {
+            Obstacle::Corrupt.because("the ELF header is damaged: unknown byte order or version")
+        })?;
         let mut image = Self { source, limits, header, endian, segments: Vec::new() };
         let count = u64::from(header.e_phnum(endian));
         let entry_size = size_of::<H::ProgramHeader>();
         if count > 0 && usize::from(header.e_phentsize(endian)) != entry_size {
-            return Err(invalid("the ELF header is damaged: wrong program header size"));
+            return Err(Obstacle::Corrupt.because("the ELF header is damaged: wrong program header size"));
         }
         let table = source.read_up_to(header.e_phoff(endian).into(), count * entry_size as u64)?;
         if table.len() as u64 != count * entry_size as u64 {
@@ -114,7 +115,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
     }
 
     /// The largest page size that every load segment allows.
-    pub fn alignment(&self, defects: &mut Vec<Defect>) -> io::Result<Option<u64>> {
+    pub fn alignment(&self, defects: &mut Vec<Defect>) -> ReadResult<Option<u64>> {
         let mut alignment: Option<u64> = None;
         for load in self.loads() {
             if load.file_size > 0 && load.offset.saturating_add(load.file_size) > self.source.size() {
@@ -142,7 +143,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
         self.segment(elf::PT_GNU_STACK).map(|stack| stack.executable)
     }
 
-    pub fn interpreter(&self) -> io::Result<Option<String>> {
+    pub fn interpreter(&self) -> ReadResult<Option<String>> {
         let Some(segment) = self.segment(elf::PT_INTERP) else { return Ok(None) };
         let path = self.source.read_up_to(segment.offset, segment.file_size.min(4096))?;
         Ok(string_at(&path, 0).map(text))
@@ -195,13 +196,13 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
     }
 
     /// Up to `length` bytes at an address. Empty when no segment holds the address.
-    pub fn read_some(&self, address: u64, length: u64) -> io::Result<Vec<u8>> {
+    pub fn read_some(&self, address: u64, length: u64) -> ReadResult<Vec<u8>> {
         let (offset, available) = self.locate(address).unwrap_or_default();
         self.source.read_up_to(offset, length.min(available))
     }
 
     /// A whole table, or `None` when no one segment holds it.
-    pub fn read_table(&self, name: &str, address: u64, size: u64) -> io::Result<Option<Vec<u8>>> {
+    pub fn read_table(&self, name: &str, address: u64, size: u64) -> ReadResult<Option<Vec<u8>>> {
         match self.locate(address) {
             _ if size == 0 => Ok(Some(Vec::new())),
             Some((offset, available)) if size <= available => {
@@ -212,13 +213,13 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
         }
     }
 
-    pub fn enforce_table_size(&self, name: &str, size: u64) -> io::Result<()> {
+    pub fn enforce_table_size(&self, name: &str, size: u64) -> ReadResult<()> {
         enforce(&format!("the size of {name} in bytes"), size, self.limits.table_size, "--max-table-size")
     }
 }
 
-pub fn truncated(part: &str) -> io::Error {
-    invalid(format!("the ELF file is truncated inside {part}"))
+pub fn truncated(part: &str) -> ReadError {
+    Obstacle::Truncated.because(format!("the ELF file is truncated inside {part}"))
 }
 
 /// The whole records in `bytes`.

@@ -1,7 +1,5 @@
 //! Where the loader writes the address of each symbol.
 
-use std::io;
-
 use object::Endianness;
 use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, Rel, Rela};
@@ -9,6 +7,7 @@ use object::read::elf::{FileHeader, Rel, Rela};
 use super::defect::Defect;
 use super::dynamic::Dynamic;
 use super::image::{Image, records};
+use crate::support::error::ReadResult;
 use crate::support::limits::Limits;
 use crate::support::source::Source;
 
@@ -20,7 +19,7 @@ pub struct Slot {
 }
 
 /// The slots of a 64-bit file.
-pub fn slots(source: &dyn Source, limits: &Limits) -> io::Result<Vec<Slot>> {
+pub fn slots(source: &dyn Source, limits: &Limits) -> ReadResult<Vec<Slot>> {
     let image = Image::<FileHeader64<Endianness>>::open(source, limits)?;
     Dynamic::open(&image, &mut Vec::new())?.map_or(Ok(Vec::new()), |dynamic| read(&image, &dynamic))
 }
@@ -40,7 +39,7 @@ fn tables(dynamic: &Dynamic) -> impl Iterator<Item = (u64, u64, bool)> {
 pub(super) fn read<H: FileHeader<Endian = Endianness>>(
     image: &Image<H>,
     dynamic: &Dynamic,
-) -> io::Result<Vec<Slot>> {
+) -> ReadResult<Vec<Slot>> {
     let (endian, base) = (image.endian, image.base_address());
     let mut slots = Vec::new();
     for (address, size, addends) in tables(dynamic) {

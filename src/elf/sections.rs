@@ -1,12 +1,12 @@
 //! Section headers. The loader never reads them, so garbage here is no error: they are just unknown.
 
-use std::io;
 use std::ops::Range;
 
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{Endianness, elf};
 
 use super::image::{Image, records, string_at, text, truncated};
+use crate::support::error::ReadResult;
 
 pub struct Section {
     pub name: String,
@@ -20,7 +20,7 @@ pub struct Section {
 const NAMES_SIZE: u64 = 4 << 20;
 const NAME_LENGTH: usize = 64;
 
-pub(super) fn read<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> io::Result<Option<Vec<Section>>> {
+pub(super) fn read<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> ReadResult<Option<Vec<Section>>> {
     let (header, endian) = (&image.header, image.endian);
     let size = u64::from(header.e_shnum(endian)) * size_of::<H::SectionHeader>() as u64;
     let offset: u64 = header.e_shoff(endian).into();
@@ -70,7 +70,7 @@ pub(super) fn private_symbols<H: FileHeader<Endian = Endianness>>(
     image: &Image<H>,
     sections: Option<&[Section]>,
     sought: &[String],
-) -> io::Result<Vec<String>> {
+) -> ReadResult<Vec<String>> {
     let sections = sections.filter(|_| !sought.is_empty()).unwrap_or_default();
     let Some(table) = sections.iter().find(|section| section.is_symbol_table) else { return Ok(Vec::new()) };
     let Some(strings) = sections.get(table.link as usize) else { return Ok(Vec::new()) };

@@ -1,7 +1,6 @@
 //! The dynamic symbol table, kept compact because a library can have a million symbols.
 
 use std::collections::HashMap;
-use std::io;
 
 use object::read::elf::{FileHeader, Sym};
 use object::{Endianness, U16, U32, U64, elf};
@@ -10,6 +9,7 @@ use super::defect::{Defect, DefectKind};
 use super::dynamic::Dynamic;
 use super::image::{Image, records, string_at, text};
 use super::relocations;
+use crate::support::error::ReadResult;
 
 #[derive(Default)]
 pub struct SymbolTable {
@@ -100,7 +100,7 @@ pub fn read<H: FileHeader<Endian = Endianness>>(
     dynamic: Dynamic,
     versions: HashMap<u16, String>,
     defects: &mut Vec<Defect>,
-) -> io::Result<SymbolTable> {
+) -> ReadResult<SymbolTable> {
     let mut table = SymbolTable { versions, ..SymbolTable::default() };
     let Some(address) = dynamic.get(elf::DT_SYMTAB) else { return Ok(table) };
     let Some(count) = count(image, &dynamic)? else {
@@ -157,7 +157,7 @@ pub fn read<H: FileHeader<Endian = Endianness>>(
 }
 
 /// No dynamic entry gives the number of symbols; the hash tables imply it.
-fn count<H: FileHeader<Endian = Endianness>>(image: &Image<H>, dynamic: &Dynamic) -> io::Result<Option<u64>> {
+fn count<H: FileHeader<Endian = Endianness>>(image: &Image<H>, dynamic: &Dynamic) -> ReadResult<Option<u64>> {
     let endian = image.endian;
     if let Some(address) = dynamic.get(elf::DT_HASH) {
         let bytes = image.read_some(address, 16)?;

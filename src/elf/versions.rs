@@ -1,7 +1,6 @@
 //! Symbol versions: those that a file needs from others, and those that it defines.
 
 use std::collections::{HashMap, HashSet};
-use std::io;
 
 use object::pod::Pod;
 use object::read::elf::FileHeader;
@@ -10,8 +9,8 @@ use object::{Endianness, elf};
 use super::defect::{Defect, DefectKind};
 use super::dynamic::Dynamic;
 use super::image::{Image, records};
+use crate::support::error::{Obstacle, ReadResult};
 use crate::support::limits::VERSION_ENTRIES;
-use crate::support::source::invalid;
 
 pub struct VersionNeed {
     pub library: String,
@@ -28,7 +27,7 @@ struct Chains {
 }
 
 impl Chains {
-    fn open<H: FileHeader<Endian = Endianness>>(image: &Image<H>, address: u64) -> io::Result<Self> {
+    fn open<H: FileHeader<Endian = Endianness>>(image: &Image<H>, address: u64) -> ReadResult<Self> {
         Ok(Self { bytes: image.read_some(address, 256 << 10)?, visited: 0 })
     }
 
@@ -37,14 +36,13 @@ impl Chains {
         &mut self,
         mut offset: usize,
         next: impl Fn(&T) -> u32,
-    ) -> io::Result<Option<Vec<(usize, T)>>> {
+    ) -> ReadResult<Option<Vec<(usize, T)>>> {
         let mut chain = Vec::new();
         while let Some(record) = self.bytes.get(offset..).and_then(|rest| records::<T>(rest).first()) {
             self.visited += 1;
             if self.visited > VERSION_ENTRIES {
-                return Err(invalid(format!(
-                    "a version chain is past the limit of {VERSION_ENTRIES} entries"
-                )));
+                return Err(Obstacle::PastLimit
+                    .because(format!("a version chain is past the limit of {VERSION_ENTRIES} entries")));
             }
             chain.push((offset, *record));
             match next(record) {
@@ -75,7 +73,7 @@ pub fn read<H: FileHeader<Endian = Endianness>>(
     dynamic: &Dynamic,
     needed: &HashSet<&String>,
     defects: &mut Vec<Defect>,
-) -> io::Result<Versions> {
+) -> ReadResult<Versions> {
     let mut versions = Versions::default();
     if let Some(address) = dynamic.get(elf::DT_VERNEED) {
         match read_needs(Chains::open(image, address)?, image.endian, dynamic, needed, defects)? {
@@ -98,7 +96,7 @@ fn read_needs(
     dynamic: &Dynamic,
     needed: &HashSet<&String>,
     defects: &mut Vec<Defect>,
-) -> io::Result<Option<Vec<VersionNeed>>> {
+) -> ReadResult<Option<Vec<VersionNeed>>> {
     let Some(needs) = chains.follow(0, |need: &elf::Verneed<Endianness>| need.vn_next.get(endian))? else {
         return Ok(None);
     };
@@ -136,7 +134,7 @@ fn read_definitions(
     endian: Endianness,
     dynamic: &Dynamic,
     defects: &mut Vec<Defect>,
-) -> io::Result<Option<Vec<(u16, String)>>> {
+) -> ReadResult<Option<Vec<(u16, String)>>> {
     let Some(definitions) =
         chains.follow(0, |definition: &elf::Verdef<Endianness>| definition.vd_next.get(endian))?
     else {

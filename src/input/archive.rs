@@ -1,7 +1,7 @@
 //! Lists a zip archive's members as an installer would see them.
 
 use std::collections::HashMap;
-use std::io::{self, BufReader};
+use std::io::BufReader;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -11,9 +11,10 @@ use super::decoder::Method;
 use super::member::{LOCAL_HEADER_SIZE, Location};
 use super::wheel::{self, Wheel};
 use super::{Entry, Kind, Origin, Package, foreign};
-use crate::support::gaps::{Gaps, Note};
+use crate::support::error::{Obstacle, ReadResult};
+use crate::support::gaps::{Gaps, Skip};
 use crate::support::limits::{Limits, enforce};
-use crate::support::source::{Reader, Source, invalid};
+use crate::support::source::{Reader, Source};
 
 pub fn open(
     name: &str,
@@ -21,34 +22,42 @@ pub fn open(
     source: Arc<dyn Source>,
     limits: &Limits,
     gaps: &mut Gaps,
-) -> io::Result<Package> {
+) -> ReadResult<Package> {
     let starts_as_zip = source.read_up_to(0, 2)? == b"PK";
     let archive = match ZipArchive::new(BufReader::with_capacity(16 << 10, Reader::new(&*source))) {
         // A cut-off archive can end in a stored zip, whose directory must not pass for its own.
         Ok(archive) if starts_as_zip && archive.offset() != 0 => {
-            return Err(invalid("the zip archive is truncated or damaged: its directory is misplaced"));
+            return Err(Obstacle::Corrupt
+                .because("the zip archive is truncated or damaged: its directory is misplaced"));
         }
         Ok(archive) => archive,
         Err(error) if starts_as_zip => {
-            return Err(invalid(format!("the zip archive is truncated or damaged: {error}")));
+            return Err(
+                Obstacle::Corrupt.because(format!("the zip archive is truncated or damaged: {error}"))
+            );
         }
-        Err(_) => return Err(invalid(format!("not a wheel: it is {}", foreign::describe(&*source)?))),
+        Err(_) => {
+            return Err(
+                Obstacle::NotAnInput.because(format!("not a wheel: it is {}", foreign::describe(&*source)?))
+            );
+        }
     };
     enforce("the member count", archive.len() as u64, limits.members, "--max-members")?;
     if archive.has_duplicate_names() {
         let reason = "of members that share a name, all but the last, which is the one that pip installs";
-        gaps.skipped.push(Note::new(name, None, reason));
+        gaps.skip(name, None, Skip::DuplicateMember, reason);
     }
 
     let mut entries = Vec::new();
     let mut extents = Vec::new();
     let mut total_size = 0u64;
     for index in 0..archive.len() {
-        let member = archive.by_index_data(index)?;
+        let member =
+            archive.by_index_data(index).map_err(|error| Obstacle::Corrupt.because(error.to_string()))?;
         let path = member.name().unwrap_or_else(|_| String::from_utf8_lossy(member.name_raw()));
         if escapes(&path) {
             let reason = "the member's name leads outside the installation folder; pip refuses such a wheel";
-            gaps.unreadable.push(Note::new(name, Some(&path), reason));
+            gaps.refuse(name, Some(&path), Obstacle::UnsafePath.because(reason));
             continue;
         }
         if path.ends_with('/') {
@@ -60,7 +69,7 @@ pub fn open(
             enforce(&what(), total_size, limits.inflated_size, "--max-inflated-size")?;
         }
         match method(member.compression(), member.encrypted()) {
-            Err(reason) => gaps.unreadable.push(Note::new(name, Some(&path), reason)),
+            Err(reason) => gaps.refuse(name, Some(&path), Obstacle::Unsupported.because(reason)),
             Ok(method) => {
                 let (header, compressed_size, size) =
                     (member.header_start(), member.compressed_size(), member.size());
@@ -98,10 +107,10 @@ fn escapes(path: &str) -> bool {
 }
 
 /// Members that share their bytes are how a small archive inflates without end.
-fn refuse_overlaps(mut extents: Vec<(u64, u64, usize)>, entries: &[Entry]) -> io::Result<()> {
+fn refuse_overlaps(mut extents: Vec<(u64, u64, usize)>, entries: &[Entry]) -> ReadResult<()> {
     extents.sort_unstable();
     match extents.windows(2).find(|pair| pair[0].0.saturating_add(pair[0].1) > pair[1].0) {
-        Some(pair) => Err(invalid(format!(
+        Some(pair) => Err(Obstacle::Corrupt.because(format!(
             "the members {} and {} overlap",
             entries[pair[0].2].path, entries[pair[1].2].path
         ))),

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::{Mutex, PoisonError};
 
+use crate::support::error::ReadResult;
 use crate::support::source::Source;
 
 const BLOCK_SIZE: u64 = 256 << 10;
@@ -25,7 +26,7 @@ impl Source for BlockCache {
         self.source.size()
     }
 
-    fn read_at(&self, mut offset: u64, mut buffer: &mut [u8]) -> io::Result<()> {
+    fn read_at(&self, mut offset: u64, mut buffer: &mut [u8]) -> ReadResult<()> {
         let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
         while !buffer.is_empty() {
             let start = offset - offset % BLOCK_SIZE;

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use libz_rs_sys as zlib;
 
-use crate::support::source::{Source, invalid};
+use crate::support::error::{Obstacle, ReadError, ReadResult};
+use crate::support::source::Source;
 
 #[derive(Clone, Copy)]
 pub enum Method {
@@ -31,7 +32,7 @@ enum Codec {
 }
 
 impl Decoder {
-    pub fn new(method: Method, compressed: Range<u64>) -> io::Result<Self> {
+    pub fn new(method: Method, compressed: Range<u64>) -> ReadResult<Self> {
         let codec = match method {
             Method::Stored => Codec::Stored,
             Method::Deflate => Codec::Deflate(Inflater::new()?),
@@ -51,11 +52,13 @@ impl Decoder {
         Some(Self { codec, position: self.position, remaining, buffer: Vec::new(), buffered: 0..0 })
     }
 
-    pub fn fill(&mut self, archive: &dyn Source, mut output: &mut [u8]) -> io::Result<()> {
+    pub fn fill(&mut self, archive: &dyn Source, mut output: &mut [u8]) -> ReadResult<()> {
         while !output.is_empty() {
             let (consumed, produced) = self.step(archive, output)?;
             if consumed == 0 && produced == 0 {
-                return Err(invalid("the member holds fewer bytes than its header declares"));
+                return Err(
+                    Obstacle::Truncated.because("the member holds fewer bytes than its header declares")
+                );
             }
             self.remaining.start += consumed as u64;
             self.position += produced as u64;
@@ -64,7 +67,7 @@ impl Decoder {
         Ok(())
     }
 
-    fn step(&mut self, archive: &dyn Source, output: &mut [u8]) -> io::Result<(usize, usize)> {
+    fn step(&mut self, archive: &dyn Source, output: &mut [u8]) -> ReadResult<(usize, usize)> {
         let left = self.remaining.end - self.remaining.start;
         if self.buffered.is_empty() && !matches!(self.codec, Codec::Stored) {
             // Most members are asked for their first bytes only, so a small request reads little.
@@ -92,8 +95,8 @@ impl Decoder {
     }
 }
 
-fn corrupt() -> io::Error {
-    invalid("the compressed data is corrupt, so the member cannot match its CRC checksum")
+fn corrupt() -> ReadError {
+    Obstacle::Corrupt.because("the compressed data is corrupt, so the member cannot match its CRC checksum")
 }
 
 /// zlib-rs through its C interface, the only one that can copy a stream.
@@ -103,7 +106,7 @@ struct Inflater(Box<zlib::z_stream>);
 unsafe impl Send for Inflater {}
 
 impl Inflater {
-    fn new() -> io::Result<Self> {
+    fn new() -> ReadResult<Self> {
         const RAW_DEFLATE: i32 = -15;
         let mut stream = Box::<zlib::z_stream>::default();
         let size = size_of::<zlib::z_stream>() as i32;
@@ -120,7 +123,7 @@ impl Inflater {
         (unsafe { zlib::inflateCopy(&mut *copy, &*self.0) } == zlib::Z_OK).then(|| Self(copy))
     }
 
-    fn inflate(&mut self, input: &[u8], output: &mut [u8]) -> io::Result<(usize, usize)> {
+    fn inflate(&mut self, input: &[u8], output: &mut [u8]) -> ReadResult<(usize, usize)> {
         let room = output.len().min(1 << 30);
         let stream = &mut *self.0;
         (stream.next_in, stream.avail_in) = (input.as_ptr(), input.len() as u32);

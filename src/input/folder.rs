@@ -7,7 +7,8 @@ use walkdir::WalkDir;
 
 use super::wheel::Wheel;
 use super::{Entry, Kind, Origin, Package, has_wheel_suffix};
-use crate::support::gaps::{Gaps, Note};
+use crate::support::error::Obstacle;
+use crate::support::gaps::{Gaps, Skip};
 use crate::support::library_name::is_library_path;
 
 struct Walk<'a> {
@@ -37,7 +38,7 @@ pub fn walk(root: &Path, gaps: &mut Gaps) -> (Package, Vec<PathBuf>) {
             Ok(real) if real_root.starts_with(&real) => {}
             Ok(real) => walk.descend(&link, &real),
             Err(_) if is_library_path(&name) || has_wheel_suffix(&name) => {
-                walk.gaps.skipped.push(Note::new(&walk.tree.name, Some(&name), "a link that leads nowhere"));
+                walk.gaps.skip(&walk.tree.name, Some(&name), Skip::DeadLink, "a link that leads nowhere");
             }
             Err(_) => {}
         }
@@ -64,7 +65,7 @@ impl Walk<'_> {
                     Err(error) => {
                         let name = error.path().map(|path| self.name_of(&shown(path)));
                         let cause = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
-                        self.gaps.unreadable.push(Note::new(&self.tree.name, name.as_deref(), cause));
+                        self.gaps.refuse(&self.tree.name, name.as_deref(), Obstacle::Io.because(cause));
                         continue;
                     }
                 };

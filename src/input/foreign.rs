@@ -1,13 +1,12 @@
 //! Names what a file is when it is not what its name promises.
 
-use std::io;
-
 use goblin::Hint;
 
+use crate::support::error::ReadResult;
 use crate::support::source::Source;
 
 /// A phrase that follows "it is".
-pub fn describe(source: &dyn Source) -> io::Result<&'static str> {
+pub fn describe(source: &dyn Source) -> ReadResult<&'static str> {
     let head = source.read_up_to(0, 512)?;
     let text = String::from_utf8_lossy(&head).trim_start_matches('\u{feff}').trim_start().to_lowercase();
     let is_text = !head.contains(&0);

@@ -8,7 +8,8 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::decoder::{Decoder, Method};
-use crate::support::source::{Source, invalid};
+use crate::support::error::{Obstacle, ReadResult};
+use crate::support::source::Source;
 
 pub const LOCAL_HEADER_SIZE: u64 = 30;
 /// The start of a member is kept: it holds all the tables of most ELF files.
@@ -43,17 +44,19 @@ struct State {
 }
 
 impl Member {
-    pub fn open(archive: Arc<dyn Source>, location: Location) -> io::Result<Self> {
+    pub fn open(archive: Arc<dyn Source>, location: Location) -> ReadResult<Self> {
         let header = archive.read_up_to(location.header, LOCAL_HEADER_SIZE)?;
         let [b'P', b'K', 3, 4, .., name_low, name_high, extra_low, extra_high] = header[..] else {
-            return Err(invalid("the member's header is damaged"));
+            return Err(Obstacle::Corrupt.because("the member's header is damaged"));
         };
         let names = u64::from(u16::from_le_bytes([name_low, name_high]))
             + u64::from(u16::from_le_bytes([extra_low, extra_high]));
         let start = location.header + LOCAL_HEADER_SIZE + names;
         let compressed = start..start.saturating_add(location.compressed_size);
         if compressed.end > archive.size() {
-            return Err(invalid("the member is truncated: it runs past the end of the archive"));
+            return Err(
+                Obstacle::Truncated.because("the member is truncated: it runs past the end of the archive")
+            );
         }
         let state = State {
             frontier: Decoder::new(location.method, compressed.clone())?,
@@ -66,7 +69,7 @@ impl Member {
         Ok(Self { archive, location, compressed, state: Mutex::new(state) })
     }
 
-    fn advance(&self, state: &mut State, output: &mut [u8]) -> io::Result<()> {
+    fn advance(&self, state: &mut State, output: &mut [u8]) -> ReadResult<()> {
         let interval = (self.location.size / CHECKPOINTS).max(STEP);
         let saved = state.checkpoints.last().map_or(HEAD_SIZE as u64 - STEP, |last| last.position);
         if state.frontier.position >= saved + interval {
@@ -78,7 +81,7 @@ impl Member {
         Ok(())
     }
 
-    fn advance_to(&self, state: &mut State, offset: u64) -> io::Result<()> {
+    fn advance_to(&self, state: &mut State, offset: u64) -> ReadResult<()> {
         let mut scratch = std::mem::take(&mut state.scratch);
         while state.frontier.position < offset {
             let piece = piece_of(&mut scratch, offset - state.frontier.position);
@@ -88,7 +91,7 @@ impl Member {
         Ok(())
     }
 
-    fn read_behind(&self, state: &mut State, offset: u64, output: &mut [u8]) -> io::Result<()> {
+    fn read_behind(&self, state: &mut State, offset: u64, output: &mut [u8]) -> ReadResult<()> {
         if let Some(kept) = state.head.get(offset as usize..offset as usize + output.len()) {
             output.copy_from_slice(kept);
             return Ok(());
@@ -128,7 +131,7 @@ impl Source for Member {
         self.location.size
     }
 
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> ReadResult<()> {
         if offset.saturating_add(buffer.len() as u64) > self.size() {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
@@ -142,11 +145,11 @@ impl Source for Member {
         ahead.chunks_mut(STEP as usize).try_for_each(|piece| self.advance(state, piece))
     }
 
-    fn verify(&self) -> io::Result<()> {
+    fn verify(&self) -> ReadResult<()> {
         let state = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
         self.advance_to(state, self.size())?;
         if state.crc.clone().finalize() != self.location.crc32 {
-            return Err(invalid("the member is corrupt: its CRC checksum does not match"));
+            return Err(Obstacle::Corrupt.because("the member is corrupt: its CRC checksum does not match"));
         }
         Ok(())
     }

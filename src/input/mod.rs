@@ -8,14 +8,14 @@ pub mod foreign;
 mod member;
 pub mod wheel;
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::support::gaps::{Gaps, Note};
+use crate::support::error::{Obstacle, ReadError, ReadResult};
+use crate::support::gaps::Gaps;
 use crate::support::limits::Limits;
 use crate::support::pattern::file_name;
-use crate::support::source::{DiskFile, Source, invalid};
+use crate::support::source::{DiskFile, Source};
 use wheel::Wheel;
 
 pub const ELF_MAGIC: &[u8] = b"\x7fELF";
@@ -63,7 +63,7 @@ enum Origin {
 }
 
 impl Entry {
-    pub fn open(&self) -> io::Result<Box<dyn Source>> {
+    pub fn open(&self) -> ReadResult<Box<dyn Source>> {
         Ok(match &self.origin {
             Origin::Disk(path) => Box::new(DiskFile::open(path)?),
             Origin::Archive(archive, location) => Box::new(member::Member::open(archive.clone(), *location)?),
@@ -81,7 +81,7 @@ impl Entry {
 /// Hands each package under `path` to `visit`, one at a time so that memory stays flat.
 pub fn for_each_package(path: &Path, limits: &Limits, gaps: &mut Gaps, visit: &mut Visit) {
     let name = path.to_string_lossy();
-    let opened = std::fs::metadata(path).and_then(|metadata| {
+    let opened = std::fs::metadata(path).map_err(ReadError::from).and_then(|metadata| {
         if metadata.is_dir() {
             let (tree, archives) = folder::walk(path, gaps);
             visit(tree, gaps);
@@ -90,17 +90,17 @@ pub fn for_each_package(path: &Path, limits: &Limits, gaps: &mut Gaps, visit: &m
         } else if metadata.is_file() {
             open_file(path, &name, limits, gaps, visit)
         } else {
-            Err(invalid("not a regular file or a folder"))
+            Err(Obstacle::NotAnInput.because("not a regular file or a folder"))
         }
     });
     if let Err(error) = opened {
-        gaps.unreadable.push(Note::new(&name, None, error));
+        gaps.refuse(&name, None, error);
     }
 }
 
 pub type Visit<'a> = dyn FnMut(Package, &mut Gaps) + 'a;
 
-fn open_file(path: &Path, name: &str, limits: &Limits, gaps: &mut Gaps, visit: &mut Visit) -> io::Result<()> {
+fn open_file(path: &Path, name: &str, limits: &Limits, gaps: &mut Gaps, visit: &mut Visit) -> ReadResult<()> {
     let source = DiskFile::open(path)?;
     let location = path.to_path_buf();
     if source.read_up_to(0, 4)? == ELF_MAGIC && !has_wheel_suffix(name) {
@@ -127,7 +127,7 @@ fn open_file(path: &Path, name: &str, limits: &Limits, gaps: &mut Gaps, visit: &
         });
         match opened {
             Ok(package) => visit(package, gaps),
-            Err(error) => gaps.unreadable.push(Note::new(&name, None, error)),
+            Err(error) => gaps.refuse(&name, None, error),
         }
     }
     outer.kind = Kind::Folder;

@@ -1,12 +1,10 @@
 //! A wheel's name, tags, declared dependencies and installed layout.
 
-use std::io;
-
 use super::{Entry, has_wheel_suffix};
-use crate::support::gaps::{Gaps, Note};
+use crate::support::error::{Obstacle, ReadResult};
+use crate::support::gaps::Gaps;
 use crate::support::limits::METADATA_SIZE;
 use crate::support::pattern::file_name;
-use crate::support::source::invalid;
 
 /// Stands for `lib/python3.N/site-packages` of any N.
 pub const SITE_PACKAGES: &str = "lib/python3/site-packages";
@@ -39,7 +37,7 @@ impl Wheel {
         let mut headers = |entry: Option<&Entry>| {
             entry.map_or_else(Vec::new, |entry| {
                 read_headers(entry).unwrap_or_else(|error| {
-                    gaps.unreadable.push(Note::new(name, Some(&entry.path), error));
+                    gaps.refuse(name, Some(&entry.path), error);
                     Vec::new()
                 })
             })
@@ -156,9 +154,11 @@ fn glibc_of(platform: &str) -> Option<(u32, u32)> {
 }
 
 /// The `Key: value` lines before the first blank one, keys in lower case.
-fn read_headers(entry: &Entry) -> io::Result<Vec<(String, String)>> {
+fn read_headers(entry: &Entry) -> ReadResult<Vec<(String, String)>> {
     if entry.size > METADATA_SIZE {
-        return Err(invalid(format!("the file is past the limit of {METADATA_SIZE} bytes")));
+        return Err(
+            Obstacle::PastLimit.because(format!("the file is past the limit of {METADATA_SIZE} bytes"))
+        );
     }
     let source = entry.open()?;
     let bytes = source.read_up_to(0, entry.size)?;

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
-use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -12,7 +11,8 @@ use crate::elf::Elf;
 use crate::input::{self, ELF_MAGIC, Entry, Kind, Package, foreign};
 use crate::scan::cuda::Cuda;
 use crate::scan::read_elf;
-use crate::support::gaps::{Gaps, Note};
+use crate::support::error::{Obstacle, ReadResult};
+use crate::support::gaps::{Gaps, Skip};
 use crate::support::library_name::is_library_path;
 use crate::support::limits::Limits;
 
@@ -64,7 +64,7 @@ pub fn for_each_input(
         input::for_each_package(path, reading.limits, gaps, &mut |package, gaps| {
             if let Some(system) = package.wheel.other_system() {
                 found_any = true;
-                return gaps.skipped.push(Note::new(&package.name, None, format!("a {system} wheel")));
+                return gaps.skip(&package.name, None, Skip::OtherSystem, format!("a {system} wheel"));
             }
             let facts = Facts::read(package, reading, gaps);
             found_any |= facts.package.kind != Kind::Folder || !facts.files.is_empty();
@@ -73,12 +73,12 @@ pub fn for_each_input(
             } else if facts.package.kind == Kind::Wheel
                 && gaps.unreadable.iter().all(|note| note.input != facts.package.name)
             {
-                gaps.skipped.push(Note::new(&facts.package.name, None, "the wheel holds no ELF file"));
+                gaps.skip(&facts.package.name, None, Skip::NoElfFile, "the wheel holds no ELF file");
             }
         });
         if !found_any && gaps.unreadable.len() == unreadable_before {
             let reason = "nothing to check: it holds no wheel and no ELF file";
-            gaps.unreadable.push(Note::new(&path.to_string_lossy(), None, reason));
+            gaps.refuse(&path.to_string_lossy(), None, Obstacle::NothingToCheck.because(reason));
         }
     }
 }
@@ -110,15 +110,16 @@ impl Facts {
             match content {
                 Ok(Content::Elf(file)) => files.push(*file),
                 Ok(Content::Impostor(what)) => {
-                    gaps.skipped.push(Note::new(
+                    gaps.skip(
                         &package.name,
                         Some(&entry.path),
+                        Skip::NotElf,
                         format!("not ELF: it is {what}"),
-                    ));
+                    );
                     impostors.insert(entry.installed.clone(), what);
                 }
                 Err(error) => {
-                    gaps.unreadable.push(Note::new(&package.name, Some(&entry.path), error));
+                    gaps.refuse(&package.name, Some(&entry.path), error);
                     unreadable.push(entry.installed.clone());
                 }
             }
@@ -127,7 +128,7 @@ impl Facts {
     }
 }
 
-fn read_entry(entry: &Entry, reading: &Reading) -> io::Result<Option<Content>> {
+fn read_entry(entry: &Entry, reading: &Reading) -> ReadResult<Option<Content>> {
     let source = entry.open()?;
     if source.read_up_to(0, 4)? == ELF_MAGIC {
         let (elf, cuda) = read_elf(&*source, &entry.path, reading.limits, reading.sought)?;

@@ -29,7 +29,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::loader::Links;
-use crate::support::gaps::{Gaps, Note};
+use crate::support::error::{Obstacle, ReadError};
+use crate::support::gaps::{Gaps, Skip};
 use crate::support::limits::Limits;
 use crate::support::text::counted;
 pub use child::serve_if_child;
@@ -104,11 +105,9 @@ impl<'a> Prober<'a> {
         let (input, files) = (&links.facts.package.name, &links.facts.files);
         let (mut chosen, left_out) = target::choose(links, &self.settings.recipes);
         self.used_recipes.extend(chosen.iter().filter_map(|(_, recipe)| *recipe));
-        gaps.skipped.extend(
-            left_out
-                .into_iter()
-                .map(|index| Note::new(input, Some(&files[index].path), "not probed: no recipe names it")),
-        );
+        for index in left_out {
+            gaps.skip(input, Some(&files[index].path), Skip::NotProbed, "not probed: no recipe names it");
+        }
         let modules = chosen
             .extract_if(.., |(index, _)| {
                 self.settings.python.is_none() && target::needs_python(links, *index)
@@ -119,19 +118,22 @@ impl<'a> Prober<'a> {
                 "the probe skipped {}, which only Python can load; pass --python PATH",
                 counted(modules, "extension module")
             );
-            gaps.skipped.push(Note::new(input, None, reason));
+            gaps.skip(input, None, Skip::NotProbed, reason);
         }
         self.has_tried_any |= !chosen.is_empty();
-        chosen.retain(|&(index, _)| {
-            let misfit = target::misfit(links, index)
-                .map(|reason| cannot_probe(input, Some(&files[index].path), &reason));
-            misfit.map(|note| gaps.unreadable.push(note)).is_none()
-        });
+        let mut fitting = Vec::new();
+        for (index, recipe) in chosen {
+            match target::misfit(links, index) {
+                Some(reason) => gaps.refuse(input, Some(&files[index].path), cannot_probe(&reason)),
+                None => fitting.push((index, recipe)),
+            }
+        }
+        let chosen = fitting;
         if chosen.is_empty() {
             return Vec::new();
         }
         self.probe_chosen(links, &chosen, cuda_major, gaps).unwrap_or_else(|reason| {
-            gaps.unreadable.push(cannot_probe(input, None, &reason));
+            gaps.refuse(input, None, cannot_probe(&reason));
             Vec::new()
         })
     }
@@ -185,8 +187,9 @@ impl<'a> Prober<'a> {
                 }
                 Err(reason) => Some(reason),
             };
-            gaps.unreadable
-                .extend(blocked.map(|reason| cannot_probe(&package.name, Some(&file.path), &reason)));
+            if let Some(reason) = blocked {
+                gaps.refuse(&package.name, Some(&file.path), cannot_probe(&reason));
+            }
         }
         Ok(results)
     }
@@ -201,22 +204,22 @@ impl<'a> Prober<'a> {
             .enumerate()
             .filter(|(number, _)| !self.used_recipes.contains(number));
         for glob in unused.filter_map(|(_, recipe)| recipe.file.as_ref()) {
-            gaps.unreadable.push(cannot_probe(
+            gaps.refuse(
                 &inputs,
                 None,
-                &format!("no library matches the recipe for `{}`", glob.as_str()),
-            ));
+                cannot_probe(&format!("no library matches the recipe for `{}`", glob.as_str())),
+            );
         }
         if !self.has_tried_any && gaps.unreadable.is_empty() {
-            gaps.unreadable.push(cannot_probe(
+            gaps.refuse(
                 &inputs,
                 None,
-                "there is no library that it can load; extension modules need --python PATH",
-            ));
+                cannot_probe("there is no library that it can load; extension modules need --python PATH"),
+            );
         }
     }
 }
 
-fn cannot_probe(input: &str, file: Option<&str>, reason: &str) -> Note {
-    Note::new(input, file, format!("cannot probe: {reason}"))
+fn cannot_probe(reason: &str) -> ReadError {
+    Obstacle::CannotProbe.because(format!("cannot probe: {reason}"))
 }

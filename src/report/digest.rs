@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use crate::check::Report;
 use crate::model::finding::{Finding, Level};
 use crate::probe::Probed;
-use crate::support::gaps::Note;
+use crate::support::gaps::{Gaps, Note};
 use crate::support::pattern::file_name;
 use crate::support::text::{counted, printable};
 
@@ -98,13 +98,21 @@ fn place(input: &str, file: Option<&str>) -> String {
     }
 }
 
+impl Gaps {
+    /// Each note under its label, the skipped ones first.
+    pub(super) fn labelled(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let skipped = self.skipped.iter().map(|note| ("skipped", note.sentence()));
+        skipped.chain(self.unreadable.iter().map(|note| ("not checked", note.sentence())))
+    }
+}
+
 impl Finding {
     pub(super) fn place(&self) -> String {
         place(&self.input, self.file.as_deref())
     }
 }
 
-impl Note {
+impl<Kind> Note<Kind> {
     pub(super) fn sentence(&self) -> String {
         format!("{}: {}", place(&self.input, self.file.as_deref()), self.reason)
     }

@@ -3,6 +3,7 @@
 use super::advice::advice;
 use crate::check::Report;
 use crate::model::finding::{Finding, Level};
+use crate::support::gaps::Note;
 use crate::support::text::printable;
 
 const ANNOTATIONS_PER_LEVEL: usize = 10;
@@ -65,19 +66,12 @@ fn commands(level: &str, mut annotations: Vec<Annotation>) -> String {
 }
 
 pub fn step_summary(report: &Report) -> String {
-    let row = |cells: [&str; 6]| format!("| {} |\n", cells.map(markdown).join(" | "));
-    let gaps = [("not checked", &report.gaps.unreadable), ("skipped", &report.gaps.skipped)].map(
-        |(label, notes)| {
-            notes.iter().map(move |note| {
-                row([label, "", &note.input, note.file.as_deref().unwrap_or(""), &note.reason, ""])
-            })
-        },
-    );
+    let unreadable = report.gaps.unreadable.iter().map(|note| note_row("not checked", note));
+    let skipped = report.gaps.skipped.iter().map(|note| note_row("skipped", note));
     let findings = report.groups().into_iter().flatten().map(|finding| {
         let Finding { rule, input, message, help, .. } = finding;
         row([finding.level.name(), rule, input, finding.file.as_deref().unwrap_or(""), message, help])
     });
-    let [unreadable, skipped] = gaps;
     let probes =
         report.probe_accounts().into_iter().map(|lines| row(["probe", "", "", "", &lines.join("; "), ""]));
     let mut rows = unreadable.chain(findings).chain(probes).chain(skipped).peekable();
@@ -92,6 +86,14 @@ pub fn step_summary(report: &Report) -> String {
         0 => text + "\n",
         left => text + &format!("\n{left} more rows do not fit here; `--format json` lists all.\n\n"),
     }
+}
+
+fn row(cells: [&str; 6]) -> String {
+    format!("| {} |\n", cells.map(markdown).join(" | "))
+}
+
+fn note_row<Kind>(label: &str, note: &Note<Kind>) -> String {
+    row([label, "", &note.input, note.file.as_deref().unwrap_or(""), &note.reason, ""])
 }
 
 /// Text that stays text inside a table cell.

@@ -22,12 +22,7 @@ pub fn render(report: &Report, color: bool) -> String {
 }
 
 pub fn notes(gaps: &Gaps) -> String {
-    let notes = gaps
-        .skipped
-        .iter()
-        .map(|note| ("skipped", note))
-        .chain(gaps.unreadable.iter().map(|note| ("not checked", note)));
-    notes.map(|(label, note)| printable(&format!("{label}: {}", note.sentence())) + "\n").collect()
+    gaps.labelled().map(|(label, note)| printable(&format!("{label}: {note}")) + "\n").collect()
 }
 
 fn findings(group: &[&Finding], color: bool) -> String {

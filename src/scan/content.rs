@@ -1,10 +1,9 @@
 //! Reads an ELF file: every scanner in one pass, and then the tables.
 
-use std::io;
-
 use super::cuda::{Cuda, Getters, Marks};
 use super::pass;
 use crate::elf::{self, Elf};
+use crate::support::error::ReadResult;
 use crate::support::limits::Limits;
 use crate::support::source::Source;
 
@@ -14,7 +13,7 @@ pub fn read_elf(
     path: &str,
     limits: &Limits,
     sought: &[String],
-) -> io::Result<(Elf, Cuda)> {
+) -> ReadResult<(Elf, Cuda)> {
     let (mut marks, mut getters) = (Marks::default(), Getters::default());
     let scanned = elf::regions(source, limits)
         .and_then(|regions| pass::run(source, &regions, &mut [&mut marks, &mut getters]));
@@ -28,7 +27,7 @@ pub fn read_elf(
 
 /// Takes all of `source` as data, so that a fuzzer need not find an ELF header first.
 #[cfg(fuzzing)]
-pub fn read_device_code(source: &dyn Source, limits: &Limits) -> io::Result<Cuda> {
+pub fn read_device_code(source: &dyn Source, limits: &Limits) -> ReadResult<Cuda> {
     let mut marks = Marks::default();
     let whole = elf::Region { bytes: 0..source.size(), code_for: None, has_data: true };
     pass::run(source, &[whole], &mut [&mut marks])?;

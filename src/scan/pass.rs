@@ -1,8 +1,7 @@
 //! The one pass over a file's bytes, which every scanner shares so that a member is inflated once.
 
-use std::io;
-
 use crate::elf::Region;
+use crate::support::error::ReadResult;
 use crate::support::source::{Source, Window};
 
 /// Longer than anything that a scanner looks for, so that nothing hides across two pieces.
@@ -20,12 +19,12 @@ pub trait Scanner {
     fn search(&mut self, piece: Piece) -> Option<usize>;
 
     /// Reads the claimed structure at `start`, and gives a later offset for the pass to resume at.
-    fn read_claimed(&mut self, _window: &mut Window, start: u64) -> io::Result<u64> {
+    fn read_claimed(&mut self, _window: &mut Window, start: u64) -> ReadResult<u64> {
         Ok(start + 1)
     }
 }
 
-pub fn run(source: &dyn Source, regions: &[Region], scanners: &mut [&mut dyn Scanner]) -> io::Result<()> {
+pub fn run(source: &dyn Source, regions: &[Region], scanners: &mut [&mut dyn Scanner]) -> ReadResult<()> {
     let mut window = Window::new(source);
     let mut position = 0;
     for region in regions {
@@ -80,7 +79,7 @@ mod tests {
             self.claims.map(|_| place)
         }
 
-        fn read_claimed(&mut self, _: &mut Window, start: u64) -> io::Result<u64> {
+        fn read_claimed(&mut self, _: &mut Window, start: u64) -> ReadResult<u64> {
             self.claimed.push(start);
             Ok(start + self.claims.unwrap())
         }

@@ -2,24 +2,50 @@
 
 use serde::Serialize;
 
-/// Something that was skipped, or could not be checked, and why.
-#[derive(Clone, PartialEq, Serialize)]
-pub struct Note {
-    pub input: String,
-    pub file: Option<String>,
-    pub reason: String,
+use super::error::{Obstacle, ReadError};
+
+/// The `kind` of a `skipped` entry in JSON, so each name is a promise.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Skip {
+    OtherSystem,
+    NoElfFile,
+    NotElf,
+    DuplicateMember,
+    DeadLink,
+    /// A rule applies, and its table has no row.
+    IdleRule,
+    NotProbed,
 }
 
-impl Note {
-    pub fn new(input: &str, file: Option<&str>, reason: impl ToString) -> Self {
-        Self { input: input.into(), file: file.map(Into::into), reason: reason.to_string() }
-    }
+#[derive(Serialize)]
+pub struct Note<Kind> {
+    pub input: String,
+    pub file: Option<String>,
+    pub kind: Kind,
+    pub reason: String,
 }
 
 #[derive(Default, Serialize)]
 pub struct Gaps {
     /// There was nothing to check, or no means to that the user asked for. These leave the exit code alone.
-    pub skipped: Vec<Note>,
+    pub skipped: Vec<Note<Skip>>,
     /// These should have been checked and could not be: exit code 2.
-    pub unreadable: Vec<Note>,
+    pub unreadable: Vec<Note<Obstacle>>,
+}
+
+impl Gaps {
+    pub fn skip(&mut self, input: &str, file: Option<&str>, kind: Skip, reason: impl Into<String>) {
+        self.skipped.push(Note {
+            input: input.into(),
+            file: file.map(Into::into),
+            kind,
+            reason: reason.into(),
+        });
+    }
+
+    pub fn refuse(&mut self, input: &str, file: Option<&str>, error: ReadError) {
+        let (kind, reason) = (error.kind, error.to_string());
+        self.unreadable.push(Note { input: input.into(), file: file.map(Into::into), kind, reason });
+    }
 }

@@ -1,8 +1,6 @@
 //! Bounds on what one input may cost. `docs/limits.md` lists them for users.
 
-use std::io;
-
-use crate::support::source::invalid;
+use super::error::{Obstacle, ReadResult};
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -29,9 +27,10 @@ pub const DOCUMENT_SIZE: u64 = 4 << 20;
 pub const NESTING: usize = 16;
 
 /// Refuses an `amount` past `limit`, and names the flag that raises the limit.
-pub fn enforce(what: &str, amount: u64, limit: u64, flag: &str) -> io::Result<()> {
+pub fn enforce(what: &str, amount: u64, limit: u64, flag: &str) -> ReadResult<()> {
     if amount > limit {
-        return Err(invalid(format!("{what} is {amount}, past the limit of {limit}; {flag} raises it")));
+        return Err(Obstacle::PastLimit
+            .because(format!("{what} is {amount}, past the limit of {limit}; {flag} raises it")));
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 pub mod choice;
 pub mod document;
+pub mod error;
 pub mod gaps;
 pub mod library_name;
 pub mod limits;

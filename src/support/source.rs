@@ -5,19 +5,21 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use super::error::ReadResult;
+
 pub trait Source: Send + Sync {
     fn size(&self) -> u64;
 
     /// Fills `buffer` whole, or fails.
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> ReadResult<()>;
 
     /// Checks the checksum, where the source has one.
-    fn verify(&self) -> io::Result<()> {
+    fn verify(&self) -> ReadResult<()> {
         Ok(())
     }
 
     /// Reads `length` bytes, or fewer where the source ends first.
-    fn read_up_to(&self, offset: u64, length: u64) -> io::Result<Vec<u8>> {
+    fn read_up_to(&self, offset: u64, length: u64) -> ReadResult<Vec<u8>> {
         let length = length.min(self.size().saturating_sub(offset)) as usize;
         let mut bytes = Vec::new();
         if length > 0 {
@@ -35,7 +37,7 @@ pub struct DiskFile {
 }
 
 impl DiskFile {
-    pub fn open(path: &Path) -> io::Result<Self> {
+    pub fn open(path: &Path) -> ReadResult<Self> {
         let file = File::open(path)?;
         let size = file.metadata()?.len();
         Ok(Self { file, size })
@@ -47,8 +49,8 @@ impl Source for DiskFile {
         self.size
     }
 
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.file.read_exact_at(buffer, offset)
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> ReadResult<()> {
+        Ok(self.file.read_exact_at(buffer, offset)?)
     }
 }
 
@@ -57,7 +59,7 @@ impl Source for Vec<u8> {
         self.len() as u64
     }
 
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> ReadResult<()> {
         let bytes = self.get(offset as usize..).and_then(|rest| rest.get(..buffer.len()));
         buffer.copy_from_slice(bytes.ok_or(io::ErrorKind::UnexpectedEof)?);
         Ok(())
@@ -119,7 +121,7 @@ impl<'a> Window<'a> {
     }
 
     /// The buffered bytes from `offset` on: at least `wanted`, unless the source ends first.
-    pub fn at(&mut self, offset: u64, wanted: usize) -> io::Result<&[u8]> {
+    pub fn at(&mut self, offset: u64, wanted: usize) -> ReadResult<&[u8]> {
         let size = self.source.size();
         let offset = offset.min(size);
         let end = self.start + self.filled as u64;
@@ -135,11 +137,6 @@ impl<'a> Window<'a> {
     }
 }
 
-/// The error for bytes that are not what their format requires.
-pub fn invalid(cause: impl Into<String>) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, cause.into())
-}
-
 #[cfg(test)]
 mod tests {
     use std::sync::atomic::{AtomicU64, Ordering};
@@ -153,7 +150,7 @@ mod tests {
             self.0.size()
         }
 
-        fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        fn read_at(&self, offset: u64, buffer: &mut [u8]) -> ReadResult<()> {
             self.1.fetch_add(buffer.len() as u64, Ordering::Relaxed);
             self.0.read_at(offset, buffer)
         }

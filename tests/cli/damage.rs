@@ -1,7 +1,7 @@
 //! Damage is named, and never passes.
 
 use crate::support::elf::{HASH, NEEDED, STRTAB};
-use crate::support::{Elf, Member, Method, Sandbox, WHEEL, Zip};
+use crate::support::{Elf, Member, Method, Sandbox, WHEEL, Zip, texts};
 
 /// The damaged wheel must be named with its cause, and a second input must still be reported.
 #[track_caller]
@@ -129,4 +129,34 @@ fn damage_that_the_loader_refuses_is_a_finding() {
         sandbox.write("ext.so", file);
         sandbox.json(&["ext.so"]).exits(1).finds(&["elf-damaged"]).says(cause);
     }
+}
+
+#[test]
+fn each_gap_has_a_kind_for_scripts() {
+    let sandbox = Sandbox::new();
+    let members = vec![
+        Member { name: "../up.so".into(), ..sound_member() },
+        Member { name: "a.so".into(), flags: 1, ..sound_member() },
+        Member { name: "b.so".into(), crc: 1, ..sound_member() },
+        Member::new("c.so", &Elf::default().build()[..100]),
+        Member::new("libd.so", "text"),
+        Member::new("libd.so", "text"),
+        sound_member(),
+    ];
+    sandbox.write(WHEEL, Zip { members, ..Zip::default() }.build());
+    sandbox.write("demo-1.0-py3-none-win_amd64.whl", Zip::wheel(&[]).build());
+    sandbox.write("pure.whl", Zip::wheel(&[]).build());
+    sandbox.write("empty/readme", "");
+    let inputs = [WHEEL, "demo-1.0-py3-none-win_amd64.whl", "pure.whl", "empty", "empty/readme", "gone"];
+    let report = sandbox.json(&inputs).exits(2).value();
+    assert_eq!(
+        texts(&report["skipped"], "kind"),
+        ["duplicate-member", "not-elf", "other-system", "no-elf-file"]
+    );
+    assert_eq!(
+        texts(&report["unreadable"], "kind"),
+        ["unsafe-path", "unsupported", "corrupt", "truncated", "nothing-to-check", "not-an-input", "io"]
+    );
+    let report = sandbox.json(&[WHEEL, "--max-members", "1"]).exits(2).value();
+    assert_eq!(texts(&report["unreadable"], "kind"), ["past-limit"]);
 }

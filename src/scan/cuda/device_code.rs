@@ -1,7 +1,6 @@
 //! What a file's device images add up to: the GPUs that they run on, and the toolkits that built them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 
 use super::fatbin::{CONTAINER_HEADER_SIZE, Image};
 use super::libraries::TABLE;
@@ -9,6 +8,7 @@ use super::target::{Gpu, ImageKind, Target};
 use super::toolkit;
 use super::version::Version;
 use crate::elf::Section;
+use crate::support::error::ReadResult;
 use crate::support::limits::Limits;
 use crate::support::source::Source;
 
@@ -39,7 +39,7 @@ impl DeviceCode {
         sections: Option<&[Section]>,
         source: &dyn Source,
         limits: &Limits,
-    ) -> io::Result<Option<Self>> {
+    ) -> ReadResult<Option<Self>> {
         let named =
             |name| sections?.iter().find(|section| section.name == name).map(|section| section.bytes.clone());
         let (runnable, relocatable) =
@@ -61,7 +61,7 @@ impl DeviceCode {
 }
 
 /// Reads one cubin of each kind. The first ones lie together, so they cost one seek.
-fn toolkits(images: &[Image], source: &dyn Source, limits: &Limits) -> io::Result<BTreeSet<Version>> {
+fn toolkits(images: &[Image], source: &dyn Source, limits: &Limits) -> ReadResult<BTreeSet<Version>> {
     let mut samples = BTreeMap::new();
     let mut ptx_versions = BTreeSet::new();
     for image in images {

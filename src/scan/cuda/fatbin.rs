@@ -1,10 +1,9 @@
 //! Fatbin containers: which device images a file holds. `docs/cuda.md` has the layout.
 
-use std::io;
-
 use super::target::{ImageKind, Scope, Target};
+use crate::support::error::{Obstacle, ReadResult};
 use crate::support::limits::DEVICE_IMAGES;
-use crate::support::source::{Window, invalid};
+use crate::support::source::Window;
 
 /// The magic, version 1, and a header size of 16.
 pub const CONTAINER_START: &[u8] = &[0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];
@@ -29,7 +28,7 @@ pub struct Image {
 }
 
 /// Notes the images of the container at `start`, and returns where scanning resumes.
-pub fn index_container(window: &mut Window, start: u64, images: &mut Vec<Image>) -> io::Result<u64> {
+pub fn index_container(window: &mut Window, start: u64, images: &mut Vec<Image>) -> ReadResult<u64> {
     let file_size = window.source_size();
     let header = window.at(start, CONTAINER_HEADER_SIZE)?;
     let mut position = start + CONTAINER_HEADER_SIZE as u64;
@@ -41,7 +40,8 @@ pub fn index_container(window: &mut Window, start: u64, images: &mut Vec<Image>)
             break;
         };
         if images.len() == DEVICE_IMAGES {
-            return Err(invalid(format!("the device code is past the limit of {DEVICE_IMAGES} images")));
+            return Err(Obstacle::PastLimit
+                .because(format!("the device code is past the limit of {DEVICE_IMAGES} images")));
         }
         images.extend(image);
         position = next;

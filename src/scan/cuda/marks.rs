@@ -1,7 +1,6 @@
 //! Finds the strings that tell what a file holds, and the headers of its fatbins.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
@@ -10,6 +9,7 @@ use super::fatbin;
 use super::libraries::{self, TABLE};
 use super::version::Version;
 use crate::scan::pass::{Piece, Scanner};
+use crate::support::error::ReadResult;
 use crate::support::source::Window;
 
 const MOST_NAMES: usize = 1024;
@@ -70,7 +70,7 @@ impl Scanner for Marks {
         None
     }
 
-    fn read_claimed(&mut self, window: &mut Window, start: u64) -> io::Result<u64> {
+    fn read_claimed(&mut self, window: &mut Window, start: u64) -> ReadResult<u64> {
         fatbin::index_container(window, start, &mut self.images)
     }
 }

@@ -1,7 +1,6 @@
 //! Recognises NVIDIA's runtime, driver, stubs and device code inside an ELF file.
 
 use std::collections::BTreeSet;
-use std::io;
 
 use serde::Serialize;
 use strum::{IntoStaticStr, VariantNames};
@@ -13,6 +12,7 @@ use super::marks::{Marks, NameString};
 use super::version::Version;
 use crate::elf::{Elf, Kind, Symbol};
 use crate::support::choice::Choice;
+use crate::support::error::ReadResult;
 use crate::support::library_name::LibraryName;
 use crate::support::limits::Limits;
 use crate::support::source::Source;
@@ -50,7 +50,7 @@ impl Cuda {
         path: &str,
         source: &dyn Source,
         limits: &Limits,
-    ) -> io::Result<Self> {
+    ) -> ReadResult<Self> {
         if !elf.kind.runs_on_host() {
             return Ok(Self::default());
         }

@@ -1,12 +1,13 @@
 //! Which nvcc built a device image.
 
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{BufReader, Read, Seek, SeekFrom};
 
 use memchr::memmem;
 
 use super::fatbin::{Compression, Image, number};
 use super::version::Version;
-use crate::support::source::{Reader, Source, invalid};
+use crate::support::error::{Obstacle, ReadResult};
+use crate::support::source::{Reader, Source};
 
 /// The ELF OS ABI of cubins that keep the toolkit version in `e_version`. Later ones keep it in a note.
 const VERSION_IN_HEADER: u8 = 0x33;
@@ -19,7 +20,7 @@ pub fn of_ptx((major, _): (u16, u16)) -> Option<Version> {
 }
 
 /// Decompresses no further than the answer, and takes what it decompresses from `budget`.
-pub fn of_cubin(image: &Image, source: &dyn Source, budget: &mut u64) -> io::Result<Option<Version>> {
+pub fn of_cubin(image: &Image, source: &dyn Source, budget: &mut u64) -> ReadResult<Option<Version>> {
     let mut reader = Reader::new(source);
     reader.seek(SeekFrom::Start(image.offset))?;
     let mut stored = BufReader::new(reader.take(image.stored_size));
@@ -44,7 +45,7 @@ pub fn of_cubin(image: &Image, source: &dyn Source, budget: &mut u64) -> io::Res
     }
 }
 
-fn search(mut cubin: impl Read, budget: &mut u64) -> io::Result<Option<Version>> {
+fn search(mut cubin: impl Read, budget: &mut u64) -> ReadResult<Option<Version>> {
     let mut bytes = Vec::new();
     loop {
         let is_first = bytes.is_empty();
@@ -52,7 +53,7 @@ fn search(mut cubin: impl Read, budget: &mut u64) -> io::Result<Option<Version>>
         let length = (&mut cubin)
             .take(PIECE)
             .read_to_end(&mut bytes)
-            .map_err(|error| invalid(format!("the device code is corrupt: {error}")))?;
+            .map_err(|error| Obstacle::Corrupt.because(format!("the device code is corrupt: {error}")))?;
         spend(budget, length as u64)?;
         let version = in_header(&bytes).filter(|_| is_first).or_else(|| in_note(&bytes));
         if version.is_some() || length == 0 {
@@ -61,9 +62,9 @@ fn search(mut cubin: impl Read, budget: &mut u64) -> io::Result<Option<Version>>
     }
 }
 
-fn spend(budget: &mut u64, size: u64) -> io::Result<()> {
+fn spend(budget: &mut u64, size: u64) -> ReadResult<()> {
     let cause = "decompressing the device code goes past its limit; --max-fatbin-size raises it";
-    *budget = budget.checked_sub(size).ok_or_else(|| invalid(cause))?;
+    *budget = budget.checked_sub(size).ok_or_else(|| Obstacle::PastLimit.because(cause))?;
     Ok(())
 }
 

@@ -1,0 +1,67 @@
+//! Why something could not be checked.
+
+use std::{fmt, io};
+
+use serde::Serialize;
+
+/// The `kind` of an `unreadable` entry in JSON, so each name is a promise.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Obstacle {
+    /// The system refused: no such file, no permission, no memory.
+    Io,
+    NotAnInput,
+    Truncated,
+    Corrupt,
+    Unsupported,
+    UnsafePath,
+    PastLimit,
+    NothingToCheck,
+    /// A rule lacks a fact that it needs.
+    Undecided,
+    CannotProbe,
+}
+
+#[derive(Debug)]
+pub struct ReadError {
+    pub kind: Obstacle,
+    reason: String,
+}
+
+pub type ReadResult<T> = Result<T, ReadError>;
+
+impl Obstacle {
+    pub fn because(self, reason: impl Into<String>) -> ReadError {
+        ReadError { kind: self, reason: reason.into() }
+    }
+}
+
+impl fmt::Display for ReadError {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.reason)
+    }
+}
+
+impl std::error::Error for ReadError {}
+
+/// One of ours that went through another crate's `Read` comes back as it was.
+impl From<io::Error> for ReadError {
+    fn from(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(|error: io::Error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => Obstacle::Truncated.because(error.to_string()),
+            _ => Obstacle::Io.because(error.to_string()),
+        })
+    }
+}
+
+impl From<io::ErrorKind> for ReadError {
+    fn from(kind: io::ErrorKind) -> Self {
+        io::Error::from(kind).into()
+    }
+}
+
+impl From<ReadError> for io::Error {
+    fn from(error: ReadError) -> Self {
+        Self::other(error)
+    }
+}
