@@ -7,7 +7,7 @@ use crate::check::{self, inspect};
 use crate::config::Format;
 use crate::config::{Config, Options};
 use crate::input::{self, Package, wheel::Wheel};
-use crate::model::facts::{Facts, File};
+use crate::model::{Distribution, File};
 use crate::report;
 use crate::rule::Rule;
 use crate::scan::{self, read_elf};
@@ -33,7 +33,7 @@ pub fn elf(bytes: &[u8]) {
         File { path: "ext.so".into(), installed: "pkg/ext.so".into(), fingerprint: (0, None), elf, cuda };
     let (name, location, wheel) = ("input".into(), "input".into(), Wheel::default());
     let package = Package { name, kind: input::Kind::Wheel, location, wheel, entries: vec![], links: vec![] };
-    let facts = Facts { package, files: vec![file], impostors: HashMap::new(), unreadable: vec![] };
+    let facts = Distribution { package, files: vec![file], impostors: HashMap::new(), unreadable: vec![] };
     CONFIG.with(|config| {
         let links = check::resolve(&facts, config);
         let (known, mut judge, mut gaps) = (Knowledge::new(&links, &[]), Judge::new(config), Gaps::default());

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::result::{Checked, Report, RuleText};
 use crate::config::{Config, Layer, Settings};
+use crate::model::Distribution;
 use crate::model::expect::Expectations;
-use crate::model::facts::Facts;
 use crate::model::finding::{Finding, Level};
 use crate::rule::{Hit, Rule};
 use crate::support::error::Obstacle;
@@ -86,7 +86,7 @@ impl<'a> Judge<'a> {
         let files = facts.files.iter().map(|file| file.path.clone()).collect();
         self.report.checked.push(Checked {
             input: input.clone(),
-            kind: facts.package.kind.name(),
+            kind: facts.package.kind,
             files,
             expectations,
         });
@@ -147,7 +147,7 @@ impl<'a> Judge<'a> {
         hits
     }
 
-    fn record(&mut self, facts: &Facts, Placed { rule, file, hit }: Placed, gaps: &mut Gaps) {
+    fn record(&mut self, facts: &Distribution, Placed { rule, file, hit }: Placed, gaps: &mut Gaps) {
         let input = &facts.package.name;
         let file = file.map(|index| &facts.files[index]);
         let path = file.map(|file| file.path.as_str());

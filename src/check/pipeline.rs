@@ -6,7 +6,7 @@ use super::judge::Judge;
 use super::result::Report;
 use crate::config::Config;
 use crate::loader::Links;
-use crate::model::facts::{self, Facts, Progress, Reading};
+use crate::model::{Distribution, Inputs, Progress, Reading};
 use crate::probe::Prober;
 use crate::support::error::Obstacle;
 use crate::support::gaps::Gaps;
@@ -18,15 +18,16 @@ pub fn check(paths: &[PathBuf], config: &Config, progress: &Progress) -> Report 
     let mut prober = config.probe.as_ref().map(|settings| Prober::new(settings, &config.limits));
     let mut probes = Vec::new();
     let reading = Reading { limits: &config.limits, sought: &config.sought_symbols(), progress };
-    facts::for_each_input(paths, &reading, &mut gaps, &mut |facts, gaps| {
+    let mut inputs = Inputs::new(paths, &reading);
+    while let Some(facts) = &inputs.next(&mut gaps) {
         let links = resolve(facts, config);
         let cuda_major =
             |file: &str| Some(config.settings(&facts.package.name, Some(file)).expect.cuda_major?.0);
         let probed =
-            prober.as_mut().map(|prober| prober.probe(&links, &cuda_major, gaps)).unwrap_or_default();
-        judge.judge(&Knowledge::new(&links, &probed), gaps);
+            prober.as_mut().map(|prober| prober.probe(&links, &cuda_major, &mut gaps)).unwrap_or_default();
+        judge.judge(&Knowledge::new(&links, &probed), &mut gaps);
         probes.extend(probed);
-    });
+    }
     if let Some(prober) = prober {
         prober.finish(paths, &mut gaps);
     }
@@ -37,7 +38,7 @@ pub fn check(paths: &[PathBuf], config: &Config, progress: &Progress) -> Report 
     report
 }
 
-pub fn resolve<'a>(facts: &'a Facts, config: &Config) -> Links<'a> {
+pub fn resolve<'a>(facts: &'a Distribution, config: &Config) -> Links<'a> {
     let settings: Vec<_> =
         facts.files.iter().map(|file| config.settings(&facts.package.name, Some(&file.path))).collect();
     Links::resolve(facts, &|file, name| {

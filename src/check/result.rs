@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::input::Kind;
 use crate::model::finding::{Finding, Level};
 use crate::probe::Probed;
 use crate::support::gaps::Gaps;
@@ -24,7 +25,7 @@ pub struct Report {
 #[derive(Serialize)]
 pub struct Checked {
     pub input: String,
-    pub kind: &'static str,
+    pub kind: Kind,
     pub files: Vec<String>,
     pub expectations: Vec<String>,
 }

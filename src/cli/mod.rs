@@ -15,7 +15,7 @@ use serde_json::json;
 use crate::check::{self, inspect};
 use crate::config::Format;
 use crate::config::{Config, Options};
-use crate::model::facts::{self, Reading};
+use crate::model::{Inputs, Reading};
 use crate::probe;
 use crate::report;
 use crate::support::document::Mistake;
@@ -122,7 +122,8 @@ fn run_inspect(paths: &[PathBuf], symbols: bool, config: &Config) -> Result<u8, 
         sought: &[],
         progress: &|name, done, total| bar.show(name, done, total),
     };
-    facts::for_each_input(paths, &reading, &mut gaps, &mut |facts, _| {
+    let mut unread = Inputs::new(paths, &reading);
+    while let Some(facts) = &unread.next(&mut gaps) {
         let links = check::resolve(facts, config);
         let known = Knowledge::new(&links, &[]);
         if as_json {
@@ -130,7 +131,7 @@ fn run_inspect(paths: &[PathBuf], symbols: bool, config: &Config) -> Result<u8, 
         } else {
             texts.push(inspect::text(&known, symbols))
         }
-    });
+    }
     drop(bar);
     print(&match as_json {
         true => report::pretty(

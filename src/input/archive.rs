@@ -1,6 +1,6 @@
 //! Lists a zip archive's members as an installer would see them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::BufReader;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,9 +8,11 @@ use std::sync::Arc;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::decoder::Method;
+use super::entry::{Entry, Origin};
+use super::foreign;
 use super::member::{LOCAL_HEADER_SIZE, Location};
+use super::package::{Kind, Package};
 use super::wheel::{self, Wheel};
-use super::{Entry, Kind, Origin, Package, foreign};
 use crate::support::error::{Obstacle, ReadResult};
 use crate::support::gaps::{Gaps, Skip};
 use crate::support::limits::{Limits, enforce};
@@ -89,7 +91,7 @@ pub fn open(
     drop(archive);
     drop_overwritten(&mut entries);
     let wheel = Wheel::read(name, &entries, gaps);
-    Ok(Package { name: name.into(), kind: Kind::Wheel, location, wheel, entries, links: vec![] })
+    Ok(Package { wheel, entries, ..Package::empty(name, Kind::Wheel, location) })
 }
 
 fn method(compression: CompressionMethod, encrypted: bool) -> Result<Method, String> {
@@ -126,8 +128,7 @@ fn drop_overwritten(entries: &mut Vec<Entry>) {
         let winner = winners.entry(entry.installed.as_str()).or_insert(rank);
         *winner = rank.max(*winner);
     }
-    let mut stays = vec![false; entries.len()];
-    winners.into_values().for_each(|(_, index)| stays[index] = true);
-    let mut stays = stays.into_iter();
-    entries.retain(|_| stays.next() == Some(true));
+    let stays: HashSet<_> = winners.into_values().map(|(_, index)| index).collect();
+    let numbered = std::mem::take(entries).into_iter().enumerate();
+    *entries = numbered.filter(|(index, _)| stays.contains(index)).map(|(_, entry)| entry).collect();
 }

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::wheel::Wheel;
-use super::{Entry, Kind, Origin, Package, has_wheel_suffix};
+use super::entry::{Entry, Origin};
+use super::package::{Kind, Package};
+use super::wheel::has_wheel_suffix;
 use crate::support::error::Obstacle;
 use crate::support::gaps::{Gaps, Skip};
 use crate::support::library_name::is_library_path;
@@ -23,8 +24,7 @@ struct Walk<'a> {
 
 /// The folder's loose files, and the paths of its wheels.
 pub fn walk(root: &Path, gaps: &mut Gaps) -> (Package, Vec<PathBuf>) {
-    let (name, location, wheel) = (root.to_string_lossy().into(), root.into(), Wheel::default());
-    let tree = Package { name, kind: Kind::Folder, location, wheel, entries: vec![], links: vec![] };
+    let tree = Package::empty(&root.to_string_lossy(), Kind::Folder, root.into());
     let mut walk = Walk { root, gaps, tree, wheels: vec![], seen: HashMap::new(), links: VecDeque::new() };
     let real_root = root.canonicalize().unwrap_or_else(|_| root.into());
     walk.descend(root, &real_root);

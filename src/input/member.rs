@@ -154,3 +154,56 @@ impl Source for Member {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    fn content() -> Vec<u8> {
+        let mut random = fastrand::Rng::with_seed(7);
+        (0..3 << 20).map(|_| random.u8(b'a'..b'e')).collect()
+    }
+
+    fn member(content: &[u8], method: Method, crc32: u32) -> Member {
+        let mut archive = [&b"PK\x03\x04"[..], &[0; 26]].concat();
+        match method {
+            Method::Stored => archive.write_all(content),
+            Method::Deflate => flate2::write::DeflateEncoder::new(&mut archive, flate2::Compression::fast())
+                .write_all(content),
+            Method::Bzip2 => {
+                bzip2::write::BzEncoder::new(&mut archive, bzip2::Compression::fast()).write_all(content)
+            }
+        }
+        .unwrap();
+        let (compressed_size, size) = (archive.size() - LOCAL_HEADER_SIZE, content.len() as u64);
+        Member::open(Arc::new(archive), Location { header: 0, compressed_size, size, crc32, method }).unwrap()
+    }
+
+    #[test]
+    fn reads_in_any_order_give_the_content() {
+        let (content, mut random) = (content(), fastrand::Rng::with_seed(1));
+        for (method, reads) in [(Method::Stored, 200), (Method::Deflate, 200), (Method::Bzip2, 12)] {
+            let member = member(&content, method, crc32fast::hash(&content));
+            for _ in 0..reads {
+                let scale = random.u32(1..21);
+                let (offset, length) = (random.usize(..content.len()), random.usize(..1 << scale));
+                let expected = &content[offset..content.len().min(offset + length)];
+                assert!(member.read_up_to(offset as u64, length as u64).unwrap() == expected, "{offset}");
+            }
+            member.verify().unwrap();
+            assert_eq!(member.read_at(member.size() - 1, &mut [0; 2]).unwrap_err().kind, Obstacle::Truncated);
+        }
+    }
+
+    #[test]
+    fn bytes_that_were_never_asked_for_count_in_the_checksum() {
+        let mut content = content();
+        let crc32 = crc32fast::hash(&content);
+        content[2 << 20] ^= 1;
+        let member = member(&content, Method::Deflate, crc32);
+        member.read_up_to(member.size() - 10, 10).unwrap();
+        assert_eq!(member.verify().unwrap_err().kind, Obstacle::Corrupt);
+    }
+}

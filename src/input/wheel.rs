@@ -1,6 +1,6 @@
 //! A wheel's name, tags, declared dependencies and installed layout.
 
-use super::{Entry, has_wheel_suffix};
+use super::entry::Entry;
 use crate::support::error::{Obstacle, ReadResult};
 use crate::support::gaps::Gaps;
 use crate::support::limits::METADATA_SIZE;
@@ -190,4 +190,8 @@ pub fn installed_path(path: &str) -> String {
     };
     let parts = base.split('/').chain(rest.split('/'));
     parts.filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/")
+}
+
+pub fn has_wheel_suffix(name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(_, suffix)| suffix.eq_ignore_ascii_case("whl"))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::model::facts::Facts;
+use crate::model::Distribution;
 use crate::support::pattern::{file_name, folder_of};
 
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ pub struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     /// Indexes the files that have one of the `wanted` names.
-    pub fn new(facts: &'a Facts, wanted: &HashSet<&str>) -> Self {
+    pub fn new(facts: &'a Distribution, wanted: &HashSet<&str>) -> Self {
         let package = &facts.package;
         let mut nodes: HashMap<_, _> = facts
             .files

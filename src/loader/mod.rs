@@ -10,7 +10,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::elf::Kind;
 use crate::input::wheel::SITE_PACKAGES;
-use crate::model::facts::{Facts, File};
+use crate::model::{Distribution, File};
 use crate::scan::cuda::libraries::{self, Role};
 use crate::support::library_name::LibraryName;
 use crate::support::pattern::file_name;
@@ -80,7 +80,7 @@ impl Reach {
     }
 
     /// The path of the member that the name reaches, or fails to.
-    pub fn target<'a>(&'a self, facts: &'a Facts) -> Option<&'a str> {
+    pub fn target<'a>(&'a self, facts: &'a Distribution) -> Option<&'a str> {
         match self {
             Self::Bundled(index, _) => Some(&facts.files[*index].path),
             Self::Unreachable(path) | Self::NotALibrary { path, .. } => Some(path),
@@ -108,9 +108,9 @@ pub struct Need<'a> {
     pub reach: Reach,
 }
 
-/// The vectors run parallel to `Facts::files`.
+/// The vectors run parallel to `Distribution::files`.
 pub struct Links<'a> {
-    pub facts: &'a Facts,
+    pub facts: &'a Distribution,
     pub libc: Libc,
     pub dependencies: Vec<Dependency>,
     /// Whether a user would load the file directly: no other file loads it, or it is an extension.
@@ -129,7 +129,7 @@ fn needed_names(file: &File, libc: Libc) -> impl Iterator<Item = (&'static str, 
 }
 
 /// The tags decide. Without any, the files' own names for their C library do.
-fn libc_of(facts: &Facts) -> Libc {
+fn libc_of(facts: &Distribution) -> Libc {
     let wheel = &facts.package.wheel;
     let names = || facts.files.iter().flat_map(|file| file.elf.needed.iter().chain(&file.elf.interpreter));
     let is_musl =
@@ -141,7 +141,7 @@ fn libc_of(facts: &Facts) -> Libc {
 
 impl<'a> Links<'a> {
     /// `is_external` says whether the user vouches for a library that a file needs.
-    pub fn resolve(facts: &'a Facts, is_external: &dyn Fn(usize, &str) -> bool) -> Self {
+    pub fn resolve(facts: &'a Distribution, is_external: &dyn Fn(usize, &str) -> bool) -> Self {
         let libc = libc_of(facts);
         let Search { layout, is_root, found, .. } = Search::run(facts, libc);
         let mut by_soname = HashMap::<_, Vec<_>>::new();

@@ -7,7 +7,7 @@ use super::layout::{Layout, Node};
 use super::search_path::{self, after_origin};
 use super::{Libc, Via, needed_names};
 use crate::elf::Kind;
-use crate::model::facts::{Facts, File};
+use crate::model::{Distribution, File};
 use crate::support::pattern::{file_name, folder_of};
 
 /// What a search inside the input came to.
@@ -56,7 +56,7 @@ pub fn expand(file: &File, path: &str, libc: Libc) -> Option<String> {
 }
 
 impl<'a> Search<'a> {
-    pub fn run(facts: &'a Facts, libc: Libc) -> Self {
+    pub fn run(facts: &'a Distribution, libc: Libc) -> Self {
         let files = &facts.files[..];
         let wanted: HashSet<_> =
             files.iter().flat_map(|file| needed_names(file, libc)).map(|(_, name)| file_name(name)).collect();

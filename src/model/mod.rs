@@ -1,5 +1,9 @@
-//! What is known of an input, what is expected of it, and what is found.
+//! What is known of the inputs, what is expected of them, and what is found.
 
+mod distribution;
 pub mod expect;
-pub mod facts;
 pub mod finding;
+mod inputs;
+
+pub use distribution::{Distribution, File, Progress, Reading};
+pub use inputs::Inputs;

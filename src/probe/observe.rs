@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::elf::relocations;
-use crate::model::facts::File;
+use crate::model::File;
 use crate::scan::cuda::Identity;
 use crate::scan::cuda::libraries::{self, Role};
 use crate::scan::read_elf;

@@ -252,7 +252,7 @@ impl Session<'_> {
             });
             self.run.mapped.extend(mapped.filter(|mapped| !self.run.mapped.contains(mapped)));
             // The first sight counts: hooks may patch the GOT later.
-            let is_new = |file: &&&crate::model::facts::File| {
+            let is_new = |file: &&&crate::model::File| {
                 self.run.bindings.iter().all(|binding| binding.importer != file.path)
             };
             let Some(file) = files.get(path).filter(is_new) else { continue };

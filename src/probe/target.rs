@@ -7,7 +7,7 @@ use super::recipe::Recipe;
 use super::workspace::Workspace;
 use crate::elf::Kind;
 use crate::loader::{Libc, Links};
-use crate::model::facts::File;
+use crate::model::File;
 
 pub struct Target<'a> {
     pub links: &'a Links<'a>,

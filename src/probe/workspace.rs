@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use super::child::MARKER;
 use crate::input::wheel::SITE_PACKAGES;
 use crate::input::{Kind, Package};
-use crate::model::facts::File;
+use crate::model::File;
 use crate::support::source::Reader;
 
 pub const HOST_NAME: &str = "libelfcheck_host.so";

@@ -41,8 +41,8 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use crate::loader::Links;
+use crate::model::File;
 use crate::model::expect::Expectations;
-use crate::model::facts::File;
 use crate::probe::Probed;
 pub use excerpt::excerpt;
 pub use files::{EXPECT, FILE, INPUT};

@@ -8,8 +8,8 @@ use memchr::memmem;
 use super::{Mark, View};
 use crate::elf::Symbol;
 use crate::loader::providers::is_torch_symbol;
+use crate::model::File;
 use crate::model::expect::RequiredSymbol;
-use crate::model::facts::File;
 use crate::scan::cuda::libraries::{self, Library};
 
 table! {

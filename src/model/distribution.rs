@@ -1,17 +1,16 @@
-//! Reads every ELF file of a package, in parallel.
+//! A package with the facts of its ELF files, which are read in parallel.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use crate::elf::Elf;
-use crate::input::{self, ELF_MAGIC, Entry, Kind, Package, foreign};
+use crate::input::{ELF_MAGIC, Entry, Package, foreign};
 use crate::scan::cuda::Cuda;
 use crate::scan::read_elf;
-use crate::support::error::{Obstacle, ReadResult};
+use crate::support::error::ReadResult;
 use crate::support::gaps::{Gaps, Skip};
 use crate::support::library_name::is_library_path;
 use crate::support::limits::Limits;
@@ -19,7 +18,7 @@ use crate::support::limits::Limits;
 /// Told the package's name, the bytes done and the bytes in all.
 pub type Progress<'a> = dyn Fn(&str, u64, u64) + Sync + 'a;
 
-pub struct Facts {
+pub struct Distribution {
     pub package: Package,
     /// In the order of their paths.
     pub files: Vec<File>,
@@ -50,41 +49,8 @@ pub struct Reading<'a> {
     pub progress: &'a Progress<'a>,
 }
 
-/// Hands each input under `paths` that holds ELF files to `visit`, and accounts for the rest in `gaps`.
-pub fn for_each_input(
-    paths: &[PathBuf],
-    reading: &Reading,
-    gaps: &mut Gaps,
-    visit: &mut dyn FnMut(&Facts, &mut Gaps),
-) {
-    let mut seen = HashSet::new();
-    for path in paths.iter().filter(|path| seen.insert(*path)) {
-        let unreadable_before = gaps.unreadable.len();
-        let mut found_any = false;
-        input::for_each_package(path, reading.limits, gaps, &mut |package, gaps| {
-            if let Some(system) = package.wheel.other_system() {
-                found_any = true;
-                return gaps.skip(&package.name, None, Skip::OtherSystem, format!("a {system} wheel"));
-            }
-            let facts = Facts::read(package, reading, gaps);
-            found_any |= facts.package.kind != Kind::Folder || !facts.files.is_empty();
-            if !facts.files.is_empty() {
-                visit(&facts, gaps);
-            } else if facts.package.kind == Kind::Wheel
-                && gaps.unreadable.iter().all(|note| note.input != facts.package.name)
-            {
-                gaps.skip(&facts.package.name, None, Skip::NoElfFile, "the wheel holds no ELF file");
-            }
-        });
-        if !found_any && gaps.unreadable.len() == unreadable_before {
-            let reason = "nothing to check: it holds no wheel and no ELF file";
-            gaps.refuse(&path.to_string_lossy(), None, Obstacle::NothingToCheck.because(reason));
-        }
-    }
-}
-
-impl Facts {
-    fn read(package: Package, reading: &Reading, gaps: &mut Gaps) -> Self {
+impl Distribution {
+    pub(super) fn read(package: Package, reading: &Reading, gaps: &mut Gaps) -> Self {
         // The largest start first, since the longest member bounds the time. The small ones stay in
         // archive order, which keeps reads sequential.
         let mut queue: Vec<_> = package.entries.iter().collect();
