@@ -15,6 +15,7 @@ mod probe;
 mod report;
 mod rule;
 mod scan;
+mod supply;
 mod support;
 mod table;
 

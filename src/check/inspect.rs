@@ -4,8 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value as Json};
 
-use crate::loader::Links;
+use crate::model::FileId;
 use crate::model::expect::Expectations;
+use crate::supply::Subject;
+use crate::support::choice::Choice;
 use crate::support::text::printable;
 use crate::table::{FILE, INPUT, Knowledge, Row, SYMBOL, Scope, TABLES, Table, Tables, Value};
 
@@ -21,7 +23,7 @@ pub fn json(known: &Knowledge, with_symbols: bool) -> Json {
             .map(|(column, value)| (column.name.into(), serde_json::json!(value)))
             .collect()
     };
-    let (files, expect) = ((0..known.links.facts.files.len()).collect::<Vec<_>>(), Expectations::default());
+    let (files, expect) = (known.subject.ids(), Expectations::default());
     let view = known.view(&files, &expect);
     let is_listed = |table: &&&Table| {
         table.scope == Scope::File
@@ -29,7 +31,7 @@ pub fn json(known: &Knowledge, with_symbols: bool) -> Json {
             && !table.name.starts_with("probe-")
             && (with_symbols || !table.is(&SYMBOL))
     };
-    let file = |&index: &usize| {
+    let file = |&index: &FileId| {
         let mut file = object(&FILE, view.only_row(&FILE, index));
         for table in TABLES.iter().filter(is_listed) {
             file.insert(
@@ -39,21 +41,23 @@ pub fn json(known: &Knowledge, with_symbols: bool) -> Json {
         }
         Json::Object(file)
     };
-    let mut input = Map::from_iter([("input".to_string(), known.links.facts.package.name.clone().into())]);
-    input.extend(object(&INPUT, view.only_row(&INPUT, 0)));
+    let mut input = Map::from_iter([("input".to_string(), known.subject.package().name.clone().into())]);
+    input.extend(object(&INPUT, view.only_row(&INPUT, files[0])));
     input.insert("files".into(), files.iter().map(file).collect());
     Json::Object(input)
 }
 
 pub fn text(known: &Knowledge, with_symbols: bool) -> String {
-    let (files, expect) = ((0..known.links.facts.files.len()).collect::<Vec<_>>(), Expectations::default());
+    let (files, expect) = (known.subject.ids(), Expectations::default());
     let view = known.view(&files, &expect);
-    let mut lines = vec![known.links.facts.package.name.clone()];
+    let mut lines = vec![known.subject.package().name.clone()];
     lines.extend(
-        cells(&INPUT, view.only_row(&INPUT, 0)).skip(1).map(|(name, value)| format!("  {name}: {value}")),
+        cells(&INPUT, view.only_row(&INPUT, files[0]))
+            .skip(1)
+            .map(|(name, value)| format!("  {name}: {value}")),
     );
     for &index in &files {
-        lines.extend([String::new(), format!("  file {}", known.links.facts.files[index].path)]);
+        lines.extend([String::new(), format!("  file {}", known.subject.links.set()[index].path)]);
         lines.extend(
             cells(&FILE, view.only_row(&FILE, index))
                 .skip(2)
@@ -68,7 +72,7 @@ pub fn text(known: &Knowledge, with_symbols: bool) -> String {
         }
     }
     lines.extend([String::new(), "  dependency tree".into()]);
-    lines.extend(tree(known.links));
+    lines.extend(tree(known.subject));
     lines.iter().map(|line| printable(line) + "\n").collect()
 }
 
@@ -82,15 +86,13 @@ fn cells<'a>(table: &'a Table, row: &'a Row) -> impl Iterator<Item = (&'static s
 }
 
 /// Each bundled library's own needs are listed once.
-fn tree(links: &Links) -> Vec<String> {
-    let facts = links.facts;
-    let mut lines = Vec::new();
-    let mut listed = HashSet::new();
-    for root in (0..facts.files.len())
-        .filter(|&index| links.is_root[index] && facts.files[index].elf.kind.runs_on_host())
-    {
-        lines.push(format!("    {}", facts.files[root].path));
-        listed.insert(root);
+fn tree(subject: Subject) -> Vec<String> {
+    let links = subject.links;
+    let (mut lines, mut listed) = (Vec::new(), HashSet::new());
+    let roots =
+        subject.files().filter(|(id, file)| links.loader.is_root(*id) && file.elf.kind.runs_on_host());
+    for (root, file) in roots {
+        lines.push(format!("    {}", file.path));
         let mut stack = vec![links.needs[root].iter()];
         while let Some(needs) = stack.last_mut() {
             let Some(need) = needs.next() else {
@@ -98,13 +100,16 @@ fn tree(links: &Links) -> Vec<String> {
                 continue;
             };
             let indent = "  ".repeat(2 + stack.len().min(DEEPEST_INDENT));
-            let target = need.reach.target(facts).map(|path| format!(" {path}")).unwrap_or_default();
+            let target = need.reach.target(links.set()).map(|path| format!(" {path}")).unwrap_or_default();
             let joiner = if need.reach.bundled().is_some() { ", by" } else { ":" };
             let detail = need.reach.detail().map(|detail| format!("{joiner} {detail}")).unwrap_or_default();
-            lines.push(format!("{indent}- {} => {}{target}{detail}", need.name, need.reach.name()));
-            let unlisted =
-                need.reach.bundled().filter(|&library| !links.is_root[library] && listed.insert(library));
-            stack.extend(unlisted.map(|library| links.needs[library].iter()));
+            lines.push(format!("{indent}- {} => {}{target}{detail}", need.name, need.reach.kind().name()));
+            if let Some(library) = need.reach.bundled()
+                && !links.loader.is_root(library)
+                && listed.insert(library)
+            {
+                stack.push(links.needs[library].iter());
+            }
         }
     }
     lines

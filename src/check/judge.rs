@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use super::result::{Checked, Report, RuleText};
 use crate::config::{Config, Layer, Settings};
-use crate::model::Distribution;
+use crate::model::FileId;
 use crate::model::expect::Expectations;
 use crate::model::finding::{Finding, Level};
 use crate::rule::{Hit, Rule};
+use crate::supply::Subject;
 use crate::support::error::Obstacle;
 use crate::support::gaps::{Gaps, Skip};
 use crate::table::{self, Knowledge, Scope};
@@ -23,7 +24,7 @@ pub struct Judge<'a> {
 /// A hit, with the rule that made it and the file that it is about.
 struct Placed<'a> {
     rule: &'a Rule,
-    file: Option<usize>,
+    file: Option<FileId>,
     hit: Hit,
 }
 
@@ -38,15 +39,15 @@ impl<'a> Judge<'a> {
     }
 
     pub fn judge(&mut self, known: &Knowledge, gaps: &mut Gaps) {
-        let (config, facts) = (self.config, known.links.facts);
-        let input = &facts.package.name;
-        let files: Vec<_> = (0..facts.files.len()).collect();
+        let (config, facts) = (self.config, known.subject);
+        let input = &facts.package().name;
+        let files: Vec<_> = facts.ids();
         let settings = config.settings(input, None);
         let mut expectations = settings.expect.describe();
         let mut hits = Vec::new();
         let mut rows_seen = vec![None; config.rules.rules.len()];
         self.run(known, &files, None, &settings, &mut hits, &mut rows_seen);
-        for (index, file) in facts.files.iter().enumerate() {
+        for (index, file) in facts.files() {
             let settings = config.settings(input, Some(&file.path));
             self.run(known, &files, Some(index), &settings, &mut hits, &mut rows_seen);
             for expectation in settings.expect.describe() {
@@ -59,7 +60,7 @@ impl<'a> Judge<'a> {
             let matched: Vec<_> = files
                 .iter()
                 .copied()
-                .filter(|&file| layer.applies(input, Some(&facts.files[file].path)))
+                .filter(|&file| layer.applies(input, Some(&facts.links.set()[file].path)))
                 .collect();
             if !matched.is_empty() {
                 self.used_layers.insert(number);
@@ -83,10 +84,10 @@ impl<'a> Judge<'a> {
                 self.record(facts, placed, gaps);
             }
         }
-        let files = facts.files.iter().map(|file| file.path.clone()).collect();
+        let files = facts.files().map(|(_, file)| file.path.clone()).collect();
         self.report.checked.push(Checked {
             input: input.clone(),
-            kind: facts.package.kind,
+            kind: facts.package().kind,
             files,
             expectations,
         });
@@ -96,8 +97,8 @@ impl<'a> Judge<'a> {
     fn run(
         &self,
         known: &Knowledge,
-        files: &[usize],
-        file: Option<usize>,
+        files: &[FileId],
+        file: Option<FileId>,
         settings: &Settings,
         hits: &mut Vec<Placed<'a>>,
         rows_seen: &mut [Option<usize>],
@@ -107,7 +108,7 @@ impl<'a> Judge<'a> {
         for (rule, seen) in
             self.config.rules.rules.iter().zip(rows_seen).filter(|(rule, _)| rule.scope() == scope)
         {
-            let rows = rule.run(&view, &settings.params(rule), file.unwrap_or(0), &mut |hit| {
+            let rows = rule.run(&view, &settings.params(rule), file.unwrap_or(files[0]), &mut |hit| {
                 hits.push(Placed { rule, file: file.or(hit.mark.as_ref().and_then(|mark| mark.file)), hit });
             });
             *seen = rows.max(*seen);
@@ -116,10 +117,11 @@ impl<'a> Judge<'a> {
 
     /// Holds the files of an override to its expectations as if they were a whole input, so that those
     /// cannot pass for lack of anything to check.
-    fn run_for_file_override(&self, known: &Knowledge, files: &[usize], layer: &Layer) -> Vec<Placed<'a>> {
+    fn run_for_file_override(&self, known: &Knowledge, files: &[FileId], layer: &Layer) -> Vec<Placed<'a>> {
         let Some(glob) = &layer.file else { return Vec::new() };
-        let facts = known.links.facts;
-        let mut settings = self.config.settings(&facts.package.name, Some(&facts.files[files[0]].path));
+        let facts = known.subject;
+        let mut settings =
+            self.config.settings(&facts.package().name, Some(&facts.links.set()[files[0]].path));
         let in_force = std::mem::take(&mut settings.expect);
         let mut run = |expect| {
             settings.expect = expect;
@@ -147,9 +149,9 @@ impl<'a> Judge<'a> {
         hits
     }
 
-    fn record(&mut self, facts: &Distribution, Placed { rule, file, hit }: Placed, gaps: &mut Gaps) {
-        let input = &facts.package.name;
-        let file = file.map(|index| &facts.files[index]);
+    fn record(&mut self, facts: Subject, Placed { rule, file, hit }: Placed, gaps: &mut Gaps) {
+        let input = &facts.package().name;
+        let file = file.map(|index| &facts.links.set()[index]);
         let path = file.map(|file| file.path.as_str());
         let finding = Finding {
             rule: rule.id.clone(),
@@ -159,7 +161,7 @@ impl<'a> Judge<'a> {
             subject: hit.subject,
             message: hit.message,
             help: hit.help,
-            distribution: facts.package.wheel.distribution.clone(),
+            distribution: facts.package().wheel.distribution.clone(),
             excerpt: file.zip(hit.mark).map(|(file, mark)| table::excerpt(&file.elf, &mark)),
         };
         let layers = self.config.layers.iter().enumerate().filter(|(_, layer)| layer.applies(input, path));

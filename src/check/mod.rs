@@ -5,5 +5,5 @@ pub mod judge;
 mod pipeline;
 mod result;
 
-pub use pipeline::{check, resolve};
+pub use pipeline::{check, link};
 pub use result::{Report, RuleText};

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use super::judge::Judge;
 use super::result::Report;
 use crate::config::Config;
-use crate::loader::Links;
-use crate::model::{Distribution, Inputs, Progress, Reading};
+use crate::loader::{Libc, Loader};
+use crate::model::{Distribution, DistributionId, FileId, Inputs, Progress, Reading, Set};
 use crate::probe::Prober;
+use crate::supply::{Links, Subject};
 use crate::support::error::Obstacle;
 use crate::support::gaps::Gaps;
 use crate::table::Knowledge;
@@ -19,13 +20,14 @@ pub fn check(paths: &[PathBuf], config: &Config, progress: &Progress) -> Report 
     let mut probes = Vec::new();
     let reading = Reading { limits: &config.limits, sought: &config.sought_symbols(), progress };
     let mut inputs = Inputs::new(paths, &reading);
-    while let Some(facts) = &inputs.next(&mut gaps) {
-        let links = resolve(facts, config);
+    while let Some(distribution) = inputs.next(&mut gaps) {
+        let (links, id) = link(distribution, config);
+        let subject = Subject { links: &links, id };
         let cuda_major =
-            |file: &str| Some(config.settings(&facts.package.name, Some(file)).expect.cuda_major?.0);
+            |file: &str| Some(config.settings(&subject.package().name, Some(file)).expect.cuda_major?.0);
         let probed =
-            prober.as_mut().map(|prober| prober.probe(&links, &cuda_major, &mut gaps)).unwrap_or_default();
-        judge.judge(&Knowledge::new(&links, &probed), &mut gaps);
+            prober.as_mut().map(|prober| prober.probe(subject, &cuda_major, &mut gaps)).unwrap_or_default();
+        judge.judge(&Knowledge::new(subject, &probed), &mut gaps);
         probes.extend(probed);
     }
     if let Some(prober) = prober {
@@ -38,12 +40,13 @@ pub fn check(paths: &[PathBuf], config: &Config, progress: &Progress) -> Report 
     report
 }
 
-pub fn resolve<'a>(facts: &'a Distribution, config: &Config) -> Links<'a> {
-    let settings: Vec<_> =
-        facts.files.iter().map(|file| config.settings(&facts.package.name, Some(&file.path))).collect();
-    Links::resolve(facts, &|file, name| {
-        settings[file].external.iter().any(|external| external.matches_path(name))
-    })
+/// Loads a distribution as a set of one.
+pub fn link(distribution: Distribution, config: &Config) -> (Links, DistributionId) {
+    let (libc, mut set) = (Libc::of(&distribution), Set::default());
+    let id = set.add(distribution);
+    let external = set.per_file(|_, file| config.settings(&set[id].package.name, Some(&file.path)).external);
+    let is_external = |file: FileId, name: &str| external[file].iter().any(|glob| glob.matches_path(name));
+    (Links::explain(Loader::load(set, libc), &is_external), id)
 }
 
 /// An expectation must not pass because every input was skipped.

@@ -18,6 +18,7 @@ use crate::config::{Config, Options};
 use crate::model::{Inputs, Reading};
 use crate::probe;
 use crate::report;
+use crate::supply::Subject;
 use crate::support::document::Mistake;
 use crate::support::gaps::Gaps;
 use crate::support::text::printable;
@@ -123,9 +124,9 @@ fn run_inspect(paths: &[PathBuf], symbols: bool, config: &Config) -> Result<u8, 
         progress: &|name, done, total| bar.show(name, done, total),
     };
     let mut unread = Inputs::new(paths, &reading);
-    while let Some(facts) = &unread.next(&mut gaps) {
-        let links = check::resolve(facts, config);
-        let known = Knowledge::new(&links, &[]);
+    while let Some(distribution) = unread.next(&mut gaps) {
+        let (links, id) = check::link(distribution, config);
+        let known = Knowledge::new(Subject { links: &links, id }, &[]);
         if as_json {
             inputs.push(inspect::json(&known, symbols))
         } else {

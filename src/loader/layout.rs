@@ -1,75 +1,108 @@
-//! The installed tree, as far as the input itself supplies it. The checking machine is never consulted.
+//! The installed tree, as far as the set itself supplies it.
 
 use std::collections::{HashMap, HashSet};
 
-use crate::model::Distribution;
+use index_vec::{IndexVec, define_index_type};
+
+use crate::model::{DistributionId, FileId, Set};
 use crate::support::pattern::{file_name, folder_of};
 
-#[derive(Clone, Copy)]
-pub enum Node<'a> {
-    Elf(usize),
-    /// Its installed path, and what it is.
-    Other(&'a str, &'static str),
+define_index_type! { pub struct FolderId = u32; }
+define_index_type! { pub struct OtherId = u32; }
+
+/// What lies at a path.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Node {
+    Elf(FileId),
+    Other(OtherId),
     Unreadable,
 }
 
-pub struct Layout<'a> {
-    folders: HashSet<&'a str>,
-    links: HashMap<&'a str, &'a str>,
-    /// For each file name, the folders that hold one.
-    by_name: HashMap<&'a str, Vec<(&'a str, Node<'a>)>>,
+/// A file that is not ELF.
+pub struct Other {
+    pub installed: String,
+    /// A phrase that follows "it is".
+    pub what: &'static str,
 }
 
-impl<'a> Layout<'a> {
-    /// Indexes the files that have one of the `wanted` names.
-    pub fn new(facts: &'a Distribution, wanted: &HashSet<&str>) -> Self {
-        let package = &facts.package;
-        let mut nodes: HashMap<_, _> = facts
-            .files
-            .iter()
-            .enumerate()
-            .map(|(index, file)| (file.installed.as_str(), Node::Elf(index)))
-            .collect();
-        nodes.extend(facts.impostors.iter().map(|(path, what)| (path.as_str(), Node::Other(path, what))));
-        nodes.extend(facts.unreadable.iter().map(|path| (path.as_str(), Node::Unreadable)));
-        let links: HashMap<_, _> =
-            package.links.iter().map(|(link, target)| (link.as_str(), target.as_str())).collect();
+#[derive(Default)]
+pub struct Layout {
+    pub folders: IndexVec<FolderId, String>,
+    pub others: IndexVec<OtherId, Other>,
+    by_path: HashMap<String, FolderId>,
+    links: HashMap<String, String>,
+    /// For each file name, the folders that hold one.
+    by_name: HashMap<String, Vec<(FolderId, Node)>>,
+}
 
-        let mut layout = Self { folders: HashSet::from([""]), links, by_name: HashMap::new() };
-        let entries =
-            package.entries.iter().map(|entry| (entry.installed.as_str(), entry.installed.as_str()));
-        for (path, target) in entries.chain(package.links.iter().map(|(link, target)| (&**link, &**target))) {
-            let mut folder = folder_of(path);
-            while layout.folders.insert(folder) {
-                folder = folder_of(folder);
-            }
-            if wanted.contains(file_name(path)) {
-                let node = nodes.get(target).copied().unwrap_or(Node::Other(target, "not an ELF file"));
-                layout.by_name.entry(file_name(path)).or_default().push((folder_of(path), node));
-            }
+impl Layout {
+    /// Indexes the files that have one of the `wanted` names.
+    pub fn new(set: &Set, wanted: &HashSet<&str>) -> Self {
+        let mut layout = Self::default();
+        layout.add_folder("");
+        for (id, _) in set.distributions() {
+            layout.install(set, id, wanted);
         }
         layout
     }
 
-    pub fn named(&self, name: &str) -> &[(&'a str, Node<'a>)] {
+    fn install(&mut self, set: &Set, id: DistributionId, wanted: &HashSet<&str>) {
+        let (distribution, package) = (&set[id], &set[id].package);
+        let files = set.files_of(id).map(|file| (&set[file].installed, Node::Elf(file)));
+        let unreadable = distribution.unreadable.iter().map(|path| (path, Node::Unreadable));
+        let nodes: HashMap<_, _> = files.chain(unreadable).collect();
+        self.links.extend(package.links.iter().cloned());
+        let entries = package.entries.iter().map(|entry| (&entry.installed, &entry.installed));
+        for (path, target) in entries.chain(package.links.iter().map(|(link, target)| (link, target))) {
+            let folder = self.add_folder(folder_of(path));
+            if !wanted.contains(file_name(path)) {
+                continue;
+            }
+            let node = match nodes.get(target) {
+                Some(node) => *node,
+                None => {
+                    let what = distribution.impostors.get(target).copied().unwrap_or("not an ELF file");
+                    Node::Other(self.others.push(Other { installed: target.clone(), what }))
+                }
+            };
+            self.by_name.entry(file_name(path).into()).or_default().push((folder, node));
+        }
+    }
+
+    fn add_folder(&mut self, path: &str) -> FolderId {
+        let mut missing = path;
+        while !self.by_path.contains_key(missing) {
+            self.by_path.insert(missing.into(), self.folders.push(missing.into()));
+            missing = folder_of(missing);
+        }
+        self.by_path[path]
+    }
+
+    pub fn named(&self, name: &str) -> &[(FolderId, Node)] {
         self.by_name.get(name).map_or(&[], Vec::as_slice)
     }
 
     /// Follows a path as the kernel does, so `missing/..` fails.
-    pub fn folder(&self, path: &str) -> Option<&'a str> {
-        path.split('/').try_fold("", |current: &'a str, part| match part {
-            "" | "." => Some(current),
-            ".." => (!current.is_empty()).then(|| folder_of(current)),
-            _ => self.child(current, part).or_else(|| {
-                let is_python = current == "lib" && part.starts_with("python3.");
-                is_python.then(|| self.child(current, "python3")).flatten()
-            }),
-        })
+    pub fn folder(&self, path: &str) -> Option<FolderId> {
+        let mut current = self.by_path[""];
+        for part in path.split('/') {
+            let here = &self.folders[current];
+            current = match part {
+                "" | "." => current,
+                ".." if here.is_empty() => return None,
+                ".." => self.by_path[folder_of(here)],
+                _ if here == "lib" && part.starts_with("python3.") => {
+                    self.child(here, part).or_else(|| self.child(here, "python3"))?
+                }
+                _ => self.child(here, part)?,
+            };
+        }
+        Some(current)
     }
 
-    fn child(&self, parent: &str, name: &str) -> Option<&'a str> {
+    fn child(&self, parent: &str, name: &str) -> Option<FolderId> {
         let path = if parent.is_empty() { name.into() } else { format!("{parent}/{name}") };
-        self.folders.get(self.links.get(&*path).copied().unwrap_or(&path)).copied()
+        self.by_path.get(self.links.get(&path).unwrap_or(&path)).copied()
     }
 }
 
@@ -79,7 +112,9 @@ pub fn normalise(path: &str) -> Option<String> {
     for part in path.split('/') {
         match part {
             "" | "." => {}
-            ".." => drop(parts.pop()?),
+            ".." => {
+                parts.pop()?;
+            }
             _ => parts.push(part),
         }
     }

@@ -2,10 +2,14 @@
 
 use std::ops::Range;
 
-use super::Libc;
-use crate::elf::Elf;
+use strum::{IntoStaticStr, VariantNames};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+use super::libc::Libc;
+use crate::elf::Elf;
+use crate::support::choice::Choice;
+
+#[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "lowercase")]
 pub enum PathKind {
     Absolute,
     Origin,
@@ -15,16 +19,18 @@ pub enum PathKind {
     Empty,
 }
 
-impl PathKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Absolute => "absolute",
-            Self::Origin => "origin",
-            Self::Relative => "relative",
-            Self::Empty => "empty",
-        }
-    }
+impl Choice for PathKind {}
 
+#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum PathTag {
+    Rpath,
+    Runpath,
+}
+
+impl Choice for PathTag {}
+
+impl PathKind {
     pub fn of(path: &str, libc: Libc) -> Self {
         match path {
             "" => Self::Empty,
@@ -36,7 +42,7 @@ impl PathKind {
 }
 
 pub struct SearchEntry<'a> {
-    pub tag: &'static str,
+    pub tag: PathTag,
     /// The tag's whole string.
     pub list: &'a str,
     pub range: Range<usize>,
@@ -52,7 +58,7 @@ impl<'a> SearchEntry<'a> {
 }
 
 pub fn entries(elf: &Elf, libc: Libc) -> impl Iterator<Item = SearchEntry<'_>> {
-    let lists = [("RPATH", &elf.rpath, elf.runpath.is_none()), ("RUNPATH", &elf.runpath, true)];
+    let lists = [(PathTag::Rpath, &elf.rpath, elf.runpath.is_none()), (PathTag::Runpath, &elf.runpath, true)];
     lists.into_iter().flat_map(move |(tag, list, live)| {
         let list = list.as_deref().unwrap_or_default();
         let voided = libc == Libc::Musl
@@ -67,8 +73,12 @@ pub fn entries(elf: &Elf, libc: Libc) -> impl Iterator<Item = SearchEntry<'_>> {
     })
 }
 
-/// What follows `$ORIGIN` in a path that starts with it.
-pub fn after_origin(path: &str, libc: Libc) -> Option<&str> {
+/// A path that starts with `$ORIGIN`, as it reads for a file in the folder `origin`.
+pub fn expand(path: &str, origin: &str, libc: Libc) -> Option<String> {
+    after_origin(path, libc).map(|rest| format!("{origin}{rest}"))
+}
+
+fn after_origin(path: &str, libc: Libc) -> Option<&str> {
     let path = path.trim_start_matches('/');
     let continues_name = |rest: &&str| rest.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
     let unbraced = path.strip_prefix("$ORIGIN").filter(|rest| libc == Libc::Musl || !continues_name(rest));

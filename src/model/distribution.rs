@@ -14,6 +14,7 @@ use crate::support::error::ReadResult;
 use crate::support::gaps::{Gaps, Skip};
 use crate::support::library_name::is_library_path;
 use crate::support::limits::Limits;
+use crate::support::pattern::folder_of;
 
 /// Told the package's name, the bytes done and the bytes in all.
 pub type Progress<'a> = dyn Fn(&str, u64, u64) + Sync + 'a;
@@ -35,6 +36,13 @@ pub struct File {
     pub fingerprint: (u64, Option<u32>),
     pub elf: Elf,
     pub cuda: Cuda,
+}
+
+impl File {
+    /// The installed folder, which is its `$ORIGIN`.
+    pub fn folder(&self) -> &str {
+        folder_of(&self.installed)
+    }
 }
 
 enum Content {

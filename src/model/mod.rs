@@ -4,6 +4,8 @@ mod distribution;
 pub mod expect;
 pub mod finding;
 mod inputs;
+mod set;
 
 pub use distribution::{Distribution, File, Progress, Reading};
 pub use inputs::Inputs;
+pub use set::{DistributionId, FileId, PerFile, Set};

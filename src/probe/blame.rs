@@ -2,9 +2,9 @@
 
 use super::stage::{Host, Stage};
 use super::target::Target;
-use crate::loader::Reach;
-use crate::loader::providers::is_torch_symbol;
 use crate::scan::cuda::libraries::{self, Role};
+use crate::supply::Reach;
+use crate::supply::is_torch_symbol;
 use crate::support::library_name::LibraryName;
 
 /// The library that the loader's words say it could not find.
@@ -45,7 +45,7 @@ pub fn excuse(words: &str, target: &Target, stage: &Stage) -> Option<String> {
         Host::Absent if library.is_some() => !is_linked,
         _ => is_torch_symbol(symbol.as_bytes()),
     };
-    if comes_with_torch && target.links.depends_on_torch() {
+    if comes_with_torch && target.links.depends_on_torch(target.index) {
         return Some(format!(
             "it needs {symbol}, from the dependency torch; pass --python an interpreter that has it"
         ));

@@ -36,7 +36,7 @@ pub fn follow(
             .first()
             .filter(|failure| failure.kind == "load" && !run.loaded && order == Order::LibraryFirst);
         if let Some(refusal) = refusal.filter(|_| loads_after_torch) {
-            if links.depends_on_torch() {
+            if links.depends_on_torch(target.index) {
                 not_checked
                     .push(format!("loading before PyTorch, on which the wheel depends ({})", refusal.detail));
                 break;
@@ -61,6 +61,6 @@ pub fn follow(
         (recipe.python.is_some() && !runs_python)
             .then(|| "the recipe's Python, which needs --python PATH".into()),
     );
-    let (input, file) = (links.facts.package.name.clone(), target.file().path.clone());
+    let (input, file) = (target.subject.package().name.clone(), target.file().path.clone());
     (Probed { input, file, backend, host, native_calls, not_checked, runs }, blocked)
 }

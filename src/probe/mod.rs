@@ -28,7 +28,8 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::loader::Links;
+use crate::model::FileId;
+use crate::supply::Subject;
 use crate::support::error::{Obstacle, ReadError};
 use crate::support::gaps::{Gaps, Skip};
 use crate::support::limits::Limits;
@@ -98,12 +99,12 @@ impl<'a> Prober<'a> {
     /// `cuda_major` gives the expected major for a file's path.
     pub fn probe(
         &mut self,
-        links: &Links,
+        subject: Subject,
         cuda_major: &dyn Fn(&str) -> Option<u32>,
         gaps: &mut Gaps,
     ) -> Vec<Probed> {
-        let (input, files) = (&links.facts.package.name, &links.facts.files);
-        let (mut chosen, left_out) = target::choose(links, &self.settings.recipes);
+        let (links, input, files) = (subject.links, &subject.package().name, subject.links.set());
+        let (mut chosen, left_out) = target::choose(subject, &self.settings.recipes);
         self.used_recipes.extend(chosen.iter().filter_map(|(_, recipe)| *recipe));
         for index in left_out {
             gaps.skip(input, Some(&files[index].path), Skip::NotProbed, "not probed: no recipe names it");
@@ -132,7 +133,7 @@ impl<'a> Prober<'a> {
         if chosen.is_empty() {
             return Vec::new();
         }
-        self.probe_chosen(links, &chosen, cuda_major, gaps).unwrap_or_else(|reason| {
+        self.probe_chosen(subject, &chosen, cuda_major, gaps).unwrap_or_else(|reason| {
             gaps.refuse(input, None, cannot_probe(&reason));
             Vec::new()
         })
@@ -140,12 +141,12 @@ impl<'a> Prober<'a> {
 
     fn probe_chosen(
         &self,
-        links: &Links,
-        chosen: &[(usize, Option<usize>)],
+        subject: Subject,
+        chosen: &[(FileId, Option<usize>)],
         cuda_major: &dyn Fn(&str) -> Option<u32>,
         gaps: &mut Gaps,
     ) -> Result<Vec<Probed>, String> {
-        let (settings, package) = (self.settings, &links.facts.package);
+        let (settings, links, package) = (self.settings, subject.links, subject.package());
         let _supervisor = Supervisor::start();
         let workspace =
             Workspace::create().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
@@ -164,14 +165,15 @@ impl<'a> Prober<'a> {
         bench.workspace.install(package).map_err(|error| error.to_string())?;
         if let Planner::Python(python) = planner {
             python.misfit(&package.wheel).map_or(Ok(()), Err)?;
-            python.link_neighbours(&bench, links).map_err(|error| error.to_string())?;
+            python.link_neighbours(&bench, subject).map_err(|error| error.to_string())?;
         }
 
         let (no_recipe, mut results) = (Recipe::default(), Vec::new());
         for &(index, recipe) in chosen.iter().take_while(|_| !supervise::is_interrupted()) {
-            let file = &links.facts.files[index];
+            let file = &links.set()[index];
             let recipe = recipe.map_or(&no_recipe, |number| &settings.recipes[number]);
-            let target = Target { links, index, recipe, path: bench.workspace.path_of(package, file) };
+            let target =
+                Target { subject, links, index, recipe, path: bench.workspace.path_of(package, file) };
             let plan = match planner {
                 Planner::Python(python) if file.elf.is_python_extension && !python.imports(&file.path) => {
                     Err("its file name is for another Python; pass --python one that imports it".into())

@@ -15,7 +15,7 @@ use super::target::Target;
 use super::workspace::DRIVER_NAME;
 use super::{Backend, Bench};
 use crate::input::wheel::{Tag, Wheel};
-use crate::loader::Links;
+use crate::supply::Subject;
 use crate::support::pattern::file_name;
 
 #[derive(Deserialize)]
@@ -163,10 +163,9 @@ impl Python {
     }
 
     /// Links in the folders of other installed packages that the wheel's search paths expect beside it.
-    pub fn link_neighbours(&self, bench: &Bench, links: &Links) -> io::Result<()> {
-        let own = links
-            .facts
-            .package
+    pub fn link_neighbours(&self, bench: &Bench, subject: Subject) -> io::Result<()> {
+        let own = subject
+            .package()
             .wheel
             .distribution
             .as_deref()
@@ -177,7 +176,8 @@ impl Python {
         let is_own = |top: &str| {
             top != "nvidia" && (site.join(top).exists() || top.to_lowercase().split('.').next() == Some(&own))
         };
-        let mut folders = links.neighbour_folders();
+        let mut folders: std::collections::BTreeSet<_> =
+            subject.files().flat_map(|(id, _)| subject.links.loader.neighbour_folders(id)).collect();
         folders.retain(|folder| !is_own(folder.split('/').next().unwrap_or_default()));
         for folder in folders {
             let (link, installed) = (

@@ -11,7 +11,7 @@ use super::stage::{self, Stage, folder_of};
 use super::target::Target;
 use super::workspace::{DRIVER_NAME, is_archive};
 use super::{Bench, blame, round_trip};
-use crate::loader::search_path::{self, after_origin};
+use crate::loader::search_path::{self, expand};
 use crate::scan::cuda::Identity;
 use crate::support::choice::Choice;
 
@@ -58,12 +58,13 @@ fn launch(bench: &Bench, target: &Target, stage: &Stage, order: Order) -> Result
     let mut stage = stage.clone();
     if stage.is_simulated {
         // The simulated driver stands in for the system's, so a stub that would beat that must beat it too.
-        let (origin, libc) = (folder_of(&target.path), target.links.libc);
+        let (origin, libc) = (folder_of(&target.path), target.links.loader.libc);
         let entries = search_path::entries(&target.file().elf, libc)
             .filter(|entry| entry.searched && order == Order::LibraryFirst);
         let own = entries.map(|entry| {
-            after_origin(entry.text(), libc)
-                .map_or(entry.text().into(), |rest| format!("{}{rest}", origin.display()).into())
+            std::path::PathBuf::from(
+                expand(entry.text(), &origin.to_string_lossy(), libc).unwrap_or(entry.text().into()),
+            )
         });
         let folders = bench.settings.library_path.iter().cloned().chain(own);
         stage.library_path.splice(
@@ -134,7 +135,7 @@ impl Session<'_> {
                 });
             }
         }
-        if self.stage.python.is_some() && is_archive(&self.target.links.facts.package) {
+        if self.stage.python.is_some() && is_archive(self.target.subject.package()) {
             self.expect(
                 &Request::Prefer { path: self.bench.workspace.site_packages().to_string_lossy().into() },
                 "load",
@@ -175,7 +176,7 @@ impl Session<'_> {
     }
 
     fn load_library(&mut self) -> Result<(), Stop> {
-        let (package, path) = (&self.target.links.facts.package, &self.target.path);
+        let (package, path) = (self.target.subject.package(), &self.target.path);
         let request = if self.stage.python.is_some() && self.target.file().elf.is_python_extension {
             self.step = "importing the module".into();
             let root =

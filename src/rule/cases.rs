@@ -8,6 +8,7 @@ use super::Rule;
 use super::compile::{column_named, table_named};
 use super::node::{self, Node};
 use super::syntax::CaseSyntax;
+use crate::model::FileId;
 use crate::support::document::{Document, Mistake};
 use crate::table::{EXPECT, FILE, INPUT, Row, Rows, Scope, Table, Tables, Value};
 
@@ -17,7 +18,7 @@ pub struct Case {
     syntax: CaseSyntax,
     params: Vec<Value>,
     rows: HashMap<&'static str, Vec<Row>>,
-    files: Vec<usize>,
+    files: Vec<FileId>,
 }
 
 impl Case {
@@ -40,13 +41,13 @@ impl Case {
             let rows = rows.entry(table.name).or_default();
             rows.resize(rows.len().max(1), table.blank_row());
         }
-        Ok(Self { line, syntax, params, files: (0..rows[FILE.name].len()).collect(), rows })
+        Ok(Self { line, syntax, params, files: (0..rows[FILE.name].len()).map(FileId::new).collect(), rows })
     }
 
     /// Says what went wrong, if anything.
     pub fn run(&self, rule: &Rule) -> Result<(), String> {
         let mut hits = Vec::new();
-        for &file in if rule.scope() == Scope::File { &self.files[..] } else { &[0] } {
+        for &file in if rule.scope() == Scope::File { &self.files[..] } else { &self.files[..1] } {
             rule.run(self, &self.params, file, &mut |hit| hits.push(hit));
         }
         let expected = &self.syntax;
@@ -84,20 +85,20 @@ fn row(document: &Document, table: &Table, item: &Spanned<Node>) -> Result<Row, 
 }
 
 impl Tables for Case {
-    fn files(&self) -> &[usize] {
+    fn files(&self) -> &[FileId] {
         &self.files
     }
 
-    fn rows(&self, table: &'static Table, file: usize) -> Rows<'_> {
+    fn rows(&self, table: &'static Table, file: FileId) -> Rows<'_> {
         let rows = match self.rows.get(table.name) {
-            Some(rows) if table.is(&FILE) => &rows[file..=file],
+            Some(rows) if table.is(&FILE) => &rows[file.index()..=file.index()],
             Some(rows) if file == 0 || table.scope == Scope::Input => rows,
             _ => &[],
         };
         Box::new(rows.iter().cloned())
     }
 
-    fn only_row(&self, table: &'static Table, file: usize) -> &Row {
-        &self.rows[table.name][if table.is(&FILE) { file } else { 0 }]
+    fn only_row(&self, table: &'static Table, file: FileId) -> &Row {
+        &self.rows[table.name][if table.is(&FILE) { file.index() } else { 0 }]
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use crate::model::FileId;
 use crate::support::pattern::Pattern;
 use crate::table::{Row, Scope, Table, Tables, Value};
 
@@ -65,7 +66,7 @@ pub enum Piece {
 pub struct Context<'a> {
     pub tables: &'a dyn Tables,
     pub params: &'a [Value],
-    pub file: usize,
+    pub file: FileId,
     pub it: &'a Row,
     pub row: &'a Row,
 }

@@ -12,6 +12,7 @@ use std::collections::BTreeSet;
 
 use toml::Spanned;
 
+use crate::model::FileId;
 use crate::model::finding::Level;
 use crate::support::document::{Document, Mistake};
 use crate::table::{Column, Mark, Row, Rows, Scope, Table, Tables, Type, Value};
@@ -169,7 +170,7 @@ impl Rule {
         &self,
         tables: &dyn Tables,
         params: &[Value],
-        file: usize,
+        file: FileId,
         report: &mut dyn FnMut(Hit),
     ) -> Option<usize> {
         let no_row = Row { values: Vec::new(), mark: None };

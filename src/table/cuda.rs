@@ -2,7 +2,7 @@
 
 use super::Mark;
 use crate::scan::cuda::libraries;
-use crate::support::library_name::LibraryName;
+use crate::support::choice::Choice;
 use crate::support::pattern::file_name;
 
 table! {
@@ -14,12 +14,12 @@ table! {
         (None, None) => Mark::new("holds", "cudart"),
     };
     {
-        "linkage": Text["shared", "vendored", "static", "itself"] = runtime.linkage, "How the file gets it";
+        "linkage": Text["shared", "vendored", "static", "itself"] = runtime.linkage.name(), "How the file gets it";
         "needed": Text = runtime.needed, "The DT_NEEDED name of a shared or vendored runtime";
         "major": Integer = runtime.version.map(|version| version.major), "Absent where it cannot be told";
         "version": Version = runtime.version.map(|version| version.to_string()), "The major, and the minor where known";
         "supplier": Text = runtime.version.and_then(|version| {
-            view.links.supplier_of(&LibraryName::parse(&format!("libcudart.so.{}", version.major)))
+            view.links.supplier(index, &format!("libcudart.so.{}", version.major))
         }), "A declared dependency that brings a runtime of this major";
     }
 }

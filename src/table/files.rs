@@ -3,22 +3,23 @@
 use std::collections::BTreeSet;
 
 use super::{Mark, View};
+use crate::model::FileId;
 use crate::scan::cuda::Identity;
 use crate::support::choice::Choice;
 use crate::support::pattern::file_name;
 
 table! {
     INPUT = "input" per Input, "The wheel, folder or single file being checked. It has one row.";
-    for (package, wheel) in |view, _| [(&view.links.facts.package, &view.links.facts.package.wheel)];
+    for (package, wheel) in |view, _| [(view.known.subject.package(), &view.known.subject.package().wheel)];
     {
         "name": Text = file_name(&package.name), "Its file name";
         "kind": Text["wheel", "folder", "file"] = package.kind.name(), "What it is";
         "distribution": Text = wheel.distribution.as_ref(), "A wheel's project name";
         "platforms": Texts = wheel.platforms(), "A wheel's platform tags";
         "machines": Texts = wheel.machines(), "The machines that those tags name";
-        "libc": Text["glibc", "musl"] = view.links.libc.name(), "Whose loader is modelled";
+        "libc": Text["glibc", "musl"] = view.links.loader.libc.name(), "Whose loader is modelled";
         "glibc": Version = wheel.glibc().map(|(major, minor)| format!("{major}.{minor}")), "The glibc of the oldest manylinux tag";
-        "dependencies": Texts = view.links.dependencies.iter().map(|dependency| &dependency.name).collect::<Vec<_>>(), "The declared dependencies that apply on the wheel's platform";
+        "dependencies": Texts = view.known.subject.dependencies().iter().map(|dependency| &dependency.name).collect::<Vec<_>>(), "The declared dependencies that apply on the wheel's platform";
     }
 }
 
@@ -48,7 +49,7 @@ table! {
         "byte-order": Text["little", "big"] = if elf.little_endian { "little" } else { "big" }, "Its byte order";
         "soname": Text = elf.soname.as_ref(), "DT_SONAME";
         "interpreter": Text = elf.interpreter.as_ref(), "PT_INTERP";
-        "root": Bool = view.links.is_root[index], "No other file of the input loads it, or it is an extension module";
+        "root": Bool = view.links.loader.is_root(index), "No other file of the input loads it, or it is an extension module";
         "python-extension": Bool = elf.is_python_extension, "It exports a module's entry point";
         "imports-dlopen": Bool = elf.imports("dlopen") || elf.imports("dlmopen"), "It can open libraries by name";
         "section-headers": Bool = elf.sections.is_some(), "It has usable section headers";
@@ -80,14 +81,14 @@ table! {
     }
 }
 
-fn namesakes<'a>(view: &View<'a>, index: usize) -> Vec<&'a String> {
+fn namesakes<'a>(view: &View<'a>, index: FileId) -> Vec<&'a String> {
     const LISTED: usize = 32;
     let file = view.file(index);
     let others = file
         .elf
         .soname
         .iter()
-        .flat_map(|soname| view.links.with_soname(soname))
+        .flat_map(|soname| view.links.loader.with_soname(soname))
         .map(|&other| view.file(other));
     let differs =
         others.filter(|other| other.fingerprint != file.fingerprint && other.elf.machine == file.elf.machine);

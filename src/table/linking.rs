@@ -12,13 +12,13 @@ use crate::support::pattern::folder_of;
 table! {
     SEARCH_PATH = "search-path" per File, "An entry of RPATH or RUNPATH.";
     for (folder, entry, line) in |view, index| {
-        let entries = search_path::entries(&view.file(index).elf, view.links.libc);
+        let entries = search_path::entries(&view.file(index).elf, view.links.loader.libc);
         let mut line = Mark::new("", "");
         entries.map(move |entry| {
             if entry.range.start == 0 {
-                line = Mark::new(entry.tag, entry.list);
+                line = Mark::new(entry.tag.name(), entry.list);
             }
-            (view.links.folder_reached(index, entry.text()), entry, line.clone())
+            (view.links.loader.folder_reached(index, entry.text()), entry, line.clone())
         })
     };
     mark {
@@ -28,30 +28,30 @@ table! {
         Mark { culprit, ..line }
     };
     {
-        "tag": Text["RPATH", "RUNPATH"] = entry.tag, "The tag that holds it";
+        "tag": Text["RPATH", "RUNPATH"] = entry.tag.name(), "The tag that holds it";
         "entry": Text = entry.text(), "The entry as written";
         "kind": Text["absolute", "origin", "relative", "empty"] = entry.kind.name(), "What it starts from; `relative` and `empty` start from the working directory";
         "searched": Bool = entry.searched, "False where the loader passes over it, as it does RPATH beside RUNPATH";
         "inside": Bool = folder.is_some(), "It leads to a folder of the input";
-        "holds-stub": Bool = view.links.facts.files.iter().any(|file| file.cuda.identity == Some(Identity::Stub) && Some(folder_of(&file.installed)) == folder), "That folder holds one of NVIDIA's stubs";
+        "holds-stub": Bool = view.links.set().files().any(|(_, file)| file.cuda.identity == Some(Identity::Stub) && Some(folder_of(&file.installed)) == folder), "That folder holds one of NVIDIA's stubs";
     }
 }
 
 table! {
     NEEDED = "needed" per File, "A library that the file needs, and what the name reaches once installed.";
-    for (need, name) in |view, index| view.links.needs[index].iter().map(|need| (need, LibraryName::parse(need.name)));
-    mark Mark::new(need.tag, need.name);
+    for (need, name) in |view, index| view.links.needs[index].iter().map(|need| (need, LibraryName::parse(&need.name)));
+    mark Mark::new(need.tag.name(), &need.name);
     {
-        "tag": Text["NEEDED", "FILTER"] = need.tag, "The tag that holds it";
-        "name": Text = need.name, "The name as written";
-        "kind": Text["name", "absolute", "origin", "relative"] = kind_of(need.name, view.links.libc), "A plain name, or what its path starts from";
+        "tag": Text["NEEDED", "FILTER"] = need.tag.name(), "The tag that holds it";
+        "name": Text = &need.name, "The name as written";
+        "kind": Text["name", "absolute", "origin", "relative"] = kind_of(&need.name, view.links.loader.libc), "A plain name, or what its path starts from";
         "stem": Text = name.stem, "The file name without `.so`, version or vendoring hash";
         "version": Text = Some(name.version).filter(|version| !version.is_empty()), "What follows `.so.`";
         "role": Text["runtime", "driver", "library"] = libraries::role_of(&name).map(Role::name), "What the name stands for, if it is NVIDIA's";
         "toolkit-majors": Integers = libraries::toolkits_of(&name), "The CUDA toolkits that ship this name; empty if it says nothing";
-        "reach": Text["bundled", "system", "driver", "dependency", "external", "unreachable", "not-a-library", "unreadable", "unexplained"] = need.reach.name(), "What supplies it";
+        "reach": Text["bundled", "system", "driver", "dependency", "external", "unreachable", "not-a-library", "unreadable", "unexplained"] = need.reach.kind().name(), "What supplies it";
         "detail": Text = need.reach.detail(), "How it was found, which dependency supplies it, or what is there instead";
-        "target": Text = need.reach.target(view.links.facts), "The member that it reaches, or fails to";
+        "target": Text = need.reach.target(view.links.set()), "The member that it reaches, or fails to";
         "target-nvidia": Text["runtime", "driver", "stub"] = need.reach.bundled().and_then(|target| view.file(target).cuda.identity).map(Identity::name), "Which of NVIDIA's files that member is";
     }
 }

@@ -40,10 +40,11 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::loader::Links;
 use crate::model::File;
+use crate::model::FileId;
 use crate::model::expect::Expectations;
 use crate::probe::Probed;
+use crate::supply::{Links, Subject};
 pub use excerpt::excerpt;
 pub use files::{EXPECT, FILE, INPUT};
 pub use symbols::SYMBOL;
@@ -77,7 +78,7 @@ pub struct Table {
     pub scope: Scope,
     pub columns: &'static [Column],
     /// Tables of the whole input ignore the file index.
-    rows: for<'a> fn(&'a View<'a>, usize) -> Rows<'a>,
+    rows: for<'a> fn(&'a View<'a>, FileId) -> Rows<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -110,7 +111,7 @@ pub struct Mark {
     pub text: Rc<str>,
     pub culprit: Range<usize>,
     /// For a row of the whole input that is about one file.
-    pub file: Option<usize>,
+    pub file: Option<FileId>,
 }
 
 impl Mark {
@@ -122,63 +123,63 @@ impl Mark {
 
 /// Where a rule gets its rows: a real input, or one of its own test cases.
 pub trait Tables {
-    fn files(&self) -> &[usize];
-    fn rows(&self, table: &'static Table, file: usize) -> Rows<'_>;
+    fn files(&self) -> &[FileId];
+    fn rows(&self, table: &'static Table, file: FileId) -> Rows<'_>;
     /// The row of `input`, `expect` or `file`.
-    fn only_row(&self, table: &'static Table, file: usize) -> &Row;
+    fn only_row(&self, table: &'static Table, file: FileId) -> &Row;
 }
 
 /// Everything known about one input.
 pub struct Knowledge<'a> {
-    pub links: &'a Links<'a>,
+    pub subject: Subject<'a>,
     probes: &'a [Probed],
-    file_rows: Vec<OnceCell<Row>>,
+    file_rows: crate::model::PerFile<OnceCell<Row>>,
     input_row: OnceCell<Row>,
 }
 
 impl<'a> Knowledge<'a> {
-    pub fn new(links: &'a Links<'a>, probes: &'a [Probed]) -> Self {
+    pub fn new(subject: Subject<'a>, probes: &'a [Probed]) -> Self {
         Self {
-            links,
+            subject,
             probes,
-            file_rows: vec![OnceCell::new(); links.facts.files.len()],
+            file_rows: subject.links.set().per_file(|_, _| OnceCell::new()),
             input_row: OnceCell::new(),
         }
     }
 
     /// The tables of some `files`, under one set of expectations.
-    pub fn view(&'a self, files: &'a [usize], expect: &'a Expectations) -> View<'a> {
-        View { known: self, links: self.links, files, expect, expect_row: OnceCell::new() }
+    pub fn view(&'a self, files: &'a [FileId], expect: &'a Expectations) -> View<'a> {
+        View { known: self, links: self.subject.links, files, expect, expect_row: OnceCell::new() }
     }
 }
 
 pub struct View<'a> {
     known: &'a Knowledge<'a>,
-    links: &'a Links<'a>,
-    files: &'a [usize],
+    links: &'a Links,
+    files: &'a [FileId],
     expect: &'a Expectations,
     expect_row: OnceCell<Row>,
 }
 
 impl<'a> View<'a> {
-    fn file(&self, index: usize) -> &'a File {
-        &self.links.facts.files[index]
+    fn file(&self, index: FileId) -> &'a File {
+        &self.links.set()[index]
     }
 }
 
 impl Tables for View<'_> {
-    fn files(&self) -> &[usize] {
+    fn files(&self) -> &[FileId] {
         self.files
     }
 
-    fn rows(&self, table: &'static Table, file: usize) -> Rows<'_> {
+    fn rows(&self, table: &'static Table, file: FileId) -> Rows<'_> {
         if table.is(&FILE) {
             return Box::new(std::iter::once(self.only_row(table, file).clone()));
         }
         (table.rows)(self, file)
     }
 
-    fn only_row(&self, table: &'static Table, file: usize) -> &Row {
+    fn only_row(&self, table: &'static Table, file: FileId) -> &Row {
         let cell = match table.scope {
             Scope::File => &self.known.file_rows[file],
             Scope::Input if table.is(&EXPECT) => &self.expect_row,

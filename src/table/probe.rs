@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Mark, View};
+use crate::model::FileId;
 use crate::probe::Run;
 use crate::support::pattern::file_name;
 
@@ -77,7 +78,7 @@ table! {
     }
 }
 
-fn runs<'a>(view: &'a View<'a>, index: usize) -> impl Iterator<Item = (&'static str, &'a Run)> {
+fn runs<'a>(view: &'a View<'a>, index: FileId) -> impl Iterator<Item = (&'static str, &'a Run)> {
     let probes = view.known.probes.iter().filter(move |probed| probed.file == view.file(index).path);
     probes.flat_map(|probed| probed.runs.iter().map(|run| (probed.backend, run)))
 }

@@ -7,10 +7,11 @@ use memchr::memmem;
 
 use super::{Mark, View};
 use crate::elf::Symbol;
-use crate::loader::providers::is_torch_symbol;
 use crate::model::File;
+use crate::model::FileId;
 use crate::model::expect::RequiredSymbol;
 use crate::scan::cuda::libraries::{self, Library};
+use crate::supply::is_torch_symbol;
 
 table! {
     SYMBOL = "symbol" per File, "A dynamic symbol.";
@@ -80,7 +81,7 @@ struct CudaSymbol<'a> {
     source: Option<&'static str>,
 }
 
-fn cuda_symbols<'a>(view: &'a View<'a>, index: usize) -> impl Iterator<Item = CudaSymbol<'a>> {
+fn cuda_symbols<'a>(view: &'a View<'a>, index: FileId) -> impl Iterator<Item = CudaSymbol<'a>> {
     let File { elf, cuda, .. } = view.file(index);
     let dependencies = LazyCell::new(move || {
         let closure = view.links.closure(index);
@@ -143,7 +144,7 @@ impl State {
     }
 }
 
-type Lookup<'a> = (&'a RequiredSymbol, Option<usize>, (State, Option<String>));
+type Lookup<'a> = (&'a RequiredSymbol, Option<FileId>, (State, Option<String>));
 
 fn look_up<'a>(view: &View<'a>, required: &'a RequiredSymbol) -> Vec<Lookup<'a>> {
     let matches = |file: &File| required.files.as_ref().is_none_or(|files| files.matches_path(&file.path));

@@ -1,4 +1,4 @@
-//! What explains a library that the input does not hold: the system, or a declared dependency.
+//! A wheel's declared dependencies, and the libraries that each supplies.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -6,24 +6,11 @@ use std::sync::LazyLock;
 use pep508_rs::{MarkerEnvironment, MarkerEnvironmentBuilder, Requirement, VerbatimUrl, VersionOrUrl};
 use serde::Deserialize;
 
-use super::Libc;
 use crate::input::wheel::Wheel;
 use crate::scan::cuda::libraries::toolkits_of;
 use crate::support::document::embedded;
 use crate::support::library_name::LibraryName;
 use crate::support::pattern::Pattern;
-
-#[derive(Deserialize)]
-struct SystemLibraries {
-    musl: Vec<Pattern>,
-    glibc: Vec<GlibcPolicy>,
-}
-
-#[derive(Deserialize)]
-struct GlibcPolicy {
-    since: (u32, u32),
-    libraries: Vec<Pattern>,
-}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
@@ -47,17 +34,7 @@ struct Package {
     extras: BTreeMap<String, String>,
 }
 
-static SYSTEM: LazyLock<SystemLibraries> =
-    LazyLock::new(|| embedded(include_str!("../../data/system-libraries.toml")));
 static PACKAGES: LazyLock<Packages> = LazyLock::new(|| embedded(include_str!("../../data/packages.toml")));
-
-pub fn is_system_library(name: &str, libc: Libc, glibc: Option<(u32, u32)>) -> bool {
-    let policies = SYSTEM.glibc.iter().filter(|policy| glibc.is_none_or(|oldest| oldest >= policy.since));
-    match libc {
-        Libc::Glibc => policies.flat_map(|policy| &policy.libraries).any(|library| library.matches(name)),
-        Libc::Musl => SYSTEM.musl.iter().any(|library| library.matches(name)),
-    }
-}
 
 /// Whether a mangled name, or that of a vtable or type, lies in one of libtorch's namespaces.
 pub fn is_torch_symbol(name: &[u8]) -> bool {
@@ -88,6 +65,10 @@ pub fn dependencies(wheel: &Wheel) -> Vec<Dependency> {
             || environments.iter().any(|environment| requirement.evaluate_markers(environment, &[]))
     };
     requirements.filter(applies).map(Dependency::new).collect()
+}
+
+pub fn supplier_among<'a>(dependencies: &'a [Dependency], library: &LibraryName) -> Option<&'a str> {
+    dependencies.iter().find(|dependency| dependency.supplies(library)).map(|dependency| &*dependency.name)
 }
 
 /// One for each machine and Python that the tags allow.

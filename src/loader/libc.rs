@@ -1,0 +1,45 @@
+//! Whose loader is modelled, and which entries that loader follows.
+
+use strum::{IntoStaticStr, VariantNames};
+
+use crate::elf::Elf;
+use crate::model::Distribution;
+use crate::support::choice::Choice;
+
+#[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum Libc {
+    Glibc,
+    Musl,
+}
+
+impl Choice for Libc {}
+
+#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum NeedTag {
+    Needed,
+    Filter,
+}
+
+impl Choice for NeedTag {}
+
+impl Libc {
+    /// The tags decide. Without any, the files' own names for their C library do.
+    pub fn of(distribution: &Distribution) -> Self {
+        let (wheel, files) = (&distribution.package.wheel, &distribution.files);
+        let names = || files.iter().flat_map(|file| file.elf.needed.iter().chain(&file.elf.interpreter));
+        let is_musl =
+            |name: &String| name == "libc.so" || name.contains("libc.musl-") || name.contains("ld-musl-");
+        let looks_musl =
+            wheel.glibc().is_none() && names().any(is_musl) && names().all(|name| name != "libc.so.6");
+        if wheel.is_musl() || looks_musl { Self::Musl } else { Self::Glibc }
+    }
+
+    /// The libraries that a file cannot load without.
+    pub fn needs(self, elf: &Elf) -> impl Iterator<Item = (NeedTag, &str)> {
+        let filters = if self == Self::Glibc { &elf.filters[..] } else { &[] };
+        let needed = elf.needed.iter().map(|name| (NeedTag::Needed, name.as_str()));
+        needed.chain(filters.iter().map(|name| (NeedTag::Filter, name.as_str())))
+    }
+}

@@ -1,0 +1,126 @@
+//! A set after each of its roots has been loaded.
+
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use super::layout::{self, Layout, Node, Other};
+use super::libc::{Libc, NeedTag};
+use super::scope::{Member, Scope};
+use super::search::{Found, Search};
+use super::walk::Walker;
+use super::{roots, search_path};
+use crate::input::wheel::SITE_PACKAGES;
+use crate::model::{FileId, PerFile, Set};
+use crate::support::pattern::file_name;
+
+pub struct Loader {
+    pub set: Set,
+    pub libc: Libc,
+    layout: Layout,
+    files: PerFile<Placed>,
+    by_soname: HashMap<String, Vec<FileId>>,
+}
+
+struct Placed {
+    /// Roots have one. A settled root's is written out when it is first asked for.
+    scope: Option<OnceCell<Scope>>,
+    worst: Rc<[Found]>,
+    settled: Option<Rc<[Found]>>,
+}
+
+impl Loader {
+    pub fn load(set: Set, libc: Libc) -> Self {
+        let needs = set.files().flat_map(|(_, file)| libc.needs(&file.elf));
+        let wanted: HashSet<_> = needs.map(|(_, name)| file_name(name)).collect();
+        let layout = Layout::new(&set, &wanted);
+        let mut walker = Walker::new(Search::new(&set, libc, &layout));
+        let mut scopes = set.per_file(|_, _| None);
+        let kept = |scope: Option<Scope>| Some(scope.map_or_else(OnceCell::new, OnceCell::from));
+        for root in roots::evident(&set, &layout, &wanted) {
+            scopes[root] = kept(walker.load(root));
+        }
+        // What is left is needed only in a cycle, or by files that cannot reach it.
+        for (file, _) in set.files() {
+            if walker.worst[file].is_none() {
+                scopes[file] = kept(walker.load(file));
+            }
+        }
+        let files = set.per_file(|id, _| Placed {
+            scope: scopes[id].take(),
+            worst: walker.worst[id].take().unwrap_or_default(),
+            settled: walker.settled[id].take(),
+        });
+        let mut by_soname = HashMap::<_, Vec<_>>::new();
+        for (id, file) in set.files() {
+            if let Some(soname) = &file.elf.soname {
+                by_soname.entry(soname.clone()).or_default().push(id);
+            }
+        }
+        Self { set, libc, layout, files, by_soname }
+    }
+
+    /// Whether a user would load the file directly: no other file loads it, or it is an extension.
+    pub fn is_root(&self, file: FileId) -> bool {
+        self.files[file].scope.is_some()
+    }
+
+    /// Empty for a file that is no root.
+    pub fn scope(&self, root: FileId) -> &[Member] {
+        self.files[root].scope.as_ref().map_or(&[], |scope| scope.get_or_init(|| self.settled_scope(root)))
+    }
+
+    fn settled_scope(&self, root: FileId) -> Scope {
+        let member =
+            |file: FileId| Member { file, found: self.files[file].settled.clone().unwrap_or_default() };
+        let (mut scope, mut seen, mut next) = (vec![member(root)], HashSet::from([root]), 0);
+        while let Some(found) = scope.get(next).map(|member| member.found.clone()) {
+            for library in found.iter().filter_map(|found| found.library()) {
+                if seen.insert(library) {
+                    scope.push(member(library));
+                }
+            }
+            next += 1;
+        }
+        scope
+    }
+
+    /// Each need of a file, with the worst that any root makes of it.
+    pub fn needs(&self, file: FileId) -> impl Iterator<Item = (NeedTag, &str, Found)> {
+        let needs = self.libc.needs(&self.set[file].elf).zip(self.files[file].worst.iter());
+        needs.map(|((tag, name), found)| (tag, name, *found))
+    }
+
+    pub fn with_soname(&self, soname: &str) -> &[FileId] {
+        self.by_soname.get(soname).map_or(&[], Vec::as_slice)
+    }
+
+    /// Something of this file name or SONAME, wherever it lies.
+    pub fn anywhere(&self, name: &str) -> Option<Node> {
+        let by_file_name = self.layout.named(file_name(name)).first().map(|(_, node)| *node);
+        by_file_name.or_else(|| self.with_soname(name).first().copied().map(Node::Elf))
+    }
+
+    pub fn other(&self, node: Node) -> Option<&Other> {
+        if let Node::Other(id) = node { Some(&self.layout.others[id]) } else { None }
+    }
+
+    /// The folder of the set, if any, that one of a file's search paths leads to.
+    pub fn folder_reached(&self, file: FileId, entry: &str) -> Option<&str> {
+        let path = search_path::expand(entry, self.set[file].folder(), self.libc)?;
+        Some(&self.layout.folders[self.layout.folder(&path)?])
+    }
+
+    /// Where a path from `$ORIGIN` leads within site-packages, whether or not the set has that folder.
+    pub fn in_site_packages(&self, file: FileId, path: &str) -> Option<String> {
+        let path = layout::normalise(&search_path::expand(path, self.set[file].folder(), self.libc)?)?;
+        Some(path.strip_prefix(SITE_PACKAGES)?.strip_prefix('/')?.into())
+    }
+
+    /// The folders in site-packages that a file's search paths lead to, and that the set does not have.
+    pub fn neighbour_folders(&self, file: FileId) -> impl Iterator<Item = String> {
+        let entries = search_path::entries(&self.set[file].elf, self.libc).map(|entry| entry.text());
+        let outside = entries.filter(move |entry| self.folder_reached(file, entry).is_none());
+        outside.filter_map(move |entry| self.in_site_packages(file, entry))
+    }
+}

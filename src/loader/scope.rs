@@ -1,0 +1,15 @@
+//! What one root brings into a process.
+
+use std::rc::Rc;
+
+use super::search::Found;
+use crate::model::FileId;
+
+/// In the order of loading, which is also the order of symbol lookup. The root comes first.
+pub type Scope = Vec<Member>;
+
+pub struct Member {
+    pub file: FileId,
+    /// What each of its needs came to under this root.
+    pub found: Rc<[Found]>,
+}

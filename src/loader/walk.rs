@@ -1,0 +1,138 @@
+//! Replays the loader's breadth-first walk from a root.
+
+use std::collections::{HashMap, VecDeque};
+use std::rc::Rc;
+
+use index_vec::{IndexVec, define_index_type, index_vec};
+
+use super::layout::FolderId;
+use super::libc::Libc;
+use super::scope::{Member, Scope};
+use super::search::{Found, Search, Via};
+use crate::model::{FileId, PerFile};
+use crate::support::pattern::file_name;
+
+define_index_type! { struct NameId = u32; }
+
+pub struct Walker<'a> {
+    search: Search<'a>,
+    /// Names are numbered, since many roots may each walk many libraries.
+    needs: PerFile<Vec<(&'a str, NameId)>>,
+    sonames: PerFile<Option<NameId>>,
+    soname_holders: IndexVec<NameId, Vec<FileId>>,
+    /// The results of files for which they, and those of all that they load, are the same under any root.
+    pub settled: PerFile<Option<Rc<[Found]>>>,
+    /// For each file that some root loads, the worst result of each need.
+    pub worst: PerFile<Option<Rc<[Found]>>>,
+}
+
+impl<'a> Walker<'a> {
+    pub fn new(search: Search<'a>) -> Self {
+        let (set, mut ids) = (search.set, HashMap::new());
+        let needs = set.per_file(|_, file| {
+            let mut needs = Vec::new();
+            for (_, name) in search.libc.needs(&file.elf) {
+                let next = NameId::new(ids.len());
+                needs.push((name, *ids.entry(name).or_insert(next)));
+            }
+            needs
+        });
+        let sonames = set.per_file(|_, file| ids.get(file.elf.soname.as_deref()?).copied());
+        let mut soname_holders = index_vec![Vec::new(); ids.len()];
+        for (file, soname) in sonames.iter_enumerated() {
+            if let Some(soname) = *soname {
+                soname_holders[soname].push(file);
+            }
+        }
+        let unknown = || set.per_file(|_, _| None);
+        Self { search, needs, sonames, soname_holders, settled: unknown(), worst: unknown() }
+    }
+
+    /// `None` for a root whose scope follows from `settled`.
+    pub fn load(&mut self, root: FileId) -> Option<Scope> {
+        if self.settle(root) { None } else { Some(self.walk(root)) }
+    }
+
+    /// The shortcut that keeps time in proportion when many roots share many libraries: where no name
+    /// could resolve in two ways, each library is walked once. Says whether that held for this root.
+    fn settle(&mut self, root: FileId) -> bool {
+        let (mut results, mut pending) = (HashMap::new(), vec![root]);
+        while let Some(file) = pending.pop() {
+            if self.settled[file].is_some() || results.contains_key(&file) {
+                continue;
+            }
+            let answers = self.needs[file].iter().map(|&(name, id)| self.only_answer(file, name, id));
+            let Some(found) = answers.collect::<Option<Rc<[_]>>>() else { return false };
+            pending.extend(found.iter().filter_map(|found| found.library()));
+            results.insert(file, found);
+        }
+        for (file, found) in results {
+            self.worst[file].get_or_insert_with(|| found.clone());
+            self.settled[file] = Some(found);
+        }
+        true
+    }
+
+    fn only_answer(&self, file: FileId, name: &str, id: NameId) -> Option<Found> {
+        let (found, holders) = (self.search.find(file, name, &[]), &self.soname_holders[id]);
+        let is_certain = match (found, self.search.layout.named(file_name(name))) {
+            (Found::Library(library, _), [_]) => holders.iter().all(|&holder| holder == library),
+            (_, candidates) => candidates.is_empty() && holders.is_empty(),
+        };
+        is_certain.then_some(found)
+    }
+
+    fn walk(&mut self, root: FileId) -> Scope {
+        let mut by_name = index_vec![None; self.soname_holders.len()];
+        let mut is_loaded: PerFile<_> = index_vec![false; self.needs.len()];
+        is_loaded[root] = true;
+        self.answer_to_soname(root, &mut by_name);
+        let (mut scope, mut queue) = (Vec::new(), VecDeque::from([(root, Rc::<[FolderId]>::from([]))]));
+        while let Some((file, inherited)) = queue.pop_front() {
+            let own = &self.search.folders[file];
+            let is_runpath = self.search.libc == Libc::Glibc && self.search.set[file].elf.runpath.is_some();
+            let passed_on = if is_runpath || inherited.starts_with(own) {
+                inherited.clone()
+            } else {
+                own.iter().chain(inherited.iter().filter(|folder| !own.contains(folder))).copied().collect()
+            };
+            let inherited = if is_runpath { &[] } else { &inherited[..] };
+            let mut results = Vec::with_capacity(self.needs[file].len());
+            for &(name, id) in &self.needs[file] {
+                let found = match by_name[id] {
+                    Some(loaded) => Found::Library(loaded, Via::EarlierLoad),
+                    None => self.search.find(file, name, inherited),
+                };
+                results.push(found);
+                let Some(library) = found.library() else { continue };
+                if !name.contains('/') {
+                    by_name[id] = Some(library);
+                }
+                if !is_loaded[library] {
+                    is_loaded[library] = true;
+                    self.answer_to_soname(library, &mut by_name);
+                    queue.push_back((library, passed_on.clone()));
+                }
+            }
+            scope.push(Member { file, found: self.record(file, &results) });
+        }
+        scope
+    }
+
+    /// Most roots make the same of a library, and then share one copy.
+    fn record(&mut self, file: FileId, results: &[Found]) -> Rc<[Found]> {
+        let worst = self.worst[file].get_or_insert_with(|| results.into());
+        if **worst == *results {
+            return worst.clone();
+        }
+        let worse = |(&old, &new): (&Found, &Found)| if new.badness() > old.badness() { new } else { old };
+        *worst = worst.iter().zip(results).map(worse).collect();
+        results.into()
+    }
+
+    fn answer_to_soname(&self, file: FileId, by_name: &mut IndexVec<NameId, Option<FileId>>) {
+        if let Some(id) = self.sonames[file].filter(|_| self.search.libc == Libc::Glibc) {
+            by_name[id].get_or_insert(file);
+        }
+    }
+}

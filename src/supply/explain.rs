@@ -1,0 +1,101 @@
+//! Explains a name for which the loader finds no library in the set.
+
+use super::dependency::{self, Dependency};
+use super::reach::Reach;
+use crate::elf::Kind;
+use crate::input::wheel::SITE_PACKAGES;
+use crate::loader::{Found, Loader, Node, search_path, system};
+use crate::model::FileId;
+use crate::scan::cuda::libraries::{self, Role};
+use crate::support::library_name::LibraryName;
+
+/// For the needs of one file.
+pub struct Explainer<'a> {
+    pub loader: &'a Loader,
+    pub file: FileId,
+    pub dependencies: &'a [Dependency],
+    /// The glibc that its wheel promises.
+    pub glibc: Option<(u32, u32)>,
+    /// Whether the user vouches for a library.
+    pub is_external: &'a dyn Fn(&str) -> bool,
+}
+
+impl Explainer<'_> {
+    pub fn explain(&self, name: &str, found: Found) -> Reach {
+        match found {
+            Found::Library(library, via) => Reach::Bundled(library, via),
+            Found::Unreadable => Reach::Unreadable,
+            Found::Refused(node) => self.not_a_library(node),
+            Found::Nothing(_) if system::is_system_library(name, self.loader.libc, self.glibc) => {
+                Reach::System
+            }
+            Found::Nothing(passed_over) => self.explain_absence(name, passed_over),
+        }
+    }
+
+    fn explain_absence(&self, name: &str, passed_over: Option<FileId>) -> Reach {
+        let held_at = self.loader.anywhere(name).and_then(|node| self.path_of(node));
+        if let Some(reach) = self.outside_provider(name, held_at.is_some()) {
+            return reach;
+        }
+        match (passed_over, held_at) {
+            _ if (self.is_external)(name) => Reach::External,
+            (Some(other), _) => self.not_a_library(Node::Elf(other)),
+            (None, Some(path)) => Reach::Unreachable(path),
+            (None, None) => Reach::Unexplained,
+        }
+    }
+
+    fn outside_provider(&self, name: &str, is_held: bool) -> Option<Reach> {
+        let library = LibraryName::parse(name);
+        let supplier = if name.contains('/') {
+            self.owner_of_folder(name, true)
+        } else if !library.hashed && libraries::role_of(&library) == Some(Role::Driver) {
+            return Some(Reach::Driver);
+        } else if library.stem.starts_with("libpython3") {
+            Some("python")
+        } else if is_held || (libraries::by_stem(library.stem).is_some() && !library.hashed) {
+            dependency::supplier_among(self.dependencies, &library)
+        } else {
+            dependency::supplier_among(self.dependencies, &library).or_else(|| self.searched_dependency())
+        };
+        supplier.map(|name| Reach::Dependency(name.into()))
+    }
+
+    /// A search path into a dependency's folder is evidence where no table lists what it supplies.
+    fn searched_dependency(&self) -> Option<&str> {
+        let entries = search_path::entries(&self.loader.set[self.file].elf, self.loader.libc);
+        entries.filter(|entry| entry.searched).find_map(|entry| self.owner_of_folder(entry.text(), false))
+    }
+
+    fn owner_of_folder(&self, path: &str, may_be_listed: bool) -> Option<&str> {
+        let path = self.loader.in_site_packages(self.file, path)?;
+        let top = path.split('/').find(|folder| *folder != "nvidia")?;
+        let mut owners = self.dependencies.iter().filter(|dependency| dependency.is_called(top));
+        owners.find(|dependency| may_be_listed || !dependency.is_listed()).map(|dependency| &*dependency.name)
+    }
+
+    fn path_of(&self, node: Node) -> Option<String> {
+        if let Node::Elf(file) = node {
+            return Some(self.loader.set[file].path.clone());
+        }
+        let installed = &self.loader.other(node)?.installed;
+        Some(installed.trim_start_matches(SITE_PACKAGES).trim_start_matches('/').into())
+    }
+
+    fn not_a_library(&self, node: Node) -> Reach {
+        let set = &self.loader.set;
+        let what = match (node, self.loader.other(node)) {
+            (Node::Elf(file), _) => match &set[file].elf {
+                elf if elf.machine != set[self.file].elf.machine => format!("a file for {}", elf.machine),
+                elf if elf.kind == Kind::Object => "an object file".into(),
+                elf if elf.kind == Kind::DebugInfo => "a file of debug information".into(),
+                elf if elf.kind.runs_on_host() => "an executable".into(),
+                _ => "an ELF file that cannot be loaded".into(),
+            },
+            (_, Some(other)) => other.what.into(),
+            (_, None) => return Reach::Unreadable,
+        };
+        Reach::NotALibrary { path: self.path_of(node).unwrap_or_default(), what }
+    }
+}

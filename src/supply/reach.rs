@@ -1,0 +1,67 @@
+//! What a needed name comes to.
+
+use strum::{EnumDiscriminants, IntoStaticStr, VariantNames};
+
+use crate::loader::{NeedTag, Via};
+use crate::model::{FileId, Set};
+use crate::support::choice::Choice;
+
+pub struct Need {
+    pub tag: NeedTag,
+    pub name: String,
+    pub reach: Reach,
+}
+
+#[derive(EnumDiscriminants)]
+#[strum_discriminants(name(ReachKind), derive(IntoStaticStr, VariantNames))]
+#[strum_discriminants(strum(serialize_all = "kebab-case"))]
+pub enum Reach {
+    Bundled(FileId, Via),
+    System,
+    Driver,
+    Dependency(String),
+    External,
+    /// The input holds it, at this path.
+    Unreachable(String),
+    NotALibrary {
+        path: String,
+        what: String,
+    },
+    /// It reaches a member that could not be read.
+    Unreadable,
+    Unexplained,
+}
+
+impl Choice for ReachKind {}
+
+impl Reach {
+    pub fn kind(&self) -> ReachKind {
+        self.into()
+    }
+
+    pub fn bundled(&self) -> Option<FileId> {
+        if let Self::Bundled(file, _) = self { Some(*file) } else { None }
+    }
+
+    /// The path of the member that the name reaches, or fails to.
+    pub fn target<'a>(&'a self, set: &'a Set) -> Option<&'a str> {
+        match self {
+            Self::Bundled(file, _) => Some(&set[*file].path),
+            Self::Unreachable(path) | Self::NotALibrary { path, .. } => Some(path),
+            _ => None,
+        }
+    }
+
+    /// How it was found, which package supplies it, or what is there instead.
+    pub fn detail(&self) -> Option<&str> {
+        match self {
+            Self::Bundled(_, Via::Rpath) => Some("RPATH"),
+            Self::Bundled(_, Via::Runpath) => Some("RUNPATH"),
+            Self::Bundled(_, Via::Inherited) => Some("an inherited search path"),
+            Self::Bundled(_, Via::EarlierLoad) => Some("an earlier load"),
+            Self::Bundled(_, Via::Path) => Some("its own path"),
+            Self::Dependency(text) | Self::NotALibrary { what: text, .. } => Some(text),
+            _ => None,
+        }
+    }
+}
