@@ -13,6 +13,8 @@ mod support {
 use measure::{Cost, median, once};
 use support::{material, scale};
 
+const JOINED: &str = "A `none` rule over 10,000 symbols";
+
 fn elfcheck(arguments: &[&str], code: i32) -> Cost {
     let cost = median(
         (0..5)
@@ -27,16 +29,21 @@ fn main() {
     measure::serve_if_helper();
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("demo-1.0-py3-none-linux_x86_64.whl");
+    let rule = folder.path().join("self-join.toml");
+    std::fs::write(&rule, scale::SELF_JOIN).unwrap();
     println!("| Input | A tenth | Whole | Growth |\n|---|---|---|---|");
     for (name, build, size) in [
         ("A 5 GiB member", scale::large_member as fn(u64) -> Vec<u8>, 5120),
         ("100,000 members", scale::many_members, 100_000),
         ("2,000 libraries", scale::many_libraries, 2000),
         ("A million symbols", scale::many_symbols, 1_000_000),
+        ("4,000 unlinked CUDA imports", scale::many_unlinked_imports, 4000),
+        (JOINED, scale::many_symbols, 10_000),
     ] {
         let [tenth, whole] = [size / 10, size].map(|size| {
             std::fs::write(&path, build(size)).unwrap();
-            elfcheck(&[path.to_str().unwrap()], 1)
+            let rules: &[&str] = if name == JOINED { &["--rules", rule.to_str().unwrap()] } else { &[] };
+            elfcheck(&[rules, &[path.to_str().unwrap()]].concat(), 1)
         });
         println!("| {name} | {tenth} | {whole} | {:.1} |", whole.seconds / tenth.seconds);
     }

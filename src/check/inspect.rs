@@ -2,87 +2,80 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Map, Value as Json};
+use serde_json::{Map, Value as Json, json};
 
 use crate::model::FileId;
 use crate::model::expect::Expectations;
+use crate::model::value::{Value, texts};
 use crate::supply::Subject;
 use crate::support::choice::Choice;
 use crate::support::text::printable;
-use crate::table::{FILE, INPUT, Knowledge, Row, SYMBOL, Scope, TABLES, Table, Tables, Value};
+use crate::table::{ANY_FILE, Knowledge, Scope, TABLES, Table, Tables, View};
 
 const DEEPEST_INDENT: usize = 32;
 
+/// Each column's name and value.
+type Row<'a> = Vec<(&'static str, &'a Value)>;
+
+fn rows<'a>(view: &'a View, table: &'static Table, file: FileId) -> Vec<Row<'a>> {
+    let sheet = view.sheet(table, file);
+    let columns = || table.columns.iter().enumerate();
+    let row = |row| columns().map(|(place, column)| (column.name, sheet.value(row, place))).collect();
+    (0..sheet.row_count()).map(row).collect()
+}
+
 /// Each file's row, with its rows of the other tables under their names.
-pub fn json(known: &Knowledge, with_symbols: bool) -> Json {
-    let object = |table: &Table, row: &Row| -> Map<_, _> {
-        table
-            .columns
-            .iter()
-            .zip(&row.values)
-            .map(|(column, value)| (column.name.into(), serde_json::json!(value)))
-            .collect()
-    };
-    let (files, expect) = (known.subject.ids(), Expectations::default());
-    let view = known.view(&files, &expect);
-    let is_listed = |table: &&&Table| {
+pub fn json(subject: Subject, with_symbols: bool) -> Json {
+    let known = Knowledge { subject, files: &subject.ids(), probes: &[], expect: &Expectations::default() };
+    let view = View::new(&known);
+    let object = |row: Row| Map::from_iter(row.into_iter().map(|(name, value)| (name.into(), json!(value))));
+    let is_listed = |table: &&Table| {
         table.scope == Scope::File
-            && !table.is(&FILE)
+            && table.number != Table::file().number
             && !table.name.starts_with("probe-")
-            && (with_symbols || !table.is(&SYMBOL))
+            && (with_symbols || table.name != "symbol")
     };
-    let file = |&index: &FileId| {
-        let mut file = object(&FILE, view.only_row(&FILE, index));
+    let file = |&id: &FileId| {
+        let mut file = object(rows(&view, Table::file(), id).concat());
         for table in TABLES.iter().filter(is_listed) {
-            file.insert(
-                table.name.into(),
-                view.rows(table, index).map(|row| Json::Object(object(table, &row))).collect(),
-            );
+            file.insert(table.name.into(), rows(&view, table, id).into_iter().map(object).collect());
         }
-        Json::Object(file)
+        file
     };
-    let mut input = Map::from_iter([("input".to_string(), known.subject.package().name.clone().into())]);
-    input.extend(object(&INPUT, view.only_row(&INPUT, files[0])));
-    input.insert("files".into(), files.iter().map(file).collect());
+    let mut input = Map::from_iter([("input".to_string(), subject.package().name.clone().into())]);
+    input.extend(object(rows(&view, Table::input(), ANY_FILE).concat()));
+    input.insert("files".into(), known.files.iter().map(file).collect());
     Json::Object(input)
 }
 
-pub fn text(known: &Knowledge, with_symbols: bool) -> String {
-    let (files, expect) = (known.subject.ids(), Expectations::default());
-    let view = known.view(&files, &expect);
-    let mut lines = vec![known.subject.package().name.clone()];
-    lines.extend(
-        cells(&INPUT, view.only_row(&INPUT, files[0]))
-            .skip(1)
-            .map(|(name, value)| format!("  {name}: {value}")),
-    );
-    for &index in &files {
-        lines.extend([String::new(), format!("  file {}", known.subject.links.set()[index].path)]);
-        lines.extend(
-            cells(&FILE, view.only_row(&FILE, index))
-                .skip(2)
-                .map(|(name, value)| format!("    {name}: {value}")),
-        );
-        let shown = ["search-path", "runtime", "name-string", "defect"].into_iter().filter_map(Table::named);
-        for table in shown.chain(with_symbols.then_some(&SYMBOL)) {
-            let line = |row: Row| {
-                cells(table, &row).map(|(name, value)| format!(" {name}={value}")).collect::<String>()
-            };
-            lines.extend(view.rows(table, index).map(|row| format!("    {}:{}", table.name, line(row))));
+pub fn text(subject: Subject, with_symbols: bool) -> String {
+    let known = Knowledge { subject, files: &subject.ids(), probes: &[], expect: &Expectations::default() };
+    let view = View::new(&known);
+    let mut lines = vec![subject.package().name.clone()];
+    let input = cells(rows(&view, Table::input(), ANY_FILE).concat()).skip(1);
+    lines.extend(input.map(|(name, value)| format!("  {name}: {value}")));
+    for (id, file) in subject.files() {
+        lines.extend([String::new(), format!("  file {}", file.path)]);
+        let own = cells(rows(&view, Table::file(), id).concat()).skip(2);
+        lines.extend(own.map(|(name, value)| format!("    {name}: {value}")));
+        let shown = ["search-path", "runtime", "name-string", "defect"].into_iter();
+        for table in shown.chain(with_symbols.then_some("symbol")).filter_map(Table::named) {
+            for row in rows(&view, table, id) {
+                let line: String = cells(row).map(|(name, value)| format!(" {name}={value}")).collect();
+                lines.push(format!("    {}:{line}", table.name));
+            }
         }
     }
     lines.extend([String::new(), "  dependency tree".into()]);
-    lines.extend(tree(known.subject));
+    lines.extend(tree(subject));
     lines.iter().map(|line| printable(line) + "\n").collect()
 }
 
 /// The cells that say something, lists in full.
-fn cells<'a>(table: &'a Table, row: &'a Row) -> impl Iterator<Item = (&'static str, String)> {
-    let says_something = |value: &Value| !value.items().is_empty() && *value != Value::Integer(0);
-    let cells = table.columns.iter().zip(&row.values).filter(move |(_, value)| says_something(value));
-    cells.map(|(column, value)| {
-        (column.name, value.items().iter().map(Value::to_string).collect::<Vec<_>>().join(", "))
-    })
+fn cells(row: Row<'_>) -> impl Iterator<Item = (&'static str, String)> {
+    let telling =
+        row.into_iter().filter(|(_, value)| !value.items().is_empty() && **value != Value::Integer(0));
+    telling.map(|(name, value)| (name, texts(value.items()).join(", ")))
 }
 
 /// Each bundled library's own needs are listed once.

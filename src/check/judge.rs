@@ -1,17 +1,18 @@
 //! Runs the rules over an input, under the config's levels and ignores.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::result::{Checked, Report, RuleText};
 use crate::config::{Config, Layer, Settings};
 use crate::model::FileId;
 use crate::model::expect::Expectations;
 use crate::model::finding::{Finding, Level};
+use crate::probe::Probed;
 use crate::rule::{Hit, Rule};
 use crate::supply::Subject;
 use crate::support::error::Obstacle;
 use crate::support::gaps::{Gaps, Skip};
-use crate::table::{self, Knowledge, Scope};
+use crate::table::{self, Knowledge, Scope, View};
 
 pub struct Judge<'a> {
     config: &'a Config,
@@ -21,12 +22,8 @@ pub struct Judge<'a> {
     used_ignores: HashSet<(usize, usize)>,
 }
 
-/// A hit, with the rule that made it and the file that it is about.
-struct Placed<'a> {
-    rule: &'a Rule,
-    file: Option<FileId>,
-    hit: Hit,
-}
+/// A hit, with the rule that made it.
+type RuleHit<'a> = (&'a Rule, Hit);
 
 impl<'a> Judge<'a> {
     pub fn new(config: &'a Config) -> Self {
@@ -38,18 +35,23 @@ impl<'a> Judge<'a> {
         }
     }
 
-    pub fn judge(&mut self, known: &Knowledge, gaps: &mut Gaps) {
-        let (config, facts) = (self.config, known.subject);
-        let input = &facts.package().name;
-        let files: Vec<_> = facts.ids();
-        let settings = config.settings(input, None);
-        let mut expectations = settings.expect.describe();
+    pub fn judge(&mut self, subject: Subject, probes: &[Probed], gaps: &mut Gaps) {
+        let (config, package) = (self.config, subject.package());
+        let (input, files) = (&package.name, subject.ids());
         let mut hits = Vec::new();
         let mut rows_seen = vec![None; config.rules.rules.len()];
-        self.run(known, &files, None, &settings, &mut hits, &mut rows_seen);
-        for (index, file) in facts.files() {
-            let settings = config.settings(input, Some(&file.path));
-            self.run(known, &files, Some(index), &settings, &mut hits, &mut rows_seen);
+        let mut expectations = Vec::new();
+        let whole = (config.settings(input, None), Scope::Input, files.clone());
+        let groups = self.alike(subject).into_iter().map(|(settings, group)| (settings, Scope::File, group));
+        for (settings, scope, group) in [whole].into_iter().chain(groups) {
+            let known = Knowledge { subject, files: &files, probes, expect: &settings.expect };
+            let view = View::new(&known);
+            let rules = config.rules.rules.iter().zip(&mut rows_seen);
+            for (rule, seen) in rules.filter(|(rule, _)| rule.scope() == scope) {
+                let outcome = rule.run(&view, &settings.params(rule), &group);
+                *seen = outcome.rows_seen.max(*seen);
+                hits.extend(outcome.hits.into_iter().map(|hit| (rule, hit)));
+            }
             for expectation in settings.expect.describe() {
                 if !expectations.contains(&expectation) {
                     expectations.push(expectation);
@@ -57,14 +59,11 @@ impl<'a> Judge<'a> {
             }
         }
         for (number, layer) in config.layers.iter().enumerate() {
-            let matched: Vec<_> = files
-                .iter()
-                .copied()
-                .filter(|&file| layer.applies(input, Some(&facts.links.set()[file].path)))
-                .collect();
+            let matched = subject.files().filter(|(_, file)| layer.applies(input, Some(&file.path)));
+            let matched: Vec<_> = matched.map(|(id, _)| id).collect();
             if !matched.is_empty() {
                 self.used_layers.insert(number);
-                hits.extend(self.run_for_file_override(known, &matched, layer));
+                hits.extend(self.hold_to_override(subject, probes, &matched, layer));
             }
         }
         let idle = config.rules.rules.iter().zip(rows_seen).filter(|(_, rows)| *rows == Some(0));
@@ -72,86 +71,68 @@ impl<'a> Judge<'a> {
             gaps.skip(input, None, Skip::IdleRule, note);
         }
 
-        hits.sort_by_key(|placed| placed.file);
+        hits.sort_by_key(|(_, hit)| hit.file);
         let mut said = HashSet::new();
-        for placed in hits {
-            if said.insert((
-                &placed.rule.id,
-                placed.file,
-                placed.hit.subject.clone(),
-                placed.hit.message.clone(),
-            )) {
-                self.record(facts, placed, gaps);
+        for (rule, hit) in hits {
+            if said.insert((&rule.id, hit.file, hit.subject.clone(), hit.message.clone())) {
+                self.record(subject, rule, hit, gaps);
             }
         }
-        let files = facts.files().map(|(_, file)| file.path.clone()).collect();
-        self.report.checked.push(Checked {
-            input: input.clone(),
-            kind: facts.package().kind,
-            files,
-            expectations,
-        });
+        let files = subject.files().map(|(_, file)| file.path.clone()).collect();
+        self.report.checked.push(Checked { input: input.clone(), kind: package.kind, files, expectations });
     }
 
-    /// Runs the rules of one file, or those of the whole input.
-    fn run(
-        &self,
-        known: &Knowledge,
-        files: &[FileId],
-        file: Option<FileId>,
-        settings: &Settings,
-        hits: &mut Vec<Placed<'a>>,
-        rows_seen: &mut [Option<usize>],
-    ) {
-        let view = known.view(files, &settings.expect);
-        let scope = if file.is_some() { Scope::File } else { Scope::Input };
-        for (rule, seen) in
-            self.config.rules.rules.iter().zip(rows_seen).filter(|(rule, _)| rule.scope() == scope)
-        {
-            let rows = rule.run(&view, &settings.params(rule), file.unwrap_or(files[0]), &mut |hit| {
-                hits.push(Placed { rule, file: file.or(hit.mark.as_ref().and_then(|mark| mark.file)), hit });
-            });
-            *seen = rows.max(*seen);
+    /// The files in groups to which the same layers apply, so that each group shares its tables and joins.
+    fn alike(&self, subject: Subject) -> Vec<(Settings<'a>, Vec<FileId>)> {
+        let input = &subject.package().name;
+        let (mut groups, mut places) = (Vec::new(), HashMap::new());
+        for (id, file) in subject.files() {
+            let layers = self.config.layers.iter().enumerate();
+            let applying = layers.filter(|(_, layer)| layer.applies(input, Some(&file.path)));
+            let numbers: Vec<_> = applying.map(|(number, _)| number).collect();
+            let place = *places.entry(numbers).or_insert(groups.len());
+            if place == groups.len() {
+                groups.push((self.config.settings(input, Some(&file.path)), Vec::new()));
+            }
+            groups[place].1.push(id);
         }
+        groups
     }
 
     /// Holds the files of an override to its expectations as if they were a whole input, so that those
     /// cannot pass for lack of anything to check.
-    fn run_for_file_override(&self, known: &Knowledge, files: &[FileId], layer: &Layer) -> Vec<Placed<'a>> {
+    fn hold_to_override(
+        &self,
+        subject: Subject,
+        probes: &[Probed],
+        files: &[FileId],
+        layer: &Layer,
+    ) -> Vec<RuleHit<'a>> {
         let Some(glob) = &layer.file else { return Vec::new() };
-        let facts = known.subject;
-        let mut settings =
-            self.config.settings(&facts.package().name, Some(&facts.links.set()[files[0]].path));
-        let in_force = std::mem::take(&mut settings.expect);
-        let mut run = |expect| {
-            settings.expect = expect;
-            let mut hits = Vec::new();
-            self.run(
-                known,
-                files,
-                None,
-                &settings,
-                &mut hits,
-                &mut vec![None; self.config.rules.rules.len()],
-            );
-            hits
-        };
-        let regardless = run(Expectations::default());
-        let mut hits = run(Expectations {
-            cuda_major: layer.expect.cuda_major.and(in_force.cuda_major),
-            cudart: layer.expect.cudart.and(in_force.cudart),
+        let settings =
+            self.config.settings(&subject.package().name, Some(&subject.links.set()[files[0]].path));
+        let expect = Expectations {
+            cuda_major: layer.expect.cuda_major.and(settings.expect.cuda_major),
+            cudart: layer.expect.cudart.and(settings.expect.cudart),
             ..layer.expect.clone()
-        });
-        hits.retain(|placed| regardless.iter().all(|other| other.hit.message != placed.hit.message));
-        for placed in hits.iter_mut().filter(|placed| placed.file.is_none()) {
-            placed.hit.message += &format!(" (among the files that match {})", glob.as_str());
+        };
+        let known = Knowledge { subject, files, probes, expect: &expect };
+        let (view, mut hits) = (View::new(&known), Vec::new());
+        let rules = self.config.rules.rules.iter();
+        for rule in rules.filter(|rule| rule.scope() == Scope::Input && rule.enforces_an_expectation(&view)) {
+            for mut hit in rule.run(&view, &settings.params(rule), files).hits {
+                if hit.file.is_none() {
+                    hit.message += &format!(" (among the files that match {})", glob.as_str());
+                }
+                hits.push((rule, hit));
+            }
         }
         hits
     }
 
-    fn record(&mut self, facts: Subject, Placed { rule, file, hit }: Placed, gaps: &mut Gaps) {
-        let input = &facts.package().name;
-        let file = file.map(|index| &facts.links.set()[index]);
+    fn record(&mut self, subject: Subject, rule: &Rule, hit: Hit, gaps: &mut Gaps) {
+        let input = &subject.package().name;
+        let file = hit.file.map(|id| &subject.links.set()[id]);
         let path = file.map(|file| file.path.as_str());
         let finding = Finding {
             rule: rule.id.clone(),
@@ -161,7 +142,7 @@ impl<'a> Judge<'a> {
             subject: hit.subject,
             message: hit.message,
             help: hit.help,
-            distribution: facts.package().wheel.distribution.clone(),
+            distribution: subject.package().wheel.distribution.clone(),
             excerpt: file.zip(hit.mark).map(|(file, mark)| table::excerpt(&file.elf, &mark)),
         };
         let layers = self.config.layers.iter().enumerate().filter(|(_, layer)| layer.applies(input, path));

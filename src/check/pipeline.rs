@@ -11,7 +11,6 @@ use crate::probe::Prober;
 use crate::supply::{Links, Subject};
 use crate::support::error::Obstacle;
 use crate::support::gaps::Gaps;
-use crate::table::Knowledge;
 
 pub fn check(paths: &[PathBuf], config: &Config, progress: &Progress) -> Report {
     let mut gaps = Gaps::default();
@@ -27,7 +26,7 @@ pub fn check(paths: &[PathBuf], config: &Config, progress: &Progress) -> Report 
             |file: &str| Some(config.settings(&subject.package().name, Some(file)).expect.cuda_major?.0);
         let probed =
             prober.as_mut().map(|prober| prober.probe(subject, &cuda_major, &mut gaps)).unwrap_or_default();
-        judge.judge(&Knowledge::new(subject, &probed), &mut gaps);
+        judge.judge(subject, &probed, &mut gaps);
         probes.extend(probed);
     }
     if let Some(prober) = prober {

@@ -53,13 +53,13 @@ fn table_reference() -> String {
         "# Fact tables\n\n<!-- Generated from src/table/ by `elfcheck generate table-reference`. -->\n\n\
          These are what [a rule](writing-rules.md) can query, and what `elfcheck inspect` prints.\n",
     );
-    for table in TABLES {
+    for table in &*TABLES {
         let scope = if table.scope == Scope::File { "a file" } else { "the input" };
         text += &format!(
             "\n## {}\n\n{} Rows belong to {scope}.\n\n| Column | Type | Meaning |\n|---|---|---|\n",
             table.name, table.about
         );
-        for column in table.columns {
+        for column in &table.columns {
             let kind = if column.choices.is_empty() {
                 column.kind.name().into()
             } else {

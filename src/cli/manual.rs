@@ -9,8 +9,8 @@ use super::{CLEAN, FINDINGS, NOT_CHECKED};
 use crate::config::Config;
 use crate::config::Format;
 use crate::report;
-use crate::rule::{Rule, read_rules};
-use crate::support::document::Mistake;
+use crate::rule::{Case, Rule, load_with_cases, read_rules};
+use crate::support::document::{Document, Mistake};
 use crate::support::text::{counted, printable};
 
 pub fn list(config: &Config) -> Result<u8, Mistake> {
@@ -45,34 +45,34 @@ pub fn page(rule: &Rule) -> String {
 
 pub fn test(paths: &[PathBuf], color: bool) -> Result<u8, Mistake> {
     let (mut passed, mut failed, mut exit) = (0, 0, CLEAN);
-    for document in
-        paths.iter().map(|path| read_rules(path)).collect::<Result<Vec<_>, _>>()?.into_iter().flatten()
+    for document in paths.iter().map(|path| read_rules(path)).collect::<Result<Vec<_>, _>>()?.iter().flatten()
     {
-        let untested = || format!("{} has no [[case]], so there is nothing to test", document.name).into();
-        match Rule::load(&document)
-            .and_then(|rule| if rule.cases.is_empty() { Err(untested()) } else { Ok(rule) })
-        {
+        let (rule, cases) = match load_testable(document) {
+            Ok(loaded) => loaded,
             Err(mistake) => {
                 print_error(&report::mistake(&mistake, color));
                 exit = NOT_CHECKED;
+                continue;
             }
-            Ok(rule) => {
-                for case in &rule.cases {
-                    let Err(problem) = case.run(&rule) else {
-                        passed += 1;
-                        continue;
-                    };
-                    print(
-                        &(printable(&format!(
-                            "FAILED {} at {}:{}: {problem}",
-                            rule.id, document.name, case.line
-                        )) + "\n"),
-                    )?;
-                    failed += 1;
-                    exit = exit.max(FINDINGS);
-                }
-            }
+        };
+        for case in cases {
+            let Err(problem) = case.run(&rule) else {
+                passed += 1;
+                continue;
+            };
+            let line = format!("FAILED {} at {}:{}: {problem}", rule.id, document.name, case.line);
+            print(&(printable(&line) + "\n"))?;
+            failed += 1;
+            exit = exit.max(FINDINGS);
         }
     }
     print(&format!("{} passed, {failed} failed.\n", counted(passed, "case"))).map(|()| exit)
+}
+
+fn load_testable(document: &Document) -> Result<(Rule, Vec<Case>), Mistake> {
+    let (rule, cases) = load_with_cases(document)?;
+    if cases.is_empty() {
+        return Err(format!("{} has no [[case]], so there is nothing to test", document.name).into());
+    }
+    Ok((rule, cases))
 }

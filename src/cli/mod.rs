@@ -22,7 +22,6 @@ use crate::supply::Subject;
 use crate::support::document::Mistake;
 use crate::support::gaps::Gaps;
 use crate::support::text::printable;
-use crate::table::Knowledge;
 use args::{Arguments, Command};
 use output::{ProgressBar, print, print_error};
 
@@ -126,11 +125,11 @@ fn run_inspect(paths: &[PathBuf], symbols: bool, config: &Config) -> Result<u8, 
     let mut unread = Inputs::new(paths, &reading);
     while let Some(distribution) = unread.next(&mut gaps) {
         let (links, id) = check::link(distribution, config);
-        let known = Knowledge::new(Subject { links: &links, id }, &[]);
+        let subject = Subject { links: &links, id };
         if as_json {
-            inputs.push(inspect::json(&known, symbols))
+            inputs.push(inspect::json(subject, symbols))
         } else {
-            texts.push(inspect::text(&known, symbols))
+            texts.push(inspect::text(subject, symbols))
         }
     }
     drop(bar);

@@ -7,11 +7,11 @@ use toml::Spanned;
 use super::ignore::Ignore;
 use crate::model::expect::Expectations;
 use crate::model::finding::Level;
+use crate::model::value::Value;
 use crate::rule::node::{self, Node};
 use crate::rule::{Rule, RuleSet};
 use crate::support::document::{Document, Mistake};
 use crate::support::pattern::Pattern;
-use crate::table::Value;
 
 /// A layer's options before their rule ids are checked.
 pub(super) struct Choices<'a> {

@@ -4,8 +4,10 @@ use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use strum::{IntoStaticStr, VariantNames};
 
 use crate::scan::cuda::target::Gpu;
+use crate::support::choice::Choice;
 use crate::support::document::deserialize_from_text;
 use crate::support::pattern::Pattern;
 
@@ -57,23 +59,16 @@ impl FromStr for CudaMajor {
 }
 deserialize_from_text!(CudaMajor, ["integer", "number", "string"]);
 
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema, clap::ValueEnum, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Linkage {
     Shared,
     Static,
     None,
 }
 
-impl Linkage {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Shared => "shared",
-            Self::Static => "static",
-            Self::None => "none",
-        }
-    }
-}
+impl Choice for Linkage {}
 
 /// Separated by commas, or as `TORCH_CUDA_ARCH_LIST` separates them.
 #[derive(Clone)]

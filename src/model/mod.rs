@@ -5,6 +5,7 @@ pub mod expect;
 pub mod finding;
 mod inputs;
 mod set;
+pub mod value;
 
 pub use distribution::{Distribution, File, Progress, Reading};
 pub use inputs::Inputs;

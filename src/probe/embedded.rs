@@ -9,6 +9,7 @@ use serde_json::json;
 use super::child::Request;
 use super::observe::MemoryMap;
 use super::recipe::AllocationPath;
+use super::record::{HostKind, StageName};
 use super::stage::{self, Host, Plan, Stage, folder_of};
 use super::target::Target;
 use super::workspace::{RUNTIMES, Runtime};
@@ -28,7 +29,7 @@ impl Embedded {
     /// Asks the real loader which runtimes it can find.
     pub fn survey(bench: &Bench) -> Result<Self, String> {
         let library_path = bench.settings.library_path.clone();
-        let mut process = Stage::new("survey", Host::Absent, library_path).launch(bench)?;
+        let mut process = Stage::new(StageName::Survey, Host::Absent, library_path).launch(bench)?;
         for runtime in &RUNTIMES {
             let mut load = |path: &Path| stage::ask(&mut process, &stage::load(path, false));
             let _ = load(runtime.soname.as_ref())
@@ -73,7 +74,7 @@ impl Embedded {
         let host = Host::Embedded { runtime: real.clone(), host: bench.workspace.host(runtime) };
         let stage = Stage {
             paths: AllocationPath::ALL.into(),
-            ..Stage::new("round-trip", host, self.real_library_path(bench))
+            ..Stage::new(StageName::RoundTrip, host, self.real_library_path(bench))
         };
         let trial = || {
             let requests = vec![
@@ -90,7 +91,7 @@ impl Embedded {
             vec!["double frees and leaks that the library's own counter does not show".to_string()];
         not_checked.extend((devices < 2).then(|| "a second device, since there is one GPU".into()));
         Ok(Plan {
-            backend: "gpu",
+            backend: HostKind::Gpu,
             host: format!("embedded host on {}", real.display()),
             stages: vec![stage],
             not_checked,
@@ -132,7 +133,7 @@ impl Embedded {
                 .chain(lacking.into_iter().map(simulated_folder));
             stages.push(Stage {
                 is_simulated: true,
-                ..Stage::new("real-binding", Host::RuntimeOnly(host), folders.collect())
+                ..Stage::new(StageName::RealBinding, Host::RuntimeOnly(host), folders.collect())
             });
         }
 
@@ -145,10 +146,10 @@ impl Embedded {
         stages.push(Stage {
             paths: AllocationPath::ALL.into(),
             is_simulated: true,
-            ..Stage::new("round-trip", host, folders.collect())
+            ..Stage::new(StageName::RoundTrip, host, folders.collect())
         });
         Plan {
-            backend: "simulated",
+            backend: HostKind::Simulated,
             host: format!("embedded host on a simulated runtime {} ({why})", runtime.major),
             stages,
             not_checked,

@@ -1,10 +1,11 @@
 //! Follows a plan for one library, and gathers its runs.
 
 use super::recipe::Order;
-use super::record::{Probed, Run};
+use super::record::{FailureKind, Probed, Run, StageName};
 use super::stage::{Host, Plan};
 use super::target::Target;
 use super::{Bench, blame, session};
+use crate::scan::cuda::Identity;
 
 /// Runs each stage in each order. Also gives the reason, if a run could say nothing about the library.
 pub fn follow(
@@ -22,19 +23,18 @@ pub fn follow(
         if earlier.is_some_and(|run| !run.failures.is_empty()) {
             continue;
         }
-        let follows_real_binding = earlier.is_some_and(|run| run.stage == "real-binding");
+        let follows_real_binding = earlier.is_some_and(|run| run.stage == StageName::RealBinding);
         let (mut run, notes, mut reason) = session::run(bench, target, stage, order);
         if follows_real_binding {
             // The real files have spoken, and the simulated ones would only repeat them.
             run.bindings.clear();
-            run.mapped.retain(|mapped| mapped.nvidia != "runtime");
+            run.mapped.retain(|mapped| mapped.nvidia != Identity::Runtime);
         }
         let loads_after_torch = matches!(stage.host, Host::Torch)
             && runs.iter().any(|run| run.order == Order::HostFirst && run.loaded);
-        let refusal = run
-            .failures
-            .first()
-            .filter(|failure| failure.kind == "load" && !run.loaded && order == Order::LibraryFirst);
+        let refusal = run.failures.first().filter(|failure| {
+            failure.kind == FailureKind::Load && !run.loaded && order == Order::LibraryFirst
+        });
         if let Some(refusal) = refusal.filter(|_| loads_after_torch) {
             if links.depends_on_torch(target.index) {
                 not_checked

@@ -40,7 +40,7 @@ use follow::follow;
 use observe::Recogniser;
 use python::Python;
 pub use recipe::Recipe;
-pub use record::{Probed, Run};
+pub use record::{HostKind, Probed, Run};
 use supervise::Supervisor;
 use target::Target;
 use workspace::Workspace;

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::child::{CHANNEL, Request};
+use super::record::FailureKind;
 use super::supervise;
 
 const KEPT_OUTPUT: usize = 4096;
@@ -30,7 +31,7 @@ pub struct Process {
 }
 
 pub struct Death {
-    pub kind: &'static str,
+    pub kind: FailureKind,
     pub detail: String,
 }
 
@@ -133,19 +134,23 @@ impl Process {
 
     fn timed_out(&self) -> Death {
         Death {
-            kind: "timeout",
+            kind: FailureKind::Timeout,
             detail: format!("timed out after {} s{}", self.timeout.as_secs_f64(), self.last_words()),
         }
     }
 
     fn death(&self, status: ExitStatus) -> Death {
         match status.code() {
-            Some(code) => {
-                Death { kind: "exit", detail: format!("exited early with code {code}{}", self.last_words()) }
-            }
+            Some(code) => Death {
+                kind: FailureKind::Exit,
+                detail: format!("exited early with code {code}{}", self.last_words()),
+            },
             None => {
                 let signal = signal_name(status.signal().unwrap_or(0));
-                Death { kind: "signal", detail: format!("was killed by {signal}{}", self.last_words()) }
+                Death {
+                    kind: FailureKind::Signal,
+                    detail: format!("was killed by {signal}{}", self.last_words()),
+                }
             }
         }
     }

@@ -10,6 +10,7 @@ use serde_json::json;
 use super::child::Request;
 use super::process::Process;
 use super::recipe::AllocationPath::{Async, Cached, Expandable, Pluggable};
+use super::record::{HostKind, StageName};
 use super::stage::{self, Host, Plan, Stage, folder_of};
 use super::target::Target;
 use super::workspace::DRIVER_NAME;
@@ -58,7 +59,7 @@ impl Python {
         let mut python = Self { interpreter, torch: None, devices: 0, has_driver };
         if python.interpreter.has_torch {
             let requests = vec![stage::host("describe", json!([])), stage::host("devices", json!([]))];
-            let replies = python.stage(bench, "survey", "backend:native").rehearse(bench, requests);
+            let replies = python.stage(bench, StageName::Survey, "backend:native").rehearse(bench, requests);
             let replies =
                 replies.map_err(|words| format!("PyTorch does not start in {}: {words}", path.display()))?;
             (python.torch, python.devices) =
@@ -78,7 +79,7 @@ impl Python {
         format!("Python {major}.{minor}.{patch} at {path}, {}", self.torch.as_deref().unwrap_or("no PyTorch"))
     }
 
-    fn stage(&self, bench: &Bench, name: &'static str, allocator: &str) -> Stage {
+    fn stage(&self, bench: &Bench, name: StageName, allocator: &str) -> Stage {
         let host = if self.interpreter.has_torch { Host::Torch } else { Host::Absent };
         let mut environment =
             Vec::from(["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"].map(|key| (key, allocator.into())));
@@ -92,9 +93,9 @@ impl Python {
     pub fn plan(&self, bench: &Bench, target: &Target) -> Plan {
         let mut not_checked = Vec::new();
         let modes = [
-            ("native-allocator", "backend:native", vec![Cached, Pluggable]),
-            ("async-allocator", "backend:cudaMallocAsync", vec![Async]),
-            ("expandable-allocator", "expandable_segments:True", vec![Expandable]),
+            (StageName::NativeAllocator, "backend:native", vec![Cached, Pluggable]),
+            (StageName::AsyncAllocator, "backend:cudaMallocAsync", vec![Async]),
+            (StageName::ExpandableAllocator, "expandable_segments:True", vec![Expandable]),
         ];
         let modes = modes.into_iter().take(if target.recipe.has_c_calls() { usize::MAX } else { 1 });
         let mut stages: Vec<_> = modes
@@ -108,7 +109,7 @@ impl Python {
                     .then(|| format!("loading before and after PyTorch, since {lack}")),
             );
             not_checked.push(format!("allocations, launches and the recipe's calls, since {lack}"));
-            let mut stage = self.stage(bench, "load", "backend:native");
+            let mut stage = self.stage(bench, StageName::Load, "backend:native");
             if !self.has_driver && target.links.closure(target.index).stems.contains("libcuda") {
                 not_checked.push(format!("binding to a real {DRIVER_NAME}; the simulated one stood in"));
                 stage.library_path.push(folder_of(&bench.workspace.simulated_driver()));
@@ -117,7 +118,7 @@ impl Python {
             stages = vec![stage];
         }
         not_checked.extend((self.devices == 1).then(|| "a second device, since there is one GPU".into()));
-        Plan { backend: "python", host: self.describe(), stages, not_checked }
+        Plan { backend: HostKind::Python, host: self.describe(), stages, not_checked }
     }
 
     /// Why the wheel's tags do not allow this interpreter.

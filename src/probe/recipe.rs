@@ -2,8 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantNames};
 
 use super::call::{Argument, Call, Variable};
+use crate::support::choice::Choice;
 use crate::support::document::{Many, many};
 use crate::support::pattern::Pattern;
 
@@ -58,41 +60,37 @@ pub enum Load {
     Preload,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Order {
     HostFirst,
     LibraryFirst,
 }
 
-impl Order {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::HostFirst => "host-first",
-            Self::LibraryFirst => "library-first",
-        }
-    }
-}
+impl Choice for Order {}
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema, IntoStaticStr, VariantNames)]
 pub enum AllocationPath {
     #[serde(rename = "cudaMalloc")]
+    #[strum(serialize = "cudaMalloc")]
     Cached,
     #[serde(rename = "cudaMallocAsync")]
+    #[strum(serialize = "cudaMallocAsync")]
     Async,
     #[serde(rename = "expandable-segments")]
+    #[strum(serialize = "expandable-segments")]
     Expandable,
     #[serde(rename = "pluggable-allocator")]
+    #[strum(serialize = "pluggable-allocator")]
     Pluggable,
 }
 
 impl AllocationPath {
     pub const ALL: [Self; 4] = [Self::Cached, Self::Async, Self::Expandable, Self::Pluggable];
-
-    pub fn name(self) -> &'static str {
-        ["cudaMalloc", "cudaMallocAsync", "expandable-segments", "pluggable-allocator"][self as usize]
-    }
 }
+
+impl Choice for AllocationPath {}
 
 impl Recipe {
     /// The key at fault and the fault, for a recipe that could not do what it says.

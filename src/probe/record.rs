@@ -1,14 +1,17 @@
 //! What the probe saw. These are facts; the `probe-*` rules make the verdict.
 
 use serde::Serialize;
+use strum::{IntoStaticStr, VariantNames};
 
 use super::recipe::{AllocationPath, Order};
+use crate::scan::cuda::Identity;
+use crate::support::choice::Choice;
 
 #[derive(Serialize)]
 pub struct Probed {
     pub input: String,
     pub file: String,
-    pub backend: &'static str,
+    pub backend: HostKind,
     /// The host that was used, and why.
     pub host: String,
     pub native_calls: bool,
@@ -16,11 +19,34 @@ pub struct Probed {
     pub runs: Vec<Run>,
 }
 
+#[derive(Clone, Copy, PartialEq, Serialize, IntoStaticStr, VariantNames)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum HostKind {
+    Gpu,
+    Simulated,
+    Python,
+}
+
+impl Choice for HostKind {}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StageName {
+    Survey,
+    RealBinding,
+    RoundTrip,
+    Load,
+    NativeAllocator,
+    AsyncAllocator,
+    ExpandableAllocator,
+}
+
 /// One child process.
 #[derive(Serialize)]
 pub struct Run {
     pub order: Order,
-    pub stage: &'static str,
+    pub stage: StageName,
     pub loaded: bool,
     pub rounds: u8,
     pub mapped: Vec<Mapped>,
@@ -33,7 +59,7 @@ pub struct Run {
 #[derive(Clone, PartialEq, Serialize)]
 pub struct Mapped {
     pub path: String,
-    pub nvidia: &'static str,
+    pub nvidia: Identity,
     pub major: Option<u32>,
 }
 
@@ -55,13 +81,60 @@ pub struct Hook {
 
 #[derive(Serialize)]
 pub struct Failure {
-    pub kind: &'static str,
+    pub kind: FailureKind,
     pub step: String,
     pub detail: String,
 }
 
+#[derive(Clone, Copy, PartialEq, Serialize, IntoStaticStr, VariantNames)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum FailureKind {
+    Load,
+    Start,
+    Signal,
+    Exit,
+    Timeout,
+    NativeError,
+    CudaError,
+    WrongBytes,
+    WrongUsage,
+    WrongDevice,
+    Leak,
+    Misuse,
+}
+
+impl Choice for FailureKind {}
+
+/// Rules go by these, so that a new kind cannot fall between them.
+#[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum FailureClass {
+    Load,
+    Crash,
+    RoundTrip,
+}
+
+impl Choice for FailureClass {}
+
+impl FailureKind {
+    pub fn class(self) -> FailureClass {
+        match self {
+            Self::Load | Self::Start => FailureClass::Load,
+            Self::Signal | Self::Exit | Self::Timeout => FailureClass::Crash,
+            Self::NativeError
+            | Self::CudaError
+            | Self::WrongBytes
+            | Self::WrongUsage
+            | Self::WrongDevice
+            | Self::Leak
+            | Self::Misuse => FailureClass::RoundTrip,
+        }
+    }
+}
+
 impl Run {
-    pub fn new(order: Order, stage: &'static str) -> Self {
+    pub fn new(order: Order, stage: StageName) -> Self {
         Self {
             order,
             stage,
@@ -75,6 +148,6 @@ impl Run {
     }
 
     pub fn runtimes(&self) -> impl Iterator<Item = &Mapped> {
-        self.mapped.iter().filter(|mapped| mapped.nvidia == "runtime")
+        self.mapped.iter().filter(|mapped| mapped.nvidia == Identity::Runtime)
     }
 }

@@ -5,8 +5,9 @@ use serde_json::json;
 use super::call::{Argument, Call, Variable};
 use super::child::{Request, Word};
 use super::recipe::{AllocationPath, Recipe};
-use super::record::Hook;
+use super::record::{FailureKind, Hook};
 use super::session::{Session, Stop};
+use crate::support::choice::Choice;
 
 /// PyTorch hands a request of this size to the driver unrounded, on each of its paths.
 const SIZE: u64 = 20 << 20;
@@ -44,13 +45,16 @@ pub fn perform(session: &mut Session, devices: u64) -> Result<(), Stop> {
 pub fn host_works(session: &mut Session, byte: u8) -> Result<(), Stop> {
     match session.host("work", json!([byte]))? {
         0 => Ok(()),
-        wrong => Err(session.fail("wrong-bytes", &format!("{wrong} bytes of the host's own work are wrong"))),
+        wrong => {
+            Err(session
+                .fail(FailureKind::WrongBytes, &format!("{wrong} bytes of the host's own work are wrong")))
+        }
     }
 }
 
 impl RoundTrip<'_, '_> {
     fn all_rounds(&mut self) -> Result<(), Stop> {
-        self.for_devices(&self.recipe.start, "start")?;
+        self.for_devices(&self.recipe.start, FailureKind::Start)?;
         if let Some((allocate, free)) =
             self.recipe.pluggable().filter(|_| self.paths().any(|path| path == AllocationPath::Pluggable))
         {
@@ -59,7 +63,7 @@ impl RoundTrip<'_, '_> {
             let mut address = |call: &Call| {
                 self.session.expect(
                     &Request::Resolve { path: path.clone(), function: call.function.clone() },
-                    "start",
+                    FailureKind::Start,
                 )
             };
             let addresses = json!([address(allocate)?, address(free)?]);
@@ -78,23 +82,23 @@ impl RoundTrip<'_, '_> {
             self.session.step = "counting the driver's memory after each round".into();
             return Err(self
                 .session
-                .fail("leak", &format!("{} bytes leaked after the first round", last - first)));
+                .fail(FailureKind::Leak, &format!("{} bytes leaked after the first round", last - first)));
         }
         for device in 0..self.devices {
             self.select(device)?;
             self.session.step = "freeing the host's cached blocks".into();
             self.session.host("empty_cache", json!([]))?;
         }
-        self.for_devices(&self.recipe.stop, "native-error")
+        self.for_devices(&self.recipe.stop, FailureKind::NativeError)
     }
 
     /// Makes each call once, or once for each device if it takes one.
-    fn for_devices(&mut self, calls: &[Call], kind: &'static str) -> Result<(), Stop> {
+    fn for_devices(&mut self, calls: &[Call], kind: FailureKind) -> Result<(), Stop> {
         for call in calls {
             for device in 0..if call.takes(Variable::Device) { self.devices } else { 1 } {
                 self.select(device)?;
                 self.call(call, Operands::default(), kind)?;
-                if kind == "start" {
+                if kind == FailureKind::Start {
                     self.host_works_after(&call.function)?;
                 }
             }
@@ -131,7 +135,8 @@ impl RoundTrip<'_, '_> {
                 "running the recipe's Python on the {} stream",
                 if side_stream { "side" } else { "default" }
             );
-            self.session.expect(&super::stage::host("run", json!([code, side_stream])), "native-error")?;
+            self.session
+                .expect(&super::stage::host("run", json!([code, side_stream])), FailureKind::NativeError)?;
             self.host_works_after("the recipe's Python")?;
         }
         Ok(())
@@ -139,15 +144,18 @@ impl RoundTrip<'_, '_> {
 
     fn native_allocates(&mut self, allocate: &Call, free: &Call) -> Result<(), Stop> {
         let before = self.usage()?;
-        let pointer = self.call(allocate, Operands { size: SIZE, ..Operands::default() }, "native-error")?;
+        let pointer =
+            self.call(allocate, Operands { size: SIZE, ..Operands::default() }, FailureKind::NativeError)?;
         if pointer == 0 {
-            return Err(self.session.fail("native-error", &format!("{allocate} gave a null pointer")));
+            return Err(self
+                .session
+                .fail(FailureKind::NativeError, &format!("{allocate} gave a null pointer")));
         }
         let rise = self.change_since(&before)?;
         self.host_works_after(&allocate.function)?;
         self.host_fills(pointer, &allocate.function)?;
         let before = self.usage()?;
-        self.call(free, Operands { pointer, size: SIZE, stream: 0 }, "native-error")?;
+        self.call(free, Operands { pointer, size: SIZE, stream: 0 }, FailureKind::NativeError)?;
         let fall = self.change_since(&before)?;
         self.host_works_after(&free.function)?;
         self.check_counter(&rise, &fall, &allocate.function)
@@ -158,7 +166,9 @@ impl RoundTrip<'_, '_> {
         self.session.step = format!("allocating in the host by {}", path.name());
         let pointer = self.session.host("allocate", json!([path as u8, SIZE]))?;
         if pointer == 0 {
-            return Err(self.session.fail("cuda-error", "the allocation succeeded, and gave a null pointer"));
+            return Err(self
+                .session
+                .fail(FailureKind::CudaError, "the allocation succeeded, and gave a null pointer"));
         }
         let rise = self.change_since(&before)?;
         self.host_fills(pointer, path.name())?;
@@ -170,7 +180,7 @@ impl RoundTrip<'_, '_> {
             .collect::<Vec<_>>()
         {
             let byte = self.next_byte();
-            self.call(call, Operands { pointer, size: SPAN, stream }, "native-error")?;
+            self.call(call, Operands { pointer, size: SPAN, stream }, FailureKind::NativeError)?;
             self.host_works_after(&call.function)?;
             if call.takes(Variable::Byte) {
                 self.session.step = format!("reading what {call} wrote");
@@ -204,7 +214,9 @@ impl RoundTrip<'_, '_> {
     fn compare(&mut self, pointer: u64, byte: u8) -> Result<(), Stop> {
         match self.session.host("compare", json!([pointer, SPAN, byte]))? {
             0 => Ok(()),
-            wrong => Err(self.session.fail("wrong-bytes", &format!("{wrong} of {SPAN} bytes are wrong"))),
+            wrong => {
+                Err(self.session.fail(FailureKind::WrongBytes, &format!("{wrong} of {SPAN} bytes are wrong")))
+            }
         }
     }
 
@@ -225,7 +237,7 @@ impl RoundTrip<'_, '_> {
         let (current, devices) = (self.device, if usage.takes(Variable::Device) { self.devices } else { 1 });
         let read = |device| {
             self.device = device;
-            self.call(usage, Operands::default(), "native-error")
+            self.call(usage, Operands::default(), FailureKind::NativeError)
         };
         let counters = (0..devices).map(read).collect();
         self.device = current;
@@ -248,14 +260,15 @@ impl RoundTrip<'_, '_> {
         let (kind, detail) = match (0..rise.len())
             .find(|&other| other != own && (rise[other], fall[other]) != (0, 0))
         {
-            Some(other) => {
-                ("wrong-device", format!("usage of device {other} changed, for memory on device {own}"))
-            }
+            Some(other) => (
+                FailureKind::WrongDevice,
+                format!("usage of device {other} changed, for memory on device {own}"),
+            ),
             None if !(SIZE..=SIZE + ROUNDING).contains(&rose.cast_unsigned()) => {
-                ("wrong-usage", format!("usage rose by {rose} bytes"))
+                (FailureKind::WrongUsage, format!("usage rose by {rose} bytes"))
             }
             None if fell != -rose => (
-                "leak",
+                FailureKind::Leak,
                 format!("usage rose by {rose} bytes, and the free changed it by {fell}: a leak in the count"),
             ),
             None => return Ok(()),
@@ -268,7 +281,7 @@ impl RoundTrip<'_, '_> {
     }
 
     /// Gives what the call returned, or what it wrote to `&pointer`.
-    fn call(&mut self, call: &Call, operands: Operands, kind: &'static str) -> Result<u64, Stop> {
+    fn call(&mut self, call: &Call, operands: Operands, kind: FailureKind) -> Result<u64, Stop> {
         let (mut arguments, mut result_index) = (Vec::new(), 0);
         for argument in &call.arguments {
             arguments.push(match argument {
@@ -307,22 +320,24 @@ impl RoundTrip<'_, '_> {
 
     fn ask_ledger(&mut self, function: &str) -> Result<Option<u64>, Stop> {
         let Some(path) = self.session.simulated_driver() else { return Ok(None) };
-        Ok(self
-            .session
-            .expect(&Request::Call { path, function: function.into(), arguments: vec![] }, "load")?[0]
+        Ok(self.session.expect(
+            &Request::Call { path, function: function.into(), arguments: vec![] },
+            FailureKind::Load,
+        )?[0]
             .as_u64())
     }
 
     /// The simulated driver knows of misuse that a library may have swallowed, or that explains an error.
     fn explain_by_ledger(&mut self) -> Result<(), Stop> {
         let Some(path) = self.session.simulated_driver() else { return Ok(()) };
-        let misuse =
-            self.session.expect(&Request::Text { path, function: "elfcheck_misuse".into() }, "load")?;
+        let misuse = self
+            .session
+            .expect(&Request::Text { path, function: "elfcheck_misuse".into() }, FailureKind::Load)?;
         match (misuse.as_str(), self.session.run.failures.last_mut()) {
             (Some(misuse), Some(failure)) => failure.detail += &format!("; {misuse}"),
             (Some(misuse), None) => {
                 self.session.step = "making the round trips".into();
-                return Err(self.session.fail("misuse", misuse));
+                return Err(self.session.fail(FailureKind::Misuse, misuse));
             }
             (None, _) => {}
         }

@@ -6,14 +6,13 @@ use super::child::Request;
 use super::observe::MemoryMap;
 use super::process::{Death, Process};
 use super::recipe::{Load, Order};
-use super::record::{Binding, Failure, Mapped, Run};
+use super::record::{Binding, Failure, FailureClass, FailureKind, Mapped, Run};
 use super::stage::{self, Stage, folder_of};
 use super::target::Target;
 use super::workspace::{DRIVER_NAME, is_archive};
 use super::{Bench, blame, round_trip};
 use crate::loader::search_path::{self, expand};
 use crate::scan::cuda::Identity;
-use crate::support::choice::Choice;
 
 pub struct Session<'a> {
     bench: &'a Bench<'a>,
@@ -103,12 +102,7 @@ impl Session<'_> {
             self.notes.push("the round trip, since a stub was loaded".into());
         } else if devices > 0 {
             let outcome = round_trip::perform(self, devices);
-            if self
-                .run
-                .failures
-                .last()
-                .is_none_or(|failure| !["signal", "exit", "timeout"].contains(&failure.kind))
-            {
+            if self.run.failures.last().is_none_or(|failure| failure.kind.class() != FailureClass::Crash) {
                 // A call may have opened further libraries, or have met the simulation's limits.
                 self.observe()?;
                 self.excuse_simulation()?;
@@ -138,7 +132,7 @@ impl Session<'_> {
         if self.stage.python.is_some() && is_archive(self.target.subject.package()) {
             self.expect(
                 &Request::Prefer { path: self.bench.workspace.site_packages().to_string_lossy().into() },
-                "load",
+                FailureKind::Load,
             )?;
         }
         Ok(())
@@ -151,7 +145,7 @@ impl Session<'_> {
             self.stage
                 .host_requests()
                 .iter()
-                .try_for_each(|request| self.expect(request, "load").map(drop))?;
+                .try_for_each(|request| self.expect(request, FailureKind::Load).map(drop))?;
             if self.stage.paths.is_empty() {
                 return Ok(0);
             }
@@ -197,15 +191,17 @@ impl Session<'_> {
     }
 
     fn load_failed(&mut self, words: &str) -> Stop {
-        let stop = self.fail("load", words);
+        let stop = self.fail(FailureKind::Load, words);
         blame::excuse(words, self.target, self.stage).map_or(stop, Stop::Blocked)
     }
 
     /// A failure after a call that the simulation cannot make says nothing about the library.
     fn excuse_simulation(&mut self) -> Result<(), Stop> {
         let Some(driver) = self.simulated_driver() else { return Ok(()) };
-        let function =
-            self.expect(&Request::Text { path: driver, function: "elfcheck_not_simulated".into() }, "load")?;
+        let function = self.expect(
+            &Request::Text { path: driver, function: "elfcheck_not_simulated".into() },
+            FailureKind::Load,
+        )?;
         let holds_runtime = self
             .target
             .loaded_files()
@@ -232,12 +228,13 @@ impl Session<'_> {
     }
 
     fn has_stub(&self) -> bool {
-        self.run.mapped.iter().any(|mapped| mapped.nvidia == Identity::Stub.name())
+        self.run.mapped.iter().any(|mapped| mapped.nvidia == Identity::Stub)
     }
 
     fn observe(&mut self) -> Result<(), Stop> {
         let Bench { workspace, recogniser, limits, .. } = self.bench;
-        let map = MemoryMap::parse(self.expect(&Request::Maps, "load")?.as_str().unwrap_or_default());
+        let map =
+            MemoryMap::parse(self.expect(&Request::Maps, FailureKind::Load)?.as_str().unwrap_or_default());
         let files = self.target.files_by_path(workspace);
         let shown =
             |path: &str| files.get(path).map_or_else(|| workspace.tidy(path), |file| file.path.clone());
@@ -246,11 +243,8 @@ impl Session<'_> {
             None => recogniser.recognise(path),
         };
         for path in map.paths() {
-            let mapped = identity(path).map(|(identity, major)| Mapped {
-                path: shown(path),
-                nvidia: identity.name(),
-                major,
-            });
+            let mapped =
+                identity(path).map(|(identity, major)| Mapped { path: shown(path), nvidia: identity, major });
             self.run.mapped.extend(mapped.filter(|mapped| !self.run.mapped.contains(mapped)));
             // The first sight counts: hooks may patch the GOT later.
             let is_new = |file: &&&crate::model::File| {
@@ -259,7 +253,7 @@ impl Session<'_> {
             let Some(file) = files.get(path).filter(is_new) else { continue };
             let (symbols, addresses): (Vec<_>, Vec<_>) =
                 map.cuda_slots(file, path, limits).into_iter().unzip();
-            let values = self.expect(&Request::Peek { addresses }, "load")?;
+            let values = self.expect(&Request::Peek { addresses }, FailureKind::Load)?;
             for (symbol, value) in symbols.into_iter().zip(values.as_array().into_iter().flatten()) {
                 let Some(target) = value.as_u64().and_then(|address| map.file_at(address)) else { continue };
                 let is_runtime = matches!(identity(target), Some((Identity::Runtime, _)));
@@ -275,19 +269,19 @@ impl Session<'_> {
     }
 
     /// Makes a request whose refusal is a failure of this kind.
-    pub fn expect(&mut self, request: &Request, kind: &'static str) -> Result<Value, Stop> {
+    pub fn expect(&mut self, request: &Request, kind: FailureKind) -> Result<Value, Stop> {
         self.process.ask(request).map_err(|death| self.died(death))?.map_err(|words| self.fail(kind, &words))
     }
 
     pub fn host(&mut self, function: &str, arguments: Value) -> Result<u64, Stop> {
-        Ok(self.expect(&stage::host(function, arguments), "cuda-error")?.as_u64().unwrap_or(0))
+        Ok(self.expect(&stage::host(function, arguments), FailureKind::CudaError)?.as_u64().unwrap_or(0))
     }
 
     fn died(&mut self, death: Death) -> Stop {
         self.fail(death.kind, &death.detail)
     }
 
-    pub fn fail(&mut self, kind: &'static str, detail: &str) -> Stop {
+    pub fn fail(&mut self, kind: FailureKind, detail: &str) -> Stop {
         let detail = self.bench.workspace.tidy(&detail[..detail.floor_char_boundary(2000)]);
         self.run.failures.push(Failure { kind, step: self.step.clone(), detail });
         Stop::Failed

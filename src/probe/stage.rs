@@ -7,6 +7,7 @@ use super::Bench;
 use super::child::Request;
 use super::process::Process;
 use super::recipe::AllocationPath;
+use super::record::{HostKind, StageName};
 
 #[derive(Clone)]
 pub enum Host {
@@ -23,7 +24,7 @@ pub enum Host {
 
 #[derive(Clone)]
 pub struct Stage {
-    pub name: &'static str,
+    pub name: StageName,
     pub host: Host,
     pub python: Option<OsString>,
     pub library_path: Vec<PathBuf>,
@@ -35,14 +36,14 @@ pub struct Stage {
 
 /// The stages to run in each load order, and what to say about them.
 pub struct Plan {
-    pub backend: &'static str,
+    pub backend: HostKind,
     pub host: String,
     pub stages: Vec<Stage>,
     pub not_checked: Vec<String>,
 }
 
 impl Stage {
-    pub fn new(name: &'static str, host: Host, library_path: Vec<PathBuf>) -> Self {
+    pub fn new(name: StageName, host: Host, library_path: Vec<PathBuf>) -> Self {
         Self {
             name,
             host,

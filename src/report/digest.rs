@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use crate::check::Report;
 use crate::model::finding::{Finding, Level};
 use crate::probe::Probed;
+use crate::support::choice::Choice;
 use crate::support::gaps::{Gaps, Note};
 use crate::support::pattern::file_name;
 use crate::support::text::{counted, printable};
@@ -45,7 +46,8 @@ impl Report {
                 "no native call was made".into()
             };
             let orders = orders.into_iter().collect::<Vec<_>>().join(" and ");
-            let mut lines = vec![format!("{} back end, {}; {orders}; {calls}", probed.backend, probed.host)];
+            let mut lines =
+                vec![format!("{} back end, {}; {orders}; {calls}", probed.backend.name(), probed.host)];
             lines.extend(probed.not_checked.iter().map(|gap| format!("could not check {gap}")));
             match accounts.iter_mut().find(|(first, known, _)| first.input == probed.input && *known == lines)
             {

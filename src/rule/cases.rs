@@ -4,30 +4,45 @@ use std::collections::HashMap;
 
 use toml::Spanned;
 
-use super::Rule;
 use super::compile::{column_named, table_named};
+use super::loaded::Rule;
 use super::node::{self, Node};
 use super::syntax::CaseSyntax;
 use crate::model::FileId;
+use crate::model::value::Value;
 use crate::support::document::{Document, Mistake};
-use crate::table::{EXPECT, FILE, INPUT, Row, Rows, Scope, Table, Tables, Value};
+use crate::table::{Scope, Sheet, Table, Tables};
 
 pub struct Case {
     /// The line where it starts.
     pub line: usize,
     syntax: CaseSyntax,
     params: Vec<Value>,
-    rows: HashMap<&'static str, Vec<Row>>,
+    rows: HashMap<&'static str, Rows>,
+    /// One sheet of one row for each file.
+    file_rows: Vec<Rows>,
     files: Vec<FileId>,
 }
 
+type Rows = Vec<Vec<Value>>;
+
+static NO_ROWS: Rows = Vec::new();
+
+pub fn load_with_cases(document: &Document) -> Result<(Rule, Vec<Case>), Mistake> {
+    let (rule, cases) = Rule::compile(document)?;
+    let cases = cases.into_iter().map(|case| Case::load(document, &rule, case)).collect::<Result<_, _>>()?;
+    Ok((rule, cases))
+}
+
 impl Case {
-    pub(super) fn load(document: &Document, rule: &Rule, case: Spanned<CaseSyntax>) -> Result<Self, Mistake> {
+    fn load(document: &Document, rule: &Rule, case: Spanned<CaseSyntax>) -> Result<Self, Mistake> {
         let line = document.text().bytes().take(case.span().start).filter(|&byte| byte == b'\n').count() + 1;
         let syntax = case.into_inner();
         let mut params = rule.default_params();
         if let Some(table) = &syntax.params {
-            rule.read_params(document, table)?.into_iter().for_each(|(index, value)| params[index] = value);
+            for (index, value) in rule.read_params(document, table)? {
+                params[index] = value;
+            }
         }
         let mut rows = HashMap::<_, Vec<_>>::new();
         for (name, items) in
@@ -37,19 +52,18 @@ impl Case {
             let given = node::items(items).iter().map(|item| row(document, table, item));
             rows.insert(table.name, given.collect::<Result<_, _>>()?);
         }
-        for table in [&INPUT, &EXPECT, &FILE] {
+        for table in [Table::input(), Table::expect(), Table::file()] {
             let rows = rows.entry(table.name).or_default();
-            rows.resize(rows.len().max(1), table.blank_row());
+            rows.resize(rows.len().max(1), vec![Value::Absent; table.columns.len()]);
         }
-        Ok(Self { line, syntax, params, files: (0..rows[FILE.name].len()).map(FileId::new).collect(), rows })
+        let file_rows: Vec<_> = rows[Table::file().name].iter().map(|row| vec![row.clone()]).collect();
+        let files = (0..file_rows.len()).map(FileId::new).collect();
+        Ok(Self { line, syntax, params, rows, file_rows, files })
     }
 
     /// Says what went wrong, if anything.
     pub fn run(&self, rule: &Rule) -> Result<(), String> {
-        let mut hits = Vec::new();
-        for &file in if rule.scope() == Scope::File { &self.files[..] } else { &self.files[..1] } {
-            rule.run(self, &self.params, file, &mut |hit| hits.push(hit));
-        }
+        let hits = rule.run(self, &self.params, &self.files).hits;
         let expected = &self.syntax;
         let findings = hits.iter().filter(|hit| hit.level.is_some()).count();
         let unchecked = hits.len() - findings;
@@ -74,12 +88,11 @@ impl Case {
     }
 }
 
-fn row(document: &Document, table: &Table, item: &Spanned<Node>) -> Result<Row, Mistake> {
-    let mut row = table.blank_row();
+fn row(document: &Document, table: &Table, item: &Spanned<Node>) -> Result<Vec<Value>, Mistake> {
+    let mut row = vec![Value::Absent; table.columns.len()];
     for (name, value) in node::entries(document, item)? {
-        let index = column_named(document, table.columns, name.get_ref(), name.span())?;
-        row.values[index] =
-            node::typed(document, value, table.columns[index].kind, table.columns[index].choices)?;
+        let index = column_named(document, &table.columns, name.get_ref(), name.span())?;
+        row[index] = node::typed(document, value, table.columns[index].kind, table.columns[index].choices)?;
     }
     Ok(row)
 }
@@ -89,16 +102,11 @@ impl Tables for Case {
         &self.files
     }
 
-    fn rows(&self, table: &'static Table, file: FileId) -> Rows<'_> {
-        let rows = match self.rows.get(table.name) {
-            Some(rows) if table.is(&FILE) => &rows[file.index()..=file.index()],
-            Some(rows) if file == 0 || table.scope == Scope::Input => rows,
-            _ => &[],
-        };
-        Box::new(rows.iter().cloned())
-    }
-
-    fn only_row(&self, table: &'static Table, file: FileId) -> &Row {
-        &self.rows[table.name][if table.is(&FILE) { file.index() } else { 0 }]
+    fn sheet(&self, table: &Table, file: FileId) -> &dyn Sheet {
+        match self.rows.get(table.name) {
+            _ if table.number == Table::file().number => &self.file_rows[file.index()],
+            Some(rows) if file == self.files[0] || table.scope == Scope::Input => rows,
+            _ => &NO_ROWS,
+        }
     }
 }

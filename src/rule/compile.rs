@@ -3,16 +3,18 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::rc::Rc;
 
 use toml::Spanned;
 
-use super::Param;
 use super::condition::{Condition, Operand, Operator, Piece, Query, Reference, Template};
 use super::node::{self, Entries, Node};
+use super::param::Param;
+use crate::model::value::{Type, Value};
 use crate::support::document::{Document, Mistake};
 use crate::support::limits::NESTING;
 use crate::support::pattern::Pattern;
-use crate::table::{Column, EXPECT, FILE, INPUT, Scope, TABLES, Table, Type, Value};
+use crate::table::{Column, Scope, TABLES, Table};
 
 const OPERATORS: [(&str, Operator); 8] = [
     ("eq", Operator::Equal),
@@ -36,7 +38,7 @@ pub struct Shape {
 
 impl From<&'static Table> for Shape {
     fn from(table: &'static Table) -> Self {
-        Self { columns: table.columns, has_file: table.scope == Scope::File }
+        Self { columns: &table.columns, has_file: table.scope == Scope::File }
     }
 }
 
@@ -154,7 +156,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn query(&self, key: &Spanned<String>, node: &Spanned<Node>) -> Result<Query, Mistake> {
+    fn query(&self, key: &Spanned<String>, node: &Spanned<Node>) -> Result<Rc<Query>, Mistake> {
         const KEYS: [&str; 3] = ["each", "within", "where"];
         let document = self.document;
         if self.inner.is_some() {
@@ -177,7 +179,7 @@ impl<'a> Compiler<'a> {
         let inner = Self { inner: Some(table.into()), ..*self };
         let condition =
             lookup(entries, "where").map_or(Ok(Condition::ALWAYS), |node| inner.condition(node))?;
-        Ok(Query { table, whole_input, condition: Box::new(condition) })
+        Ok(Rc::new(Query::new(table, whole_input, condition)))
     }
 
     fn column(
@@ -192,17 +194,17 @@ impl<'a> Compiler<'a> {
     }
 
     fn reference(&self, namespace: &str, name: &str, span: Range<usize>) -> Result<Typed, Mistake> {
-        let only_row = |table: &'static Table| {
-            self.column(table.columns, name, span.clone(), |index| Reference::Only(table, index))
+        let only_row = |table: &'static Table, make: fn(usize) -> Reference| {
+            self.column(&table.columns, name, span.clone(), make)
         };
         match namespace {
             "it" => self.column(self.each.columns, name, span.clone(), Reference::It),
-            "file" if self.inner.unwrap_or(self.each).has_file => only_row(&FILE),
+            "file" if self.inner.unwrap_or(self.each).has_file => only_row(Table::file(), Reference::File),
             "file" => Err(self
                 .document
                 .mistake(span, "these rows belong to the whole input, so they have no `file`")),
-            "input" => only_row(&INPUT),
-            "expect" => only_row(&EXPECT),
+            "input" => only_row(Table::input(), Reference::Input),
+            "expect" => only_row(Table::expect(), Reference::Expect),
             "param" => {
                 let index = param_named(self.document, self.params, name, span)?;
                 Ok(Typed { reference: Reference::Param(index), kind: self.params[index].kind, choices: &[] })
@@ -290,7 +292,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `query` is what `{some.COLUMN}` draws on.
-    pub fn template(&self, text: &Spanned<String>, query: Option<&Query>) -> Result<Template, Mistake> {
+    pub fn template(&self, text: &Spanned<String>, query: Option<&Rc<Query>>) -> Result<Template, Mistake> {
         let line = text.get_ref().split_whitespace().collect::<Vec<_>>().join(" ");
         let mut pieces = Vec::new();
         let mut rest = line.as_str();
@@ -315,7 +317,7 @@ impl<'a> Compiler<'a> {
             pieces.push(match (path.strip_prefix("some."), query) {
                 (Some(name), Some(query)) => Piece::Matches(
                     query.clone(),
-                    column_named(self.document, query.table.columns, name, span)?,
+                    column_named(self.document, &query.table.columns, name, span)?,
                 ),
                 (Some(_), None) => {
                     return Err(self.document.mistake(span, "`where` has no `some` to draw on"));

@@ -6,8 +6,8 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use toml::Spanned;
 
+use crate::model::value::{Type, Value, version_numbers};
 use crate::support::document::{Document, Mistake};
-use crate::table::{Type, Value, version_numbers};
 
 #[derive(Clone)]
 pub enum Node {
@@ -97,15 +97,15 @@ impl<'de> Visitor<'de> for NodeVisitor {
     }
 
     fn visit_bool<E>(self, flag: bool) -> Result<Node, E> {
-        Ok(Node::Scalar(flag.into()))
+        Ok(Node::Scalar(Value::Bool(flag)))
     }
 
     fn visit_i64<E>(self, number: i64) -> Result<Node, E> {
-        Ok(Node::Scalar(number.into()))
+        Ok(Node::Scalar(Value::Integer(number)))
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Node, E> {
-        Ok(Node::Scalar(text.into()))
+        Ok(Node::Scalar(Value::Text(text.into())))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Node, A::Error> {

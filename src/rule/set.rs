@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::Rule;
+use super::cases::load_with_cases;
+use super::loaded::Rule;
 use crate::support::document::{Document, Mistake};
 
 /// The name and text of each file in `rules/`.
@@ -28,7 +29,7 @@ impl RuleSet {
         }
         let mut rules: Vec<Rule> = Vec::new();
         for document in &documents {
-            let rule = Rule::load(document)?;
+            let (rule, _) = load_with_cases(document)?;
             if let Some(first) = rules.iter().position(|known| known.id == rule.id) {
                 let message = format!("the rule id `{}` is taken by {}", rule.id, documents[first].name);
                 return Err(document.mistake_at_word(0, &rule.id, message));

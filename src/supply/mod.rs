@@ -8,6 +8,7 @@ mod reach;
 mod runtime;
 mod subject;
 
+pub use closure::Closure;
 pub use dependency::is_torch_symbol;
 pub use links::Links;
 pub use reach::Reach;

@@ -28,3 +28,7 @@ pub fn is_invisible(character: char) -> bool {
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+pub fn demangle(name: &[u8]) -> Option<String> {
+    cpp_demangle::Symbol::new(name).ok()?.demangle().ok()
+}

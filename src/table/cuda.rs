@@ -1,52 +1,61 @@
 //! Tables about CUDA runtimes, library names and device code.
 
-use super::Mark;
+use super::define::{Defined, Definition};
+use super::schema::Mark;
+use crate::model::value::Dotted;
 use crate::scan::cuda::libraries;
-use crate::support::choice::Choice;
 use crate::support::pattern::file_name;
 
-table! {
-    RUNTIME = "runtime" per File, "A CUDA runtime that the file uses, or is.";
-    for runtime in |view, index| view.links.runtimes(index);
-    mark match (runtime.needed, runtime.version) {
+pub fn runtime<'a>() -> Defined<'a> {
+    let about = "A CUDA runtime that the file uses, or is.";
+    let mut table = Definition::per_file("runtime", about, |at| at.links().runtimes(at.id));
+    table.mark(|row| match (row.needed, row.version) {
         (Some(name), _) => Mark::new("NEEDED", name),
         (None, Some(version)) => Mark::new("holds", format!("cudart {version}")),
         (None, None) => Mark::new("holds", "cudart"),
-    };
-    {
-        "linkage": Text["shared", "vendored", "static", "itself"] = runtime.linkage.name(), "How the file gets it";
-        "needed": Text = runtime.needed, "The DT_NEEDED name of a shared or vendored runtime";
-        "major": Integer = runtime.version.map(|version| version.major), "Absent where it cannot be told";
-        "version": Version = runtime.version.map(|version| version.to_string()), "The major, and the minor where known";
-        "supplier": Text = runtime.version.and_then(|version| {
-            view.links.supplier(index, &format!("libcudart.so.{}", version.major))
-        }), "A declared dependency that brings a runtime of this major";
-    }
+    });
+    table.column("linkage", "How the file gets it", |row| row.linkage);
+    table.column("needed", "The DT_NEEDED name of a shared or vendored runtime", |row| row.needed);
+    table.column("major", "Absent where it cannot be told", |row| Some(row.version?.major));
+    table.column("version", "The major, and the minor where known", |row| {
+        Some(Dotted(row.version?.to_string()))
+    });
+    table.column("supplier", "A declared dependency that brings a runtime of this major", |row| {
+        row.at.links().supplier(row.at.id, &format!("libcudart.so.{}", row.version?.major))
+    });
+    table.done()
 }
 
-table! {
-    NAME_STRING = "name-string" per File, "The bare name of an NVIDIA library, such as `libcuda.so`, held as a C string.";
-    for (found, name, file) in |view, index| {
-        let file = view.file(index);
-        let bare = file.cuda.name_strings.iter().filter(|found| !found.versioned);
-        bare.map(move |found| (found, format!("{}.so", found.stem), file))
-    };
-    mark Mark::new("string", &name);
-    {
-        "name": Text = &name, "The string";
-        "has-stub": Bool = libraries::by_stem(&found.stem).is_some_and(|library| library.stub), "The toolkit has a link stub of this name";
-        "beside-versioned": Bool = file.cuda.name_strings.iter().any(|other| other.versioned && other.stem == found.stem), "The file also holds a versioned name of this library";
-        "dynamic-entry": Bool = file.elf.needed.iter().chain(&file.elf.soname).any(|entry| file_name(entry) == name), "It is a DT_NEEDED or the SONAME";
-    }
+pub fn name_string<'a>() -> Defined<'a> {
+    let about = "The bare name of an NVIDIA library, such as `libcuda.so`, held as a C string.";
+    let mut table = Definition::per_file("name-string", about, |at| {
+        at.file().cuda.name_strings.iter().filter(|found| !found.versioned).collect()
+    });
+    table.mark(|row| Mark::new("string", format!("{}.so", row.stem)));
+    table.column("name", "The string", |row| format!("{}.so", row.stem));
+    table.column("has-stub", "The toolkit has a link stub of this name", |row| {
+        libraries::by_stem(&row.stem).is_some_and(|library| library.stub)
+    });
+    table.column("beside-versioned", "The file also holds a versioned name of this library", |row| {
+        row.at.file().cuda.name_strings.iter().any(|other| other.versioned && other.stem == row.stem)
+    });
+    table.column("dynamic-entry", "It is a DT_NEEDED or the SONAME", |row| {
+        let (elf, name) = (&row.at.file().elf, format!("{}.so", row.stem));
+        elf.needed.iter().chain(&elf.soname).any(|entry| file_name(entry) == name)
+    });
+    table.done()
 }
 
-table! {
-    GPU_COVERAGE = "gpu-coverage" per File, "For a file with device code, each GPU of `--cuda-arch`.";
-    for (code, gpu) in |view, index| {
-        view.file(index).cuda.device_code.iter().flat_map(|code| view.expect.cuda_arch.iter().map(move |gpu| (code, *gpu)))
-    };
-    {
-        "gpu": Integer = gpu.0, "Such as 90";
-        "covered": Bool = code.runs_on(gpu), "A cubin or PTX runs on it; absent where the targets are unknown";
-    }
+pub fn gpu_coverage<'a>() -> Defined<'a> {
+    let about = "For a file with device code, each GPU of `--cuda-arch`.";
+    let mut table = Definition::per_file("gpu-coverage", about, |at| match at.file().cuda.device_code {
+        Some(_) => at.known.expect.cuda_arch.clone(),
+        None => Vec::new(),
+    });
+    table.table.follows_expectations = true;
+    table.column("gpu", "Such as 90", |row| row.0);
+    table.column("covered", "A cubin or PTX runs on it; absent where the targets are unknown", |row| {
+        row.at.file().cuda.device_code.as_ref()?.runs_on(**row)
+    });
+    table.done()
 }

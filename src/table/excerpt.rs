@@ -1,6 +1,6 @@
 //! The short listing of dynamic entries that a finding is shown over.
 
-use super::Mark;
+use super::schema::Mark;
 use crate::elf::Elf;
 use crate::model::finding::Excerpt;
 use crate::support::text::escaped;

@@ -2,95 +2,134 @@
 
 use std::collections::BTreeSet;
 
-use super::{Mark, View};
-use crate::model::FileId;
-use crate::scan::cuda::Identity;
+use strum::{IntoStaticStr, VariantNames};
+
+use super::define::{At, Defined, Definition};
+use super::schema::Mark;
+use crate::model::File;
+use crate::model::value::{Dotted, texts};
 use crate::support::choice::Choice;
 use crate::support::pattern::file_name;
 
-table! {
-    INPUT = "input" per Input, "The wheel, folder or single file being checked. It has one row.";
-    for (package, wheel) in |view, _| [(view.known.subject.package(), &view.known.subject.package().wheel)];
-    {
-        "name": Text = file_name(&package.name), "Its file name";
-        "kind": Text["wheel", "folder", "file"] = package.kind.name(), "What it is";
-        "distribution": Text = wheel.distribution.as_ref(), "A wheel's project name";
-        "platforms": Texts = wheel.platforms(), "A wheel's platform tags";
-        "machines": Texts = wheel.machines(), "The machines that those tags name";
-        "libc": Text["glibc", "musl"] = view.links.loader.libc.name(), "Whose loader is modelled";
-        "glibc": Version = wheel.glibc().map(|(major, minor)| format!("{major}.{minor}")), "The glibc of the oldest manylinux tag";
-        "dependencies": Texts = view.known.subject.dependencies().iter().map(|dependency| &dependency.name).collect::<Vec<_>>(), "The declared dependencies that apply on the wheel's platform";
-    }
+#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+enum ByteOrder {
+    Little,
+    Big,
 }
 
-table! {
-    EXPECT = "expect" per Input, "The expectations in force, absent where not set. It has one row.";
-    for expect in |view, _| [view.expect];
-    {
-        "cuda-major": Integer = expect.cuda_major.map(|major| major.0), "`--cuda-major`";
-        "cudart": Text["shared", "static", "none"] = expect.cudart.map(|linkage| linkage.name()), "`--cudart`";
-        "cuda-arch": Integers = expect.cuda_arch.iter().map(|gpu| gpu.0).collect::<Vec<_>>(), "`--cuda-arch`";
-        "torch-cxx11-abi": Integer = expect.torch_cxx11_abi.map(|abi| abi.0), "`--torch-cxx11-abi`";
-    }
+impl Choice for ByteOrder {}
+
+#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+enum Stack {
+    Executable,
+    NotExecutable,
+    Unmarked,
 }
 
-table! {
-    FILE = "file" per File, "An ELF file.";
-    for (file, elf, code) in |view, index| {
-        let file = view.file(index);
-        [(file, &file.elf, file.cuda.device_code.as_ref())]
-    };
-    {
-        "path": Text = &file.path, "Its path in the input";
-        "name": Text = file_name(&file.path), "Its file name";
-        "kind": Text["shared-library", "executable", "static-executable", "object", "debug-info", "device-code", "other"] = elf.kind.name(), "What it is";
-        "machine": Text = &elf.machine, "As wheel tags name it: `x86_64`, `aarch64`, ...";
-        "bits": Integer = u32::from(elf.bits), "32 or 64";
-        "byte-order": Text["little", "big"] = if elf.little_endian { "little" } else { "big" }, "Its byte order";
-        "soname": Text = elf.soname.as_ref(), "DT_SONAME";
-        "interpreter": Text = elf.interpreter.as_ref(), "PT_INTERP";
-        "root": Bool = view.links.loader.is_root(index), "No other file of the input loads it, or it is an extension module";
-        "python-extension": Bool = elf.is_python_extension, "It exports a module's entry point";
-        "imports-dlopen": Bool = elf.imports("dlopen") || elf.imports("dlmopen"), "It can open libraries by name";
-        "section-headers": Bool = elf.sections.is_some(), "It has usable section headers";
-        "stack": Text["executable", "not-executable", "unmarked"] = match elf.executable_stack {
-            Some(true) => "executable",
-            Some(false) => "not-executable",
-            None => "unmarked",
-        }, "What PT_GNU_STACK asks for";
-        "alignment": Integer = elf.alignment, "The largest page size that all its load segments allow";
-        "namesakes": Texts = namesakes(view, index), "Other files with its SONAME and machine, and different content";
-        "nvidia": Text["runtime", "driver", "stub"] = file.cuda.identity.map(Identity::name), "Which of NVIDIA's files it is";
-        "loaded-runtime-majors": Integers = view.links.loaded_runtime_majors[index].clone(), "The majors of the shared runtimes that it needs, itself or through bundled libraries";
-        "loaded-runtime-count": Integer = view.links.loaded_runtime_majors[index].len(), "How many those are";
-        "toolkits": Texts = code.map(|code| code.toolkits.iter().map(ToString::to_string).collect::<Vec<_>>()), "The nvcc versions that built its device code";
-        "toolkit-majors": Integers = code.map(|code| code.toolkits.iter().map(|version| version.major).collect::<BTreeSet<_>>()), "Their majors";
-        "toolkit-count": Integer = code.map(|code| code.toolkits.iter().map(|version| version.major).collect::<BTreeSet<_>>().len()), "How many majors those are";
-        "targets": Texts = code.and_then(|code| code.targets.as_ref()).map(|targets| targets.iter().map(ToString::to_string).collect::<Vec<_>>()), "Its runnable device code: `sm_90` is a cubin, `compute_90` is PTX";
-        "gpus": Integers = code.and_then(|code| code.gpus()), "The GPUs that those run on";
-    }
+impl Choice for Stack {}
+
+pub fn input<'a>() -> Defined<'a> {
+    let about = "The wheel, folder or single file being checked. It has one row.";
+    let mut table = Definition::per_input("input", about, |at| vec![at.known.subject.package()]);
+    table.column("name", "Its file name", |row| file_name(&row.name));
+    table.column("kind", "What it is", |row| row.kind);
+    table.column("distribution", "A wheel's project name", |row| row.wheel.distribution.as_deref());
+    table.column("platforms", "A wheel's platform tags", |row| row.wheel.platforms());
+    table.column("machines", "The machines that those tags name", |row| row.wheel.machines());
+    table.column("libc", "Whose loader is modelled", |row| row.at.links().loader.libc);
+    table.column("glibc", "The glibc of the oldest manylinux tag", |row| {
+        row.wheel.glibc().map(|(major, minor)| Dotted(format!("{major}.{minor}")))
+    });
+    table.column("dependencies", "The declared dependencies that apply on the wheel's platform", |row| {
+        texts(row.at.known.subject.dependencies().iter().map(|dependency| &dependency.name))
+    });
+    table.done()
 }
 
-table! {
-    DEFECT = "defect" per File, "Damage for which the loader would refuse the file.";
-    for defect in |view, index| &view.file(index).elf.defects;
-    mark Mark::new("damage", defect.kind.name());
-    {
-        "kind": Text["misaligned-segment", "table-outside-segments", "missing-table", "bad-string-offset", "version-need-without-library"] = defect.kind.name(), "The kind of damage";
-        "detail": Text = &defect.detail, "What exactly is wrong";
-    }
+pub fn expect<'a>() -> Defined<'a> {
+    let about = "The expectations in force, absent where not set. It has one row.";
+    let mut table = Definition::per_input("expect", about, |at| vec![at.known.expect]);
+    table.table.follows_expectations = true;
+    table.column("cuda-major", "`--cuda-major`", |row| row.cuda_major.map(|major| major.0));
+    table.column("cudart", "`--cudart`", |row| row.cudart);
+    table.column("cuda-arch", "`--cuda-arch`", |row| Vec::from_iter(row.cuda_arch.iter().map(|gpu| gpu.0)));
+    table.column("torch-cxx11-abi", "`--torch-cxx11-abi`", |row| row.torch_cxx11_abi.map(|abi| abi.0));
+    table.done()
 }
 
-fn namesakes<'a>(view: &View<'a>, index: FileId) -> Vec<&'a String> {
+pub fn file<'a>() -> Defined<'a> {
+    let mut table = Definition::per_file("file", "An ELF file.", |at| vec![at.file()]);
+    table.column("path", "Its path in the input", |row| row.path.as_str());
+    table.column("name", "Its file name", |row| file_name(&row.path));
+    table.column("kind", "What it is", |row| row.elf.kind);
+    table
+        .column("machine", "As wheel tags name it: `x86_64`, `aarch64`, ...", |row| row.elf.machine.as_str());
+    table.column("bits", "32 or 64", |row| u32::from(row.elf.bits));
+    table.column("byte-order", "Its byte order", |row| {
+        if row.elf.little_endian { ByteOrder::Little } else { ByteOrder::Big }
+    });
+    table.column("soname", "DT_SONAME", |row| row.elf.soname.as_deref());
+    table.column("interpreter", "PT_INTERP", |row| row.elf.interpreter.as_deref());
+    table.column("root", "No other file of the input loads it, or it is an extension module", |row| {
+        row.at.links().loader.is_root(row.at.id)
+    });
+    table.column("python-extension", "It exports a module's entry point", |row| row.elf.is_python_extension);
+    table.column("imports-dlopen", "It can open libraries by name", |row| {
+        row.elf.imports("dlopen") || row.elf.imports("dlmopen")
+    });
+    table.column("section-headers", "It has usable section headers", |row| row.elf.sections.is_some());
+    table.column("stack", "What PT_GNU_STACK asks for", |row| match row.elf.executable_stack {
+        Some(true) => Stack::Executable,
+        Some(false) => Stack::NotExecutable,
+        None => Stack::Unmarked,
+    });
+    table.column("alignment", "The largest page size that all its load segments allow", |row| {
+        row.elf.alignment
+    });
+    table.column("namesakes", "Other files with its SONAME and machine, and different content", |row| {
+        namesakes(row.at)
+    });
+    cuda_columns(&mut table);
+    table.done()
+}
+
+fn cuda_columns<'a>(table: &mut Definition<'a, &'a File>) {
+    let loaded_majors = |at: At<'a>| &at.links().loaded_runtime_majors[at.id];
+    table.column("nvidia", "Which of NVIDIA's files it is", |row| row.cuda.identity);
+    let about = "The majors of the shared runtimes that it needs, itself or through bundled libraries";
+    table.column("loaded-runtime-majors", about, move |row| loaded_majors(row.at).clone());
+    table.column("loaded-runtime-count", "How many those are", move |row| loaded_majors(row.at).len());
+    table.column("toolkits", "The nvcc versions that built its device code", |row| {
+        Some(texts(&row.cuda.device_code.as_ref()?.toolkits))
+    });
+    table.column("toolkit-majors", "Their majors", |row| toolkit_majors(row));
+    table.column("toolkit-count", "How many majors those are", |row| Some(toolkit_majors(row)?.len()));
+    table.column("targets", "Its runnable device code: `sm_90` is a cubin, `compute_90` is PTX", |row| {
+        Some(texts(row.cuda.device_code.as_ref()?.targets.as_ref()?))
+    });
+    table.column("gpus", "The GPUs that those run on", |row| row.cuda.device_code.as_ref()?.gpus());
+}
+
+pub fn defect<'a>() -> Defined<'a> {
+    let about = "Damage for which the loader would refuse the file.";
+    let mut table = Definition::per_file("defect", about, |at| at.file().elf.defects.iter().collect());
+    table.mark(|row| Mark::new("damage", row.kind.name()));
+    table.column("kind", "The kind of damage", |row| row.kind);
+    table.column("detail", "What exactly is wrong", |row| row.detail.as_str());
+    table.done()
+}
+
+fn toolkit_majors(file: &File) -> Option<BTreeSet<u32>> {
+    Some(file.cuda.device_code.as_ref()?.toolkits.iter().map(|version| version.major).collect())
+}
+
+fn namesakes(at: At<'_>) -> Vec<&str> {
     const LISTED: usize = 32;
-    let file = view.file(index);
-    let others = file
-        .elf
-        .soname
-        .iter()
-        .flat_map(|soname| view.links.loader.with_soname(soname))
-        .map(|&other| view.file(other));
+    let (file, loader) = (at.file(), &at.links().loader);
+    let others = file.elf.soname.iter().flat_map(|soname| loader.with_soname(soname));
     let differs =
-        others.filter(|other| other.fingerprint != file.fingerprint && other.elf.machine == file.elf.machine);
-    differs.take(LISTED).map(|other| &other.path).collect()
+        |other: &&File| other.fingerprint != file.fingerprint && other.elf.machine == file.elf.machine;
+    others.map(|&other| &loader.set[other]).filter(differs).take(LISTED).map(|other| &*other.path).collect()
 }

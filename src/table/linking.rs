@@ -1,86 +1,127 @@
 //! Tables about what a file asks of the loader.
 
-use super::{Mark, version_numbers};
+use strum::{IntoStaticStr, VariantNames};
+
+use super::define::{At, Defined, Definition};
+use super::schema::Mark;
 use crate::loader::Libc;
-use crate::loader::search_path::{self, PathKind};
-use crate::scan::cuda::Identity;
-use crate::scan::cuda::libraries::{self, Role};
+use crate::loader::search_path::{self, PathKind, SearchEntry};
+use crate::model::value::{Dotted, version_numbers};
+use crate::scan::cuda::{Identity, libraries};
 use crate::support::choice::Choice;
 use crate::support::library_name::LibraryName;
-use crate::support::pattern::folder_of;
 
-table! {
-    SEARCH_PATH = "search-path" per File, "An entry of RPATH or RUNPATH.";
-    for (folder, entry, line) in |view, index| {
-        let entries = search_path::entries(&view.file(index).elf, view.links.loader.libc);
-        let mut line = Mark::new("", "");
-        entries.map(move |entry| {
-            if entry.range.start == 0 {
-                line = Mark::new(entry.tag.name(), entry.list);
-            }
-            (view.links.loader.folder_reached(index, entry.text()), entry, line.clone())
-        })
-    };
-    mark {
+#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+enum NameKind {
+    Name,
+    Absolute,
+    Origin,
+    Relative,
+}
+
+impl Choice for NameKind {}
+
+struct MarkedEntry<'a> {
+    entry: SearchEntry<'a>,
+    line: Mark,
+}
+
+pub fn search_path<'a>() -> Defined<'a> {
+    let mut table = Definition::per_file("search-path", "An entry of RPATH or RUNPATH.", marked_entries);
+    table.mark(|row| {
         // An empty entry has no width, so a colon beside it is underlined.
-        let colon = entry.range.start.saturating_sub(1);
-        let culprit = if entry.range.is_empty() { colon..colon + 1 } else { entry.range.clone() };
-        Mark { culprit, ..line }
-    };
-    {
-        "tag": Text["RPATH", "RUNPATH"] = entry.tag.name(), "The tag that holds it";
-        "entry": Text = entry.text(), "The entry as written";
-        "kind": Text["absolute", "origin", "relative", "empty"] = entry.kind.name(), "What it starts from; `relative` and `empty` start from the working directory";
-        "searched": Bool = entry.searched, "False where the loader passes over it, as it does RPATH beside RUNPATH";
-        "inside": Bool = folder.is_some(), "It leads to a folder of the input";
-        "holds-stub": Bool = view.links.set().files().any(|(_, file)| file.cuda.identity == Some(Identity::Stub) && Some(folder_of(&file.installed)) == folder), "That folder holds one of NVIDIA's stubs";
-    }
+        let (range, colon) = (row.entry.range.clone(), row.entry.range.start.saturating_sub(1));
+        Mark { culprit: if range.is_empty() { colon..colon + 1 } else { range }, ..row.line.clone() }
+    });
+    table.column("tag", "The tag that holds it", |row| row.entry.tag);
+    table.column("entry", "The entry as written", |row| row.entry.text());
+    let about = "What it starts from; `relative` and `empty` start from the working directory";
+    table.column("kind", about, |row| row.entry.kind);
+    let about = "False where the loader passes over it, as it does RPATH beside RUNPATH";
+    table.column("searched", about, |row| row.entry.searched);
+    table.column("inside", "It leads to a folder of the input", |row| {
+        row.at.links().loader.folder_reached(row.at.id, row.entry.text()).is_some()
+    });
+    table.column("holds-stub", "That folder holds one of NVIDIA's stubs", |row| {
+        let loader = &row.at.links().loader;
+        let folder = loader.folder_reached(row.at.id, row.entry.text());
+        let mut stubs = loader.set.files().filter(|(_, file)| file.cuda.identity == Some(Identity::Stub));
+        stubs.any(|(_, stub)| Some(stub.folder()) == folder)
+    });
+    table.done()
 }
 
-table! {
-    NEEDED = "needed" per File, "A library that the file needs, and what the name reaches once installed.";
-    for (need, name) in |view, index| view.links.needs[index].iter().map(|need| (need, LibraryName::parse(&need.name)));
-    mark Mark::new(need.tag.name(), &need.name);
-    {
-        "tag": Text["NEEDED", "FILTER"] = need.tag.name(), "The tag that holds it";
-        "name": Text = &need.name, "The name as written";
-        "kind": Text["name", "absolute", "origin", "relative"] = kind_of(&need.name, view.links.loader.libc), "A plain name, or what its path starts from";
-        "stem": Text = name.stem, "The file name without `.so`, version or vendoring hash";
-        "version": Text = Some(name.version).filter(|version| !version.is_empty()), "What follows `.so.`";
-        "role": Text["runtime", "driver", "library"] = libraries::role_of(&name).map(Role::name), "What the name stands for, if it is NVIDIA's";
-        "toolkit-majors": Integers = libraries::toolkits_of(&name), "The CUDA toolkits that ship this name; empty if it says nothing";
-        "reach": Text["bundled", "system", "driver", "dependency", "external", "unreachable", "not-a-library", "unreadable", "unexplained"] = need.reach.kind().name(), "What supplies it";
-        "detail": Text = need.reach.detail(), "How it was found, which dependency supplies it, or what is there instead";
-        "target": Text = need.reach.target(view.links.set()), "The member that it reaches, or fails to";
-        "target-nvidia": Text["runtime", "driver", "stub"] = need.reach.bundled().and_then(|target| view.file(target).cuda.identity).map(Identity::name), "Which of NVIDIA's files that member is";
+fn marked_entries(at: At<'_>) -> Vec<MarkedEntry<'_>> {
+    let (mut entries, mut line) = (Vec::new(), Mark::new("", ""));
+    for entry in search_path::entries(&at.file().elf, at.links().loader.libc) {
+        if entry.range.start == 0 {
+            line = Mark::new(entry.tag.name(), entry.list);
+        }
+        entries.push(MarkedEntry { entry, line: line.clone() });
     }
+    entries
 }
 
-table! {
-    VERSION_NEED = "version-need" per File, "A symbol version that the file needs from a library.";
-    for (need, (family, number), symbols) in |view, index| {
-        let elf = &view.file(index).elf;
-        let mut symbols = std::collections::HashMap::<_, Vec<_>>::new();
-        elf.symbols.imports().for_each(|symbol| symbols.entry(symbol.version_index).or_default().push(symbol.text()));
-        elf.version_needs.iter().map(move |need| (need, split_version(&need.version), symbols.remove(&need.index)))
-    };
-    mark Mark::new("version", &need.version);
-    {
-        "library": Text = &need.library, "The library that must define it";
-        "version": Text = &need.version, "Such as `GLIBC_2.28`";
-        "family": Text = family, "Such as `GLIBC`";
-        "number": Version = number, "Such as `2.28`";
-        "weak": Bool = need.weak, "The loader goes on without it";
-        "symbols": Texts = symbols.unwrap_or_default(), "The imports that carry it";
-    }
+pub fn needed<'a>() -> Defined<'a> {
+    let about = "A library that the file needs, and what the name reaches once installed.";
+    let mut table = Definition::per_file("needed", about, |at| at.links().needs[at.id].iter().collect());
+    table.mark(|row| Mark::new(row.tag.name(), &row.name));
+    table.column("tag", "The tag that holds it", |row| row.tag);
+    table.column("name", "The name as written", |row| row.name.as_str());
+    table.column("kind", "A plain name, or what its path starts from", |row| {
+        kind_of(&row.name, row.at.links().loader.libc)
+    });
+    table.column("stem", "The file name without `.so`, version or vendoring hash", |row| {
+        LibraryName::parse(&row.name).stem
+    });
+    table.column("version", "What follows `.so.`", |row| {
+        Some(LibraryName::parse(&row.name).version).filter(|version| !version.is_empty())
+    });
+    table.column("role", "What the name stands for, if it is NVIDIA's", |row| {
+        libraries::role_of(&LibraryName::parse(&row.name))
+    });
+    table.column(
+        "toolkit-majors",
+        "The CUDA toolkits that ship this name; empty if it says nothing",
+        |row| libraries::toolkits_of(&LibraryName::parse(&row.name)),
+    );
+    table.column("reach", "What supplies it", |row| row.reach.kind());
+    let about = "How it was found, which dependency supplies it, or what is there instead";
+    table.column("detail", about, |row| row.reach.detail());
+    table.column("target", "The member that it reaches, or fails to", |row| {
+        row.reach.target(row.at.links().set())
+    });
+    table.column("target-nvidia", "Which of NVIDIA's files that member is", |row| {
+        row.at.links().set()[row.reach.bundled()?].cuda.identity
+    });
+    table.done()
 }
 
-fn kind_of(name: &str, libc: Libc) -> &'static str {
+pub fn version_need<'a>() -> Defined<'a> {
+    let about = "A symbol version that the file needs from a library.";
+    let mut table =
+        Definition::per_file("version-need", about, |at| at.file().elf.version_needs.iter().collect());
+    table.mark(|row| Mark::new("version", &row.version));
+    table.column("library", "The library that must define it", |row| row.library.as_str());
+    table.column("version", "Such as `GLIBC_2.28`", |row| row.version.as_str());
+    table.column("family", "Such as `GLIBC`", |row| split_version(&row.version).0);
+    table.column("number", "Such as `2.28`", |row| Some(Dotted(split_version(&row.version).1?.into())));
+    table.column("weak", "The loader goes on without it", |row| row.weak);
+    table.column("symbols", "The imports that carry it", |row| {
+        let carriers = row.at.file().elf.symbols.imports().filter(|symbol| symbol.version_index == row.index);
+        Vec::from_iter(carriers.map(|symbol| symbol.text()))
+    });
+    table.done()
+}
+
+fn kind_of(name: &str, libc: Libc) -> NameKind {
     match PathKind::of(name, libc) {
-        _ if !name.contains('/') => "name",
+        _ if !name.contains('/') => NameKind::Name,
+        PathKind::Absolute => NameKind::Absolute,
         // musl expands nothing in DT_NEEDED.
-        PathKind::Origin if libc == Libc::Musl => PathKind::Relative.name(),
-        kind => kind.name(),
+        PathKind::Origin if libc == Libc::Glibc => NameKind::Origin,
+        _ => NameKind::Relative,
     }
 }
 

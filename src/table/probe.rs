@@ -2,87 +2,105 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Mark, View};
-use crate::model::FileId;
-use crate::probe::Run;
+use super::define::{At, Defined, Definition};
+use super::schema::Mark;
+use crate::probe::{HostKind, Run};
 use crate::support::pattern::file_name;
 
-table! {
-    RUN = "probe-run" per File, "One child process that loaded the file.";
-    for (backend, run) in |view, index| runs(view, index);
-    {
-        "backend": Text["gpu", "simulated", "python"] = backend, "What played the host";
-        "order": Text["host-first", "library-first"] = run.order.name(), "The load order";
-        "rounds": Integer = u32::from(run.rounds), "The round trips that were completed";
-        "runtimes": Texts = runtimes(run), "The shared runtimes that got mapped";
-        "runtime-major-count": Integer = run.runtimes().filter_map(|runtime| runtime.major).collect::<BTreeSet<_>>().len(), "How many majors those are";
-    }
+/// Something that one run saw.
+struct Seen<'a, T> {
+    backend: HostKind,
+    run: &'a Run,
+    what: T,
 }
 
-table! {
-    FAILURE = "probe-failure" per File, "The step at which a run went wrong.";
-    for (backend, run, failure) in |view, index| {
-        runs(view, index).flat_map(|(backend, run)| run.failures.iter().map(move |failure| (backend, run, failure)))
-    };
-    {
-        "backend": Text["gpu", "simulated", "python"] = backend, "What played the host";
-        "order": Text["host-first", "library-first"] = run.order.name(), "The load order";
-        "kind": Text["load", "start", "signal", "exit", "timeout", "native-error", "cuda-error", "wrong-bytes", "wrong-usage", "wrong-device", "leak", "misuse"] = failure.kind, "What happened";
-        "step": Text = &failure.step, "What the child was doing";
-        "detail": Text = &failure.detail, "The words of the loader, the host or the probe";
-        "runtimes": Texts = runtimes(run), "The shared runtimes that were mapped";
-        "runtime-count": Integer = run.runtimes().count(), "How many those are";
-    }
-}
-
-table! {
-    MAPPED = "probe-mapped" per File, "One of NVIDIA's files that a run mapped.";
-    for (order, mapped) in |view, index| runs(view, index).flat_map(|(_, run)| run.mapped.iter().map(|mapped| (run.order, mapped)));
-    mark Mark::new("mapped", file_name(&mapped.path));
-    {
-        "order": Text["host-first", "library-first"] = order.name(), "The load order";
-        "path": Text = &mapped.path, "Where it came from";
-        "nvidia": Text["runtime", "driver", "stub"] = mapped.nvidia, "What it is";
-        "major": Integer = mapped.major, "A runtime's major";
-    }
-}
-
-table! {
-    BINDING = "probe-binding" per File, "For each file of the input that a run mapped, the runtimes that its imports are bound to.";
-    for (order, importer, targets) in |view, index| runs(view, index).flat_map(|(_, run)| {
-        let mut importers = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
-        for binding in run.bindings.iter().filter(|binding| binding.is_runtime) {
-            importers.entry(&binding.importer).or_default().entry(&binding.target).or_default().push(&binding.symbol);
+fn seen<'a, List: IntoIterator>(at: At<'a>, list: fn(&'a Run) -> List) -> Vec<Seen<'a, List::Item>> {
+    let mut rows = Vec::new();
+    for probed in at.known.probes.iter().filter(|probed| probed.file == at.file().path) {
+        for run in &probed.runs {
+            rows.extend(list(run).into_iter().map(|what| Seen { backend: probed.backend, run, what }));
         }
-        importers.into_iter().map(|(importer, targets)| (run.order, importer, targets))
+    }
+    rows
+}
+
+fn setting_columns<'a, T: 'a>(table: &mut Definition<'a, Seen<'a, T>>) {
+    table.column("backend", "What played the host", |row| row.backend);
+    table.column("order", "The load order", |row| row.run.order);
+}
+
+fn runtimes(run: &Run) -> BTreeSet<&str> {
+    run.runtimes().map(|runtime| runtime.path.as_str()).collect()
+}
+
+pub fn run<'a>() -> Defined<'a> {
+    let about = "One child process that loaded the file.";
+    let mut table = Definition::per_file("probe-run", about, |at| seen(at, |_| [()]));
+    setting_columns(&mut table);
+    table.column("rounds", "The round trips that were completed", |row| u32::from(row.run.rounds));
+    table.column("runtimes", "The shared runtimes that got mapped", |row| runtimes(row.run));
+    table.column("runtime-major-count", "How many majors those are", |row| {
+        BTreeSet::from_iter(row.run.runtimes().filter_map(|runtime| runtime.major)).len()
     });
-    {
-        "order": Text["host-first", "library-first"] = order.name(), "The load order";
-        "importer": Text = importer, "The file whose imports these are";
-        "runtimes": Texts = targets.iter().map(|(target, symbols)| format!("{target} (as {})", symbols[0])).collect::<Vec<_>>(), "Each runtime, with one import that is bound to it";
-        "runtime-count": Integer = targets.len(), "How many those are";
+    table.done()
+}
+
+pub fn failure<'a>() -> Defined<'a> {
+    let about = "The step at which a run went wrong.";
+    let mut table = Definition::per_file("probe-failure", about, |at| seen(at, |run| &run.failures));
+    setting_columns(&mut table);
+    table.column("kind", "What happened", |row| row.what.kind);
+    table.column("class", "The group of that kind", |row| row.what.kind.class());
+    table.column("step", "What the child was doing", |row| row.what.step.as_str());
+    table.column("detail", "The words of the loader, the host or the probe", |row| row.what.detail.as_str());
+    table.column("runtimes", "The shared runtimes that were mapped", |row| runtimes(row.run));
+    table.column("runtime-count", "How many those are", |row| row.run.runtimes().count());
+    table.done()
+}
+
+pub fn mapped<'a>() -> Defined<'a> {
+    let about = "One of NVIDIA's files that a run mapped.";
+    let mut table = Definition::per_file("probe-mapped", about, |at| seen(at, |run| &run.mapped));
+    table.mark(|row| Mark::new("mapped", file_name(&row.what.path)));
+    table.column("order", "The load order", |row| row.run.order);
+    table.column("path", "Where it came from", |row| row.what.path.as_str());
+    table.column("nvidia", "What it is", |row| row.what.nvidia);
+    table.column("major", "A runtime's major", |row| row.what.major);
+    table.done()
+}
+
+struct Importer<'a> {
+    path: &'a str,
+    /// Each runtime, with the first import that is bound to it.
+    runtimes: BTreeMap<&'a str, &'a str>,
+}
+
+fn importers(run: &Run) -> Vec<Importer<'_>> {
+    let mut importers = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for binding in run.bindings.iter().filter(|binding| binding.is_runtime) {
+        importers.entry(&*binding.importer).or_default().entry(&*binding.target).or_insert(&*binding.symbol);
     }
+    importers.into_iter().map(|(path, runtimes)| Importer { path, runtimes }).collect()
 }
 
-table! {
-    HOOK = "probe-hook" per File, "An allocation path of the host, in a run of a library that has a usage counter.";
-    for (backend, order, hook) in |view, index| {
-        runs(view, index).flat_map(|(backend, run)| run.hooks.iter().map(move |hook| (backend, run.order, hook)))
-    };
-    {
-        "backend": Text["gpu", "simulated", "python"] = backend, "What played the host";
-        "order": Text["host-first", "library-first"] = order.name(), "The load order";
-        "path": Text["cudaMalloc", "cudaMallocAsync", "expandable-segments", "pluggable-allocator"] = hook.path.name(), "How the host allocated";
-        "required": Bool = hook.required, "The recipe lists it under `hooks`";
-        "seen": Bool = hook.seen, "The counter rose for every such allocation";
-    }
+pub fn binding<'a>() -> Defined<'a> {
+    let about = "For each file of the input that a run mapped, the runtimes that its imports are bound to.";
+    let mut table = Definition::per_file("probe-binding", about, |at| seen(at, importers));
+    table.column("order", "The load order", |row| row.run.order);
+    table.column("importer", "The file whose imports these are", |row| row.what.path);
+    table.column("runtimes", "Each runtime, with one import that is bound to it", |row| {
+        Vec::from_iter(row.what.runtimes.iter().map(|(runtime, symbol)| format!("{runtime} (as {symbol})")))
+    });
+    table.column("runtime-count", "How many those are", |row| row.what.runtimes.len());
+    table.done()
 }
 
-fn runs<'a>(view: &'a View<'a>, index: FileId) -> impl Iterator<Item = (&'static str, &'a Run)> {
-    let probes = view.known.probes.iter().filter(move |probed| probed.file == view.file(index).path);
-    probes.flat_map(|probed| probed.runs.iter().map(|run| (probed.backend, run)))
-}
-
-fn runtimes(run: &Run) -> BTreeSet<&String> {
-    run.runtimes().map(|runtime| &runtime.path).collect()
+pub fn hook<'a>() -> Defined<'a> {
+    let about = "An allocation path of the host, in a run of a library that has a usage counter.";
+    let mut table = Definition::per_file("probe-hook", about, |at| seen(at, |run| &run.hooks));
+    setting_columns(&mut table);
+    table.column("path", "How the host allocated", |row| row.what.path);
+    table.column("required", "The recipe lists it under `hooks`", |row| row.what.required);
+    table.column("seen", "The counter rose for every such allocation", |row| row.what.seen);
+    table.done()
 }

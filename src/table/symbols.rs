@@ -1,72 +1,33 @@
 //! Tables about dynamic symbols.
 
-use std::cell::LazyCell;
+use std::cell::OnceCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use memchr::memmem;
+use strum::{IntoStaticStr, VariantNames};
 
-use super::{Mark, View};
+use super::define::{At, Defined, Definition, Row};
+use super::schema::Mark;
 use crate::elf::Symbol;
-use crate::model::File;
-use crate::model::FileId;
-use crate::model::expect::RequiredSymbol;
+use crate::model::value::texts;
 use crate::scan::cuda::libraries::{self, Library};
-use crate::supply::is_torch_symbol;
+use crate::supply::{Closure, is_torch_symbol};
+use crate::support::choice::Choice;
+use crate::support::text::demangle;
 
-table! {
-    SYMBOL = "symbol" per File, "A dynamic symbol.";
-    for symbol in |view, index| view.file(index).elf.symbols.all();
-    mark mark(&symbol);
-    {
-        "name": Text = symbol.text(), "Its name, mangled";
-        "defined": Bool = symbol.defined, "False for an import";
-        "exported": Bool = symbol.exported, "Other files can find it by its plain name";
-        "weak": Bool = symbol.weak, "It has weak binding";
-        "function": Bool = symbol.function, "It is a function";
-        "size": Integer = symbol.size, "In bytes";
-        "version": Text = view.file(index).elf.symbols.version_of(&symbol), "Its symbol version";
-    }
-}
-
-table! {
-    CUDA_SYMBOL = "cuda-symbol" per File, "A dynamic symbol in the API of one of NVIDIA's libraries, by its longest prefix.";
-    for found in |view, index| cuda_symbols(view, index);
-    mark mark(&found.symbol);
-    {
-        "name": Text = &found.name, "Such as `cuMemAlloc_v2`";
-        "function": Text = libraries::function_of(&found.name), "Such as `cuMemAlloc`";
-        "library": Text = found.library.stem.as_str(), "Such as `libcuda`";
-        "defined": Bool = found.symbol.defined, "False for an import";
-        "exported": Bool = found.symbol.exported, "Other files can find it by its plain name";
-        "weak": Bool = found.symbol.weak, "It has weak binding";
-        "version": Text = found.version, "Its symbol version";
-        "source": Text["library", "bundled-file", "unknown", "nothing"] = found.source, "For an import, what among the file's direct and indirect dependencies supplies it; `unknown` where an outside library might";
-        "partners": Texts = libraries::partners_of(libraries::function_of(&found.name)).iter().collect::<Vec<_>>(), "The functions that release what it allocates, or allocate what it releases";
-    }
-}
-
-table! {
-    TORCH_IMPORT = "torch-import" per File, "An import from libtorch's namespaces that involves `std::string`.";
-    for (name, abi) in |view, index| view.file(index).elf.symbols.imports().filter_map(torch_string_import);
-    mark Mark::new("import", &name);
-    {
-        "name": Text = &name, "Its name, demangled";
-        "cxx11-abi": Integer = abi, "The `_GLIBCXX_USE_CXX11_ABI` that it was compiled with";
-    }
-}
-
-table! {
-    REQUIRED_SYMBOL = "required-symbol" per Input, "The result of each `--require-symbol`; with a glob, one for each file that matches.";
-    for (required, file, (state, found_as)) in |view, _| {
-        view.expect.require_symbol.iter().flat_map(|required| look_up(view, required))
-    };
-    mark Mark { file, ..Mark::new("symbol", found_as.as_ref().unwrap_or(&required.name)) };
-    {
-        "name": Text = &required.name, "The required name";
-        "glob": Text = required.files.as_ref().map(|files| files.as_str()), "The files that must export it";
-        "state": Text["exported", "mangled", "hidden", "imported", "absent", "no-file"] = state.name(), "The nearest thing to an export that was found";
-        "found-as": Text = found_as.as_ref(), "The mangled name";
-    }
+pub fn symbol<'a>() -> Defined<'a> {
+    let mut table =
+        Definition::per_file("symbol", "A dynamic symbol.", |at| at.file().elf.symbols.all().collect());
+    table.mark(|row| mark(row));
+    table.column("name", "Its name, mangled", |row| row.text());
+    table.column("defined", "False for an import", |row| row.defined);
+    table.column("exported", "Other files can find it by its plain name", |row| row.exported);
+    table.column("weak", "It has weak binding", |row| row.weak);
+    table.column("function", "It is a function", |row| row.function);
+    table.column("size", "In bytes", |row| row.size);
+    table.column("version", "Its symbol version", |row| row.at.file().elf.symbols.version_of(row));
+    table.done()
 }
 
 fn mark(symbol: &Symbol) -> Mark {
@@ -75,48 +36,101 @@ fn mark(symbol: &Symbol) -> Mark {
 
 struct CudaSymbol<'a> {
     symbol: Symbol<'a>,
-    name: String,
     library: &'static Library,
-    version: Option<&'a str>,
-    source: Option<&'static str>,
+    /// Shared by the rows of one file.
+    suppliers: Rc<OnceCell<Suppliers<'a>>>,
 }
 
-fn cuda_symbols<'a>(view: &'a View<'a>, index: FileId) -> impl Iterator<Item = CudaSymbol<'a>> {
-    let File { elf, cuda, .. } = view.file(index);
-    let dependencies = LazyCell::new(move || {
-        let closure = view.links.closure(index);
-        let exports = closure.files.iter().map(|&other| view.file(other)).flat_map(|file| {
-            let api =
-                file.cuda.api_symbols(&file.elf).map(|(symbol, _)| symbol).filter(|symbol| symbol.exported);
-            api.map(|symbol| {
-                (symbol.name, if file.cuda.identity.is_some() { "library" } else { "bundled-file" })
-            })
-        });
-        (exports.collect::<HashMap<_, _>>(), closure)
+struct Suppliers<'a> {
+    closure: Closure<'a>,
+    exports: HashMap<&'a [u8], Source>,
+}
+
+#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+enum Source {
+    Library,
+    BundledFile,
+    Unknown,
+    Nothing,
+}
+
+impl Choice for Source {}
+
+pub fn cuda_symbol<'a>() -> Defined<'a> {
+    let about = "A dynamic symbol in the API of one of NVIDIA's libraries, by its longest prefix.";
+    let mut table = Definition::per_file("cuda-symbol", about, |at| {
+        let (symbols, suppliers) = (at.file().cuda.api_symbols(&at.file().elf), Rc::default());
+        symbols
+            .map(|(symbol, library)| CudaSymbol { symbol, library, suppliers: Rc::clone(&suppliers) })
+            .collect()
     });
-    cuda.api_symbols(elf).map(move |(symbol, library)| {
-        let version = elf.symbols.version_of(&symbol);
-        let source = (!symbol.defined).then(|| {
-            if version.is_some() {
-                return "library";
-            }
-            let (exports, closure) = &*dependencies;
-            match exports.get(symbol.name) {
-                Some(source) => source,
-                None if closure.stems.contains(library.stem.as_str()) => "library",
-                None if closure.is_open => "unknown",
-                None => "nothing",
-            }
-        });
-        CudaSymbol { symbol, name: symbol.text(), library, version, source }
+    table.mark(|row| mark(&row.symbol));
+    table.column("name", "Such as `cuMemAlloc_v2`", |row| row.symbol.text());
+    table.column("function", "Such as `cuMemAlloc`", |row| {
+        libraries::function_of(&row.symbol.text()).to_string()
+    });
+    table.column("library", "Such as `libcuda`", |row| row.library.stem.as_str());
+    table.column("defined", "False for an import", |row| row.symbol.defined);
+    table.column("exported", "Other files can find it by its plain name", |row| row.symbol.exported);
+    table.column("weak", "It has weak binding", |row| row.symbol.weak);
+    table.column("version", "Its symbol version", |row| row.at.file().elf.symbols.version_of(&row.symbol));
+    let about = "For an import, what among the file's direct and indirect dependencies supplies it; \
+                 `unknown` where an outside library might";
+    table.column("source", about, source);
+    table.column(
+        "partners",
+        "The functions that release what it allocates, or allocate what it releases",
+        |row| texts(libraries::partners_of(libraries::function_of(&row.symbol.text()))),
+    );
+    table.done()
+}
+
+fn source<'a>(row: &Row<'a, CudaSymbol<'a>>) -> Option<Source> {
+    if row.symbol.defined {
+        return None;
+    }
+    if row.at.file().elf.symbols.version_of(&row.symbol).is_some() {
+        return Some(Source::Library);
+    }
+    let Suppliers { closure, exports } = row.suppliers.get_or_init(|| suppliers(row.at));
+    Some(match exports.get(row.symbol.name) {
+        Some(source) => *source,
+        None if closure.stems.contains(row.library.stem.as_str()) => Source::Library,
+        None if closure.is_open => Source::Unknown,
+        None => Source::Nothing,
     })
 }
 
-fn demangle(name: &[u8]) -> Option<String> {
-    cpp_demangle::Symbol::new(name).ok()?.demangle().ok()
+fn suppliers(at: At<'_>) -> Suppliers<'_> {
+    let (closure, mut exports) = (at.links().closure(at.id), HashMap::new());
+    for file in closure.files.iter().map(|&id| &at.links().set()[id]) {
+        let source = if file.cuda.identity.is_some() { Source::Library } else { Source::BundledFile };
+        let exported = file.cuda.api_symbols(&file.elf).filter(|(symbol, _)| symbol.exported);
+        exports.extend(exported.map(|(symbol, _)| (symbol.name, source)));
+    }
+    Suppliers { closure, exports }
 }
 
-fn torch_string_import(symbol: Symbol) -> Option<(String, u32)> {
+struct TorchImport {
+    name: String,
+    is_cxx11: bool,
+}
+
+pub fn torch_import<'a>() -> Defined<'a> {
+    let about = "An import from libtorch's namespaces that involves `std::string`.";
+    let mut table = Definition::per_file("torch-import", about, |at| {
+        at.file().elf.symbols.imports().filter_map(torch_string_import).collect()
+    });
+    table.mark(|row| Mark::new("import", &row.name));
+    table.column("name", "Its name, demangled", |row| row.name.clone());
+    table.column("cxx11-abi", "The `_GLIBCXX_USE_CXX11_ABI` that it was compiled with", |row| {
+        u32::from(row.is_cxx11)
+    });
+    table.done()
+}
+
+fn torch_string_import(symbol: Symbol) -> Option<TorchImport> {
     if !is_torch_symbol(symbol.name) {
         return None;
     }
@@ -124,72 +138,5 @@ fn torch_string_import(symbol: Symbol) -> Option<(String, u32)> {
     let is_new = [&b"St7__cxx11"[..], b"B5cxx11"].iter().any(|tag| memmem::find(symbol.name, tag).is_some());
     let is_old = name.contains("std::basic_string<")
         || name.match_indices("std::string").any(|(at, found)| !name[at + found.len()..].starts_with('_'));
-    (is_new || is_old).then(|| (name, is_new.into()))
-}
-
-/// Best first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum State {
-    Exported,
-    Mangled,
-    Hidden,
-    Imported,
-    Absent,
-    NoFile,
-}
-
-impl State {
-    fn name(self) -> &'static str {
-        ["exported", "mangled", "hidden", "imported", "absent", "no-file"][self as usize]
-    }
-}
-
-type Lookup<'a> = (&'a RequiredSymbol, Option<FileId>, (State, Option<String>));
-
-fn look_up<'a>(view: &View<'a>, required: &'a RequiredSymbol) -> Vec<Lookup<'a>> {
-    let matches = |file: &File| required.files.as_ref().is_none_or(|files| files.matches_path(&file.path));
-    let files = view
-        .files
-        .iter()
-        .filter(|&&index| view.file(index).elf.kind.runs_on_host() && matches(view.file(index)));
-    let results: Vec<_> =
-        files.map(|&index| (required, Some(index), state_in(view.file(index), &required.name))).collect();
-    match &required.files {
-        Some(_) if results.is_empty() => vec![(required, None, (State::NoFile, None))],
-        Some(_) => results,
-        None => {
-            let nearest = results.into_iter().filter(|(.., (state, _))| *state != State::Absent);
-            vec![nearest.min_by_key(|(.., (state, _))| *state).unwrap_or((
-                required,
-                None,
-                (State::Absent, None),
-            ))]
-        }
-    }
-}
-
-fn state_in(file: &File, name: &str) -> (State, Option<String>) {
-    let symbols = &file.elf.symbols;
-    let is_named = |symbol: Symbol| symbol.name == name.as_bytes();
-    if symbols.exports().any(is_named) {
-        return (State::Exported, None);
-    }
-    let encoded = format!("{}{name}", name.len());
-    let encoded = memmem::Finder::new(&encoded);
-    let is_mangled = |symbol: &Symbol| {
-        let function = encoded.find(symbol.name).and_then(|_| demangle(symbol.name));
-        function.is_some_and(|text| {
-            text.split('(').next().and_then(|path| path.rsplit("::").next()) == Some(name)
-        })
-    };
-    match symbols.exports().find(is_mangled) {
-        Some(symbol) => (State::Mangled, Some(symbol.text())),
-        None if symbols.definitions().any(is_named)
-            || file.elf.private_symbols.iter().any(|found| found == name) =>
-        {
-            (State::Hidden, None)
-        }
-        None if symbols.imports().any(is_named) => (State::Imported, None),
-        None => (State::Absent, None),
-    }
+    (is_new || is_old).then_some(TorchImport { name, is_cxx11: is_new })
 }

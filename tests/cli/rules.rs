@@ -1,6 +1,7 @@
 //! The rule language, and the commands about rules.
 
-use crate::support::{ROOT, Sandbox, WHEEL};
+use crate::support::elf::{NEEDED, SONAME};
+use crate::support::{Elf, ROOT, Sandbox, WHEEL, scale};
 
 const HEAD: &str = "schema = 1\nid = 'mine'\nlevel = 'error'\nsummary = 'Mine'\neach = 'search-path'\n";
 
@@ -81,4 +82,51 @@ fn a_built_in_id_cannot_be_taken() {
         .run(&["--rules", &format!("{ROOT}/rules/page-size.toml"), WHEEL])
         .exits(2)
         .says("`page-size` is taken");
+}
+
+/// `not.not` hides a test from the indexes, so each pair compares a lookup with a plain scan.
+#[test]
+fn an_indexed_join_finds_what_a_scan_finds() {
+    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(3));
+    let mut names = |count| (0..count).map(|_| format!("lib{}.so", random.u8(..40))).collect::<Vec<_>>();
+    for (number, soname) in names(12).into_iter().enumerate() {
+        let elf = Elf { exports: names(8), imports: names(8), ..Elf::default() }.with(SONAME, soname);
+        let elf = names(3).into_iter().fold(elf, |elf, name| elf.with(NEEDED, name));
+        sandbox.write(&format!("tree/{number}.so"), elf.build());
+    }
+    let name = "{ ref = 'it.name' }";
+    for (table, within, test) in [
+        ("symbol", "file", format!("name = {name}, defined = false")),
+        (
+            "symbol",
+            "input",
+            format!("name = {name}, defined = {{ ne = {{ ref = 'it.defined' }} }}, size = 64"),
+        ),
+        ("needed", "input", format!("any = [{{ name = {name} }}, {{ file.soname = {name} }}]")),
+        ("needed", "input", "it.name = { ref = 'file.soname' }".into()),
+    ] {
+        let messages = [format!("{{ {test} }}"), format!("{{ not.not = {{ {test} }} }}")].map(|test| {
+            let query = format!("where.some = {{ each = '{table}', within = '{within}', where = {test} }}");
+            let head = HEAD.replace("search-path", "symbol");
+            sandbox.write("mine.toml", format!("{head}message = '{{it.name}}: {{some.name}}'\n{query}"));
+            let outcome = sandbox.json(&["--rules", "mine.toml", "tree"]);
+            outcome
+                .column("message")
+                .into_iter()
+                .zip(outcome.column("rule"))
+                .filter(|(_, rule)| rule == "mine")
+                .collect::<Vec<_>>()
+        });
+        assert!((20..180).contains(&messages[0].len()) && messages[0] == messages[1], "{test}: {messages:?}");
+    }
+}
+
+#[test]
+fn large_joins_give_their_verdicts() {
+    let sandbox = Sandbox::new();
+    sandbox.write(WHEEL, scale::many_unlinked_imports(4000));
+    sandbox.json(&[WHEEL]).finds(&["absolute-search-path", "underlinked"]).says("and 3988 more");
+    sandbox.write(WHEEL, scale::many_symbols(10_000));
+    sandbox.write("join.toml", scale::SELF_JOIN);
+    sandbox.json(&[WHEEL, "--rules", "join.toml"]).finds(&["absolute-search-path"]);
 }

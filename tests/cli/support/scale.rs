@@ -49,6 +49,21 @@ pub fn many_libraries(count: u64) -> Vec<u8> {
     wheel((0..count).map(library).collect())
 }
 
+/// Each import is an `underlinked` row, whose message lists them all.
+pub fn many_unlinked_imports(count: u64) -> Vec<u8> {
+    let imports = (0..count).map(|number| format!("cudaFunction{number}")).collect();
+    wheel(vec![Member::new("demo/ext.so", Elf { imports, ..Elf::faulty() }.build())])
+}
+
+/// Joins each symbol to all the others, and finds nothing.
+pub const SELF_JOIN: &str = "schema = 1
+id = 'self-join'
+level = 'error'
+summary = 'A symbol is not in its own table'
+message = '{it.name}'
+each = 'symbol'
+where.none = { each = 'symbol', where = { defined = true, name = { ref = 'it.name' } } }";
+
 pub fn many_symbols(count: u64) -> Vec<u8> {
     let exports = (0..count).map(|number| format!("function_{number}")).collect();
     wheel(vec![Member::new("demo/ext.so", Elf { exports, ..Elf::faulty() }.build())])

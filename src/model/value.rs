@@ -6,7 +6,9 @@ use std::fmt;
 
 use serde::Serialize;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+use crate::support::choice::Choice;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(untagged)]
 pub enum Value {
     Absent,
@@ -98,41 +100,112 @@ impl fmt::Display for Value {
     }
 }
 
-macro_rules! value_from {
-    ($($type:ty: |$input:ident| $value:expr;)*) => {
-        $(impl From<$type> for Value {
-            fn from($input: $type) -> Self {
-                $value
-            }
-        })*
+/// What a column's function can return.
+pub trait Cell {
+    const TYPE: Type;
+    const CHOICES: &[&str] = &[];
+
+    fn into_value(self) -> Value;
+}
+
+/// Text of dotted numbers.
+pub struct Dotted(pub String);
+
+impl Cell for Dotted {
+    const TYPE: Type = Type::Version;
+
+    fn into_value(self) -> Value {
+        Value::Text(self.0)
+    }
+}
+
+impl Cell for bool {
+    const TYPE: Type = Type::Bool;
+
+    fn into_value(self) -> Value {
+        Value::Bool(self)
+    }
+}
+
+impl Cell for u64 {
+    const TYPE: Type = Type::Integer;
+
+    fn into_value(self) -> Value {
+        Value::Integer(self.try_into().unwrap_or(i64::MAX))
+    }
+}
+
+impl Cell for u32 {
+    const TYPE: Type = Type::Integer;
+
+    fn into_value(self) -> Value {
+        Value::Integer(self.into())
+    }
+}
+
+impl Cell for usize {
+    const TYPE: Type = Type::Integer;
+
+    fn into_value(self) -> Value {
+        (self as u64).into_value()
+    }
+}
+
+impl Cell for String {
+    const TYPE: Type = Type::Text;
+
+    fn into_value(self) -> Value {
+        Value::Text(self)
+    }
+}
+
+impl Cell for &str {
+    const TYPE: Type = Type::Text;
+
+    fn into_value(self) -> Value {
+        Value::Text(self.into())
+    }
+}
+
+impl<C: Choice> Cell for C {
+    const TYPE: Type = Type::Text;
+    const CHOICES: &[&str] = C::VARIANTS;
+
+    fn into_value(self) -> Value {
+        self.name().into_value()
+    }
+}
+
+impl<C: Cell> Cell for Option<C> {
+    const TYPE: Type = C::TYPE;
+    const CHOICES: &[&str] = C::CHOICES;
+
+    fn into_value(self) -> Value {
+        self.map_or(Value::Absent, C::into_value)
+    }
+}
+
+impl<C: Cell> Cell for Vec<C> {
+    const TYPE: Type = match C::TYPE {
+        Type::Integer => Type::Integers,
+        Type::Text => Type::Texts,
+        _ => panic!("a list holds integers or strings"),
     };
-}
 
-value_from! {
-    bool: |flag| Self::Bool(flag);
-    u32: |number| Self::Integer(number.into());
-    u64: |number| Self::Integer(number.try_into().unwrap_or(i64::MAX));
-    usize: |number| (number as u64).into();
-    i64: |number| Self::Integer(number);
-    &str: |text| Self::Text(text.into());
-    &String: |text| Self::Text(text.clone());
-    String: |text| Self::Text(text);
-}
-
-impl<T: Into<Self>> From<Option<T>> for Value {
-    fn from(value: Option<T>) -> Self {
-        value.map_or(Self::Absent, Into::into)
+    fn into_value(self) -> Value {
+        Value::List(self.into_iter().map(C::into_value).collect())
     }
 }
 
-impl<T: Into<Self>> From<Vec<T>> for Value {
-    fn from(items: Vec<T>) -> Self {
-        Self::List(items.into_iter().map(Into::into).collect())
+impl<C: Cell> Cell for BTreeSet<C> {
+    const TYPE: Type = Vec::<C>::TYPE;
+
+    fn into_value(self) -> Value {
+        Vec::from_iter(self).into_value()
     }
 }
 
-impl<T: Into<Self>> From<BTreeSet<T>> for Value {
-    fn from(items: BTreeSet<T>) -> Self {
-        Self::List(items.into_iter().map(Into::into).collect())
-    }
+/// A list for a column, of anything that prints.
+pub fn texts(items: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    items.into_iter().map(|item| item.to_string()).collect()
 }

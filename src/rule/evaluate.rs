@@ -1,0 +1,180 @@
+//! Evaluates conditions and templates. A query's rows are filtered once, and indexed where it joins them
+//! to the rule's own row.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use super::condition::{Condition, Operand, Operator, Piece, Query, Reference, Template};
+use crate::model::FileId;
+use crate::model::value::Value;
+use crate::table::{Scope, Sheet, Table, Tables};
+
+/// One rule's parameters and joins over one set of tables.
+pub struct Evaluator<'a> {
+    pub tables: &'a dyn Tables,
+    pub params: &'a [Value],
+    /// By query, and by file where the query stays within one.
+    joins: RefCell<HashMap<JoinKey, Rc<Join<'a>>>>,
+}
+
+type JoinKey = (*const Query, Option<FileId>);
+
+#[derive(Clone, Copy)]
+pub struct Cursor<'a> {
+    pub sheet: &'a dyn Sheet,
+    pub row: usize,
+    pub file: FileId,
+}
+
+/// The rows that a condition can refer to.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    /// The rule's own.
+    pub it: Cursor<'a>,
+    /// The one being tested, which inside a query is the query's.
+    pub tested: Cursor<'a>,
+}
+
+#[derive(Default)]
+struct Join<'a> {
+    /// Those that pass the query's filter.
+    rows: Vec<Cursor<'a>>,
+    /// For each column that has been looked up, the places in `rows` of each of its values.
+    indexes: RefCell<HashMap<Reference, HashMap<&'a Value, Places>>>,
+    answers: RefCell<HashMap<Question<'a>, Rc<Value>>>,
+}
+
+type Places = Rc<[usize]>;
+
+/// The column to list, if any, and what the query reads of the rule's own row.
+type Question<'a> = (Option<usize>, Vec<&'a Value>);
+
+impl<'a> Evaluator<'a> {
+    pub fn new(tables: &'a dyn Tables, params: &'a [Value]) -> Self {
+        Self { tables, params, joins: RefCell::default() }
+    }
+
+    pub fn holds(&self, condition: &Condition, rows: Rows<'a>) -> bool {
+        match condition {
+            Condition::All(parts) => parts.iter().all(|part| self.holds(part, rows)),
+            Condition::Any(parts) => parts.iter().any(|part| self.holds(part, rows)),
+            Condition::Not(part) => !self.holds(part, rows),
+            Condition::Some(query) => *self.answer(query, None, rows.it) == Value::Bool(true),
+            Condition::Test(left, operator, right) => {
+                let left = self.value(*left, rows);
+                match right {
+                    Operand::Literal(right) => operator.apply(left, right),
+                    Operand::Reference(right) => operator.apply(left, self.value(*right, rows)),
+                    Operand::Globs(globs) => {
+                        left.text().is_some_and(|text| globs.iter().any(|glob| glob.matches(text)))
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn render(&self, template: &Template, rows: Rows<'a>) -> String {
+        let piece = |piece: &Piece| match piece {
+            Piece::Text(text) => text.clone(),
+            Piece::Value(reference) => self.value(*reference, rows).to_string(),
+            Piece::Matches(query, column) => self.answer(query, Some(*column), rows.it).to_string(),
+        };
+        template.0.iter().map(piece).collect()
+    }
+
+    fn value(&self, reference: Reference, Rows { it, tested }: Rows<'a>) -> &'a Value {
+        let only_row = |table, column| self.tables.sheet(table, tested.file).value(0, column);
+        match reference {
+            Reference::Row(column) => tested.sheet.value(tested.row, column),
+            Reference::It(column) => it.sheet.value(it.row, column),
+            Reference::File(column) => only_row(Table::file(), column),
+            Reference::Input(column) => only_row(Table::input(), column),
+            Reference::Expect(column) => only_row(Table::expect(), column),
+            Reference::Param(index) => &self.params[index],
+        }
+    }
+
+    /// A column of the rows that a query matches, as a list. Without a column, whether there are any.
+    fn answer(&self, query: &Query, column: Option<usize>, it: Cursor<'a>) -> Rc<Value> {
+        let join = self.join(query, it);
+        let question = (column, query.own_columns.iter().map(|&own| it.sheet.value(it.row, own)).collect());
+        if let Some(known) = join.answers.borrow().get(&question) {
+            return known.clone();
+        }
+        let lists = self.candidates(&join, &query.joined, it);
+        let places: Box<dyn Iterator<Item = usize>> = match &lists {
+            Some(lists) => Box::new(lists.iter().flat_map(|list| list.iter().copied())),
+            None => Box::new(0..join.rows.len()),
+        };
+        let candidates = places.map(|place| join.rows[place]);
+        let mut matches = candidates.filter(|&tested| self.holds(&query.joined, Rows { it, tested }));
+        let answer = Rc::new(match column {
+            None => Value::Bool(matches.next().is_some()),
+            Some(column) => {
+                let mut values: Vec<_> = matches.map(|found| found.sheet.value(found.row, column)).collect();
+                values.sort_by_cached_key(|value| value.to_string());
+                values.dedup();
+                Value::List(values.into_iter().cloned().collect())
+            }
+        });
+        join.answers.borrow_mut().insert(question, answer.clone());
+        answer
+    }
+
+    fn join(&self, query: &Query, it: Cursor<'a>) -> Rc<Join<'a>> {
+        let is_per_file = query.table.scope == Scope::File;
+        let key = (std::ptr::from_ref(query), (is_per_file && !query.whole_input).then_some(it.file));
+        if let Some(join) = self.joins.borrow().get(&key) {
+            return join.clone();
+        }
+        let (mut rows, own) = (Vec::new(), [it.file]);
+        let files = if is_per_file && query.whole_input { self.tables.files() } else { &own };
+        for &file in files {
+            let sheet = self.tables.sheet(query.table, file);
+            let all = (0..sheet.row_count()).map(|row| Cursor { sheet, row, file });
+            rows.extend(all.filter(|&tested| self.holds(&query.filter, Rows { it, tested })));
+        }
+        let join = Rc::new(Join { rows, ..Join::default() });
+        self.joins.borrow_mut().insert(key, join.clone());
+        join
+    }
+
+    /// Lists that hold every row which can meet the condition. `None` where no index can tell.
+    fn candidates(&self, join: &Join<'a>, condition: &Condition, it: Cursor<'a>) -> Option<Vec<Places>> {
+        let of_part = |part| self.candidates(join, part, it);
+        match condition {
+            Condition::All(parts) => {
+                let size = |lists: &Vec<Places>| lists.iter().map(|list| list.len()).sum::<usize>();
+                parts.iter().filter_map(of_part).min_by_key(size)
+            }
+            Condition::Any(parts) => Some(parts.iter().map(of_part).collect::<Option<Vec<_>>>()?.concat()),
+            Condition::Test(
+                left,
+                Operator::Equal | Operator::In | Operator::Contains,
+                Operand::Reference(right),
+            ) => {
+                let (indexed, own) = match (left.own_column(), right.own_column()) {
+                    (None, Some(own)) => (*left, own),
+                    (Some(own), None) => (*right, own),
+                    _ => return None,
+                };
+                let mut indexes = join.indexes.borrow_mut();
+                let index = indexes.entry(indexed).or_insert_with(|| self.index(&join.rows, indexed));
+                let keys = it.sheet.value(it.row, own).items();
+                Some(keys.iter().filter_map(|key| index.get(key).cloned()).collect())
+            }
+            _ => None,
+        }
+    }
+
+    fn index(&self, rows: &[Cursor<'a>], column: Reference) -> HashMap<&'a Value, Places> {
+        let mut index = HashMap::<_, Vec<_>>::new();
+        for (place, &tested) in rows.iter().enumerate() {
+            for key in self.value(column, Rows { it: tested, tested }).items() {
+                index.entry(key).or_default().push(place);
+            }
+        }
+        index.into_iter().map(|(key, places)| (key, places.into())).collect()
+    }
+}

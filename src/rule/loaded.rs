@@ -1,0 +1,242 @@
+//! One rule, loaded and checked, and how it is run.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use toml::Spanned;
+
+use super::compile::{self, Compiler, Shape};
+use super::condition::{Condition, Reference, Template};
+use super::evaluate::{Cursor, Evaluator, Rows};
+use super::node::{self, Node};
+use super::param::Param;
+use super::syntax::{CaseSyntax, RuleFile};
+use crate::model::FileId;
+use crate::model::finding::Level;
+use crate::model::value::{Type, Value};
+use crate::support::document::{Document, Mistake};
+use crate::table::{ANY_FILE, Column, Mark, Scope, Sheet, Table, Tables};
+
+pub struct Rule {
+    pub id: String,
+    pub level: Level,
+    pub summary: String,
+    pub docs: String,
+    pub when_empty: Option<String>,
+    pub params: Vec<Param>,
+    glob_params: BTreeSet<usize>,
+    each: Each,
+    guard: Condition,
+    condition: Condition,
+    warn_where: Condition,
+    unchecked_where: Condition,
+    subject: Option<Template>,
+    /// Each list ends with the rule's own wording, whose condition always holds.
+    messages: Vec<(Condition, Template)>,
+    helps: Vec<(Condition, Template)>,
+}
+
+#[derive(Clone, Copy)]
+enum Each {
+    Table(&'static Table),
+    Param(usize),
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub hits: Vec<Hit>,
+    /// `None` where the rule did not apply.
+    pub rows_seen: Option<usize>,
+}
+
+/// A row that a rule matched.
+pub struct Hit {
+    pub file: Option<FileId>,
+    /// `None` for a row that could not be checked.
+    pub level: Option<Level>,
+    pub subject: String,
+    pub message: String,
+    pub help: String,
+    pub mark: Option<Mark>,
+}
+
+const fn item_column(kind: Type) -> [Column; 1] {
+    [Column { name: "value", kind, choices: &[], about: "The item" }]
+}
+static TEXT_ITEM: [Column; 1] = item_column(Type::Text);
+static INTEGER_ITEM: [Column; 1] = item_column(Type::Integer);
+
+impl Rule {
+    /// Also gives its test cases, as written.
+    pub(super) fn compile(document: &Document) -> Result<(Self, Vec<Spanned<CaseSyntax>>), Mistake> {
+        let file: RuleFile = document.parse()?;
+        let id = file.id.get_ref();
+        if id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
+            return Err(document.mistake(file.id.span(), "a rule id holds letters, digits and hyphens"));
+        }
+        let params = file.params.iter().map(|(name, syntax)| Param::load(document, name, syntax));
+        let params = params.collect::<Result<Vec<_>, _>>()?;
+        let (each, shape) = Each::load(document, &file.each, &params)?;
+        let glob_params = RefCell::default();
+        let compiler = Compiler::new(document, &params, &glob_params, shape);
+        let condition_or =
+            |node: &Option<_>, default| node.as_ref().map_or(Ok(default), |node| compiler.condition(node));
+        let (guard, condition) = condition_or(&file.condition, Condition::ALWAYS)?.split_guard();
+        let template = |text: &Spanned<String>| compiler.template(text, condition.first_query());
+
+        let (mut messages, mut helps) = (Vec::new(), Vec::new());
+        for variant in &file.variant {
+            let when = compiler.condition(&variant.when)?;
+            if let Some(message) = &variant.message {
+                messages.push((when.clone(), template(message)?));
+            }
+            if let Some(help) = &variant.help {
+                helps.push((when, template(help)?));
+            }
+        }
+        messages.push((Condition::ALWAYS, template(&file.message)?));
+        helps.push((Condition::ALWAYS, file.help.as_ref().map(template).transpose()?.unwrap_or_default()));
+        let subject = file.subject.as_ref().map(template).transpose()?;
+        let warn_where = condition_or(&file.warn_where, Condition::NEVER)?;
+        let unchecked_where = condition_or(&file.unchecked_where, Condition::NEVER)?;
+
+        let rule = Self {
+            id: id.clone(),
+            level: file.level,
+            summary: file.summary,
+            docs: file.docs.trim().into(),
+            when_empty: file.when_empty,
+            params,
+            glob_params: glob_params.into_inner(),
+            each,
+            guard,
+            condition,
+            warn_where,
+            unchecked_where,
+            subject,
+            messages,
+            helps,
+        };
+        for (index, param) in file.params.values().enumerate() {
+            if let Some(default) = &param.default {
+                rule.param_value(document, index, default)?;
+            }
+        }
+        Ok((rule, file.case))
+    }
+
+    /// Whether the rule runs once for each file, or once for the input.
+    pub fn scope(&self) -> Scope {
+        match self.each {
+            Each::Table(table) => table.scope,
+            Each::Param(_) => Scope::Input,
+        }
+    }
+
+    pub fn default_params(&self) -> Vec<Value> {
+        self.params.iter().map(|param| param.default.clone()).collect()
+    }
+
+    /// Checks a table of parameter values, and gives each with its index.
+    pub fn read_params(
+        &self,
+        document: &Document,
+        table: &Spanned<Node>,
+    ) -> Result<Vec<(usize, Value)>, Mistake> {
+        let read = |(name, node): &(Spanned<String>, _)| {
+            let index = compile::param_named(document, &self.params, name.get_ref(), name.span())?;
+            Ok((index, self.param_value(document, index, node)?))
+        };
+        node::entries(document, table)?.iter().map(read).collect()
+    }
+
+    fn param_value(&self, document: &Document, index: usize, node: &Spanned<Node>) -> Result<Value, Mistake> {
+        let value = node::typed(document, node, self.params[index].kind, &[])?;
+        if self.glob_params.contains(&index) {
+            compile::globs(document, node, &value)?;
+        }
+        Ok(value)
+    }
+
+    /// Whether `where` reads one of the expectations that are set in `tables`.
+    pub fn enforces_an_expectation(&self, tables: &dyn Tables) -> bool {
+        let expect = tables.sheet(Table::expect(), ANY_FILE);
+        let is_set = |reference: Reference| match reference {
+            Reference::Expect(column) => !expect.value(0, column).items().is_empty(),
+            _ => false,
+        };
+        matches!(self.each, Each::Table(table) if table.follows_expectations)
+            || self.condition.queries().iter().any(|query| query.table.follows_expectations)
+            || self.guard.references().into_iter().chain(self.condition.references()).any(is_set)
+    }
+
+    /// Runs the rule on each of the `files`, or once on the input.
+    pub fn run(&self, tables: &dyn Tables, params: &[Value], files: &[FileId]) -> Outcome {
+        let items: Vec<_> = match self.each {
+            Each::Param(index) => params[index].items().iter().map(|item| vec![item.clone()]).collect(),
+            Each::Table(_) => Vec::new(),
+        };
+        let (evaluator, mut outcome) = (Evaluator::new(tables, params), Outcome::default());
+        for &file in if self.scope() == Scope::File { files } else { &[ANY_FILE] } {
+            let rows = |sheet, row| {
+                let it = Cursor { sheet, row, file };
+                Rows { it, tested: it }
+            };
+            // The guard reads no row.
+            if !evaluator.holds(&self.guard, rows(&items, 0)) {
+                continue;
+            }
+            let sheet: &dyn Sheet = match self.each {
+                Each::Table(table) => tables.sheet(table, file),
+                Each::Param(_) => &items,
+            };
+            *outcome.rows_seen.get_or_insert(0) += sheet.row_count();
+            let matches =
+                (0..sheet.row_count()).filter(|&row| evaluator.holds(&self.condition, rows(sheet, row)));
+            outcome.hits.extend(matches.map(|row| self.hit(&evaluator, rows(sheet, row))));
+        }
+        outcome
+    }
+
+    fn hit<'a>(&self, evaluator: &Evaluator<'a>, rows: Rows<'a>) -> Hit {
+        let holds = |condition| evaluator.holds(condition, rows);
+        let wording = |choices: &[(Condition, Template)]| {
+            let chosen = choices.iter().find(|(when, _)| evaluator.holds(when, rows));
+            chosen.map(|(_, text)| evaluator.render(text, rows)).unwrap_or_default()
+        };
+        let mark = rows.it.sheet.mark(rows.it.row);
+        let subject = match (&self.subject, &mark) {
+            (Some(subject), _) => evaluator.render(subject, rows),
+            (None, Some(mark)) => mark.text[mark.culprit.clone()].into(),
+            (None, None) => String::new(),
+        };
+        let level = if holds(&self.warn_where) { Level::Warning } else { self.level };
+        Hit {
+            file: match self.scope() {
+                Scope::File => Some(rows.it.file),
+                Scope::Input => mark.as_ref().and_then(|mark| mark.file),
+            },
+            level: (!holds(&self.unchecked_where)).then_some(level),
+            subject,
+            message: wording(&self.messages),
+            help: wording(&self.helps),
+            mark,
+        }
+    }
+}
+
+impl Each {
+    fn load(document: &Document, each: &Spanned<String>, params: &[Param]) -> Result<(Self, Shape), Mistake> {
+        let Some(name) = each.get_ref().strip_prefix("param.") else {
+            let table = compile::table_named(document, each.get_ref(), each.span())?;
+            return Ok((Self::Table(table), table.into()));
+        };
+        let index = compile::param_named(document, params, &name.replace('_', "-"), each.span())?;
+        let columns = match params[index].kind {
+            Type::Texts => &TEXT_ITEM,
+            Type::Integers => &INTEGER_ITEM,
+            _ => return Err(document.mistake(each.span(), "`each` needs a parameter that is a list")),
+        };
+        Ok((Self::Param(index), Shape { columns, has_file: false }))
+    }
+}

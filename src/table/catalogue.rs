@@ -1,0 +1,86 @@
+//! Every table, and their rows for one input.
+
+use std::cell::OnceCell;
+use std::sync::LazyLock;
+
+use super::define::{At, Defined, Knowledge};
+use super::schema::{Scope, Sheet, Table, Tables};
+use super::{cuda, files, linking, probe, required, symbols};
+use crate::model::FileId;
+
+fn definitions<'a>() -> Vec<Defined<'a>> {
+    vec![
+        files::input(),
+        files::expect(),
+        files::file(),
+        linking::search_path(),
+        linking::needed(),
+        linking::version_need(),
+        files::defect(),
+        cuda::runtime(),
+        cuda::name_string(),
+        cuda::gpu_coverage(),
+        symbols::symbol(),
+        symbols::cuda_symbol(),
+        symbols::torch_import(),
+        required::required_symbol(),
+        probe::run(),
+        probe::failure(),
+        probe::mapped(),
+        probe::binding(),
+        probe::hook(),
+    ]
+}
+
+pub static TABLES: LazyLock<Vec<Table>> = LazyLock::new(|| {
+    let numbered = definitions().into_iter().enumerate();
+    numbered.map(|(number, definition)| Table { number, ..definition.table().clone() }).collect()
+});
+
+impl Table {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        TABLES.iter().find(|table| table.name == name)
+    }
+
+    pub fn input() -> &'static Self {
+        &TABLES[0]
+    }
+
+    pub fn expect() -> &'static Self {
+        &TABLES[1]
+    }
+
+    pub fn file() -> &'static Self {
+        &TABLES[2]
+    }
+}
+
+type Sheets<'a> = Vec<OnceCell<Box<dyn Sheet + 'a>>>;
+
+/// Each sheet is made when it is first asked for, and then kept.
+pub struct View<'a> {
+    known: &'a Knowledge<'a>,
+    tables: Vec<(Defined<'a>, OnceCell<Sheets<'a>>)>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(known: &'a Knowledge<'a>) -> Self {
+        Self { known, tables: definitions().into_iter().map(|table| (table, OnceCell::new())).collect() }
+    }
+}
+
+impl Tables for View<'_> {
+    fn files(&self) -> &[FileId] {
+        self.known.files
+    }
+
+    fn sheet(&self, table: &Table, id: FileId) -> &dyn Sheet {
+        let (definition, sheets) = &self.tables[table.number];
+        let (count, place) = match table.scope {
+            Scope::File => (self.known.subject.links.needs.len(), id.index()),
+            Scope::Input => (1, 0),
+        };
+        let sheets = sheets.get_or_init(|| (0..count).map(|_| OnceCell::new()).collect());
+        &**sheets[place].get_or_init(|| definition.clone().sheet(At { known: self.known, id }))
+    }
+}

@@ -1,0 +1,139 @@
+//! Declares a table. A column's type and choices follow from what its function returns, and a cell is
+//! computed when a rule first reads it.
+
+use std::cell::OnceCell;
+use std::ops::Deref;
+use std::rc::Rc;
+
+use super::schema::{Column, Mark, Scope, Sheet, Table};
+use crate::model::expect::Expectations;
+use crate::model::value::{Cell, Value};
+use crate::model::{File, FileId};
+use crate::probe::Probed;
+use crate::supply::{Links, Subject};
+
+/// Everything that tables are made from: some files of one input, under one set of expectations.
+pub struct Knowledge<'a> {
+    pub subject: Subject<'a>,
+    pub files: &'a [FileId],
+    pub probes: &'a [Probed],
+    pub expect: &'a Expectations,
+}
+
+/// The file whose rows are asked for.
+#[derive(Clone, Copy)]
+pub struct At<'a> {
+    pub known: &'a Knowledge<'a>,
+    pub id: FileId,
+}
+
+impl<'a> At<'a> {
+    pub fn links(self) -> &'a Links {
+        self.known.subject.links
+    }
+
+    pub fn file(self) -> &'a File {
+        &self.links().set()[self.id]
+    }
+}
+
+pub struct Row<'a, Item> {
+    pub at: At<'a>,
+    item: Item,
+}
+
+impl<Item> Deref for Row<'_, Item> {
+    type Target = Item;
+
+    fn deref(&self) -> &Item {
+        &self.item
+    }
+}
+
+type Compute<'a, Item> = Box<dyn Fn(&Row<'a, Item>) -> Value + 'a>;
+
+pub struct Definition<'a, Item> {
+    pub table: Table,
+    items: fn(At<'a>) -> Vec<Item>,
+    cells: Vec<Compute<'a, Item>>,
+    mark: Option<fn(&Row<'a, Item>) -> Mark>,
+}
+
+impl<'a, Item: 'a> Definition<'a, Item> {
+    pub fn per_file(name: &'static str, about: &'static str, items: fn(At<'a>) -> Vec<Item>) -> Self {
+        let columns = Vec::new();
+        let table =
+            Table { number: 0, name, about, scope: Scope::File, follows_expectations: false, columns };
+        Self { table, items, cells: Vec::new(), mark: None }
+    }
+
+    pub fn per_input(name: &'static str, about: &'static str, items: fn(At<'a>) -> Vec<Item>) -> Self {
+        let mut definition = Self::per_file(name, about, items);
+        definition.table.scope = Scope::Input;
+        definition
+    }
+
+    pub fn column<C: Cell>(
+        &mut self,
+        name: &'static str,
+        about: &'static str,
+        cell: impl Fn(&Row<'a, Item>) -> C + 'a,
+    ) {
+        let column = Column { name, kind: C::TYPE, choices: C::CHOICES, about };
+        self.described_column(column, move |row| cell(row).into_value());
+    }
+
+    pub fn described_column(&mut self, column: Column, cell: impl Fn(&Row<'a, Item>) -> Value + 'a) {
+        self.table.columns.push(column);
+        self.cells.push(Box::new(cell));
+    }
+
+    pub fn mark(&mut self, mark: fn(&Row<'a, Item>) -> Mark) {
+        self.mark = Some(mark);
+    }
+
+    pub fn done(self) -> Defined<'a> {
+        Rc::new(self)
+    }
+}
+
+/// A definition, whatever its rows are made of.
+pub type Defined<'a> = Rc<dyn AnyDefinition<'a> + 'a>;
+
+pub trait AnyDefinition<'a> {
+    fn table(&self) -> &Table;
+    fn sheet(self: Rc<Self>, at: At<'a>) -> Box<dyn Sheet + 'a>;
+}
+
+impl<'a, Item: 'a> AnyDefinition<'a> for Definition<'a, Item> {
+    fn table(&self) -> &Table {
+        &self.table
+    }
+
+    fn sheet(self: Rc<Self>, at: At<'a>) -> Box<dyn Sheet + 'a> {
+        let rows: Vec<_> = (self.items)(at).into_iter().map(|item| Row { at, item }).collect();
+        let columns = vec![OnceCell::new(); if rows.is_empty() { 0 } else { self.cells.len() }];
+        Box::new(LazySheet { definition: self, rows, columns })
+    }
+}
+
+struct LazySheet<'a, Item> {
+    definition: Rc<Definition<'a, Item>>,
+    rows: Vec<Row<'a, Item>>,
+    columns: Vec<OnceCell<Vec<OnceCell<Value>>>>,
+}
+
+impl<Item> Sheet for LazySheet<'_, Item> {
+    fn row_count(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn value(&self, row: usize, column: usize) -> &Value {
+        let cells = self.columns[column].get_or_init(|| vec![OnceCell::new(); self.rows.len()]);
+        cells[row].get_or_init(|| self.definition.cells[column](&self.rows[row]))
+    }
+
+    fn mark(&self, row: usize) -> Option<Mark> {
+        self.definition.mark.map(|mark| mark(&self.rows[row]))
+    }
+}
