@@ -18,6 +18,12 @@ pub enum Node {
     Unreadable,
 }
 
+impl Node {
+    pub fn elf(self) -> Option<FileId> {
+        if let Self::Elf(file) = self { Some(file) } else { None }
+    }
+}
+
 /// A file that is not ELF.
 pub struct Other {
     pub installed: String,

@@ -37,11 +37,12 @@ impl Loader {
         let mut walker = Walker::new(Search::new(&set, libc, &layout));
         let mut scopes = set.per_file(|_, _| None);
         let kept = |scope: Option<Scope>| Some(scope.map_or_else(OnceCell::new, OnceCell::from));
-        for root in roots::evident(&set, &layout, &wanted) {
+        let evident = roots::evident(&set, &layout, &wanted);
+        for &root in &evident {
             scopes[root] = kept(walker.load(root));
         }
         // What is left is needed only in a cycle, or by files that cannot reach it.
-        for (file, _) in set.files() {
+        for file in roots::parents_first(&set, libc, &layout, &evident) {
             if walker.worst[file].is_none() {
                 scopes[file] = kept(walker.load(file));
             }

@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 
 use super::layout::{Layout, Node};
+use super::libc::Libc;
 use crate::elf::Kind;
 use crate::model::{FileId, Set};
+use crate::support::pattern::file_name;
 
 /// Extension modules, programs, and libraries that have none of the `wanted` names.
 pub fn evident(set: &Set, layout: &Layout, wanted: &HashSet<&str>) -> Vec<FileId> {
@@ -18,4 +20,34 @@ pub fn evident(set: &Set, layout: &Layout, wanted: &HashSet<&str>) -> Vec<FileId
         !is_wanted[*id] || file.elf.kind != Kind::SharedLibrary || file.elf.is_python_extension
     });
     roots.map(|(id, _)| id).collect()
+}
+
+/// Every file, each before those whose names it needs, except in a cycle. There the first is the one that
+/// is needed from outside. Files that no root reaches become roots in this order, whatever they are called.
+pub fn parents_first(set: &Set, libc: Libc, layout: &Layout, evident: &[FileId]) -> Vec<FileId> {
+    enum Step<'a> {
+        Enter(FileId),
+        Follow(&'a str),
+        Leave(FileId),
+    }
+    let starts = evident.iter().copied().chain(set.files().map(|(id, _)| id));
+    let mut steps: Vec<_> = starts.rev().map(Step::Enter).collect();
+    let (mut entered, mut followed, mut order) = (set.per_file(|_, _| false), HashSet::new(), Vec::new());
+    while let Some(step) = steps.pop() {
+        match step {
+            Step::Enter(file) if !entered[file] => {
+                entered[file] = true;
+                steps.push(Step::Leave(file));
+                steps.extend(libc.needs(&set[file].elf).map(|(_, name)| Step::Follow(file_name(name))));
+            }
+            Step::Follow(name) if !followed.contains(name) => {
+                followed.insert(name);
+                steps.extend(layout.named(name).iter().filter_map(|(_, node)| node.elf()).map(Step::Enter));
+            }
+            Step::Leave(file) => order.push(file),
+            Step::Enter(_) | Step::Follow(_) => {}
+        }
+    }
+    order.reverse();
+    order
 }

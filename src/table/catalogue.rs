@@ -15,6 +15,7 @@ fn definitions<'a>() -> Vec<Defined<'a>> {
         files::file(),
         linking::search_path(),
         linking::needed(),
+        linking::scope(),
         linking::version_need(),
         files::defect(),
         cuda::runtime(),

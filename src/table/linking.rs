@@ -98,6 +98,24 @@ pub fn needed<'a>() -> Defined<'a> {
     table.done()
 }
 
+pub fn scope<'a>() -> Defined<'a> {
+    let about = "For a root, each file that loading it maps, in the loader's order. The root comes first.";
+    let mut table =
+        Definition::per_file("scope", about, |at| at.links().loader.scope(at.id).iter().collect());
+    table.column("path", "The file", |row| row.at.links().set()[row.file].path.as_str());
+    table.column(
+        "outside",
+        "The names that it needs and that, under this root, reach no library here",
+        |row| {
+            let needs = row.at.links().needs[row.file].iter().zip(row.found.iter());
+            Vec::from_iter(
+                needs.filter(|(_, found)| found.library().is_none()).map(|(need, _)| need.name.as_str()),
+            )
+        },
+    );
+    table.done()
+}
+
 pub fn version_need<'a>() -> Defined<'a> {
     let about = "A symbol version that the file needs from a library.";
     let mut table =

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 use crate::support::elf::{NEEDED, RPATH, RUNPATH, SONAME};
-use crate::support::{Elf, Outcome, Sandbox, WHEEL, Zip, items};
+use crate::support::{Elf, Outcome, Sandbox, WHEEL, Zip, items, texts};
 
 const ROOT_FILE: &str = "pkg/a/0root.so";
 const FOLDERS: [&str; 4] = ["pkg/a", "pkg/b", "pkg/a.libs", "pkg/b/c"];
@@ -80,45 +80,64 @@ fn really_loads(sandbox: &Sandbox, loader: &str, root: &str) -> Option<BTreeSet<
     (outcome.code == 0).then(|| inside.chain([root.into()]).collect())
 }
 
-fn model_loads(files: &HashMap<&str, &Value>) -> Option<BTreeSet<String>> {
-    let (mut loaded, mut pending) = (BTreeSet::new(), vec![ROOT_FILE]);
-    while let Some(path) = pending.pop() {
-        if loaded.insert(path.to_string()) {
-            for need in items(&files[path]["needed"]) {
-                pending.push(need["target"].as_str().filter(|_| need["reach"] == "bundled")?);
-            }
-        }
-    }
-    Some(loaded)
+/// The files that the model maps for a root, or `None` if one of them misses a library.
+fn model_loads(root: &Value) -> Option<BTreeSet<String>> {
+    let is_whole = items(&root["scope"]).iter().all(|member| items(&member["outside"]).is_empty());
+    is_whole.then(|| texts(&root["scope"], "path").into_iter().collect())
 }
 
-/// Says whether the tree loads.
-fn compare(seed: u64, loader: &str, wheel: &str) -> bool {
+/// Says for each root of the tree whether it loads.
+fn compare(seed: u64, loader: &str, wheel: &str) -> Vec<bool> {
     // musl maps a file for another machine without looking, and fails only when it runs.
     let (sandbox, tree) = (Sandbox::new(), tree(&mut Rng::with_seed(seed), !loader.contains("musl")));
     tree.iter().for_each(|(path, content)| sandbox.write(path, content));
-    let real = really_loads(&sandbox, loader, ROOT_FILE);
-    // A file that the root does not load becomes a root itself, so it keeps its name and loses its needs.
-    let is_bystander = |path: &String, content: &[u8]| {
-        content.get(18) == Some(&62) && real.as_ref().is_some_and(|loaded| !loaded.contains(path))
-    };
-    let members = tree.iter().map(|(path, content)| {
-        (path.as_str(), if is_bystander(path, content) { Elf::default().build() } else { content.clone() })
-    });
-    sandbox.write(wheel, Zip::wheel(&members.collect::<Vec<_>>()).build());
-    let facts = sandbox.json(&["inspect", wheel]).value();
-    let files: HashMap<_, _> = items(&facts["inputs"][0]["files"])
-        .iter()
-        .map(|file| (file["path"].as_str().unwrap(), file))
-        .collect();
-    assert_eq!(model_loads(&files), real, "seed {seed}");
-    real.is_some()
+    let members: Vec<_> = tree.iter().map(|(path, content)| (path.as_str(), content.clone())).collect();
+    sandbox.write(wheel, Zip::wheel(&members).build());
+    let facts = sandbox.json(&["inspect", wheel]).exits(0).value();
+    let files = items(&facts["inputs"][0]["files"]);
+    let (mut loads, mut misses) = (Vec::new(), HashMap::<_, BTreeSet<_>>::new());
+    for root in files.iter().filter(|file| file["root"] == true && file["machine"] == "x86_64") {
+        let path = root["path"].as_str().unwrap();
+        let real = really_loads(&sandbox, loader, path);
+        assert_eq!(model_loads(root), real, "seed {seed}, {path}");
+        loads.push(real.is_some());
+        for member in items(&root["scope"]) {
+            misses
+                .entry(&member["path"])
+                .or_default()
+                .extend(items(&member["outside"]).iter().map(Value::as_str));
+        }
+    }
+    // A file's own verdict is the worst of those under its roots.
+    for file in files.iter().filter(|file| file["machine"] == "x86_64") {
+        let missed = items(&file["needed"]).iter().filter(|need| need["reach"] != "bundled");
+        let missed: BTreeSet<_> = missed.map(|need| need["name"].as_str()).collect();
+        assert_eq!(missed, misses[&file["path"]], "seed {seed}, {}", file["path"]);
+    }
+    loads
 }
 
 fn agrees_with(loader: &str, wheel: &str) {
-    let loads: Vec<_> = (0..600).into_par_iter().map(|seed| compare(seed, loader, wheel)).collect();
-    let successes = loads.iter().filter(|loads| **loads).count();
-    assert!(successes >= 50 && loads.len() - successes >= 50, "{successes} of {} load", loads.len());
+    let trees: Vec<_> = (0..600).into_par_iter().map(|seed| compare(seed, loader, wheel)).collect();
+    let (loading, failing): (Vec<&bool>, Vec<_>) = trees.iter().flatten().partition(|loads| **loads);
+    let with_several = trees.iter().filter(|roots| roots.len() > 1).count();
+    assert!(loading.len() >= 500 && failing.len() >= 500 && with_several >= 500);
+}
+
+#[test]
+fn a_preloaded_parent_passes_its_rpath_on_whatever_its_libraries_are_called() {
+    for (middle, also_needed) in [("liba.so", "libc.so.6"), ("libz.so", "libc.so.6"), ("liba.so", "liba.so")]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.wheel(&[
+            ("demo/ext.so", Elf::default().with(NEEDED, also_needed).with(NEEDED, "libparent.so").build()),
+            ("demo/lib/libparent.so", Elf::default().with(RPATH, "$ORIGIN").with(NEEDED, middle).build()),
+            (&format!("demo/lib/{middle}"), Elf::default().with(NEEDED, "libleaf.so").build()),
+            ("demo/lib/libleaf.so", Elf::default().build()),
+        ]);
+        let files = sandbox.json(&[WHEEL]).finds(&["needed-unreachable"]).column("file");
+        assert!(files.iter().all(|file| file == "demo/ext.so"), "{middle}: {files:?}");
+    }
 }
 
 #[test]
