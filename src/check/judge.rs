@@ -142,6 +142,7 @@ impl<'a> Judge<'a> {
             subject: hit.subject,
             message: hit.message,
             help: hit.help,
+            has_way_out: hit.has_way_out,
             distribution: subject.package().wheel.distribution.clone(),
             excerpt: file.zip(hit.mark).map(|(file, mark)| table::excerpt(&file.elf, &mark)),
         };

@@ -46,6 +46,8 @@ pub struct Finding {
     pub message: String,
     pub help: String,
     #[serde(skip)]
+    pub has_way_out: bool,
+    #[serde(skip)]
     pub distribution: Option<String>,
     #[serde(skip)]
     pub excerpt: Option<Excerpt>,

@@ -5,7 +5,7 @@ use crate::model::finding::{Finding, Level};
 /// The lines still hold untrusted text.
 pub fn advice(group: &[&Finding]) -> Vec<String> {
     let first = group[0];
-    let lacks_way_out = first.level == Level::Warning && !first.help.contains("elfcheck.toml");
+    let lacks_way_out = first.level == Level::Warning && !first.has_way_out;
     let way_out =
         lacks_way_out.then(|| format!("If this is intended, add to elfcheck.toml: {}", ignore_line(group)));
     let help = Some(first.help.clone()).filter(|help| !help.is_empty());

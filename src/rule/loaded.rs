@@ -31,6 +31,7 @@ pub struct Rule {
     warn_where: Condition,
     unchecked_where: Condition,
     subject: Option<Template>,
+    way_out: Option<Template>,
     /// Each list ends with the rule's own wording, whose condition always holds.
     messages: Vec<(Condition, Template)>,
     helps: Vec<(Condition, Template)>,
@@ -57,6 +58,8 @@ pub struct Hit {
     pub subject: String,
     pub message: String,
     pub help: String,
+    /// Whether the help ends in the rule's own config line.
+    pub has_way_out: bool,
     pub mark: Option<Mark>,
 }
 
@@ -97,6 +100,7 @@ impl Rule {
         messages.push((Condition::ALWAYS, template(&file.message)?));
         helps.push((Condition::ALWAYS, file.help.as_ref().map(template).transpose()?.unwrap_or_default()));
         let subject = file.subject.as_ref().map(template).transpose()?;
+        let way_out = file.way_out.as_ref().map(template).transpose()?;
         let warn_where = condition_or(&file.warn_where, Condition::NEVER)?;
         let unchecked_where = condition_or(&file.unchecked_where, Condition::NEVER)?;
 
@@ -114,6 +118,7 @@ impl Rule {
             warn_where,
             unchecked_where,
             subject,
+            way_out,
             messages,
             helps,
         };
@@ -210,6 +215,10 @@ impl Rule {
             (None, Some(mark)) => mark.text[mark.culprit.clone()].into(),
             (None, None) => String::new(),
         };
+        let mut help = wording(&self.helps);
+        if let Some(way_out) = &self.way_out {
+            help = format!("{help} {}", evaluator.render(way_out, rows)).trim_start().into();
+        }
         let level = if holds(&self.warn_where) { Level::Warning } else { self.level };
         Hit {
             file: match self.scope() {
@@ -219,7 +228,8 @@ impl Rule {
             level: (!holds(&self.unchecked_where)).then_some(level),
             subject,
             message: wording(&self.messages),
-            help: wording(&self.helps),
+            help,
+            has_way_out: self.way_out.is_some(),
             mark,
         }
     }

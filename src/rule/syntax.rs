@@ -29,6 +29,9 @@ pub struct RuleFile {
     /// The fix, with placeholders.
     #[schemars(with = "Option<String>")]
     pub help: Option<Spanned<String>>,
+    /// How to accept the finding in the config, with placeholders. Without it, a warning shows an `ignore`.
+    #[schemars(with = "Option<String>")]
+    pub way_out: Option<Spanned<String>>,
     /// The thing at fault, with placeholders. Ignores and fingerprints match on it.
     #[schemars(with = "Option<String>")]
     pub subject: Option<Spanned<String>>,
