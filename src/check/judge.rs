@@ -5,7 +5,6 @@ use std::collections::{HashMap, HashSet};
 use super::result::{Checked, Report, RuleText};
 use crate::config::{Config, Layer, Settings};
 use crate::model::FileId;
-use crate::model::expect::Expectations;
 use crate::model::finding::{Finding, Level};
 use crate::probe::Probed;
 use crate::rule::{Hit, Rule};
@@ -111,11 +110,7 @@ impl<'a> Judge<'a> {
         let Some(glob) = &layer.file else { return Vec::new() };
         let settings =
             self.config.settings(&subject.package().name, Some(&subject.links.set()[files[0]].path));
-        let expect = Expectations {
-            cuda_major: layer.expect.cuda_major.and(settings.expect.cuda_major),
-            cudart: layer.expect.cudart.and(settings.expect.cudart),
-            ..layer.expect.clone()
-        };
+        let expect = layer.expect.narrowed(&settings.expect);
         let known = Knowledge { subject, files, probes, expect: &expect };
         let (view, mut hits) = (View::new(&known), Vec::new());
         let rules = self.config.rules.rules.iter();

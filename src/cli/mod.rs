@@ -88,7 +88,9 @@ fn run(
         Command::Generate { what } => print(&generate::generate(what)?).map(|()| CLEAN),
         Command::Auditwheel { arguments, .. } => {
             let repair = auditwheel::Repair::parse(arguments)?;
-            flags.push(Options { external: repair.excluded.clone(), ..Options::default() });
+            let mut excluded = Options::default();
+            excluded.scoped.external.clone_from(&repair.excluded);
+            flags.push(excluded);
             let config = Config::load(&flags)?;
             match repair.run()? {
                 auditwheel::Outcome::Wrote(wheels) => run_check(&wheels, &config),

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Options;
-use crate::support::document::{Document, Mistake};
+use super::options::Options;
+use crate::support::document::{Document, Mistake, Section};
 
 pub struct ConfigFile {
     pub path: PathBuf,
@@ -32,13 +32,17 @@ pub fn named(path: &Path) -> Result<ConfigFile, Mistake> {
 
 fn read(path: &Path) -> Result<Option<ConfigFile>, Mistake> {
     let document = Document::read(path)?;
-    let options = match path.ends_with("pyproject.toml") {
-        // Mistakes in a pyproject.toml that never mentions elfcheck are some other tool's to report.
-        true if !document.text().contains("elfcheck") => None,
-        true => document.parse_tool("elfcheck")?,
-        false => Some(document.parse_tool("elfcheck")?.map_or_else(|| document.parse(), Ok)?),
+    let is_project = path.ends_with("pyproject.toml");
+    // Mistakes in a pyproject.toml that never mentions elfcheck are some other tool's to report.
+    if is_project && !document.text().contains("elfcheck") {
+        return Ok(None);
+    }
+    let options = match Section::of_tool(&document, "elfcheck")? {
+        Some(section) => Options::read(section)?,
+        None if is_project => return Ok(None),
+        None => Options::read(Section::root(&document)?)?,
     };
-    Ok(options.map(|options| ConfigFile { path: path.into(), document, options: anchored(options, path) }))
+    Ok(Some(ConfigFile { path: path.into(), document, options: anchored(options, path) }))
 }
 
 /// Paths in a config start from its own folder.

@@ -2,26 +2,15 @@
 
 use std::collections::HashMap;
 
-use toml::Spanned;
-
 use super::ignore::Ignore;
+use super::options::Scoped;
 use crate::model::expect::Expectations;
 use crate::model::finding::Level;
 use crate::model::value::Value;
-use crate::rule::node::{self, Node};
+use crate::rule::node;
 use crate::rule::{Rule, RuleSet};
 use crate::support::document::{Document, Mistake};
 use crate::support::pattern::Pattern;
-
-/// A layer's options before their rule ids are checked.
-pub(super) struct Choices<'a> {
-    pub expect: Expectations,
-    pub external: &'a [Pattern],
-    pub ignore: &'a [Ignore],
-    pub warn: &'a [String],
-    pub deny: &'a [String],
-    pub params: Option<&'a Spanned<Node>>,
-}
 
 pub struct Layer {
     pub wheel: Option<Pattern>,
@@ -44,7 +33,7 @@ pub struct Settings<'a> {
 impl Layer {
     /// `document` is `None` for flags.
     pub(super) fn new(
-        choices: Choices,
+        choices: &Scoped,
         rules: &RuleSet,
         document: Option<&Document>,
     ) -> Result<Self, Mistake> {
@@ -53,7 +42,7 @@ impl Layer {
             None => message.into(),
         };
         for id in
-            choices.warn.iter().chain(choices.deny).chain(choices.ignore.iter().map(|ignore| &ignore.0.rule))
+            choices.warn.iter().chain(&choices.deny).chain(choices.ignore.iter().map(|ignore| &ignore.0.rule))
         {
             rules.find(id, |message| locate(id, message))?;
         }
@@ -61,7 +50,7 @@ impl Layer {
             return Err(locate(id, format!("`{id}` is under both warn and deny")));
         }
         let mut params = Vec::new();
-        if let Some((document, by_rule)) = document.zip(choices.params) {
+        if let Some((document, by_rule)) = document.zip(choices.params.as_ref()) {
             for (id, values) in node::entries(document, by_rule)? {
                 // Reading turned the underscores in keys into hyphens, and a user's rule id may have some.
                 let written = rules
@@ -75,11 +64,11 @@ impl Layer {
                 params.extend(values.into_iter().map(|(index, value)| (rule.id.clone(), index, value)));
             }
         }
-        let levels = [(choices.warn, Level::Warning), (choices.deny, Level::Error)];
+        let levels = [(&choices.warn, Level::Warning), (&choices.deny, Level::Error)];
         Ok(Self {
             wheel: None,
             file: None,
-            expect: choices.expect,
+            expect: choices.expect.clone(),
             ignores: choices.ignore.to_vec(),
             levels: levels
                 .into_iter()
@@ -105,14 +94,7 @@ impl<'a> FromIterator<&'a Layer> for Settings<'a> {
     fn from_iter<I: IntoIterator<Item = &'a Layer>>(layers: I) -> Self {
         let mut settings = Self::default();
         for layer in layers {
-            let (expect, over) = (&mut settings.expect, &layer.expect);
-            expect.cuda_major = over.cuda_major.or(expect.cuda_major);
-            expect.cudart = over.cudart.or(expect.cudart);
-            expect.torch_cxx11_abi = over.torch_cxx11_abi.or(expect.torch_cxx11_abi);
-            if !over.cuda_arch.is_empty() {
-                expect.cuda_arch.clone_from(&over.cuda_arch);
-            }
-            expect.require_symbol.extend(over.require_symbol.iter().cloned());
+            settings.expect.stack(&layer.expect);
             settings.external.extend(&layer.external);
             settings.levels.extend(layer.levels.iter().map(|(id, level)| (id.as_str(), *level)));
             settings.params.extend(&layer.params);

@@ -46,33 +46,35 @@ impl Config {
         let groups = Groups(file.iter().map(|file| &file.options).chain(flags).collect());
         let rules = RuleSet::load(&groups.all(|group| &group.rules))?;
 
-        let flag_layers = flags.iter().map(|group| Layer::new(group.choices(), &rules, None));
+        let flag_layers = flags.iter().map(|group| Layer::new(&group.scoped, &rules, None));
         let flag_layers = flag_layers.collect::<Result<Vec<_>, _>>()?;
         let mut layers = Vec::new();
         if let Some(discover::ConfigFile { document, options, .. }) = &file {
-            layers.push(Layer::new(options.choices(), &rules, Some(document))?);
+            layers.push(Layer::new(&options.scoped, &rules, Some(document))?);
             for (number, recipe) in options.recipes.iter().enumerate() {
                 if let Some((key, fault)) = recipe.mistake() {
                     let start = document.text().match_indices("recipe]]").nth(number).map_or(0, |(at, _)| at);
                     return Err(document.mistake_at_word(start, key, fault.into()));
                 }
             }
-            for scoped in &options.overrides {
-                if scoped.wheel.is_none() && scoped.file.is_none() {
+            for overriding in &options.overrides {
+                if overriding.wheel.is_none() && overriding.file.is_none() {
                     return Err(document.mistake_at_word(
                         0,
                         "override",
                         "an override needs `wheel` or `file`".into(),
                     ));
                 }
-                let mut layer = Layer::new(scoped.choices(), &rules, Some(document))?;
-                (layer.wheel, layer.file) = (scoped.wheel.clone(), scoped.file.clone());
+                let mut layer = Layer::new(&overriding.scoped, &rules, Some(document))?;
+                (layer.wheel, layer.file) = (overriding.wheel.clone(), overriding.file.clone());
                 layers.push(layer);
             }
         }
         // Flags win, so a level given by flag brings back what the config ignores.
         for (id, _) in flag_layers.iter().flat_map(|layer| &layer.levels) {
-            layers.iter_mut().for_each(|layer| layer.ignores.retain(|ignore| ignore.0.rule != *id));
+            for layer in &mut layers {
+                layer.ignores.retain(|ignore| ignore.0.rule != *id);
+            }
         }
         layers.extend(flag_layers);
 
@@ -82,7 +84,8 @@ impl Config {
         let defaults = Limits::default();
         let probe = probe_settings(&groups, flags)?;
         let is_unheeded = probe.is_none() && file.as_ref().is_some_and(|file| file.options.probe);
-        let unheeded = "`probe = true` in the config runs nothing: only the --probe flag does, since it executes the input";
+        let unheeded = "`probe = true` in the config runs nothing: \
+                        only the --probe flag does, since it executes the input";
         Ok(Self {
             path: file.as_ref().map(|file| file.path.clone()),
             rules,

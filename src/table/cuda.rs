@@ -49,7 +49,7 @@ pub fn name_string<'a>() -> Defined<'a> {
 pub fn gpu_coverage<'a>() -> Defined<'a> {
     let about = "For a file with device code, each GPU of `--cuda-arch`.";
     let mut table = Definition::per_file("gpu-coverage", about, |at| match at.file().cuda.device_code {
-        Some(_) => at.known.expect.cuda_arch.clone(),
+        Some(_) => at.known.expect.gpus(),
         None => Vec::new(),
     });
     table.table.follows_expectations = true;

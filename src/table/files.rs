@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use strum::{IntoStaticStr, VariantNames};
 
 use super::define::{At, Defined, Definition};
-use super::schema::Mark;
-use crate::model::File;
+use super::schema::{Column, Mark};
 use crate::model::value::{Dotted, texts};
+use crate::model::{File, expect};
 use crate::support::choice::Choice;
 use crate::support::pattern::file_name;
 
@@ -52,10 +52,11 @@ pub fn expect<'a>() -> Defined<'a> {
     let about = "The expectations in force, absent where not set. It has one row.";
     let mut table = Definition::per_input("expect", about, |at| vec![at.known.expect]);
     table.table.follows_expectations = true;
-    table.column("cuda-major", "`--cuda-major`", |row| row.cuda_major.map(|major| major.0));
-    table.column("cudart", "`--cudart`", |row| row.cudart);
-    table.column("cuda-arch", "`--cuda-arch`", |row| Vec::from_iter(row.cuda_arch.iter().map(|gpu| gpu.0)));
-    table.column("torch-cxx11-abi", "`--torch-cxx11-abi`", |row| row.torch_cxx11_abi.map(|abi| abi.0));
+    for expectation in expect::all() {
+        let (name, (kind, choices)) = (expectation.name(), expectation.kind());
+        let column = Column { name, kind, choices, about: "The option of this name" };
+        table.described_column(column, move |row| expectation.value(row));
+    }
     table.done()
 }
 

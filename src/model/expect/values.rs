@@ -1,42 +1,17 @@
-//! What the user says that the input should be like.
+//! The values that an expectation can have, as people spell them.
 
+use std::fmt;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use strum::{IntoStaticStr, VariantNames};
 
+use crate::model::value::{Cell, Type, Value};
 use crate::scan::cuda::target::Gpu;
 use crate::support::choice::Choice;
 use crate::support::document::deserialize_from_text;
 use crate::support::pattern::Pattern;
-
-#[derive(Clone, Default)]
-pub struct Expectations {
-    pub cuda_major: Option<CudaMajor>,
-    pub cudart: Option<Linkage>,
-    pub cuda_arch: Vec<Gpu>,
-    pub torch_cxx11_abi: Option<StringAbi>,
-    pub require_symbol: Vec<RequiredSymbol>,
-}
-
-impl Expectations {
-    /// Each one that is set, as its flag would spell it.
-    pub fn describe(&self) -> Vec<String> {
-        let gpus: Vec<_> = self.cuda_arch.iter().map(|gpu| gpu.0.to_string()).collect();
-        let single = [
-            self.cuda_major.map(|major| format!("cuda-major {}", major.0)),
-            self.cudart.map(|linkage| format!("cudart {}", linkage.name())),
-            (!gpus.is_empty()).then(|| format!("cuda-arch {}", gpus.join(","))),
-            self.torch_cxx11_abi.map(|abi| format!("torch-cxx11-abi {}", abi.0)),
-        ];
-        let symbols = self.require_symbol.iter().map(|required| match &required.files {
-            Some(files) => format!("require-symbol {}:{}", files.as_str(), required.name),
-            None => format!("require-symbol {}", required.name),
-        });
-        single.into_iter().flatten().chain(symbols).collect()
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CudaMajor(pub u32);
@@ -58,6 +33,14 @@ impl FromStr for CudaMajor {
     }
 }
 deserialize_from_text!(CudaMajor, ["integer", "number", "string"]);
+
+impl Cell for CudaMajor {
+    const TYPE: Type = Type::Integer;
+
+    fn into_value(self) -> Value {
+        self.0.into_value()
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema, clap::ValueEnum, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "lowercase")]
@@ -102,6 +85,14 @@ impl FromStr for StringAbi {
 }
 deserialize_from_text!(StringAbi, ["integer", "boolean", "string"]);
 
+impl Cell for StringAbi {
+    const TYPE: Type = Type::Integer;
+
+    fn into_value(self) -> Value {
+        self.0.into_value()
+    }
+}
+
 #[derive(Clone, PartialEq)]
 pub struct RequiredSymbol {
     pub files: Option<Pattern>,
@@ -123,3 +114,12 @@ impl FromStr for RequiredSymbol {
     }
 }
 deserialize_from_text!(RequiredSymbol, "string");
+
+impl fmt::Display for RequiredSymbol {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match &self.files {
+            Some(files) => write!(formatter, "{}:{}", files.as_str(), self.name),
+            None => formatter.write_str(&self.name),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! How each type of expectation stacks, prints, and reaches rules.
+
+use super::values::{GpuList, RequiredSymbol};
+use crate::model::value::{Cell, Type, Value, texts};
+
+pub trait Setting: Clone {
+    const TYPE: Type;
+    const CHOICES: &[&str] = &[];
+
+    fn value(&self) -> Value;
+
+    /// Takes on a stronger layer's setting.
+    fn stack(&mut self, stronger: &Self) {
+        if !stronger.value().items().is_empty() {
+            self.clone_from(stronger);
+        }
+    }
+
+    /// What follows its flag, each time that the flag is given.
+    fn arguments(&self) -> Vec<String> {
+        let items = texts(self.value().items());
+        if items.is_empty() { Vec::new() } else { vec![items.join(",")] }
+    }
+
+    /// What an override that sets it holds its own files to, given what is in force for them.
+    fn narrow(&mut self, in_force: &Self) {
+        if !self.value().items().is_empty() {
+            self.clone_from(in_force);
+        }
+    }
+}
+
+impl<C: Cell + Copy> Setting for Option<C> {
+    const TYPE: Type = C::TYPE;
+    const CHOICES: &[&str] = C::CHOICES;
+
+    fn value(&self) -> Value {
+        self.into_value()
+    }
+}
+
+impl Setting for Vec<GpuList> {
+    const TYPE: Type = Type::Integers;
+
+    fn value(&self) -> Value {
+        Vec::from_iter(self.iter().flat_map(|list| &list.0).map(|gpu| gpu.0)).into_value()
+    }
+}
+
+/// These add up.
+impl Setting for Vec<RequiredSymbol> {
+    const TYPE: Type = Type::Texts;
+
+    fn value(&self) -> Value {
+        texts(self).into_value()
+    }
+
+    fn stack(&mut self, stronger: &Self) {
+        self.extend_from_slice(stronger);
+    }
+
+    fn arguments(&self) -> Vec<String> {
+        texts(self)
+    }
+
+    fn narrow(&mut self, _: &Self) {}
+}

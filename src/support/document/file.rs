@@ -1,0 +1,125 @@
+//! The text of a config or rule file.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::mistake::{Mistake, Place};
+use crate::support::limits;
+
+pub struct Document {
+    pub name: String,
+    text: String,
+}
+
+impl Document {
+    pub fn new(name: &str, text: &str) -> Self {
+        Self { name: name.into(), text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n") }
+    }
+
+    pub fn read(path: &Path) -> Result<Self, Mistake> {
+        use std::io::Read;
+        let name = path.to_string_lossy();
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)
+            .and_then(|file| file.take(limits::DOCUMENT_SIZE + 1).read_to_end(&mut bytes))
+            .map_err(|error| format!("cannot read {name}: {error}"))?;
+        if bytes.len() as u64 > limits::DOCUMENT_SIZE {
+            return Err(format!("{name} is past the limit of {} bytes", limits::DOCUMENT_SIZE).into());
+        }
+        let text = decode(bytes).ok_or_else(|| format!("{name} is neither UTF-8 nor UTF-16 text"))?;
+        Ok(Self::new(&name, &text))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Mistake> {
+        let mut root = self.root()?;
+        self.hyphenate_keys(root.get_mut())?;
+        self.deserialize(root)
+    }
+
+    pub fn mistake(&self, span: Range<usize>, message: impl Into<String>) -> Mistake {
+        let place = Place { file: self.name.clone(), text: self.text.clone(), span };
+        Mistake { message: message.into(), help: None, place: Some(Box::new(place)) }
+    }
+
+    /// A mistake at the first use of `word` from `start` on, for values that keep no span of their own.
+    pub fn mistake_at_word(&self, start: usize, word: &str, message: String) -> Mistake {
+        let text = &self.text;
+        let is_word_part = |c: char| c.is_alphanumeric() || c == '-';
+        let stands_alone = |&at: &usize| {
+            let line = text[..at].rsplit('\n').next().unwrap_or_default();
+            let joined = line.ends_with(is_word_part) || text[at + word.len()..].starts_with(is_word_part);
+            at >= start && !joined && !line.trim_start().starts_with('#')
+        };
+        let found = text.match_indices(word).map(|(at, _)| at).find(stands_alone);
+        self.mistake(found.map_or(start..start, |at| at..at + word.len()), message)
+    }
+
+    pub(super) fn root(&self) -> Result<Spanned<DeTable<'_>>, Mistake> {
+        DeTable::parse(&self.text).map_err(|error| self.explain(&error))
+    }
+
+    pub(super) fn deserialize<T: DeserializeOwned>(&self, table: Spanned<DeTable<'_>>) -> Result<T, Mistake> {
+        T::deserialize(toml::de::Deserializer::from(table)).map_err(|error| self.explain(&error))
+    }
+
+    pub(super) fn hyphenate_keys(&self, table: &mut DeTable<'_>) -> Result<(), Mistake> {
+        for (key, mut value) in std::mem::take(table) {
+            self.hyphenate_value(value.get_mut())?;
+            let name = key.get_ref().replace('_', "-");
+            if table.insert(Spanned::new(key.span(), Cow::Owned(name.clone())), value).is_some() {
+                return Err(self.mistake(key.span(), format!("`{name}` is set twice")));
+            }
+        }
+        Ok(())
+    }
+
+    fn hyphenate_value(&self, value: &mut DeValue<'_>) -> Result<(), Mistake> {
+        match value {
+            DeValue::Table(table) => self.hyphenate_keys(table),
+            DeValue::Array(items) => {
+                items.iter_mut().try_for_each(|item| self.hyphenate_value(item.get_mut()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// serde words an unknown key as "unknown field `a`, expected one of `b`, `c`".
+    fn explain(&self, error: &toml::de::Error) -> Mistake {
+        let span = error.span().unwrap_or(0..0);
+        let message = error.message().trim();
+        let kind = [("unknown field", "key"), ("unknown variant", "value")]
+            .into_iter()
+            .find_map(|(prefix, kind)| message.starts_with(prefix).then_some(kind));
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        match (kind, quoted.next()) {
+            (Some(kind), Some(wrong)) => {
+                self.mistake(span, format!("unknown {kind} `{wrong}`")).suggest(wrong, quoted)
+            }
+            _ => self.mistake(span, message),
+        }
+    }
+}
+
+fn decode(bytes: Vec<u8>) -> Option<String> {
+    let unit: fn([u8; 2]) -> u16 = match bytes[..] {
+        [0xff, 0xfe, ..] | [1..=127, 0, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] | [0, 1..=127, ..] => u16::from_be_bytes,
+        _ => return String::from_utf8(bytes).ok(),
+    };
+    let (pairs, []) = bytes.as_chunks() else { return None };
+    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
+}
+
+/// Parses one of the tables in `data/`. Their tests load each, so a failure here cannot ship.
+pub fn embedded<T: DeserializeOwned>(text: &str) -> T {
+    toml::from_str(text).expect("embedded data is valid")
+}

@@ -1,0 +1,71 @@
+//! One TOML table whose keys belong to several structs.
+
+use schemars::{JsonSchema, schema_for};
+use serde::de::DeserializeOwned;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::file::Document;
+use super::mistake::Mistake;
+
+pub struct Section<'a> {
+    document: &'a Document,
+    /// The keys that nothing has taken yet.
+    table: Spanned<DeTable<'a>>,
+    known_keys: Vec<String>,
+}
+
+impl<'a> Section<'a> {
+    pub fn root(document: &'a Document) -> Result<Self, Mistake> {
+        Self::new(document, document.root()?)
+    }
+
+    /// The table `[tool.NAME]` of a `pyproject.toml`, if it is there.
+    pub fn of_tool(document: &'a Document, name: &str) -> Result<Option<Self>, Mistake> {
+        let root = document.root()?;
+        let tools = root.get_ref().get("tool").and_then(|tools| tools.get_ref().as_table());
+        tools.and_then(|tools| tools.get(name)).map(|tool| Self::of_value(document, tool)).transpose()
+    }
+
+    fn of_value(document: &'a Document, value: &Spanned<DeValue<'a>>) -> Result<Self, Mistake> {
+        let table =
+            value.get_ref().as_table().ok_or_else(|| document.mistake(value.span(), "expected a table"))?;
+        Self::new(document, Spanned::new(value.span(), table.clone()))
+    }
+
+    fn new(document: &'a Document, mut table: Spanned<DeTable<'a>>) -> Result<Self, Mistake> {
+        document.hyphenate_keys(table.get_mut())?;
+        Ok(Self { document, table, known_keys: Vec::new() })
+    }
+
+    /// Parses the keys that are fields of `T`, and leaves the rest.
+    pub fn take<T: DeserializeOwned + JsonSchema>(&mut self) -> Result<T, Mistake> {
+        let schema = schema_for!(T);
+        let fields = schema.get("properties").and_then(|fields| fields.as_object());
+        let mut own = DeTable::new();
+        for key in fields.into_iter().flat_map(|fields| fields.keys()) {
+            if let Some((key, value)) = self.table.get_mut().remove_entry(key.as_str()) {
+                own.insert(key, value);
+            }
+            self.known_keys.push(key.clone());
+        }
+        self.document.deserialize(Spanned::new(self.table.span(), own))
+    }
+
+    /// A list of tables, for which one alone will do.
+    pub fn take_sections(&mut self, key: &str) -> Result<Vec<Self>, Mistake> {
+        self.known_keys.push(key.into());
+        let Some(value) = self.table.get_mut().remove(key) else { return Ok(Vec::new()) };
+        match value.get_ref() {
+            DeValue::Array(items) => items.iter().map(|item| Self::of_value(self.document, item)).collect(),
+            _ => Ok(vec![Self::of_value(self.document, &value)?]),
+        }
+    }
+
+    /// Refuses a key that nothing took.
+    pub fn finish(self) -> Result<(), Mistake> {
+        let Some(key) = self.table.get_ref().keys().next() else { return Ok(()) };
+        let mistake = self.document.mistake(key.span(), format!("unknown key `{}`", key.get_ref()));
+        Err(mistake.suggest(key.get_ref(), self.known_keys.iter().map(String::as_str)))
+    }
+}
