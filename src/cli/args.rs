@@ -1,11 +1,18 @@
 //! The command line.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser};
 
+use super::auditwheel::Auditwheel;
+use super::command::Command;
+use super::explain::Explain;
+use super::generate::Generate;
+use super::inspect::Inspect;
+use super::rules::Rules;
+use super::test::Test;
 use crate::config::Options;
+use crate::support::document::Mistake;
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -15,7 +22,8 @@ Exit codes:
 
 /// Lints the ELF files in CUDA wheels and build trees.
 #[derive(Parser)]
-#[command(name = "elfcheck", version, after_help = EXIT_CODES, about = "Lints the ELF files in CUDA wheels and build trees")]
+#[command(name = "elfcheck", version, after_help = EXIT_CODES)]
+#[command(about = "Lints the ELF files in CUDA wheels and build trees")]
 #[command(subcommand_negates_reqs = true, arg_required_else_help = true, args_override_self = true)]
 pub struct Arguments {
     /// Wheels, ELF files, folders, or zips of wheels
@@ -26,64 +34,39 @@ pub struct Arguments {
     pub options: Options,
 
     #[command(subcommand)]
-    pub command: Option<Command>,
+    pub command: Option<Subcommand>,
 }
 
-#[derive(Subcommand)]
-pub enum Command {
-    /// Print the facts that rules see, with no verdict
-    Inspect {
-        #[arg(value_name = "PATH", required = true)]
-        paths: Vec<PathBuf>,
-        /// List every dynamic symbol too
-        #[arg(long)]
-        symbols: bool,
-        #[command(flatten)]
-        options: Options,
-    },
-    /// List the rules
-    Rules {
-        #[command(flatten)]
-        options: Options,
-    },
-    /// Print a rule's manual
-    Explain {
-        id: String,
-        #[command(flatten)]
-        options: Options,
-    },
-    /// Run the test cases in rule files
-    Test {
-        #[arg(value_name = "RULE_PATH", required = true)]
-        paths: Vec<PathBuf>,
-        #[command(flatten)]
-        options: Options,
-    },
-    /// Run `auditwheel repair`, and check the wheels that it writes
-    Auditwheel {
-        #[command(flatten)]
-        options: Options,
-        /// `repair` and its arguments, passed on unchanged
-        #[arg(
-            value_name = "repair ARGS",
-            required = true,
-            trailing_var_arg = true,
-            allow_hyphen_values = true
-        )]
-        arguments: Vec<OsString>,
-    },
-    /// Print shell completions, the man page, a JSON Schema or a reference page
-    Generate { what: Generated },
+#[derive(clap::Subcommand)]
+pub enum Subcommand {
+    Inspect(Inspect),
+    Rules(Rules),
+    Explain(Explain),
+    Test(Test),
+    Auditwheel(Auditwheel),
+    Generate(Generate),
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Generated {
-    Bash,
-    Zsh,
-    Fish,
-    Man,
-    ConfigSchema,
-    RuleSchema,
-    RuleReference,
-    TableReference,
+impl Subcommand {
+    pub fn command(&self) -> &dyn Command {
+        match self {
+            Self::Inspect(command) => command,
+            Self::Rules(command) => command,
+            Self::Explain(command) => command,
+            Self::Test(command) => command,
+            Self::Auditwheel(command) => command,
+            Self::Generate(command) => command,
+        }
+    }
+}
+
+/// Here, since it prints the command line that it is part of.
+impl Command for Generate {
+    fn options(&self) -> Option<&Options> {
+        None
+    }
+
+    fn run(&self, _: &[Options]) -> Result<u8, Mistake> {
+        self.print(Arguments::command())
+    }
 }

@@ -1,105 +1,38 @@
-//! Wraps `auditwheel repair`, which has no hooks, and finds the wheels that it wrote.
+//! `elfcheck auditwheel`
 
-use std::collections::BTreeSet;
-use std::ffi::{OsStr, OsString};
-use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::ffi::OsString;
 
+use clap::Args;
+
+use super::check;
+use super::command::Command;
+use super::repair::{Outcome, Repair};
+use crate::config::{Config, Options};
 use crate::support::document::Mistake;
-use crate::support::pattern::Pattern;
 
-pub struct Repair {
+/// Run `auditwheel repair`, and check the wheels that it writes
+#[derive(Args)]
+pub struct Auditwheel {
+    #[command(flatten)]
+    options: Options,
+    /// `repair` and its arguments, passed on unchanged
+    #[arg(value_name = "repair ARGS", required = true, trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<OsString>,
-    folder: PathBuf,
-    pub excluded: Vec<Pattern>,
 }
 
-pub enum Outcome {
-    Wrote(Vec<PathBuf>),
-    /// auditwheel failed, or only printed its help.
-    Exited(u8),
-}
-
-impl Repair {
-    /// Follows argparse: a long option may be cut short, and a value may be attached.
-    pub fn parse(arguments: Vec<OsString>) -> Result<Self, Mistake> {
-        let is_verbosity =
-            |word: &&OsString| word.as_bytes().starts_with(b"-v") || word.as_bytes().starts_with(b"--verb");
-        let mut words = arguments.iter().skip_while(is_verbosity).map(|word| word.as_bytes());
-        if words.next() != Some(b"repair") {
-            return Err(String::from("usage: elfcheck auditwheel [OPTIONS] repair ARGS...").into());
-        }
-        let (mut folder, mut excluded) = (PathBuf::from("wheelhouse"), Vec::new());
-        while let Some(word) = words.next().filter(|word| *word != b"--") {
-            let (option, attached) = match word.iter().position(|&byte| byte == b'=') {
-                Some(equals) if word.starts_with(b"--") || word.starts_with(b"-w=") => {
-                    (&word[..equals], Some(&word[equals + 1..]))
-                }
-                _ if word.starts_with(b"-w") && word.len() > 2 => (&word[..2], Some(&word[2..])),
-                _ => (word, None),
-            };
-            let abbreviates = |long: &str| option.len() > 2 && long.as_bytes().starts_with(option);
-            let mut value = || OsStr::from_bytes(attached.or_else(|| words.next()).unwrap_or_default());
-            if option == b"-w" || abbreviates("--wheel-dir") {
-                folder = value().into();
-            } else if abbreviates("--exclude") {
-                excluded.push(value().to_string_lossy().parse()?);
-            }
-        }
-        Ok(Self { arguments, folder, excluded })
+impl Command for Auditwheel {
+    fn options(&self) -> Option<&Options> {
+        Some(&self.options)
     }
 
-    pub fn run(&self) -> Result<Outcome, Mistake> {
-        let before = self.wheels();
-        // Stdout is kept for the report.
-        let status = Command::new("auditwheel").args(&self.arguments).stdout(io::stderr()).status();
-        let status = status.map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => {
-                "auditwheel is not on PATH; install it with `pip install auditwheel patchelf`".into()
-            }
-            _ => format!("cannot run auditwheel: {error}"),
-        })?;
-        if !status.success() || self.arguments.iter().any(|word| word == "-h" || word == "--help") {
-            return Ok(Outcome::Exited(
-                status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(2) as u8,
-            ));
+    fn run(&self, flags: &[Options]) -> Result<u8, Mistake> {
+        let repair = Repair::parse(self.arguments.clone())?;
+        let mut excluded = Options::default();
+        excluded.scoped.external.clone_from(&repair.excluded);
+        let config = Config::load(&[flags, &[excluded]].concat())?;
+        match repair.run()? {
+            Outcome::Wrote(wheels) => check::run(&wheels, &config),
+            Outcome::Exited(code) => Ok(code),
         }
-        let mut written: Vec<_> = self.wheels().difference(&before).map(|(path, _)| path.clone()).collect();
-        // Another build may be writing to the same folder.
-        let given: Vec<_> =
-            self.arguments.iter().filter_map(|word| name_before_platform(word.as_ref())).collect();
-        let is_ours = |path: &PathBuf| name_before_platform(path).is_some_and(|name| given.contains(&name));
-        if written.iter().any(is_ours) {
-            written.retain(is_ours);
-        }
-        if written.is_empty() {
-            return Err(format!(
-                "auditwheel wrote no wheel into {}, so nothing was checked",
-                self.folder.display()
-            )
-            .into());
-        }
-        Ok(Outcome::Wrote(written))
     }
-
-    /// Each wheel in the folder, with a stamp that any rewrite changes, even one to the same bytes.
-    fn wheels(&self) -> BTreeSet<(PathBuf, (u64, u64, i64, i64))> {
-        let folder = if self.folder.as_os_str().is_empty() { Path::new(".") } else { &self.folder };
-        let paths = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        let stamped = |path: PathBuf| {
-            let metadata = path.metadata().ok()?;
-            Some((path, (metadata.ino(), metadata.size(), metadata.ctime(), metadata.ctime_nsec())))
-        };
-        paths.filter(|path| name_before_platform(path).is_some()).filter_map(stamped).collect()
-    }
-}
-
-/// The part of a wheel's file name that a repair keeps, normalised as auditwheel may do.
-fn name_before_platform(path: &Path) -> Option<String> {
-    let name = path.file_name()?.to_string_lossy();
-    Some(name.strip_suffix(".whl")?.rsplit_once('-')?.0.to_lowercase().replace('.', "_"))
 }

@@ -1,11 +1,12 @@
 //! Files that are derived from the code, so that they cannot drift from it.
 
-use clap::CommandFactory;
+use clap::Args;
 use clap_complete::Shell;
 use schemars::schema_for;
 
-use super::args::{Arguments, Generated};
-use super::manual;
+use super::command::CLEAN;
+use super::explain;
+use super::output::print;
 use crate::config::Options;
 use crate::report::pretty;
 use crate::rule::RuleSet;
@@ -13,17 +14,41 @@ use crate::rule::syntax::RuleFile;
 use crate::support::document::Mistake;
 use crate::table::{Scope, TABLES};
 
-pub fn generate(what: Generated) -> Result<String, Mistake> {
+/// Print shell completions, the man page, a JSON Schema or a reference page
+#[derive(Args)]
+pub struct Generate {
+    what: Generated,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Generated {
+    Bash,
+    Zsh,
+    Fish,
+    Man,
+    ConfigSchema,
+    RuleSchema,
+    RuleReference,
+    TableReference,
+}
+
+impl Generate {
+    pub fn print(&self, command_line: clap::Command) -> Result<u8, Mistake> {
+        print(&generate(self.what, command_line)?).map(|()| CLEAN)
+    }
+}
+
+fn generate(what: Generated, mut command_line: clap::Command) -> Result<String, Mistake> {
     let mut bytes = Vec::new();
     let mut completions =
-        |shell: Shell| clap_complete::generate(shell, &mut Arguments::command(), "elfcheck", &mut bytes);
+        |shell: Shell| clap_complete::generate(shell, &mut command_line, "elfcheck", &mut bytes);
     match what {
         Generated::Bash => completions(Shell::Bash),
         Generated::Zsh => completions(Shell::Zsh),
         Generated::Fish => completions(Shell::Fish),
-        Generated::Man => clap_mangen::Man::new(Arguments::command())
-            .render(&mut bytes)
-            .map_err(|error| error.to_string())?,
+        Generated::Man => {
+            clap_mangen::Man::new(command_line).render(&mut bytes).map_err(|error| error.to_string())?
+        }
         Generated::ConfigSchema => return Ok(pretty(schema_for!(Options).as_value())),
         Generated::RuleSchema => return Ok(pretty(schema_for!(RuleFile).as_value())),
         Generated::RuleReference => return Ok(rule_reference(&RuleSet::load(&[])?)),
@@ -44,7 +69,7 @@ fn rule_reference(rules: &RuleSet) -> String {
             .iter()
             .map(|rule| format!("| [{0}](#{0}) | {1} | {2} |\n", rule.id, rule.level.name(), rule.summary)),
     );
-    text.extend(rules.rules.iter().map(|rule| format!("\n{}", manual::page(rule))));
+    text.extend(rules.rules.iter().map(|rule| format!("\n{}", explain::page(rule))));
     text
 }
 

@@ -1,35 +1,29 @@
-//! Arguments, colour and exit codes: the only code that prints.
+//! One file for each command: the only code that prints or exits.
 
 mod args;
 mod auditwheel;
+mod check;
+mod command;
+mod explain;
 mod generate;
-mod manual;
+mod inspect;
 mod output;
+mod repair;
+mod rules;
+mod test;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use serde_json::json;
 
-use crate::check::{self, inspect};
-use crate::config::Format;
 use crate::config::{Config, Options};
-use crate::model::{Inputs, Reading};
 use crate::probe;
-use crate::report;
-use crate::supply::Subject;
 use crate::support::document::Mistake;
-use crate::support::gaps::Gaps;
 use crate::support::text::printable;
-use args::{Arguments, Command};
-use output::{ProgressBar, print, print_error};
-
-const CLEAN: u8 = 0;
-const FINDINGS: u8 = 1;
-const NOT_CHECKED: u8 = 2;
-/// More threads add memory and no speed, since the largest member bounds the time.
-const DEFAULT_JOBS: usize = 8;
+use args::{Arguments, Subcommand};
+use command::{Command, NOT_CHECKED};
+use output::{print_error, print_mistake};
 
 /// Runs the `elfcheck` command with this process's arguments.
 pub fn main() -> ExitCode {
@@ -45,108 +39,21 @@ pub fn main() -> ExitCode {
             return ExitCode::from(NOT_CHECKED);
         }
     };
-    let mut flags = vec![options];
-    if let Some(
-        Command::Inspect { options, .. }
-        | Command::Rules { options }
-        | Command::Explain { options, .. }
-        | Command::Test { options, .. }
-        | Command::Auditwheel { options, .. },
-    ) = &command
-    {
-        flags.push(options.clone());
-    }
-    let color = output::use_color(
-        flags.iter().rev().find_map(|group| group.color).unwrap_or_default(),
-        &std::io::stderr(),
-    );
-    ExitCode::from(run(&paths, flags, command, color).unwrap_or_else(|mistake| {
-        print_error(&report::mistake(&mistake, color));
+    let command = command.as_ref().map(Subcommand::command);
+    let flags: Vec<_> = [options].into_iter().chain(command.and_then(Command::options).cloned()).collect();
+    ExitCode::from(run(&paths, &flags, command).unwrap_or_else(|mistake| {
+        print_mistake(&mistake, &flags);
         NOT_CHECKED
     }))
 }
 
-fn run(
-    paths: &[PathBuf],
-    mut flags: Vec<Options>,
-    command: Option<Command>,
-    color: bool,
-) -> Result<u8, Mistake> {
-    let Some(command) = command else { return run_check(paths, &Config::load(&flags)?) };
-    if let Some(path) = paths.first() {
-        return Err(format!(
-            "{} comes before a subcommand; write ./NAME for a path named like one",
-            path.display()
-        )
-        .into());
-    }
-    match command {
-        Command::Inspect { paths, symbols, .. } => run_inspect(&paths, symbols, &Config::load(&flags)?),
-        Command::Rules { .. } => manual::list(&Config::load(&flags)?),
-        Command::Explain { id, .. } => manual::explain(&id, &Config::load(&flags)?),
-        Command::Test { paths, .. } => manual::test(&paths, color),
-        Command::Generate { what } => print(&generate::generate(what)?).map(|()| CLEAN),
-        Command::Auditwheel { arguments, .. } => {
-            let repair = auditwheel::Repair::parse(arguments)?;
-            let mut excluded = Options::default();
-            excluded.scoped.external.clone_from(&repair.excluded);
-            flags.push(excluded);
-            let config = Config::load(&flags)?;
-            match repair.run()? {
-                auditwheel::Outcome::Wrote(wheels) => run_check(&wheels, &config),
-                auditwheel::Outcome::Exited(code) => Ok(code),
-            }
+fn run(paths: &[PathBuf], flags: &[Options], command: Option<&dyn Command>) -> Result<u8, Mistake> {
+    match (command, paths.first()) {
+        (None, _) => check::run(paths, &Config::load(flags)?),
+        (Some(command), None) => command.run(flags),
+        (Some(_), Some(path)) => {
+            let path = path.display();
+            Err(format!("{path} comes before a subcommand; write ./NAME for a path named like one").into())
         }
     }
-}
-
-fn run_check(paths: &[PathBuf], config: &Config) -> Result<u8, Mistake> {
-    output::protect_inputs(paths, config)?;
-    start_threads(config)?;
-    let bar = ProgressBar::new();
-    let report = check::check(paths, config, &|name, done, total| bar.show(name, done, total));
-    drop(bar);
-    output::emit(&report, config)?;
-    Ok(match report.findings.iter().any(|finding| finding.level >= config.fail_on) {
-        _ if !report.gaps.unreadable.is_empty() => NOT_CHECKED,
-        true => FINDINGS,
-        false => CLEAN,
-    })
-}
-
-fn run_inspect(paths: &[PathBuf], symbols: bool, config: &Config) -> Result<u8, Mistake> {
-    start_threads(config)?;
-    let as_json = config.format == Format::Json;
-    let (mut gaps, mut inputs, mut texts) = (Gaps::default(), Vec::new(), Vec::new());
-    let bar = ProgressBar::new();
-    let reading = Reading {
-        limits: &config.limits,
-        sought: &[],
-        progress: &|name, done, total| bar.show(name, done, total),
-    };
-    let mut unread = Inputs::new(paths, &reading);
-    while let Some(distribution) = unread.next(&mut gaps) {
-        let (links, id) = check::link(distribution, config);
-        let subject = Subject { links: &links, id };
-        if as_json {
-            inputs.push(inspect::json(subject, symbols))
-        } else {
-            texts.push(inspect::text(subject, symbols))
-        }
-    }
-    drop(bar);
-    print(&match as_json {
-        true => report::pretty(
-            &json!({ "schema": 1, "inputs": inputs, "skipped": gaps.skipped, "unreadable": gaps.unreadable }),
-        ),
-        false => texts.join("\n") + &report::notes(&gaps),
-    })?;
-    Ok(if gaps.unreadable.is_empty() { CLEAN } else { NOT_CHECKED })
-}
-
-fn start_threads(config: &Config) -> Result<(), Mistake> {
-    const MOST_JOBS: usize = 256;
-    let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(DEFAULT_JOBS));
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(config.jobs.unwrap_or_else(cores).min(MOST_JOBS));
-    pool.build_global().map_err(|error| format!("cannot start threads: {error}; try --jobs 1").into())
 }

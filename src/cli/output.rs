@@ -8,7 +8,7 @@ use std::time::Duration;
 use indicatif::ProgressStyle;
 
 use crate::check::Report;
-use crate::config::{Color, Config, Format};
+use crate::config::{Color, Config, Format, Options};
 use crate::input::ELF_MAGIC;
 use crate::report;
 use crate::support::document::Mistake;
@@ -16,7 +16,7 @@ use crate::support::pattern::file_name;
 use crate::support::source::{DiskFile, Source};
 use crate::support::text::printable;
 
-pub fn use_color(choice: Color, stream: &impl IsTerminal) -> bool {
+fn use_color(choice: Color, stream: &impl IsTerminal) -> bool {
     let is_declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
         || std::env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
     choice == Color::Always || (choice == Color::Auto && stream.is_terminal() && !is_declined)
@@ -35,6 +35,11 @@ pub fn print(text: &str) -> Result<(), Mistake> {
 
 pub fn print_error(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
+}
+
+pub fn print_mistake(mistake: &Mistake, flags: &[Options]) {
+    let choice = flags.iter().rev().find_map(|group| group.color).unwrap_or_default();
+    print_error(&report::mistake(mistake, use_color(choice, &io::stderr())));
 }
 
 /// Refuses an `--output` that would replace an input, the config, or any wheel or ELF file.
@@ -100,6 +105,8 @@ impl ProgressBar {
 
 impl Drop for ProgressBar {
     fn drop(&mut self) {
-        self.0.iter().for_each(indicatif::ProgressBar::finish_and_clear);
+        if let Some(bar) = &self.0 {
+            bar.finish_and_clear();
+        }
     }
 }

@@ -142,3 +142,19 @@ fn an_artifact_has_its_wheels_checked() {
     assert_eq!(outcome.column("input"), ["artifact.zip/dist/a-1-py3-none-linux_x86_64.whl"]);
     assert_eq!(texts(&outcome.value()["unreadable"], "input"), ["artifact.zip/b.whl"]);
 }
+
+#[test]
+fn inspect_accepts_the_flags_of_a_verdict_with_a_notice() {
+    let sandbox = Sandbox::with_faulty_wheel();
+    let plain = sandbox.run(&["inspect", WHEEL]).exits(0);
+    assert_eq!(plain.stderr, "");
+    for (flag, named) in
+        [("--output=json:a.json", "--output"), ("--probe", "--probe"), ("--format=sarif", "--format sarif")]
+    {
+        for arguments in [["inspect", flag, WHEEL], [flag, "inspect", WHEEL]] {
+            let outcome = sandbox.run(&arguments).exits(0);
+            assert_eq!(outcome.stderr, format!("warning: `elfcheck inspect` ignores {named}\n"));
+            assert!(outcome.stdout == plain.stdout && !sandbox.path("a.json").exists());
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! What every command has in common.
+
+use super::output::print_error;
+use crate::config::{Config, Format, Options};
+use crate::support::document::Mistake;
+use crate::support::gaps::Gaps;
+
+pub const CLEAN: u8 = 0;
+pub const FINDINGS: u8 = 1;
+pub const NOT_CHECKED: u8 = 2;
+
+pub trait Command {
+    /// The flags after its name.
+    fn options(&self) -> Option<&Options>;
+
+    /// `flags` are those before its name, and then its own. Gives the exit code.
+    fn run(&self, flags: &[Options]) -> Result<u8, Mistake>;
+}
+
+pub fn exit_code(gaps: &Gaps, has_failed: bool) -> u8 {
+    match has_failed {
+        _ if !gaps.unreadable.is_empty() => NOT_CHECKED,
+        true => FINDINGS,
+        false => CLEAN,
+    }
+}
+
+/// For a command that gives no verdict. Such flags have always been accepted, so they are no mistake.
+pub fn note_unheeded_flags(command: &str, flags: &[Options]) {
+    let format = flags.iter().rev().find_map(|group| group.format);
+    let unheeded = [
+        ("--output", flags.iter().any(|group| !group.output.is_empty())),
+        ("--probe", flags.iter().any(|group| group.probe)),
+        ("--format sarif", format == Some(Format::Sarif)),
+        ("--format github", format == Some(Format::Github)),
+    ];
+    for (flag, is_given) in unheeded {
+        if is_given {
+            print_error(&format!("warning: `elfcheck {command}` ignores {flag}\n"));
+        }
+    }
+}
+
+pub fn start_threads(config: &Config) -> Result<(), Mistake> {
+    /// More threads add memory and no speed, since the largest member bounds the time.
+    const DEFAULT_JOBS: usize = 8;
+    const MOST_JOBS: usize = 256;
+    let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(DEFAULT_JOBS));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(config.jobs.unwrap_or_else(cores).min(MOST_JOBS));
+    pool.build_global().map_err(|error| format!("cannot start threads: {error}; try --jobs 1").into())
+}

@@ -1,0 +1,39 @@
+//! `elfcheck explain`
+
+use clap::Args;
+
+use super::command::{CLEAN, Command, note_unheeded_flags};
+use super::output::print;
+use crate::config::{Config, Options};
+use crate::rule::Rule;
+use crate::support::document::Mistake;
+
+/// Print a rule's manual
+#[derive(Args)]
+pub struct Explain {
+    id: String,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Command for Explain {
+    fn options(&self) -> Option<&Options> {
+        Some(&self.options)
+    }
+
+    fn run(&self, flags: &[Options]) -> Result<u8, Mistake> {
+        let config = Config::load(flags)?;
+        note_unheeded_flags("explain", flags);
+        print(&page(config.rules.find(&self.id, Mistake::from)?)).map(|()| CLEAN)
+    }
+}
+
+/// A rule's manual, in Markdown.
+pub fn page(rule: &Rule) -> String {
+    let mut text = format!("## {}\n\n{} ({}).\n\n{}\n", rule.id, rule.summary, rule.level.name(), rule.docs);
+    for param in &rule.params {
+        text +=
+            &format!("\nParameter `{}` ({}), default: {}.\n", param.name, param.kind.name(), param.default);
+    }
+    text
+}

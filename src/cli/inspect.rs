@@ -1,0 +1,62 @@
+//! `elfcheck inspect`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+
+use super::command::{Command, exit_code, note_unheeded_flags, start_threads};
+use super::output::{ProgressBar, print};
+use crate::check::{self, inspect};
+use crate::config::{Config, Format, Options};
+use crate::model::{Inputs, Reading};
+use crate::report;
+use crate::supply::Subject;
+use crate::support::document::Mistake;
+use crate::support::gaps::Gaps;
+
+/// Print the facts that rules see, with no verdict
+#[derive(Args)]
+pub struct Inspect {
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// List every dynamic symbol too
+    #[arg(long)]
+    symbols: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Command for Inspect {
+    fn options(&self) -> Option<&Options> {
+        Some(&self.options)
+    }
+
+    fn run(&self, flags: &[Options]) -> Result<u8, Mistake> {
+        let config = Config::load(flags)?;
+        note_unheeded_flags("inspect", flags);
+        start_threads(&config)?;
+        let bar = ProgressBar::new();
+        let progress = |name: &str, done, total| bar.show(name, done, total);
+        let reading = Reading { limits: &config.limits, sought: &[], progress: &progress };
+        let (mut inputs, mut gaps) = (Inputs::new(&self.paths, &reading), Gaps::default());
+        let (mut objects, mut texts) = (Vec::new(), Vec::new());
+        while let Some(distribution) = inputs.next(&mut gaps) {
+            let (links, id) = check::link(distribution, &config);
+            let subject = Subject { links: &links, id };
+            match config.format {
+                Format::Json => objects.push(inspect::json(subject, self.symbols)),
+                _ => texts.push(inspect::text(subject, self.symbols)),
+            }
+        }
+        drop(bar);
+        let Gaps { skipped, unreadable } = &gaps;
+        print(&match config.format {
+            Format::Json => report::pretty(
+                &json!({ "schema": 1, "inputs": objects, "skipped": skipped, "unreadable": unreadable }),
+            ),
+            _ => texts.join("\n") + &report::notes(&gaps),
+        })?;
+        Ok(exit_code(&gaps, false))
+    }
+}

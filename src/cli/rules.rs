@@ -1,0 +1,43 @@
+//! `elfcheck rules`
+
+use clap::Args;
+use serde_json::json;
+
+use super::command::{CLEAN, Command, note_unheeded_flags};
+use super::output::print;
+use crate::config::{Config, Format, Options};
+use crate::report;
+use crate::rule::Rule;
+use crate::support::document::Mistake;
+use crate::support::text::printable;
+
+/// List the rules
+#[derive(Args)]
+pub struct Rules {
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Command for Rules {
+    fn options(&self) -> Option<&Options> {
+        Some(&self.options)
+    }
+
+    fn run(&self, flags: &[Options]) -> Result<u8, Mistake> {
+        let config = Config::load(flags)?;
+        note_unheeded_flags("rules", flags);
+        let rules = &config.rules.rules;
+        let width = rules.iter().map(|rule| rule.id.len()).max().unwrap_or(0);
+        let line = |rule: &Rule| {
+            printable(&format!("{:width$}  {:7}  {}", rule.id, rule.level.name(), rule.summary)) + "\n"
+        };
+        let object = |Rule { id, level, summary, docs, .. }: &Rule| json!({ "id": id, "level": level, "summary": summary, "docs": docs });
+        print(&match config.format {
+            Format::Json => {
+                report::pretty(&json!({ "schema": 1, "rules": rules.iter().map(object).collect::<Vec<_>>() }))
+            }
+            _ => rules.iter().map(line).collect(),
+        })?;
+        Ok(CLEAN)
+    }
+}

@@ -1,0 +1,62 @@
+//! `elfcheck test`
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::command::{CLEAN, Command, FINDINGS, NOT_CHECKED, note_unheeded_flags};
+use super::output::{print, print_mistake};
+use crate::config::Options;
+use crate::rule::{Case, Rule, load_with_cases, read_rules};
+use crate::support::document::{Document, Mistake};
+use crate::support::text::{counted, printable};
+
+/// Run the test cases in rule files
+#[derive(Args)]
+pub struct Test {
+    #[arg(value_name = "RULE_PATH", required = true)]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Command for Test {
+    fn options(&self) -> Option<&Options> {
+        Some(&self.options)
+    }
+
+    fn run(&self, flags: &[Options]) -> Result<u8, Mistake> {
+        note_unheeded_flags("test", flags);
+        let documents = self.paths.iter().map(|path| read_rules(path)).collect::<Result<Vec<_>, _>>()?;
+        let (mut passed, mut failed, mut exit) = (0, 0, CLEAN);
+        for document in documents.iter().flatten() {
+            let (rule, cases) = match load_testable(document) {
+                Ok(loaded) => loaded,
+                Err(mistake) => {
+                    print_mistake(&mistake, flags);
+                    exit = NOT_CHECKED;
+                    continue;
+                }
+            };
+            for case in cases {
+                let Err(problem) = case.run(&rule) else {
+                    passed += 1;
+                    continue;
+                };
+                let line = format!("FAILED {} at {}:{}: {problem}", rule.id, document.name, case.line);
+                print(&(printable(&line) + "\n"))?;
+                failed += 1;
+                exit = exit.max(FINDINGS);
+            }
+        }
+        print(&format!("{} passed, {failed} failed.\n", counted(passed, "case"))).map(|()| exit)
+    }
+}
+
+fn load_testable(document: &Document) -> Result<(Rule, Vec<Case>), Mistake> {
+    let (rule, cases) = load_with_cases(document)?;
+    if cases.is_empty() {
+        return Err(format!("{} has no [[case]], so there is nothing to test", document.name).into());
+    }
+    Ok((rule, cases))
+}
