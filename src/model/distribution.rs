@@ -29,6 +29,7 @@ pub struct Distribution {
     pub unreadable: Vec<String>,
 }
 
+#[derive(Default)]
 pub struct File {
     pub path: String,
     pub installed: String,
@@ -58,6 +59,10 @@ pub struct Reading<'a> {
 }
 
 impl Distribution {
+    pub fn empty(package: Package) -> Self {
+        Self { package, files: Vec::new(), impostors: HashMap::new(), unreadable: Vec::new() }
+    }
+
     pub(super) fn read(package: Package, reading: &Reading, gaps: &mut Gaps) -> Self {
         // The largest start first, since the longest member bounds the time. The small ones stay in
         // archive order, which keeps reads sequential.
@@ -98,7 +103,7 @@ impl Distribution {
                 }
             }
         }
-        Self { package, files, impostors, unreadable }
+        Self { files, impostors, unreadable, ..Self::empty(package) }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Plans a probe inside the user's Python, with their PyTorch as the host.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -7,15 +8,16 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::child::Request;
-use super::process::Process;
-use super::recipe::AllocationPath::{Async, Cached, Expandable, Pluggable};
-use super::record::{HostKind, StageName};
-use super::stage::{self, Host, Plan, Stage, folder_of};
+use super::stage::{Host, Plan, Stage, folder_of};
 use super::target::Target;
-use super::workspace::DRIVER_NAME;
-use super::{Backend, Bench};
 use crate::input::wheel::{Tag, Wheel};
+use crate::probe::bench::Bench;
+use crate::probe::bench::Process;
+use crate::probe::bench::workspace::DRIVER_NAME;
+use crate::probe::protocol::Request;
+use crate::probe::recipe::AllocationPath::{Async, Cached, Expandable, Pluggable};
+use crate::probe::record::{HostKind, StageName};
+use crate::probe::settings::Backend;
 use crate::supply::Subject;
 use crate::support::pattern::file_name;
 
@@ -31,7 +33,7 @@ struct Interpreter {
     has_torch: bool,
 }
 
-pub struct Python {
+pub struct PythonPlanner {
     interpreter: Interpreter,
     /// PyTorch's own account of its version, CUDA and GPU.
     torch: Option<String>,
@@ -39,7 +41,7 @@ pub struct Python {
     has_driver: bool,
 }
 
-impl Python {
+impl PythonPlanner {
     pub fn survey(bench: &Bench, path: &Path) -> Result<Self, String> {
         let failed = |cause: String| format!("cannot run --python {}: {cause}", path.display());
         // It starts from the user's folder, where a version manager's shim picks the interpreter.
@@ -52,13 +54,13 @@ impl Python {
             .command(Some(path.as_ref()), &[])
             .and_then(spawn)
             .map_err(|error| failed(error.to_string()))?;
-        let hello = stage::ask(&mut process, &Request::Hello).map_err(failed)?;
-        let has_driver = stage::ask(&mut process, &stage::load(DRIVER_NAME.as_ref(), false)).is_ok();
+        let hello = process.require(&Request::Hello).map_err(failed)?;
+        let has_driver = process.require(&Request::load(DRIVER_NAME.as_ref(), false)).is_ok();
         drop(process);
         let interpreter = serde_json::from_value(hello).map_err(|error| failed(error.to_string()))?;
         let mut python = Self { interpreter, torch: None, devices: 0, has_driver };
         if python.interpreter.has_torch {
-            let requests = vec![stage::host("describe", json!([])), stage::host("devices", json!([]))];
+            let requests = vec![Request::host("describe", json!([])), Request::host("devices", json!([]))];
             let replies = python.stage(bench, StageName::Survey, "backend:native").rehearse(bench, requests);
             let replies =
                 replies.map_err(|words| format!("PyTorch does not start in {}: {words}", path.display()))?;
@@ -67,7 +69,8 @@ impl Python {
         }
         if bench.settings.backend == Backend::Gpu && python.devices == 0 {
             return Err(format!(
-                "--probe-backend gpu needs PyTorch on a GPU, and this is {}; drop that flag to check loading only",
+                "--probe-backend gpu needs PyTorch on a GPU, and this is {}; \
+                 drop that flag to check loading only",
                 python.describe()
             ));
         }
@@ -83,9 +86,9 @@ impl Python {
         let host = if self.interpreter.has_torch { Host::Torch } else { Host::Absent };
         let mut environment =
             Vec::from(["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"].map(|key| (key, allocator.into())));
-        environment.extend(
-            (bench.settings.backend == Backend::Simulated).then(|| ("CUDA_VISIBLE_DEVICES", OsString::new())),
-        );
+        if bench.settings.backend == Backend::Simulated {
+            environment.push(("CUDA_VISIBLE_DEVICES", OsString::new()));
+        }
         let python = Some(self.interpreter.executable.clone().into());
         Stage { python, environment, ..Stage::new(name, host, bench.settings.library_path.clone()) }
     }
@@ -104,20 +107,21 @@ impl Python {
         if self.devices == 0 {
             let lack =
                 if self.interpreter.has_torch { "PyTorch has no GPU" } else { "PyTorch is not installed" };
-            not_checked.extend(
-                (!self.interpreter.has_torch)
-                    .then(|| format!("loading before and after PyTorch, since {lack}")),
-            );
+            if !self.interpreter.has_torch {
+                not_checked.push(format!("loading before and after PyTorch, since {lack}"));
+            }
             not_checked.push(format!("allocations, launches and the recipe's calls, since {lack}"));
             let mut stage = self.stage(bench, StageName::Load, "backend:native");
-            if !self.has_driver && target.links.closure(target.index).stems.contains("libcuda") {
+            if !self.has_driver && target.subject.links.closure(target.id).stems.contains("libcuda") {
                 not_checked.push(format!("binding to a real {DRIVER_NAME}; the simulated one stood in"));
                 stage.library_path.push(folder_of(&bench.workspace.simulated_driver()));
                 stage.is_simulated = true;
             }
             stages = vec![stage];
         }
-        not_checked.extend((self.devices == 1).then(|| "a second device, since there is one GPU".into()));
+        if self.devices == 1 {
+            not_checked.push("a second device, since there is one GPU".into());
+        }
         Plan { backend: HostKind::Python, host: self.describe(), stages, not_checked }
     }
 
@@ -151,7 +155,8 @@ impl Python {
             wheel.tags.iter().any(fits) && (machines.is_empty() || machines.contains(&machine.as_str()));
         let tag = wheel.tags.first().filter(|_| !is_allowed)?;
         Some(format!(
-            "Python 3.{minor} on {machine} does not fit the wheel's tag {}-{}-{}; pass --python one that does",
+            "Python 3.{minor} on {machine} does not fit the wheel's tag {}-{}-{}; \
+             pass --python one that does",
             tag.python, tag.abi, tag.platform
         ))
     }
@@ -177,7 +182,7 @@ impl Python {
         let is_own = |top: &str| {
             top != "nvidia" && (site.join(top).exists() || top.to_lowercase().split('.').next() == Some(&own))
         };
-        let mut folders: std::collections::BTreeSet<_> =
+        let mut folders: BTreeSet<_> =
             subject.files().flat_map(|(id, _)| subject.links.loader.neighbour_folders(id)).collect();
         folders.retain(|folder| !is_own(folder.split('/').next().unwrap_or_default()));
         for folder in folders {

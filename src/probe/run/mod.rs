@@ -1,10 +1,15 @@
 //! Follows a plan for one library, and gathers its runs.
 
-use super::recipe::Order;
-use super::record::{FailureKind, Probed, Run, StageName};
-use super::stage::{Host, Plan};
-use super::target::Target;
-use super::{Bench, blame, session};
+mod blame;
+mod conversation;
+mod round_trip;
+mod session;
+
+use crate::probe::bench::Bench;
+use crate::probe::plan::Target;
+use crate::probe::plan::{Host, Plan};
+use crate::probe::recipe::Order;
+use crate::probe::record::{FailureKind, Probed, Run, StageName};
 use crate::scan::cuda::Identity;
 
 /// Runs each stage in each order. Also gives the reason, if a run could say nothing about the library.
@@ -13,7 +18,7 @@ pub fn follow(
     bench: &Bench,
     target: &Target,
 ) -> (Probed, Option<String>) {
-    let (recipe, links) = (target.recipe, target.links);
+    let (recipe, links) = (target.recipe, target.subject.links);
     let (mut runs, mut blocked) = (Vec::<Run>::new(), None);
     let has_host = !matches!(stages[0].host, Host::Absent);
     let orders = if has_host { recipe.orders().collect() } else { vec![Order::LibraryFirst] };
@@ -36,7 +41,7 @@ pub fn follow(
             failure.kind == FailureKind::Load && !run.loaded && order == Order::LibraryFirst
         });
         if let Some(refusal) = refusal.filter(|_| loads_after_torch) {
-            if links.depends_on_torch(target.index) {
+            if links.depends_on_torch(target.id) {
                 not_checked
                     .push(format!("loading before PyTorch, on which the wheel depends ({})", refusal.detail));
                 break;
@@ -44,11 +49,17 @@ pub fn follow(
             // The missing library is there once PyTorch is loaded, so the fault is the undeclared order.
             reason = reason.filter(|_| blame::missing_library(&refusal.detail).is_none());
         }
-        not_checked.extend(notes.into_iter().filter(|note| !not_checked.contains(note)).collect::<Vec<_>>());
+        for note in notes {
+            if !not_checked.contains(&note) {
+                not_checked.push(note);
+            }
+        }
         if reason.is_some() {
             run.failures.clear();
             run.hooks.clear();
-            runs.extend(Some(run).filter(|run| run.loaded));
+            if run.loaded {
+                runs.push(run);
+            }
             blocked = reason;
             break;
         }
@@ -57,10 +68,9 @@ pub fn follow(
     let runs_python = recipe.python.is_some() && stages[0].python.is_some();
     let native_calls =
         (recipe.has_c_calls() || runs_python) && stages.iter().any(|stage| !stage.paths.is_empty());
-    not_checked.extend(
-        (recipe.python.is_some() && !runs_python)
-            .then(|| "the recipe's Python, which needs --python PATH".into()),
-    );
+    if recipe.python.is_some() && !runs_python {
+        not_checked.push("the recipe's Python, which needs --python PATH".into());
+    }
     let (input, file) = (target.subject.package().name.clone(), target.file().path.clone());
     (Probed { input, file, backend, host, native_calls, not_checked, runs }, blocked)
 }

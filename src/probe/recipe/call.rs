@@ -3,10 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::probe::protocol::MOST_ARGUMENTS;
 use crate::support::document::deserialize_from_text;
 
-/// What the child can pass in registers and on the stack.
-pub const MOST_ARGUMENTS: usize = 8;
 const NESTING: usize = 4;
 
 #[derive(Clone)]
@@ -141,4 +140,47 @@ fn argument(text: &str, depth: usize) -> Result<Argument, String> {
         .find(|(name, _)| *name == text)
         .map(|(_, variable)| Argument::Variable(*variable))
         .ok_or_else(unknown)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_has_numbers_variables_and_inner_calls() {
+        let call: Call = " get ( &pointer, -1, 0x10, context(device, 2) ) -> status".parse().unwrap();
+        let [
+            Argument::Variable(out),
+            Argument::Number(u64::MAX),
+            Argument::Number(16),
+            Argument::Call(inner),
+        ] = &call.arguments[..]
+        else {
+            panic!("other arguments");
+        };
+        assert!(call.function == "get" && *out == Variable::PointerOut && inner.arguments.len() == 2);
+        assert!(call.takes(Variable::Device) && !call.takes(Variable::Pointer));
+    }
+
+    #[test]
+    fn only_the_results_own_width_tells_failure() {
+        let fails = |text: &str, result| text.parse::<Call>().unwrap().failure(result).is_some();
+        assert!(fails("f() -> bool", 0x100) && !fails("f() -> bool", 1));
+        assert!(fails("f() -> status", 2) && !fails("f() -> status", 1 << 32));
+        assert!(!fails("f()", 0) && !fails("f()", 2));
+    }
+
+    #[test]
+    fn a_mistake_is_named() {
+        for (text, words) in [
+            ("f", "is not a call"),
+            ("f(g()", "is not a call"),
+            ("f(1,)", "unknown argument ``"),
+            ("f() -> int", "unknown result `int`"),
+            ("f(1, 2, 3, 4, 5, 6, 7, 8, 9)", "more than 8"),
+            ("a(b(c(d(e()))))", "`e()` is not a call"),
+        ] {
+            assert!(text.parse::<Call>().err().unwrap().contains(words), "{text}");
+        }
+    }
 }

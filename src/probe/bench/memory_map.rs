@@ -1,21 +1,12 @@
-//! Reads a child's memory map and GOT: which of NVIDIA's files it holds, and where each CUDA import points.
+//! A child's memory map and GOT: which files it holds, and where their CUDA imports are written.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::Path;
 
 use crate::elf::relocations;
 use crate::model::File;
-use crate::scan::cuda::Identity;
-use crate::scan::cuda::libraries::{self, Role};
-use crate::scan::read_elf;
-use crate::support::library_name::{LibraryName, is_library_path};
 use crate::support::limits::Limits;
-use crate::support::source::{DiskFile, Source};
-
-/// Stubs and runtimes are far smaller, so larger files are judged by name and need not be read.
-const LARGEST_READ: u64 = 4 << 20;
+use crate::support::source::DiskFile;
 
 pub struct MemoryMap(Vec<Region>);
 
@@ -63,40 +54,16 @@ impl MemoryMap {
                 region.readable && (region.addresses.start..region.addresses.end - 7).contains(&at)
             })
         };
-        let located = slots.iter().map(|slot| (slot.symbol, first.addresses.start.wrapping_add(slot.offset)));
-        let mut found: Vec<_> = located
-            .filter(|(_, at)| is_readable(*at))
-            .filter_map(|(symbol, at)| Some((names.remove(&symbol)?, at)))
-            .collect();
+        let mut found = Vec::new();
+        for slot in slots {
+            let address = first.addresses.start.wrapping_add(slot.offset);
+            if is_readable(address)
+                && let Some(name) = names.remove(&slot.symbol)
+            {
+                found.push((name, address));
+            }
+        }
         found.sort();
         found
     }
-}
-
-/// What a file is, and for a runtime its major.
-pub type Recognised = Option<(Identity, Option<u32>)>;
-
-#[derive(Default)]
-pub struct Recogniser(RefCell<HashMap<String, Recognised>>);
-
-impl Recogniser {
-    pub fn recognise(&self, path: &str) -> Recognised {
-        *self.0.borrow_mut().entry(path.into()).or_insert_with(|| recognise(path))
-    }
-
-    pub fn is_stub(&self, path: &Path) -> bool {
-        matches!(self.recognise(&path.to_string_lossy()), Some((Identity::Stub, _)))
-    }
-}
-
-fn recognise(path: &str) -> Recognised {
-    // Device nodes are mapped too, and opening one is not harmless.
-    let source = DiskFile::open(Some(Path::new(path)).filter(|path| path.is_file())?).ok()?;
-    if source.size() <= LARGEST_READ {
-        let (_, cuda) = read_elf(&source, path, &Limits::default(), &[]).ok()?;
-        return cuda.identity_and_major();
-    }
-    let is_driver =
-        is_library_path(path) && libraries::role_of(&LibraryName::parse(path)) == Some(Role::Driver);
-    is_driver.then_some((Identity::Driver, None))
 }

@@ -3,57 +3,61 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use super::recipe::Recipe;
-use super::workspace::Workspace;
 use crate::elf::Kind;
 use crate::loader::Libc;
 use crate::model::File;
 use crate::model::FileId;
+use crate::probe::bench::workspace::Workspace;
+use crate::probe::recipe::Recipe;
 use crate::supply::{Links, Subject};
 use crate::support::choice::Choice;
 
 pub struct Target<'a> {
     pub subject: Subject<'a>,
-    pub links: &'a Links,
-    pub index: FileId,
+    pub id: FileId,
     pub recipe: &'a Recipe,
     pub path: PathBuf,
 }
 
-/// Files that a recipe names, with the recipe's number. Where none does, each library that nothing else loads.
-pub fn choose(subject: Subject, recipes: &[Recipe]) -> (Vec<(FileId, Option<usize>)>, Vec<FileId>) {
-    let (links, files) = (subject.links, subject.links.set());
-    let libraries =
-        || subject.ids().into_iter().filter(|&index| files[index].elf.kind == Kind::SharedLibrary);
-    let is_for = |number: usize, index: FileId| {
-        recipes[number].file.as_ref().is_some_and(|glob| glob.matches_path(&files[index].path))
-    };
-    let pairs = libraries().flat_map(|index| (0..recipes.len()).map(move |number| (index, number)));
-    let named: Vec<_> = pairs
-        .filter(|&(index, number)| is_for(number, index))
-        .map(|(index, number)| (index, Some(number)))
-        .collect();
-    let roots = libraries().filter(|&index| links.loader.is_root(index));
-    if named.is_empty() {
-        return (roots.map(|index| (index, None)).collect(), Vec::new());
+pub struct Chosen {
+    pub file: FileId,
+    /// The recipe's number.
+    pub recipe: Option<usize>,
+}
+
+/// Files that a recipe names, and the roots that this leaves out. Where none is named, every root.
+pub fn choose(subject: Subject, recipes: &[Recipe]) -> (Vec<Chosen>, Vec<FileId>) {
+    let (mut named, mut other_roots) = (Vec::new(), Vec::new());
+    for (id, file) in subject.files().filter(|(_, file)| file.elf.kind == Kind::SharedLibrary) {
+        let before = named.len();
+        for (number, recipe) in recipes.iter().enumerate() {
+            if recipe.file.as_ref().is_some_and(|glob| glob.matches_path(&file.path)) {
+                named.push(Chosen { file: id, recipe: Some(number) });
+            }
+        }
+        if named.len() == before && subject.links.loader.is_root(id) {
+            other_roots.push(id);
+        }
     }
-    let left_out = roots.filter(|index| named.iter().all(|(chosen, _)| chosen != index)).collect();
-    (named, left_out)
+    if named.is_empty() {
+        return (other_roots.into_iter().map(|file| Chosen { file, recipe: None }).collect(), Vec::new());
+    }
+    (named, other_roots)
 }
 
 /// Whether the file, or something that it loads, can only live inside Python.
-pub fn needs_python(links: &Links, index: FileId) -> bool {
+pub fn needs_python(links: &Links, id: FileId) -> bool {
     let uses_python = |file: &File| {
         let is_python_api = |name: &[u8]| name.starts_with(b"Py") || name.starts_with(b"_Py");
         file.elf.is_python_extension
             || file.elf.symbols.imports().any(|symbol| !symbol.weak && is_python_api(symbol.name))
     };
-    links.closure(index).files.iter().any(|&loaded| uses_python(&links.set()[loaded]))
+    links.closure(id).files.iter().any(|&loaded| uses_python(&links.set()[loaded]))
 }
 
 /// Why this machine cannot load the file at all.
-pub fn misfit(links: &Links, index: FileId) -> Option<String> {
-    let elf = &links.set()[index].elf;
+pub fn misfit(links: &Links, id: FileId) -> Option<String> {
+    let elf = &links.set()[id].elf;
     let here = std::env::consts::ARCH.replace("powerpc64", "ppc64le");
     if elf.machine != here || elf.bits != 64 {
         return Some(format!("it is built for {}, and this machine is {here}; probe it on {0}", elf.machine));
@@ -66,12 +70,12 @@ pub fn misfit(links: &Links, index: FileId) -> Option<String> {
 
 impl<'a> Target<'a> {
     pub fn file(&self) -> &'a File {
-        &self.links.set()[self.index]
+        &self.subject.links.set()[self.id]
     }
 
     /// The file and the bundled libraries that it loads.
     pub fn loaded_files(&self) -> impl Iterator<Item = &'a File> {
-        self.links.closure(self.index).files.into_iter().map(|index| &self.links.set()[index])
+        self.subject.links.closure(self.id).files.into_iter().map(|id| &self.subject.links.set()[id])
     }
 
     /// The input's files, by the paths that a memory map shows for them.

@@ -1,119 +1,30 @@
-//! The embedded child: this binary, run again, doing what the parent asks and nothing else.
+//! Loads libraries into this process and calls them.
 
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_char, c_void};
-use std::io::{BufRead, BufReader, Write};
-use std::os::fd::FromRawFd;
-use std::os::unix::net::UnixStream;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::call::MOST_ARGUMENTS;
-
-/// Set in the child's environment.
-pub const MARKER: &str = "ELFCHECK_PROBE_CHILD";
-/// The descriptor that requests and replies travel on, clear of the low ones that libraries write to.
-pub const CHANNEL: i32 = 200;
-
-/// `probe/python_host.py` has a method for each, and a few of its own.
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "operation", rename_all = "snake_case")]
-pub enum Request {
-    Hello,
-    Load {
-        path: String,
-        is_global: bool,
-    },
-    Resolve {
-        path: String,
-        function: String,
-    },
-    /// Replies with the result, then the first word of each buffer.
-    Call {
-        path: String,
-        function: String,
-        arguments: Vec<Word>,
-    },
-    /// Calls a function that returns a C string, or NULL.
-    Text {
-        path: String,
-        function: String,
-    },
-    /// Calls a function of the host, which is the library that has one of that name.
-    Host {
-        function: String,
-        arguments: Value,
-    },
-    Maps,
-    Peek {
-        addresses: Vec<u64>,
-    },
-    Exit,
-    Prefer {
-        path: String,
-    },
-    LoadModule {
-        path: String,
-        root: String,
-    },
-    ImportTorch,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum Word {
-    Number(u64),
-    Buffer(Vec<u8>),
-}
+use crate::probe::protocol::{HOST_NAME, MOST_ARGUMENTS, Request, Word};
 
 #[derive(Default)]
-struct Libraries(HashMap<String, *mut c_void>);
-
-/// Serves requests if this process is a probe's child, and says whether it was.
-pub fn serve_if_child() -> bool {
-    if std::env::var_os(MARKER).is_none() {
-        return false;
-    }
-    // SAFETY: the parent put a socket there, and nothing else in this process uses that descriptor.
-    let channel = unsafe { UnixStream::from_raw_fd(CHANNEL) };
-    // Never closed here, since the library may have closed it already.
-    let channel = &*Box::leak(Box::new(channel));
-    let (pid, mut libraries) = (std::process::id(), Libraries::default());
-    for line in BufReader::new(channel).lines().map_while(Result::ok) {
-        let Ok(message) = serde_json::from_str::<Value>(&line) else { break };
-        let Ok(request) = Request::deserialize(&message) else { break };
-        let reply = match libraries.answer(&request) {
-            Ok(value) => json!({ "ticket": message["ticket"], "value": value }),
-            Err(error) => json!({ "ticket": message["ticket"], "error": error }),
-        };
-        if std::process::id() != pid {
-            // SAFETY: a copy that the library forked must end without answering, or running destructors.
-            unsafe { libc::_exit(0) };
-        }
-        if (&mut &*channel).write_all(format!("\n{reply}\n").as_bytes()).is_err()
-            || matches!(request, Request::Exit)
-        {
-            break;
-        }
-    }
-    true
-}
+pub struct Libraries(HashMap<String, *mut c_void>);
 
 // Running foreign code is this module's purpose, and the parent expects that it may crash. The SAFETY
 // notes cover only this side of each call.
 impl Libraries {
-    fn answer(&mut self, request: &Request) -> Result<Value, String> {
+    pub fn answer(&mut self, request: &Request) -> Result<Value, String> {
         Ok(match request {
             Request::Hello | Request::Exit => Value::Null,
             Request::Load { path, is_global } => {
                 let scope = if *is_global { libc::RTLD_GLOBAL } else { libc::RTLD_LOCAL };
                 // SAFETY: the path is a C string.
                 let handle = unsafe { libc::dlopen(c_string(path)?.as_ptr(), libc::RTLD_NOW | scope) };
-                self.0.insert(
-                    path.clone(),
-                    Some(handle).filter(|handle| !handle.is_null()).ok_or_else(loader_error)?,
-                );
+                if handle.is_null() {
+                    return Err(loader_error());
+                }
+                self.0.insert(path.clone(), handle);
                 Value::Null
             }
             Request::Resolve { path, function } => json!(self.resolve(path, function)? as u64),
@@ -122,11 +33,7 @@ impl Libraries {
             }
             Request::Text { path, function } => json!(text_at(call(self.resolve(path, function)?, &[])[0])),
             Request::Host { function, arguments } => {
-                let host = self
-                    .0
-                    .keys()
-                    .find(|path| path.ends_with(super::workspace::HOST_NAME))
-                    .ok_or("no host is loaded")?;
+                let host = self.0.keys().find(|path| path.ends_with(HOST_NAME)).ok_or("no host is loaded")?;
                 let mut words = vec![Word::Buffer(vec![])];
                 words.extend(Vec::<Word>::deserialize(arguments).map_err(|error| error.to_string())?);
                 let results = call(self.resolve(host, &format!("host_{function}"))?, &words);

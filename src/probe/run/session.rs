@@ -1,36 +1,27 @@
 //! One run: a fresh child loads the library and the host in one order, and is watched.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::child::Request;
-use super::observe::MemoryMap;
-use super::process::{Death, Process};
-use super::recipe::{Load, Order};
-use super::record::{Binding, Failure, FailureClass, FailureKind, Mapped, Run};
-use super::stage::{self, Stage, folder_of};
-use super::target::Target;
-use super::workspace::{DRIVER_NAME, is_archive};
-use super::{Bench, blame, round_trip};
+use super::conversation::{Conversation, Stop};
+use super::{blame, round_trip};
 use crate::loader::search_path::{self, expand};
+use crate::probe::bench::MemoryMap;
+use crate::probe::bench::workspace::{DRIVER_NAME, is_archive};
+use crate::probe::bench::{Bench, Process};
+use crate::probe::plan::Target;
+use crate::probe::plan::{Stage, folder_of};
+use crate::probe::protocol::Request;
+use crate::probe::recipe::{Load, Order};
+use crate::probe::record::{Binding, FailureKind, Mapped, Run};
 use crate::scan::cuda::Identity;
 
-pub struct Session<'a> {
+struct Session<'a> {
     bench: &'a Bench<'a>,
-    pub target: &'a Target<'a>,
-    pub stage: &'a Stage,
-    process: Process,
-    /// What the child is doing, for the report of a crash.
-    pub step: String,
-    pub run: Run,
+    target: &'a Target<'a>,
+    stage: &'a Stage,
+    child: Conversation<'a>,
+    run: Run,
     notes: Vec<String>,
-}
-
-/// Why a run ended before its last step.
-pub enum Stop {
-    /// The failure is in the run's record.
-    Failed,
-    /// Nothing can be said about the library, for this reason.
-    Blocked(String),
 }
 
 /// What was seen, and what could not be; then the reason if the run says nothing about the library.
@@ -45,19 +36,20 @@ pub fn run(
         Ok(process) => process,
         Err(reason) => return (run, Vec::new(), Some(reason)),
     };
-    let mut session = Session { bench, target, stage, process, step: String::new(), run, notes: Vec::new() };
+    let child = Conversation::new(&bench.workspace, process, stage.is_simulated);
+    let mut session = Session { bench, target, stage, child, run, notes: Vec::new() };
     let blocked = match session.perform() {
         Err(Stop::Blocked(reason)) => Some(bench.workspace.tidy(&reason)),
         _ => None,
     };
-    (session.run, session.notes, blocked)
+    (Run { failures: session.child.into_failures(), ..session.run }, session.notes, blocked)
 }
 
 fn launch(bench: &Bench, target: &Target, stage: &Stage, order: Order) -> Result<Process, String> {
     let mut stage = stage.clone();
     if stage.is_simulated {
         // The simulated driver stands in for the system's, so a stub that would beat that must beat it too.
-        let (origin, libc) = (folder_of(&target.path), target.links.loader.libc);
+        let (origin, libc) = (folder_of(&target.path), target.subject.links.loader.libc);
         let entries = search_path::entries(&target.file().elf, libc)
             .filter(|entry| entry.searched && order == Order::LibraryFirst);
         let own = entries.map(|entry| {
@@ -79,14 +71,16 @@ fn launch(bench: &Bench, target: &Target, stage: &Stage, order: Order) -> Result
         std::os::unix::fs::symlink(folder_of(&target.path), link).map_err(|error| error.to_string())?;
         let name = target.path.file_name().unwrap_or_default();
         stage.environment.push(("LD_PRELOAD", std::path::Path::new("./preload").join(name).into()));
-        stage.environment.extend(stage.python.is_none().then(|| ("LD_BIND_NOW", "1".into())));
+        if stage.python.is_none() {
+            stage.environment.push(("LD_BIND_NOW", "1".into()));
+        }
     }
     stage.launch(bench)
 }
 
 impl Session<'_> {
     fn perform(&mut self) -> Result<(), Stop> {
-        self.step = "starting with the library preloaded".into();
+        self.child.begin("starting with the library preloaded");
         self.greet()?;
         let mut devices = 0;
         if self.run.order == Order::HostFirst {
@@ -101,20 +95,20 @@ impl Session<'_> {
         if self.has_stub() {
             self.notes.push("the round trip, since a stub was loaded".into());
         } else if devices > 0 {
-            let outcome = round_trip::perform(self, devices);
-            if self.run.failures.last().is_none_or(|failure| failure.kind.class() != FailureClass::Crash) {
+            let (tally, outcome) = round_trip::perform(&mut self.child, self.target, self.stage, devices);
+            (self.run.rounds, self.run.hooks) = (tally.rounds, tally.hooks);
+            if !self.child.has_crashed() {
                 // A call may have opened further libraries, or have met the simulation's limits.
                 self.observe()?;
                 self.excuse_simulation()?;
             }
             outcome?;
         }
-        self.step = "exiting".into();
-        self.process.finish().map_err(|death| self.died(death))
+        self.child.finish()
     }
 
     fn greet(&mut self) -> Result<(), Stop> {
-        match self.process.ask(&Request::Hello) {
+        match self.child.attempt(&Request::Hello) {
             Ok(_) => {}
             Err(death) if self.target.recipe.load != Load::Preload => {
                 return Err(Stop::Blocked(format!("the probe's child {}", death.detail)));
@@ -125,12 +119,12 @@ impl Session<'_> {
                     refusals.iter().find_map(|refusal| Some(death.detail.split_once(refusal)?.1.to_string()));
                 return Err(match words {
                     Some(words) => self.load_failed(&words),
-                    None => self.died(death),
+                    None => self.child.died(death),
                 });
             }
         }
         if self.stage.python.is_some() && is_archive(self.target.subject.package()) {
-            self.expect(
+            self.child.expect(
                 &Request::Prefer { path: self.bench.workspace.site_packages().to_string_lossy().into() },
                 FailureKind::Load,
             )?;
@@ -140,47 +134,47 @@ impl Session<'_> {
 
     /// Loads the host, has it work on each device, and gives the number of those.
     fn start_host(&mut self) -> Result<u64, Stop> {
-        self.step = "starting the host".into();
-        let mut start = || {
-            self.stage
-                .host_requests()
-                .iter()
-                .try_for_each(|request| self.expect(request, FailureKind::Load).map(drop))?;
-            if self.stage.paths.is_empty() {
-                return Ok(0);
-            }
-            let devices = self.host("devices", json!([]))?.min(self.target.recipe.most_devices());
-            for device in (0..devices).rev() {
-                self.host("select", json!([device]))?;
-                round_trip::host_works(self, 1)?;
-            }
-            Ok(devices)
-        };
-        let started = start();
+        self.child.begin("starting the host");
+        let started = self.bring_up_host();
         let is_alone = !self.run.loaded && self.target.recipe.load != Load::Preload;
-        match self.run.failures.pop_if(|_| is_alone) {
-            // A stub on the library path stops the host too, and is a finding of its own.
-            Some(_) if self.observe().is_ok() && self.has_stub() => Err(Stop::Failed),
-            Some(failure) => Err(Stop::Blocked(format!(
-                "the host does not start, even without the library: {}",
-                failure.detail
-            ))),
-            None => started,
+        if !is_alone {
+            return started;
         }
+        let Some(failure) = self.child.retract() else { return started };
+        // A stub on the library path stops the host too, and is a finding of its own.
+        if self.observe().is_ok() && self.has_stub() {
+            return Err(Stop::Failed);
+        }
+        Err(Stop::Blocked(format!("the host does not start, even without the library: {}", failure.detail)))
+    }
+
+    fn bring_up_host(&mut self) -> Result<u64, Stop> {
+        for request in self.stage.host_requests() {
+            self.child.expect(&request, FailureKind::Load)?;
+        }
+        if self.stage.paths.is_empty() {
+            return Ok(0);
+        }
+        let devices = self.child.host("devices", json!([]))?.min(self.target.recipe.most_devices());
+        for device in (0..devices).rev() {
+            self.child.host("select", json!([device]))?;
+            round_trip::host_works(&mut self.child, 1)?;
+        }
+        Ok(devices)
     }
 
     fn load_library(&mut self) -> Result<(), Stop> {
         let (package, path) = (self.target.subject.package(), &self.target.path);
         let request = if self.stage.python.is_some() && self.target.file().elf.is_python_extension {
-            self.step = "importing the module".into();
+            self.child.begin("importing the module");
             let root =
                 if is_archive(package) { self.bench.workspace.site_packages() } else { Default::default() };
             Request::LoadModule { path: path.to_string_lossy().into(), root: root.to_string_lossy().into() }
         } else {
-            self.step = "loading the library".into();
-            stage::load(path, self.target.recipe.load != Load::Local)
+            self.child.begin("loading the library");
+            Request::load(path, self.target.recipe.load != Load::Local)
         };
-        match self.process.ask(&request).map_err(|death| self.died(death))? {
+        match self.child.attempt(&request).map_err(|death| self.child.died(death))? {
             Ok(detour) => self
                 .notes
                 .extend(detour.as_str().map(|detour| format!("the import through its package: {detour}"))),
@@ -191,40 +185,31 @@ impl Session<'_> {
     }
 
     fn load_failed(&mut self, words: &str) -> Stop {
-        let stop = self.fail(FailureKind::Load, words);
-        blame::excuse(words, self.target, self.stage).map_or(stop, Stop::Blocked)
+        let stop = self.child.fail(FailureKind::Load, words);
+        blame::excuse(words, self.target.subject.links, self.target.id, self.stage)
+            .map_or(stop, Stop::Blocked)
     }
 
     /// A failure after a call that the simulation cannot make says nothing about the library.
     fn excuse_simulation(&mut self) -> Result<(), Stop> {
-        let Some(driver) = self.simulated_driver() else { return Ok(()) };
-        let function = self.expect(
-            &Request::Text { path: driver, function: "elfcheck_not_simulated".into() },
-            FailureKind::Load,
-        )?;
+        let Some(driver) = self.child.simulated_driver() else { return Ok(()) };
+        let function = self.child.ask_simulation(driver, "elfcheck_not_simulated")?;
         let holds_runtime = self
             .target
             .loaded_files()
             .any(|file| file.cuda.static_runtime || file.cuda.identity == Some(Identity::Runtime));
-        let limit = match function.as_str() {
+        let limit = match function {
             Some(function) => format!("it calls {function}, which is not simulated"),
             None if holds_runtime => "it carries a real runtime, which refuses the simulated driver".into(),
             None => return Ok(()),
         };
-        if self.run.failures.is_empty() {
-            self.notes
-                .extend(self.target.recipe.has_c_calls().then(|| format!("all of its native work: {limit}")));
+        if !self.child.has_failed() {
+            if self.target.recipe.has_c_calls() {
+                self.notes.push(format!("all of its native work: {limit}"));
+            }
             return Ok(());
         }
         Err(Stop::Blocked(format!("{limit}; probe it on a GPU")))
-    }
-
-    /// The path of the simulated driver, where it is in use and the embedded child can be asked about it.
-    pub fn simulated_driver(&mut self) -> Option<String> {
-        let path = self.bench.workspace.simulated_driver();
-        let is_loaded =
-            self.stage.is_simulated && matches!(self.process.ask(&stage::load(&path, false)), Ok(Ok(_)));
-        is_loaded.then(|| path.to_string_lossy().into())
     }
 
     fn has_stub(&self) -> bool {
@@ -233,8 +218,9 @@ impl Session<'_> {
 
     fn observe(&mut self) -> Result<(), Stop> {
         let Bench { workspace, recogniser, limits, .. } = self.bench;
-        let map =
-            MemoryMap::parse(self.expect(&Request::Maps, FailureKind::Load)?.as_str().unwrap_or_default());
+        let map = MemoryMap::parse(
+            self.child.expect(&Request::Maps, FailureKind::Load)?.as_str().unwrap_or_default(),
+        );
         let files = self.target.files_by_path(workspace);
         let shown =
             |path: &str| files.get(path).map_or_else(|| workspace.tidy(path), |file| file.path.clone());
@@ -243,17 +229,20 @@ impl Session<'_> {
             None => recogniser.recognise(path),
         };
         for path in map.paths() {
-            let mapped =
-                identity(path).map(|(identity, major)| Mapped { path: shown(path), nvidia: identity, major });
-            self.run.mapped.extend(mapped.filter(|mapped| !self.run.mapped.contains(mapped)));
+            if let Some((nvidia, major)) = identity(path) {
+                let mapped = Mapped { path: shown(path), nvidia, major };
+                if !self.run.mapped.contains(&mapped) {
+                    self.run.mapped.push(mapped);
+                }
+            }
             // The first sight counts: hooks may patch the GOT later.
-            let is_new = |file: &&&crate::model::File| {
-                self.run.bindings.iter().all(|binding| binding.importer != file.path)
-            };
-            let Some(file) = files.get(path).filter(is_new) else { continue };
+            let Some(file) = files.get(path) else { continue };
+            if self.run.bindings.iter().any(|binding| binding.importer == file.path) {
+                continue;
+            }
             let (symbols, addresses): (Vec<_>, Vec<_>) =
                 map.cuda_slots(file, path, limits).into_iter().unzip();
-            let values = self.expect(&Request::Peek { addresses }, FailureKind::Load)?;
+            let values = self.child.expect(&Request::Peek { addresses }, FailureKind::Load)?;
             for (symbol, value) in symbols.into_iter().zip(values.as_array().into_iter().flatten()) {
                 let Some(target) = value.as_u64().and_then(|address| map.file_at(address)) else { continue };
                 let is_runtime = matches!(identity(target), Some((Identity::Runtime, _)));
@@ -266,24 +255,5 @@ impl Session<'_> {
             }
         }
         Ok(())
-    }
-
-    /// Makes a request whose refusal is a failure of this kind.
-    pub fn expect(&mut self, request: &Request, kind: FailureKind) -> Result<Value, Stop> {
-        self.process.ask(request).map_err(|death| self.died(death))?.map_err(|words| self.fail(kind, &words))
-    }
-
-    pub fn host(&mut self, function: &str, arguments: Value) -> Result<u64, Stop> {
-        Ok(self.expect(&stage::host(function, arguments), FailureKind::CudaError)?.as_u64().unwrap_or(0))
-    }
-
-    fn died(&mut self, death: Death) -> Stop {
-        self.fail(death.kind, &death.detail)
-    }
-
-    pub fn fail(&mut self, kind: FailureKind, detail: &str) -> Stop {
-        let detail = self.bench.workspace.tidy(&detail[..detail.floor_char_boundary(2000)]);
-        self.run.failures.push(Failure { kind, step: self.step.clone(), detail });
-        Stop::Failed
     }
 }

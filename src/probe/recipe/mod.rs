@@ -1,13 +1,15 @@
 //! How to load, start and exercise one library. The doc comments here become its JSON Schema.
 
+mod call;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantNames};
 
-use super::call::{Argument, Call, Variable};
 use crate::support::choice::Choice;
 use crate::support::document::{Many, many};
 use crate::support::pattern::Pattern;
+pub use call::{Argument, Call, Variable};
 
 /// What `--probe` does with a library.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -108,7 +110,8 @@ impl Recipe {
             (
                 self.hooks.contains(&AllocationPath::Pluggable) && self.pluggable().is_none(),
                 "hooks",
-                "pluggable-allocator needs `allocate` of (size, device, stream) and `free` of (pointer, size, device, stream)",
+                "pluggable-allocator needs `allocate` of (size, device, stream) \
+                 and `free` of (pointer, size, device, stream)",
             ),
             (self.start.iter().any(takes_memory), "start", "there is no `pointer` yet"),
             (self.stop.iter().any(takes_memory), "stop", "there is no `pointer` any more"),

@@ -6,36 +6,37 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::child::Request;
-use super::observe::MemoryMap;
-use super::recipe::AllocationPath;
-use super::record::{HostKind, StageName};
-use super::stage::{self, Host, Plan, Stage, folder_of};
+use super::stage::{Host, Plan, Stage, folder_of};
 use super::target::Target;
-use super::workspace::{RUNTIMES, Runtime};
-use super::{Backend, Bench};
+use crate::probe::bench::Bench;
+use crate::probe::bench::MemoryMap;
+use crate::probe::bench::workspace::{RUNTIMES, Runtime};
+use crate::probe::protocol::Request;
+use crate::probe::recipe::AllocationPath;
+use crate::probe::record::{HostKind, StageName};
+use crate::probe::settings::Backend;
 use crate::scan::cuda::Identity;
 
 const TOOLKIT_FOLDER: &str = "/usr/local/cuda/lib64";
 
-pub struct Embedded {
+pub struct EmbeddedPlanner {
     /// The real runtimes at hand, by major.
     real: BTreeMap<u32, PathBuf>,
     /// For each major tried on the real driver, its device count or why it did not start.
     trials: RefCell<HashMap<u32, Result<u64, String>>>,
 }
 
-impl Embedded {
+impl EmbeddedPlanner {
     /// Asks the real loader which runtimes it can find.
     pub fn survey(bench: &Bench) -> Result<Self, String> {
         let library_path = bench.settings.library_path.clone();
         let mut process = Stage::new(StageName::Survey, Host::Absent, library_path).launch(bench)?;
         for runtime in &RUNTIMES {
-            let mut load = |path: &Path| stage::ask(&mut process, &stage::load(path, false));
+            let mut load = |path: &Path| process.require(&Request::load(path, false));
             let _ = load(runtime.soname.as_ref())
                 .or_else(|_| load(&Path::new(TOOLKIT_FOLDER).join(runtime.soname)));
         }
-        let map = MemoryMap::parse(stage::ask(&mut process, &Request::Maps)?.as_str().unwrap_or_default());
+        let map = MemoryMap::parse(process.require(&Request::Maps)?.as_str().unwrap_or_default());
         let runtime = |path: &str| match bench.recogniser.recognise(path)? {
             (Identity::Runtime, major) => Some((major?, path.into())),
             _ => None,
@@ -44,7 +45,7 @@ impl Embedded {
     }
 
     pub fn plan(&self, bench: &Bench, target: &Target, cuda_major: Option<u32>) -> Result<Plan, String> {
-        let own_majors = &target.links.loaded_runtime_majors[target.index];
+        let own_majors = &target.subject.links.loaded_runtime_majors[target.id];
         let major = cuda_major.or(self.real.keys().next_back().copied()).or(own_majors.last().copied());
         let known = RUNTIMES.iter().find(|runtime| major.is_none_or(|major| major == runtime.major));
         let runtime = known.ok_or("the embedded host is for CUDA 11 to 13; use --python")?;
@@ -55,7 +56,8 @@ impl Embedded {
         match on_gpu {
             Ok(plan) => Ok(plan),
             Err(why) if bench.settings.backend == Backend::Gpu => Err(format!(
-                "--probe-backend gpu needs a GPU and a runtime, and {why}; without a GPU, use --probe-backend simulated"
+                "--probe-backend gpu needs a GPU and a runtime, and {why}; \
+                 without a GPU, use --probe-backend simulated"
             )),
             Err(why) => Ok(self.simulated(bench, target, runtime, &why)),
         }
@@ -78,9 +80,9 @@ impl Embedded {
         };
         let trial = || {
             let requests = vec![
-                stage::host("devices", json!([])),
-                stage::host("select", json!([0])),
-                stage::host("work", json!([1])),
+                Request::host("devices", json!([])),
+                Request::host("select", json!([0])),
+                Request::host("work", json!([1])),
             ];
             let replies =
                 stage.rehearse(bench, requests).map_err(|words| format!("no GPU is usable: {words}"))?;
@@ -89,7 +91,9 @@ impl Embedded {
         let devices = self.trials.borrow_mut().entry(runtime.major).or_insert_with(trial).clone()?;
         let mut not_checked =
             vec!["double frees and leaks that the library's own counter does not show".to_string()];
-        not_checked.extend((devices < 2).then(|| "a second device, since there is one GPU".into()));
+        if devices < 2 {
+            not_checked.push("a second device, since there is one GPU".into());
+        }
         Ok(Plan {
             backend: HostKind::Gpu,
             host: format!("embedded host on {}", real.display()),
@@ -102,7 +106,7 @@ impl Embedded {
         let workspace = &bench.workspace;
         let driver = folder_of(&workspace.simulated_driver());
         let simulated_folder = |runtime: &Runtime| folder_of(&workspace.simulated_runtime(runtime));
-        let own_majors = &target.links.loaded_runtime_majors[target.index];
+        let own_majors = &target.subject.links.loaded_runtime_majors[target.id];
         let mut not_checked = vec!["kernel launches, and anything else that needs a real GPU".to_string()];
         let mut stages = Vec::new();
 

@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::Bench;
-use super::child::Request;
-use super::process::Process;
-use super::recipe::AllocationPath;
-use super::record::{HostKind, StageName};
+use crate::probe::bench::Bench;
+use crate::probe::bench::Process;
+use crate::probe::protocol::Request;
+use crate::probe::recipe::AllocationPath;
+use crate::probe::record::{HostKind, StageName};
 
 #[derive(Clone)]
 pub enum Host {
@@ -67,8 +67,10 @@ impl Stage {
     /// What brings the host into the process. As in PyTorch, only the runtime goes into the global scope.
     pub fn host_requests(&self) -> Vec<Request> {
         match &self.host {
-            Host::Embedded { runtime, host } => vec![load(runtime, true), load(host, false)],
-            Host::RuntimeOnly(runtime) => vec![load(runtime, true)],
+            Host::Embedded { runtime, host } => {
+                vec![Request::load(runtime, true), Request::load(host, false)]
+            }
+            Host::RuntimeOnly(runtime) => vec![Request::load(runtime, true)],
             Host::Torch => vec![Request::ImportTorch],
             Host::Absent => vec![],
         }
@@ -77,21 +79,11 @@ impl Stage {
     /// Makes requests of a child that holds none of the input, and gives the replies or the first failure.
     pub fn rehearse(&self, bench: &Bench, requests: Vec<Request>) -> Result<Vec<serde_json::Value>, String> {
         let mut process = self.launch(bench)?;
-        self.host_requests().iter().try_for_each(|request| ask(&mut process, request).map(drop))?;
-        requests.iter().map(|request| ask(&mut process, request)).collect()
+        for request in self.host_requests() {
+            process.require(&request)?;
+        }
+        requests.iter().map(|request| process.require(request)).collect()
     }
-}
-
-pub fn ask(process: &mut Process, request: &Request) -> Result<serde_json::Value, String> {
-    process.ask(request).map_err(|death| format!("the process {}", death.detail))?
-}
-
-pub fn load(path: &Path, is_global: bool) -> Request {
-    Request::Load { path: path.to_string_lossy().into(), is_global }
-}
-
-pub fn host(function: &str, arguments: serde_json::Value) -> Request {
-    Request::Host { function: function.into(), arguments }
 }
 
 pub fn folder_of(path: &Path) -> PathBuf {

@@ -2,11 +2,12 @@
 
 use serde_json::json;
 
-use super::call::{Argument, Call, Variable};
-use super::child::{Request, Word};
-use super::recipe::{AllocationPath, Recipe};
-use super::record::{FailureKind, Hook};
-use super::session::{Session, Stop};
+use super::conversation::{Conversation, Stop};
+use crate::probe::plan::{Stage, Target};
+use crate::probe::protocol::{Request, Word};
+use crate::probe::recipe::{AllocationPath, Recipe};
+use crate::probe::recipe::{Argument, Call, Variable};
+use crate::probe::record::{FailureKind, Hook};
 use crate::support::choice::Choice;
 
 /// PyTorch hands a request of this size to the driver unrounded, on each of its paths.
@@ -16,9 +17,18 @@ const SPAN: u64 = 64 << 10;
 /// A counter may round a block up to the device's page.
 const ROUNDING: u64 = 2 << 20;
 
+#[derive(Default)]
+pub struct Tally {
+    pub rounds: u8,
+    pub hooks: Vec<Hook>,
+}
+
 struct RoundTrip<'a, 'b> {
-    session: &'a mut Session<'b>,
-    recipe: &'b Recipe,
+    child: &'a mut Conversation<'b>,
+    recipe: &'a Recipe,
+    stage: &'a Stage,
+    library: String,
+    tally: Tally,
     devices: u64,
     device: u64,
     side_stream: u64,
@@ -34,19 +44,27 @@ struct Operands {
     stream: u64,
 }
 
-pub fn perform(session: &mut Session, devices: u64) -> Result<(), Stop> {
-    let recipe = session.target.recipe;
-    let mut trip = RoundTrip { session, recipe, devices, device: 0, side_stream: 0, byte: 1 };
+/// Gives what was done, also where a failure cut it short.
+pub fn perform(
+    child: &mut Conversation,
+    target: &Target,
+    stage: &Stage,
+    devices: u64,
+) -> (Tally, Result<(), Stop>) {
+    let (recipe, library, tally) = (target.recipe, target.path.to_string_lossy().into(), Tally::default());
+    let mut trip =
+        RoundTrip { child, recipe, stage, library, tally, devices, device: 0, side_stream: 0, byte: 1 };
     let outcome = trip.all_rounds();
-    trip.explain_by_ledger().and(outcome)
+    let outcome = trip.explain_by_ledger().and(outcome);
+    (trip.tally, outcome)
 }
 
 /// The host's own device work, which meets any error that was left behind.
-pub fn host_works(session: &mut Session, byte: u8) -> Result<(), Stop> {
-    match session.host("work", json!([byte]))? {
+pub fn host_works(child: &mut Conversation, byte: u8) -> Result<(), Stop> {
+    match child.host("work", json!([byte]))? {
         0 => Ok(()),
         wrong => {
-            Err(session
+            Err(child
                 .fail(FailureKind::WrongBytes, &format!("{wrong} bytes of the host's own work are wrong")))
         }
     }
@@ -58,36 +76,38 @@ impl RoundTrip<'_, '_> {
         if let Some((allocate, free)) =
             self.recipe.pluggable().filter(|_| self.paths().any(|path| path == AllocationPath::Pluggable))
         {
-            self.session.step = "plugging the allocator into the host".into();
-            let path = self.library();
+            self.child.begin("plugging the allocator into the host");
+            let path = self.library.clone();
             let mut address = |call: &Call| {
-                self.session.expect(
+                self.child.expect(
                     &Request::Resolve { path: path.clone(), function: call.function.clone() },
                     FailureKind::Start,
                 )
             };
             let addresses = json!([address(allocate)?, address(free)?]);
-            self.session.host("plug", addresses)?;
+            self.child.host("plug", addresses)?;
         }
         let mut live_bytes = Vec::new();
         for _ in 0..self.recipe.rounds() {
-            (0..self.devices).try_for_each(|device| self.round_on(device))?;
+            for device in 0..self.devices {
+                self.round_on(device)?;
+            }
             live_bytes.extend(self.ask_ledger("elfcheck_live_bytes")?);
-            self.session.run.rounds += 1;
+            self.tally.rounds += 1;
         }
         // The first round may set up pools that last, so only later growth is a leak.
         if let [first, .., last] = live_bytes[..]
             && last > first
         {
-            self.session.step = "counting the driver's memory after each round".into();
+            self.child.begin("counting the driver's memory after each round");
             return Err(self
-                .session
+                .child
                 .fail(FailureKind::Leak, &format!("{} bytes leaked after the first round", last - first)));
         }
         for device in 0..self.devices {
             self.select(device)?;
-            self.session.step = "freeing the host's cached blocks".into();
-            self.session.host("empty_cache", json!([]))?;
+            self.child.begin("freeing the host's cached blocks");
+            self.child.host("empty_cache", json!([]))?;
         }
         self.for_devices(&self.recipe.stop, FailureKind::NativeError)
     }
@@ -108,8 +128,7 @@ impl RoundTrip<'_, '_> {
 
     fn paths(&self) -> impl Iterator<Item = AllocationPath> + use<> {
         let is_pluggable = self.recipe.pluggable().is_some();
-        self.session
-            .stage
+        self.stage
             .paths
             .clone()
             .into_iter()
@@ -117,9 +136,9 @@ impl RoundTrip<'_, '_> {
     }
 
     fn select(&mut self, device: u64) -> Result<(), Stop> {
-        self.session.step = format!("selecting device {device}");
+        self.child.begin(format!("selecting device {device}"));
         self.device = device;
-        self.side_stream = self.session.host("select", json!([device]))?;
+        self.side_stream = self.child.host("select", json!([device]))?;
         Ok(())
     }
 
@@ -128,15 +147,16 @@ impl RoundTrip<'_, '_> {
         if let Some((allocate, free)) = self.recipe.allocate.as_ref().zip(self.recipe.free.as_ref()) {
             self.native_allocates(allocate, free)?;
         }
-        self.paths().try_for_each(|path| self.host_allocates(path))?;
-        let code = self.recipe.python.as_ref().filter(|_| self.session.stage.python.is_some());
+        for path in self.paths() {
+            self.host_allocates(path)?;
+        }
+        let code = self.recipe.python.as_ref().filter(|_| self.stage.python.is_some());
         for (code, side_stream) in code.into_iter().flat_map(|code| [(code, false), (code, true)]) {
-            self.session.step = format!(
+            self.child.begin(format!(
                 "running the recipe's Python on the {} stream",
                 if side_stream { "side" } else { "default" }
-            );
-            self.session
-                .expect(&super::stage::host("run", json!([code, side_stream])), FailureKind::NativeError)?;
+            ));
+            self.child.expect(&Request::host("run", json!([code, side_stream])), FailureKind::NativeError)?;
             self.host_works_after("the recipe's Python")?;
         }
         Ok(())
@@ -148,7 +168,7 @@ impl RoundTrip<'_, '_> {
             self.call(allocate, Operands { size: SIZE, ..Operands::default() }, FailureKind::NativeError)?;
         if pointer == 0 {
             return Err(self
-                .session
+                .child
                 .fail(FailureKind::NativeError, &format!("{allocate} gave a null pointer")));
         }
         let rise = self.change_since(&before)?;
@@ -163,11 +183,11 @@ impl RoundTrip<'_, '_> {
 
     fn host_allocates(&mut self, path: AllocationPath) -> Result<(), Stop> {
         let before = self.usage()?;
-        self.session.step = format!("allocating in the host by {}", path.name());
-        let pointer = self.session.host("allocate", json!([path as u8, SIZE]))?;
+        self.child.begin(format!("allocating in the host by {}", path.name()));
+        let pointer = self.child.host("allocate", json!([path as u8, SIZE]))?;
         if pointer == 0 {
             return Err(self
-                .session
+                .child
                 .fail(FailureKind::CudaError, "the allocation succeeded, and gave a null pointer"));
         }
         let rise = self.change_since(&before)?;
@@ -183,19 +203,19 @@ impl RoundTrip<'_, '_> {
             self.call(call, Operands { pointer, size: SPAN, stream }, FailureKind::NativeError)?;
             self.host_works_after(&call.function)?;
             if call.takes(Variable::Byte) {
-                self.session.step = format!("reading what {call} wrote");
+                self.child.begin(format!("reading what {call} wrote"));
                 self.compare(pointer, byte)?;
             }
         }
         let before = self.usage()?;
-        self.session.step = format!("freeing in the host what {} gave", path.name());
-        self.session.host("release", json!([path as u8, pointer, SIZE]))?;
+        self.child.begin(format!("freeing in the host what {} gave", path.name()));
+        self.child.host("release", json!([path as u8, pointer, SIZE]))?;
         let fall = self.change_since(&before)?;
         if self.recipe.usage.is_none() {
             return Ok(());
         }
         let seen = rise.iter().any(|&bytes| bytes != 0);
-        let hooks = &mut self.session.run.hooks;
+        let hooks = &mut self.tally.hooks;
         match hooks.iter_mut().find(|hook| hook.path == path) {
             Some(hook) => hook.seen &= seen,
             None => hooks.push(Hook { path, required: self.recipe.hooks.contains(&path), seen }),
@@ -204,18 +224,19 @@ impl RoundTrip<'_, '_> {
     }
 
     fn host_fills(&mut self, pointer: u64, source: &str) -> Result<(), Stop> {
-        self.session.step = format!("writing and reading memory from {source}");
+        self.child.begin(format!("writing and reading memory from {source}"));
         let ends = [pointer, pointer.wrapping_add(SIZE - SPAN)].map(|end| (end, self.next_byte()));
-        ends.iter()
-            .try_for_each(|(end, byte)| self.session.host("write", json!([end, SPAN, byte])).map(drop))?;
+        for (end, byte) in ends {
+            self.child.host("write", json!([end, SPAN, byte]))?;
+        }
         ends.into_iter().try_for_each(|(end, byte)| self.compare(end, byte))
     }
 
     fn compare(&mut self, pointer: u64, byte: u8) -> Result<(), Stop> {
-        match self.session.host("compare", json!([pointer, SPAN, byte]))? {
+        match self.child.host("compare", json!([pointer, SPAN, byte]))? {
             0 => Ok(()),
             wrong => {
-                Err(self.session.fail(FailureKind::WrongBytes, &format!("{wrong} of {SPAN} bytes are wrong")))
+                Err(self.child.fail(FailureKind::WrongBytes, &format!("{wrong} of {SPAN} bytes are wrong")))
             }
         }
     }
@@ -226,9 +247,9 @@ impl RoundTrip<'_, '_> {
     }
 
     fn host_works_after(&mut self, native: &str) -> Result<(), Stop> {
-        self.session.step = format!("doing the host's own work after {native}");
+        self.child.begin(format!("doing the host's own work after {native}"));
         let byte = self.next_byte();
-        host_works(self.session, byte)
+        host_works(self.child, byte)
     }
 
     /// The counter of each device. Empty without one.
@@ -256,7 +277,7 @@ impl RoundTrip<'_, '_> {
     fn check_counter(&mut self, rise: &[i64], fall: &[i64], source: &str) -> Result<(), Stop> {
         let own = if rise.len() > 1 { self.device as usize } else { 0 };
         let Some((&rose, &fell)) = rise.get(own).zip(fall.get(own)) else { return Ok(()) };
-        self.session.step = format!("counting {SIZE} bytes from {source} on device {}", self.device);
+        self.child.begin(format!("counting {SIZE} bytes from {source} on device {}", self.device));
         let (kind, detail) = match (0..rise.len())
             .find(|&other| other != own && (rise[other], fall[other]) != (0, 0))
         {
@@ -273,11 +294,7 @@ impl RoundTrip<'_, '_> {
             ),
             None => return Ok(()),
         };
-        Err(self.session.fail(kind, &detail))
-    }
-
-    fn library(&self) -> String {
-        self.session.target.path.to_string_lossy().into()
+        Err(self.child.fail(kind, &detail))
     }
 
     /// Gives what the call returned, or what it wrote to `&pointer`.
@@ -293,13 +310,13 @@ impl RoundTrip<'_, '_> {
                 result_index = arguments.iter().filter(|word| matches!(word, Word::Buffer(_))).count();
             }
         }
-        self.session.step = format!("calling {call}");
-        let results = self.session.expect(
-            &Request::Call { path: self.library(), function: call.function.clone(), arguments },
+        self.child.begin(format!("calling {call}"));
+        let results = self.child.expect(
+            &Request::Call { path: self.library.clone(), function: call.function.clone(), arguments },
             kind,
         )?;
         match call.failure(results[0].as_u64().unwrap_or(0)) {
-            Some(words) => Err(self.session.fail(kind, &words)),
+            Some(words) => Err(self.child.fail(kind, &words)),
             None => Ok(results[result_index].as_u64().unwrap_or(0)),
         }
     }
@@ -319,8 +336,8 @@ impl RoundTrip<'_, '_> {
     }
 
     fn ask_ledger(&mut self, function: &str) -> Result<Option<u64>, Stop> {
-        let Some(path) = self.session.simulated_driver() else { return Ok(None) };
-        Ok(self.session.expect(
+        let Some(path) = self.child.simulated_driver() else { return Ok(None) };
+        Ok(self.child.expect(
             &Request::Call { path, function: function.into(), arguments: vec![] },
             FailureKind::Load,
         )?[0]
@@ -329,18 +346,13 @@ impl RoundTrip<'_, '_> {
 
     /// The simulated driver knows of misuse that a library may have swallowed, or that explains an error.
     fn explain_by_ledger(&mut self) -> Result<(), Stop> {
-        let Some(path) = self.session.simulated_driver() else { return Ok(()) };
-        let misuse = self
-            .session
-            .expect(&Request::Text { path, function: "elfcheck_misuse".into() }, FailureKind::Load)?;
-        match (misuse.as_str(), self.session.run.failures.last_mut()) {
-            (Some(misuse), Some(failure)) => failure.detail += &format!("; {misuse}"),
-            (Some(misuse), None) => {
-                self.session.step = "making the round trips".into();
-                return Err(self.session.fail(FailureKind::Misuse, misuse));
-            }
-            (None, _) => {}
+        let Some(path) = self.child.simulated_driver() else { return Ok(()) };
+        let Some(misuse) = self.child.ask_simulation(path, "elfcheck_misuse")? else { return Ok(()) };
+        if self.child.has_failed() {
+            self.child.explain_last_failure(&misuse);
+            return Ok(());
         }
-        Ok(())
+        self.child.begin("making the round trips");
+        Err(self.child.fail(FailureKind::Misuse, &misuse))
     }
 }

@@ -37,13 +37,15 @@ impl Supervisor {
 
 impl Drop for Supervisor {
     fn drop(&mut self) {
-        // SAFETY: these are the handlers that were there before.
-        SIGNALS.into_iter().zip(self.handlers).for_each(|(signal, handler)| unsafe {
-            libc::signal(signal, handler);
-            if CAUGHT.load(Ordering::Relaxed) == signal {
-                libc::raise(signal);
+        for (signal, handler) in SIGNALS.into_iter().zip(self.handlers) {
+            // SAFETY: these are the handlers that were there before.
+            unsafe {
+                libc::signal(signal, handler);
+                if CAUGHT.load(Ordering::Relaxed) == signal {
+                    libc::raise(signal);
+                }
             }
-        });
+        }
     }
 }
 
@@ -53,31 +55,30 @@ pub fn children() -> Vec<i32> {
     let has_any = unsafe {
         libc::waitid(libc::P_ALL, 0, &mut std::mem::zeroed(), libc::WEXITED | libc::WNOHANG | libc::WNOWAIT)
     } == 0;
+    if !has_any {
+        return Vec::new();
+    }
     let own = std::process::id().to_string();
     let child = |entry: std::fs::DirEntry| {
         let pid = entry.file_name().to_str()?.parse().ok()?;
         let stat = std::fs::read(entry.path().join("stat")).ok()?;
         (String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)? == own).then_some(pid)
     };
-    has_any
-        .then(|| std::fs::read_dir("/proc"))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .flatten()
-        .filter_map(child)
-        .collect()
+    let Ok(processes) = std::fs::read_dir("/proc") else { return Vec::new() };
+    processes.filter_map(|entry| child(entry.ok()?)).collect()
 }
 
 /// Kills every child but the `spared`, and then theirs, which this process inherits.
 pub fn kill_strays(spared: &[i32]) {
     loop {
-        let strays: Vec<_> = children().into_iter().filter(|pid| !spared.contains(pid)).collect();
-        // SAFETY: an unreaped child's id cannot have been reused.
-        let reap = |&&pid: &&i32| unsafe {
-            libc::kill(pid, libc::SIGKILL) == 0 && libc::waitpid(pid, std::ptr::null_mut(), 0) == pid
-        };
-        if strays.iter().filter(reap).count() == 0 {
+        let mut has_reaped = false;
+        for pid in children().into_iter().filter(|pid| !spared.contains(pid)) {
+            // SAFETY: an unreaped child's id cannot have been reused.
+            has_reaped |= unsafe {
+                libc::kill(pid, libc::SIGKILL) == 0 && libc::waitpid(pid, std::ptr::null_mut(), 0) == pid
+            };
+        }
+        if !has_reaped {
             return;
         }
     }

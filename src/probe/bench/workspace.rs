@@ -9,13 +9,12 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::child::MARKER;
 use crate::input::wheel::SITE_PACKAGES;
 use crate::input::{Kind, Package};
 use crate::model::File;
+use crate::probe::protocol::{HOST_NAME, MARKER};
 use crate::support::source::Reader;
 
-pub const HOST_NAME: &str = "libelfcheck_host.so";
 pub const DRIVER_NAME: &str = "libcuda.so.1";
 
 pub struct Runtime {
@@ -58,7 +57,7 @@ impl Workspace {
             .tempdir()?;
         let workspace = Self { root: folder.path().canonicalize()?, _folder: folder };
         create(&workspace.simulated_driver(), &mut &built!("driver")[..])?;
-        create(&workspace.python_script(), &mut &include_bytes!("../../probe/python_host.py")[..])?;
+        create(&workspace.python_script(), &mut &include_bytes!("../../../probe/python_host.py")[..])?;
         for runtime in &RUNTIMES {
             create(&workspace.simulated_runtime(runtime), &mut &*runtime.simulated)?;
             create(&workspace.host(runtime), &mut &*runtime.host)?;

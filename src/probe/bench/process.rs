@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::child::{CHANNEL, Request};
-use super::record::FailureKind;
 use super::supervise;
+use crate::probe::protocol::{CHANNEL, Request};
+use crate::probe::record::FailureKind;
 
 const KEPT_OUTPUT: usize = 4096;
 const LONGEST_REPLY: usize = 64 << 20;
@@ -88,6 +88,11 @@ impl Process {
         }
     }
 
+    /// For a child that holds none of the input, whose death is just another refusal.
+    pub fn require(&mut self, request: &Request) -> Reply {
+        self.ask(request).map_err(|death| format!("the process {}", death.detail))?
+    }
+
     /// Lets the child exit as a program would, destructors and all.
     pub fn finish(&mut self) -> Result<(), Death> {
         self.ask(&Request::Exit).map(drop)?;
@@ -95,7 +100,9 @@ impl Process {
             match self.child.try_wait().ok().flatten() {
                 Some(status) if status.success() => return Ok(()),
                 Some(status) => return Err(self.death(status)),
-                None => drop(self.pump()),
+                None => {
+                    self.pump();
+                }
             }
         }
         Err(self.timed_out())

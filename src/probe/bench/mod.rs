@@ -1,0 +1,35 @@
+//! Where children run: a private folder, the processes themselves, and what can be seen of them.
+
+mod memory_map;
+mod process;
+mod recognise;
+mod supervise;
+pub mod workspace;
+
+use super::settings::Settings;
+use crate::support::limits::Limits;
+pub use memory_map::MemoryMap;
+pub use process::{Death, Process};
+use recognise::Recogniser;
+use supervise::Supervisor;
+pub use supervise::is_interrupted;
+use workspace::Workspace;
+
+/// What every run for one input shares.
+pub struct Bench<'a> {
+    pub settings: &'a Settings,
+    pub limits: &'a Limits,
+    pub recogniser: Recogniser,
+    pub workspace: Workspace,
+    /// Last, so that the workspace is gone before a pending signal ends the process.
+    _supervisor: Supervisor,
+}
+
+impl<'a> Bench<'a> {
+    pub fn set_up(settings: &'a Settings, limits: &'a Limits) -> Result<Self, String> {
+        let _supervisor = Supervisor::start();
+        let workspace =
+            Workspace::create().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+        Ok(Self { settings, limits, recogniser: Recogniser::default(), workspace, _supervisor })
+    }
+}

@@ -1,0 +1,125 @@
+//! Whether a failure to load is the input's fault, or something that this machine lacks.
+
+use crate::model::FileId;
+use crate::probe::plan::{Host, Stage};
+use crate::scan::cuda::libraries::{self, Role};
+use crate::supply::is_torch_symbol;
+use crate::supply::{Links, Reach};
+use crate::support::library_name::LibraryName;
+
+/// The library that the loader's words say it could not find.
+pub fn missing_library(words: &str) -> Option<&str> {
+    words.split_once(": cannot open shared object file")?.0.rsplit(' ').next()
+}
+
+/// What this machine lacks, and the way out. `None` when the fault is the input's.
+pub fn excuse(words: &str, links: &Links, file: FileId, stage: &Stage) -> Option<String> {
+    if let Some(name) = missing_library(words) {
+        let mut needs = links.needs.iter().flatten().filter(|need| need.name == name);
+        return match needs.next().map(|need| &need.reach) {
+            Some(Reach::Dependency(package)) => Some(format!(
+                "it needs {name}, from the dependency {package}; \
+                 install that, or pass its folder to --library-path"
+            )),
+            Some(Reach::Unreachable(_) | Reach::NotALibrary { .. } | Reach::Bundled(..)) => None,
+            Some(Reach::Unexplained) if name.contains('/') || LibraryName::parse(name).hashed => None,
+            _ => Some(format!("it needs {name}, which was not supplied; pass its folder to --library-path")),
+        };
+    }
+    if ["version `GLIBC", "version `CXXABI", "version `GCC_"].iter().any(|version| words.contains(version)) {
+        return Some(format!(
+            "this machine's system libraries are too old for it ({words}); probe on a newer one"
+        ));
+    }
+    if words.contains("failed to map segment") {
+        return Some(format!("{words}; set TMPDIR to a folder that allows execution"));
+    }
+    let symbol = words.split_once("undefined symbol: ")?.1.split([',', ' ']).next()?;
+    if symbol.trim_start_matches('_').starts_with("Py") {
+        return Some(format!("it needs {symbol} from Python; pass --python an interpreter that has it"));
+    }
+    let library = libraries::owner_of_symbol(symbol.as_bytes());
+    let is_linked = library.is_some_and(|library| links.closure(file).stems.contains(library.stem.as_str()));
+    let comes_with_torch = match stage.host {
+        Host::Torch => false,
+        Host::Absent if library.is_some() => !is_linked,
+        _ => is_torch_symbol(symbol.as_bytes()),
+    };
+    if comes_with_torch && links.depends_on_torch(file) {
+        return Some(format!(
+            "it needs {symbol}, from the dependency torch; pass --python an interpreter that has it"
+        ));
+    }
+    // The import was there when the library was linked, so the simulation is what is behind.
+    let library = library.filter(|_| stage.is_simulated)?;
+    let was_there =
+        library.role == Role::Driver || (library.role == Role::Runtime && words.contains(", version "));
+    (is_linked && was_there).then(|| {
+        format!("the simulation lacks {symbol}; probe on a GPU, or pass a real runtime to --library-path")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::elf::{Elf, Kind};
+    use crate::input::{self, Package};
+    use crate::loader::{Libc, Loader};
+    use crate::model::{Distribution, File, Set};
+    use crate::probe::record::StageName;
+
+    fn excuse_for(words: &str, needed: &str, requirement: &str, host: Host) -> Option<String> {
+        let mut package = Package::empty("demo.whl", input::Kind::Wheel, "demo.whl".into());
+        package.wheel.requirements.push(requirement.into());
+        let elf = Elf { kind: Kind::SharedLibrary, needed: vec![needed.into()], ..Elf::default() };
+        let mut set = Set::default();
+        set.add(Distribution {
+            files: vec![File { elf, ..File::default() }],
+            ..Distribution::empty(package)
+        });
+        let links = Links::explain(Loader::load(set, Libc::Glibc), &|_, _| false);
+        let stage = Stage { is_simulated: true, ..Stage::new(StageName::Load, host, Vec::new()) };
+        excuse(words, &links, FileId::new(0), &stage)
+    }
+
+    #[test]
+    fn a_missing_library_is_the_machines_lack_unless_only_the_wheel_could_hold_it() {
+        let missing = |name: &str| {
+            let words = format!("{name}: cannot open shared object file: No such file or directory");
+            excuse_for(&words, name, "torch", Host::Absent)
+        };
+        assert!(missing("libc10.so").unwrap().contains("from the dependency torch"));
+        assert!(missing("libmpi.so.40").unwrap().contains("which was not supplied"));
+        assert_eq!(missing("libfoo-2ddabd41.so.1"), None);
+        assert_eq!(missing("build/libfoo.so"), None);
+    }
+
+    #[test]
+    fn an_undefined_symbol_is_the_inputs_fault_unless_its_owner_is_absent() {
+        let c10 = "_ZN3c104cuda12device_countEv";
+        for (symbol, needed, requirement, host, expected) in [
+            ("forgotten", "libc.so.6", "torch", Host::Absent, None),
+            ("_Py_NoneStruct", "libc.so.6", "numpy", Host::Absent, Some("from Python")),
+            (c10, "libc.so.6", "torch", Host::Absent, Some("from the dependency torch")),
+            (c10, "libc.so.6", "numpy", Host::Absent, None),
+            (c10, "libc.so.6", "torch", Host::Torch, None),
+            ("cuGraphLaunch", "libcuda.so.1", "numpy", Host::Absent, Some("the simulation lacks")),
+            ("cuGraphLaunch", "libc.so.6", "numpy", Host::Absent, None),
+            (
+                "cudaNew, version libcudart.so.13",
+                "libcudart.so.13",
+                "numpy",
+                Host::Absent,
+                Some("simulation"),
+            ),
+            ("__cudaLaunchKernel", "libcudart.so.11.0", "numpy", Host::Absent, None),
+        ] {
+            let excuse =
+                excuse_for(&format!("ext.so: undefined symbol: {symbol}"), needed, requirement, host);
+            match expected {
+                Some(words) => assert!(excuse.unwrap().contains(words), "{symbol}"),
+                None => assert_eq!(excuse, None, "{symbol}"),
+            }
+        }
+    }
+}
