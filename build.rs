@@ -36,7 +36,7 @@ fn build_probe(out: &Path) -> Outcome {
         fs::write(&exports, exports_of(section)?)?;
         let (include, soname) =
             (format!("-DEXPORTS=\"{}\"", exports.display()), format!("-Wl,-soname,{soname}"));
-        // -Bsymbolic: as in NVIDIA's files, interposing a name does not redirect the library's own uses of it.
+        // -Bsymbolic: as in NVIDIA's files, interposing a name leaves the library's own uses of it alone.
         link(
             &out.join(name),
             &[&[&include, &soname, "-Wl,-Bsymbolic", "probe/simulated/exports.c"], further].concat(),

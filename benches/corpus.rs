@@ -14,7 +14,8 @@ use std::time::Instant;
 use measure::{Cost, median, once};
 
 const UNZIP_SCRIPT: &str = r#"folder=$(mktemp -d) && unzip -q "$1" -d "$folder" &&
-    find "$folder" -type f \( -name '*.so' -o -name '*.so.*' \) -exec readelf -d {} +; status=$?; rm -rf "$folder"; exit $status"#;
+    find "$folder" -type f \( -name '*.so' -o -name '*.so.*' \) -exec readelf -d {} +
+    status=$?; rm -rf "$folder"; exit $status"#;
 
 fn main() {
     measure::serve_if_helper();
@@ -24,7 +25,8 @@ fn main() {
     let auditwheel = material::fetch("tools").join("bin/auditwheel");
     println!("Medians of {runs} runs on {cores} cores, and peak memory.\n");
     println!(
-        "| Wheel | elfcheck | `auditwheel show` | `unzip` script | Floor | Faster than auditwheel | Faster than `unzip` | Times the floor |"
+        "| Wheel | elfcheck | `auditwheel show` | `unzip` script | Floor \
+         | Faster than auditwheel | Faster than `unzip` | Times the floor |"
     );
     println!("|---|---|---|---|---|---|---|---|");
     let names =

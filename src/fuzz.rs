@@ -16,7 +16,8 @@ use crate::support::limits::Limits;
 thread_local! {
     static CONFIG: Config = {
         let flags = "cuda-major = 13\ncuda-arch = 90\ntorch-cxx11-abi = 1\nrequire-symbol = 'hook'";
-        let options = Section::root(&Document::new("flags", flags)).and_then(Options::read).expect("valid options");
+        let document = Document::new("flags", flags);
+        let options = Section::root(&document).and_then(Options::read).expect("valid options");
         Config::load(&[Options { isolated: true, ..options }]).expect("valid options")
     };
 }

@@ -31,7 +31,10 @@ impl Command for Rules {
         let line = |rule: &Rule| {
             printable(&format!("{:width$}  {:7}  {}", rule.id, rule.level.name(), rule.summary)) + "\n"
         };
-        let object = |Rule { id, level, summary, docs, .. }: &Rule| json!({ "id": id, "level": level, "summary": summary, "docs": docs });
+        let object = |rule: &Rule| {
+            let Rule { id, level, summary, docs, .. } = rule;
+            json!({ "id": id, "level": level, "summary": summary, "docs": docs })
+        };
         print(&match config.format {
             Format::Json => {
                 report::pretty(&json!({ "schema": 1, "rules": rules.iter().map(object).collect::<Vec<_>>() }))

@@ -1,4 +1,4 @@
-//! The config, each of its overrides, and the flags are layers. The settings of a file stack those that apply.
+//! The config, each of its overrides, and the flags are layers. A file's settings stack those that apply.
 
 use std::collections::HashMap;
 

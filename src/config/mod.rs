@@ -91,7 +91,7 @@ impl Config {
             rules,
             layers,
             probe,
-            notices: is_unheeded.then(|| unheeded.into()).into_iter().collect(),
+            notices: if is_unheeded { vec![unheeded.into()] } else { Vec::new() },
             fail_on: groups.last(|group| group.fail_on).unwrap_or(Level::Error),
             format: groups.last(|group| group.format).unwrap_or_default(),
             outputs: groups.all(|group| &group.output),

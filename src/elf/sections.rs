@@ -52,7 +52,8 @@ pub(super) fn read<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> Read
     Ok((!names.is_empty()).then(|| sections.collect()))
 }
 
-/// Whether the header describes section headers as a linker would. If those are then missing, the file was cut short.
+/// Whether the header describes section headers as a linker would.
+/// If those are then missing, the file was cut short.
 fn is_plausible<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> bool {
     const MOST_LOST: u64 = 16;
     let (header, endian) = (&image.header, image.endian);

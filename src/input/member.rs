@@ -142,7 +142,10 @@ impl Source for Member {
         if !behind.is_empty() {
             self.read_behind(state, offset, behind)?;
         }
-        ahead.chunks_mut(STEP as usize).try_for_each(|piece| self.advance(state, piece))
+        for piece in ahead.chunks_mut(STEP as usize) {
+            self.advance(state, piece)?;
+        }
+        Ok(())
     }
 
     fn verify(&self) -> ReadResult<()> {

@@ -72,7 +72,8 @@ fn message(text: &str) -> Value {
     json!({ "text": escaped.trim_end() })
 }
 
-/// GitHub cannot point inside an archive, so results sit on a committed file, named from the repository's root.
+/// GitHub cannot point inside an archive, so results sit on a committed file,
+/// named from the repository's root.
 fn anchor(config: Option<&Path>) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let root = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);

@@ -133,7 +133,7 @@ fn fetched_the_readmes_finding_is_real() {
 }
 
 #[test]
-fn links_lead_somewhere_and_the_map_has_every_module() {
+fn links_lead_somewhere() {
     for page in pages() {
         let text = read(&page);
         let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
@@ -141,8 +141,4 @@ fn links_lead_somewhere_and_the_map_has_every_module() {
             assert!(Path::new(ROOT).join(&page).parent().unwrap().join(target).exists(), "{page}: {target}");
         }
     }
-    let map = read("docs/code.md");
-    files_in("src")
-        .iter()
-        .for_each(|module| assert!(map.contains(&format!("`{}", &module[4..])), "{module}"));
 }

@@ -118,7 +118,8 @@ fn fingerprints_survive_a_version_bump() {
 
 #[test]
 fn names_from_a_wheel_stay_text() {
-    const NAME: &str = "x\n::error::forged\r##[error]forged\x1b[2J\u{9b}\u{202e}|<img src=x>[link](https://example.com)`*.so";
+    const NAME: &str = "x\n::error::forged\r##[error]forged\x1b[2J\u{9b}\u{202e}\
+                        |<img src=x>[link](https://example.com)`*.so";
     let sandbox = Sandbox::new();
     let library = Elf::default()
         .with(RUNPATH, format!("/{NAME}"))

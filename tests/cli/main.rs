@@ -10,6 +10,7 @@ mod fetched;
 mod fixtures;
 mod formats;
 mod inputs;
+mod layout;
 mod limits;
 mod loader;
 mod oddities;

@@ -108,8 +108,10 @@ fn files_that_are_never_loaded_get_no_finding() {
     let sandbox = Sandbox::new();
     sandbox.build(
         "int main(void) { return 0; }",
-        "mkdir pkg && libc_lib full.so -g -Wl,-rpath,/build/lib && objcopy --only-keep-debug full.so pkg/ext.so.debug
-         cc -c source.c -o pkg/main.o && cc -static source.c -o pkg/static && cc -static-pie source.c -o pkg/static-pie",
+        "mkdir pkg && libc_lib full.so -g -Wl,-rpath,/build/lib &&
+         objcopy --only-keep-debug full.so pkg/ext.so.debug
+         cc -c source.c -o pkg/main.o && cc -static source.c -o pkg/static &&
+         cc -static-pie source.c -o pkg/static-pie",
     );
     sandbox.pack(WHEEL, &[]);
     sandbox.json(&[WHEEL]).exits(0).finds(&[]);

@@ -74,13 +74,15 @@ fn each_way_of_hooking_is_judged_by_what_it_sees() {
 fn allocator(free: &str, using: &str) -> Outcome {
     let sandbox = Sandbox::new();
     let source = format!(
-        "int cudaMalloc(char **, long), cudaFree(char *), cudaMemset(char *, int, long), cudaSetDevice(int), cudaGraphLaunch(void);
+        "int cudaMalloc(char **, long), cudaFree(char *), cudaMemset(char *, int, long);
+         int cudaSetDevice(int), cudaGraphLaunch(void);
          int get(char **out, long size) {{ return cudaMalloc(out, size); }}
          void put(char *memory) {{ {free}; }}
          void fill(char *memory, long size, int byte) {{ {using}; }}"
     );
     sandbox.build(&source, r#"lib ext.so "$RUNTIMES/libcudart.so.13""#);
-    let recipe = "[[recipe]]\nfile = 'ext.so'\nallocate = 'get(&pointer, size) -> status'\nfree = 'put(pointer)'\nuse = 'fill(pointer, size, byte)'";
+    let recipe = "[[recipe]]\nfile = 'ext.so'\nallocate = 'get(&pointer, size) -> status'
+                  free = 'put(pointer)'\nuse = 'fill(pointer, size, byte)'";
     with_recipe(recipe, sandbox.path("ext.so").to_str().unwrap())
 }
 
@@ -255,7 +257,8 @@ fn a_failed_start_up_call_is_a_load_failure() {
 #[test]
 fn fetched_a_stub_that_dt_needed_reaches_is_seen_loading() {
     let sandbox = Sandbox::new();
-    let build = r#"mkdir pkg && cd pkg && cp "$STUBS/libcuda.so" libcuda.so.1 && lib ext.so libcuda.so.1 '-Wl,-rpath,$ORIGIN'"#;
+    let build = r#"mkdir pkg && cd pkg && cp "$STUBS/libcuda.so" libcuda.so.1 &&
+        lib ext.so libcuda.so.1 '-Wl,-rpath,$ORIGIN'"#;
     sandbox.build("int cuInit(int); int start(void) { return cuInit(0); }", build);
     sandbox.pack(WHEEL, &[]);
     probe(&sandbox, &[WHEEL]).exits(1).finds(&["probe-stub-loaded", "stub-dependency", "stub-shipped"]);

@@ -103,7 +103,8 @@ fn fetched_no_mutation_of_a_library_or_a_wheel_panics_or_hangs() {
     built.build(
         "int cuInit(int); int hook(void) { return cuInit(0); }",
         r#"mkdir pkg && cd pkg && kernel "$COMMON/kernel.cu" -arch=sm_90 -Xfatbin -compress-all
-           libc_lib kernel.so ../kernel.o "$RUNTIMES/libcudart.so.13" '-Wl,-rpath,$ORIGIN:/build,-z,noseparate-code' && cross x86 i686.so"#,
+           libc_lib kernel.so ../kernel.o "$RUNTIMES/libcudart.so.13" \
+               '-Wl,-rpath,$ORIGIN:/build,-z,noseparate-code' && cross x86 i686.so"#,
     );
     built.pack(WHEEL, &["torch; os_name == 'posix'"]);
     let originals = [("pkg/kernel.so", "so"), ("pkg/i686.so", "so"), (WHEEL, "whl")]

@@ -25,7 +25,8 @@ fn the_built_in_rules_pass_their_own_cases() {
 
 #[test]
 fn a_wrong_case_fails_and_a_rule_without_cases_is_no_pass() {
-    let case = "message = 'm'\nwhere.kind = 'absolute'\n[[case]]\nfindings = 1\nfacts.search-path = [{ kind = 'origin' }]";
+    let case = "message = 'm'\nwhere.kind = 'absolute'\n[[case]]\nfindings = 1
+                facts.search-path = [{ kind = 'origin' }]";
     with_rule(case).run(&["test", "mine.toml"]).exits(1).says("mine.toml:8: expected 1 findings, got 0");
     with_rule("message = 'm'").run(&["test", "mine.toml"]).exits(2).says("no [[case]]");
 }

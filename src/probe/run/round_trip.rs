@@ -229,7 +229,10 @@ impl RoundTrip<'_, '_> {
         for (end, byte) in ends {
             self.child.host("write", json!([end, SPAN, byte]))?;
         }
-        ends.into_iter().try_for_each(|(end, byte)| self.compare(end, byte))
+        for (end, byte) in ends {
+            self.compare(end, byte)?;
+        }
+        Ok(())
     }
 
     fn compare(&mut self, pointer: u64, byte: u8) -> Result<(), Stop> {

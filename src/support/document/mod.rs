@@ -3,10 +3,10 @@
 mod file;
 mod mistake;
 mod section;
-mod spelling;
+pub mod spelling;
 
 pub use file::{Document, embedded};
 pub use mistake::Mistake;
 pub use section::Section;
 pub(crate) use spelling::deserialize_from_text;
-pub use spelling::{FormatVersion, Many, ScalarText, many};
+pub use spelling::{FormatVersion, Many, many};

@@ -39,7 +39,7 @@ macro_rules! deserialize_from_text {
     ($type:ty, $json_type:tt) => {
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                let text = deserializer.deserialize_any($crate::support::document::ScalarText)?;
+                let text = deserializer.deserialize_any($crate::support::document::spelling::ScalarText)?;
                 text.parse().map_err(serde::de::Error::custom)
             }
         }

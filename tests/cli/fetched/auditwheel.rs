@@ -9,7 +9,8 @@ const DRIVER_USER: &str =
 fn built(flags: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     let script = format!(
-        r#"mkdir pkg stubs && cp "$STUBS/libcuda.so" stubs/libcuda.so.1 && libc_lib pkg/ext.so stubs/libcuda.so.1 {flags}"#
+        r#"mkdir pkg stubs && cp "$STUBS/libcuda.so" stubs/libcuda.so.1 &&
+           libc_lib pkg/ext.so stubs/libcuda.so.1 {flags}"#
     );
     sandbox.build(DRIVER_USER, &script);
     sandbox.pack(WHEEL, &[]);
@@ -42,7 +43,8 @@ fn a_repair_that_keeps_an_absolute_runpath_passes_alone_and_fails_here() {
 #[test]
 fn exactly_this_runs_wheel_is_checked_however_the_folder_is_spelled() {
     let sandbox = built(
-        r#""$(mkdir -p x && cd x && outside libmpi.so.40 > /dev/null && echo libmpi.so.40)" -Wl,--no-as-needed libmpi.so.40"#,
+        r#""$(mkdir -p x && cd x && outside libmpi.so.40 > /dev/null && echo libmpi.so.40)" \
+           -Wl,--no-as-needed libmpi.so.40"#,
     );
     sandbox.write(
         "out/demo-0.9-py3-none-linux_x86_64.whl",
@@ -53,7 +55,8 @@ fn exactly_this_runs_wheel_is_checked_however_the_folder_is_spelled() {
         ["-w out", "-wout", "-w=out", "--wheel-dir out", "--wheel-dir=out", "--wheel out", "-w other -w out"]
     {
         let command = format!(
-            "elfcheck --fail-on warning auditwheel --format json repair {spelling} --exclude=libcuda.so.1 --excl 'libmpi*'"
+            "elfcheck --fail-on warning auditwheel --format json repair {spelling} \
+             --exclude=libcuda.so.1 --excl 'libmpi*'"
         );
         let checked = texts(&shell(&sandbox, &command).exits(0).value()["checked"], "input");
         assert!(

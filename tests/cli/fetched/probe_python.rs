@@ -22,7 +22,9 @@ fn extension(declarations: &str, body: &str, init: &str, requirements: &[&str]) 
          static PyModuleDef definition = {{PyModuleDef_HEAD_INIT, \"ext\"}};
          PyMODINIT_FUNC PyInit_ext(void) {{ {body}; return PyModule_Create(&definition); }}"
     );
-    sandbox.build(&source, r#"mkdir pkg && libc_lib pkg/ext.abi3.so "-I$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')""#);
+    let script = r#"include=$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')
+        mkdir pkg && libc_lib pkg/ext.abi3.so "-I$include""#;
+    sandbox.build(&source, script);
     sandbox.write("pkg/__init__.py", init);
     sandbox.pack(WHEEL, requirements);
     sandbox
