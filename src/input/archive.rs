@@ -16,6 +16,7 @@ use super::wheel::{self, Wheel};
 use crate::support::error::{Obstacle, ReadResult};
 use crate::support::gaps::{Gaps, Skip};
 use crate::support::limits::{Limits, enforce};
+use crate::support::pattern::normalise;
 use crate::support::source::{Reader, Source};
 
 pub fn open(
@@ -100,12 +101,14 @@ fn method(compression: CompressionMethod, encrypted: bool) -> Result<Method, Str
         CompressionMethod::STORE => Ok(Method::Stored),
         CompressionMethod::DEFLATE => Ok(Method::Deflate),
         CompressionMethod::BZIP2 => Ok(Method::Bzip2),
+        CompressionMethod::LZMA => Ok(Method::Lzma),
         other => Err(format!("compression method {other} is not supported; repack the wheel with deflate")),
     }
 }
 
 fn escapes(path: &str) -> bool {
-    path.starts_with('/') || path.split('/').any(|part| part == "..")
+    let within_scheme = wheel::data_scheme(path).map_or(path, |(_, rest)| rest);
+    path.starts_with('/') || normalise(within_scheme).is_none()
 }
 
 /// Members that share their bytes are how a small archive inflates without end.

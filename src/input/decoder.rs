@@ -13,6 +13,7 @@ pub enum Method {
     Stored,
     Deflate,
     Bzip2,
+    Lzma,
 }
 
 pub struct Decoder {
@@ -29,24 +30,26 @@ enum Codec {
     Stored,
     Deflate(Inflater),
     Bzip2(bzip2::Decompress),
+    Lzma(liblzma::stream::Stream),
 }
 
 impl Decoder {
-    pub fn new(method: Method, compressed: Range<u64>) -> ReadResult<Self> {
+    pub fn new(method: Method, archive: &dyn Source, mut compressed: Range<u64>) -> ReadResult<Self> {
         let codec = match method {
             Method::Stored => Codec::Stored,
             Method::Deflate => Codec::Deflate(Inflater::new()?),
             Method::Bzip2 => Codec::Bzip2(bzip2::Decompress::new(false)),
+            Method::Lzma => Codec::Lzma(lzma_stream(archive, &mut compressed)?),
         };
         Ok(Self { codec, position: 0, remaining: compressed, buffer: Vec::new(), buffered: 0..0 })
     }
 
-    /// A second decoder at the same position. bzip2 has no way to copy its state.
+    /// A second decoder at the same position. bzip2 and LZMA have no way to copy their state.
     pub fn fork(&self) -> Option<Self> {
         let codec = match &self.codec {
             Codec::Stored => Codec::Stored,
             Codec::Deflate(inflater) => Codec::Deflate(inflater.fork()?),
-            Codec::Bzip2(_) => return None,
+            Codec::Bzip2(_) | Codec::Lzma(_) => return None,
         };
         let remaining = self.remaining.clone();
         Some(Self { codec, position: self.position, remaining, buffer: Vec::new(), buffered: 0..0 })
@@ -89,10 +92,26 @@ impl Decoder {
                 stream.decompress(input, output).map_err(|_| corrupt())?;
                 ((stream.total_in() - before.0) as usize, (stream.total_out() - before.1) as usize)
             }
+            Codec::Lzma(stream) => {
+                let before = (stream.total_in(), stream.total_out());
+                stream.process(input, output, liblzma::stream::Action::Run).map_err(|_| corrupt())?;
+                ((stream.total_in() - before.0) as usize, (stream.total_out() - before.1) as usize)
+            }
         };
         self.buffered.start += consumed;
         Ok((consumed, produced))
     }
+}
+
+/// A zip's LZMA data starts with a version, the size of the properties, and those. This takes them off.
+fn lzma_stream(archive: &dyn Source, compressed: &mut Range<u64>) -> ReadResult<liblzma::stream::Stream> {
+    const HEADER_SIZE: u64 = 9;
+    let header = archive.read_up_to(compressed.start, HEADER_SIZE.min(compressed.end - compressed.start))?;
+    let [_, _, 5, 0, ref properties @ ..] = header[..] else { return Err(corrupt()) };
+    let mut filters = liblzma::stream::Filters::new();
+    filters.lzma1_properties(properties).map_err(|_| corrupt())?;
+    compressed.start += HEADER_SIZE;
+    liblzma::stream::Stream::new_raw_decoder(&filters).map_err(|_| corrupt())
 }
 
 fn corrupt() -> ReadError {

@@ -59,7 +59,7 @@ impl Member {
             );
         }
         let state = State {
-            frontier: Decoder::new(location.method, compressed.clone())?,
+            frontier: Decoder::new(location.method, &*archive, compressed.clone())?,
             crc: crc32fast::Hasher::new(),
             head: Vec::new(),
             checkpoints: Vec::new(),
@@ -105,8 +105,10 @@ impl Member {
             Some(index) => Some(state.cursors.remove(index)),
             None => checkpoint.and_then(Decoder::fork),
         };
-        let mut cursor =
-            resumed.map_or_else(|| Decoder::new(self.location.method, self.compressed.clone()), Ok)?;
+        let mut cursor = resumed.map_or_else(
+            || Decoder::new(self.location.method, &*self.archive, self.compressed.clone()),
+            Ok,
+        )?;
         while cursor.position < offset {
             let piece = piece_of(&mut state.scratch, offset - cursor.position);
             cursor.fill(&*self.archive, piece)?;
@@ -172,6 +174,7 @@ mod tests {
     fn member(content: &[u8], method: Method, crc32: u32) -> Member {
         let mut archive = [&b"PK\x03\x04"[..], &[0; 26]].concat();
         match method {
+            Method::Lzma => unreachable!("Python writes these in tests/cli/oddities.rs"),
             Method::Stored => archive.write_all(content),
             Method::Deflate => flate2::write::DeflateEncoder::new(&mut archive, flate2::Compression::fast())
                 .write_all(content),

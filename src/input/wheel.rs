@@ -4,10 +4,19 @@ use super::entry::Entry;
 use crate::support::error::{Obstacle, ReadResult};
 use crate::support::gaps::Gaps;
 use crate::support::limits::METADATA_SIZE;
-use crate::support::pattern::file_name;
+use crate::support::pattern::{file_name, normalise};
 
 /// Stands for `lib/python3.N/site-packages` of any N.
 pub const SITE_PACKAGES: &str = "lib/python3/site-packages";
+
+/// How their platform tags start, and their names with an article.
+const OTHER_SYSTEMS: [(&str, &str); 5] = [
+    ("win", "a Windows"),
+    ("macosx", "a macOS"),
+    ("android", "an Android"),
+    ("ios", "an iOS"),
+    ("pyodide", "a Pyodide"),
+];
 
 /// Empty for a folder or a single file.
 #[derive(Default)]
@@ -91,9 +100,7 @@ impl Wheel {
     pub fn other_system(&self) -> Option<&'static str> {
         let all =
             |prefix| !self.tags.is_empty() && self.tags.iter().all(|tag| tag.platform.starts_with(prefix));
-        [("win", "Windows"), ("macosx", "macOS")]
-            .into_iter()
-            .find_map(|(prefix, name)| all(prefix).then_some(name))
+        OTHER_SYSTEMS.into_iter().find_map(|(prefix, name)| all(prefix).then_some(name))
     }
 }
 
@@ -108,8 +115,7 @@ fn parse_file_name(name: &str) -> Option<(&str, &str)> {
         let plain = tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         plain
             && (tag == "any"
-                || tag.starts_with("win")
-                || tag.starts_with("macosx")
+                || OTHER_SYSTEMS.iter().any(|(prefix, _)| tag.starts_with(prefix))
                 || machine_of(tag).is_some())
     };
     let tags_start = stem.rmatch_indices('-').nth(2)?.0 + 1;
@@ -188,8 +194,7 @@ pub fn installed_path(path: &str) -> String {
         Some(("data", rest)) => ("", rest),
         _ => (SITE_PACKAGES, path),
     };
-    let parts = base.split('/').chain(rest.split('/'));
-    parts.filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/")
+    normalise(&format!("{base}/{rest}")).unwrap_or_default()
 }
 
 pub fn has_wheel_suffix(name: &str) -> bool {

@@ -111,18 +111,3 @@ impl Layout {
         self.by_path.get(self.links.get(&path).unwrap_or(&path)).copied()
     }
 }
-
-/// Removes `.` and `..` from a path that may leave the input.
-pub fn normalise(path: &str) -> Option<String> {
-    let mut parts = Vec::new();
-    for part in path.split('/') {
-        match part {
-            "" | "." => {}
-            ".." => {
-                parts.pop()?;
-            }
-            _ => parts.push(part),
-        }
-    }
-    Some(parts.join("/"))
-}

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use super::layout::{self, Layout, Node, Other};
+use super::layout::{Layout, Node, Other};
 use super::libc::{Libc, NeedTag};
 use super::scope::{Member, Scope};
 use super::search::{Found, Search};
@@ -12,7 +12,7 @@ use super::walk::Walker;
 use super::{roots, search_path};
 use crate::input::wheel::SITE_PACKAGES;
 use crate::model::{FileId, PerFile, Set};
-use crate::support::pattern::file_name;
+use crate::support::pattern::{file_name, normalise};
 
 pub struct Loader {
     pub set: Set,
@@ -114,7 +114,7 @@ impl Loader {
 
     /// Where a path from `$ORIGIN` leads within site-packages, whether or not the set has that folder.
     pub fn in_site_packages(&self, file: FileId, path: &str) -> Option<String> {
-        let path = layout::normalise(&search_path::expand(path, self.set[file].folder(), self.libc)?)?;
+        let path = normalise(&search_path::expand(path, self.set[file].folder(), self.libc)?)?;
         Some(path.strip_prefix(SITE_PACKAGES)?.strip_prefix('/')?.into())
     }
 

@@ -62,7 +62,7 @@ impl<'a> Inputs<'a> {
 
 fn read(package: Package, reading: &Reading, gaps: &mut Gaps) -> Option<Distribution> {
     if let Some(system) = package.wheel.other_system() {
-        gaps.skip(&package.name, None, Skip::OtherSystem, format!("a {system} wheel"));
+        gaps.skip(&package.name, None, Skip::OtherSystem, format!("{system} wheel"));
         return None;
     }
     let distribution = Distribution::read(package, reading, gaps);

@@ -67,7 +67,7 @@ fn a_corrupt_member_is_named() {
     member_is_refused(Member { stored: vec![0xff; 64], ..sound_member() }, "corrupt");
     member_is_refused(Member { size: 1 << 20, ..sound_member() }, "fewer bytes than");
     member_is_refused(Member { flags: 1, ..sound_member() }, "encrypted");
-    member_is_refused(Member { method: 14, ..sound_member() }, "not supported");
+    member_is_refused(Member { method: 93, ..sound_member() }, "not supported");
     let mut no_magic = Member::packed("demo/ext.so", &Elf::default().build(), Method::Stored, 0);
     no_magic.stored[0] = 0;
     member_is_refused(no_magic, "CRC");

@@ -1,7 +1,7 @@
 //! Ordinary oddities get the clean file's verdict.
 
 use crate::support::elf::{NEEDED, RPATH, RUNPATH, without_section_headers};
-use crate::support::{Elf, Member, Method, Sandbox, WHEEL, Zip};
+use crate::support::{Elf, Member, Method, Outcome, Sandbox, WHEEL, Zip};
 
 const FAULT: &[&str] = &["absolute-search-path"];
 
@@ -79,11 +79,12 @@ fn of_members_with_one_name_the_last_is_judged() {
 fn wheels_for_other_systems_are_named_and_skipped() {
     let sandbox = Sandbox::new();
     for (name, system) in [
-        ("demo-1.0-cp312-cp312-win_amd64.whl", "Windows"),
-        ("demo-1.0-cp312-abi3-macosx_14_0_arm64.whl", "macOS"),
+        ("demo-1.0-cp312-cp312-win_amd64.whl", "a Windows"),
+        ("demo-1.0-cp312-abi3-macosx_14_0_arm64.whl", "a macOS"),
+        ("demo-1.0-cp313-cp313-android_24_x86_64.whl", "an Android"),
     ] {
         sandbox.write(name, Zip::wheel(&[("demo/ext.so", b"\xcf\xfa\xed\xfe".into())]).build());
-        sandbox.run(&[name]).exits(0).says(&format!("a {system} wheel"));
+        sandbox.run(&[name]).exits(0).says(&format!("{system} wheel"));
     }
 }
 
@@ -172,4 +173,22 @@ fn musl_skips_what_glibc_takes_from_the_working_directory() {
         sandbox.write(&name, &wheel);
         sandbox.json(&[&name]).finds(expected);
     }
+}
+
+#[test]
+fn lzma_members_are_read() {
+    let sandbox = Sandbox::new();
+    let exports = (0..60_000).map(|number| format!("function_{number}")).collect();
+    sandbox.write("ext.so", Elf { exports, ..Elf::faulty() }.build());
+    let pack = "import sys, zipfile; zipfile.ZipFile(sys.argv[1], 'w', zipfile.ZIP_LZMA).write('ext.so')";
+    Outcome::of(sandbox.command("python3").args(["-c", pack, WHEEL])).exits(0);
+    sandbox.json(&[WHEEL, "--require-symbol", "function_59999"]).finds(FAULT);
+}
+
+#[test]
+fn a_name_may_step_back_inside_the_wheel() {
+    let sandbox = Sandbox::new();
+    let extension = Elf::default().with(NEEDED, "libfoo.so").with(RUNPATH, "$ORIGIN").build();
+    sandbox.wheel(&[("p/a/../m.so", extension), ("p/libfoo.so", Elf::default().build())]);
+    sandbox.json(&[WHEEL]).exits(0).finds(&[]);
 }
