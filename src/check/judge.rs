@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::result::{Checked, Report, RuleText};
 use crate::config::{Config, Layer, Settings};
+use crate::input::Kind;
 use crate::model::FileId;
 use crate::model::finding::{Finding, Level};
 use crate::probe::Probed;
@@ -46,7 +47,7 @@ impl<'a> Judge<'a> {
             let known = Knowledge { subject, files: &files, probes, expect: &settings.expect };
             let view = View::new(&known);
             let rules = config.rules.rules.iter().zip(&mut rows_seen);
-            for (rule, seen) in rules.filter(|(rule, _)| rule.scope() == scope) {
+            for (rule, seen) in rules.filter(|(rule, _)| rule.scope() == scope && applies(rule, subject)) {
                 let outcome = rule.run(&view, &settings.params(rule), &group);
                 *seen = outcome.rows_seen.max(*seen);
                 hits.extend(outcome.hits.into_iter().map(|hit| (rule, hit)));
@@ -68,6 +69,12 @@ impl<'a> Judge<'a> {
         let idle = config.rules.rules.iter().zip(rows_seen).filter(|(_, rows)| *rows == Some(0));
         for note in idle.filter_map(|(rule, _)| rule.when_empty.as_ref()) {
             gaps.skip(input, None, Skip::IdleRule, note);
+        }
+        if package.kind == Kind::Folder {
+            let off = config.rules.rules.iter().filter(|rule| rule.wheels_only).map(|rule| rule.id.as_str());
+            let reason =
+                format!("a folder has no wheel metadata, which turns off {}", Vec::from_iter(off).join(", "));
+            gaps.skip(input, None, Skip::NoMetadata, reason);
         }
 
         hits.sort_by_key(|(_, hit)| hit.file);
@@ -113,7 +120,7 @@ impl<'a> Judge<'a> {
         let expect = layer.expect.narrowed(&settings.expect);
         let known = Knowledge { subject, files, probes, expect: &expect };
         let (view, mut hits) = (View::new(&known), Vec::new());
-        let rules = self.config.rules.rules.iter();
+        let rules = self.config.rules.rules.iter().filter(|rule| applies(rule, subject));
         for rule in rules.filter(|rule| rule.scope() == Scope::Input && rule.enforces_an_expectation(&view)) {
             for mut hit in rule.run(&view, &settings.params(rule), files).hits {
                 if hit.file.is_none() {
@@ -188,4 +195,8 @@ impl<'a> Judge<'a> {
             ..report
         }
     }
+}
+
+fn applies(rule: &Rule, subject: Subject) -> bool {
+    !rule.wheels_only || subject.package().kind == Kind::Wheel
 }

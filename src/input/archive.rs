@@ -27,11 +27,18 @@ pub fn open(
     gaps: &mut Gaps,
 ) -> ReadResult<Package> {
     let starts_as_zip = source.read_up_to(0, 2)? == b"PK";
+    if foreign::is_tar(&*source)? {
+        return Err(Obstacle::NotAnInput.because("not a wheel: it is a tar archive; unpack it, or use zip"));
+    }
     let archive = match ZipArchive::new(BufReader::with_capacity(16 << 10, Reader::new(&*source))) {
         // A cut-off archive can end in a stored zip, whose directory must not pass for its own.
         Ok(archive) if starts_as_zip && archive.offset() != 0 => {
             return Err(Obstacle::Corrupt
                 .because("the zip archive is truncated or damaged: its directory is misplaced"));
+        }
+        // Only a launcher's `#!` line is known to hold nothing else.
+        Ok(archive) if archive.offset() != 0 && source.read_up_to(0, 2)? != b"#!" => {
+            return Err(Obstacle::NotAnInput.because("not a wheel: it only ends in a zip archive; unpack it"));
         }
         Ok(archive) => archive,
         Err(error) if starts_as_zip => {
@@ -53,10 +60,11 @@ pub fn open(
 
     let mut entries = Vec::new();
     let mut extents = Vec::new();
-    let mut total_size = 0u64;
+    let (mut total_size, mut last_record) = (0u64, None);
     for index in 0..archive.len() {
         let member =
             archive.by_index_data(index).map_err(|error| Obstacle::Corrupt.because(error.to_string()))?;
+        last_record = last_record.max(Some(member.central_header_start()));
         let path = member.name().unwrap_or_else(|_| String::from_utf8_lossy(member.name_raw()));
         if escapes(&path) {
             let reason = "the member's name leads outside the installation folder; pip refuses such a wheel";
@@ -88,6 +96,7 @@ pub fn open(
             }
         }
     }
+    refuse_uncounted(&*source, archive.central_directory_start(), last_record)?;
     refuse_overlaps(extents, &entries)?;
     drop(archive);
     drop_overwritten(&mut entries);
@@ -109,6 +118,24 @@ fn method(compression: CompressionMethod, encrypted: bool) -> Result<Method, Str
 fn escapes(path: &str) -> bool {
     let within_scheme = wheel::data_scheme(path).map_or(path, |(_, rest)| rest);
     path.starts_with('/') || normalise(within_scheme).is_none()
+}
+
+/// pip reads the directory to its end, whatever number the end record gives.
+fn refuse_uncounted(source: &dyn Source, directory: u64, last_record: Option<u64>) -> ReadResult<()> {
+    const RECORD_SIZE: u64 = 46;
+    let mut next = directory;
+    if let Some(start) = last_record {
+        // The lengths of its name, its extra field and its comment.
+        let lengths = source.read_up_to(start + 28, 6)?;
+        let lengths = lengths.as_chunks().0.iter().map(|pair| u64::from(u16::from_le_bytes(*pair)));
+        next = start + RECORD_SIZE + lengths.sum::<u64>();
+    }
+    if source.read_up_to(next, 4)? == b"PK\x01\x02" {
+        let reason =
+            "the zip archive is damaged: its directory holds more members than its end record counts";
+        return Err(Obstacle::Corrupt.because(reason));
+    }
+    Ok(())
 }
 
 /// Members that share their bytes are how a small archive inflates without end.

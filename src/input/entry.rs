@@ -9,6 +9,7 @@ use crate::support::source::{DiskFile, Source};
 
 pub const ELF_MAGIC: &[u8] = b"\x7fELF";
 
+#[derive(Clone)]
 pub struct Entry {
     pub path: String,
     /// The path under the installation prefix, which is what `$ORIGIN` sees.
@@ -17,6 +18,7 @@ pub struct Entry {
     pub(super) origin: Origin,
 }
 
+#[derive(Clone)]
 pub(super) enum Origin {
     Disk(PathBuf),
     Archive(Arc<dyn Source>, member::Location),
@@ -30,6 +32,17 @@ impl Entry {
         })
     }
 
+    pub fn compute_checksum(&self) -> ReadResult<u32> {
+        let (source, mut hasher, mut offset) = (self.open()?, crc32fast::Hasher::new(), 0);
+        while offset < source.size() {
+            let piece = source.read_up_to(offset, 1 << 20)?;
+            hasher.update(&piece);
+            offset += piece.len() as u64;
+        }
+        Ok(hasher.finalize())
+    }
+
+    /// The one that its archive records.
     pub fn checksum(&self) -> Option<u32> {
         match &self.origin {
             Origin::Disk(_) => None,

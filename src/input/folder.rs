@@ -1,6 +1,7 @@
 //! Walks a build tree. A file and its symbolic links count once.
 
 use std::collections::{HashMap, VecDeque};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
@@ -16,16 +17,14 @@ struct Walk<'a> {
     root: &'a Path,
     gaps: &'a mut Gaps,
     tree: Package,
-    wheels: Vec<PathBuf>,
     /// The name in the tree of each file and folder met, by its real path.
     seen: HashMap<PathBuf, String>,
     links: VecDeque<PathBuf>,
 }
 
-/// The folder's loose files, and the paths of its wheels.
-pub fn walk(root: &Path, gaps: &mut Gaps) -> (Package, Vec<PathBuf>) {
+pub fn walk(root: &Path, gaps: &mut Gaps) -> Package {
     let tree = Package::empty(&root.to_string_lossy(), Kind::Folder, root.into());
-    let mut walk = Walk { root, gaps, tree, wheels: vec![], seen: HashMap::new(), links: VecDeque::new() };
+    let mut walk = Walk { root, gaps, tree, seen: HashMap::new(), links: VecDeque::new() };
     let real_root = root.canonicalize().unwrap_or_else(|_| root.into());
     walk.descend(root, &real_root);
     // Links come last, so that a file goes by its own name where it has one in the tree.
@@ -37,13 +36,17 @@ pub fn walk(root: &Path, gaps: &mut Gaps) -> (Package, Vec<PathBuf>) {
             }
             Ok(real) if real_root.starts_with(&real) => {}
             Ok(real) => walk.descend(&link, &real),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                let reason = format!("the link cannot be followed: {error}");
+                walk.gaps.refuse(&walk.tree.name, Some(&name), Obstacle::Io.because(reason));
+            }
             Err(_) if is_library_path(&name) || has_wheel_suffix(&name) => {
                 walk.gaps.skip(&walk.tree.name, Some(&name), Skip::DeadLink, "a link that leads nowhere");
             }
             Err(_) => {}
         }
     }
-    (walk.tree, walk.wheels)
+    walk.tree
 }
 
 impl Walk<'_> {
@@ -80,9 +83,7 @@ impl Walk<'_> {
                 }
             } else {
                 self.seen.insert(item.path().into(), name.clone());
-                if metadata.is_file() && has_wheel_suffix(&name) {
-                    self.wheels.push(path);
-                } else if metadata.is_file() {
+                if metadata.is_file() {
                     let (size, origin) = (metadata.len(), Origin::Disk(path));
                     self.tree.entries.push(Entry { path: name.clone(), installed: name, size, origin });
                 }

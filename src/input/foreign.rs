@@ -28,3 +28,23 @@ pub fn describe(source: &dyn Source) -> ReadResult<&'static str> {
         _ => "data in an unknown format",
     })
 }
+
+pub fn is_tar(source: &dyn Source) -> ReadResult<bool> {
+    Ok(source.read_up_to(0, 2)? != b"PK" && source.read_up_to(257, 5)? == b"ustar")
+}
+
+/// Goes by content, since a wheel's name is often too long for a tar header.
+pub fn tar_holds_zip(source: &dyn Source) -> ReadResult<bool> {
+    const BLOCK: u64 = 512;
+    let mut header = 0u64;
+    loop {
+        let digits = source.read_up_to(header.saturating_add(124), 11)?;
+        let Ok(size) = u64::from_str_radix(String::from_utf8_lossy(&digits).trim(), 8) else {
+            return Ok(false);
+        };
+        if size > 0 && source.read_up_to(header + BLOCK, 4)? == b"PK\x03\x04" {
+            return Ok(true);
+        }
+        header += BLOCK + size.next_multiple_of(BLOCK);
+    }
+}

@@ -7,42 +7,63 @@ use super::block_cache::BlockCache;
 use super::entry::{ELF_MAGIC, Entry, Origin};
 use super::package::{Kind, Package};
 use super::wheel::has_wheel_suffix;
-use super::{archive, folder};
+use super::{archive, folder, foreign};
 use crate::support::error::{Obstacle, ReadResult};
-use crate::support::gaps::Gaps;
-use crate::support::limits::Limits;
-use crate::support::pattern::file_name;
+use crate::support::gaps::{Gaps, Skip};
+use crate::support::limits::{ARCHIVE_NESTING, Limits, enforce};
+use crate::support::pattern::{file_name, has_suffix};
 use crate::support::source::{DiskFile, Source};
+
+const COMPRESSED_TARS: [&str; 5] = [".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".tar.zst"];
 
 pub struct Packages<'a> {
     limits: &'a Limits,
     /// The next one is last.
     pending: Vec<Pending>,
+    /// What the archives inside the current archive have inflated to, so that nesting cannot multiply it.
+    nested_size: u64,
 }
 
 enum Pending {
     Path(PathBuf),
-    Nested { name: String, outer: PathBuf, entry: Entry },
+    Inner(Inner),
     Open(Package),
+}
+
+/// An archive inside a folder or another archive.
+struct Inner {
+    name: String,
+    /// The file on disk that holds it.
+    location: PathBuf,
+    entry: Entry,
+    depth: usize,
+    /// It is a wheel's own data, of which only further wheels are checked.
+    is_data: bool,
 }
 
 impl<'a> Packages<'a> {
     pub fn under(path: &Path, limits: &'a Limits) -> Self {
-        Self { limits, pending: vec![Pending::Path(path.into())] }
+        Self { limits, pending: vec![Pending::Path(path.into())], nested_size: 0 }
     }
 
     /// What cannot be opened on the way goes into `gaps`.
     pub fn next(&mut self, gaps: &mut Gaps) -> Option<Package> {
         loop {
-            let (opened, name) = match self.pending.pop()? {
+            match self.pending.pop()? {
                 Pending::Open(package) => return Some(package),
-                Pending::Path(path) => (self.open_path(&path, gaps), path.to_string_lossy().into()),
-                Pending::Nested { name, outer, entry } => {
-                    (self.open_nested(&name, outer, &entry, gaps), name)
+                Pending::Path(path) => {
+                    if let Err(error) = self.open_path(&path, gaps) {
+                        gaps.refuse(&path.to_string_lossy(), None, error);
+                    }
                 }
-            };
-            if let Err(error) = opened {
-                gaps.refuse(&name, None, error);
+                Pending::Inner(inner) => match self.open_inner(&inner, gaps) {
+                    // A test suite's data is often broken on purpose, and no installer opens it.
+                    Err(error) if inner.is_data && error.kind != Obstacle::PastLimit => {
+                        gaps.skip(&inner.name, None, Skip::UnopenedArchive, error.to_string());
+                    }
+                    Err(error) => gaps.refuse(&inner.name, None, error),
+                    Ok(()) => {}
+                },
             }
         }
     }
@@ -50,9 +71,8 @@ impl<'a> Packages<'a> {
     fn open_path(&mut self, path: &Path, gaps: &mut Gaps) -> ReadResult<()> {
         let metadata = std::fs::metadata(path)?;
         if metadata.is_dir() {
-            let (tree, archives) = folder::walk(path, gaps);
-            self.pending.extend(archives.into_iter().rev().map(Pending::Path));
-            self.pending.push(Pending::Open(tree));
+            let tree = folder::walk(path, gaps);
+            self.queue(tree, 0, false, gaps);
             return Ok(());
         }
         if !metadata.is_file() {
@@ -68,32 +88,70 @@ impl<'a> Packages<'a> {
             return Ok(());
         }
         let package = archive::open(&name, path.into(), Arc::new(source), self.limits, gaps)?;
-        if package.wheel.has_dist_info || has_wheel_suffix(&name) {
-            self.pending.push(Pending::Open(package));
-        } else {
-            self.open_artifact(package);
+        self.queue(package, 1, false, gaps);
+        Ok(())
+    }
+
+    fn open_inner(&mut self, inner: &Inner, gaps: &mut Gaps) -> ReadResult<()> {
+        let Inner { name, entry, depth, .. } = inner;
+        if *depth > ARCHIVE_NESTING {
+            let reason = format!("archives nest past the limit of {ARCHIVE_NESTING} levels");
+            return Err(Obstacle::PastLimit.because(reason));
         }
-        Ok(())
-    }
-
-    /// A CI artifact: a zip of wheels, and perhaps of loose files too.
-    fn open_artifact(&mut self, mut artifact: Package) {
-        let wheels = artifact.entries.extract_if(.., |entry| has_wheel_suffix(&entry.path));
-        let nested = |entry: Entry| Pending::Nested {
-            name: format!("{}/{}", artifact.name, entry.path),
-            outer: artifact.location.clone(),
-            entry,
-        };
-        let wheels: Vec<_> = wheels.map(nested).collect();
-        self.pending.push(Pending::Open(Package { kind: Kind::Folder, ..artifact }));
-        self.pending.extend(wheels.into_iter().rev());
-    }
-
-    fn open_nested(&mut self, name: &str, outer: PathBuf, entry: &Entry, gaps: &mut Gaps) -> ReadResult<()> {
+        self.nested_size = if *depth == 0 { 0 } else { self.nested_size.saturating_add(entry.size) };
+        let what = "the size of the archives inside one archive, in bytes,";
+        enforce(what, self.nested_size, self.limits.inflated_size, "--max-inflated-size")?;
         let source = entry.open()?;
+        if has_suffix(name, ".tar") && !foreign::tar_holds_zip(&*source)? {
+            return Ok(());
+        }
         source.verify()?;
-        let package = archive::open(name, outer, Arc::new(BlockCache::new(source)), self.limits, gaps)?;
-        self.pending.push(Pending::Open(package));
+        let source = if *depth == 0 { source.into() } else { Arc::new(BlockCache::new(source)) as Arc<_> };
+        let mut own = Gaps::default();
+        let package = archive::open(name, inner.location.clone(), source, self.limits, &mut own)?;
+        if !inner.is_data || has_wheel_suffix(name) {
+            gaps.skipped.append(&mut own.skipped);
+            gaps.unreadable.append(&mut own.unreadable);
+        }
+        self.queue(package, depth + 1, inner.is_data, gaps);
         Ok(())
+    }
+
+    /// Queues a package and the archives in it. A zip without metadata, such as a CI artifact, is a folder.
+    fn queue(&mut self, mut package: Package, depth: usize, is_data: bool, gaps: &mut Gaps) {
+        let is_wheel = depth > 0 && (package.wheel.has_dist_info || has_wheel_suffix(&package.name));
+        let is_archive = |path: &str| [".whl", ".zip", ".tar"].iter().any(|suffix| has_suffix(path, suffix));
+        // What is no proper wheel may be a renamed artifact.
+        let holds_data =
+            is_data || (is_wheel && package.wheel.has_dist_info && has_wheel_suffix(&package.name));
+        let mut inner = Vec::new();
+        for entry in &package.entries {
+            if is_archive(&entry.path) {
+                let (name, location) = match &entry.origin {
+                    Origin::Disk(path) => (path.to_string_lossy().into(), path.clone()),
+                    Origin::Archive(..) => {
+                        (format!("{}/{}", package.name, entry.path), package.location.clone())
+                    }
+                };
+                inner.push(Pending::Inner(Inner {
+                    name,
+                    location,
+                    entry: entry.clone(),
+                    depth,
+                    is_data: holds_data,
+                }));
+            } else if !holds_data && COMPRESSED_TARS.iter().any(|suffix| has_suffix(&entry.path, suffix)) {
+                let reason = "a compressed tar, such as an sdist, is not opened";
+                gaps.skip(&package.name, Some(&entry.path), Skip::UnopenedArchive, reason);
+            }
+        }
+        if !is_wheel {
+            package.kind = Kind::Folder;
+            package.entries.retain(|entry| !has_wheel_suffix(&entry.path));
+        }
+        // A folder's own files come before its wheels, and an artifact's after.
+        let own = (is_wheel || !is_data).then_some(Pending::Open(package));
+        let (first, last) = if is_wheel || depth == 0 { (own, None) } else { (None, own) };
+        self.pending.extend(last.into_iter().chain(inner.into_iter().rev()).chain(first));
     }
 }

@@ -4,7 +4,7 @@ use super::entry::Entry;
 use crate::support::error::{Obstacle, ReadResult};
 use crate::support::gaps::Gaps;
 use crate::support::limits::METADATA_SIZE;
-use crate::support::pattern::{file_name, normalise};
+use crate::support::pattern::{file_name, has_suffix, normalise};
 
 /// Stands for `lib/python3.N/site-packages` of any N.
 pub const SITE_PACKAGES: &str = "lib/python3/site-packages";
@@ -198,5 +198,5 @@ pub fn installed_path(path: &str) -> String {
 }
 
 pub fn has_wheel_suffix(name: &str) -> bool {
-    name.rsplit_once('.').is_some_and(|(_, suffix)| suffix.eq_ignore_ascii_case("whl"))
+    has_suffix(name, ".whl")
 }

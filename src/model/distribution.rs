@@ -33,7 +33,7 @@ pub struct Distribution {
 pub struct File {
     pub path: String,
     pub installed: String,
-    /// The size and, in an archive, the checksum.
+    /// The size and the checksum, which a file on disk has only where its size does not tell it apart.
     pub fingerprint: (u64, Option<u32>),
     pub elf: Elf,
     pub cuda: Cuda,
@@ -103,7 +103,22 @@ impl Distribution {
                 }
             }
         }
+        fingerprint_lookalikes(&mut files, &package);
         Self { files, impostors, unreadable, ..Self::empty(package) }
+    }
+}
+
+fn fingerprint_lookalikes(files: &mut [File], package: &Package) {
+    let mut alike = HashMap::<_, Vec<_>>::new();
+    for file in files.iter_mut().filter(|file| file.fingerprint.1.is_none() && file.elf.soname.is_some()) {
+        alike.entry((file.elf.soname.clone(), file.fingerprint.0)).or_default().push(file);
+    }
+    let lookalikes = alike.into_values().filter(|group| group.len() > 1).flatten();
+    let mut by_path: HashMap<_, _> = lookalikes.map(|file| (file.path.clone(), file)).collect();
+    for entry in &package.entries {
+        if let Some(file) = by_path.get_mut(&entry.path) {
+            file.fingerprint.1 = entry.compute_checksum().ok();
+        }
     }
 }
 

@@ -56,6 +56,9 @@ pub struct RuleFile {
     pub unchecked_where: Option<Spanned<Node>>,
     /// A note for an input where the rule applies and its table has no row.
     pub when_empty: Option<String>,
+    /// It needs a wheel's tags or dependencies. It then runs on wheels only, and a folder's report says so.
+    #[serde(default)]
+    pub wheels_only: bool,
     /// Other wordings. The first whose condition holds is used.
     #[serde(default)]
     pub variant: Vec<VariantSyntax>,

@@ -13,8 +13,10 @@ pub enum Skip {
     NotElf,
     DuplicateMember,
     DeadLink,
+    UnopenedArchive,
     /// A rule applies, and its table has no row.
     IdleRule,
+    NoMetadata,
     NotProbed,
 }
 

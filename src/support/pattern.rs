@@ -55,3 +55,9 @@ pub fn normalise(path: &str) -> Option<String> {
     }
     Some(parts.join("/"))
 }
+
+/// In any letter case.
+pub fn has_suffix(name: &str, suffix: &str) -> bool {
+    let start = name.len().checked_sub(suffix.len());
+    start.and_then(|start| name.get(start..)).is_some_and(|end| end.eq_ignore_ascii_case(suffix))
+}

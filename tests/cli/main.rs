@@ -4,6 +4,7 @@
 
 mod action;
 mod config;
+mod containers;
 mod damage;
 mod docs;
 mod fetched;

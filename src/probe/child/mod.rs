@@ -4,6 +4,7 @@ mod libraries;
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::fd::FromRawFd;
+use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
 
 use serde::Deserialize;
@@ -14,7 +15,8 @@ use libraries::Libraries;
 
 /// Serves requests if this process is a probe's child, and says whether it was.
 pub fn serve_if_child() -> bool {
-    if std::env::var_os(MARKER).is_none() {
+    // The variable alone may have leaked into a real check, which must then not pass for having said nothing.
+    if std::env::var_os(MARKER).is_none() || std::env::args_os().len() > 1 || !has_channel() {
         return false;
     }
     // SAFETY: the parent put a socket there, and nothing else in this process uses that descriptor.
@@ -40,4 +42,8 @@ pub fn serve_if_child() -> bool {
         }
     }
     true
+}
+
+fn has_channel() -> bool {
+    std::fs::metadata(format!("/proc/self/fd/{CHANNEL}")).is_ok_and(|channel| channel.file_type().is_socket())
 }
