@@ -33,6 +33,8 @@ pub struct Elf {
     pub executable_stack: Option<bool>,
     /// The largest page size that every load segment allows.
     pub alignment: Option<u64>,
+    /// The same by their places alone.
+    pub layout_alignment: Option<u64>,
     pub symbols: SymbolTable,
     pub version_needs: Vec<VersionNeed>,
     pub version_definitions: Vec<String>,
@@ -88,6 +90,7 @@ fn read_class<H: FileHeader<Endian = Endianness>>(
     elf.kind = image.kind(elf.sections.iter().flatten().any(is_placeholder_code));
     if elf.kind.runs_on_host() {
         elf.alignment = image.alignment(&mut elf.defects)?;
+        elf.layout_alignment = image.layout_alignment();
         elf.executable_stack = image.has_executable_stack();
         elf.interpreter = image.interpreter()?;
         read_dynamic(&image, &mut elf)?;

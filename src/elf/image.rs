@@ -30,6 +30,7 @@ pub struct Segment {
     offset: u64,
     pub address: u64,
     pub file_size: u64,
+    pub memory_size: u64,
     alignment: u64,
 }
 
@@ -66,6 +67,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
                 offset: segment.p_offset(endian).into(),
                 address: segment.p_vaddr(endian).into(),
                 file_size: segment.p_filesz(endian).into(),
+                memory_size: segment.p_memsz(endian).into(),
                 alignment: segment.p_align(endian).into(),
             })
             .collect();
@@ -136,6 +138,18 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
             defects.push(DefectKind::MissingTable.with("the file has no load segment"));
         }
         Ok(alignment)
+    }
+
+    /// The largest page size that the load segments' places allow, whatever alignment they declare.
+    pub fn layout_alignment(&self) -> Option<u64> {
+        let loads: Vec<_> = self.loads().collect();
+        let congruences = loads.iter().map(|load| load.address.wrapping_sub(load.offset).trailing_zeros());
+        // A page that two segments share gets the later one's permissions.
+        let apart = loads.windows(2).map(|pair| {
+            let last_byte = pair[0].address.saturating_add(pair[0].memory_size).saturating_sub(1);
+            (last_byte ^ pair[1].address).checked_ilog2().unwrap_or(0)
+        });
+        congruences.chain(apart).min().map(|bits| 1 << bits.min(62))
     }
 
     /// `None` without PT_GNU_STACK.

@@ -5,6 +5,7 @@ use super::pass;
 use crate::elf::{self, Elf};
 use crate::support::error::ReadResult;
 use crate::support::limits::Limits;
+use crate::support::pattern::file_name;
 use crate::support::source::Source;
 
 /// `sought` names are looked for beyond the exports.
@@ -20,9 +21,25 @@ pub fn read_elf(
     // A bad checksum is the cause of whatever else went wrong.
     source.verify()?;
     scanned?;
-    let elf = elf::read(source, limits, sought)?;
+    let mut elf = elf::read(source, limits, sought)?;
+    elf.is_python_extension |= is_python_2_extension(&elf, path);
     let cuda = Cuda::recognise(marks, &getters, &elf, path, source, limits)?;
     Ok((elf, cuda))
+}
+
+/// Its entry point is `init` and the module's name, which only Python's presence tells from any function.
+fn is_python_2_extension(elf: &Elf, path: &str) -> bool {
+    let uses_python = elf.needed.iter().any(|name| file_name(name).starts_with("libpython2"))
+        || elf.symbols.imports().any(|symbol| symbol.name.starts_with(b"Py_InitModule"));
+    let stem = file_name(path).split('.').next().unwrap_or_default();
+    let is_entry = |name: &[u8]| {
+        name.strip_prefix(b"init").is_some_and(|module| {
+            stem.as_bytes() == module || stem.as_bytes() == [module, b"module"].concat()
+        })
+    };
+    uses_python
+        && elf.kind == elf::Kind::SharedLibrary
+        && elf.symbols.exports().any(|symbol| is_entry(symbol.name))
 }
 
 /// Takes all of `source` as data, so that a fuzzer need not find an ELF header first.

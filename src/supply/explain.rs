@@ -52,7 +52,7 @@ impl Explainer<'_> {
             self.owner_of_folder(name, true)
         } else if !library.hashed && libraries::role_of(&library) == Some(Role::Driver) {
             return Some(Reach::Driver);
-        } else if library.stem.starts_with("libpython3") {
+        } else if ["libpython2", "libpython3"].iter().any(|python| library.stem.starts_with(python)) {
             Some("python")
         } else if is_held || (libraries::by_stem(library.stem).is_some() && !library.hashed) {
             dependency::supplier_among(self.dependencies, &library)

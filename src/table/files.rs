@@ -89,6 +89,10 @@ pub fn file<'a>() -> Defined<'a> {
     table.column("alignment", "The largest page size that all its load segments allow", |row| {
         row.elf.alignment
     });
+    let about = "The same by their places alone, where that is 64K or more and above what they declare";
+    table.column("layout-alignment", about, |row| {
+        row.elf.layout_alignment.filter(|&size| size >= 65536 && row.elf.alignment < Some(65536))
+    });
     table.column("namesakes", "Other files with its SONAME and machine, and different content", |row| {
         namesakes(row.at)
     });
@@ -130,7 +134,13 @@ fn namesakes(at: At<'_>) -> Vec<&str> {
     const LISTED: usize = 32;
     let (file, loader) = (at.file(), &at.links().loader);
     let others = file.elf.soname.iter().flat_map(|soname| loader.with_soname(soname));
-    let differs =
-        |other: &&File| other.fingerprint != file.fingerprint && other.elf.machine == file.elf.machine;
+    // glibc picks among such copies by the CPU, and they are meant to differ.
+    let is_for_a_cpu = |file: &File| file.path.contains("glibc-hwcaps/");
+    let differs = |other: &&File| {
+        other.fingerprint != file.fingerprint
+            && other.elf.machine == file.elf.machine
+            && !is_for_a_cpu(file)
+            && !is_for_a_cpu(other)
+    };
     others.map(|&other| &loader.set[other]).filter(differs).take(LISTED).map(|other| &*other.path).collect()
 }

@@ -1,6 +1,6 @@
 //! Ordinary oddities get the clean file's verdict.
 
-use crate::support::elf::{NEEDED, RPATH, RUNPATH, without_section_headers};
+use crate::support::elf::{NEEDED, RPATH, RUNPATH, SONAME, without_section_headers};
 use crate::support::{Elf, Member, Method, Outcome, Sandbox, WHEEL, Zip};
 
 const FAULT: &[&str] = &["absolute-search-path"];
@@ -191,4 +191,45 @@ fn a_name_may_step_back_inside_the_wheel() {
     let extension = Elf::default().with(NEEDED, "libfoo.so").with(RUNPATH, "$ORIGIN").build();
     sandbox.wheel(&[("p/a/../m.so", extension), ("p/libfoo.so", Elf::default().build())]);
     sandbox.json(&[WHEEL]).exits(0).finds(&[]);
+}
+
+#[test]
+fn a_copy_for_a_newer_cpu_is_no_duplicate() {
+    let library = |size| Elf { body: vec![0; size], ..Elf::default() }.with(SONAME, "libfoo.so").build();
+    for (folder, expected) in [("glibc-hwcaps/x86-64-v3", &[][..]), ("other", &["duplicate-library"])] {
+        let sandbox = Sandbox::new();
+        sandbox.wheel(&[("demo/libfoo.so", library(8)), (&format!("demo/{folder}/libfoo.so"), library(80))]);
+        sandbox.json(&[WHEEL]).finds(expected);
+    }
+}
+
+#[test]
+fn a_python_2_extension_is_told_to_drop_libpython() {
+    for (entry, expected) in [("initext", &["libpython-needed"][..]), ("initother", &[])] {
+        let sandbox = Sandbox::new();
+        let module =
+            Elf { exports: vec![entry.into()], ..Elf::default() }.with(NEEDED, "libpython2.7.so.1.0");
+        sandbox.wheel(&[("demo/ext.so", module.build())]);
+        sandbox.json(&[WHEEL]).finds(expected);
+    }
+}
+
+#[test]
+fn fetched_linker_shows_that_declared_alignment_matters_only_to_older_glibc() {
+    for (page_size, glibc, expected) in [(65536, "2_34", 1), (65536, "2_35", 0), (4096, "2_35", 1)] {
+        let (sandbox, wheel) = (Sandbox::new(), format!("demo-1.0-py3-none-manylinux_{glibc}_aarch64.whl"));
+        sandbox.build(
+            "int f(void) { return 1; }",
+            &format!("cross aarch64 ext.so -Wl,-z,max-page-size={page_size}"),
+        );
+        let mut file = std::fs::read(sandbox.path("ext.so")).unwrap();
+        let headers = (0..usize::from(file[56])).map(|number| 64 + 56 * number);
+        for header in headers.collect::<Vec<_>>() {
+            if file[header..header + 4] == [1, 0, 0, 0] {
+                file[header + 48..header + 56].copy_from_slice(&4096u64.to_le_bytes());
+            }
+        }
+        sandbox.write(&wheel, Zip::wheel(&[("demo/ext.so", file)]).build());
+        sandbox.json(&[&wheel]).exits(expected).finds(&["page-size"][..expected as usize]);
+    }
 }

@@ -90,7 +90,8 @@ pub fn is_runtime(name: &LibraryName) -> bool {
 
 /// The toolkit majors that ship a library of this name. Empty when the name says nothing.
 pub fn toolkits_of(name: &LibraryName) -> Vec<u32> {
-    match (by_stem(name.stem), name.major()) {
+    // auditwheel names its copy after the real file, and CUPTI's is numbered by year.
+    match (by_stem(name.stem), name.major().filter(|major| *major < 2000)) {
         (Some(library), Some(major)) if library.same_as_toolkit || library.role == Role::Runtime => {
             vec![major]
         }
@@ -163,5 +164,17 @@ mod tests {
         assert_eq!(toolkits("libcufft.so.11"), [12]);
         assert_eq!(toolkits("libnvrtc.so.11.2"), [11]);
         assert!(toolkits("libcurand.so.10").is_empty());
+        assert!(toolkits("libcupti-2ddabd41.so.2025.3.1").is_empty());
+    }
+
+    #[test]
+    fn the_driver_is_what_its_installer_ships() {
+        let is_driver = |name| role_of(&LibraryName::parse(name)) == Some(Role::Driver);
+        assert!(["libnvidia-ml.so.1", "libEGL_nvidia.so.0", "libGLX_nvidia.so.0"].into_iter().all(is_driver));
+        assert!(
+            !["libnvidia-container.so.1", "libnvidia-container-go.so.1", "libEGL.so.1"]
+                .into_iter()
+                .any(is_driver)
+        );
     }
 }
