@@ -18,9 +18,11 @@ from typing import Callable
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("ELFCHECK_CACHE") or ROOT / ".cache")
 CORPUS = ROOT / "tests/corpus.tsv"
+REPORTS = ROOT / "tests/reports.tsv"
 TOOLS = ROOT / "tests/tools.txt"
 # NVIDIA's link stubs, and a real driver to tell them from.
 NVIDIA = ["cuda-driver-dev_linux-64=13.2", "cuda-nvml-dev=13.2", "libcurand-dev=10.4", "cuda-compat-impl=595"]
+GCC_RUNTIME = ["libstdcxx=16", "libgcc=16", "libzlib=1.3"]
 
 
 def run(*command: str | Path) -> None:
@@ -48,18 +50,20 @@ def sha256(path: Path) -> str:
     return digest.hexdigest()
 
 
-def corpus(folder: Path) -> None:
-    with CORPUS.open() as table:
+def wheels(listing: Path, folder: Path) -> None:
+    with listing.open() as table:
         rows = list(csv.DictReader(table, delimiter="\t"))
     pip = [str(fetch("tools") / "bin/pip"), "download", "--quiet", "--no-deps", "--only-binary=:all:"]
     for row in rows:
         wheel = folder / row["file"]
         if not wheel.exists():
-            platforms = [f"--platform={tag}" for tag in wheel.stem.split("-")[-1].split(".")]
-            run(*pip, "--python-version=3.12", *platforms, "--dest", folder, row["requirement"])
+            abi, tags = wheel.stem.split("-")[-2:]
+            version = f"3.{abi[3:]}" if abi.startswith("cp3") else "3.12"
+            platforms = [f"--platform={tag}" for tag in tags.split(".")]
+            run(*pip, f"--python-version={version}", *platforms, "--dest", folder, row["requirement"])
         if sha256(wheel) != row["sha256"]:
             wheel.unlink()
-            sys.exit(f"{wheel.name} does not have the checksum in {CORPUS.name}")
+            sys.exit(f"{wheel.name} does not have the checksum in {listing.name}")
 
 
 def runtimes(folder: Path) -> None:
@@ -89,13 +93,22 @@ def tools(folder: Path) -> None:
     (folder / "cuda").symlink_to(folder / "lib/python3.12/site-packages/nvidia/cu13")
 
 
+def sysroots(glibc: str) -> tuple[Callable[[Path], None], str]:
+    packages = [f"sysroot_linux-{machine}={glibc}" for machine in ("64", "aarch64")]
+    return lambda folder: conda(folder, "--no-deps", *packages), glibc
+
+
 # Each group's recipe, and what makes an earlier fetch stale.
 GROUPS: dict[str, tuple[Callable[[Path], None], str]] = {
-    "corpus": (corpus, CORPUS.read_text()),
+    "corpus": (lambda folder: wheels(CORPUS, folder), CORPUS.read_text()),
+    "reports": (lambda folder: wheels(REPORTS, folder), REPORTS.read_text()),
     "runtimes": (runtimes, CORPUS.read_text()),
     "python": (python, "3.12"),
     "tools": (tools, TOOLS.read_text()),
     "nvidia": (lambda folder: conda(folder, "--no-deps", *NVIDIA), " ".join(NVIDIA)),
+    "glibc-old": sysroots("2.28"),
+    "glibc-new": sysroots("2.39"),
+    "gcc-runtime": (lambda folder: conda(folder, "--no-deps", *GCC_RUNTIME), " ".join(GCC_RUNTIME)),
     "rattler": (rattler, "any"),
     "actionlint": (lambda folder: conda(folder, "actionlint=1.7"), "1.7"),
 }
