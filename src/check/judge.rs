@@ -80,7 +80,8 @@ impl<'a> Judge<'a> {
         hits.sort_by_key(|(_, hit)| hit.file);
         let mut said = HashSet::new();
         for (rule, hit) in hits {
-            if said.insert((&rule.id, hit.file, hit.subject.clone(), hit.message.clone())) {
+            if said.insert((&rule.id, hit.file, hit.member.clone(), hit.subject.clone(), hit.message.clone()))
+            {
                 self.record(subject, rule, hit, gaps);
             }
         }
@@ -135,7 +136,7 @@ impl<'a> Judge<'a> {
     fn record(&mut self, subject: Subject, rule: &Rule, hit: Hit, gaps: &mut Gaps) {
         let input = &subject.package().name;
         let file = hit.file.map(|id| &subject.links.set()[id]);
-        let path = file.map(|file| file.path.as_str());
+        let path = file.map(|file| file.path.as_str()).or(hit.member.as_deref());
         let finding = Finding {
             rule: rule.id.clone(),
             level: self.config.settings(input, path).level(rule).or(hit.level).unwrap_or(Level::Error),
@@ -145,10 +146,15 @@ impl<'a> Judge<'a> {
             message: hit.message,
             help: hit.help,
             has_way_out: hit.has_way_out,
+            rank: hit.rank,
             distribution: subject.package().wheel.distribution.clone(),
             excerpt: file.zip(hit.mark).map(|(file, mark)| table::excerpt(&file.elf, &mark)),
         };
         let layers = self.config.layers.iter().enumerate().filter(|(_, layer)| layer.applies(input, path));
+        // A member that is not ELF is matched only through its findings.
+        if hit.member.is_some() {
+            self.used_layers.extend(layers.clone().map(|(number, _)| number));
+        }
         let ignores = layers.flat_map(|(number, layer)| {
             layer.ignores.iter().enumerate().map(move |(place, ignore)| ((number, place), ignore))
         });

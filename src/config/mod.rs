@@ -86,12 +86,16 @@ impl Config {
         let is_unheeded = probe.is_none() && file.as_ref().is_some_and(|file| file.options.probe);
         let unheeded = "`probe = true` in the config runs nothing: \
                         only the --probe flag does, since it executes the input";
+        let mut notices = rules.notices.clone();
+        if is_unheeded {
+            notices.push(unheeded.into());
+        }
         Ok(Self {
             path: file.as_ref().map(|file| file.path.clone()),
             rules,
             layers,
             probe,
-            notices: if is_unheeded { vec![unheeded.into()] } else { Vec::new() },
+            notices,
             fail_on: groups.last(|group| group.fail_on).unwrap_or(Level::Error),
             format: groups.last(|group| group.format).unwrap_or_default(),
             outputs: groups.all(|group| &group.output),

@@ -45,6 +45,9 @@ pub struct Finding {
     pub subject: String,
     pub message: String,
     pub help: String,
+    /// Of findings that are shown together, the highest leads.
+    #[serde(skip)]
+    pub rank: Vec<u64>,
     #[serde(skip)]
     pub has_way_out: bool,
     #[serde(skip)]

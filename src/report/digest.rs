@@ -30,6 +30,9 @@ impl Report {
             groups.resize(groups.len().max(place + 1), Vec::new());
             groups[place].push(finding);
         }
+        for group in &mut groups {
+            group.sort_by(|a, b| b.rank.cmp(&a.rank));
+        }
         groups.sort_by_key(|group| std::cmp::Reverse(group[0].level));
         groups
     }

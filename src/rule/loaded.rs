@@ -13,7 +13,7 @@ use super::param::Param;
 use super::syntax::{CaseSyntax, RuleFile};
 use crate::model::FileId;
 use crate::model::finding::Level;
-use crate::model::value::{Type, Value};
+use crate::model::value::{Type, Value, version_numbers};
 use crate::support::document::{Document, Mistake};
 use crate::table::{ANY_FILE, Column, Mark, Scope, Sheet, Table, Tables};
 
@@ -24,9 +24,11 @@ pub struct Rule {
     pub docs: String,
     pub when_empty: Option<String>,
     pub wheels_only: bool,
+    pub yields_id: bool,
     pub params: Vec<Param>,
     glob_params: BTreeSet<usize>,
     each: Each,
+    highest_first: Option<usize>,
     guard: Condition,
     condition: Condition,
     warn_where: Condition,
@@ -54,6 +56,10 @@ pub struct Outcome {
 /// A row that a rule matched.
 pub struct Hit {
     pub file: Option<FileId>,
+    /// For a hit on a member that is not ELF.
+    pub member: Option<String>,
+    /// The numbers of the `highest-first` column.
+    pub rank: Vec<u64>,
     /// `None` for a row that could not be checked.
     pub level: Option<Level>,
     pub subject: String,
@@ -81,6 +87,10 @@ impl Rule {
         let params = file.params.iter().map(|(name, syntax)| Param::load(document, name, syntax));
         let params = params.collect::<Result<Vec<_>, _>>()?;
         let (each, shape) = Each::load(document, &file.each, &params)?;
+        let column = |name: &Spanned<String>| {
+            compile::column_named(document, shape.columns, name.get_ref(), name.span())
+        };
+        let highest_first = file.highest_first.as_ref().map(column).transpose()?;
         let glob_params = RefCell::default();
         let compiler = Compiler::new(document, &params, &glob_params, shape);
         let condition_or =
@@ -112,9 +122,11 @@ impl Rule {
             docs: file.docs.trim().into(),
             when_empty: file.when_empty,
             wheels_only: file.wheels_only,
+            yields_id: file.yields_id,
             params,
             glob_params: glob_params.into_inner(),
             each,
+            highest_first,
             guard,
             condition,
             warn_where,
@@ -202,6 +214,7 @@ impl Rule {
                 (0..sheet.row_count()).filter(|&row| evaluator.holds(&self.condition, rows(sheet, row)));
             outcome.hits.extend(matches.map(|row| self.hit(&evaluator, rows(sheet, row))));
         }
+        outcome.hits.sort_by(|a, b| b.rank.cmp(&a.rank));
         outcome
     }
 
@@ -227,6 +240,10 @@ impl Rule {
                 Scope::File => Some(rows.it.file),
                 Scope::Input => mark.as_ref().and_then(|mark| mark.file),
             },
+            member: mark.as_ref().and_then(|mark| mark.member.clone()),
+            rank: self
+                .highest_first
+                .map_or_else(Vec::new, |column| rank(rows.it.sheet.value(rows.it.row, column))),
             level: (!holds(&self.unchecked_where)).then_some(level),
             subject,
             message: wording(&self.messages),
@@ -235,6 +252,11 @@ impl Rule {
             mark,
         }
     }
+}
+
+/// What has no number outranks all that do.
+fn rank(value: &Value) -> Vec<u64> {
+    version_numbers(&value.to_string()).unwrap_or(vec![u64::MAX])
 }
 
 impl Each {

@@ -1,5 +1,6 @@
 //! The rules of one run: the built-in files, and the user's.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
@@ -14,6 +15,7 @@ const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/rules.rs")
 pub struct RuleSet {
     /// In the order of their ids.
     pub rules: Vec<Rule>,
+    pub notices: Vec<String>,
 }
 
 impl RuleSet {
@@ -27,17 +29,25 @@ impl RuleSet {
                 }
             }
         }
-        let mut rules: Vec<Rule> = Vec::new();
-        for document in &documents {
+        let (mut rules, mut notices) = (BTreeMap::<String, (usize, Rule)>::new(), Vec::new());
+        for (place, document) in documents.iter().enumerate() {
             let (rule, _) = load_with_cases(document)?;
-            if let Some(first) = rules.iter().position(|known| known.id == rule.id) {
-                let message = format!("the rule id `{}` is taken by {}", rule.id, documents[first].name);
-                return Err(document.mistake_at_word(0, &rule.id, message));
+            let id = rule.id.clone();
+            match rules.insert(id.clone(), (place, rule)) {
+                Some((first, replaced)) if first < BUILT_IN.len() && replaced.yields_id => {
+                    notices.push(format!(
+                        "{} replaces the built-in rule `{id}`; rename it to run both",
+                        document.name
+                    ));
+                }
+                Some((first, _)) => {
+                    let message = format!("the rule id `{id}` is taken by {}", documents[first].name);
+                    return Err(document.mistake_at_word(0, &id, message));
+                }
+                None => {}
             }
-            rules.push(rule);
         }
-        rules.sort_by(|a, b| a.id.cmp(&b.id));
-        Ok(Self { rules })
+        Ok(Self { rules: rules.into_values().map(|(_, rule)| rule).collect(), notices })
     }
 
     /// `locate` turns the complaint about an unknown id into a mistake at the right place.

@@ -41,6 +41,9 @@ pub struct RuleFile {
     /// The table whose rows are tested, or a list parameter as param.NAME.
     #[schemars(with = "String")]
     pub each: Spanned<String>,
+    /// A column of integers or versions. The finding with the highest leads its group.
+    #[schemars(with = "Option<String>")]
+    pub highest_first: Option<Spanned<String>>,
     /// Values that a config can set.
     #[serde(default)]
     pub params: BTreeMap<String, ParamSyntax>,
@@ -59,6 +62,9 @@ pub struct RuleFile {
     /// It needs a wheel's tags or dependencies. It then runs on wheels only, and a folder's report says so.
     #[serde(default)]
     pub wheels_only: bool,
+    /// For a built-in rule that is newer than some users' files: a user's rule of this id takes its place.
+    #[serde(default)]
+    pub yields_id: bool,
     /// Other wordings. The first whose condition holds is used.
     #[serde(default)]
     pub variant: Vec<VariantSyntax>,

@@ -72,11 +72,13 @@ pub struct Mark {
     pub culprit: Range<usize>,
     /// For a row of the whole input that is about one file.
     pub file: Option<FileId>,
+    /// The same, for a member that is not ELF.
+    pub member: Option<String>,
 }
 
 impl Mark {
     pub(super) fn new(label: &'static str, text: impl AsRef<str>) -> Self {
         let text = Rc::<str>::from(text.as_ref());
-        Self { label, culprit: 0..text.len(), text, file: None }
+        Self { label, culprit: 0..text.len(), text, file: None, member: None }
     }
 }
