@@ -24,10 +24,12 @@ thread_local! {
 
 /// An ELF file's facts, and all that is made of them: the loader model, the rules and the reports.
 pub fn elf(bytes: &[u8]) {
-    let Ok((elf, cuda)) = read_elf(&bytes.to_vec(), "ext.so", &Limits::default(), &["hook".into()]) else {
+    let Ok((elf, cuda, conduct)) = read_elf(&bytes.to_vec(), "ext.so", &Limits::default(), &["hook".into()])
+    else {
         return;
     };
-    let file = File { path: "ext.so".into(), installed: "pkg/ext.so".into(), elf, cuda, ..File::default() };
+    let file =
+        File { path: "ext.so".into(), installed: "pkg/ext.so".into(), elf, cuda, conduct, ..File::default() };
     let package = Package::empty("input", input::Kind::Wheel, "input".into());
     let distribution = Distribution { files: vec![file], ..Distribution::empty(package) };
     CONFIG.with(|config| {

@@ -7,6 +7,8 @@ use crate::support::choice::Choice;
 pub struct Defect {
     pub kind: DefectKind,
     pub detail: String,
+    /// The library that is missing from DT_NEEDED, for a version need without one.
+    pub library: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantNames)]
@@ -17,13 +19,35 @@ pub enum DefectKind {
     MissingTable,
     BadStringOffset,
     VersionNeedWithoutLibrary,
+    BadIdentification,
+    BadType,
+    BadSegment,
+    BadEntrySize,
+    BadRelocation,
+    BadRelativeCount,
+    BadVersion,
+    BadHashTable,
+    NoDlopen,
 }
 
 impl Choice for DefectKind {}
 
 impl DefectKind {
+    /// musl never reads the field.
+    pub fn only_glibc_refuses(self) -> bool {
+        matches!(
+            self,
+            Self::VersionNeedWithoutLibrary
+                | Self::BadIdentification
+                | Self::BadEntrySize
+                | Self::BadRelativeCount
+                | Self::BadVersion
+                | Self::NoDlopen
+        )
+    }
+
     pub fn with(self, detail: impl Into<String>) -> Defect {
-        Defect { kind: self, detail: detail.into() }
+        Defect { kind: self, detail: detail.into(), library: None }
     }
 }
 

@@ -8,12 +8,14 @@ use super::defect::{Defect, DefectKind};
 use super::dynamic::Dynamic;
 use super::image::{Image, Region};
 use super::kind::Kind;
-use super::relocations;
+use super::notes::{self, CpuLevels};
 use super::sections::{self, Section};
 use super::symbols::{self, SymbolTable};
 use super::versions::{self, VersionNeed};
+use super::{headers, relocations};
 use crate::support::error::{Obstacle, ReadResult};
 use crate::support::limits::{Limits, SEARCH_PATH_ENTRIES};
+use crate::support::pattern::file_name;
 use crate::support::source::Source;
 
 #[derive(Default)]
@@ -44,6 +46,11 @@ pub struct Elf {
     pub private_symbols: Vec<String>,
     /// It exports a module's entry point.
     pub is_python_extension: bool,
+    pub cpu_levels: CpuLevels,
+    /// The size of its thread-local block.
+    pub tls_size: u64,
+    /// The `Symbol::position` of each variable that it needs in static TLS. 0 is one of its own.
+    pub initial_exec: Vec<u32>,
     pub defects: Vec<Defect>,
 }
 
@@ -88,12 +95,21 @@ fn read_class<H: FileHeader<Endian = Endianness>>(
     let is_placeholder_code =
         |section: &Section| section.is_placeholder && matches!(&*section.name, ".text" | ".dynamic");
     elf.kind = image.kind(elf.sections.iter().flatten().any(is_placeholder_code));
+    if elf.kind != Kind::DeviceCode {
+        elf.defects.extend(headers::type_defect(&image));
+    }
     if elf.kind.runs_on_host() {
         elf.alignment = image.alignment(&mut elf.defects)?;
         elf.layout_alignment = image.layout_alignment();
         elf.executable_stack = image.has_executable_stack();
         elf.interpreter = image.interpreter()?;
+        elf.cpu_levels = notes::cpu_levels(&image)?;
+        elf.tls_size = image.segment(elf::PT_TLS).map_or(0, |block| block.memory_size);
         read_dynamic(&image, &mut elf)?;
+        if elf.kind == Kind::SharedLibrary {
+            elf.defects.extend(headers::identification_defect(&image));
+            elf.defects.extend(headers::segment_defect(&image));
+        }
         elf.private_symbols = sections::private_symbols(&image, elf.sections.as_deref(), sought)?;
         let is_entry = |name: &[u8]| {
             ["PyInit_", "PyInitU_", "PyModExport_"].iter().any(|entry| name.starts_with(entry.as_bytes()))
@@ -125,16 +141,30 @@ fn read_dynamic<H: FileHeader<Endian = Endianness>>(image: &Image<H>, elf: &mut 
     if is_pie {
         elf.kind = if elf.interpreter.is_some() { Kind::Executable } else { Kind::StaticExecutable };
     }
-    elf.defects.extend(relocations::defects(image, &dynamic));
+    if dynamic.get(elf::DT_FLAGS_1).is_some_and(|flags| flags & elf::DF_1_NOOPEN.0 != 0) {
+        elf.defects
+            .push(DefectKind::NoDlopen.with("it was linked with -z nodlopen, so it cannot be imported"));
+    }
+    let survey = relocations::survey(image, &dynamic, &mut elf.defects)?;
     let needed = elf.needed.iter().chain(&elf.filters).collect();
     let versions = versions::read(image, &dynamic, &needed, &mut elf.defects)?;
-    elf.symbols = symbols::read(image, dynamic, versions.names_by_index(), &mut elf.defects)?;
+    elf.symbols = symbols::read(image, dynamic, versions.names_by_index(), &survey, &mut elf.defects)?;
+    elf.initial_exec = survey.initial_exec;
     elf.version_definitions = versions.definitions.into_iter().map(|(_, name)| name).collect();
     elf.version_needs = versions.needs;
     Ok(())
 }
 
 impl Elf {
+    pub fn can_open_libraries(&self) -> bool {
+        self.imports("dlopen") || self.imports("dlmopen")
+    }
+
+    /// Whether a DT_NEEDED or the SONAME has this file name.
+    pub fn has_entry_for(&self, name: &str) -> bool {
+        self.needed.iter().chain(&self.soname).any(|entry| file_name(entry) == name)
+    }
+
     pub fn imports(&self, name: &str) -> bool {
         self.symbols.imports().any(|symbol| symbol.name == name.as_bytes())
     }

@@ -20,18 +20,18 @@ pub struct Image<'a, H: FileHeader> {
     pub limits: &'a Limits,
     pub header: H,
     pub endian: Endianness,
-    segments: Vec<Segment>,
+    pub segments: Vec<Segment>,
 }
 
 pub struct Segment {
-    kind: elf::ProgramType,
-    executable: bool,
-    writable: bool,
-    offset: u64,
+    pub kind: elf::ProgramType,
+    pub executable: bool,
+    pub writable: bool,
+    pub offset: u64,
     pub address: u64,
     pub file_size: u64,
     pub memory_size: u64,
-    alignment: u64,
+    pub alignment: u64,
 }
 
 /// Bytes that the loader maps.
@@ -40,6 +40,7 @@ pub struct Region {
     /// The machine, where it may hold code.
     pub code_for: Option<String>,
     pub has_data: bool,
+    pub is_executable: bool,
 }
 
 impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
@@ -176,6 +177,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
                 bytes: load.offset..end,
                 code_for,
                 has_data: is_small || !load.executable || !has_pure_code,
+                is_executable: load.executable,
             }
         };
         let mut regions: Vec<_> = self.loads().map(region).collect();
@@ -188,12 +190,12 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
         self.segments.iter().rfind(|segment| segment.kind == kind)
     }
 
-    fn loads(&self) -> impl DoubleEndedIterator<Item = &Segment> {
+    pub fn loads(&self) -> impl DoubleEndedIterator<Item = &Segment> {
         self.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD)
     }
 
     /// The file offset of an address, and how many bytes of its segment follow.
-    fn locate(&self, address: u64) -> Option<(u64, u64)> {
+    pub fn locate(&self, address: u64) -> Option<(u64, u64)> {
         self.loads().rev().find_map(|load| {
             let into = address.checked_sub(load.address).filter(|&into| into < load.file_size)?;
             Some((load.offset.checked_add(into)?, load.file_size - into))

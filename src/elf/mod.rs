@@ -3,15 +3,21 @@
 mod defect;
 mod dynamic;
 mod file;
+mod hash;
+mod headers;
 mod image;
 mod kind;
-pub mod relocations;
+mod notes;
+mod relocations;
 mod sections;
+pub mod slots;
 mod symbols;
 mod versions;
 
+pub use defect::{Defect, DefectKind};
 pub use file::{Elf, read, regions};
 pub use image::Region;
 pub use kind::Kind;
 pub use sections::Section;
 pub use symbols::Symbol;
+pub use versions::VersionNeed;

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use object::read::elf::{FileHeader, Sym};
-use object::{Endianness, U16, U32, U64, elf};
+use object::{Endianness, U16, elf};
 
 use super::defect::{Defect, DefectKind};
 use super::dynamic::Dynamic;
+use super::hash;
 use super::image::{Image, records, string_at, text};
-use super::relocations;
+use super::relocations::Survey;
 use crate::support::error::ReadResult;
 
 #[derive(Default)]
@@ -17,6 +18,8 @@ pub struct SymbolTable {
     versions: HashMap<u16, String>,
     imports: Vec<Record>,
     definitions: Vec<Record>,
+    /// It has DT_VERSYM.
+    pub has_versions: bool,
 }
 
 struct Record {
@@ -28,6 +31,7 @@ struct Record {
     weak: bool,
     function: bool,
     visible: bool,
+    looked_up: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -42,6 +46,10 @@ pub struct Symbol<'a> {
     pub function: bool,
     pub size: u32,
     pub version_index: u16,
+    /// Other files can find it, if only by its version.
+    pub visible: bool,
+    /// A relocation names it, so the loader looks it up.
+    pub looked_up: bool,
 }
 
 impl Symbol<'_> {
@@ -90,6 +98,8 @@ impl SymbolTable {
             weak: record.weak,
             function: record.function,
             size: record.size,
+            visible: defined && record.visible,
+            looked_up: record.looked_up,
             version_index: record.version & !NOT_DEFAULT_VERSION,
         }
     }
@@ -99,14 +109,21 @@ pub fn read<H: FileHeader<Endian = Endianness>>(
     image: &Image<H>,
     dynamic: Dynamic,
     versions: HashMap<u16, String>,
+    survey: &Survey,
     defects: &mut Vec<Defect>,
 ) -> ReadResult<SymbolTable> {
     let mut table = SymbolTable { versions, ..SymbolTable::default() };
-    let Some(address) = dynamic.get(elf::DT_SYMTAB) else { return Ok(table) };
-    let Some(count) = count(image, &dynamic)? else {
+    let Some(address) = dynamic.get(elf::DT_SYMTAB) else {
+        defects.push(DefectKind::MissingTable.with("the file has no DT_SYMTAB"));
+        return Ok(table);
+    };
+    let Some(count) = hash::symbol_count(image, &dynamic, survey)? else {
         defects.push(Defect::unmapped("the symbol hash table"));
         return Ok(table);
     };
+    if survey.symbols.last().is_some_and(|&last| u64::from(last) >= count) {
+        defects.push(DefectKind::BadRelocation.with("a relocation names a symbol past the end of the table"));
+    }
     let size = count.saturating_mul(size_of::<H::Sym>() as u64);
     let Some(symbols) = image.read_table("the symbol table", address, size)? else {
         defects.push(Defect::unmapped(&format!("the symbol table, of {count} entries by its hash table,")));
@@ -122,7 +139,8 @@ pub fn read<H: FileHeader<Endian = Endianness>>(
         None => Vec::new(),
     };
     let (endian, indexes) = (image.endian, records::<U16<Endianness>>(&indexes));
-    let mut names_size = 0;
+    table.has_versions = !indexes.is_empty();
+    let (mut names_size, mut looked_up) = (0, survey.symbols.iter().peekable());
     for (position, symbol) in records::<H::Sym>(&symbols).iter().enumerate().skip(1) {
         let name_start = symbol.st_name(endian);
         let Some(name) = string_at(&dynamic.strings, name_start.into()) else {
@@ -141,6 +159,7 @@ pub fn read<H: FileHeader<Endian = Endianness>>(
             size: symbol.st_size(endian).into().try_into().unwrap_or(u32::MAX),
             position: position as u32,
             version: indexes.get(position).map_or(1, |index| index.get(endian)),
+            looked_up: looked_up.next_if_eq(&&(position as u32)).is_some(),
             weak: symbol.st_bind() == elf::STB_WEAK,
             function: matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC),
             visible: symbol.st_bind() != elf::STB_LOCAL
@@ -152,47 +171,14 @@ pub fn read<H: FileHeader<Endian = Endianness>>(
         }
     }
     table.definitions.shrink_to_fit();
-    table.strings = dynamic.strings;
-    Ok(table)
-}
-
-/// No dynamic entry gives the number of symbols; the hash tables imply it.
-fn count<H: FileHeader<Endian = Endianness>>(image: &Image<H>, dynamic: &Dynamic) -> ReadResult<Option<u64>> {
-    let endian = image.endian;
-    if let Some(address) = dynamic.get(elf::DT_HASH) {
-        let bytes = image.read_some(address, 16)?;
-        // For s390x, GNU ld writes 64-bit words and lld 32-bit ones. A bucket count is never zero.
-        let has_wide_words = image.header.e_machine(endian) == elf::EM_S390 && bytes.starts_with(&[0; 4]);
-        return Ok(match has_wide_words {
-            true => records::<U64<Endianness>>(&bytes).get(1).map(|chains| chains.get(endian)),
-            false => records::<U32<Endianness>>(&bytes).get(1).map(|chains| chains.get(endian).into()),
-        });
-    }
-    let words = |bytes: &[u8]| -> Vec<u64> {
-        records::<U32<Endianness>>(bytes).iter().map(|word| word.get(endian).into()).collect()
-    };
-    if let Some(address) = dynamic.get(elf::DT_GNU_HASH) {
-        let [buckets, first_hashed, bloom_words, _] = words(&image.read_some(address, 16)?)[..] else {
-            return Ok(None);
-        };
-        let buckets_at = address.wrapping_add(16 + bloom_words * size_of::<H::Word>() as u64);
-        let Some(starts) = image.read_table("the symbol hash table", buckets_at, buckets * 4)? else {
-            return Ok(None);
-        };
-        let last_start = records::<U32<Endianness>>(&starts).iter().map(|start| start.get(endian)).max();
-        let mut last = u64::from(last_start.unwrap_or(0));
-        while last != 0 && last >= first_hashed {
-            image.enforce_table_size("the symbol hash table", (last - first_hashed) * 4)?;
-            let chain =
-                words(&image.read_some(buckets_at.wrapping_add((buckets + last - first_hashed) * 4), 4096)?);
-            match chain.iter().position(|hash| hash & 1 == 1) {
-                Some(end) => return Ok(Some(last + end as u64 + 1)),
-                None if chain.is_empty() => return Ok(None),
-                None => last += chain.len() as u64,
-            }
+    if let Some(last) = table.definitions.iter().rfind(|record| record.visible) {
+        let name = &dynamic.strings[last.name_start as usize..][..last.name_length as usize];
+        if dynamic.get(elf::DT_HASH).or(dynamic.get(elf::DT_GNU_HASH)).is_none() {
+            defects.push(DefectKind::MissingTable.with("the file has no symbol hash table"));
+        } else if !hash::finds(image, &dynamic, name, last.position.into())? {
+            defects.push(DefectKind::BadHashTable.with("the hash table does not lead to the file's symbols"));
         }
     }
-    // A file that exports nothing hashes nothing, and only its relocations name its imports.
-    let relocated = relocations::read(image, dynamic)?;
-    Ok(Some(relocated.iter().map(|slot| u64::from(slot.symbol) + 1).max().unwrap_or(0)))
+    table.strings = dynamic.strings;
+    Ok(table)
 }

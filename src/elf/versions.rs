@@ -100,13 +100,17 @@ fn read_needs(
     let Some(needs) = chains.follow(0, |need: &elf::Verneed<Endianness>| need.vn_next.get(endian))? else {
         return Ok(None);
     };
+    if needs[0].1.vn_version.get(endian) != 1 {
+        defects.push(DefectKind::BadVersion.with("the version needs are of an unknown format"));
+    }
     let mut found = Vec::new();
     for (offset, need) in needs {
         let file_offset = need.vn_file.get(endian).into();
         let Some(library) = dynamic.name("a version need", file_offset, defects)? else { continue };
         if !needed.contains(&library) {
             let detail = format!("a version need names {library}, which is not in DT_NEEDED");
-            defects.push(DefectKind::VersionNeedWithoutLibrary.with(detail));
+            let library = Some(library.clone());
+            defects.push(Defect { library, ..DefectKind::VersionNeedWithoutLibrary.with(detail) });
         }
         let first = offset.saturating_add(need.vn_aux.get(endian) as usize);
         let Some(versions) =
@@ -116,6 +120,13 @@ fn read_needs(
         };
         for (_, aux) in versions {
             let version = dynamic.name("a version need", aux.vna_name.get(endian).into(), defects)?;
+            let hash = aux.vna_hash.get(endian);
+            if let Some(name) =
+                version.as_ref().filter(|name| name.is_ascii() && elf::hash(name.as_bytes()) != hash)
+            {
+                defects
+                    .push(DefectKind::BadVersion.with(format!("the version need {name} has a wrong hash")));
+            }
             // Read again, so that each copy counts against the limit on names.
             let library = dynamic.name("a version need", file_offset, defects)?;
             found.extend(library.zip(version).map(|(library, version)| VersionNeed {

@@ -5,27 +5,51 @@ use goblin::Hint;
 use crate::support::error::ReadResult;
 use crate::support::source::Source;
 
-/// A phrase that follows "it is".
-pub fn describe(source: &dyn Source) -> ReadResult<&'static str> {
+/// Each prints as a phrase that follows "it is".
+#[derive(Clone, Copy, PartialEq, strum::Display, strum::IntoStaticStr)]
+pub enum Foreign {
+    #[strum(to_string = "an empty file")]
+    Empty,
+    #[strum(to_string = "an ELF file")]
+    Elf,
+    #[strum(to_string = "a static archive")]
+    StaticArchive,
+    #[strum(to_string = "a Windows PE file")]
+    Windows,
+    #[strum(to_string = "a macOS Mach-O file")]
+    MacOs,
+    #[strum(to_string = "a Git LFS pointer (run `git lfs pull`)")]
+    LfsPointer,
+    #[strum(to_string = "an HTML page, perhaps from a failed download")]
+    Html,
+    #[strum(to_string = "a gzip file")]
+    Gzip,
+    #[strum(to_string = "text that names another file, as a flattened symlink does")]
+    FlattenedLink,
+    #[strum(to_string = "text")]
+    Text,
+    #[strum(to_string = "data in an unknown format")]
+    Unknown,
+}
+
+pub fn describe(source: &dyn Source) -> ReadResult<Foreign> {
     let head = source.read_up_to(0, 512)?;
     let text = String::from_utf8_lossy(&head).trim_start_matches('\u{feff}').trim_start().to_lowercase();
     let is_text = !head.contains(&0);
     Ok(match head.first_chunk().and_then(|bytes| goblin::peek_bytes(bytes).ok()) {
-        _ if head.is_empty() => "an empty file",
-        Some(Hint::Elf(_)) => "an ELF file",
-        Some(Hint::Archive) => "a static archive",
-        Some(Hint::PE) if !is_text => "a Windows PE file",
-        Some(Hint::Mach(_) | Hint::MachFat(_)) => "a macOS Mach-O file",
-        _ if text.starts_with("version https://git-lfs") => "a Git LFS pointer (run `git lfs pull`)",
-        _ if text.starts_with("<!doctype html") || text.contains("<html") => {
-            "an HTML page, perhaps from a failed download"
-        }
-        _ if head.starts_with(&[0x1f, 0x8b]) => "a gzip file",
+        _ if head.is_empty() => Foreign::Empty,
+        Some(Hint::Elf(_)) => Foreign::Elf,
+        Some(Hint::Archive) => Foreign::StaticArchive,
+        Some(Hint::PE) if !is_text => Foreign::Windows,
+        Some(Hint::Mach(_) | Hint::MachFat(_)) => Foreign::MacOs,
+        _ if text.starts_with("version https://git-lfs") => Foreign::LfsPointer,
+        _ if text.starts_with("<!doctype html") || text.contains("<html") => Foreign::Html,
+        _ if head.starts_with(&[0x1f, 0x8b]) => Foreign::Gzip,
         _ if is_text && source.size() < 256 && text.contains(".so") && !text.trim_end().contains(' ') => {
-            "text that names another file, as a flattened symlink does"
+            Foreign::FlattenedLink
         }
-        _ if is_text => "text",
-        _ => "data in an unknown format",
+        _ if is_text => Foreign::Text,
+        _ => Foreign::Unknown,
     })
 }
 

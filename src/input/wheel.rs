@@ -25,6 +25,7 @@ pub struct Wheel {
     pub distribution: Option<String>,
     pub tags: Vec<Tag>,
     pub requirements: Vec<String>,
+    pub requires_python: Option<String>,
 }
 
 pub struct Tag {
@@ -69,6 +70,7 @@ impl Wheel {
                 None => declared_tags.iter().flat_map(|tags| expand(tags)).collect(),
             },
             requirements: values(&metadata, "requires-dist"),
+            requires_python: values(&metadata, "requires-python").pop(),
         }
     }
 
@@ -90,6 +92,12 @@ impl Wheel {
     /// The glibc of the oldest manylinux tag.
     pub fn glibc(&self) -> Option<(u32, u32)> {
         self.platforms().into_iter().filter_map(glibc_of).min()
+    }
+
+    /// The oldest Python of its `abi3` tags.
+    pub fn stable_abi(&self) -> Option<(u32, u32)> {
+        let stable = self.tags.iter().filter(|tag| tag.abi.starts_with("abi3"));
+        stable.filter_map(|tag| Some((3, tag.python.strip_prefix("cp3")?.parse().ok()?))).min()
     }
 
     pub fn is_musl(&self) -> bool {

@@ -67,7 +67,7 @@ impl Layout {
             let node = match nodes.get(target) {
                 Some(node) => *node,
                 None => {
-                    let what = distribution.impostors.get(target).copied().unwrap_or("not an ELF file");
+                    let what = distribution.impostors.get(target).map_or("not an ELF file", Into::into);
                     Node::Other(self.others.push(Other { installed: target.clone(), what }))
                 }
             };

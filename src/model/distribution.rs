@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use crate::elf::Elf;
-use crate::input::{ELF_MAGIC, Entry, Package, foreign};
+use crate::input::foreign::{self, Foreign};
+use crate::input::{ELF_MAGIC, Entry, Package};
 use crate::scan::cuda::Cuda;
-use crate::scan::read_elf;
+use crate::scan::{Conduct, Script, read_elf, read_script};
 use crate::support::error::ReadResult;
-use crate::support::gaps::{Gaps, Skip};
+use crate::support::gaps::Gaps;
 use crate::support::library_name::is_library_path;
 use crate::support::limits::Limits;
 use crate::support::pattern::folder_of;
@@ -24,9 +25,11 @@ pub struct Distribution {
     /// In the order of their paths.
     pub files: Vec<File>,
     /// What each entry is that has a library's name and is no ELF file, by installed path.
-    pub impostors: HashMap<String, &'static str>,
+    pub impostors: HashMap<String, Foreign>,
     /// The installed paths of entries that could not be read.
     pub unreadable: Vec<String>,
+    /// The Python members that say something about loading libraries, by path.
+    pub scripts: Vec<(String, Script)>,
 }
 
 #[derive(Default)]
@@ -37,6 +40,7 @@ pub struct File {
     pub fingerprint: (u64, Option<u32>),
     pub elf: Elf,
     pub cuda: Cuda,
+    pub conduct: Conduct,
 }
 
 impl File {
@@ -48,7 +52,8 @@ impl File {
 
 enum Content {
     Elf(Box<File>),
-    Impostor(&'static str),
+    Impostor(Foreign),
+    Script(Script),
 }
 
 pub struct Reading<'a> {
@@ -60,7 +65,13 @@ pub struct Reading<'a> {
 
 impl Distribution {
     pub fn empty(package: Package) -> Self {
-        Self { package, files: Vec::new(), impostors: HashMap::new(), unreadable: Vec::new() }
+        Self {
+            package,
+            files: Vec::new(),
+            impostors: HashMap::new(),
+            unreadable: Vec::new(),
+            scripts: Vec::new(),
+        }
     }
 
     pub(super) fn read(package: Package, reading: &Reading, gaps: &mut Gaps) -> Self {
@@ -84,17 +95,13 @@ impl Distribution {
             .collect();
         results.sort_by_key(|(entry, _)| &entry.path);
 
-        let (mut files, mut impostors, mut unreadable) = (Vec::new(), HashMap::new(), Vec::new());
+        let (mut files, mut scripts) = (Vec::new(), Vec::new());
+        let (mut impostors, mut unreadable) = (HashMap::new(), Vec::new());
         for (entry, content) in results {
             match content {
                 Ok(Content::Elf(file)) => files.push(*file),
+                Ok(Content::Script(script)) => scripts.push((entry.path.clone(), script)),
                 Ok(Content::Impostor(what)) => {
-                    gaps.skip(
-                        &package.name,
-                        Some(&entry.path),
-                        Skip::NotElf,
-                        format!("not ELF: it is {what}"),
-                    );
                     impostors.insert(entry.installed.clone(), what);
                 }
                 Err(error) => {
@@ -104,7 +111,11 @@ impl Distribution {
             }
         }
         fingerprint_lookalikes(&mut files, &package);
-        Self { files, impostors, unreadable, ..Self::empty(package) }
+        Self { package, files, impostors, unreadable, scripts }
+    }
+
+    pub fn mentions_rtld_global(&self) -> bool {
+        self.scripts.iter().any(|(_, script)| script.mentions_rtld_global)
     }
 }
 
@@ -125,10 +136,13 @@ fn fingerprint_lookalikes(files: &mut [File], package: &Package) {
 fn read_entry(entry: &Entry, reading: &Reading) -> ReadResult<Option<Content>> {
     let source = entry.open()?;
     if source.read_up_to(0, 4)? == ELF_MAGIC {
-        let (elf, cuda) = read_elf(&*source, &entry.path, reading.limits, reading.sought)?;
+        let (elf, cuda, conduct) = read_elf(&*source, &entry.path, reading.limits, reading.sought)?;
         let (path, installed) = (entry.path.clone(), entry.installed.clone());
-        let file = File { path, installed, fingerprint: (entry.size, entry.checksum()), elf, cuda };
+        let file = File { path, installed, fingerprint: (entry.size, entry.checksum()), elf, cuda, conduct };
         return Ok(Some(Content::Elf(Box::new(file))));
+    }
+    if entry.path.ends_with(".py") {
+        return Ok(read_script(&*source)?.map(Content::Script));
     }
     if !is_library_path(&entry.path) {
         return Ok(None);

@@ -1,10 +1,12 @@
 //! The distributions under the paths of a command line, read one at a time so that memory stays flat.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use super::distribution::{Distribution, Reading};
+use super::module;
 use crate::input::{Kind, Package, Packages};
+use crate::scan::cuda::libraries;
 use crate::support::error::Obstacle;
 use crate::support::gaps::{Gaps, Skip};
 
@@ -32,7 +34,7 @@ impl<'a> Inputs<'a> {
         Self { reading, arguments }
     }
 
-    /// The next one that holds ELF files. What is passed over on the way goes into `gaps`.
+    /// The next one that holds something to judge. What is passed over on the way goes into `gaps`.
     pub fn next(&mut self, gaps: &mut Gaps) -> Option<Distribution> {
         loop {
             let argument = self.arguments.front_mut()?;
@@ -66,7 +68,20 @@ fn read(package: Package, reading: &Reading, gaps: &mut Gaps) -> Option<Distribu
         return None;
     }
     let distribution = Distribution::read(package, reading, gaps);
-    if !distribution.files.is_empty() {
+    let mut unloadable = module::modules(&distribution);
+    unloadable.retain(|module| module.content.is_some() && !module.is_passed_over);
+    let unloadable: HashSet<_> = unloadable.iter().map(|module| module.path).collect();
+    let impostors =
+        distribution.package.entries.iter().filter(|entry| !unloadable.contains(entry.path.as_str()));
+    let impostors =
+        impostors.filter_map(|entry| Some((&entry.path, distribution.impostors.get(&entry.installed)?)));
+    for (path, what) in BTreeMap::from_iter(impostors) {
+        gaps.skip(&distribution.package.name, Some(path), Skip::NotElf, format!("not ELF: it is {what}"));
+    }
+    let mut opened = distribution.scripts.iter().flat_map(|(_, script)| &script.bare_names);
+    let opens_nvidia =
+        distribution.package.kind == Kind::Wheel && opened.any(|stem| libraries::by_stem(stem).is_some());
+    if !distribution.files.is_empty() || !unloadable.is_empty() || opens_nvidia {
         return Some(distribution);
     }
     let Package { name, kind, .. } = &distribution.package;

@@ -4,6 +4,7 @@ mod distribution;
 pub mod expect;
 pub mod finding;
 mod inputs;
+pub mod module;
 mod set;
 pub mod value;
 

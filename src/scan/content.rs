@@ -1,6 +1,10 @@
 //! Reads an ELF file: every scanner in one pass, and then the tables.
 
+use std::collections::BTreeSet;
+
+use super::code::{self, Code};
 use super::cuda::{Cuda, Getters, Marks};
+use super::names::Names;
 use super::pass;
 use crate::elf::{self, Elf};
 use crate::support::error::ReadResult;
@@ -8,23 +12,50 @@ use crate::support::limits::Limits;
 use crate::support::pattern::file_name;
 use crate::support::source::Source;
 
+/// What a file does when it runs, as far as its bytes show.
+#[derive(Default)]
+pub struct Conduct {
+    /// An initialiser turns on flush-to-zero.
+    pub flushes_to_zero: bool,
+    pub asks_cpuid: bool,
+    /// The versioned library names that it holds as strings, if it can open libraries.
+    pub library_names: BTreeSet<String>,
+}
+
 /// `sought` names are looked for beyond the exports.
 pub fn read_elf(
     source: &dyn Source,
     path: &str,
     limits: &Limits,
     sought: &[String],
-) -> ReadResult<(Elf, Cuda)> {
+) -> ReadResult<(Elf, Cuda, Conduct)> {
     let (mut marks, mut getters) = (Marks::default(), Getters::default());
-    let scanned = elf::regions(source, limits)
-        .and_then(|regions| pass::run(source, &regions, &mut [&mut marks, &mut getters]));
+    let (mut code, mut names) = (Code::default(), Names::default());
+    let scanned = elf::regions(source, limits).and_then(|regions| {
+        pass::run(source, &regions, &mut [&mut marks, &mut getters, &mut code, &mut names])
+    });
     // A bad checksum is the cause of whatever else went wrong.
     source.verify()?;
     scanned?;
     let mut elf = elf::read(source, limits, sought)?;
     elf.is_python_extension |= is_python_2_extension(&elf, path);
     let cuda = Cuda::recognise(marks, &getters, &elf, path, source, limits)?;
-    Ok((elf, cuda))
+    let conduct = Conduct {
+        flushes_to_zero: flushes_to_zero(&code, &elf, source, limits)?,
+        asks_cpuid: code.asks_cpuid,
+        library_names: if elf.can_open_libraries() { names.0 } else { BTreeSet::new() },
+    };
+    Ok((elf, cuda, conduct))
+}
+
+fn flushes_to_zero(code: &Code, elf: &Elf, source: &dyn Source, limits: &Limits) -> ReadResult<bool> {
+    if !code.may_flush_to_zero() || !elf.kind.runs_on_host() || elf.bits != 64 {
+        return Ok(false);
+    }
+    let is_one_function = |start, end| {
+        source.read_up_to(start, end - start).is_ok_and(|bytes| code::runs_through(&bytes, &elf.machine))
+    };
+    Ok(code.flushes_in(&elf::slots::initialisers(source, limits)?, is_one_function))
 }
 
 /// Its entry point is `init` and the module's name, which only Python's presence tells from any function.
@@ -46,7 +77,7 @@ fn is_python_2_extension(elf: &Elf, path: &str) -> bool {
 #[cfg(fuzzing)]
 pub fn read_device_code(source: &dyn Source, limits: &Limits) -> ReadResult<Cuda> {
     let mut marks = Marks::default();
-    let whole = elf::Region { bytes: 0..source.size(), code_for: None, has_data: true };
+    let whole = elf::Region { bytes: 0..source.size(), code_for: None, has_data: true, is_executable: false };
     pass::run(source, &[whole], &mut [&mut marks])?;
     let elf = Elf { kind: elf::Kind::SharedLibrary, ..Elf::default() };
     Cuda::recognise(marks, &Getters::default(), &elf, "ext.so", source, limits)

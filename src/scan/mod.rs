@@ -1,9 +1,13 @@
 //! What one pass over a file's bytes finds.
 
+mod code;
 mod content;
 pub mod cuda;
+mod names;
 mod pass;
+mod python;
 
 #[cfg(fuzzing)]
 pub use content::read_device_code;
-pub use content::read_elf;
+pub use content::{Conduct, read_elf};
+pub use python::{Script, read_script};

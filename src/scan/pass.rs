@@ -11,6 +11,8 @@ pub const OVERLAP: usize = 128;
 #[derive(Clone, Copy)]
 pub struct Piece<'a> {
     pub bytes: &'a [u8],
+    /// Where they start in the file.
+    pub offset: u64,
     pub region: &'a Region,
 }
 
@@ -36,7 +38,7 @@ pub fn run(source: &dyn Source, regions: &[Region], scanners: &mut [&mut dyn Sca
             let settled = if bytes.len() as u64 == left { bytes.len() } else { bytes.len() - OVERLAP };
             let mut claim: Option<(usize, usize)> = None;
             for (number, scanner) in scanners.iter_mut().enumerate() {
-                if let Some(place) = scanner.search(Piece { bytes, region })
+                if let Some(place) = scanner.search(Piece { bytes, offset: position, region })
                     && claim.is_none_or(|(earlier, _)| place < earlier)
                 {
                     claim = Some((place, number));
@@ -90,7 +92,8 @@ mod tests {
         for (at, word) in words {
             file[*at..at + word.len()].copy_from_slice(word);
         }
-        run(&file, &[Region { bytes, code_for: None, has_data: true }], scanners).unwrap();
+        run(&file, &[Region { bytes, code_for: None, has_data: true, is_executable: false }], scanners)
+            .unwrap();
     }
 
     #[test]

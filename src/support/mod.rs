@@ -6,6 +6,7 @@ pub mod error;
 pub mod gaps;
 pub mod library_name;
 pub mod limits;
+pub mod listing;
 pub mod pattern;
 pub mod source;
 pub mod text;

@@ -30,5 +30,15 @@ pub fn counted(count: usize, noun: &str) -> String {
 }
 
 pub fn demangle(name: &[u8]) -> Option<String> {
-    cpp_demangle::Symbol::new(name).ok()?.demangle().ok()
+    // The demangler would take a C name such as `f` or `i` for a type.
+    cpp_demangle::Symbol::new(Some(name).filter(|name| name.starts_with(b"_Z"))?).ok()?.demangle().ok()
+}
+
+/// The first few names, demangled, and a count of the rest.
+pub fn sample<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
+    const SHOWN: usize = 3;
+    let more = names.len().saturating_sub(SHOWN);
+    let shown = names.take(SHOWN).map(|name| demangle(name.as_bytes()).unwrap_or_else(|| name.into()));
+    let shown = shown.collect::<Vec<_>>().join(", ");
+    if more == 0 { shown } else { format!("{shown} and {more} more") }
 }

@@ -4,7 +4,6 @@ use super::define::{Defined, Definition};
 use super::schema::Mark;
 use crate::model::value::Dotted;
 use crate::scan::cuda::libraries;
-use crate::support::pattern::file_name;
 
 pub fn runtime<'a>() -> Defined<'a> {
     let about = "A CUDA runtime that the file uses, or is.";
@@ -29,7 +28,7 @@ pub fn runtime<'a>() -> Defined<'a> {
 pub fn name_string<'a>() -> Defined<'a> {
     let about = "The bare name of an NVIDIA library, such as `libcuda.so`, held as a C string.";
     let mut table = Definition::per_file("name-string", about, |at| {
-        at.file().cuda.name_strings.iter().filter(|found| !found.versioned).collect()
+        at.file().cuda.name_strings.keys().filter(|found| !found.versioned).collect()
     });
     table.mark(|row| Mark::new("string", format!("{}.so", row.stem)));
     table.column("name", "The string", |row| format!("{}.so", row.stem));
@@ -37,11 +36,10 @@ pub fn name_string<'a>() -> Defined<'a> {
         libraries::by_stem(&row.stem).is_some_and(|library| library.stub)
     });
     table.column("beside-versioned", "The file also holds a versioned name of this library", |row| {
-        row.at.file().cuda.name_strings.iter().any(|other| other.versioned && other.stem == row.stem)
+        row.at.file().cuda.name_strings.keys().any(|other| other.versioned && other.stem == row.stem)
     });
     table.column("dynamic-entry", "It is a DT_NEEDED or the SONAME", |row| {
-        let (elf, name) = (&row.at.file().elf, format!("{}.so", row.stem));
-        elf.needed.iter().chain(&elf.soname).any(|entry| file_name(entry) == name)
+        row.at.file().elf.has_entry_for(&format!("{}.so", row.stem))
     });
     table.done()
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::elf::relocations;
+use crate::elf::slots;
 use crate::model::File;
 use crate::support::limits::Limits;
 use crate::support::source::DiskFile;
@@ -47,7 +47,7 @@ impl MemoryMap {
         let regions: Vec<_> = self.0.iter().filter(|region| region.path == path).collect();
         let Some(first) = regions.first().filter(|_| !names.is_empty()) else { return Vec::new() };
         let slots = DiskFile::open(path.as_ref())
-            .and_then(|source| relocations::slots(&source, limits))
+            .and_then(|source| slots::of_symbols(&source, limits))
             .unwrap_or_default();
         let is_readable = |at: u64| {
             regions.iter().any(|region| {

@@ -21,7 +21,7 @@ static AARCH64: LazyLock<Finder> = LazyLock::new(|| Finder::new(AARCH64_GETTER))
 pub struct Getters(BTreeSet<u32>);
 
 impl Scanner for Getters {
-    fn search(&mut self, Piece { bytes, region }: Piece) -> Option<usize> {
+    fn search(&mut self, Piece { bytes, region, .. }: Piece) -> Option<usize> {
         let (finder, read): (&Finder, ReadVersion) = match region.code_for.as_deref()? {
             "x86_64" => (&X86_64, x86_64_version),
             "aarch64" => (&AARCH64, aarch64_version),

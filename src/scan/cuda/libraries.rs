@@ -46,6 +46,13 @@ pub struct Library {
     toolkits: BTreeMap<String, Vec<u32>>,
 }
 
+impl Library {
+    /// Whether the prefixes tell every name that it can define.
+    pub fn has_known_api(&self) -> bool {
+        !self.prefixes.is_empty()
+    }
+}
+
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

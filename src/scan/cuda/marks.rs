@@ -1,6 +1,6 @@
 //! Finds the strings that tell what a file holds, and the headers of its fatbins.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
@@ -24,7 +24,7 @@ pub struct NameString {
 #[derive(Default)]
 pub struct Marks {
     marks: BTreeSet<&'static str>,
-    pub(super) name_strings: BTreeSet<NameString>,
+    pub(super) name_strings: BTreeMap<NameString, u64>,
     pub(super) images: Vec<fatbin::Image>,
 }
 
@@ -49,7 +49,7 @@ static SEARCHERS: LazyLock<Searchers> = LazyLock::new(|| {
 
 impl Scanner for Marks {
     /// Stops at a fatbin container.
-    fn search(&mut self, Piece { bytes, region }: Piece) -> Option<usize> {
+    fn search(&mut self, Piece { bytes, offset, region }: Piece) -> Option<usize> {
         if !region.has_data {
             return None;
         }
@@ -64,7 +64,7 @@ impl Scanner for Marks {
             if let Some(name) = name_string(rest)
                 && self.name_strings.len() < MOST_NAMES
             {
-                self.name_strings.insert(name);
+                self.name_strings.entry(name).or_insert(offset + found.start() as u64);
             }
         }
         None

@@ -1,6 +1,6 @@
 //! Recognises NVIDIA's runtime, driver, stubs and device code inside an ELF file.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 use strum::{IntoStaticStr, VariantNames};
@@ -36,7 +36,8 @@ pub struct Cuda {
     pub static_runtime: bool,
     /// Of the static runtime, or of the runtime that this file is.
     pub runtime_version: Option<Version>,
-    pub name_strings: BTreeSet<NameString>,
+    /// Each with the offset where it first occurs.
+    pub name_strings: BTreeMap<NameString, u64>,
     pub device_code: Option<DeviceCode>,
     /// Found once, since several rules ask and most symbols are something else.
     api_symbols: Vec<(usize, &'static Library)>,

@@ -1,0 +1,148 @@
+//! The members that Python would take for extension modules, going by their names.
+
+use std::collections::{HashMap, HashSet};
+
+use pep508_rs::pep440_rs::{Version, VersionSpecifiers};
+
+use super::distribution::Distribution;
+use crate::elf::{Elf, Kind};
+use crate::input::foreign::Foreign;
+use crate::input::wheel::{SITE_PACKAGES, Tag, Wheel};
+use crate::input::{self, Entry};
+use crate::support::pattern::file_name;
+
+pub struct Module<'a> {
+    pub path: &'a str,
+    /// The installed path less its suffix.
+    name: &'a str,
+    /// What stands before `.so`: `abi3`, `cpython-312-x86_64-linux-gnu`, or nothing.
+    pub tag: &'a str,
+    /// Its place among the distribution's files, if it is ELF.
+    pub file: Option<usize>,
+    /// What it is, as a phrase, if that is not a library.
+    pub content: Option<&'static str>,
+    /// Python imports another member in its place.
+    pub is_passed_over: bool,
+    /// There is a `.py` of its name, or Python code imports it inside `try`.
+    pub has_fallback: bool,
+    /// The tags of all loadable members of its name.
+    pub sibling_tags: Vec<&'a str>,
+}
+
+/// The installed path less the suffix, and the suffix's tag.
+pub fn split_name(installed: &str) -> Option<(&str, &str)> {
+    let name = file_name(installed).strip_suffix(".so")?;
+    let (stem, tag) = name.split_once('.').unwrap_or((name, ""));
+    let is_python_tag = ["abi3", "cpython-", "pypy", "graalpy"].iter().any(|start| tag.starts_with(start));
+    let is_module =
+        if tag.is_empty() { !stem.starts_with("lib") } else { is_python_tag && !tag.contains('.') };
+    is_module.then(|| (&installed[..installed.len() - file_name(installed).len() + stem.len()], tag))
+}
+
+pub fn modules(distribution: &Distribution) -> Vec<Module<'_>> {
+    let files: HashMap<_, _> =
+        distribution.files.iter().enumerate().map(|(at, file)| (&file.installed, at)).collect();
+    let entries = &distribution.package.entries;
+    let mut modules: Vec<_> = entries
+        .iter()
+        .filter_map(|entry| module(distribution, entry, files.get(&entry.installed).copied()))
+        .collect();
+    modules.sort_by_key(|module| module.path);
+    let scripts: HashSet<_> =
+        entries.iter().filter_map(|entry| entry.installed.strip_suffix(".py")).collect();
+    let optional = distribution.scripts.iter().flat_map(|(_, script)| &script.optional_imports);
+    let optional: HashSet<_> = optional.map(String::as_str).collect();
+    let mut tags = HashMap::<_, Vec<_>>::new();
+    for module in modules.iter().filter(|module| module.content.is_none()) {
+        tags.entry(module.name).or_default().push(module.tag);
+    }
+    for module in &mut modules {
+        module.sibling_tags = tags.get(module.name).cloned().unwrap_or_default();
+        module.has_fallback = scripts.contains(module.name) || optional.contains(file_name(module.name));
+        let has_other = module.sibling_tags.iter().any(|tag| *tag != module.tag);
+        let is_for_another_system = module.tag.matches('-').count() > 1 && !module.tag.contains("linux");
+        // Python tries a tagged name before the plain one.
+        module.is_passed_over = (module.tag.is_empty() && has_other)
+            || (is_for_another_system && (has_other || module.has_fallback));
+    }
+    modules
+}
+
+fn module<'a>(distribution: &'a Distribution, entry: &'a Entry, file: Option<usize>) -> Option<Module<'a>> {
+    let (name, tag) = split_name(&entry.installed)?;
+    let is_wheel = distribution.package.kind == input::Kind::Wheel;
+    let import_path = if is_wheel { name.strip_prefix(SITE_PACKAGES)? } else { file_name(name) };
+    if !import_path.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '/') {
+        return None;
+    }
+    let (content, is_telling) = match file {
+        Some(file) => elf_content(&distribution.files[file].elf),
+        None => {
+            let what = *distribution.impostors.get(&entry.installed)?;
+            (
+                Some(what.into()),
+                [Foreign::Empty, Foreign::LfsPointer, Foreign::Windows, Foreign::MacOs].contains(&what),
+            )
+        }
+    };
+    // Much else is called `name.so`, so there only what a failed build or checkout leaves counts.
+    if tag.is_empty() && content.is_some() && !(is_wheel && is_telling) {
+        return None;
+    }
+    Some(Module {
+        path: &entry.path,
+        name,
+        tag,
+        file,
+        content,
+        is_passed_over: false,
+        has_fallback: false,
+        sibling_tags: Vec::new(),
+    })
+}
+
+/// What it is if not a library, and whether that is what a failed build leaves.
+fn elf_content(elf: &Elf) -> (Option<&'static str>, bool) {
+    (elf.kind.instead_of_library(), matches!(elf.kind, Kind::Object | Kind::DebugInfo))
+}
+
+impl Module<'_> {
+    /// A Python that the wheel promises, and that imports no member of this name.
+    pub fn unserved_python(&self, wheel: &Wheel) -> Option<String> {
+        let allowed = wheel.requires_python.as_ref().and_then(|text| text.parse::<VersionSpecifiers>().ok());
+        let is_allowed = |minor: u64| {
+            let releases = [0, 99].map(|patch| Version::new([3, minor, patch]));
+            allowed.as_ref().is_none_or(|allowed| releases.iter().any(|release| allowed.contains(release)))
+        };
+        let is_served = |wanted: &String| {
+            self.sibling_tags.iter().any(|tag| {
+                let is_own = tag
+                    .strip_prefix(wanted.as_str())
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
+                is_own || tag.is_empty() || (tag.starts_with("abi3") && wanted.starts_with("cpython"))
+            })
+        };
+        wheel.tags.iter().flat_map(|tag| promised(tag, &is_allowed)).find(|wanted| !is_served(wanted))
+    }
+}
+
+/// How the suffixes of the Pythons that a tag promises start.
+fn promised(tag: &Tag, is_allowed: &dyn Fn(u64) -> bool) -> Vec<String> {
+    /// Bounds for a tag that has none of its own.
+    const OLDEST: u64 = 8;
+    const BEYOND_ANY: u64 = 99;
+    let minor = |family: &str| tag.python.strip_prefix(family).map(|digits| digits.parse::<u64>().ok());
+    let from = |oldest| {
+        (oldest..BEYOND_ANY)
+            .filter(|minor| is_allowed(*minor))
+            .map(|minor| format!("cpython-3{minor}"))
+            .collect()
+    };
+    match (tag.abi.as_str(), minor("cp3"), minor("py3")) {
+        ("abi3", Some(oldest), _) | ("none", _, Some(oldest)) => from(oldest.unwrap_or(OLDEST)),
+        ("none", Some(Some(exact)), _) if exact >= OLDEST => vec![format!("cpython-3{exact}")],
+        (abi, Some(_), _) if abi.starts_with("cp3") => vec![abi.replace("cp", "cpython-")],
+        (abi, ..) if abi.starts_with("pypy3") || abi.starts_with("graalpy") => vec![abi.replace('_', "-")],
+        _ => Vec::new(),
+    }
+}
