@@ -29,11 +29,18 @@ impl Libc {
     pub fn of(distribution: &Distribution) -> Self {
         let (wheel, files) = (&distribution.package.wheel, &distribution.files);
         let names = || files.iter().flat_map(|file| file.elf.needed.iter().chain(&file.elf.interpreter));
-        let is_musl =
-            |name: &String| name == "libc.so" || name.contains("libc.musl-") || name.contains("ld-musl-");
-        let looks_musl =
-            wheel.glibc().is_none() && names().any(is_musl) && names().all(|name| name != "libc.so.6");
+        let is_named = |libc| names().any(|name| Self::named(name) == Some(libc));
+        let looks_musl = wheel.glibc().is_none() && is_named(Self::Musl) && !is_named(Self::Glibc);
         if wheel.is_musl() || looks_musl { Self::Musl } else { Self::Glibc }
+    }
+
+    /// The C library that a DT_NEEDED or an interpreter names.
+    pub fn named(name: &str) -> Option<Self> {
+        let is_musl = name == "libc.so" || name.contains("libc.musl-") || name.contains("ld-musl-");
+        match name {
+            "libc.so.6" => Some(Self::Glibc),
+            _ => is_musl.then_some(Self::Musl),
+        }
     }
 
     /// The libraries that a file cannot load without.

@@ -17,6 +17,8 @@ use crate::support::pattern::{file_name, normalise};
 pub struct Loader {
     pub set: Set,
     pub libc: Libc,
+    /// Some file needs static TLS. Few do, and otherwise no scope need be walked for it.
+    pub has_initial_exec: bool,
     layout: Layout,
     files: PerFile<Placed>,
     by_soname: HashMap<String, Vec<FileId>>,
@@ -33,7 +35,8 @@ impl Loader {
     pub fn load(set: Set, libc: Libc) -> Self {
         let needs = set.files().flat_map(|(_, file)| libc.needs(&file.elf));
         let wanted: HashSet<_> = needs.map(|(_, name)| file_name(name)).collect();
-        let layout = Layout::new(&set, &wanted);
+        let opened = set.files().flat_map(|(_, file)| &file.conduct.library_names).map(String::as_str);
+        let layout = Layout::new(&set, &wanted.iter().copied().chain(opened).collect());
         let mut walker = Walker::new(Search::new(&set, libc, &layout));
         let mut scopes = set.per_file(|_, _| None);
         let kept = |scope: Option<Scope>| Some(scope.map_or_else(OnceCell::new, OnceCell::from));
@@ -58,7 +61,8 @@ impl Loader {
                 by_soname.entry(soname.clone()).or_default().push(id);
             }
         }
-        Self { set, libc, layout, files, by_soname }
+        let has_initial_exec = set.files().any(|(_, file)| !file.elf.initial_exec.is_empty());
+        Self { set, libc, has_initial_exec, layout, files, by_soname }
     }
 
     /// Whether a user would load the file directly: no other file loads it, or it is an extension.
@@ -90,6 +94,26 @@ impl Loader {
     pub fn needs(&self, file: FileId) -> impl Iterator<Item = (NeedTag, &str, Found)> {
         let needs = self.libc.needs(&self.set[file].elf).zip(self.files[file].worst.iter());
         needs.map(|((tag, name), found)| (tag, name, *found))
+    }
+
+    pub fn roots(&self) -> impl Iterator<Item = FileId> {
+        self.files.indices().filter(|&file| self.is_root(file))
+    }
+
+    /// Whether `dlopen` of a plain name, called from this file, finds `library` under every root.
+    pub fn opens(&self, file: FileId, name: &str, library: FileId) -> bool {
+        let search = Search::new(&self.set, self.libc, &self.layout);
+        let passes_on = |holder: FileId| self.libc == Libc::Musl || self.set[holder].elf.runpath.is_none();
+        let finds = |scope: &[Member]| {
+            let Some(place) = scope.iter().position(|member| member.file == file) else { return true };
+            // Any file that was loaded earlier may be an ancestor.
+            let earlier = scope[..place].iter().filter(|member| passes_on(member.file) && passes_on(file));
+            let inherited: Vec<_> =
+                earlier.flat_map(|member| &search.folders[member.file]).copied().collect();
+            scope.iter().any(|member| member.file == library)
+                || search.find(file, name, &inherited).library().is_some()
+        };
+        self.roots().all(|root| finds(self.scope(root)))
     }
 
     pub fn with_soname(&self, soname: &str) -> &[FileId] {

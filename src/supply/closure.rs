@@ -16,6 +16,7 @@ pub struct Closure<'a> {
     pub stems: HashSet<&'a str>,
     /// Whether it holds an outside library whose own dependencies are unknown.
     pub is_open: bool,
+    pub has_unknown_besides_torch: bool,
 }
 
 impl Links {
@@ -35,6 +36,8 @@ impl Links {
                     closure.stems.extend(library.links.iter().map(String::as_str));
                 } else if !matches!(need.reach, Reach::System) && !stem.starts_with("libpython") {
                     closure.is_open = true;
+                    closure.has_unknown_besides_torch |=
+                        !stem.starts_with("libtorch") && !stem.starts_with("libc10");
                 }
             }
         }

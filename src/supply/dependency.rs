@@ -40,9 +40,8 @@ static PACKAGES: LazyLock<Packages> = LazyLock::new(|| embedded(include_str!("..
 pub fn is_torch_symbol(name: &[u8]) -> bool {
     let nested =
         ["_ZNK", "_ZN", "_ZTVN", "_ZTIN"].iter().find_map(|prefix| name.strip_prefix(prefix.as_bytes()));
-    let is_in = |namespace: &String| {
-        nested.is_some_and(|rest| rest.starts_with(format!("{}{namespace}", namespace.len()).as_bytes()))
-    };
+    let Some(rest) = nested else { return false };
+    let is_in = |namespace: &String| rest.starts_with(format!("{}{namespace}", namespace.len()).as_bytes());
     PACKAGES.torch_namespaces.iter().any(is_in)
 }
 

@@ -2,7 +2,6 @@
 
 use super::dependency::{self, Dependency};
 use super::reach::Reach;
-use crate::elf::Kind;
 use crate::input::wheel::SITE_PACKAGES;
 use crate::loader::{Found, Loader, Node, search_path, system};
 use crate::model::FileId;
@@ -88,10 +87,7 @@ impl Explainer<'_> {
         let what = match (node, self.loader.other(node)) {
             (Node::Elf(file), _) => match &set[file].elf {
                 elf if elf.machine != set[self.file].elf.machine => format!("a file for {}", elf.machine),
-                elf if elf.kind == Kind::Object => "an object file".into(),
-                elf if elf.kind == Kind::DebugInfo => "a file of debug information".into(),
-                elf if elf.kind.runs_on_host() => "an executable".into(),
-                _ => "an ELF file that cannot be loaded".into(),
+                elf => elf.kind.instead_of_library().unwrap_or_default().into(),
             },
             (_, Some(other)) => other.what.into(),
             (_, None) => return Reach::Unreadable,

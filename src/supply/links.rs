@@ -1,5 +1,6 @@
 //! A loaded set, with an explanation for every need.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use index_vec::IndexVec;
@@ -8,6 +9,7 @@ use super::dependency::{self, Dependency};
 use super::explain::Explainer;
 use super::reach::Need;
 use super::runtime::{self, RuntimeUse};
+use super::unresolved::{self, Unresolved};
 use crate::loader::Loader;
 use crate::model::{DistributionId, FileId, PerFile, Set};
 use crate::support::library_name::LibraryName;
@@ -18,6 +20,7 @@ pub struct Links {
     pub needs: PerFile<Vec<Need>>,
     /// The majors of the shared runtimes that a file needs, itself or through bundled libraries.
     pub loaded_runtime_majors: PerFile<BTreeSet<u32>>,
+    unresolved: OnceCell<PerFile<Vec<Unresolved>>>,
 }
 
 impl Links {
@@ -40,11 +43,16 @@ impl Links {
             loader.needs(file).map(need).collect()
         });
         let loaded_runtime_majors = runtime::loaded_majors(set, &needs);
-        Self { loader, dependencies, needs, loaded_runtime_majors }
+        Self { loader, dependencies, needs, loaded_runtime_majors, unresolved: OnceCell::new() }
     }
 
     pub fn set(&self) -> &Set {
         &self.loader.set
+    }
+
+    pub fn unresolved(&self, file: FileId) -> &[Unresolved] {
+        let find = || unresolved::find(&self.loader, &self.needs, &|file| self.depends_on_torch(file));
+        &self.unresolved.get_or_init(find)[file]
     }
 
     pub fn runtimes(&self, file: FileId) -> Vec<RuntimeUse<'_>> {

@@ -3,7 +3,7 @@
 use super::dependency::Dependency;
 use super::links::Links;
 use crate::input::Package;
-use crate::model::{DistributionId, File, FileId};
+use crate::model::{Distribution, DistributionId, File, FileId};
 
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
@@ -14,6 +14,10 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     pub fn package(self) -> &'a Package {
         &self.links.set()[self.id].package
+    }
+
+    pub fn distribution(self) -> &'a Distribution {
+        &self.links.set()[self.id]
     }
 
     pub fn dependencies(self) -> &'a [Dependency] {

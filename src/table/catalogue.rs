@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use super::define::{At, Defined, Knowledge};
 use super::schema::{Scope, Sheet, Table, Tables};
-use super::{cuda, files, linking, probe, required, symbols};
+use super::{cuda, demands, files, imports, linking, opening, probe, required, symbols};
 use crate::model::FileId;
 
 fn definitions<'a>() -> Vec<Defined<'a>> {
@@ -18,6 +18,15 @@ fn definitions<'a>() -> Vec<Defined<'a>> {
         linking::scope(),
         linking::version_need(),
         files::defect(),
+        demands::system_need(),
+        demands::code(),
+        demands::static_tls(),
+        imports::unresolved(),
+        imports::unlinked(),
+        imports::beyond_abi3(),
+        opening::module(),
+        opening::opened_member(),
+        opening::bare_name(),
         cuda::runtime(),
         cuda::name_string(),
         cuda::gpu_coverage(),

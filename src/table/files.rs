@@ -6,8 +6,10 @@ use strum::{IntoStaticStr, VariantNames};
 
 use super::define::{At, Defined, Definition};
 use super::schema::{Column, Mark};
+use crate::elf::{Defect, DefectKind};
+use crate::loader::{Libc, system};
 use crate::model::value::{Dotted, texts};
-use crate::model::{File, expect};
+use crate::model::{File, FileId, expect};
 use crate::support::choice::Choice;
 use crate::support::pattern::file_name;
 
@@ -77,9 +79,7 @@ pub fn file<'a>() -> Defined<'a> {
         row.at.links().loader.is_root(row.at.id)
     });
     table.column("python-extension", "It exports a module's entry point", |row| row.elf.is_python_extension);
-    table.column("imports-dlopen", "It can open libraries by name", |row| {
-        row.elf.imports("dlopen") || row.elf.imports("dlmopen")
-    });
+    table.column("imports-dlopen", "It can open libraries by name", |row| row.elf.can_open_libraries());
     table.column("section-headers", "It has usable section headers", |row| row.elf.sections.is_some());
     table.column("stack", "What PT_GNU_STACK asks for", |row| match row.elf.executable_stack {
         Some(true) => Stack::Executable,
@@ -118,12 +118,30 @@ fn cuda_columns<'a>(table: &mut Definition<'a, &'a File>) {
 }
 
 pub fn defect<'a>() -> Defined<'a> {
-    let about = "Damage for which the loader would refuse the file.";
+    let about = "Damage for which a loader would refuse the file.";
     let mut table = Definition::per_file("defect", about, |at| at.file().elf.defects.iter().collect());
     table.mark(|row| Mark::new("damage", row.kind.name()));
     table.column("kind", "The kind of damage", |row| row.kind);
     table.column("detail", "What exactly is wrong", |row| row.detail.as_str());
+    let about = "False where the input's loader passes over it, or it does not touch how the file is loaded";
+    table.column("refused", about, |row| is_refused(row.at, row));
     table.done()
+}
+
+fn is_refused(at: At, defect: &Defect) -> bool {
+    let (links, loader) = (at.links(), &at.links().loader);
+    if loader.libc == Libc::Musl && defect.kind.only_glibc_refuses() {
+        return false;
+    }
+    if let Some(library) = &defect.library {
+        let is_needed = |file: &FileId| links.needs[*file].iter().any(|need| need.name == *library);
+        return !system::is_always_loaded(library) && !links.closure(at.id).files.iter().any(is_needed);
+    }
+    let is_imported = |root: FileId| {
+        loader.set[root].elf.is_python_extension
+            && loader.scope(root).iter().any(|member| member.file == at.id)
+    };
+    defect.kind != DefectKind::NoDlopen || loader.roots().any(is_imported)
 }
 
 fn toolkit_majors(file: &File) -> Option<BTreeSet<u32>> {

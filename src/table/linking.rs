@@ -4,8 +4,10 @@ use strum::{IntoStaticStr, VariantNames};
 
 use super::define::{At, Defined, Definition};
 use super::schema::Mark;
+use crate::elf::VersionNeed;
 use crate::loader::Libc;
 use crate::loader::search_path::{self, PathKind, SearchEntry};
+use crate::model::File;
 use crate::model::value::{Dotted, version_numbers};
 use crate::scan::cuda::{Identity, libraries};
 use crate::support::choice::Choice;
@@ -126,11 +128,13 @@ pub fn version_need<'a>() -> Defined<'a> {
     table.column("family", "Such as `GLIBC`", |row| split_version(&row.version).0);
     table.column("number", "Such as `2.28`", |row| Some(Dotted(split_version(&row.version).1?.into())));
     table.column("weak", "The loader goes on without it", |row| row.weak);
-    table.column("symbols", "The imports that carry it", |row| {
-        let carriers = row.at.file().elf.symbols.imports().filter(|symbol| symbol.version_index == row.index);
-        Vec::from_iter(carriers.map(|symbol| symbol.text()))
-    });
+    table.column("symbols", "The imports that carry it", |row| carriers(row.at.file(), row));
     table.done()
+}
+
+pub fn carriers(file: &File, need: &VersionNeed) -> Vec<String> {
+    let carriers = file.elf.symbols.imports().filter(|symbol| symbol.version_index == need.index);
+    carriers.map(|symbol| symbol.text()).collect()
 }
 
 fn kind_of(name: &str, libc: Libc) -> NameKind {
@@ -143,7 +147,7 @@ fn kind_of(name: &str, libc: Libc) -> NameKind {
     }
 }
 
-fn split_version(version: &str) -> (&str, Option<&str>) {
+pub fn split_version(version: &str) -> (&str, Option<&str>) {
     match version.rsplit_once('_') {
         // Packed relocations ask for this marker, which has no number of its own.
         _ if version == "GLIBC_ABI_DT_RELR" => ("GLIBC", Some("2.36")),

@@ -3,9 +3,12 @@
 mod catalogue;
 mod cuda;
 mod define;
+mod demands;
 mod excerpt;
 mod files;
+mod imports;
 mod linking;
+mod opening;
 mod probe;
 mod required;
 mod schema;

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use memchr::memmem;
 use strum::{IntoStaticStr, VariantNames};
 
-use super::define::{At, Defined, Definition, Row};
+use super::define::{At, Defined, Definition};
 use super::schema::Mark;
 use crate::elf::Symbol;
 use crate::model::value::texts;
@@ -59,12 +59,7 @@ impl Choice for Source {}
 
 pub fn cuda_symbol<'a>() -> Defined<'a> {
     let about = "A dynamic symbol in the API of one of NVIDIA's libraries, by its longest prefix.";
-    let mut table = Definition::per_file("cuda-symbol", about, |at| {
-        let (symbols, suppliers) = (at.file().cuda.api_symbols(&at.file().elf), Rc::default());
-        symbols
-            .map(|(symbol, library)| CudaSymbol { symbol, library, suppliers: Rc::clone(&suppliers) })
-            .collect()
-    });
+    let mut table = Definition::per_file("cuda-symbol", about, cuda_symbols);
     table.mark(|row| mark(&row.symbol));
     table.column("name", "Such as `cuMemAlloc_v2`", |row| row.symbol.text());
     table.column("function", "Such as `cuMemAlloc`", |row| {
@@ -77,7 +72,7 @@ pub fn cuda_symbol<'a>() -> Defined<'a> {
     table.column("version", "Its symbol version", |row| row.at.file().elf.symbols.version_of(&row.symbol));
     let about = "For an import, what among the file's direct and indirect dependencies supplies it; \
                  `unknown` where an outside library might";
-    table.column("source", about, source);
+    table.column("source", about, |row| source(row.at, row));
     table.column(
         "partners",
         "The functions that release what it allocates, or allocate what it releases",
@@ -86,14 +81,28 @@ pub fn cuda_symbol<'a>() -> Defined<'a> {
     table.done()
 }
 
-fn source<'a>(row: &Row<'a, CudaSymbol<'a>>) -> Option<Source> {
+fn cuda_symbols(at: At<'_>) -> Vec<CudaSymbol<'_>> {
+    let (symbols, suppliers) = (at.file().cuda.api_symbols(&at.file().elf), Rc::default());
+    symbols
+        .map(|(symbol, library)| CudaSymbol { symbol, library, suppliers: Rc::clone(&suppliers) })
+        .collect()
+}
+
+/// The strong imports that nothing supplies, each with its library's stem.
+pub fn unsupplied_cuda_imports(at: At<'_>) -> Vec<(Symbol<'_>, &'static str)> {
+    let mut symbols = cuda_symbols(at);
+    symbols.retain(|each| !each.symbol.weak && matches!(source(at, each), Some(Source::Nothing)));
+    symbols.iter().map(|each| (each.symbol, each.library.stem.as_str())).collect()
+}
+
+fn source<'a>(at: At<'a>, row: &CudaSymbol<'a>) -> Option<Source> {
     if row.symbol.defined {
         return None;
     }
-    if row.at.file().elf.symbols.version_of(&row.symbol).is_some() {
+    if at.file().elf.symbols.version_of(&row.symbol).is_some() {
         return Some(Source::Library);
     }
-    let Suppliers { closure, exports } = row.suppliers.get_or_init(|| suppliers(row.at));
+    let Suppliers { closure, exports } = row.suppliers.get_or_init(|| suppliers(at));
     Some(match exports.get(row.symbol.name) {
         Some(source) => *source,
         None if closure.stems.contains(row.library.stem.as_str()) => Source::Library,

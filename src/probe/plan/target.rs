@@ -9,6 +9,7 @@ use crate::model::File;
 use crate::model::FileId;
 use crate::probe::bench::workspace::Workspace;
 use crate::probe::recipe::Recipe;
+use crate::supply::python::is_python_symbol;
 use crate::supply::{Links, Subject};
 use crate::support::choice::Choice;
 
@@ -48,9 +49,8 @@ pub fn choose(subject: Subject, recipes: &[Recipe]) -> (Vec<Chosen>, Vec<FileId>
 /// Whether the file, or something that it loads, can only live inside Python.
 pub fn needs_python(links: &Links, id: FileId) -> bool {
     let uses_python = |file: &File| {
-        let is_python_api = |name: &[u8]| name.starts_with(b"Py") || name.starts_with(b"_Py");
         file.elf.is_python_extension
-            || file.elf.symbols.imports().any(|symbol| !symbol.weak && is_python_api(symbol.name))
+            || file.elf.symbols.imports().any(|symbol| !symbol.weak && is_python_symbol(symbol.name))
     };
     links.closure(id).files.iter().any(|&loaded| uses_python(&links.set()[loaded]))
 }

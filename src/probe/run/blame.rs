@@ -4,6 +4,7 @@ use crate::model::FileId;
 use crate::probe::plan::{Host, Stage};
 use crate::scan::cuda::libraries::{self, Role};
 use crate::supply::is_torch_symbol;
+use crate::supply::python::is_python_symbol;
 use crate::supply::{Links, Reach};
 use crate::support::library_name::LibraryName;
 
@@ -35,7 +36,7 @@ pub fn excuse(words: &str, links: &Links, file: FileId, stage: &Stage) -> Option
         return Some(format!("{words}; set TMPDIR to a folder that allows execution"));
     }
     let symbol = words.split_once("undefined symbol: ")?.1.split([',', ' ']).next()?;
-    if symbol.trim_start_matches('_').starts_with("Py") {
+    if is_python_symbol(symbol.as_bytes()) {
         return Some(format!("it needs {symbol} from Python; pass --python an interpreter that has it"));
     }
     let library = libraries::owner_of_symbol(symbol.as_bytes());

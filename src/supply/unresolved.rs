@@ -1,0 +1,134 @@
+//! Why an import that the loader cannot bind is missing, where nothing outside the set could explain it.
+
+use std::collections::{BTreeMap, HashSet};
+
+use strum::{IntoStaticStr, VariantNames};
+
+use super::dependency::is_torch_symbol;
+use super::python::is_python_symbol;
+use super::reach::{Need, Reach};
+use crate::elf::Kind;
+use crate::loader::{Binder, Loader, Request, system};
+use crate::model::{FileId, PerFile};
+use crate::scan::cuda::libraries;
+use crate::support::choice::Choice;
+use crate::support::library_name::LibraryName;
+
+/// Worst first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Cause {
+    /// The library that should define its version is there, and does not.
+    Stale,
+    Nowhere,
+    /// A member outside the scope defines it.
+    Elsewhere,
+    /// A system library that was not linked defines it.
+    Unlinked,
+}
+
+impl Choice for Cause {}
+
+pub struct Unresolved {
+    /// A mangled symbol, or a version that no listed symbol carries.
+    pub name: String,
+    pub cause: Cause,
+    pub version: Option<String>,
+    /// The member or system library that the cause speaks of.
+    pub library: Option<String>,
+    /// An extension module or a program loads the file, so that no host stands behind it.
+    pub is_unhosted: bool,
+}
+
+/// What a root's scope takes from outside the set.
+#[derive(Default)]
+struct Outside<'a> {
+    system: HashSet<&'a str>,
+    has_nvidia: bool,
+    has_unknown: bool,
+}
+
+/// `has_torch` says whether a file's wheel depends on PyTorch.
+pub fn find(
+    loader: &Loader,
+    needs: &PerFile<Vec<Need>>,
+    has_torch: &dyn Fn(FileId) -> bool,
+) -> PerFile<Vec<Unresolved>> {
+    let set = &loader.set;
+    let glibcs = Vec::from_iter(set.distributions().map(|(_, each)| each.package.wheel.glibc()));
+    let system_definers =
+        |file, name: &[u8]| system::definers(name, loader.libc, glibcs[set.owner(file).index()]);
+    // NVIDIA's names are judged by their prefixes, in the `cuda-symbol` table.
+    let is_supplied = |file, name: &[u8]| {
+        is_python_symbol(name)
+            || libraries::owner_of_symbol(name).is_some()
+            || system_definers(file, name).any(system::is_always_loaded)
+            || (is_torch_symbol(name) && has_torch(file))
+    };
+    let mut binder = Binder::new(loader, &is_supplied);
+    let mut found = set.per_file(|_, _| BTreeMap::<String, Unresolved>::new());
+    let roots = if binder.has_work() { loader.roots().collect() } else { Vec::new() };
+    for root in roots {
+        let misses = binder.misses(root);
+        if misses.is_empty() {
+            continue;
+        }
+        let outside = outside_of(loader, needs, root);
+        let is_unhosted = set[root].elf.is_python_extension || set[root].elf.kind != Kind::SharedLibrary;
+        for (file, request) in misses {
+            let in_system = Vec::from_iter(
+                request.symbol.into_iter().flat_map(|symbol| system_definers(file, symbol.name)),
+            );
+            let (cause, library) = match (request.version, in_system.first(), binder.definers(request).next())
+            {
+                (Some((_, library)), ..) => (Cause::Stale, Some(set[library].path.as_str())),
+                _ if outside.has_unknown
+                    || in_system.iter().any(|library| outside.system.contains(library)) =>
+                {
+                    continue;
+                }
+                // NVIDIA's libraries load librt and GCC's themselves.
+                (_, Some(_), _) if outside.has_nvidia => continue,
+                (_, Some(library), _) => (Cause::Unlinked, Some(*library)),
+                (.., Some(definer)) => (Cause::Elsewhere, Some(set[definer].path.as_str())),
+                _ => (Cause::Nowhere, None),
+            };
+            let new = describe(request, cause, library, is_unhosted);
+            found[file].entry(new.name.clone()).or_insert(new).is_unhosted |= is_unhosted;
+        }
+    }
+    found.into_iter().map(without_named_versions).collect()
+}
+
+fn describe(request: Request, cause: Cause, library: Option<&str>, is_unhosted: bool) -> Unresolved {
+    let version = request.version.map(|(need, _)| need.version.clone());
+    let name = request.symbol.map(|symbol| symbol.text()).or(version.clone()).unwrap_or_default();
+    Unresolved { name, cause, version, library: library.map(Into::into), is_unhosted }
+}
+
+/// A missing version says nothing more than the symbols that carry it.
+fn without_named_versions(found: BTreeMap<String, Unresolved>) -> Vec<Unresolved> {
+    let carriers = found.values().filter(|each| each.version.as_ref() != Some(&each.name));
+    let named: HashSet<_> = carriers.filter_map(|each| each.version.clone()).collect();
+    found.into_values().filter(|each| !named.contains(&each.name)).collect()
+}
+
+fn outside_of<'a>(loader: &Loader, needs: &'a PerFile<Vec<Need>>, root: FileId) -> Outside<'a> {
+    let mut outside = Outside::default();
+    for member in loader.scope(root) {
+        let unmet =
+            needs[member.file].iter().zip(member.found.iter()).filter(|(_, found)| found.library().is_none());
+        for (need, _) in unmet {
+            let stem = LibraryName::parse(&need.name).stem;
+            if matches!(need.reach, Reach::System) && system::has_known_symbols(&need.name) {
+                outside.system.insert(&need.name);
+                outside.system.extend(system::brought_by(&need.name));
+            } else if libraries::by_stem(stem).is_some_and(|library| library.has_known_api()) {
+                outside.has_nvidia = true;
+            } else if !stem.starts_with("libpython") {
+                outside.has_unknown = true;
+            }
+        }
+    }
+    outside
+}

@@ -1,0 +1,155 @@
+//! Tables about imports that may not bind.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::define::{At, Defined, Definition};
+use super::schema::Mark;
+use super::symbols::unsupplied_cuda_imports;
+use crate::model::module::split_name;
+use crate::model::value::Dotted;
+use crate::supply::python::{is_python_symbol, stable_since};
+use crate::supply::{Cause, Unresolved};
+use crate::support::library_name::LibraryName;
+use crate::support::text::sample;
+
+pub fn unresolved<'a>() -> Defined<'a> {
+    let about = "The strong imports and versions that nothing can define under some root, in one row. \
+                 Where a member outside the scope defines some, it has those only if it defines all.";
+    let mut table = Definition::per_file("unresolved", about, worst_unresolved);
+    table.mark(|row| Mark::new("imports", &row[0].name));
+    let about = "`stale`: `library` lacks it or its version. `elsewhere`: `library` defines it, out of scope";
+    table.column("cause", about, |row| row[0].cause);
+    table.column("library", "The member that the first one's cause speaks of", |row| {
+        row[0].library.as_deref()
+    });
+    table.column("version", "The first one's version", |row| row[0].version.as_deref());
+    table.column("names", "All of them, mangled", |row| {
+        Vec::from_iter(row.iter().map(|each| each.name.as_str()))
+    });
+    table.column("sample", "A few, demangled, and a count", |row| sample(row.iter().map(|each| &*each.name)));
+    table.column("hosted", "No extension module or program loads the file, so it may be a plug-in", |row| {
+        row.iter().all(|each| !each.is_unhosted)
+    });
+    rtld_global_column(&mut table);
+    table.done()
+}
+
+fn rtld_global_column<'a, Item: 'a>(table: &mut Definition<'a, Item>) {
+    table.column("rtld-global", "A Python member of the input mentions `RTLD_GLOBAL`", |row| {
+        row.at.known.subject.distribution().mentions_rtld_global()
+    });
+}
+
+fn worst_unresolved(at: At<'_>) -> Vec<Vec<&Unresolved>> {
+    let mut all =
+        Vec::from_iter(at.links().unresolved(at.id).iter().filter(|each| each.cause != Cause::Unlinked));
+    all.sort_by_key(|each| each.cause);
+    let Some(worst) = all.first().map(|each| each.cause) else { return Vec::new() };
+    all.retain(|each| each.cause != Cause::Elsewhere || worst == Cause::Elsewhere);
+    vec![all]
+}
+
+struct Unlinked<'a> {
+    stem: &'a str,
+    is_system: bool,
+    names: Vec<String>,
+}
+
+pub fn unlinked<'a>() -> Defined<'a> {
+    let about = "A library of NVIDIA's or the system's that the file imports from, and nothing has it load.";
+    let mut table = Definition::per_file("unlinked", about, unlinked_libraries);
+    table.mark(|row| Mark::new("imports", &row.names[0]));
+    table.column("library", "Such as `libcuda` or `librt`", |row| row.stem);
+    table.column("system", "It is the system's", |row| row.is_system);
+    table.column("names", "The strong imports", |row| row.names.clone());
+    table.column("sample", "A few, demangled, and a count", |row| {
+        sample(row.names.iter().map(String::as_str))
+    });
+    table.column("supplier", "A declared dependency that brings it", |row| {
+        // PyTorch's global libraries load the system's.
+        let library = if row.is_system { "libtorch" } else { row.stem };
+        row.at.links().supplier(row.at.id, &format!("{library}.so"))
+    });
+    rtld_global_column(&mut table);
+    table.done()
+}
+
+fn unlinked_libraries(at: At<'_>) -> Vec<Unlinked<'_>> {
+    let mut libraries = BTreeMap::<_, Vec<_>>::new();
+    for (symbol, stem) in unsupplied_cuda_imports(at) {
+        libraries.entry((false, stem)).or_default().push(symbol.text());
+    }
+    for each in at.links().unresolved(at.id).iter().filter(|each| each.cause == Cause::Unlinked) {
+        let stem = LibraryName::parse(each.library.as_deref().unwrap_or_default()).stem;
+        libraries.entry((true, stem)).or_default().push(each.name.clone());
+    }
+    let row = |((is_system, stem), mut names): (_, Vec<_>)| {
+        names.sort();
+        Unlinked { stem, is_system, names }
+    };
+    libraries.into_iter().map(row).collect()
+}
+
+struct BeyondAbi {
+    promised: (u32, u32),
+    /// Newest first.
+    newer: Vec<((u32, u32), String)>,
+    unstable: Vec<String>,
+}
+
+pub fn beyond_abi3<'a>() -> Defined<'a> {
+    let about =
+        "In an `abi3` wheel, the file's strong imports from Python that its tag does not cover, in one row.";
+    let mut table = Definition::per_file("beyond-abi3", about, |at| Vec::from_iter(beyond_abi(at)));
+    let dotted = |(major, minor): (u32, u32)| Dotted(format!("{major}.{minor}"));
+    table.mark(|row| {
+        Mark::new("imports", row.newer.first().map_or_else(|| &row.unstable[0], |(_, name)| name))
+    });
+    table.column("promised", "The oldest Python of the tag", move |row| dotted(row.promised));
+    table.column("needed", "The newest release that added one to the stable ABI", move |row| {
+        Some(dotted(row.newer.first()?.0))
+    });
+    table.column("newer", "A few of those that were added after `promised`, and a count", |row| {
+        (!row.newer.is_empty()).then(|| sample(row.newer.iter().map(|(_, name)| name.as_str())))
+    });
+    table.column("unstable", "The same for those outside the stable ABI", |row| {
+        (!row.unstable.is_empty()).then(|| sample(row.unstable.iter().map(String::as_str)))
+    });
+    table.done()
+}
+
+fn beyond_abi(at: At) -> Option<BeyondAbi> {
+    let promised = at.known.subject.package().wheel.stable_abi()?;
+    let own = split_name(&at.file().installed).filter(|(_, tag)| !tag.is_empty() && !tag.starts_with("abi3"));
+    // A module for one Python has all that its headers had, and an `abi3` sibling serves the other Pythons.
+    if let Some((name, _)) = own
+        && at.known.subject.files().any(|(_, file)| split_name(&file.installed) == Some((name, "abi3")))
+    {
+        return None;
+    }
+    let imports =
+        at.file().elf.symbols.imports().filter(|symbol| !symbol.weak && is_python_symbol(symbol.name));
+    let mut beyond: Vec<_> =
+        imports.filter(|symbol| stable_since(symbol.name).is_none_or(|since| since > promised)).collect();
+    if beyond.is_empty() {
+        return None;
+    }
+    let closure = at.links().closure(at.id);
+    let exports = closure.files.iter().flat_map(|&file| at.links().set()[file].elf.symbols.exports());
+    let bundled: HashSet<_> =
+        exports.map(|symbol| symbol.name).filter(|name| is_python_symbol(name)).collect();
+    beyond.retain(|symbol| !bundled.contains(symbol.name));
+    let (mut newer, mut unstable) = (Vec::new(), Vec::new());
+    for symbol in beyond {
+        match stable_since(symbol.name) {
+            Some(_) if own.is_some() => {}
+            Some(since) => newer.push((since, symbol.text())),
+            // Binding libraries such as shiboken define names of their own that start with `Py`.
+            None if closure.has_unknown_besides_torch => {}
+            None => unstable.push(symbol.text()),
+        }
+    }
+    newer.sort_by(|a, b| b.0.cmp(&a.0).then(a.1.cmp(&b.1)));
+    unstable.sort();
+    (!newer.is_empty() || !unstable.is_empty()).then_some(BeyondAbi { promised, newer, unstable })
+}

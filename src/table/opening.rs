@@ -1,0 +1,129 @@
+//! Tables about what gets loaded by name at run time: extension modules, and libraries that are opened.
+
+use super::define::{At, Defined, Definition};
+use super::schema::Mark;
+use crate::model::module::{self, Module};
+use crate::model::{File, FileId};
+use crate::scan::cuda::libraries::{self, Library};
+use crate::support::library_name::LibraryName;
+use crate::support::pattern::file_name;
+
+fn file_of(at: At, module: &Module) -> Option<FileId> {
+    at.links().set().files_of(at.known.subject.id).nth(module.file?)
+}
+
+pub fn module<'a>() -> Defined<'a> {
+    let about = "A member that is named as an extension module, whatever it holds.";
+    let mut table =
+        Definition::per_input("module", about, |at| module::modules(at.known.subject.distribution()));
+    table.mark(|row| Mark {
+        file: file_of(row.at, row),
+        member: Some(row.path.into()),
+        ..Mark::new("name", file_name(row.path))
+    });
+    table.column("path", "Its path in the input", |row| row.path);
+    table.column("tag", "What stands before `.so`, such as `abi3`", |row| {
+        Some(row.tag).filter(|tag| !tag.is_empty())
+    });
+    table.column("content", "What it is, if not a library", |row| row.content);
+    table.column("entry-point", "It exports a module's entry point", |row| {
+        file_of(row.at, row).is_some_and(|file| row.at.links().set()[file].elf.is_python_extension)
+    });
+    table.column("passed-over", "Python imports another member in its place", |row| row.is_passed_over);
+    table.column("fallback", "There is a `.py` of its name, or it is imported inside `try`", |row| {
+        row.has_fallback
+    });
+    table.column("variants", "How many loadable members have its name, under any tag", |row| {
+        row.sibling_tags.len()
+    });
+    table.column("unserved", "A Python that the wheel promises, and that imports none of those", |row| {
+        row.unserved_python(&row.at.known.subject.package().wheel)
+    });
+    table.done()
+}
+
+pub fn opened_member<'a>() -> Defined<'a> {
+    let about = "Another member whose versioned name the file holds as a C string, if it can call `dlopen`.";
+    let mut table = Definition::per_file("opened-member", about, |at| {
+        let (elf, loader) = (&at.file().elf, &at.links().loader);
+        let is_own_entry = |name: &&String| elf.needed.contains(name) || elf.soname.as_ref() == Some(name);
+        let names = at.file().conduct.library_names.iter().filter(|name| !is_own_entry(name));
+        let members = names.filter_map(|name| Some((name.as_str(), loader.anywhere(name)?.elf()?)));
+        members.filter(|(_, member)| *member != at.id).collect()
+    });
+    table.mark(|row| Mark::new("string", row.0));
+    table.column("name", "The string", |row| row.0);
+    table.column("target", "The member", |row| row.at.links().set()[row.1].path.as_str());
+    table.column("reachable", "A search path leads there, or it is loaded already", |row| {
+        row.at.links().loader.opens(row.at.id, row.0, row.1)
+    });
+    table.done()
+}
+
+struct BareName<'a> {
+    stem: &'a str,
+    library: &'static Library,
+    path: &'a str,
+    /// `None` for a Python member.
+    file: Option<FileId>,
+    /// Whether it comes before a versioned name. `None` without one.
+    is_first: Option<bool>,
+}
+
+pub fn bare_name<'a>() -> Defined<'a> {
+    let about = "The bare name of an NVIDIA library that a Python member gives to `ctypes`, or that a file \
+                 which can call `dlopen` holds as a C string. A runtime, driver or stub has no rows.";
+    let mut table = Definition::per_input("bare-name", about, bare_names);
+    table.mark(|row| Mark {
+        file: row.file,
+        member: Some(row.path.into()),
+        ..Mark::new("string", format!("{}.so", row.stem))
+    });
+    table.column("name", "The string", |row| format!("{}.so", row.stem));
+    table.column("path", "The member that holds it", |row| row.path);
+    table.column("python", "That member is Python", |row| row.file.is_none());
+    table.column("in-nvidia-library", "That member is itself one of NVIDIA's libraries", |row| {
+        let soname = row.file.and_then(|file| row.at.links().set()[file].elf.soname.as_ref());
+        soname.is_some_and(|soname| libraries::by_stem(LibraryName::parse(soname).stem).is_some())
+    });
+    table.column("role", "What the name stands for", |row| row.library.role);
+    table.column("has-stub", "The toolkit has a link stub of this name", |row| row.library.stub);
+    table
+        .column("first", "It lies before the versioned name; absent where there is none", |row| row.is_first);
+    table.done()
+}
+
+fn bare_names(at: At<'_>) -> Vec<BareName<'_>> {
+    let mut rows = Vec::new();
+    for &id in at.known.files {
+        let file = &at.links().set()[id];
+        if file.cuda.identity.is_none() && !file.cuda.name_strings.is_empty() && file.elf.can_open_libraries()
+        {
+            rows.extend(bare_strings(id, file));
+        }
+    }
+    for (path, script) in &at.known.subject.distribution().scripts {
+        let known = script.bare_names.iter().filter_map(|stem| Some((stem, libraries::by_stem(stem)?)));
+        rows.extend(known.map(|(stem, library)| BareName {
+            stem,
+            library,
+            path,
+            file: None,
+            is_first: None,
+        }));
+    }
+    rows
+}
+
+fn bare_strings(id: FileId, file: &File) -> impl Iterator<Item = BareName<'_>> {
+    let strings = &file.cuda.name_strings;
+    let bare = strings
+        .iter()
+        .filter(|(name, _)| !name.versioned && !file.elf.has_entry_for(&format!("{}.so", name.stem)));
+    bare.filter_map(move |(name, offset)| {
+        let versioned = strings.iter().find(|(other, _)| other.versioned && other.stem == name.stem);
+        let (library, is_first) =
+            (libraries::by_stem(&name.stem)?, versioned.map(|(_, later)| offset < later));
+        Some(BareName { stem: &name.stem, library, path: &file.path, file: Some(id), is_first })
+    })
+}
