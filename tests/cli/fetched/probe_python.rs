@@ -52,7 +52,7 @@ fn published_extension_wheels_load() {
 fn a_faulty_extension_is_found() {
     probe(&extension("", "puts(\"noise\")", "", &[]), &[WHEEL]).exits(0);
     probe(&extension("int missing(void);", "missing()", "", &[]), &[WHEEL])
-        .finds(&["probe-load-failed"])
+        .finds(&["probe-load-failed", "symbol-undefined"])
         .says("undefined symbol: missing");
     probe(&extension("", "abort()", "", &[]), &[WHEEL])
         .finds(&["probe-crashed"])
@@ -84,10 +84,10 @@ fn a_module_may_need_torch_first_if_the_wheel_depends_on_it() {
 ctypes.CDLL(__path__[0] + '/libglobal.so', ctypes.RTLD_GLOBAL)
 __version__, version = '0.1', types.SimpleNamespace(cuda=None)
 cuda = types.SimpleNamespace(is_available=lambda: False)";
-    for (requirements, expected) in [(&["torch"][..], &[][..]), (&[], &["library-first"])] {
-        let sandbox = extension("int from_torch(void);", "from_torch()", "", requirements);
+    for (requirements, expected) in [(&["torch"][..], &[][..]), (&[], &["library-first", "_ZN3c104warnEv"])] {
+        let sandbox = extension("int _ZN3c104warnEv(void);", "_ZN3c104warnEv()", "", requirements);
         sandbox.write("site/torch/__init__.py", TORCH);
-        sandbox.build("int from_torch(void) { return 0; }", "lib site/torch/libglobal.so");
+        sandbox.build("int _ZN3c104warnEv(void) { return 0; }", "lib site/torch/libglobal.so");
         assert_eq!(
             probe(&sandbox, &[WHEEL]).says("PyTorch 0.1, CUDA none, no GPU").column("subject"),
             expected
