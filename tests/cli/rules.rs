@@ -126,8 +126,16 @@ fn an_indexed_join_finds_what_a_scan_finds() {
 fn large_joins_give_their_verdicts() {
     let sandbox = Sandbox::new();
     sandbox.write(WHEEL, scale::many_unlinked_imports(4000));
-    sandbox.json(&[WHEEL]).finds(&["absolute-search-path", "underlinked"]).says("and 3988 more");
+    sandbox.json(&[WHEEL]).finds(&["absolute-search-path", "underlinked"]).says("and 3997 more");
     sandbox.write(WHEEL, scale::many_symbols(10_000));
     sandbox.write("join.toml", scale::SELF_JOIN);
     sandbox.json(&[WHEEL, "--rules", "join.toml"]).finds(&["absolute-search-path"]);
+}
+
+#[test]
+fn a_rule_file_still_opens_after_a_built_in_rule_got_its_id() {
+    let sandbox = Sandbox::with_faulty_wheel();
+    sandbox.write("old.toml", HEAD.replace("mine", "fast-math") + "message = 'm'");
+    let outcome = sandbox.json(&["--rules", "old.toml", WHEEL]).finds(&["absolute-search-path", "fast-math"]);
+    outcome.says("old.toml replaces the built-in rule `fast-math`");
 }
