@@ -84,12 +84,12 @@ fn an_end_record_may_not_count_fewer_members_than_pip_installs() {
     let sandbox = Sandbox::new();
     let mut wheel = Zip::wheel(&[("demo/ext.so", Elf::default().build())]);
     wheel.members.push(Member::new("demo/last.so", Elf::faulty().build()));
-    for count in [4, 0] {
+    for (count, words) in [(4, "more members than its end record counts"), (0, "damaged: its directory")] {
         let mut bytes = wheel.build();
         let counts = bytes.len() - 14;
         bytes[counts..counts + 4].copy_from_slice(&[count, 0, count, 0]);
         sandbox.write(WHEEL, bytes);
-        sandbox.run(&[WHEEL]).exits(2).says("more members than its end record counts");
+        sandbox.run(&[WHEEL]).exits(2).says(words);
     }
 }
 

@@ -3,6 +3,7 @@
 //! A test that downloads anything has `fetched` in its path or name, which `cargo test-offline` skips.
 
 mod action;
+mod binding;
 mod config;
 mod containers;
 mod damage;
@@ -14,8 +15,10 @@ mod inputs;
 mod layout;
 mod limits;
 mod loader;
+mod loading;
 mod oddities;
 mod probe;
 mod properties;
+mod refusals;
 mod rules;
 mod support;

@@ -3,3 +3,4 @@
 mod auditwheel;
 mod corpus;
 mod probe_python;
+mod reports;

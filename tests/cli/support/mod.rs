@@ -1,3 +1,4 @@
+pub mod dlopen;
 pub mod elf;
 pub mod material;
 pub mod scale;
