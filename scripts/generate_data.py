@@ -65,7 +65,8 @@ def glibc() -> dict[str, set[str]]:
 
 def musl(packages: Path) -> set[str]:
     """A real one, and zig's list, which has the names of later releases and of other machines."""
-    listed = re.findall(r"^(?:\.globl|\.weak|WEAK\w*) (\w+)", (packages / "ziglang/lib/libc/musl/libc.S").read_text(), re.M)
+    stub = (packages / "ziglang/lib/libc/musl/libc.S").read_text()
+    listed = re.findall(r"^(?:\.globl|\.weak|WEAK\w*) (\w+)", stub, re.MULTILINE)
     return {name for name, _ in exports(Path("/lib/ld-musl-x86_64.so.1"))} | set(listed)
 
 

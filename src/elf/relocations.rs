@@ -74,6 +74,7 @@ pub fn for_each<H: FileHeader<Endian = Endianness>>(
     const PIECE: u64 = 48 << 12;
     let endian = image.endian;
     for table in tables(dynamic).filter(|table| image.holds(table.address, table.size)) {
+        image.enforce_table_size("a relocation table", table.size)?;
         let mut number = 0;
         let mut pass_on = |address: H::Word, kind: elf::RelocationType, symbol, addend| {
             visit(Relocation {

@@ -22,7 +22,7 @@ impl Scanner for Code {
                 self.asks_cpuid = self.asks_cpuid || memmem::find(bytes, &[0x0f, 0xa2]).is_some();
                 x86_64_flushes(bytes)
             }
-            "aarch64" => aarch64_flushes(bytes),
+            "aarch64" => aarch64_flushes(bytes, offset),
             _ => return None,
         };
         self.flushes.extend(places.into_iter().map(|place| offset + place as u64));
@@ -68,7 +68,7 @@ fn x86_64_flushes(bytes: &[u8]) -> Vec<usize> {
 }
 
 /// Bit 24 put in a register, `msr fpcr`, and `ret`.
-fn aarch64_flushes(bytes: &[u8]) -> Vec<usize> {
+fn aarch64_flushes(bytes: &[u8], offset: u64) -> Vec<usize> {
     const RETURN: u32 = 0xd65f_03c0;
     let word = |at: usize| bytes.get(at..)?.first_chunk().copied().map(u32::from_le_bytes);
     let sets_bit = |word: u32| {
@@ -76,7 +76,7 @@ fn aarch64_flushes(bytes: &[u8]) -> Vec<usize> {
     };
     let flushes = |&at: &usize| {
         let mut before = [4, 8].into_iter().filter_map(|back| word(at.checked_sub(back)?));
-        at.is_multiple_of(4)
+        (offset + at as u64).is_multiple_of(4)
             && before.any(sets_bit)
             && [4, 8, 12].iter().any(|on| word(at + on) == Some(RETURN))
     };
