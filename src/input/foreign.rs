@@ -72,3 +72,9 @@ pub fn tar_holds_zip(source: &dyn Source) -> ReadResult<bool> {
         header += BLOCK + size.next_multiple_of(BLOCK);
     }
 }
+
+/// False for what plainly holds no other file.
+pub fn may_be_archive(source: &dyn Source) -> ReadResult<bool> {
+    let is_plain = [Foreign::Empty, Foreign::Text, Foreign::LfsPointer, Foreign::Html, Foreign::Elf];
+    Ok(source.read_up_to(0, 2)? == b"PK" || !is_plain.contains(&describe(source)?))
+}

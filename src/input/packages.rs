@@ -105,6 +105,11 @@ impl<'a> Packages<'a> {
         if has_suffix(name, ".tar") && !foreign::tar_holds_zip(&*source)? {
             return Ok(());
         }
+        if has_suffix(name, ".zip") && !foreign::may_be_archive(&*source)? {
+            let reason = format!("not a zip: it is {}", foreign::describe(&*source)?);
+            gaps.skip(name, None, Skip::UnopenedArchive, reason);
+            return Ok(());
+        }
         source.verify()?;
         let source = if *depth == 0 { source.into() } else { Arc::new(BlockCache::new(source)) as Arc<_> };
         let mut own = Gaps::default();

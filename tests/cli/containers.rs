@@ -143,3 +143,13 @@ fn a_folder_says_which_rules_need_a_wheel() {
         .says("glibc-too-new");
     assert!(!sandbox.run(&[WHEEL]).stdout.contains("turns off"));
 }
+
+#[test]
+fn a_cut_zip_in_a_folder_exits_2_and_one_that_never_was_a_zip_does_not() {
+    let sandbox = Sandbox::new();
+    sandbox.write("tree/sound.so", Elf::default().build());
+    sandbox.write("tree/data.zip", "version https://git-lfs.github.com/spec/v1\n");
+    sandbox.run(&["tree"]).exits(0).says("tree/data.zip: not a zip: it is a Git LFS pointer");
+    sandbox.write("tree/data.zip", &zip_of(&[(WHEEL, &faulty_wheel())]).build()[..200]);
+    sandbox.run(&["tree"]).exits(2).says("tree/data.zip: the zip archive is truncated");
+}
