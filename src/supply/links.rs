@@ -20,6 +20,8 @@ pub struct Links {
     pub needs: PerFile<Vec<Need>>,
     /// The majors of the shared runtimes that a file needs, itself or through bundled libraries.
     pub loaded_runtime_majors: PerFile<BTreeSet<u32>>,
+    /// Kept, since it is asked for each symbol.
+    has_torch: IndexVec<DistributionId, bool>,
     unresolved: OnceCell<PerFile<Vec<Unresolved>>>,
 }
 
@@ -43,7 +45,10 @@ impl Links {
             loader.needs(file).map(need).collect()
         });
         let loaded_runtime_majors = runtime::loaded_majors(set, &needs);
-        Self { loader, dependencies, needs, loaded_runtime_majors, unresolved: OnceCell::new() }
+        let torch = LibraryName::parse("libtorch.so");
+        let has_torch =
+            dependencies.iter().map(|own| dependency::supplier_among(own, &torch).is_some()).collect();
+        Self { has_torch, loader, dependencies, needs, loaded_runtime_majors, unresolved: OnceCell::new() }
     }
 
     pub fn set(&self) -> &Set {
@@ -65,6 +70,6 @@ impl Links {
     }
 
     pub fn depends_on_torch(&self, file: FileId) -> bool {
-        self.supplier(file, "libtorch.so").is_some()
+        self.has_torch[self.set().owner(file)]
     }
 }
