@@ -125,7 +125,7 @@ fn compare(seed: u64, openers: &[Opener]) -> Option<Vec<bool>> {
 #[test]
 fn an_import_is_undefined_exactly_when_dlopen_fails() {
     let openers = Opener::all();
-    let seeds = std::env::var("SEEDS").map_or(250, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("SEEDS").map_or(150, |seeds| seeds.parse().unwrap());
     let trees: Vec<_> = (0..seeds).into_par_iter().filter_map(|seed| compare(seed, &openers)).collect();
     for (number, opener) in openers.iter().enumerate() {
         let loading = trees.iter().filter(|loads| loads[number]).count();

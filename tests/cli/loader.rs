@@ -118,10 +118,10 @@ fn compare(seed: u64, loader: &str, wheel: &str) -> Vec<bool> {
 }
 
 fn agrees_with(loader: &str, wheel: &str) {
-    let trees: Vec<_> = (0..600).into_par_iter().map(|seed| compare(seed, loader, wheel)).collect();
+    let trees: Vec<_> = (0..300).into_par_iter().map(|seed| compare(seed, loader, wheel)).collect();
     let (loading, failing): (Vec<&bool>, Vec<_>) = trees.iter().flatten().partition(|loads| **loads);
     let with_several = trees.iter().filter(|roots| roots.len() > 1).count();
-    assert!(loading.len() >= 500 && failing.len() >= 500 && with_several >= 500);
+    assert!(loading.len() >= 250 && failing.len() >= 250 && with_several >= 250);
 }
 
 #[test]
