@@ -58,12 +58,29 @@ pub struct Elf {
     pub defects: Vec<Defect>,
 }
 
-/// In the order of their offsets. This reads only the start of the file.
-pub fn regions(source: &dyn Source, limits: &Limits) -> ReadResult<Vec<Region>> {
+/// The regions in the order of their offsets. This reads only the start of the file, and has the source
+/// keep what `read` will come back for.
+pub fn prepare(source: &dyn Source, limits: &Limits) -> ReadResult<Vec<Region>> {
     Ok(match is_64_bit(source)? {
-        true => Image::<FileHeader64<Endianness>>::open(source, limits)?.regions(),
-        false => Image::<FileHeader32<Endianness>>::open(source, limits)?.regions(),
+        true => prepare_class(&Image::<FileHeader64<Endianness>>::open(source, limits)?),
+        false => prepare_class(&Image::<FileHeader32<Endianness>>::open(source, limits)?),
     })
+}
+
+fn prepare_class<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> Vec<Region> {
+    const NEAR: u64 = 64 << 10;
+    let ((headers, size), regions) = (sections::header_table(image), image.regions());
+    // GNU ld puts the section names before the headers, and the initialisers first among what is writable.
+    image.source.keep(headers.saturating_sub(NEAR)..headers.saturating_add(size));
+    for segment in image.loads().find(|load| load.writable).into_iter().chain(image.segment(elf::PT_DYNAMIC))
+    {
+        image.source.keep(segment.offset..segment.offset.saturating_add(NEAR));
+    }
+    // A linker puts the tables in the first segment, and patchelf moves them to a last one.
+    for region in regions.first().into_iter().chain(regions.last()).filter(|each| !each.is_executable) {
+        image.source.keep(region.bytes.clone());
+    }
+    regions
 }
 
 /// `sought` names are looked up in the full symbol table too, to tell hidden from absent.

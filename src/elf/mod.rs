@@ -17,7 +17,7 @@ mod symbols;
 mod versions;
 
 pub use defect::{Defect, DefectKind};
-pub use file::{Elf, read, regions};
+pub use file::{Elf, prepare, read};
 pub use image::Region;
 pub use kind::Kind;
 pub use linkage::Linkage;

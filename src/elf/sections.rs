@@ -23,10 +23,15 @@ pub struct Section {
 const NAMES_SIZE: u64 = 4 << 20;
 const NAME_LENGTH: usize = 64;
 
+/// Its offset and size.
+pub(super) fn header_table<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> (u64, u64) {
+    let count = u64::from(image.header.e_shnum(image.endian));
+    (image.header.e_shoff(image.endian).into(), count * size_of::<H::SectionHeader>() as u64)
+}
+
 pub(super) fn read<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> ReadResult<Option<Vec<Section>>> {
     let (header, endian) = (&image.header, image.endian);
-    let size = u64::from(header.e_shnum(endian)) * size_of::<H::SectionHeader>() as u64;
-    let offset: u64 = header.e_shoff(endian).into();
+    let (offset, size) = header_table(image);
     let table = image.source.read_up_to(offset, size)?;
     if (table.len() as u64) < size && is_plausible(image) {
         return Err(truncated("or before its section headers"));

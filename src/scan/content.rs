@@ -34,11 +34,7 @@ pub fn read_elf(
 ) -> ReadResult<(Elf, Cuda, Conduct)> {
     let (mut marks, mut getters) = (Marks::new(limits, source.size()), Getters::default());
     let (mut code, mut names, mut bundles) = (Code::default(), Names::default(), Bundles::default());
-    let scanned = elf::regions(source, limits).and_then(|regions| {
-        // A linker puts the tables first and the dynamic section last, which is where patchelf moves tables.
-        for region in regions.first().into_iter().chain(regions.last()).filter(|each| !each.is_executable) {
-            source.keep(region.bytes.clone());
-        }
+    let scanned = elf::prepare(source, limits).and_then(|regions| {
         pass::run(source, &regions, &mut [&mut bundles, &mut marks, &mut getters, &mut code, &mut names])
     });
     // A bad checksum is the cause of whatever else went wrong.
