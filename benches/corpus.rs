@@ -8,7 +8,6 @@ mod floor;
 mod material;
 mod measure;
 
-use floor::floor;
 use measure::{median, once};
 
 const UNZIP_SCRIPT: &str = r#"folder=$(mktemp -d) && unzip -q "$1" -d "$folder" &&
@@ -39,16 +38,10 @@ fn main() {
             &[auditwheel.to_str().unwrap(), "show", wheel],
             &["sh", "-c", UNZIP_SCRIPT, "sh", wheel],
         ];
+        let members = floor::Members::of(std::slice::from_ref(&path));
         // Taking turns spreads any drift of the machine over all four.
         let rounds: Vec<_> = (0..runs)
-            .map(|_| {
-                [
-                    floor(std::slice::from_ref(&path), cores),
-                    once(commands[0]),
-                    once(commands[1]),
-                    once(commands[2]),
-                ]
-            })
+            .map(|_| [members.floor(cores), once(commands[0]), once(commands[1]), once(commands[2])])
             .collect();
         let [floor, ours, theirs, unzip] =
             [0, 1, 2, 3].map(|tool| median(rounds.iter().map(|round| round[tool]).collect()));

@@ -22,14 +22,18 @@ fn main() {
     let elfcheck = std::env::var("ELFCHECK").unwrap_or(env!("CARGO_BIN_EXE_elfcheck").into());
     let cores = std::thread::available_parallelism().unwrap().get();
     println!("Medians of {runs} runs on {cores} cores, and peak memory.\n");
-    println!("| Input | Wheels | elfcheck | Floor | Times the floor |\n|---|---|---|---|---|");
+    println!("| Input | Wheels | elfcheck | Floor | Times the floor | Inflating alone, times the floor |");
+    println!("|---|---|---|---|---|---|");
     for path in measure::arguments() {
         let wheels = wheels_at(path.as_ref());
-        let round = |_| [floor::floor(&wheels, cores), once(&[&elfcheck, "--isolated", &path])];
+        let members = floor::Members::of(&wheels);
+        let check = [&elfcheck, "--isolated", &path];
+        let round = |_| [members.floor(cores), members.on_all_cores(cores), once(&check)];
         let rounds = Vec::from_iter((0..runs).map(round));
-        let [floor, ours] = [0, 1].map(|side| median(rounds.iter().map(|round| round[side]).collect()));
+        let [floor, alone, ours] =
+            [0, 1, 2].map(|side| median(rounds.iter().map(|round| round[side]).collect()));
         assert!(matches!(ours.code, 0 | 1), "{path} was not checked");
-        let ratio = ours.seconds / floor.seconds;
-        println!("| {path} | {} | {ours} | {:.3} s | {ratio:.2} |", wheels.len(), floor.seconds);
+        let [ratio, least] = [ours, alone].map(|cost| cost.seconds / floor.seconds);
+        println!("| {path} | {} | {ours} | {:.3} s | {ratio:.2} | {least:.2} |", wheels.len(), floor.seconds);
     }
 }
