@@ -12,10 +12,12 @@ mod support {
     pub mod zip;
 }
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use measure::{Cost, median, once};
-use support::{material, scale};
+use support::material;
+use support::scale::{self, NAME as WHEEL};
 
 /// Its name, its whole size, and the wheel and the config for a size.
 type Case = (&'static str, u64, fn(u64) -> Vec<u8>, fn(u64) -> String);
@@ -59,53 +61,71 @@ fn ignores(count: u64) -> String {
     (0..count).map(|file| format!("[[ignore]]\n{rule}\nfile = 'demo/lib{file}.so'\n")).collect()
 }
 
+/// Each with the folder that it runs in. `init` takes no config and writes one, so it has its own.
+const COMMANDS: [(&str, &[&str]); 7] = [
+    (".", &["check", WHEEL]),
+    (".", &["summary", WHEEL]),
+    (".", &["diff", WHEEL, WHEEL]),
+    (".", &["fix", "--dry-run", WHEEL]),
+    (".", &["doctor", WHEEL]),
+    (".", &["check", WHEEL, "--with", WHEEL]),
+    ("init", &["init", "--isolated", WHEEL]),
+];
+
+fn runs() -> std::ops::Range<u32> {
+    0..std::env::var("RUNS").map_or(5, |runs| runs.parse().unwrap())
+}
+
 fn elfcheck(arguments: &[&str]) -> Cost {
-    let runs = std::env::var("RUNS").map_or(5, |runs| runs.parse().unwrap());
-    let command = [&[env!("CARGO_BIN_EXE_elfcheck")], arguments].concat();
-    let cost = median((0..runs).map(|_| once(&command)).collect());
+    let cost = once(&[&[env!("CARGO_BIN_EXE_elfcheck")], arguments].concat());
     assert!(matches!(cost.code, 0 | 1), "{arguments:?} exits {}", cost.code);
     cost
 }
 
-/// A check, and then each other command.
-fn costs(folder: &Path, size: u64, (_, _, wheel, config): Case) -> [Cost; 6] {
-    std::fs::create_dir_all(folder).unwrap();
-    std::env::set_current_dir(folder).unwrap();
-    let (wheel, name) = (wheel(size), scale::NAME);
-    std::fs::write(name, wheel).unwrap();
-    std::fs::write("join.toml", scale::SELF_JOIN).unwrap();
-    std::fs::write("elfcheck.toml", config(size)).unwrap();
-    let commands: [&[&str]; 6] = [
-        &["check", name],
-        &["summary", name],
-        &["diff", name, name],
-        &["fix", "--dry-run", name],
-        &["doctor", name],
-        &["check", name, "--with", name],
-    ];
-    commands.map(elfcheck)
+/// The folder stays, for a profiler.
+fn write_input(number: usize, size: u64, (_, _, wheel, config): Case) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("scale/{number}-{size}"));
+    let _ = fs::remove_dir_all(&folder);
+    fs::create_dir_all(folder.join("init")).unwrap();
+    fs::write(folder.join(WHEEL), wheel(size)).unwrap();
+    fs::hard_link(folder.join(WHEEL), folder.join("init").join(WHEEL)).unwrap();
+    fs::write(folder.join("join.toml"), scale::SELF_JOIN).unwrap();
+    fs::write(folder.join("elfcheck.toml"), config(size)).unwrap();
+    folder
+}
+
+/// The two inputs take turns, so that a slow spell of the machine falls on both.
+fn costs(inputs: &[PathBuf; 2], (folder, arguments): (&str, &[&str])) -> [Cost; 2] {
+    let run = |input: &PathBuf| {
+        let _ = fs::remove_file(input.join("init/elfcheck.toml"));
+        std::env::set_current_dir(input.join(folder)).unwrap();
+        elfcheck(arguments)
+    };
+    let rounds = Vec::from_iter(runs().map(|_| inputs.each_ref().map(run)));
+    [0, 1].map(|side| median(rounds.iter().map(|round| round[side]).collect()))
 }
 
 fn main() {
     measure::serve_if_helper();
     let filters = measure::arguments();
-    println!("| Input | A tenth | Whole | Growth | `summary` | `diff` | `fix` | `doctor` | `--with` |");
-    println!("|---|---|---|---|---|---|---|---|---|");
+    println!(
+        "| Input | A tenth | Whole | Growth | `summary` | `diff` | `fix` | `doctor` | `--with` | `init` |"
+    );
+    println!("|---|---|---|---|---|---|---|---|---|---|");
     for (number, case @ (name, size, ..)) in CASES.into_iter().enumerate() {
         if !filters.is_empty() && !filters.iter().any(|part| name.contains(part)) {
             continue;
         }
-        // The inputs stay, for a profiler.
-        let folder = |size| Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("scale/{number}-{size}"));
-        let [tenth, whole] = [size / 10, size].map(|size| costs(&folder(size), size, case));
-        let growths = tenth.iter().zip(&whole).map(|(tenth, whole)| whole.seconds / tenth.seconds);
-        let growths = String::from_iter(growths.map(|growth| format!(" {growth:.1} |")));
-        println!("| {name} | {} | {} |{growths}", tenth[0], whole[0]);
+        let inputs = [size / 10, size].map(|size| write_input(number, size, case));
+        let all @ [[tenth, whole], ..] = COMMANDS.map(|command| costs(&inputs, command));
+        let growths = all.map(|[tenth, whole]| format!(" {:.1} |", whole.seconds / tenth.seconds));
+        println!("| {name} | {tenth} | {whole} |{}", growths.concat());
     }
     let (recipe, wheel) = (
         format!("{}/examples/comfy-aimdo-0.6.toml", material::ROOT),
         material::corpus_wheel("comfy_aimdo-0.6.2"),
     );
-    let probe = elfcheck(&["--probe", "--probe-backend=simulated", "--config", &recipe, &wheel]);
+    let arguments = ["--probe", "--probe-backend=simulated", "--config", &recipe, &wheel];
+    let probe = median(runs().map(|_| elfcheck(&arguments)).collect());
     println!("\nThe simulated probe of comfy-aimdo 0.6.2, in both orders: {probe}");
 }
