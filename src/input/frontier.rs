@@ -12,11 +12,13 @@ use crate::support::error::{ReadError, ReadResult};
 use crate::support::source::Source;
 
 pub const STEP: u64 = 256 << 10;
-const CHECKPOINTS: u64 = 128;
+const CHECKPOINTS: u64 = 64;
 /// With less left, a thread gains nothing. Nor does it for a reader who wants only the first bytes.
 const WORTH_A_THREAD: u64 = 8 * STEP;
+/// Waking the reader costs the thread time, so it hands over more than a step at once.
+const PIECE_SIZE: u64 = 4 * STEP;
 /// Enough to ride out a stretch that is slow to search.
-const PIECES_AHEAD: usize = 8;
+const PIECES_AHEAD: usize = 3;
 
 pub struct Frontier {
     /// How many bytes the reader has been given.
@@ -119,7 +121,7 @@ impl Stream {
     }
 
     fn next_piece(&mut self, mut bytes: Vec<u8>) -> ReadResult<Piece> {
-        bytes.resize((self.size - self.decoder.position).min(STEP) as usize, 0);
+        bytes.resize((self.size - self.decoder.position).min(PIECE_SIZE) as usize, 0);
         let checkpoint = self.fill(&mut bytes)?;
         Ok(Piece { bytes, checkpoint })
     }
