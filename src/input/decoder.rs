@@ -1,5 +1,6 @@
 //! One position in a member's compressed stream, which can be saved and resumed.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::inflater::{Inflater, corrupt};
@@ -31,11 +32,18 @@ enum Codec {
     Lzma(liblzma::stream::Stream),
 }
 
+thread_local! {
+    /// A new one clears its window, which costs much beside reading a member's first bytes.
+    static SPARE: Cell<Option<Inflater>> = const { Cell::new(None) };
+}
+
 impl Decoder {
     pub fn new(method: Method, archive: &dyn Source, mut compressed: Range<u64>) -> ReadResult<Self> {
         let codec = match method {
             Method::Stored => Codec::Stored,
-            Method::Deflate => Codec::Deflate(Inflater::new()?),
+            Method::Deflate => {
+                Codec::Deflate(SPARE.take().and_then(Inflater::reset).map_or_else(Inflater::new, Ok)?)
+            }
             Method::Bzip2 => Codec::Bzip2(bzip2::Decompress::new(false)),
             Method::Lzma => Codec::Lzma(lzma_stream(archive, &mut compressed)?),
         };
@@ -72,7 +80,7 @@ impl Decoder {
         let left = self.remaining.end - self.remaining.start;
         if self.buffered.is_empty() && !matches!(self.codec, Codec::Stored) {
             // Most members are asked for their first bytes only, so a small request reads little.
-            let length = left.min(output.len().clamp(512, 128 << 10) as u64) as usize;
+            let length = left.min(output.len().clamp(512, 256 << 10) as u64) as usize;
             self.buffer.resize(self.buffer.len().max(length), 0);
             archive.read_at(self.remaining.start, &mut self.buffer[..length])?;
             self.buffered = 0..length;
@@ -98,6 +106,14 @@ impl Decoder {
         };
         self.buffered.start += consumed;
         Ok((consumed, produced))
+    }
+}
+
+impl Drop for Decoder {
+    fn drop(&mut self) {
+        if let Codec::Deflate(inflater) = std::mem::replace(&mut self.codec, Codec::Stored) {
+            SPARE.set(Some(inflater));
+        }
     }
 }
 

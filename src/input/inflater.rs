@@ -36,6 +36,11 @@ impl Inflater {
         }
     }
 
+    pub fn reset(mut self) -> Option<Self> {
+        // SAFETY: the stream is initialised.
+        (unsafe { zlib::inflateReset(&mut *self.0) } == zlib::Z_OK).then_some(self)
+    }
+
     pub fn fork(&self) -> Option<Self> {
         let mut copy = Box::<zlib::z_stream>::default();
         // SAFETY: the source is initialised, and the destination holds no state yet.

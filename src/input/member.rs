@@ -231,6 +231,19 @@ mod tests {
     }
 
     #[test]
+    fn a_member_is_read_afresh_after_one_that_was_left_halfway_or_broke() {
+        let content = &content()[..1 << 16];
+        let sound = || member(content, Method::Deflate, crc32fast::hash(content));
+        sound().read_up_to(0, 1000).unwrap();
+        // A first match that reaches back one byte, where only an earlier member's bytes could be.
+        let archive = [&b"PK\x03\x04"[..], &[0; 26], &[0x03, 0x02, 0x00]].concat();
+        let location = Location { header: 0, compressed_size: 3, size: 3, crc32: 0, method: Method::Deflate };
+        let stale = Member::open(Arc::new(archive), location).unwrap().read_up_to(0, 3);
+        assert_eq!(stale.unwrap_err().kind, Obstacle::Corrupt);
+        sound().verify().unwrap();
+    }
+
+    #[test]
     fn bytes_that_were_never_asked_for_count_in_the_checksum() {
         let mut content = content();
         let crc32 = crc32fast::hash(&content);
