@@ -59,7 +59,7 @@ pub fn read_tables(
     limits: &Limits,
     with_targets: bool,
 ) -> ReadResult<(Elf, Cuda, Conduct)> {
-    let elf = elf::read(source, limits, &[]);
+    let elf = elf::prepare(source, limits).and_then(|_| elf::read(source, limits, &[]));
     source.verify()?;
     let elf = elf?;
     let mut marks = Marks::new(limits, source.size());
