@@ -24,6 +24,28 @@ impl Dynamic {
         image: &Image<H>,
         defects: &mut Vec<Defect>,
     ) -> ReadResult<Option<Self>> {
+        let Some(mut dynamic) = Self::without_strings(image, defects)? else { return Ok(None) };
+        let Some(address) = dynamic.get(elf::DT_STRTAB) else {
+            defects.push(DefectKind::MissingTable.with("the file has no DT_STRTAB"));
+            return Ok(None);
+        };
+        let strings = match dynamic.get(elf::DT_STRSZ) {
+            Some(size) => image.read_table("the string table", address, size)?,
+            None => Some(image.read_some(address, image.limits.table_size)?),
+        };
+        let Some(strings) = strings else {
+            defects.push(Defect::unmapped("the string table"));
+            return Ok(None);
+        };
+        dynamic.strings = strings;
+        Ok(Some(dynamic))
+    }
+
+    /// For a reader of addresses alone, since the string table can take tens of megabytes.
+    pub fn without_strings<H: FileHeader<Endian = Endianness>>(
+        image: &Image<H>,
+        defects: &mut Vec<Defect>,
+    ) -> ReadResult<Option<Self>> {
         let Some(segment) = image.segment(elf::PT_DYNAMIC) else { return Ok(None) };
         // The loader reads to DT_NULL whatever size the segment declares.
         let mut entries = Vec::new();
@@ -47,21 +69,7 @@ impl Dynamic {
                     .because(format!("the dynamic section is past the limit of {DYNAMIC_ENTRIES} entries")));
             }
         }
-        let mut dynamic = Self { entries, strings: Vec::new(), copied: Cell::new(0) };
-        let Some(address) = dynamic.get(elf::DT_STRTAB) else {
-            defects.push(DefectKind::MissingTable.with("the file has no DT_STRTAB"));
-            return Ok(None);
-        };
-        let strings = match dynamic.get(elf::DT_STRSZ) {
-            Some(size) => image.read_table("the string table", address, size)?,
-            None => Some(image.read_some(address, image.limits.table_size)?),
-        };
-        let Some(strings) = strings else {
-            defects.push(Defect::unmapped("the string table"));
-            return Ok(None);
-        };
-        dynamic.strings = strings;
-        Ok(Some(dynamic))
+        Ok(Some(Self { entries, strings: Vec::new(), copied: Cell::new(0) }))
     }
 
     /// Of a tag that occurs twice, the last wins.
