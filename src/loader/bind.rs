@@ -46,6 +46,7 @@ impl<'a> Binder<'a> {
             };
             Vec::from_iter(file.elf.symbols.imports().filter(|symbol| symbol.looked_up && is_open(symbol)))
         });
+        definitions.reserve(imports.iter().map(Vec::len).sum());
         definitions.extend(imports.iter().flatten().map(|symbol| (symbol.name, Vec::new())));
         let digests = foldhash::HashSet::from_iter(imports.iter().flatten().map(|symbol| symbol.digest));
         if !definitions.is_empty() {

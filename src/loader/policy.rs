@@ -1,7 +1,8 @@
 //! What the manylinux policies let a wheel ask of the system's libraries.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
+
+use foldhash::HashMap;
 
 use crate::support::listing::{self, release};
 

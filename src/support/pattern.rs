@@ -52,7 +52,8 @@ fn last_slash(path: &str) -> Option<usize> {
 
 /// Removes `.` and `..` from a relative path. `None` if it leads above its start.
 pub fn normalise(path: &str) -> Option<String> {
-    if !path.as_bytes().split(|byte| *byte == b'/').any(|part| matches!(part, b"" | b"." | b"..")) {
+    // Nearly every member of a wheel takes this way, which is far faster than splitting.
+    if !(path.starts_with(['/', '.']) || path.ends_with('/') || path.contains("/.") || path.contains("//")) {
         return Some(path.into());
     }
     let mut parts = Vec::new();
@@ -79,4 +80,20 @@ pub fn relative(from: &str, to: &str) -> String {
 pub fn has_suffix(name: &str, suffix: &str) -> bool {
     let start = name.len().checked_sub(suffix.len());
     start.and_then(|start| name.get(start..)).is_some_and(|end| end.eq_ignore_ascii_case(suffix))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_normal_path_has_no_empty_part_and_no_dots() {
+        for path in ["a/b", "/a/b", "./a/b", "a//b", "a/./b", "a/b/", "a/b/.", "a/c/../b", "a/b/c/.."] {
+            assert_eq!(normalise(path).unwrap(), "a/b", "{path}");
+        }
+        for path in ["", ".a/..b/c.", "a../b"] {
+            assert_eq!(normalise(path).unwrap(), path);
+        }
+        assert_eq!(["..", "../a", "a/../.."].map(normalise), [None, None, None]);
+    }
 }
