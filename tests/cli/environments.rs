@@ -98,6 +98,7 @@ fn an_editable_install_is_followed_to_its_source() {
     for (member, text) in [
         ("app.pth", "ROOT/src"),
         ("__editable___app_finder.py", "MAPPING: dict[str, str] = {'app': 'ROOT/src/app'}"),
+        ("__editable___app_finder.py", "MAPPING: dict[str, str] = {'ext': 'ROOT/src/app/ext'}"),
         ("_app_editable_loader.py", "def install(): pass\ninstall(\n    'app',\n    'ROOT/src',\n)"),
     ] {
         let sandbox = Sandbox::new();
@@ -108,6 +109,21 @@ fn an_editable_install_is_followed_to_its_source() {
         sandbox.write("src/build/stale.so", stock("ext"));
         sandbox.write("src/app/ext.so", stock("ext"));
         assert_eq!(sandbox.json(&["doctor", "env"]).exits(1).says(FAULT).column("file").len(), 1, "{member}");
+    }
+}
+
+#[test]
+fn an_editable_install_whose_source_is_gone_does_not_own_what_lay_beside_it() {
+    for (member, text) in [
+        ("__editable___app_finder.py", "MAPPING = {'app': 'ROOT/src/app'}"),
+        ("_app_editable_loader.py", "\ninstall('app', 'ROOT/src/app', ['ROOT/src/ninja'])"),
+    ] {
+        let sandbox = Sandbox::new();
+        let text = text.replace("ROOT", sandbox.path("").to_str().unwrap());
+        Project::new("app", "1.0").holding(member, text).install(&sandbox, SITE);
+        old_dep().install(&sandbox, SITE);
+        sandbox.write("src/apple/ext.so", stock("ext"));
+        sandbox.json(&["doctor", "env"]).exits(0).finds(&[]);
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::locate::read_text;
+use super::locate::{children, read_text};
 use super::record::Owner;
 
 /// The folders that a `.pth` file lists.
@@ -35,9 +35,20 @@ fn mapped_in(code: &str) -> Vec<PathBuf> {
     let mapping = code.lines().find(|line| line.starts_with("MAPPING"));
     let statement = mapping.or_else(|| Some(code.split_once("\ninstall(")?.1)).unwrap_or_default();
     let paths = statement.split(['\'', '"']).filter(|text| text.starts_with('/')).map(Path::new);
-    // A module is mapped without its suffix, so its folder stands for it.
-    let folders = paths.filter_map(|path| if path.exists() { Some(path) } else { path.parent() });
-    folders.filter(|path| path.is_dir()).filter_map(|path| path.canonicalize().ok()).collect()
+    paths.filter_map(folder_for).filter_map(|folder| folder.canonicalize().ok()).collect()
+}
+
+/// A module is mapped without its suffix, so its folder stands for it. A path that is gone has none.
+fn folder_for(path: &Path) -> Option<&Path> {
+    if path.is_dir() {
+        return Some(path);
+    }
+    let (folder, start) = (path.parent()?, format!("{}.", path.file_name()?.to_str()?));
+    let is_module = |child: &PathBuf| {
+        let suffix = child.file_name().and_then(|name| name.to_str()?.strip_prefix(&start));
+        suffix.is_some_and(|suffix| matches!(suffix.rsplit('.').next(), Some("py" | "so")))
+    };
+    children(folder).iter().any(is_module).then_some(folder)
 }
 
 /// The files under a source folder that Python could import or load from a package.
