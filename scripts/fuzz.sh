@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Usage: fuzz.sh elf|fix|fatbin|input|rules [SECONDS]. Seeds the target with real files, and runs it. It needs cargo-fuzz.
+# Usage: fuzz.sh elf|fix|fatbin|input|environment|rules [SECONDS]
+# Seeds the target, and runs it. It needs cargo-fuzz.
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
@@ -47,6 +48,15 @@ with zipfile.ZipFile(sys.argv[1], 'w', zipfile.ZIP_$method) as wheel:
     printf 'cuda-toolkit[cudart]~=12.4,!=12.5.*; python_version < "3.12" or extra == "a"\n' > "$seeds/marker"
     printf 'a; "x" in os_name and ("3.9" ~= python_version or sys_platform not in "b")\n' > "$seeds/inverted"
     printf 'torch @ file:///torch-2.8.0%%2Bcu128-py3-none-any.whl\nnvidia-cuda-runtime===13\n' > "$seeds/link"
+    ;;
+  environment)
+    printf 'home = ./base/bin\ninclude-system-site-packages = true\n' > "$seeds/venv"
+    printf '{"name": "a", "version": "1", "files": ["lib/liba.so.1"]}' > "$seeds/conda"
+    printf '# a\nimport a\n../../..\n' > "$seeds/pth"
+    printf "MAPPING = {'a': '%s/src', 'b': '%s/scripts/fetch'}\n" "$PWD" "$PWD" > "$seeds/setuptools"
+    printf '\ninstall(\n "a",\n "%s/src",\n)' "$PWD" > "$seeds/meson"
+    printf 'Name: a\nTag: cp312.py3-abi3-linux_x86_64\nRequires-Python: >=3.9,\n <4\n' > "$seeds/headers"
+    printf '"../a,b.so",sha256=AA=,1\n' > "$seeds/record"
     ;;
   rules) cp rules/*.toml examples/*.toml tests/formats/1/*.toml "$seeds" ;;
 esac

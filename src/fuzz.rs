@@ -1,5 +1,6 @@
 //! Entry points for the targets in `.fuzz/`. They exist only under `--cfg fuzzing`.
 
+use std::fs;
 use std::sync::Arc;
 
 use crate::check::judge::{Context, Judge};
@@ -123,6 +124,29 @@ pub fn input(bytes: &[u8]) {
         dependency.fit(&library, None);
         dependency.folders_of(&library);
     }
+}
+
+/// The bytes as each file that an installer leaves in an environment.
+pub fn environment(bytes: &[u8]) {
+    let prefix = tempfile::tempdir().expect("a temporary folder");
+    let prefix = prefix.path().canonicalize().expect("it exists");
+    let site = prefix.join("lib/python3.12/site-packages");
+    let dist_info = site.join("a-1.dist-info");
+    let record = [b"a.pth,,\na_editable.py,,\n", bytes].concat();
+    for (folder, name, content) in [
+        (&prefix, "pyvenv.cfg", bytes),
+        (&prefix.join("conda-meta"), "a.json", bytes),
+        (&site, "a.pth", bytes),
+        (&site, "a_editable.py", bytes),
+        (&dist_info, "METADATA", bytes),
+        (&dist_info, "WHEEL", bytes),
+        (&dist_info, "RECORD", &record),
+    ] {
+        fs::create_dir_all(folder)
+            .and_then(|()| fs::write(folder.join(name), content))
+            .expect("room to write");
+    }
+    input::environment::read_records(&prefix, &dist_info);
 }
 
 /// Text as a rule, whose cases are then run, and as a config.

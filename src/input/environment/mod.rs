@@ -7,3 +7,12 @@ mod record;
 
 pub use installed::{Frame, on_this_machine, packages};
 pub use locate::Environment;
+
+/// Reads every record under a prefix, and walks none of the folders that they name.
+#[cfg(fuzzing)]
+pub fn read_records(prefix: &std::path::Path, dist_info: &std::path::Path) {
+    let mut gaps = crate::support::gaps::Gaps::default();
+    let environment = Environment::at(prefix).ok().flatten().expect("it has a site folder");
+    editable::sources(&record::dist_info(dist_info, |_| true, &mut gaps), &environment.sites[0]);
+    record::conda_packages(prefix, |_| true, &mut gaps);
+}
