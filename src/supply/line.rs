@@ -6,8 +6,10 @@ use std::path::Path;
 
 use pep508_rs::Pep508Url;
 
+use super::marker::Marker;
 use crate::support::pattern::file_name;
 
+/// A line up to its marker.
 pub type Parsed = pep508_rs::Requirement<Link>;
 
 /// As written. The parser's own type would put this machine's variables in it.
@@ -34,9 +36,11 @@ impl fmt::Display for Link {
     }
 }
 
-pub fn parse(text: &str) -> Result<Parsed, String> {
-    // The parser recurses on brackets, and adds one to numbers. No real line comes near either bound.
-    if text.matches('(').count() >= 64 || text.contains(&u64::MAX.to_string()) {
+pub fn parse(text: &str) -> Result<(Parsed, Marker), String> {
+    const LONGEST: usize = 16 << 10;
+    // Parsing joins versions pair by pair, recurses on brackets, and adds one to numbers.
+    // No real line comes near these bounds.
+    if text.len() > LONGEST || text.matches('(').count() >= 64 || text.contains(&u64::MAX.to_string()) {
         return Err("it is past a limit".into());
     }
     // It takes characters for bytes. Others than ASCII's can be right only in a link or a marker's string.
@@ -47,7 +51,17 @@ pub fn parse(text: &str) -> Result<Parsed, String> {
     if text.match_indices("~=").any(|(at, _)| compares_text(&text[..at], &text[at + 2..])) {
         return Err("`~=` compares only versions".into());
     }
-    text.parse::<Parsed>().map_err(|error| error.message.to_string())
+    let (rest, marker) = split_marker(text);
+    let parsed = rest.parse::<Parsed>().map_err(|error| error.message.to_string())?;
+    Ok((parsed, marker.map_or(Ok(Marker::ALWAYS), Marker::parse)?))
+}
+
+/// A link may hold `;`, so only one after a space ends it.
+fn split_marker(text: &str) -> (&str, Option<&str>) {
+    let is_link = text.split(';').next().is_some_and(|start| start.contains('@'));
+    let ends = |at: &usize| !is_link || text[..*at].ends_with(char::is_whitespace);
+    let end = text.match_indices(';').map(|(at, _)| at).find(ends);
+    end.map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])))
 }
 
 /// The package's and its extras'.
@@ -83,8 +97,23 @@ mod tests {
     }
 
     #[test]
+    fn a_line_past_the_longest_is_refused() {
+        let line = |versions: usize| format!("a{}", ["!=1.0.0"].repeat(versions).join(","));
+        assert!(parse(&line(2048)).is_ok() && parse(&line(2049)).is_err());
+    }
+
+    #[test]
+    fn the_marker_of_a_link_follows_a_space() {
+        let is_conditional = |line: &str| parse(line).map(|(_, marker)| !marker.always_holds()).ok();
+        assert_eq!(is_conditional("a>1;extra=='@'"), Some(true));
+        assert_eq!(is_conditional("a @ file:///a;b ; extra=='b'"), Some(true));
+        assert_eq!(is_conditional("a @ file:///a;extra=='b'"), Some(false));
+        assert_eq!(is_conditional("a @ file:///a; extra=='b'"), None);
+    }
+
+    #[test]
     fn a_link_keeps_its_variables() {
-        let parsed = parse("a @ file:///wheels/a-${PATH}.whl?b=c/d#e").unwrap().version_or_url;
+        let parsed = parse("a @ file:///wheels/a-${PATH}.whl?b=c/d#e").unwrap().0.version_or_url;
         assert!(matches!(parsed, Some(VersionOrUrl::Url(link)) if link.file_name() == "a-${PATH}.whl"));
     }
 }

@@ -8,6 +8,7 @@ mod explain;
 mod lack;
 mod line;
 mod links;
+mod marker;
 mod packages;
 pub mod python;
 mod reach;

@@ -35,16 +35,16 @@ pub fn declared(wheel: &Wheel, extras: &BTreeSet<String>) -> Vec<Requirement> {
     let environments = LazyCell::new(|| environments(wheel));
     let extras: Vec<ExtraName> = extras.iter().filter_map(|extra| extra.parse().ok()).collect();
     let (mut requirements, mut unconditional) = (Vec::<Requirement>::new(), HashMap::new());
-    for parsed in wheel.requirements.iter().filter_map(|text| parse(text).ok()) {
+    for (parsed, marker) in wheel.requirements.iter().filter_map(|text| parse(text).ok()) {
         let requirement = Requirement::new(&parsed);
-        if parsed.marker.is_true() {
+        if marker.always_holds() {
             // An installer honours every line for a name.
             let place = *unconditional.entry(requirement.name.clone()).or_insert(requirements.len());
             match requirements.get_mut(place) {
                 Some(earlier) => earlier.narrow(requirement),
                 None => requirements.push(requirement),
             }
-        } else if environments.iter().any(|environment| parsed.evaluate_markers(environment, &extras)) {
+        } else if environments.iter().any(|environment| marker.holds_in(environment, &extras)) {
             requirements.push(requirement);
         }
     }
@@ -97,7 +97,7 @@ fn environments(wheel: &Wheel) -> Vec<MarkerEnvironment> {
 
 impl Requirement {
     pub fn parse(text: &str) -> Option<Self> {
-        parse(text).ok().as_ref().map(Self::new)
+        parse(text).ok().map(|(parsed, _)| Self::new(&parsed))
     }
 
     fn new(parsed: &Parsed) -> Self {
