@@ -22,7 +22,7 @@ use support::scale::{self, NAME as WHEEL};
 /// Its name, its whole size, and the wheel and the config for a size.
 type Case = (&'static str, u64, fn(u64) -> Vec<u8>, fn(u64) -> String);
 
-const CASES: [Case; 17] = [
+const CASES: [Case; 18] = [
     ("A 5 GiB member", 5120, scale::large_member, plain),
     ("100,000 members", 100_000, scale::many_members, plain),
     ("20,000 deflated ELF members", 20_000, scale::many_faulty_files, plain),
@@ -30,6 +30,7 @@ const CASES: [Case; 17] = [
     ("2,000 libraries in a cycle", 2000, scale::many_libraries, plain),
     ("A chain of 2,000 that import `cudaMalloc`", 2000, scale::chain, plain),
     ("2,000 libraries with 2,000 `Requires-Dist`", 2000, scale::many_requirements, plain),
+    ("20,000 `Requires-Dist` for one name", 20_000, scale::many_lines_for_one_name, plain),
     ("2,000 needs with 2,000 search paths", 2000, scale::many_search_paths, plain),
     ("20,000 needs in one file", 20_000, scale::many_needs, plain),
     ("A million symbols", 1_000_000, scale::many_symbols, plain),

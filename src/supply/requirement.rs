@@ -34,21 +34,21 @@ pub fn series(start: &[u32]) -> Versions {
 pub fn declared(wheel: &Wheel, extras: &BTreeSet<String>) -> Vec<Requirement> {
     let environments = LazyCell::new(|| environments(wheel));
     let extras: Vec<ExtraName> = extras.iter().filter_map(|extra| extra.parse().ok()).collect();
-    let (mut requirements, mut unconditional) = (Vec::<Requirement>::new(), HashMap::new());
+    let (mut groups, mut unconditional) = (Vec::<Vec<Requirement>>::new(), HashMap::new());
     for (parsed, marker) in wheel.requirements.iter().filter_map(|text| parse(text).ok()) {
         let requirement = Requirement::new(&parsed);
         if marker.always_holds() {
             // An installer honours every line for a name.
-            let place = *unconditional.entry(requirement.name.clone()).or_insert(requirements.len());
-            match requirements.get_mut(place) {
-                Some(earlier) => earlier.narrow(requirement),
-                None => requirements.push(requirement),
+            let place = *unconditional.entry(requirement.name.clone()).or_insert(groups.len());
+            match groups.get_mut(place) {
+                Some(earlier) => earlier.push(requirement),
+                None => groups.push(vec![requirement]),
             }
         } else if environments.iter().any(|environment| marker.holds_in(environment, &extras)) {
-            requirements.push(requirement);
+            groups.push(vec![requirement]);
         }
     }
-    requirements
+    groups.into_iter().filter_map(Requirement::joined).collect()
 }
 
 /// Every line, whatever its marker.
@@ -115,10 +115,17 @@ impl Requirement {
         }
     }
 
-    fn narrow(&mut self, other: Self) {
-        self.extras.extend(other.extras);
-        self.versions = self.versions.intersection(&other.versions);
-        self.specifiers = self.specifiers.iter().cloned().chain(other.specifiers).collect();
+    /// By halves, since each step copies what it joins.
+    fn joined(mut lines: Vec<Self>) -> Option<Self> {
+        if lines.len() < 2 {
+            return lines.pop();
+        }
+        let later = Self::joined(lines.split_off(lines.len() / 2))?;
+        let mut joined = Self::joined(lines)?;
+        joined.extras.extend(later.extras);
+        joined.versions = joined.versions.intersection(&later.versions);
+        joined.specifiers = joined.specifiers.into_iter().chain(later.specifiers).collect();
+        Some(joined)
     }
 
     pub fn specifier(&self) -> String {
@@ -204,6 +211,8 @@ mod tests {
     #[test]
     fn lines_for_one_name_add_up() {
         assert_eq!(declared_under("py3-none", &["A_b[x] >=1", "c", "a.b[y] (<2)"]), ["a-b[x,y]>=1,<2", "c"]);
+        let lines = ["a!=3", "a>=1", "a[x]", "a<9", "a!=2"];
+        assert_eq!(declared_under("py3-none", &lines), ["a[x]>=1,!=2,!=3,<9"]);
     }
 
     #[test]

@@ -35,6 +35,7 @@ fn the_benchmarks_inputs_have_the_findings_that_they_are_built_for() {
     for (wheel, absolute, undeclared) in [
         (scale::chain(30), 1, 0),
         (scale::many_requirements(30), 30, 30),
+        (scale::many_lines_for_one_name(4000), 1, 0),
         (scale::many_search_paths(30), 1, 30),
         (scale::many_needs(30), 1, 30),
         (scale::many_faulty_files(30), 30, 0),

@@ -76,10 +76,13 @@ fn library(number: u64, elf: Elf) -> Member {
     Member::new(&format!("demo/{name}"), elf.with(SONAME, &name).build())
 }
 
+fn declaring(members: Vec<Member>, lines: impl Iterator<Item = String>) -> Vec<u8> {
+    let (zip, lines) = (Zip { members, zip64: true, ..Zip::default() }, Vec::from_iter(lines));
+    zip.with_metadata(NAME, &Vec::from_iter(lines.iter().map(String::as_str))).build()
+}
+
 fn requiring(members: Vec<Member>, count: u64) -> Vec<u8> {
-    let names = Vec::from_iter((0..count).map(|number| format!("package{number}>=1")));
-    let zip = Zip { members, zip64: true, ..Zip::default() };
-    zip.with_metadata(NAME, &Vec::from_iter(names.iter().map(String::as_str))).build()
+    declaring(members, (0..count).map(|number| format!("package{number}>=1")))
 }
 
 fn needing(elf: Elf, count: u64) -> Elf {
@@ -105,6 +108,14 @@ pub fn many_requirements(count: u64) -> Vec<u8> {
         library(number, elf.with(NEEDED, format!("libfar{number}.so.1")))
     };
     requiring((0..count).map(each).collect(), count)
+}
+
+/// Only the last term of the one marker holds, and that line alone explains the library's need.
+pub fn many_lines_for_one_name(count: u64) -> Vec<u8> {
+    let term = |number| format!("'a{number}' in os_name and 'a{number}' in sys_platform or ");
+    let marked = format!("marked; {}os_name == 'posix'", String::from_iter((0..count / 100).map(term)));
+    let lines = (0..count).map(|number| format!("torch!=1.{number}")).chain([marked]);
+    declaring(vec![library(0, Elf::faulty().with(NEEDED, "libmarked.so.1"))], lines)
 }
 
 pub fn many_search_paths(count: u64) -> Vec<u8> {
