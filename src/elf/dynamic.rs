@@ -41,7 +41,7 @@ impl Dynamic {
         Ok(Some(dynamic))
     }
 
-    /// For a reader of addresses alone, since the string table can take tens of megabytes.
+    /// For a reader of addresses alone, since the string table can take megabytes.
     pub fn without_strings<H: FileHeader<Endian = Endianness>>(
         image: &Image<H>,
         defects: &mut Vec<Defect>,
