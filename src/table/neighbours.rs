@@ -1,6 +1,6 @@
 //! Tables about a distribution and its neighbours. They have rows only under `--with` and `doctor`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::define::{At, Defined, Definition};
 use super::schema::Mark;
@@ -81,11 +81,16 @@ fn missing_groups<'a>(at: At<'a>, resident: Resident<'a>) -> Vec<Vec<Missing<'a>
     let (outdated, mut absent): (Vec<_>, Vec<_>) =
         resident.missing().into_iter().partition(|each| each.other.is_some());
     // What a checked wheel leaves unexplained even alone is in `needed` already.
-    let was_explained = |each: &Missing| {
-        let mut alone = resident.alone(each.file).into_iter().flat_map(|file| &at.links().needs[file]);
-        alone.any(|need| need.name == each.name && matches!(need.reach, Reach::Dependency(_)))
+    let mut explained = HashMap::new();
+    let explained_in = |file| {
+        let alone = resident.alone(file).into_iter().flat_map(|file| &at.links().needs[file]);
+        let brought = alone.filter(|need| matches!(need.reach, Reach::Dependency(_)));
+        HashSet::<_>::from_iter(brought.map(|need| need.name.as_str()))
     };
-    absent.retain(|each| resident.all.checked.is_none() || was_explained(each));
+    absent.retain(|each| {
+        resident.all.checked.is_none()
+            || explained.entry(each.file).or_insert_with(|| explained_in(each.file)).contains(each.name)
+    });
     outdated.into_iter().map(|each| vec![each]).chain(Some(absent).filter(|all| !all.is_empty())).collect()
 }
 
