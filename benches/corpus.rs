@@ -8,7 +8,7 @@ mod floor;
 mod material;
 mod measure;
 
-use measure::{median, once};
+use measure::{medians, once};
 
 const UNZIP_SCRIPT: &str = r#"folder=$(mktemp -d) && unzip -q "$1" -d "$folder" &&
     find "$folder" -type f \( -name '*.so' -o -name '*.so.*' \) -exec readelf -d {} +
@@ -17,7 +17,7 @@ const UNZIP_SCRIPT: &str = r#"folder=$(mktemp -d) && unzip -q "$1" -d "$folder" 
 fn main() {
     measure::serve_if_helper();
     let filters = measure::arguments();
-    let runs = std::env::var("RUNS").map_or(5, |runs| runs.parse().unwrap());
+    let runs = measure::runs();
     let cores = std::thread::available_parallelism().unwrap().get();
     let auditwheel = material::fetch("tools").join("bin/auditwheel");
     println!("Medians of {runs} runs on {cores} cores, and peak memory.\n");
@@ -43,8 +43,7 @@ fn main() {
         let rounds: Vec<_> = (0..runs)
             .map(|_| [members.floor(cores), once(commands[0]), once(commands[1]), once(commands[2])])
             .collect();
-        let [floor, ours, theirs, unzip] =
-            [0, 1, 2, 3].map(|tool| median(rounds.iter().map(|round| round[tool]).collect()));
+        let [floor, ours, theirs, unzip] = medians(&rounds);
         assert!(matches!(ours.code, 0 | 1) && unzip.code == 0, "a command failed on {name}");
         let label = name.split('-').take(2).collect::<Vec<_>>().join(" ");
         let failed = if theirs.code == 0 { "" } else { " (failed)" };

@@ -2,7 +2,7 @@
 
 mod measure;
 
-use measure::{median, once};
+use measure::{medians, once};
 
 const RUNS: usize = 5;
 
@@ -18,7 +18,7 @@ fn main() {
     ];
     // The first round fills the page cache, and lets Python write its bytecode.
     let rounds: Vec<_> = (0..=RUNS).map(|_| commands.map(once)).collect();
-    let [ours, theirs] = [0, 1].map(|tool| median(rounds[1..].iter().map(|round| round[tool]).collect()));
+    let [ours, theirs] = medians(&rounds[1..]);
     assert!(matches!(ours.code, 0 | 1) && theirs.code == 0, "a command failed");
     println!("Medians of {RUNS} runs, and peak memory.\n\n| `elfcheck doctor` | `import torch` |\n|---|---|");
     println!("| {ours} | {theirs} |");

@@ -5,7 +5,7 @@
 mod material;
 mod measure;
 
-use measure::{median, once};
+use measure::{medians, once};
 
 const RUNS: usize = 3;
 const BY_HAND: &str = r#"set -e; PATH=$1:$PATH; rm -rf "$3/tree"; wheel unpack "$2" -d "$3/tree"
@@ -22,7 +22,7 @@ fn main() {
         &["sh", "-c", BY_HAND, "sh", tools.to_str().unwrap(), &wheel, folder],
     ];
     let rounds: Vec<_> = (0..RUNS).map(|_| commands.map(once)).collect();
-    let [ours, theirs] = [0, 1].map(|tool| median(rounds.iter().map(|round| round[tool]).collect()));
+    let [ours, theirs] = medians(&rounds);
     assert!(ours.code == 0 && theirs.code == 0, "a command failed");
     println!(
         "Medians of {RUNS} runs, and peak memory.\n\n| `elfcheck fix` | By hand | Faster |\n|---|---|---|"

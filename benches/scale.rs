@@ -15,7 +15,7 @@ mod support {
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use measure::{Cost, median, once};
+use measure::{Cost, medians, once};
 use support::material;
 use support::scale::{self, NAME as WHEEL};
 
@@ -73,10 +73,6 @@ const COMMANDS: [(&str, &[&str]); 7] = [
     ("init", &["init", "--isolated", WHEEL]),
 ];
 
-fn runs() -> std::ops::Range<u32> {
-    0..std::env::var("RUNS").map_or(5, |runs| runs.parse().unwrap())
-}
-
 fn elfcheck(arguments: &[&str]) -> Cost {
     let cost = once(&[&[env!("CARGO_BIN_EXE_elfcheck")], arguments].concat());
     assert!(matches!(cost.code, 0 | 1), "{arguments:?} exits {}", cost.code);
@@ -102,8 +98,8 @@ fn costs(inputs: &[PathBuf; 2], (folder, arguments): (&str, &[&str])) -> [Cost; 
         std::env::set_current_dir(input.join(folder)).unwrap();
         elfcheck(arguments)
     };
-    let rounds = Vec::from_iter(runs().map(|_| inputs.each_ref().map(run)));
-    [0, 1].map(|side| median(rounds.iter().map(|round| round[side]).collect()))
+    let rounds = Vec::from_iter((0..measure::runs()).map(|_| inputs.each_ref().map(run)));
+    medians(&rounds)
 }
 
 fn main() {
@@ -127,6 +123,6 @@ fn main() {
         material::corpus_wheel("comfy_aimdo-0.6.2"),
     );
     let arguments = ["--probe", "--probe-backend=simulated", "--config", &recipe, &wheel];
-    let probe = median(runs().map(|_| elfcheck(&arguments)).collect());
+    let [probe] = medians(&Vec::from_iter((0..measure::runs()).map(|_| [elfcheck(&arguments)])));
     println!("\nThe simulated probe of comfy-aimdo 0.6.2, in both orders: {probe}");
 }

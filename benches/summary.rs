@@ -5,7 +5,7 @@
 mod material;
 mod measure;
 
-use measure::{median, once};
+use measure::{medians, once};
 
 const RUNS: usize = 7;
 
@@ -19,7 +19,7 @@ fn main() {
         let wheel = material::corpus_wheel(name);
         let run = |command| once(&[env!("CARGO_BIN_EXE_elfcheck"), command, "--isolated", &wheel]);
         let rounds: Vec<_> = (0..RUNS).map(|_| ["summary", "check"].map(run)).collect();
-        let [summary, check] = [0, 1].map(|side| median(rounds.iter().map(|round| round[side]).collect()));
+        let [summary, check] = medians(&rounds);
         assert!(summary.code == 0 && matches!(check.code, 0 | 1), "a command failed");
         println!("| {name} | {summary} | {check} | {:.2} |", summary.seconds / check.seconds);
     }

@@ -8,7 +8,7 @@ mod measure;
 
 use std::path::{Path, PathBuf};
 
-use measure::{median, once};
+use measure::{medians, once};
 
 fn wheels_at(path: &Path) -> Vec<PathBuf> {
     let Ok(entries) = path.read_dir() else { return vec![path.into()] };
@@ -18,7 +18,7 @@ fn wheels_at(path: &Path) -> Vec<PathBuf> {
 
 fn main() {
     measure::serve_if_helper();
-    let runs = std::env::var("RUNS").map_or(5, |runs| runs.parse().unwrap());
+    let runs = measure::runs();
     let elfcheck = std::env::var("ELFCHECK").unwrap_or(env!("CARGO_BIN_EXE_elfcheck").into());
     let cores = std::thread::available_parallelism().unwrap().get();
     println!("Medians of {runs} runs on {cores} cores, and peak memory.\n");
@@ -30,8 +30,7 @@ fn main() {
         let check = [&elfcheck, "--isolated", &path];
         let round = |_| [members.floor(cores), members.on_all_cores(cores), once(&check)];
         let rounds = Vec::from_iter((0..runs).map(round));
-        let [floor, alone, ours] =
-            [0, 1, 2].map(|side| median(rounds.iter().map(|round| round[side]).collect()));
+        let [floor, alone, ours] = medians(&rounds);
         assert!(matches!(ours.code, 0 | 1), "{path} was not checked");
         let [ratio, least] = [ours, alone].map(|cost| cost.seconds / floor.seconds);
         println!("| {path} | {} | {ours} | {:.3} s | {ratio:.2} | {least:.2} |", wheels.len(), floor.seconds);

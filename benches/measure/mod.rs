@@ -52,10 +52,19 @@ pub fn arguments() -> Vec<String> {
     std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect()
 }
 
-/// The median time, with the highest peak.
-pub fn median(mut costs: Vec<Cost>) -> Cost {
-    costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    Cost { mebibytes: costs.iter().map(|cost| cost.mebibytes).fold(0.0, f64::max), ..costs[costs.len() / 2] }
+#[allow(dead_code, reason = "some benchmarks have a fixed number")]
+pub fn runs() -> usize {
+    std::env::var("RUNS").map_or(5, |runs| runs.parse().unwrap())
+}
+
+/// For each side of the rounds, the median time, with the highest peak.
+pub fn medians<const SIDES: usize>(rounds: &[[Cost; SIDES]]) -> [Cost; SIDES] {
+    std::array::from_fn(|side| {
+        let mut costs = Vec::from_iter(rounds.iter().map(|round| round[side]));
+        costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        let mebibytes = costs.iter().map(|cost| cost.mebibytes).fold(0.0, f64::max);
+        Cost { mebibytes, ..costs[costs.len() / 2] }
+    })
 }
 
 impl std::fmt::Display for Cost {
