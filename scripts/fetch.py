@@ -25,6 +25,9 @@ TOOLS = ROOT / "tests/tools.txt"
 # NVIDIA's link stubs, and a real driver to tell them from.
 NVIDIA = ["cuda-driver-dev_linux-64=13.2", "cuda-nvml-dev=13.2", "libcurand-dev=10.4", "cuda-compat-impl=595"]
 OLDEST_RUST = re.findall(r'rust-version = "(.*)"', (ROOT / "Cargo.toml").read_text())[0]
+# Many builders still have these.
+OLD_PATCHELFS = ["0.14.3", "0.17.2"]
+LINKERS = ["lld=22.1", "mold=2"]
 GCC_RUNTIME = ["libstdcxx=16", "libgcc=16", "libzlib=1.3"]
 
 
@@ -101,6 +104,16 @@ def oldest_rust(folder: Path) -> None:
     conda(folder, "--no-deps", f"rust={OLDEST_RUST}", f"rust-std-x86_64-unknown-linux-gnu={OLDEST_RUST}")
 
 
+def old_patchelfs(folder: Path) -> None:
+    """Each as `patchelf-VERSION`. Their wheels keep the program in different places."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for version in OLD_PATCHELFS:
+        run(fetch("tools") / "bin/pip", "install", "--quiet", "--target", folder / version, f"patchelf=={version}.*")
+        programs = (folder / version).rglob("bin/patchelf")
+        program = next(path for path in programs if path.read_bytes().startswith(b"\x7fELF"))
+        (folder / f"patchelf-{version}").symlink_to(program)
+
+
 def sysroots(glibc: str) -> tuple[Callable[[Path], None], str]:
     packages = [f"sysroot_linux-{machine}={glibc}" for machine in ("64", "aarch64")]
     return lambda folder: conda(folder, "--no-deps", *packages), glibc
@@ -119,6 +132,8 @@ GROUPS: dict[str, tuple[Callable[[Path], None], str]] = {
     "glibc-new": sysroots("2.39"),
     "gcc-runtime": (lambda folder: conda(folder, "--no-deps", *GCC_RUNTIME), " ".join(GCC_RUNTIME)),
     "bundler": (lambda folder: conda(folder, "clang-tools=22.1"), "22.1"),
+    "linkers": (lambda folder: conda(folder, *LINKERS), " ".join(LINKERS)),
+    "old-patchelfs": (old_patchelfs, " ".join(OLD_PATCHELFS)),
     "oldest-rust": (oldest_rust, OLDEST_RUST),
     "rattler": (rattler, "any"),
     "actionlint": (lambda folder: conda(folder, "actionlint=1.7"), "1.7"),

@@ -86,7 +86,7 @@ pub fn fix(bytes: &[u8]) {
             Ok(Some(patches)) => {
                 likeness.confirm(&Patched { original: Box::new(original.clone()), patches }, &limits)
             }
-            Ok(None) => edit::rebuild(&original, &before, &after, &mut rebuilt)
+            Ok(None) => edit::rebuild(&original, &limits, &before, &after, &mut rebuilt)
                 .and_then(|()| likeness.confirm(&rebuilt, &limits)),
             Err(error) => Err(error),
         };

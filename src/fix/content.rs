@@ -33,12 +33,7 @@ impl Content {
             return Ok(Self::Patched(Patched { original, patches }));
         }
         let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
-        edit::rebuild(
-            &original.read_up_to(0, original.size())?,
-            before,
-            after,
-            BufWriter::new(File::create(scratch)?),
-        )?;
+        edit::rebuild(&*original, limits, before, after, BufWriter::new(File::create(scratch)?))?;
         Ok(Self::Whole(Box::new(DiskFile::open(scratch)?)))
     }
 

@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use crate::elf::edit::FILLER_NAME;
 use crate::elf::{Elf, Linkage};
 use crate::scan::cuda::Cuda;
 use crate::scan::read_tables;
@@ -52,6 +53,7 @@ impl Likeness {
         });
         let needs = elf.version_needs.iter().map(|need| hash((&need.library, &need.version, need.weak)));
         let objects = cuda.device_code.iter().flat_map(|code| code.objects.iter().flatten());
+        let sections = elf.sections.iter().flatten().filter(|section| section.name != FILLER_NAME);
         let facts = vec![
             (
                 "kind",
@@ -69,7 +71,7 @@ impl Likeness {
             ("stack", hash(elf.executable_stack)),
             ("symbols", unordered(symbols)),
             ("versions", hash((unordered(needs), &elf.version_definitions))),
-            ("sections", unordered(elf.sections.iter().flatten().map(|section| hash(&section.name)))),
+            ("sections", unordered(sections.map(|section| hash(&section.name)))),
             ("thread-local storage", hash((elf.tls_size, elf.initial_exec.len()))),
             ("CPU level", hash(elf.cpu_levels)),
             ("defects", hash(elf.defects.len())),

@@ -245,13 +245,7 @@ fn a_name_for_dlopen_is_mentioned_and_an_ignored_finding_is_left() {
 fn a_file_that_cannot_grow_gets_the_fixes_that_fit_and_stay_safe() {
     let sandbox = built(&format!("{DEP}; lib pkg/ext.so pkg/libs/libdep.so -Wl,-rpath,/b:,--hash-style=gnu"));
     let whole = fs::read(sandbox.path("pkg/ext.so")).unwrap();
-    let sections = readelf(&sandbox, "-S", "pkg/ext.so");
-    let offset = sections.split_once("GNU_HASH").unwrap().1.split_whitespace().nth(1).unwrap();
-    // The table's fourth word is a shift, of which x86 takes the low bits alone.
-    let mut overshifted = whole.clone();
-    overshifted[usize::from_str_radix(offset, 16).unwrap() + 13] = 1;
     for (content, reason) in [
-        (overshifted, "hash table is of a form that cannot be written"),
         (without_section_headers(whole.clone()), "no section headers"),
         ([whole, b"payload".into()].concat(), "data after its last section"),
     ] {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::support::{Outcome, Sandbox, corpus_wheel, fetch, items};
 
 /// Gives every file one more entry, so that each must be rebuilt.
-const GROW: &str = "schema = 1
+pub const GROW: &str = "schema = 1
 id = 'grow'
 level = 'error'
 summary = ''

@@ -5,6 +5,7 @@ mod auditwheel;
 mod corpus;
 mod device_code;
 mod fix;
+mod fix_pipelines;
 mod probe_python;
 mod release;
 mod reports;

@@ -39,7 +39,9 @@ pub fn corpus_wheel(start: &str) -> String {
 }
 
 /// The variables of `fixtures/README.md` that are fetched: the name, the group, and the folder in it.
-const FETCHED_FOLDERS: [(&str, &str, &str); 4] = [
+const FETCHED_FOLDERS: [(&str, &str, &str); 6] = [
+    ("LINKERS", "linkers", "bin"),
+    ("OLD_PATCHELFS", "old-patchelfs", ""),
     ("RUNTIMES", "runtimes", ""),
     ("STUBS", "nvidia", "targets/x86_64-linux/lib/stubs"),
     ("DRIVER", "nvidia", "cuda-compat"),
