@@ -8,7 +8,7 @@ use crate::config::{Config, Layer, Settings};
 use crate::input::{Kind, Package};
 use crate::model::FileId;
 use crate::model::expect::Expectations;
-use crate::model::finding::Finding;
+use crate::model::finding::{Finding, Level};
 use crate::model::fix::Offer;
 use crate::neighbours::Resident;
 use crate::probe::Probed;
@@ -35,6 +35,9 @@ pub struct Context<'a> {
     pub differences: &'a [Difference],
 }
 
+/// By file and rule.
+pub type ErrorCounts = BTreeMap<(Option<FileId>, String), usize>;
+
 /// A hit, with the rule that made it.
 type RuleHit<'a> = (&'a Rule, Hit);
 
@@ -52,6 +55,18 @@ impl<'a> Judge<'a> {
         let mut judge = Self { wants_only_fixes: true, ..Self::new(config) };
         judge.judge(subject, Context::default(), &mut Gaps::default());
         judge.ledger.report.findings.into_iter().filter_map(|finding| finding.fix).collect()
+    }
+
+    /// The errors that an input has on its own.
+    pub fn errors(subject: Subject, config: &'a Config) -> ErrorCounts {
+        let (mut judge, mut counts) = (Self::new(config), ErrorCounts::new());
+        judge.judge(subject, Context::default(), &mut Gaps::default());
+        let ids: HashMap<_, _> = subject.files().map(|(id, file)| (&file.path, id)).collect();
+        for finding in judge.ledger.report.findings.into_iter().filter(|each| each.level == Level::Error) {
+            let file = finding.file.and_then(|path| ids.get(&path).copied());
+            *counts.entry((file, finding.rule)).or_default() += 1;
+        }
+        counts
     }
 
     pub fn findings(&mut self) -> &mut [Finding] {

@@ -12,6 +12,7 @@ use crate::support::pattern::Pattern;
 
 #[derive(Deserialize)]
 struct SystemLibraries {
+    folders: Vec<Pattern>,
     musl: Vec<Pattern>,
     glibc: Vec<GlibcPolicy>,
 }
@@ -31,6 +32,11 @@ pub fn is_system_library(name: &str, libc: Libc, glibc: Option<(u32, u32)>) -> b
         Libc::Glibc => policies.flat_map(|policy| &policy.libraries).any(|library| library.matches(name)),
         Libc::Musl => SYSTEM.musl.iter().any(|library| library.matches(name)),
     }
+}
+
+/// Whether the loader searches a folder without being told to.
+pub fn is_default_folder(folder: &str) -> bool {
+    SYSTEM.folders.iter().any(|known| known.matches(folder.trim_end_matches('/')))
 }
 
 /// What every Python has loaded before it imports anything.
@@ -64,10 +70,12 @@ pub fn definers(
 }
 
 pub fn is_always_loaded(library: &str) -> bool {
-    library == MUSL
-        || INTERPRETER_BRINGS.contains(&library)
-        || library.starts_with("ld-linux")
-        || library.starts_with("ld64.")
+    library == MUSL || INTERPRETER_BRINGS.contains(&library) || is_loader(library)
+}
+
+/// Whether a name is that of glibc's dynamic loader.
+pub fn is_loader(name: &str) -> bool {
+    name.starts_with("ld-linux") || name.starts_with("ld64.")
 }
 
 /// The system libraries that one loads in turn, beyond those that are always there.

@@ -1,14 +1,15 @@
 //! A package with the facts of its members.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
 
 use super::member::{Content, Depth, File};
 use crate::input::Package;
 use crate::input::foreign::Foreign;
-use crate::scan::{Script, read_script};
+use crate::scan::{Script, imported_modules, read_script};
 use crate::support::error::ReadResult;
 use crate::support::gaps::Gaps;
+use crate::support::source::Source;
 
 pub struct Distribution {
     pub package: Package,
@@ -22,6 +23,8 @@ pub struct Distribution {
     pub scripts: Vec<(String, Script)>,
     /// Set from the start where the scripts were read.
     mentions_rtld_global: OnceLock<bool>,
+    /// Read on first use, which few checks come to.
+    imported_modules: OnceLock<HashSet<String>>,
 }
 
 impl Distribution {
@@ -33,6 +36,7 @@ impl Distribution {
             unreadable: Vec::new(),
             scripts: Vec::new(),
             mentions_rtld_global: OnceLock::new(),
+            imported_modules: OnceLock::new(),
         }
     }
 
@@ -66,7 +70,7 @@ impl Distribution {
             mentions_rtld_global
                 .get_or_init(|| scripts.iter().any(|(_, script)| script.mentions_rtld_global));
         }
-        Self { package, files, impostors, unreadable, scripts, mentions_rtld_global }
+        Self { files, impostors, unreadable, scripts, mentions_rtld_global, ..Self::empty(package) }
     }
 
     pub fn absorb(&mut self, other: Self) {
@@ -78,10 +82,21 @@ impl Distribution {
 
     pub fn mentions_rtld_global(&self) -> bool {
         *self.mentions_rtld_global.get_or_init(|| {
-            let python = self.package.entries.iter().filter(|entry| entry.path.ends_with(".py"));
-            let mut scripts = python.filter_map(|entry| read_script(&*entry.open().ok()?).ok()?);
+            let mut scripts = self.python_members().filter_map(|source| read_script(&*source).ok()?);
             scripts.any(|script| script.mentions_rtld_global)
         })
+    }
+
+    /// Whether some Python member imports a top-level module.
+    pub fn imports(&self, module: &str) -> bool {
+        let read =
+            || self.python_members().filter_map(|source| imported_modules(&*source).ok()).flatten().collect();
+        self.imported_modules.get_or_init(read).contains(module)
+    }
+
+    fn python_members(&self) -> impl Iterator<Item = Box<dyn Source>> {
+        let entries = self.package.entries.iter().filter(|entry| entry.path.ends_with(".py"));
+        entries.filter_map(|entry| entry.open().ok())
     }
 
     /// Whether a Python member seems to load a library before anything needs it.

@@ -11,4 +11,4 @@ mod python;
 #[cfg(fuzzing)]
 pub use content::read_device_code;
 pub use content::{Conduct, read_elf, read_tables};
-pub use python::{Script, read_script};
+pub use python::{Script, imported_modules, read_script};

@@ -57,6 +57,26 @@ fn optional_imports(bytes: &[u8]) -> BTreeSet<String> {
     words
 }
 
+/// The top-level modules that a member's `import` and `from` statements name, wherever they stand.
+pub fn imported_modules(source: &dyn Source) -> ReadResult<BTreeSet<String>> {
+    let bytes = source.read_up_to(0, METADATA_SIZE)?;
+    let text = String::from_utf8_lossy(&bytes).replace("'''", "\"\"\"");
+    // Every second piece is a docstring, whose examples import nothing.
+    let lines = text.trim_start_matches('\u{feff}').split("\"\"\"").step_by(2).flat_map(str::lines);
+    let statements = lines.flat_map(|line| line.split('#').next().unwrap_or_default().split([';', ':']));
+    let mut modules = BTreeSet::new();
+    for (keyword, rest) in statements.filter_map(|statement| statement.trim().split_once(' ')) {
+        let count = match keyword {
+            "import" => usize::MAX,
+            "from" if rest.contains(" import") => 1,
+            _ => 0,
+        };
+        let names = rest.split(',').take(count).filter_map(|name| name.trim_start().split(['.', ' ']).next());
+        modules.extend(names.filter(|name| !name.is_empty()).map(String::from));
+    }
+    Ok(modules)
+}
+
 fn library_stems(text: &str) -> BTreeSet<String> {
     let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c));
     words.filter_map(|word| word.split_once(".so")).map(|(stem, _)| stem.into()).collect()
@@ -94,6 +114,14 @@ mod tests {
             b"import a\ntry:\n  # fast\n  from . import _C\nexcept ImportError:\n  import b",
         );
         assert!(words.contains("_C") && !words.contains("a") && !words.contains("b"));
+    }
+
+    #[test]
+    fn only_a_statement_imports_a_module() {
+        let code = "import a.b as c, d\r\nif x: import e\n  from f.g import h, i\nfrom . import j\n# import k\n\
+                    '''\nimport l\n'''\nprint('import m')\nfrom n we go";
+        let modules = imported_modules(&code.as_bytes().to_vec()).unwrap();
+        assert_eq!(Vec::from_iter(modules), ["a", "d", "e", "f"]);
     }
 
     #[test]

@@ -95,6 +95,11 @@ impl Dependency {
         self.offers.iter().any(|offer| offer.package.loads_first)
     }
 
+    /// The top-level modules of itself and of the listed packages that it installs.
+    pub fn modules(&self) -> impl Iterator<Item = &str> {
+        self.offers.iter().filter_map(|offer| offer.package.module.as_deref()).chain([self.name()])
+    }
+
     /// The folders of site-packages where it may put a library, newest toolkit first.
     pub fn folders_of(&self, library: &LibraryName) -> Vec<String> {
         let mut folders = Vec::new();

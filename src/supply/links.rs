@@ -10,7 +10,7 @@ use super::brought::Closures;
 use super::declared::Dependencies;
 use super::dependency::Dependency;
 use super::explain::Explainer;
-use super::packages::is_torch_symbol;
+use super::packages::{is_torch_symbol, may_be_torch_symbol};
 use super::reach::Need;
 use super::runtime::{self, RuntimeUse};
 use super::unresolved::{self, Unresolved};
@@ -31,6 +31,7 @@ pub struct Links {
     pub(super) common_toolkit: OnceCell<Option<u32>>,
     outside_torch_imports: OnceCell<HashSet<Vec<u8>>>,
     unresolved: OnceCell<PerFile<Vec<Unresolved>>>,
+    unaccounted: OnceCell<PerFile<Vec<Unresolved>>>,
 }
 
 impl Links {
@@ -70,6 +71,7 @@ impl Links {
             common_toolkit: OnceCell::new(),
             outside_torch_imports: OnceCell::new(),
             unresolved: OnceCell::new(),
+            unaccounted: OnceCell::new(),
         }
     }
 
@@ -78,8 +80,16 @@ impl Links {
     }
 
     pub fn unresolved(&self, file: FileId) -> &[Unresolved] {
-        let find = || unresolved::find(&self.loader, &self.needs, &|file| self.depends_on_torch(file));
-        &self.unresolved.get_or_init(find)[file]
+        &self.unresolved.get_or_init(|| self.find_unresolved(|_| true))[file]
+    }
+
+    /// `unresolved`, and also the imports that it leaves to outside libraries whose symbols are unknown.
+    pub fn unaccounted(&self, file: FileId) -> &[Unresolved] {
+        &self.unaccounted.get_or_init(|| self.find_unresolved(may_be_torch_symbol))[file]
+    }
+
+    fn find_unresolved(&self, may_be_outside: fn(&[u8]) -> bool) -> PerFile<Vec<Unresolved>> {
+        unresolved::find(&self.loader, &self.needs, &|file| self.depends_on_torch(file), may_be_outside)
     }
 
     /// The names in libtorch's namespaces that some file imports, and none defines.

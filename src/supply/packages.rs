@@ -21,6 +21,7 @@ struct Table {
 #[serde(rename_all = "kebab-case", deny_unknown_fields, default)]
 pub struct Package {
     names: Vec<Pattern>,
+    pub module: Option<String>,
     pub since: Option<u32>,
     folders: Vec<String>,
     pub loads_first: bool,
@@ -97,6 +98,14 @@ pub fn is_torch_symbol(name: &[u8]) -> bool {
     let nested =
         ["_ZNK", "_ZN", "_ZTVN", "_ZTIN"].iter().find_map(|prefix| name.strip_prefix(prefix.as_bytes()));
     nested.is_some_and(|rest| STARTS.iter().any(|start| rest.starts_with(start.as_bytes())))
+}
+
+/// Also what libtorch exports outside its namespaces: its C interface, and templates over its types.
+pub fn may_be_torch_symbol(name: &[u8]) -> bool {
+    let holds = |part: &str| memchr::memmem::find(name, part.as_bytes()).is_some();
+    holds("torch")
+        || holds("THP")
+        || TABLE.torch_namespaces.iter().any(|each| holds(&format!("N{}{each}", each.len())))
 }
 
 pub fn is_torch_library(stem: &str) -> bool {

@@ -1,19 +1,27 @@
 //! Needed libraries to which no way is known, so that a path of the build machine may be the only one.
 
-use std::collections::BTreeSet;
-
 use super::brought::Brought;
+use super::dependency::Dependency;
 use super::reach::{Need, Reach};
 use super::subject::Subject;
 use crate::model::FileId;
 use crate::support::library_name::LibraryName;
 
-impl<'a> Subject<'a> {
+impl Subject<'_> {
     /// Whether a dependency such as PyTorch loads a library on import, or a Python member seems to.
     pub fn is_loaded_first(self, file: FileId, library: &LibraryName) -> bool {
         self.dependencies().suppliers(library).iter().any(|each| each.loads_first())
             || self.distribution().may_preload(library.stem)
             || self.links.brings(file, Brought::Torch)
+    }
+
+    /// The same without the guess from Python's text, which may name a library in code that never runs.
+    fn is_surely_loaded_first(self, file: FileId, library: &LibraryName) -> bool {
+        let is_imported = |each: &&Dependency| {
+            each.loads_first() && each.modules().any(|module| self.distribution().imports(module))
+        };
+        self.links.brings(file, Brought::Torch)
+            || self.dependencies().suppliers(library).iter().any(is_imported)
     }
 
     pub fn is_stranded(self, file: FileId, need: &Need) -> bool {
@@ -35,7 +43,7 @@ impl<'a> Subject<'a> {
                     }),
                     _ => loader.searches_for(file, &need.name, &folders),
                 };
-                !(is_searched || self.is_loaded_first(file, &library))
+                !(is_searched || self.is_surely_loaded_first(file, &library))
             }
             Reach::Unexplained | Reach::External => {
                 let wheel = self.links.nvidia_wheel(file, &need.name);
@@ -45,14 +53,11 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// Those that the loader looks for along a file's search path, which what it loads may inherit.
-    pub fn stranded_along(self, file: FileId, is_inherited: bool) -> Vec<&'a str> {
+    /// The files that search along a file's search path: itself, and those that inherit the path.
+    pub fn searchers(self, file: FileId, is_inherited: bool) -> Vec<FileId> {
         let loader = &self.links.loader;
         let mut files = if is_inherited { self.links.closure(file) } else { vec![file] };
         files.retain(|&each| each == file || loader.libc.passes_paths_on(&loader.set[each].elf));
-        let needs =
-            files.into_iter().flat_map(|each| self.links.needs[each].iter().map(move |need| (each, need)));
-        let stranded = needs.filter(|(each, need)| !need.name.contains('/') && self.is_stranded(*each, need));
-        Vec::from_iter(BTreeSet::from_iter(stranded.map(|(_, need)| need.name.as_str())))
+        files
     }
 }

@@ -53,11 +53,13 @@ struct Outside<'a> {
     has_unknown: bool,
 }
 
-/// `has_torch` says whether a file's wheel depends on PyTorch.
+/// `has_torch` says whether a file's wheel depends on PyTorch. `may_be_outside` says whether a name may come
+/// from an outside library whose symbols are unknown, where the scope has one.
 pub fn find(
     loader: &Loader,
     needs: &PerFile<Vec<Need>>,
     has_torch: &dyn Fn(FileId) -> bool,
+    may_be_outside: fn(&[u8]) -> bool,
 ) -> PerFile<Vec<Unresolved>> {
     let set = &loader.set;
     let glibcs = Vec::from_iter(set.distributions().map(|(_, each)| each.package.wheel.glibc()));
@@ -102,7 +104,8 @@ pub fn find(
                 (Some((_, library)), ..) => (Cause::Stale, path(library), Some(library)),
                 _ if is_in_system => continue,
                 (_, Some(library), ..) => (Cause::Lacking, path(library), Some(library)),
-                _ if outside.has_unknown || libraries::owner_of_symbol(name).is_some() => continue,
+                _ if outside.has_unknown && may_be_outside(name) => continue,
+                _ if libraries::owner_of_symbol(name).is_some() => continue,
                 _ if is_torch_symbol(name) && has_torch(file) => continue,
                 // NVIDIA's libraries load librt and GCC's themselves.
                 (.., Some(_), _) if outside.has_nvidia => continue,

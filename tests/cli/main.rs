@@ -15,6 +15,7 @@ mod environments;
 mod fetched;
 mod fix;
 mod fix_copies;
+mod fix_safety;
 mod fix_trees;
 mod fixtures;
 mod formats;

@@ -1,5 +1,6 @@
 //! Tells each finding whether its fix is safe, and gives the same edit as a command.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::plan::Plan;
@@ -16,7 +17,10 @@ const LONGEST_COMMAND: usize = 2000;
 /// `findings` are the distribution's, which no set may hold any more.
 pub fn advise(distribution: &mut Rc<Distribution>, findings: &mut [Finding], config: &Config) {
     let offers = findings.iter().filter_map(|finding| finding.fix.as_ref());
-    let offered = offers.map(|offer| (offer.fix.clone(), offer.file)).collect();
+    let offered = BTreeSet::from_iter(offers.map(|offer| (offer.fix.clone(), offer.file)));
+    if offered.is_empty() {
+        return;
+    }
     let plan = Plan::new(distribution, offered, &|_| true, config);
     let first =
         if distribution.package.is_inside_an_archive() { "Once the archive is unpacked, " } else { "" };

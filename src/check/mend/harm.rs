@@ -2,17 +2,25 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::outside::{lost_libraries, lost_plug_ins};
 use super::trial::Edit;
+use crate::check::judge::{ErrorCounts, Judge};
+use crate::config::Config;
+use crate::elf::{Elf, Kind};
 use crate::loader::search_path::{self, PathKind};
+use crate::loader::system;
 use crate::model::fix::Fix;
 use crate::model::{FileId, PerFile};
 use crate::scan::cuda::Identity;
-use crate::supply::{Need, Reach, ReachKind, Subject};
+use crate::supply::{Cause, Need, Reach, ReachKind, Subject};
 use crate::support::pattern::{file_name, folder_of};
-use crate::support::text::first_few;
+use crate::support::text::brief;
 
 /// How a distribution loads before any fix.
-pub struct Before {
+pub struct Before<'a> {
+    config: &'a Config,
+    errors: ErrorCounts,
+    unresolved: HashSet<(FileId, String)>,
     needs: PerFile<Vec<(ReachKind, Option<FileId>)>>,
     /// What each root loads, where a name could reach another file under another root.
     scopes: Vec<(FileId, Vec<FileId>)>,
@@ -29,8 +37,21 @@ fn holds_only_stubs(folder: &str) -> bool {
     file_name(folder.trim_end_matches(['/', '.'])) == "stubs"
 }
 
-impl Before {
-    pub fn of(subject: Subject) -> Self {
+/// A static PIE and the loader itself assert that they have no search path.
+fn relocates_itself(elf: &Elf) -> bool {
+    elf.kind == Kind::StaticExecutable || elf.soname.as_deref().is_some_and(system::is_loader)
+}
+
+/// Whatever the config ignores, these stop a file from loading.
+fn unresolved(subject: Subject) -> impl Iterator<Item = (FileId, String)> {
+    subject.files().flat_map(move |(file, _)| {
+        let missing = subject.links.unresolved(file).iter().filter(|each| each.cause != Cause::Unlinked);
+        missing.map(move |each| (file, each.name.clone()))
+    })
+}
+
+impl<'a> Before<'a> {
+    pub fn of(subject: Subject, config: &'a Config) -> Self {
         let (links, loader) = (subject.links, &subject.links.loader);
         let reach = |need: &Need| (need.reach.kind(), need.reach.bundled());
         let mut ways_out = HashMap::new();
@@ -49,6 +70,9 @@ impl Before {
             && links.needs.iter().flatten().all(|need| !matches!(need.reach, Reach::Unreachable(_)));
         let scope = |root| (root, loader.scope(root).iter().map(|member| member.file).collect());
         Self {
+            config,
+            errors: Judge::errors(subject, config),
+            unresolved: unresolved(subject).collect(),
             needs: links.needs.iter().map(|needs| needs.iter().map(reach).collect()).collect(),
             scopes: loader.roots().filter(|_| !is_plain).map(scope).collect(),
             ways_out,
@@ -57,25 +81,28 @@ impl Before {
 
     /// The harm that can be laid to one edit: it takes away what may be the only way to a library.
     pub fn lost_way(&self, after: Subject, (fix, file): &Edit) -> Option<String> {
-        let names = match fix {
-            Fix::AddEntry(_) => return None,
-            Fix::ClearStack => return Some("code that runs on the stack would then crash".into()),
+        let needs_of = |file: FileId| after.links.needs[file].iter().map(move |need| (file, need));
+        match fix {
+            Fix::AddEntry(_) => relocates_itself(&after.links.set()[*file].elf)
+                .then(|| "the file relocates itself, and then aborts on a search path".into()),
+            Fix::ClearStack => Some("code that runs on the stack would then crash".into()),
             Fix::DropEntry(entry) => {
-                after.stranded_along(*file, *self.ways_out.get(&(*file, entry.clone()))?)
+                let files = after.searchers(*file, *self.ways_out.get(&(*file, entry.clone()))?);
+                let needs =
+                    files.iter().copied().flat_map(needs_of).filter(|(_, need)| !need.name.contains('/'));
+                lost_libraries(after, entry, &Vec::from_iter(needs))
+                    .or_else(|| lost_plug_ins(after, entry, &files))
             }
-            Fix::ReplaceNeeded { from, .. } if holds_only_stubs(folder_of(from)) => return None,
-            Fix::ReplaceNeeded { to, .. } => {
-                let needs = after.links.needs[*file]
-                    .iter()
-                    .filter(|need| need.name == *to && after.is_stranded(*file, need));
-                needs.map(|need| need.name.as_str()).collect()
+            Fix::ReplaceNeeded { from, .. } if holds_only_stubs(folder_of(from)) => None,
+            Fix::ReplaceNeeded { from, to } => {
+                let renamed = Vec::from_iter(needs_of(*file).filter(|(_, need)| need.name == *to));
+                lost_libraries(after, folder_of(from), &renamed)
             }
-        };
-        (!names.is_empty()).then(|| format!("no other way is known to {}", first_few(&names, 3)))
+        }
     }
 
-    /// The harm of all edits together, by the file for which a name comes to something else.
-    pub fn changes(&self, after: Subject) -> BTreeMap<FileId, String> {
+    /// The harm of all edits together, by the file that suffers it, or `None` for the input as a whole.
+    pub fn changes(&self, after: Subject) -> BTreeMap<Option<FileId>, String> {
         let (links, set) = (after.links, after.links.set());
         let of_needs = links.needs.iter_enumerated().filter_map(|(file, needs)| {
             let mut pairs = self.needs[file].iter().zip(needs);
@@ -88,7 +115,25 @@ impl Before {
                 let lost = files.iter().find(|file| !now.contains(file) && !is_stub(after, **file))?;
                 Some((*root, format!("{} would no longer load {}", set[*root].path, set[*lost].path)))
             });
-        of_scopes.chain(of_needs).collect()
+        let of_imports =
+            unresolved(after).filter(|each| !self.unresolved.contains(each)).map(|(file, name)| {
+                (
+                    file,
+                    format!(
+                        "{} would then import {}, which nothing defines for it",
+                        set[file].path,
+                        brief([&*name].into_iter())
+                    ),
+                )
+            });
+        let errors = Judge::errors(after, self.config).into_iter();
+        let of_errors =
+            errors.filter(|(key, count)| self.errors.get(key) < Some(count)).map(|((file, rule), _)| {
+                let name = file.map_or(&after.package().name, |file| &set[file].path);
+                (file, format!("{name} would then get the error {rule}"))
+            });
+        let of_files = of_imports.chain(of_scopes).chain(of_needs).map(|(file, reason)| (Some(file), reason));
+        of_errors.chain(of_files).collect()
     }
 }
 

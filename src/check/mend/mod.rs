@@ -2,6 +2,7 @@
 
 mod advice;
 mod harm;
+mod outside;
 mod plan;
 mod rounds;
 mod trial;

@@ -65,7 +65,7 @@ impl Plan {
 
         let (mut safe, mut risks) = (offered.clone(), BTreeMap::new());
         if !safe.is_empty() {
-            let before = trial.after(&BTreeSet::new(), Before::of);
+            let before = trial.after(&BTreeSet::new(), |subject| Before::of(subject, config));
             while let Some(found) =
                 Some(unsafe_among(&mut trial, &before, &safe)).filter(|found| !found.is_empty())
             {
@@ -105,13 +105,12 @@ fn unsafe_among(trial: &mut Trial, before: &Before, edits: &BTreeSet<Edit>) -> B
         (lost.collect(), before.changes(after))
     });
     if risks.is_empty() && changes.len() > FEW {
-        // Too many to find by trial. Mostly it is a file's own new entry that harms it.
-        risks.extend(
-            edits
-                .iter()
-                .filter(|edit| is_addition(edit))
-                .filter_map(|edit| Some((edit.clone(), changes.get(&edit.1)?.clone()))),
-        );
+        // Too many to find by trial. Mostly it is a file's own new entry that harms it, or else another edit of it.
+        let blame = |edit: &Edit| Some((edit.clone(), changes.get(&Some(edit.1))?.clone()));
+        risks.extend(edits.iter().filter(|edit| is_addition(edit)).filter_map(blame));
+        if risks.is_empty() {
+            risks.extend(edits.iter().filter_map(blame));
+        }
     }
     if !risks.is_empty() || changes.is_empty() {
         return risks;

@@ -1,15 +1,19 @@
 //! A distribution whose facts are changed as fixes would change its files.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
 use crate::check::judge::Judge;
 use crate::check::link::link;
 use crate::config::Config;
-use crate::elf::Linkage;
+use crate::elf::{Elf, Linkage};
+use crate::loader::{Libc, system};
 use crate::model::fix::Fix;
 use crate::model::{Distribution, FileId};
-use crate::supply::Subject;
+use crate::scan::cuda::libraries::{self, Role};
+use crate::supply::{Subject, dependencies};
+use crate::support::library_name::LibraryName;
+use crate::support::pattern::file_name;
 
 /// These sort in the order in which they are made.
 pub type Edit = (Fix, FileId);
@@ -20,18 +24,37 @@ pub struct Trial<'a> {
     config: &'a Config,
     /// With the library of each version need, which two names that became one could not give back.
     originals: BTreeMap<FileId, (Linkage, Vec<String>)>,
-    prefers_rpath: bool,
+    /// For each file, whether its first search path must be an RPATH.
+    prefers_rpath: Vec<bool>,
 }
 
 pub fn edits_offered(subject: Subject, config: &Config) -> BTreeSet<Edit> {
     Judge::offers(subject, config).into_iter().map(|offer| (offer.fix, offer.file)).collect()
 }
 
+/// A file with RUNPATH no longer searches the RPATH of what loads it. That may be another member's, or the
+/// interpreter's, by which conda's Python offers its own libraries.
+fn prefers_rpath(distribution: &Distribution) -> Vec<bool> {
+    let files = &distribution.files;
+    let has_rpath = files.iter().any(|file| file.elf.rpath.is_some() && file.elf.runpath.is_none());
+    let members = HashSet::<_>::from_iter(files.iter().map(|file| file_name(&file.path)));
+    let declared = dependencies(&distribution.package.wheel);
+    let is_accounted_for = |name: &String| {
+        let library = LibraryName::parse(name);
+        members.contains(file_name(name))
+            || system::is_always_loaded(name)
+            || Libc::named(name).is_some()
+            || libraries::role_of(&library)
+                .is_some_and(|role| role == Role::Driver || declared.supplier(&library).is_some())
+    };
+    let looks_outside = |elf: &Elf| elf.can_open_libraries() || !elf.needed.iter().all(is_accounted_for);
+    files.iter().map(|file| has_rpath || looks_outside(&file.elf)).collect()
+}
+
 impl<'a> Trial<'a> {
     /// No set may hold the distribution.
     pub fn new(distribution: &'a mut Rc<Distribution>, config: &'a Config) -> Self {
-        let prefers_rpath =
-            distribution.files.iter().any(|file| file.elf.rpath.is_some() && file.elf.runpath.is_none());
+        let prefers_rpath = prefers_rpath(distribution);
         Self { distribution, config, originals: BTreeMap::new(), prefers_rpath }
     }
 
@@ -46,7 +69,10 @@ impl<'a> Trial<'a> {
     pub fn outcome<'e>(&self, edits: impl IntoIterator<Item = &'e Edit>) -> BTreeMap<FileId, Linkage> {
         let mut outcome = BTreeMap::new();
         for (fix, file) in edits {
-            fix.apply(outcome.entry(*file).or_insert_with(|| self.original(*file)), self.prefers_rpath);
+            fix.apply(
+                outcome.entry(*file).or_insert_with(|| self.original(*file)),
+                self.prefers_rpath[file.index()],
+            );
         }
         outcome.retain(|file, linkage| *linkage != self.original(*file));
         outcome

@@ -23,6 +23,7 @@ pub(super) struct Table {
     allocation_families: Vec<AllocationFamily>,
     libraries: Vec<Library>,
     plug_ins: Vec<Pattern>,
+    toolkit_folders: Vec<Pattern>,
     pub marks: Marks,
 }
 
@@ -121,6 +122,10 @@ pub fn is_nvidias(name: &LibraryName) -> bool {
 
 pub fn is_plug_in(name: &LibraryName) -> bool {
     TABLE.plug_ins.iter().any(|plug_in| plug_in.matches(name.stem))
+}
+
+pub fn is_toolkit_folder(folder: &str) -> bool {
+    TABLE.toolkit_folders.iter().any(|known| known.matches(folder.trim_end_matches('/')))
 }
 
 pub fn role_of(name: &LibraryName) -> Option<Role> {

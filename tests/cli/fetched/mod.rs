@@ -4,7 +4,7 @@ mod advice;
 mod auditwheel;
 mod corpus;
 mod device_code;
-mod fix;
+pub mod fix;
 mod fix_pipelines;
 mod probe_python;
 mod release;

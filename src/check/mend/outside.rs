@@ -1,0 +1,85 @@
+//! What a folder outside the input may have given a file, that nothing else is known to give. Each reason is
+//! a clause that follows "since".
+
+use std::collections::BTreeSet;
+
+use crate::loader::{policy, system};
+use crate::model::FileId;
+use crate::model::value::split_version;
+use crate::scan::cuda::libraries;
+use crate::supply::{Cause, Need, Reach, Subject};
+use crate::support::library_name::LibraryName;
+use crate::support::listing::release;
+use crate::support::text::{brief, first_few};
+
+/// That of the oldest distributions in use, for an input whose tag promises none.
+const OLDEST_GLIBC: (u32, u32) = (2, 28);
+
+/// `needs` were looked for in `folder` before an edit, and are as they are after it.
+pub fn lost_libraries(after: Subject, folder: &str, needs: &[(FileId, &Need)]) -> Option<String> {
+    let stranded = needs.iter().filter(|(file, need)| after.is_stranded(*file, need));
+    no_other_way(stranded.map(|(_, need)| need.name.as_str())).or_else(|| {
+        let mut held = needs.iter().filter(|(_, need)| may_hold(folder, &need.name));
+        held.find_map(|&(file, need)| match need.reach {
+            Reach::System => newer_than_the_systems(after, file, need),
+            Reach::Bundled(copy, _) => newer_than_the_bundled(after, file, copy),
+            _ => None,
+        })
+    })
+}
+
+/// The libraries that `files` may open by name from `folder`. NVIDIA's do not count: a file names those that
+/// it can use, and packages for them load them first.
+pub fn lost_plug_ins(after: Subject, folder: &str, files: &[FileId]) -> Option<String> {
+    let loader = &after.links.loader;
+    let names =
+        files.iter().flat_map(|&id| loader.set[id].conduct.library_names.iter().map(move |name| (id, name)));
+    let lost = names.filter(|&(id, name)| {
+        let member = loader.anywhere(name).and_then(|node| node.elf());
+        may_hold(folder, name)
+            && !libraries::is_nvidias(&LibraryName::parse(name))
+            && !loader.set[id].elf.has_entry_for(name)
+            && !system::is_system_library(name, loader.libc, None)
+            && member.is_none_or(|member| !loader.opens(id, name, member))
+    });
+    no_other_way(lost.map(|(_, name)| name.as_str())).map(|reason| reason + ", which it may dlopen")
+}
+
+fn no_other_way<'a>(names: impl Iterator<Item = &'a str>) -> Option<String> {
+    let names = Vec::from_iter(BTreeSet::from_iter(names));
+    (!names.is_empty()).then(|| format!("no other way is known to {}", first_few(&names, 3)))
+}
+
+/// Whether a folder may hold a copy of a library that the loader would not find anyway.
+fn may_hold(folder: &str, name: &str) -> bool {
+    let library = LibraryName::parse(name);
+    !library.hashed
+        && !system::is_default_folder(folder)
+        && (!libraries::is_toolkit_folder(folder) || libraries::is_nvidias(&library))
+}
+
+/// A compiler from conda or from a module brings its own libstdc++, and a search path that leads there.
+fn newer_than_the_systems(after: Subject, file: FileId, need: &Need) -> Option<String> {
+    let elf = &after.links.set()[file].elf;
+    let versions = || elf.version_needs.iter().filter(|each| !each.weak);
+    let own = versions().map(|each| split_version(&each.version)).filter(|(family, _)| *family == "GLIBC");
+    let own = own.filter_map(|(_, number)| release(number?)).fold(OLDEST_GLIBC, Ord::max);
+    let glibc = after.package().wheel.glibc().unwrap_or(own);
+    let newer = versions().filter(|each| each.library == need.name).find(|each| {
+        let family = split_version(&each.version).0;
+        policy::FAMILIES[1..].contains(&family)
+            && policy::allows_version(&each.version, &elf.machine, glibc) == Some(false)
+    })?;
+    Some(format!(
+        "it may lead to a {} with {}, which the system's copy need not have",
+        need.name, newer.version
+    ))
+}
+
+fn newer_than_the_bundled(after: Subject, file: FileId, copy: FileId) -> Option<String> {
+    let missing = after.links.unaccounted(file).iter().filter(|each| each.cause != Cause::Unlinked);
+    let names = Vec::from_iter(missing.map(|each| each.name.as_str()));
+    let path = &after.links.set()[copy].path;
+    (!names.is_empty())
+        .then(|| format!("it may lead to a copy of {path} that defines {}", brief(names.into_iter())))
+}
