@@ -6,6 +6,7 @@ mod likeness;
 mod member;
 mod package;
 mod pipeline;
+mod record;
 mod target;
 mod wheel;
 

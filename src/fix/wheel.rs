@@ -11,55 +11,33 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::content::Content;
 use super::member::{Compressed, compress};
-use crate::input::record_row::Row;
-use crate::input::wheel::dist_info_file;
+use super::record;
+use crate::input::wheel::dist_info_files;
 use crate::input::{Entry, Package};
 use crate::support::error::{Obstacle, ReadResult};
 use crate::support::interrupt::{self, refuse_if_interrupted};
-use crate::support::limits::METADATA_SIZE;
 
 pub fn write<'a>(
     package: &'a Package,
     mut edited: Vec<(&'a Entry, Compressed)>,
     output: &Path,
 ) -> ReadResult<()> {
-    let dist_info = |wanted| dist_info_file(&package.entries, wanted);
-    if let Some(signature) = dist_info("RECORD.jws").or(dist_info("RECORD.p7s")) {
+    let dist_info = |wanted| dist_info_files(&package.entries, wanted);
+    if let Some(signature) = dist_info("RECORD.jws").chain(dist_info("RECORD.p7s")).next() {
         return Err(Obstacle::Unsupported
             .because(format!("it is signed in {}; fix it before signing", signature.path)));
     }
-    if let Some(record) = dist_info("RECORD") {
-        let content = Content::Whole(Box::new(rewrite_record(record, &edited)?));
-        edited.push((record, compress(&content, None, &output.with_file_name("RECORD.deflate"))?));
+    let mut records = Vec::new();
+    for (number, entry) in dist_info("RECORD").enumerate() {
+        if let Some(text) = record::rewrite(entry, package, &edited)? {
+            let (content, stream) = (Content::Whole(Box::new(text.into_bytes())), format!("RECORD.{number}"));
+            records.push((entry, compress(&content, None, &output.with_file_name(stream))?));
+        }
     }
+    edited.append(&mut records);
     let by_header =
         edited.into_iter().filter_map(|(entry, member)| Some((entry.header_offset()?, member))).collect();
     Ok(assemble(&package.location, &by_header, output).map_err(io::Error::from)?)
-}
-
-/// Only the lines of edited members change.
-fn rewrite_record(record: &Entry, edited: &[(&Entry, Compressed)]) -> ReadResult<Vec<u8>> {
-    if record.size > METADATA_SIZE {
-        return Err(
-            Obstacle::PastLimit.because(format!("its RECORD is past the limit of {METADATA_SIZE} bytes"))
-        );
-    }
-    let source = record.open()?;
-    let old = source.read_up_to(0, record.size)?;
-    source.verify()?;
-    let row = |(entry, member): &(&Entry, Compressed)| {
-        (
-            entry.path.clone(),
-            Row { path: entry.path.clone(), digest: &member.digest, size: &member.size.to_string() }.line(),
-        )
-    };
-    let (rows, mut new) = (BTreeMap::from_iter(edited.iter().map(row)), Vec::new());
-    for line in old.split_inclusive(|byte| *byte == b'\n') {
-        let (text, ending) = line.split_at(line.trim_ascii_end().len());
-        let replacement = str::from_utf8(text).ok().and_then(Row::parse).and_then(|row| rows.get(&row.path));
-        new.extend([replacement.map_or(text, String::as_bytes), ending].concat());
-    }
-    Ok(new)
 }
 
 fn assemble(original: &Path, edited: &BTreeMap<u64, Compressed>, output: &Path) -> ZipResult<()> {

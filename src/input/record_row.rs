@@ -29,6 +29,15 @@ impl<'a> Row<'a> {
     }
 }
 
+/// Each line's text, between a byte-order mark before it and the line ending after it.
+pub fn lines(record: &str) -> impl Iterator<Item = [&str; 3]> {
+    record.split_inclusive(['\r', '\n']).map(|line| {
+        let (mark, rest) = line.split_at(line.len() - line.trim_start_matches('\u{feff}').len());
+        let (text, ending) = rest.split_at(rest.trim_end().len());
+        [mark, text, ending]
+    })
+}
+
 pub fn spell_digest(hasher: Sha256) -> String {
     URL_SAFE_NO_PAD.encode(hasher.finalize())
 }

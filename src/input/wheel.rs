@@ -67,7 +67,10 @@ impl Tag {
 
 impl Wheel {
     pub fn read(name: &str, entries: &[Entry], gaps: &mut Gaps) -> Self {
-        let dist_info = |wanted| dist_info_file(entries, wanted);
+        // Installers go by the file name, so its project and tags win where it has any.
+        let named = parse_file_name(file_name(name));
+        let is_foreign = |entry: &&Entry| !named.is_some_and(|(project, _)| belongs_to(entry, project));
+        let dist_info = |wanted| dist_info_files(entries, wanted).min_by_key(is_foreign);
         let mut headers = |entry: Option<&Entry>| {
             entry.map_or_else(Vec::new, |entry| {
                 read_headers(entry).unwrap_or_else(|error| {
@@ -82,8 +85,7 @@ impl Wheel {
         let (wheel_file, metadata_file) = (dist_info("WHEEL"), dist_info("METADATA"));
         let metadata = headers(metadata_file);
         let declared_tags = values(&headers(wheel_file), "tag");
-        // Installers go by the file name, so its tags win where it has any.
-        let named = parse_file_name(file_name(name));
+
         Self {
             has_dist_info: wheel_file.or(metadata_file).is_some(),
             distribution: values(&metadata, "name")
@@ -150,10 +152,17 @@ impl Wheel {
     }
 }
 
-pub fn dist_info_file<'a>(entries: &'a [Entry], name: &str) -> Option<&'a Entry> {
-    entries.iter().find(|entry| {
+/// The files of this name in the top-level `.dist-info` folders. A wheel should have one such folder.
+pub fn dist_info_files<'a>(entries: &'a [Entry], name: &str) -> impl Iterator<Item = &'a Entry> {
+    entries.iter().filter(move |entry| {
         entry.path.split_once('/').is_some_and(|(top, rest)| top.ends_with(".dist-info") && rest == name)
     })
+}
+
+/// Whether a file lies in the `.dist-info` folder of this project.
+fn belongs_to(entry: &Entry, project: &str) -> bool {
+    let normalised = |name: &str| name.parse::<PackageName>().ok();
+    normalised(project).is_some() && entry.path.split('-').next().and_then(normalised) == normalised(project)
 }
 
 /// The project and the compressed tag set of a well-formed wheel file name.

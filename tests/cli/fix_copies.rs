@@ -208,3 +208,48 @@ fn a_failed_write_or_an_interrupt_leaves_the_earlier_copy_and_nothing_else() {
     unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
     assert!(child.wait().unwrap().code().is_none() && is_untouched());
 }
+
+/// A wheel with a faulty file and this RECORD, after another project's dist-info.
+fn with_record(record: impl AsRef<[u8]>) -> Sandbox {
+    let (sandbox, metadata) = (Sandbox::new(), |name| format!("Name: {name}\nVersion: 1.0\n"));
+    let members = vec![
+        Member::new("other-1.dist-info/METADATA", metadata("other")),
+        Member::new("other-1.dist-info/RECORD", "x,,\n"),
+        Member::new("demo/ext.so", Elf::faulty().build()),
+        Member::new("demo-1.0.dist-info/METADATA", metadata("demo")),
+        Member::new("demo-1.0.dist-info/RECORD", record),
+    ];
+    sandbox.write(WHEEL, Zip { members, ..Zip::default() }.build());
+    sandbox
+}
+
+#[test]
+fn record_gets_the_new_hash_however_it_was_saved() {
+    const CHECK: &str = "
+import base64, hashlib, sys, zipfile
+copy = zipfile.ZipFile(sys.argv[1])
+new = copy.read('demo/ext.so')
+digest = base64.urlsafe_b64encode(hashlib.sha256(new).digest()).rstrip(b'=').decode()
+expected = sys.argv[2].replace('sha256=old,1', f'sha256={digest},{len(new)}')
+assert copy.read('demo-1.0.dist-info/RECORD').decode() == expected
+assert copy.read('other-1.dist-info/RECORD') == b'x,,\\n'";
+    for record in [
+        "demo/ext.so,sha256=old,1\n",
+        "a,,\rdemo/ext.so,sha256=old,1\rb,,\r",
+        "\u{feff}demo/ext.so,sha256=old,1\r\n",
+        "./demo/ext.so,sha256=old,1",
+        "demo//ext.so,sha256=old,1 \n\n",
+    ] {
+        let sandbox = with_record(record);
+        sandbox.run(&["fix", WHEEL]).exits(0);
+        python(&sandbox, CHECK, &[COPY, record]);
+    }
+    assert_eq!(with_record("").json(&["inspect", WHEEL]).value()["inputs"][0]["distribution"], "demo");
+}
+
+#[test]
+fn a_record_whose_old_hash_would_stay_gets_no_copy() {
+    for record in [&b"demo\\ext.so,sha256=old,1\n"[..], b"demo/ext.so;sha256=old;1\n", b"\xff\xfed\0e\0"] {
+        with_record(record).run(&["fix", WHEEL]).exits(2).says("RECORD").says("correct it first");
+    }
+}

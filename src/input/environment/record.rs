@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::locate::{children, read_text};
 use crate::input::entry::Entry;
 use crate::input::package::{Kind, Package};
-use crate::input::record_row::{Row, spell_digest};
+use crate::input::record_row::{self, Row, spell_digest};
 use crate::input::wheel::Wheel;
 use crate::support::error::{Obstacle, ReadResult};
 use crate::support::gaps::Gaps;
@@ -65,7 +65,7 @@ pub fn dist_info(folder: &Path, is_wanted: impl Fn(&str) -> bool, gaps: &mut Gap
         let digest = digest.strip_prefix("sha256=").map(|digest| digest.trim_end_matches('=').into());
         Some(Claim { path: Path::new("/").join(whole), size: size.parse().ok(), digest })
     };
-    Owner { package, claims: text.lines().filter_map(claim).collect() }
+    Owner { package, claims: record_row::lines(&text).filter_map(|[_, line, _]| claim(line)).collect() }
 }
 
 #[derive(Deserialize)]
