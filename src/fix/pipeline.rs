@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::folder::copy_tree;
 use super::package::Repairs;
-use super::target::{Destination, name_of, targets};
+use super::target::{Destination, name_of, protect_copies, targets};
 use crate::check::{self, Repaired, Report};
 use crate::config::Config;
 use crate::model::{Depth, Progress, Reading, for_each_input};
@@ -44,6 +44,7 @@ pub fn fix(
             .collect(),
         (_, None) => inputs.iter().map(|input| (*input).clone()).collect(),
     };
+    protect_copies(&targets, &Vec::from_iter(config.outputs.iter().map(|output| &*output.path)))?;
     let reading =
         Reading { depth: Depth::Whole, limits: &config.limits, sought: &config.sought_symbols(), progress };
     let (mut gaps, mut copies, mut written, mut notices) =

@@ -48,6 +48,20 @@ pub fn targets(inputs: &[&PathBuf], folder: &Path) -> Result<Vec<PathBuf>, Mista
     Ok(targets)
 }
 
+/// Reports are written last, so one at a copy's path would replace it.
+pub fn protect_copies(targets: &[PathBuf], reports: &[&Path]) -> Result<(), Mistake> {
+    for report in reports {
+        let real = resolve(report);
+        if let Some(copy) = targets.iter().find(|target| real.starts_with(resolve(target))) {
+            let (report, copy) = (report.display(), copy.display());
+            return Err(
+                format!("--output {report} would overwrite the copy {copy}; give it another path").into()
+            );
+        }
+    }
+    Ok(())
+}
+
 pub fn name_of(input: &Path) -> PathBuf {
     input
         .file_name()
@@ -64,7 +78,9 @@ fn resolve(path: &Path) -> PathBuf {
             Component::ParentDir => drop(real.pop()),
             part => real.push(part),
         }
-        real = real.canonicalize().unwrap_or(real);
+        // A link may lead to what is not written yet.
+        let dangling = || Some(real.parent()?.join(real.read_link().ok()?));
+        real = real.canonicalize().ok().or_else(dangling).unwrap_or(real);
     }
     real
 }

@@ -1,12 +1,13 @@
 //! Writes a wheel with some members replaced. The others are copied as they are compressed.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter};
+use std::io::{self, BufReader, BufWriter, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use zip::result::ZipResult;
+use zip::result::{ZipError, ZipResult};
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::content::Content;
@@ -37,7 +38,38 @@ pub fn write<'a>(
     edited.append(&mut records);
     let by_header =
         edited.into_iter().filter_map(|(entry, member)| Some((entry.header_offset()?, member))).collect();
-    Ok(assemble(&package.location, &by_header, output).map_err(io::Error::from)?)
+    assemble(&package.location, &by_header, output).map_err(|error| match error {
+        ZipError::Io(error) => error.into(),
+        other => Obstacle::Io.because(other.to_string()),
+    })
+}
+
+/// Sets a failed write aside, and goes on as if it had worked. A `ZipWriter` that is dropped finishes its
+/// archive, and prints to stderr if that fails too.
+struct Output<'a> {
+    file: &'a File,
+    failure: &'a Cell<Option<io::Error>>,
+}
+
+impl Write for Output<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let end = self.file.stream_position()? + bytes.len() as u64;
+        if let Err(error) = self.file.write_all(bytes) {
+            self.failure.set(Some(error));
+            self.file.seek(SeekFrom::Start(end))?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Seek for Output<'_> {
+    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+        self.file.seek(position)
+    }
 }
 
 fn assemble(original: &Path, edited: &BTreeMap<u64, Compressed>, output: &Path) -> ZipResult<()> {
@@ -45,11 +77,15 @@ fn assemble(original: &Path, edited: &BTreeMap<u64, Compressed>, output: &Path) 
     if archive.offset() != 0 || archive.has_duplicate_names() {
         return Err(io::Error::other("a copy would lose its launcher, or members that share a name").into());
     }
-    let mut writer = ZipWriter::new(BufWriter::with_capacity(1 << 20, File::create(output)?));
+    let (file, failure) = (File::create(output)?, Cell::new(None));
+    let mut writer =
+        ZipWriter::new(BufWriter::with_capacity(1 << 20, Output { file: &file, failure: &failure }));
+    let check_writes = || failure.take().map_or(Ok(()), Err);
     writer.set_raw_comment(archive.comment().into())?;
     let mut deflated = Vec::new();
     for index in 0..archive.len() {
         refuse_if_interrupted()?;
+        check_writes()?;
         let member = archive.by_index_raw(index)?;
         let Some(new) = edited.get(&member.header_start()) else {
             writer.raw_copy_file(member)?;
@@ -66,7 +102,8 @@ fn assemble(original: &Path, edited: &BTreeMap<u64, Compressed>, output: &Path) 
         unsafe { writer.set_file_metadata(new.size, new.crc32)? };
         deflated.push(index);
     }
-    let file = writer.finish()?.into_inner().map_err(io::IntoInnerError::into_error)?;
+    writer.finish()?.flush()?;
+    check_writes()?;
     mark_as_deflated(&file, ZipArchive::new(BufReader::new(File::open(output)?))?, &deflated)
 }
 

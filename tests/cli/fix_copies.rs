@@ -253,3 +253,36 @@ fn a_record_whose_old_hash_would_stay_gets_no_copy() {
         with_record(record).run(&["fix", WHEEL]).exits(2).says("RECORD").says("correct it first");
     }
 }
+
+#[test]
+fn a_full_disk_gives_one_line_wherever_it_strikes() {
+    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    let noise = Vec::from_iter((0..3 << 20).map(|_| random.u8(..)));
+    sandbox.wheel(&[("demo/ext.so", Elf::faulty().build()), ("demo/noise", noise)]);
+    for kibibytes in [0, 50, 2000, 3072] {
+        let command = format!("trap '' XFSZ; ulimit -f {kibibytes}; elfcheck fix {WHEEL}");
+        let outcome = Outcome::of(&mut sandbox.bash(&command)).exits(2);
+        let line = format!("not checked: {WHEEL}: no copy was written: File too large (os error 27)");
+        assert_eq!((outcome.stdout.lines().next(), &*outcome.stderr), (Some(&*line), ""));
+        assert!(names_in(&sandbox, "wheelhouse").is_empty());
+    }
+}
+
+#[test]
+fn no_report_is_written_over_a_copy() {
+    let sandbox = Sandbox::with_faulty_wheel();
+    sandbox.write("build/ext.so", Elf::faulty().build());
+    symlink(COPY, sandbox.path("link")).unwrap();
+    for (input, report) in [
+        (WHEEL, COPY),
+        (WHEEL, &format!("./new/../{COPY}")),
+        (WHEEL, "link"),
+        ("build", "wheelhouse/build/ext.so"),
+    ] {
+        sandbox
+            .run(&["fix", input, "--output", &format!("json:{report}")])
+            .exits(2)
+            .says("would overwrite the copy");
+    }
+    sandbox.run(&["fix", WHEEL, "--output", "json:wheelhouse/report.json"]).exits(0);
+}
