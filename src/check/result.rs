@@ -11,6 +11,7 @@ use crate::model::finding::{Finding, Level};
 use crate::probe::Probed;
 use crate::release::comparison::Comparison;
 use crate::support::gaps::Gaps;
+use crate::support::quote;
 
 #[derive(Default)]
 pub struct Report {
@@ -34,6 +35,16 @@ pub struct Report {
 impl Report {
     /// For a trial copy, which stands for its original. What lies inside it is renamed too.
     pub fn rename_input(&mut self, from: &str, to: &str) {
+        for finding in self.findings.iter_mut().filter(|finding| finding.input.starts_with(from)) {
+            // The commands in its help name the input, or a file in that.
+            let file = finding.file.iter().map(|file| format!("{}/{file}", finding.input));
+            for old in file.chain([finding.input.clone()]) {
+                let new = old.replacen(from, to.trim_end_matches('/'), 1);
+                for text in [&mut finding.help.advice, &mut finding.help.fix] {
+                    *text = text.replace(&quote::for_shell(&old), &quote::for_shell(&quote::operand(&new)));
+                }
+            }
+        }
         let names = (self.findings.iter_mut().map(|finding| &mut finding.input))
             .chain(self.checked.iter_mut().map(|checked| &mut checked.input))
             .chain(self.probes.iter_mut().map(|probed| &mut probed.input))

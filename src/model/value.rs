@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::support::choice::Choice;
 use crate::support::pattern::Pattern;
+use crate::support::quote;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(untagged)]
@@ -120,6 +121,7 @@ impl fmt::Display for Value {
 pub trait Cell {
     const TYPE: Type;
     const CHOICES: &[&str] = &[];
+    const IS_SHELL_WORDS: bool = false;
 
     fn into_value(self) -> Value;
 }
@@ -132,6 +134,17 @@ impl Cell for Dotted {
 
     fn into_value(self) -> Value {
         Value::Text(self.0)
+    }
+}
+
+/// Names that follow each other in a command.
+pub struct Operands(pub Vec<String>);
+
+impl Cell for Operands {
+    const TYPE: Type = Type::Text;
+    const IS_SHELL_WORDS: bool = true;
+    fn into_value(self) -> Value {
+        Value::Text(quote::command(self.0.iter().map(|name| quote::operand(name))))
     }
 }
 

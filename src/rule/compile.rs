@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use toml::Spanned;
 
+use super::commands::quote_commands;
 use super::condition::{Condition, Operand, Operator, Piece, Query, Quoting, Reference, Template};
 use super::node::{self, Entries, Node};
 use super::param::Param;
@@ -289,6 +290,15 @@ impl<'a> Compiler<'a> {
             self.glob_params.borrow_mut().insert(index);
         }
         Ok(found.reference)
+    }
+
+    /// A template whose commands the reader will copy.
+    pub fn advice(&self, text: &Spanned<String>, query: Option<&Rc<Query>>) -> Result<Template, Mistake> {
+        let is_quoted = |piece: &Piece| match piece {
+            Piece::Value(Reference::It(column)) => self.each.columns[*column].is_shell_words,
+            other => matches!(other, Piece::Quoted(..)),
+        };
+        Ok(quote_commands(self.template(text, query)?, is_quoted))
     }
 
     /// `query` is what `{some.COLUMN}` draws on.

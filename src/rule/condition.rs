@@ -65,8 +65,18 @@ pub enum Piece {
     Text(String),
     Value(Reference),
     Quoted(Reference, Quoting),
+    /// A value, or the matches of a query, as words of a command.
+    Words(Box<Piece>, Position),
     /// One column of the rows that a query matches.
     Matches(Rc<Query>, usize),
+}
+
+/// Where in a command a placeholder stands.
+#[derive(Clone, Copy)]
+pub struct Position {
+    /// The rule's own quotation mark that is open there.
+    pub open_quote: Option<char>,
+    pub starts_word: bool,
 }
 
 /// For a name in a line that the reader will copy.

@@ -1,11 +1,12 @@
 //! Evaluates conditions and templates. A query's rows are filtered once, and indexed where it joins them
 //! to the rule's own row.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::condition::{Condition, Operand, Operator, Piece, Query, Quoting, Reference, Template};
+use super::condition::{Condition, Operand, Operator, Piece, Position, Query, Quoting, Reference, Template};
 use crate::model::FileId;
 use crate::model::value::Value;
 use crate::support::quote;
@@ -74,32 +75,35 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn render(&self, template: &Template, rows: Rows<'a>) -> String {
-        let piece = |piece: &Piece| match piece {
-            Piece::Text(text) => text.clone(),
-            Piece::Value(reference) => self.value(*reference, rows).to_string(),
-            Piece::Quoted(reference, Quoting::Shell) => {
-                quote::for_shell(&self.value(*reference, rows).to_string())
+        let text = |piece: &Piece| {
+            let value = self.value_of(piece, rows);
+            match piece {
+                Piece::Quoted(_, Quoting::Shell) => quote::for_shell(&value.to_string()),
+                Piece::Quoted(_, Quoting::Config) => quote::for_config(&value.to_string()),
+                Piece::Words(_, position) => words(&value, *position),
+                _ => value.to_string(),
             }
-            Piece::Quoted(reference, Quoting::Config) => {
-                quote::for_config(&self.value(*reference, rows).to_string())
-            }
-            Piece::Matches(query, column) => self.answer(query, Some(*column), rows.it).to_string(),
         };
-        template.0.iter().map(piece).collect()
+        template.0.iter().map(text).collect()
     }
 
     /// `None` where it reads a value that is absent.
     pub fn render_whole(&self, template: &Template, rows: Rows<'a>) -> Option<String> {
-        let is_absent = |piece: &Piece| match piece {
-            Piece::Text(_) => false,
-            Piece::Value(reference) | Piece::Quoted(reference, _) => {
-                self.value(*reference, rows).items().is_empty()
-            }
-            Piece::Matches(query, column) => {
-                self.answer(query, Some(*column), rows.it).items().iter().all(|item| item.items().is_empty())
-            }
-        };
+        let is_absent = |piece| self.value_of(piece, rows).items().iter().all(|item| item.items().is_empty());
         (!template.0.iter().any(is_absent)).then(|| self.render(template, rows))
+    }
+
+    fn value_of(&self, piece: &Piece, rows: Rows<'a>) -> Cow<'a, Value> {
+        match piece {
+            Piece::Text(text) => Cow::Owned(Value::Text(text.clone())),
+            Piece::Value(reference) | Piece::Quoted(reference, _) => {
+                Cow::Borrowed(self.value(*reference, rows))
+            }
+            Piece::Words(inner, _) => self.value_of(inner, rows),
+            Piece::Matches(query, column) => {
+                Cow::Owned((*self.answer(query, Some(*column), rows.it)).clone())
+            }
+        }
     }
 
     fn value(&self, reference: Reference, Rows { it, tested }: Rows<'a>) -> &'a Value {
@@ -195,5 +199,16 @@ impl<'a> Evaluator<'a> {
             }
         }
         index.into_iter().map(|(key, places)| (key, places.into())).collect()
+    }
+}
+
+/// Each item of a list is a word. The rule's own quotes are closed around a word that needs quoting.
+fn words(value: &Value, Position { open_quote, starts_word }: Position) -> String {
+    let items = if let Value::List(items) = value { &items[..] } else { std::slice::from_ref(value) };
+    let texts = items.iter().map(Value::to_string);
+    let line = quote::command(texts.map(|text| if starts_word { quote::operand(&text) } else { text }));
+    match open_quote.filter(|_| line.contains('\'')) {
+        Some(mark) => format!("{mark}{line}{mark}"),
+        None => line,
     }
 }

@@ -77,7 +77,7 @@ pub struct Hit {
 }
 
 const fn item_column(kind: Type) -> [Column; 1] {
-    [Column { name: "value", kind, choices: &[], about: "The item" }]
+    [Column { name: "value", kind, choices: &[], about: "The item", is_shell_words: false }]
 }
 static TEXT_ITEM: [Column; 1] = item_column(Type::Text);
 static INTEGER_ITEM: [Column; 1] = item_column(Type::Integer);
@@ -104,20 +104,24 @@ impl Rule {
         let (guard, condition) = condition_or(&file.condition, Condition::ALWAYS)?.split_guard();
         let template = |text: &Spanned<String>| compiler.template(text, condition.first_query());
 
-        let wordings = |own: Option<&Spanned<String>>, of: fn(&VariantSyntax) -> Option<&Spanned<String>>| {
-            let mut choices = Vec::new();
-            for variant in &file.variant {
-                let when = compiler.condition(&variant.when)?;
-                choices.extend(of(variant).map(template).transpose()?.map(|text| (when, text)));
-            }
-            choices.push((Condition::ALWAYS, own.map(template).transpose()?.unwrap_or_default()));
-            Ok::<_, Mistake>(choices)
-        };
-        let messages = wordings(Some(&file.message), |variant| variant.message.as_ref())?;
-        let helps = wordings(file.help.as_ref(), |variant| variant.help.as_ref())?;
-        let causes = wordings(file.same_cause.as_ref(), |variant| variant.same_cause.as_ref())?;
+        let advice = |text: &Spanned<String>| compiler.advice(text, condition.first_query());
+        let wordings =
+            |own: Option<&Spanned<String>>,
+             of: fn(&VariantSyntax) -> Option<&Spanned<String>>,
+             template: &dyn Fn(&Spanned<String>) -> Result<Template, Mistake>| {
+                let mut choices = Vec::new();
+                for variant in &file.variant {
+                    let when = compiler.condition(&variant.when)?;
+                    choices.extend(of(variant).map(template).transpose()?.map(|text| (when, text)));
+                }
+                choices.push((Condition::ALWAYS, own.map(template).transpose()?.unwrap_or_default()));
+                Ok::<_, Mistake>(choices)
+            };
+        let messages = wordings(Some(&file.message), |variant| variant.message.as_ref(), &template)?;
+        let helps = wordings(file.help.as_ref(), |variant| variant.help.as_ref(), &advice)?;
+        let causes = wordings(file.same_cause.as_ref(), |variant| variant.same_cause.as_ref(), &template)?;
         let subject = file.subject.as_ref().map(template).transpose()?;
-        let way_out = file.way_out.as_ref().map(template).transpose()?;
+        let way_out = file.way_out.as_ref().map(advice).transpose()?;
         let fix = file.fix.as_ref().map(|fix| fix.try_map(template)).transpose()?;
         let warn_where = condition_or(&file.warn_where, Condition::NEVER)?;
         let unchecked_where = condition_or(&file.unchecked_where, Condition::NEVER)?;

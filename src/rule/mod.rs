@@ -1,6 +1,7 @@
 //! Rules: queries over the fact tables, loaded from TOML. Nothing here sees an input's bytes.
 
 mod cases;
+mod commands;
 mod compile;
 mod condition;
 mod evaluate;

@@ -118,7 +118,8 @@ mod tests {
 
     #[test]
     fn only_a_statement_imports_a_module() {
-        let code = "import a.b as c, d\r\nif x: import e\n  from f.g import h, i\nfrom . import j\n# import k\n\
+        let code = "import a.b as c, d\r\nif x: import e\n  from f.g import h, i\nfrom . import j\n\
+                    # import k\n\
                     '''\nimport l\n'''\nprint('import m')\nfrom n we go";
         let modules = imported_modules(&code.as_bytes().to_vec()).unwrap();
         assert_eq!(Vec::from_iter(modules), ["a", "d", "e", "f"]);

@@ -2,12 +2,31 @@
 
 use std::collections::BTreeSet;
 
+use super::text::is_invisible;
+
+/// One word of a command. Every printed command gets its words from here.
 pub fn for_shell(word: &str) -> String {
     let is_plain = |character: char| character.is_ascii_alphanumeric() || "+-./_=:,@".contains(character);
-    match !word.is_empty() && word.chars().all(is_plain) {
-        true => word.into(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
+    // A report would escape these, and a backtick would end the command's span.
+    let is_unprintable = |character: char| is_invisible(character) || character == '`';
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.into()
+    } else if word.contains(is_unprintable) || word.contains("##[") {
+        let spell =
+            |byte: u8| if is_plain(byte.into()) { char::from(byte).into() } else { format!("\\{byte:03o}") };
+        format!("$'{}'", String::from_iter::<Vec<String>>(word.bytes().map(spell).collect()))
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
     }
+}
+
+/// A name from an input, so that no program takes it for an option.
+pub fn operand(name: &str) -> String {
+    if name.starts_with('-') { format!("./{name}") } else { name.into() }
+}
+
+pub fn command(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    Vec::from_iter(words.into_iter().map(|word| for_shell(word.as_ref()))).join(" ")
 }
 
 /// A TOML string whose glob matches this name alone.

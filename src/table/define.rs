@@ -90,7 +90,8 @@ impl<'a, Item: 'a> Definition<'a, Item> {
         about: &'static str,
         cell: impl Fn(&Row<'a, Item>) -> C + 'a,
     ) {
-        let column = Column { name, kind: C::TYPE, choices: C::CHOICES, about };
+        let column =
+            Column { name, kind: C::TYPE, choices: C::CHOICES, about, is_shell_words: C::IS_SHELL_WORDS };
         self.described_column(column, move |row| cell(row).into_value());
     }
 

@@ -38,6 +38,7 @@ pub fn input<'a>() -> Defined<'a> {
     let about = "The wheel, installed distribution, folder or single file being checked. It has one row.";
     let mut table = Definition::per_input("input", about, |at| vec![at.known.subject.package()]);
     table.column("name", "Its file name", |row| file_name(&row.name));
+    table.column("path", "The path that led to it", |row| row.name.as_str());
     table.column("kind", "What it is", |row| row.kind);
     table.column("distribution", "A wheel's project name", |row| row.wheel.distribution.as_deref());
     table.column("version", "Its version", |row| row.wheel.version.as_deref());
@@ -67,7 +68,7 @@ pub fn expect<'a>() -> Defined<'a> {
     table.table.follows_expectations = true;
     for expectation in expect::all() {
         let (name, (kind, choices)) = (expectation.name(), expectation.kind());
-        let column = Column { name, kind, choices, about: "The option of this name" };
+        let column = Column { name, kind, choices, about: "The option of this name", is_shell_words: false };
         table.described_column(column, move |row| expectation.value(row));
     }
     table.done()

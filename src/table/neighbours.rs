@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::define::{At, Defined, Definition};
 use super::schema::Mark;
-use crate::model::value::texts;
+use crate::model::value::{Operands, texts};
 use crate::model::{DistributionId, FileId};
 use crate::neighbours::{Clash, Missing, Overwrite, Resident};
 use crate::supply::Reach;
@@ -108,9 +108,9 @@ pub fn overwrite<'a>() -> Defined<'a> {
     table.column("path", "The file", |row| row.0.all.set()[row.1.file].path.as_str());
     table.column("other", "The other distribution", |row| label(row.0, row.1.loser));
     table.column("won", "The input's copy is on disk. If not, neither's is", |row| row.1.is_winner_known);
-    table.column("projects", "Both names, as pip takes them", |row| {
+    table.column("projects", "Both names, quoted as the operands of a pip command", |row| {
         let ids = [row.0.id, row.1.loser];
-        Vec::from_iter(ids.into_iter().filter_map(|id| row.0.all.set()[id].package.wheel.project())).join(" ")
+        Operands(ids.into_iter().filter_map(|id| row.0.all.set()[id].package.wheel.project()).collect())
     });
     table.column("other-users", "The distributions that depend on the other, and not on the input", |row| {
         let all = row.0.all;

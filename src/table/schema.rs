@@ -31,6 +31,8 @@ pub struct Column {
     /// Every value that it can hold, where there are few.
     pub choices: &'static [&'static str],
     pub about: &'static str,
+    /// Its text is several words of a command, each quoted already.
+    pub is_shell_words: bool,
 }
 
 /// The rows of one table, for one file or for the input.

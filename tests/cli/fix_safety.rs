@@ -1,4 +1,4 @@
-//! Wheels that load before `elfcheck fix`, by something that the wheel alone does not show, and must load after.
+//! Wheels that load before `elfcheck fix`, by something outside them, and must load after it.
 
 use std::fs::File;
 
@@ -125,7 +125,8 @@ fn only_an_import_of_torch_is_trusted_to_load_a_library_first() {
 
 #[test]
 fn the_way_to_a_plug_in_stays() {
-    let script = "named far/libplug.so.1 -DDEFINES=f; libc_lib pkg/m.so '-DOPENS=\"libplug.so.1\"' -Wl,-rpath,$PWD/far";
+    let script = "named far/libplug.so.1 -DDEFINES=f
+        libc_lib pkg/m.so '-DOPENS=\"libplug.so.1\"' -Wl,-rpath,$PWD/far";
     Case::new(script, &[]).is_held_back("libplug.so.1, which it may dlopen");
 }
 

@@ -5,6 +5,7 @@
 mod action;
 mod action_install;
 mod binding;
+mod commands;
 mod config;
 mod containers;
 mod damage;

@@ -1,15 +1,18 @@
 //! Tells each finding whether its fix is safe, and gives the same edit as a command.
 
 use std::collections::BTreeSet;
+
 use std::rc::Rc;
 
 use super::plan::Plan;
 use crate::config::Config;
 use crate::elf::Linkage;
-use crate::model::Distribution;
+use crate::input::{Kind, Package};
 use crate::model::finding::Finding;
 use crate::model::fix::Fix;
-use crate::support::quote::for_shell;
+use crate::model::value::texts;
+use crate::model::{Distribution, File};
+use crate::support::quote::{command, operand};
 
 /// Nobody copies a longer one.
 const LONGEST_COMMAND: usize = 2000;
@@ -22,27 +25,24 @@ pub fn advise(distribution: &mut Rc<Distribution>, findings: &mut [Finding], con
         return;
     }
     let plan = Plan::new(distribution, offered, &|_| true, config);
-    let first =
-        if distribution.package.is_inside_an_archive() { "Once the archive is unpacked, " } else { "" };
+    let package = &distribution.package;
+    let first = if package.is_inside_an_archive() { "Once the archive is unpacked, " } else { "" };
     for finding in findings {
         let Some(mut offer) = finding.fix.take() else { continue };
         let Some(risk) = plan.edits.get(&(offer.fix.clone(), offer.file)) else { continue };
         let file = &distribution.files[offer.file.index()];
-        let path = for_shell(&if file.path.starts_with('-') {
-            format!("./{}", file.path)
-        } else {
-            file.path.clone()
-        });
+
+        let patchelf = |edits: Vec<Vec<String>>| patchelf_alternative(package, file, edits);
         finding.help.fix = match (risk, plan.safe.get(&offer.file)) {
-            (None, Some(after)) => match commands(&file.elf.linkage(), after, &path) {
-                line if line.len() > LONGEST_COMMAND => format!("{first}`elfcheck fix` mends this."),
-                line => format!("{first}`elfcheck fix` mends this, as does `{line}`."),
-            },
+            (None, Some(after)) => {
+                let edits = patchelf_edits(&file.elf.linkage(), after);
+                format!("{first}`elfcheck fix` mends this{}.", patchelf(edits))
+            }
             (None, None) => continue,
-            (Some(_), _) if offer.fix == Fix::ClearStack => format!(
-                "If no code runs on the stack, `elfcheck fix --unsafe-fixes` mends this, as does `patchelf \
-                 --clear-execstack {path}`."
-            ),
+            (Some(_), _) if offer.fix == Fix::ClearStack => {
+                let other = patchelf(vec![vec!["--clear-execstack".into()]]);
+                format!("If no code runs on the stack, `elfcheck fix --unsafe-fixes` mends this{other}.")
+            }
             (Some(reason), _) => {
                 format!("The fix is unsafe, since {reason}; `elfcheck fix --unsafe-fixes` makes it anyway.")
             }
@@ -52,17 +52,28 @@ pub fn advise(distribution: &mut Rc<Distribution>, findings: &mut [Finding], con
     }
 }
 
-/// One call for each kind of edit, since some releases of patchelf spoil a file that gets two at once.
-fn commands(before: &Linkage, after: &Linkage, path: &str) -> String {
-    let renames = before
-        .renamed(after)
-        .map(|(old, new)| format!("--replace-needed {} {}", for_shell(old), for_shell(new)));
+/// Empty unless the file lies on disk, where patchelf can open it.
+fn patchelf_alternative(package: &Package, file: &File, edits: Vec<Vec<String>>) -> String {
+    let path = match package.kind {
+        Kind::File => package.location.clone(),
+        Kind::Folder if package.location.is_dir() => package.location.join(&file.path),
+        _ => return String::new(),
+    };
+    let call =
+        |flags| command([vec!["patchelf".into()], flags, vec![operand(&path.to_string_lossy())]].concat());
+    let line = Vec::from_iter(edits.into_iter().map(call)).join(" && ");
+    if line.len() > LONGEST_COMMAND { String::new() } else { format!(", as does `{line}`") }
+}
+
+/// The flags of one call for each edit, since some releases of patchelf spoil a file that gets two at once.
+fn patchelf_edits(before: &Linkage, after: &Linkage) -> Vec<Vec<String>> {
+    let renames = before.renamed(after).map(|(old, new)| vec!["--replace-needed", old, new]);
     let search_path = match (&after.runpath, &after.rpath) {
         _ if (&after.runpath, &after.rpath) == (&before.runpath, &before.rpath) => None,
-        (Some(list), _) => Some(format!("--set-rpath {}", for_shell(list))),
+        (Some(list), _) => Some(vec!["--set-rpath", list]),
         // Otherwise patchelf turns it into RUNPATH, which no other file inherits.
-        (None, Some(list)) => Some(format!("--force-rpath --set-rpath {}", for_shell(list))),
-        (None, None) => Some("--remove-rpath".into()),
+        (None, Some(list)) => Some(vec!["--force-rpath", "--set-rpath", list]),
+        (None, None) => Some(vec!["--remove-rpath"]),
     };
-    Vec::from_iter(renames.chain(search_path).map(|flags| format!("patchelf {flags} {path}"))).join(" && ")
+    renames.chain(search_path).map(texts).collect()
 }

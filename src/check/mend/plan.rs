@@ -105,7 +105,7 @@ fn unsafe_among(trial: &mut Trial, before: &Before, edits: &BTreeSet<Edit>) -> B
         (lost.collect(), before.changes(after))
     });
     if risks.is_empty() && changes.len() > FEW {
-        // Too many to find by trial. Mostly it is a file's own new entry that harms it, or else another edit of it.
+        // Too many to find by trial. Mostly it is a file's own new entry that harms it.
         let blame = |edit: &Edit| Some((edit.clone(), changes.get(&Some(edit.1))?.clone()));
         risks.extend(edits.iter().filter(|edit| is_addition(edit)).filter_map(blame));
         if risks.is_empty() {

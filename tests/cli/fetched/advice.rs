@@ -9,7 +9,7 @@ int dep(void); void *dlopen(const char *, int);
 void *start(void) { dep(); return dlopen(NAME, 2); }\n#endif";
 const DEP: &str = "mkdir -p pkg/libs; libc_lib pkg/libs/libdep.so.1 -DDEP -Wl,-soname,libdep.so.1
     ext() {
-        libc_lib \"pkg/it's.so\" '-DNAME=\"libplug.so.1\"' -Wl,--no-as-needed,--enable-new-dtags \"$@\"
+        libc_lib \"pkg/it's.so\" '-DNAME=\"libm.so.6\"' -Wl,--no-as-needed,--enable-new-dtags \"$@\"
     }";
 
 /// What a finding's help has in backticks that starts so.
@@ -21,14 +21,11 @@ fn quoted(outcome: &Outcome, rule: &str, start: &str) -> String {
 }
 
 #[test]
-fn the_patchelf_command_of_each_rule_with_a_fix() {
+fn the_edit_and_the_patchelf_command_of_each_rule_with_a_fix() {
     const REACH: &str = "ext pkg/libs/libdep.so.1 -Wl,-rpath,'$ORIGIN/libs'";
     let elsewhere = "mkdir -p nvidia/cu13/lib; cp $CUDA/lib/libcudart.so.13 nvidia/cu13/lib";
     let cases = [
-        (
-            "absolute-search-path",
-            format!("{elsewhere}; {REACH}:'$ORIGIN/../nvidia/cu13/lib':/build/lib $CUDA/lib/libcudart.so.13"),
-        ),
+        ("absolute-search-path", format!("{REACH}:/build/lib")),
         // Only RPATH leads the second library to the third.
         (
             "cwd-search-path",
@@ -39,7 +36,10 @@ fn the_patchelf_command_of_each_rule_with_a_fix() {
         ("stub-search-path", format!("{REACH}:/cuda/lib64/stubs")),
         ("needed-unreachable", "ext pkg/libs/libdep.so.1".into()),
         ("dependency-unreachable", format!("{elsewhere}; {REACH} $CUDA/lib/libcudart.so.13")),
-        ("dlopen-unreachable", format!("{REACH}; libc_lib pkg/libplug.so.1 -DDEP")),
+        (
+            "dlopen-unreachable",
+            format!("{REACH} -UNAME '-DNAME=\"libplug.so.1\"'; libc_lib pkg/libplug.so.1 -DDEP"),
+        ),
         ("needed-has-path", "libc_lib pkg/libs/libbare.so -DDEP; ext $PWD/pkg/libs/libbare.so".into()),
         (
             "stub-dependency",
@@ -58,11 +58,22 @@ fn the_patchelf_command_of_each_rule_with_a_fix() {
             sandbox.pack(WHEEL, &["nvidia-cuda-runtime>=13,<14"]);
             sandbox.json(&[WHEEL])
         };
-        Outcome::of(&mut sandbox.bash(&quoted(&check(), rule, "patchelf"))).exits(0);
-        check().finds(&[]);
-        // It stands in for the driver, which the machine would supply.
-        sandbox.build(SOURCE, "libc_lib pkg/libs/libcuda.so.1 -DDEP");
-        opener.open(&sandbox.path("pkg/it's.so")).exits(0);
+        let loads = |folder: &str| {
+            // It stands in for the driver, which the machine would supply.
+            sandbox.build(SOURCE, &format!("libc_lib {folder}/libs/libcuda.so.1 -DDEP"));
+            opener.open(&sandbox.path(&format!("{folder}/it's.so"))).exits(0);
+        };
+        assert!(check().column("rule").contains(&rule.to_string()));
+        sandbox.run(&["fix", "--unsafe-fixes", WHEEL]).exits(0);
+        sandbox.json(&["wheelhouse"]).finds(&[]);
+        sandbox.build("", "mkdir copy; cp -r nvidia copy || true; unzip -q wheelhouse/*.whl -d copy");
+        loads("copy/pkg");
+        // The other rules are for wheels alone, whose members patchelf cannot open.
+        if !rule.ends_with("unreachable") {
+            Outcome::of(&mut sandbox.bash(&quoted(&sandbox.json(&["pkg"]), rule, "patchelf"))).exits(0);
+            check().finds(&[]);
+            loads("pkg");
+        }
     }
     let rules = texts(&Sandbox::new().json(&["rules"]).value()["rules"], "id");
     let with_fix =
@@ -100,7 +111,7 @@ fn the_flags_for_auditwheel() {
 
 #[test]
 fn a_repair_sets_the_true_tag() {
-    let (sandbox, wheel) = (Sandbox::new(), "demo-1.0-py3-none-manylinux2014_x86_64.whl");
+    let (sandbox, wheel) = (Sandbox::new(), "my dist/demo-1.0-py3-none-manylinux2014_x86_64.whl");
     sandbox.build(
         "int getentropy(void *, long); int start(void) { return getentropy(0, 0); }",
         "mkdir pkg; libc_lib pkg/ext.so",
@@ -111,7 +122,7 @@ fn a_repair_sets_the_true_tag() {
         project.holding("pkg/ext.so", std::fs::read(sandbox.path("pkg/ext.so")).unwrap()).wheel(),
     );
     let command = quoted(&sandbox.json(&[wheel]), "glibc-too-new", "wheel tags");
-    Outcome::of(&mut sandbox.bash(&format!("auditwheel repair \"$({command})\""))).exits(0);
+    Outcome::of(&mut sandbox.bash(&format!("auditwheel repair \"my dist/$({command})\""))).exits(0);
     sandbox.json(&["wheelhouse"]).finds(&[]);
 }
 

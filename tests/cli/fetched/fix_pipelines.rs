@@ -126,8 +126,8 @@ fn trial_script(pipelines: &[String]) -> String {
     for pipeline in pipelines {
         let step = pipeline.replace('\'', "\"");
         script += &format!(
-            "for file in {}; do for tree in original fixed/original; do works $tree $file '{step}' > /dev/null \
-             2>&1; printf '%s ' $?; done; echo $file '{step}'; done >> results 2> /dev/null\n",
+            "for file in {}; do for tree in original fixed/original; do works $tree $file '{step}' \
+             &> /dev/null; printf '%s ' $?; done; echo $file '{step}'; done >> results 2> /dev/null\n",
             FILES.join(" ")
         );
     }
