@@ -28,6 +28,7 @@ OLDEST_RUST = re.findall(r'rust-version = "(.*)"', (ROOT / "Cargo.toml").read_te
 # Many builders still have these.
 OLD_PATCHELFS = ["0.14.3", "0.17.2"]
 LINKERS = ["lld=22.1", "mold=2"]
+NEWEST_NVCC = [f"nvidia-{part}==13.5.*" for part in ("cuda-nvcc", "cuda-crt", "nvvm", "cuda-runtime")]
 GCC_RUNTIME = ["libstdcxx=16", "libgcc=16", "libzlib=1.3"]
 
 
@@ -114,6 +115,11 @@ def old_patchelfs(folder: Path) -> None:
         (folder / f"patchelf-{version}").symlink_to(program)
 
 
+def newest_nvcc(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    run(fetch("tools") / "bin/pip", "install", "--quiet", "--no-deps", "--target", folder, *NEWEST_NVCC)
+
+
 def sysroots(glibc: str) -> tuple[Callable[[Path], None], str]:
     packages = [f"sysroot_linux-{machine}={glibc}" for machine in ("64", "aarch64")]
     return lambda folder: conda(folder, "--no-deps", *packages), glibc
@@ -134,6 +140,7 @@ GROUPS: dict[str, tuple[Callable[[Path], None], str]] = {
     "bundler": (lambda folder: conda(folder, "clang-tools=22.1"), "22.1"),
     "linkers": (lambda folder: conda(folder, *LINKERS), " ".join(LINKERS)),
     "old-patchelfs": (old_patchelfs, " ".join(OLD_PATCHELFS)),
+    "newest-nvcc": (newest_nvcc, " ".join(NEWEST_NVCC)),
     "oldest-rust": (oldest_rust, OLDEST_RUST),
     "rattler": (rattler, "any"),
     "actionlint": (lambda folder: conda(folder, "actionlint=1.7"), "1.7"),

@@ -65,10 +65,12 @@ impl RunsOn {
     pub fn of(subject: Subject) -> Self {
         let files = || subject.files().map(|(_, file)| file);
         let with_code = || files().filter_map(|file| Some((file, file.cuda.device_code.as_ref()?)));
-        let known = Vec::from_iter(with_code().filter(|(_, code)| code.with_kernels().next().is_some()));
+        let known = Vec::from_iter(
+            with_code().filter(|(_, code)| code.has_known_targets() && code.with_kernels().next().is_some()),
+        );
         let is_arm = files().any(|file| file.elf.machine == "aarch64");
         let is_unknown = |file: &&File| {
-            file.cuda.device_code.as_ref().is_some_and(|code| code.objects.is_none())
+            file.cuda.device_code.as_ref().is_some_and(|code| !code.has_known_targets())
                 || file.conduct.hip.as_ref().is_some_and(|hip| hip.targets.is_empty())
         };
         let products = products(is_arm).filter(|_| !known.is_empty());

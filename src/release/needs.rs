@@ -96,7 +96,10 @@ impl Needs {
 fn oldest_driver<'a>(subject: Subject<'a>) -> Option<Floor> {
     let of_file = |(id, file): (FileId, &'a File)| {
         let newest = subject.links.toolkits_to_run(id).into_iter().max()?;
-        let driver = Driver::for_runtime(newest);
+        let mut driver = Driver::for_runtime(newest);
+        if file.cuda.device_code.as_ref().is_some_and(|code| code.needs_zstd(&[])) {
+            driver = std::cmp::max_by_key(driver, Driver::for_zstd(), |driver| driver.cuda);
+        }
         let rank = vec![driver.cuda.major.into(), driver.cuda.minor.unwrap_or(0).into()];
         Some((file, Floor { rank, version: driver.short(), file: file.path.clone() }))
     };

@@ -90,18 +90,24 @@ struct DriverNeed {
     driver: Driver,
     runtime: Option<Version>,
     gpu: Option<Gpu>,
-    /// For PTX in other than the main objects, how many.
+    /// For other than the main objects, how many.
     objects: Option<usize>,
+    is_for_zstd: bool,
 }
 
 pub fn driver_need<'a>() -> Defined<'a> {
-    let about = "What makes a file need a driver of some age: its runtime, or PTX that alone serves a GPU of \
-                 `--cuda-arch`.";
+    let about = "What makes a file need a driver of some age: its runtime, cubins that are compressed with zstd, \
+                 or PTX that alone serves a GPU of `--cuda-arch`.";
     let mut table = Definition::per_file("driver-need", about, |at| {
-        if is_in_use(at) { runtime_needs(at).into_iter().chain(ptx_needs(at)).collect() } else { Vec::new() }
+        if is_in_use(at) {
+            runtime_needs(at).into_iter().chain(zstd_need(at)).chain(ptx_needs(at)).collect()
+        } else {
+            Vec::new()
+        }
     });
     table.mark(|row| match row.gpu {
         Some(Gpu(gpu)) => Mark::new("GPU", format!("sm_{gpu}")),
+        None if row.is_for_zstd => Mark::new("uses", "zstd"),
         None => Mark::new("uses", "libcudart"),
     });
     table.column("cuda", "The CUDA that the driver must support", |row| Dotted(row.driver.cuda.to_string()));
@@ -112,13 +118,16 @@ pub fn driver_need<'a>() -> Defined<'a> {
     });
     table.column("runtime", "The runtime's major", |row| Some(row.runtime?.major));
     table.column("gpu", "The GPU that the PTX is for", |row| Some(row.gpu?.0));
+    table.column("zstd", "The need is that of compressed cubins", |row| row.is_for_zstd);
     table.column("some-objects", "How many objects need it, where the main ones do not", |row| row.objects);
     table.column(
         "older-sibling",
         "Another file of the input has a runtime that `--cuda-driver` runs",
         |row| {
             let allowed = row.at.known.expect.cuda_driver.map(|driver| driver.cuda);
-            other_files(row.at).flat_map(runtime_needs).any(|need| Some(need.driver.cuda) <= allowed)
+            let runs = |need: DriverNeed| Some(need.driver.cuda) <= allowed;
+            other_files(row.at)
+                .any(|other| runtime_needs(other).into_iter().any(runs) && zstd_need(other).is_none_or(runs))
         },
     );
     table.done()
@@ -131,8 +140,18 @@ fn runtime_needs(at: At) -> Vec<DriverNeed> {
         runtime: Some(version),
         gpu: None,
         objects: None,
+        is_for_zstd: false,
     };
     at.links().toolkits_to_run(at.id).into_iter().map(need).collect()
+}
+
+/// `None` also where the runtime asks for as much.
+fn zstd_need(at: At) -> Option<DriverNeed> {
+    let (code, gpus, driver) = (code_of(at)?, at.known.expect.gpus(), Driver::for_zstd());
+    let objects = (!code.needs_zstd(&gpus)).then(|| code.objects_that_need_zstd(&gpus));
+    let is_telling =
+        objects != Some(0) && runtime_needs(at).iter().all(|need| need.driver.cuda < driver.cuda);
+    is_telling.then_some(DriverNeed { driver, runtime: None, gpu: None, objects, is_for_zstd: true })
 }
 
 fn ptx_needs(at: At) -> Vec<DriverNeed> {
@@ -144,6 +163,7 @@ fn ptx_needs(at: At) -> Vec<DriverNeed> {
             runtime: None,
             gpu: Some(gpu),
             objects,
+            is_for_zstd: false,
         };
         let running = code.main_objects().into_iter().filter(|object| object.fit(gpu) != Fit::Never);
         // `None`, which needs no compiler, is the least.

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use super::driver;
-use super::fatbin::CONTAINER_HEADER_SIZE;
+use super::fatbin::{CONTAINER_HEADER_SIZE, Compression};
 use super::libraries::TABLE;
 use super::objects::{Collector, Object};
 use super::target::{Fit, Gpu, ImageKind, Target};
@@ -49,8 +49,20 @@ impl Object {
     /// Where no cubin could serve this GPU and PTX does, the oldest CUDA whose driver compiles that.
     pub fn jit_needs(&self, gpu: Gpu) -> Option<Version> {
         let usable = || self.images.iter().filter(|image| image.target.fit(gpu) != Fit::Never);
-        let is_ptx_only = usable().all(|image| image.target.kind == ImageKind::Ptx);
+        let is_ptx_only =
+            !self.has_unknown_entry && usable().all(|image| image.target.kind == ImageKind::Ptx);
         usable().filter(|_| is_ptx_only).filter_map(|image| driver::compiler_of_ptx(image.version)).min()
+    }
+
+    /// Whether the cubins for these GPUs, or without any GPU all its cubins, are compressed with zstd.
+    fn needs_zstd(&self, gpus: &[Gpu]) -> bool {
+        let cubins = || self.images.iter().filter(|image| image.target.kind == ImageKind::Cubin);
+        let are_all_zstd = |gpu: Option<Gpu>| {
+            let mut usable =
+                cubins().filter(|image| gpu.is_none_or(|gpu| image.target.fit(gpu) != Fit::Never)).peekable();
+            usable.peek().is_some() && usable.all(|image| image.compression == Compression::Zstd)
+        };
+        if gpus.is_empty() { are_all_zstd(None) } else { gpus.iter().any(|gpu| are_all_zstd(Some(*gpu))) }
     }
 
     /// Its first cubin's, and the major of any PTX of another.
@@ -98,7 +110,21 @@ impl DeviceCode {
 
     /// Those of every runnable object, with or without kernels.
     pub fn targets(&self) -> Option<BTreeSet<Target>> {
-        Some(self.objects.as_ref()?.iter().flat_map(Object::targets).collect())
+        self.has_known_targets().then(|| self.objects.iter().flatten().flat_map(Object::targets).collect())
+    }
+
+    pub fn has_known_targets(&self) -> bool {
+        self.objects.is_some() && self.with_kernels().all(|object| !object.has_unknown_entry)
+    }
+
+    /// Whether the driver must know zstd to load its main objects on these GPUs, or without any GPU, at all.
+    pub fn needs_zstd(&self, gpus: &[Gpu]) -> bool {
+        self.main_objects().iter().any(|object| object.needs_zstd(gpus))
+    }
+
+    /// How many of its objects with kernels need that, of those that are meant for every GPU.
+    pub fn objects_that_need_zstd(&self, gpus: &[Gpu]) -> usize {
+        self.with_kernels().filter(|object| !object.is_specialised() && object.needs_zstd(gpus)).count()
     }
 
     pub fn with_kernels(&self) -> impl Iterator<Item = &Object> {
@@ -149,8 +175,11 @@ impl DeviceCode {
         }
     }
 
+    /// `None` where that cannot be told.
     pub fn coverage_of(&self, gpu: Gpu) -> Option<Coverage<'_>> {
-        self.objects.as_ref().map(|_| self.coverage(|object| object.fit(gpu) != Fit::Never))
+        let runs = |object: &Object| object.fit(gpu) != Fit::Never;
+        let is_told = self.with_kernels().all(|object| !object.has_unknown_entry || runs(object));
+        self.objects.as_ref().filter(|_| is_told).map(|_| self.coverage(runs))
     }
 
     /// Those of `gpus` that no object fails on. A Tegra counts only where it is a target.
@@ -166,7 +195,7 @@ impl DeviceCode {
 
     /// Those of NVIDIA's GPUs that its main objects run on.
     pub fn gpus(&self) -> Option<Vec<u32>> {
-        let main = self.objects.as_ref().map(|_| self.main_objects())?;
+        let main = self.has_known_targets().then(|| self.main_objects())?;
         let runs = |gpu: &u32| main.iter().any(|object| object.fit(Gpu(*gpu)) != Fit::Never);
         Some(TABLE.gpus.iter().copied().filter(runs).collect())
     }

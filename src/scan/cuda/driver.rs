@@ -43,6 +43,11 @@ impl Driver {
         Self::for_cuda(if version.major >= 11 { Version { minor: None, ..version } } else { version })
     }
 
+    /// The oldest that loads device code which is compressed with zstd.
+    pub fn for_zstd() -> Self {
+        Self::for_cuda(release(TABLE.zstd_since))
+    }
+
     fn of_branch(branch: u32) -> Option<Self> {
         /// Branches are numbered in fives.
         const STEP: u32 = 5;

@@ -1,5 +1,7 @@
 //! Fatbin containers: which device images a file holds. `docs/cuda.md` has the layout.
 
+use std::ops::Range;
+
 use super::target::{ImageKind, Scope, Target};
 use crate::support::error::ReadResult;
 use crate::support::source::Window;
@@ -8,6 +10,10 @@ use crate::support::source::Window;
 pub const CONTAINER_START: &[u8] = &[0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];
 pub const CONTAINER_HEADER_SIZE: usize = 16;
 const ENTRY_HEADER_SIZE: usize = 64;
+/// The kind of entry in which `nvcc --concat` compresses several images together.
+const CONCATENATED: u64 = 0x100;
+/// Far more than the headers of one image for each GPU take.
+const LONGEST_CONCATENATED_HEADER: u64 = 32 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Compression {
@@ -30,11 +36,12 @@ pub struct Image {
     pub is_debug: bool,
 }
 
-/// Hands on each image of the container at `start`, and returns where scanning resumes.
+/// Hands on each image of the container at `start`, or `None` for an entry that it cannot read. Returns where
+/// scanning resumes.
 pub fn walk_container(
     window: &mut Window,
     start: u64,
-    mut visit: impl FnMut(&mut Window, Image) -> ReadResult<()>,
+    mut visit: impl FnMut(&mut Window, Option<Image>) -> ReadResult<()>,
 ) -> ReadResult<u64> {
     let file_size = window.source_size();
     let header = window.at(start, CONTAINER_HEADER_SIZE)?;
@@ -43,47 +50,77 @@ pub fn walk_container(
         number(header, 8, 8).and_then(|size| position.checked_add(size)).filter(|&end| end <= file_size);
     let Some(end) = end else { return Ok(start + CONTAINER_START.len() as u64) };
     while position < end {
-        let Some((image, next)) = entry(window.at(position, ENTRY_HEADER_SIZE)?, position, end) else {
-            break;
+        let header = window.at(position, ENTRY_HEADER_SIZE)?;
+        let Some(payload) = payload(header, position, end) else { break };
+        let images = match number(header, 0, 2) {
+            Some(CONCATENATED) => {
+                let size = (payload.start - position).min(LONGEST_CONCATENATED_HEADER);
+                concatenated(window.at(position, size as usize)?, &payload, payload.end - position)
+            }
+            _ => image(header, header, &payload, payload.end - position).map(|image| vec![image]),
         };
-        if let Some(image) = image {
-            visit(window, image)?;
+        match images {
+            Some(images) => images.into_iter().try_for_each(|image| visit(window, Some(image)))?,
+            None => visit(window, None)?,
         }
-        position = next;
+        position = payload.end;
     }
     Ok(position)
 }
 
-/// An entry's image, where its kind is known, and the next entry's offset.
-fn entry(header: &[u8], start: u64, end: u64) -> Option<(Option<Image>, u64)> {
-    let header_size = number(header, 4, 4).filter(|&size| size >= ENTRY_HEADER_SIZE as u64)?;
-    let (offset, padded_size) = (start + header_size, number(header, 8, 8)?);
-    let next = offset.checked_add(padded_size).filter(|&next| next <= end)?;
-    let kind = match number(header, 0, 2)? {
+/// That of the entry at `start`, with its padding. `None` where it leaves the container.
+fn payload(header: &[u8], start: u64, end: u64) -> Option<Range<u64>> {
+    let offset = start + number(header, 4, 4).filter(|&size| size >= ENTRY_HEADER_SIZE as u64)?;
+    let next = offset.checked_add(number(header, 8, 8)?).filter(|&next| next <= end)?;
+    (header.len() >= ENTRY_HEADER_SIZE).then_some(offset..next)
+}
+
+/// `own` is the header that describes the image, and `outer` the one that says how its payload is stored.
+fn image(own: &[u8], outer: &[u8], payload: &Range<u64>, extent: u64) -> Option<Image> {
+    let kind = match number(own, 0, 2)? {
         1 => ImageKind::Ptx,
         2 => ImageKind::Cubin,
         8 => ImageKind::Lto,
-        _ => return Some((None, next)),
+        _ => return None,
     };
-    let flags = number(header, 40, 8)?;
+    let flags = number(own, 40, 8)?;
     let scope = match flags {
         _ if flags & 0x10_0000 != 0 => Scope::Exact,
         _ if flags & 0x20_0000 != 0 => Scope::Family,
         _ => Scope::Plain,
     };
-    let compression = match flags {
-        _ if flags & 0x2000 != 0 => Compression::Lz4,
-        _ if flags & 0x8000 != 0 => Compression::Zstd,
+    let compression = match number(outer, 40, 8)? {
+        flags if flags & 0x2000 != 0 => Compression::Lz4,
+        flags if flags & 0x8000 != 0 => Compression::Zstd,
         _ => Compression::None,
     };
+    let (offset, padded_size) = (payload.start, payload.end - payload.start);
     let (stored_size, size) = match compression {
         Compression::None => (padded_size, padded_size),
-        _ => (number(header, 16, 4)?.min(padded_size), number(header, 56, 8)?),
+        _ => (number(outer, 16, 4)?.min(padded_size), number(outer, 56, 8)?),
     };
-    let target = Target { kind, architecture: number(header, 28, 4)? as u32, scope };
-    let version = (number(header, 26, 2)? as u16, number(header, 24, 2)? as u16);
-    let (extent, is_debug) = (next - start, flags & 2 != 0);
-    Some((Some(Image { target, version, compression, offset, stored_size, size, extent, is_debug }), next))
+    let target = Target { kind, architecture: number(own, 28, 4)? as u32, scope };
+    let version = (number(own, 26, 2)? as u16, number(own, 24, 2)? as u16);
+    Some(Image { target, version, compression, offset, stored_size, size, extent, is_debug: flags & 2 != 0 })
+}
+
+/// The images of a concatenated entry, which share its payload. Options of varying length lie between their
+/// headers, so each is known by its place in the content: where the one before it ends.
+fn concatenated(outer: &[u8], payload: &Range<u64>, extent: u64) -> Option<Vec<Image>> {
+    const FIRST_HEADER: usize = 72;
+    let (count, mut images) = (number(outer, 64, 4)?, Vec::new());
+    let (mut rest, mut content_end) = (outer.get(FIRST_HEADER..)?, 0u64);
+    for _ in 0..count {
+        let is_next = |at: &usize| {
+            number(rest, at + 2, 2) == number(outer, 2, 2) && number(rest, at + 4, 4) == Some(content_end)
+        };
+        let start = (0..rest.len()).step_by(8).find(is_next)?;
+        let own;
+        (own, rest) = rest[start..].split_at_checked(ENTRY_HEADER_SIZE)?;
+        content_end = content_end.checked_add(number(own, 8, 8)?)?;
+        images.push(image(own, outer, payload, extent / count)?);
+    }
+    (count > 0 && number(outer, 56, 8) == Some(content_end)).then_some(images)
 }
 
 /// A little-endian number of `width` bytes.
@@ -113,9 +150,9 @@ mod tests {
     }
 
     fn index(file: &Vec<u8>) -> (Vec<Image>, u64) {
-        let mut images = Vec::new();
+        let mut images = Vec::<Image>::new();
         let keep = |_: &mut Window, image| {
-            images.push(image);
+            images.extend(image);
             Ok(())
         };
         let end = walk_container(&mut Window::new(file), 0, keep).unwrap();

@@ -19,6 +19,7 @@ pub(super) struct Table {
     products: Vec<Product>,
     pub tegra: Vec<u32>,
     pub drivers: Vec<ListedDriver>,
+    pub zstd_since: [u32; 2],
     dispatching: Vec<Pattern>,
     allocation_families: Vec<AllocationFamily>,
     libraries: Vec<Library>,

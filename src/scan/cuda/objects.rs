@@ -18,6 +18,8 @@ pub struct Object {
     pub bytes: Range<u64>,
     pub images: Vec<Image>,
     pub sample: Sample,
+    /// It has an entry of an unknown kind, so it may run on more GPUs than its images say.
+    pub has_unknown_entry: bool,
     /// No image was read, so it is taken to have kernels.
     is_unread: bool,
 }
@@ -29,9 +31,11 @@ impl Object {
 
     /// It is built only for `a` and `f` targets, or for a later link, so its code chooses when to use it.
     pub fn is_specialised(&self) -> bool {
-        self.images
-            .iter()
-            .all(|image| image.target.scope != Scope::Plain || image.target.kind == ImageKind::Lto)
+        !self.has_unknown_entry
+            && self
+                .images
+                .iter()
+                .all(|image| image.target.scope != Scope::Plain || image.target.kind == ImageKind::Lto)
     }
 }
 
@@ -54,12 +58,17 @@ impl Collector {
     /// passes, so that a compressed member is not inflated twice.
     pub fn read(&mut self, window: &mut Window, start: u64) -> ReadResult<u64> {
         let (mut images, mut sample, mut has_cubin) = (Vec::<Image>::new(), None, false);
+        let mut has_unknown_entry = false;
         let end = fatbin::walk_container(window, start, |window, image| {
             self.image_count += 1;
             if self.image_count > DEVICE_IMAGES {
                 let reason = format!("the device code is past the limit of {DEVICE_IMAGES} images");
                 return Err(Obstacle::PastLimit.because(reason));
             }
+            let Some(image) = image else {
+                has_unknown_entry = true;
+                return Ok(());
+            };
             if image.target.kind == ImageKind::Cubin && !has_cubin {
                 has_cubin = true;
                 sample = self.sample(window, &image);
@@ -76,8 +85,9 @@ impl Collector {
             Ok(sample) => (sample.unwrap_or_default(), Ok(())),
             Err(error) => (Sample::default(), Err(error)),
         };
-        if !images.is_empty() {
-            self.found.push((Object { bytes: start..end, images, sample, is_unread }, outcome));
+        if !images.is_empty() || has_unknown_entry {
+            self.found
+                .push((Object { bytes: start..end, images, sample, has_unknown_entry, is_unread }, outcome));
         }
         Ok(end)
     }

@@ -40,7 +40,11 @@ fn the_edit_and_the_patchelf_command_of_each_rule_with_a_fix() {
             "dlopen-unreachable",
             format!("{REACH} -UNAME '-DNAME=\"libplug.so.1\"'; libc_lib pkg/libplug.so.1 -DDEP"),
         ),
-        ("needed-has-path", "libc_lib pkg/libs/libbare.so -DDEP; ext $PWD/pkg/libs/libbare.so".into()),
+        (
+            "needed-has-path",
+            "libc_lib pkg/libs/libbare.so -DDEP; ext $PWD/pkg/libs/libbare.so -Wl,-rpath,'$ORIGIN/libs'"
+                .into(),
+        ),
         (
             "stub-dependency",
             format!(

@@ -165,3 +165,59 @@ fn doctor_takes_the_gpu_from_the_machine_or_else_from_the_flags() {
     let wheels = [app, runtime].map(|each| each.pack(&sandbox, "wheels"));
     sandbox.run(&["doctor", &wheels[0], &wheels[1], "--cuda-arch", "90"]).exits(1).says("no kernel image");
 }
+
+/// `ext.so`, from the newest nvcc with these flags.
+fn from_newest_nvcc(flags: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let nvcc = "$NEWEST_CUDA/bin/nvcc -c -Xcompiler -fPIC $COMMON/kernel.cu -o kernel.o";
+    sandbox.build("", &format!("{nvcc} {flags}; c++ -shared kernel.o $RUNTIMES/libcudart.so.13 -o ext.so"));
+    sandbox
+}
+
+fn file_facts(sandbox: &Sandbox) -> serde_json::Value {
+    sandbox.json(&["inspect", "ext.so"]).exits(0).value()["inputs"][0]["files"][0].take()
+}
+
+#[test]
+fn concatenated_images_have_the_targets_that_they_have_apart() {
+    let targets =
+        ["80", "86", "90a", "100f", "120"].map(|each| format!("-gencode arch=compute_{each},code=sm_{each}"));
+    for further in
+        ["", "-lineinfo -gencode arch=compute_75,code=compute_75 -gencode arch=compute_80,code=compute_80"]
+    {
+        let flags = format!("{} {further}", targets.join(" "));
+        let (apart, together) = (from_newest_nvcc(&flags), from_newest_nvcc(&format!("--concat {flags}")));
+        let kind = [0, 1, 1, 1];
+        assert!(memchr::memmem::find(&fs::read(together.path("kernel.o")).unwrap(), &kind).is_some());
+        for column in ["targets", "gpus", "toolkits", "has-kernels"] {
+            assert_eq!(file_facts(&together)[column], file_facts(&apart)[column], "{column}");
+        }
+        together.json(&["ext.so", "--cuda-arch", "80,90,103,120"]).exits(0).finds(&[]);
+        together.json(&["ext.so", "--cuda-arch", "70"]).finds(&["cuda-arch-missing"]);
+    }
+}
+
+#[test]
+fn every_gpu_of_the_newest_nvcc_is_known() {
+    let sandbox = from_newest_nvcc("-gencode arch=compute_75,code=compute_75");
+    sandbox.build("", "$NEWEST_CUDA/bin/nvcc --list-gpu-code > listed");
+    let (facts, listed) = (file_facts(&sandbox), sandbox.read("listed"));
+    let known = Vec::from_iter(items(&facts["gpus"]).iter().map(|gpu| format!("sm_{gpu}")));
+    assert!(
+        listed.lines().count() > 12 && listed.lines().all(|gpu| known.contains(&gpu.into())),
+        "{known:?}"
+    );
+}
+
+#[test]
+fn an_entry_of_an_unknown_kind_may_serve_any_gpu() {
+    let sandbox = linked(&["80-90"]);
+    // The kind and the format of the first entry, which is for sm_80.
+    replace(&sandbox, "pkg/0.so", &[2, 0, 1, 1], &[0, 2]);
+    sandbox.json(&["pkg", "--cuda-arch", "90"]).exits(0).finds(&[]);
+    sandbox.run(&["pkg", "--cuda-arch", "80"]).exits(2).says("could not check cuda-arch");
+    let summary = sandbox.json(&["summary", "pkg"]).value().to_string();
+    assert!(summary.contains(r#""unknown_files":["0.so"]"#), "{summary}");
+    replace(&sandbox, "pkg/0.so", &[2, 0, 1, 1], &[0, 2]);
+    sandbox.run(&["pkg", "--cuda-arch", "90"]).exits(2).says("could not check cuda-arch");
+}

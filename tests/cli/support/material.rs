@@ -39,7 +39,8 @@ pub fn corpus_wheel(start: &str) -> String {
 }
 
 /// The variables of `fixtures/README.md` that are fetched: the name, the group, and the folder in it.
-const FETCHED_FOLDERS: [(&str, &str, &str); 6] = [
+const FETCHED_FOLDERS: [(&str, &str, &str); 7] = [
+    ("NEWEST_CUDA", "newest-nvcc", "nvidia/cu13"),
     ("LINKERS", "linkers", "bin"),
     ("OLD_PATCHELFS", "old-patchelfs", ""),
     ("RUNTIMES", "runtimes", ""),
