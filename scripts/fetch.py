@@ -29,6 +29,10 @@ OLDEST_RUST = re.findall(r'rust-version = "(.*)"', (ROOT / "Cargo.toml").read_te
 OLD_PATCHELFS = ["0.14.3", "0.17.2"]
 LINKERS = ["lld=22.1", "mold=2"]
 NEWEST_NVCC = [f"nvidia-{part}==13.5.*" for part in ("cuda-nvcc", "cuda-crt", "nvvm", "cuda-runtime")]
+# Each release with the end of its build's name. A `t` marks a free-threaded one.
+CPYTHONS = {f"3.{minor}": "cpython" if minor < 13 else f"cp3{minor}" for minor in range(8, 16)}
+CPYTHONS.update({"3.13t": "cp313t", "3.14t": "cp314t"})
+CPU_TORCH = ["python=3.12", "pytorch=2.10.*=cpu_generic*"]
 GCC_RUNTIME = ["libstdcxx=16", "libgcc=16", "libzlib=1.3"]
 
 
@@ -125,6 +129,12 @@ def sysroots(glibc: str) -> tuple[Callable[[Path], None], str]:
     return lambda folder: conda(folder, "--no-deps", *packages), glibc
 
 
+def cpython(release: str) -> tuple[Callable[[Path], None], str]:
+    """Without the libraries that its optional modules need."""
+    package = f"python={release.rstrip('t')}.*=*{CPYTHONS[release]}"
+    return lambda folder: conda(folder, "--no-deps", package), package
+
+
 # Each group's recipe, and what makes an earlier fetch stale.
 GROUPS: dict[str, tuple[Callable[[Path], None], str]] = {
     "corpus": (lambda folder: wheels(CORPUS, folder), CORPUS.read_text()),
@@ -141,6 +151,8 @@ GROUPS: dict[str, tuple[Callable[[Path], None], str]] = {
     "linkers": (lambda folder: conda(folder, *LINKERS), " ".join(LINKERS)),
     "old-patchelfs": (old_patchelfs, " ".join(OLD_PATCHELFS)),
     "newest-nvcc": (newest_nvcc, " ".join(NEWEST_NVCC)),
+    **{f"cpython-{release}": cpython(release) for release in CPYTHONS},
+    "cpu-torch": (lambda folder: conda(folder, *CPU_TORCH), " ".join(CPU_TORCH)),
     "oldest-rust": (oldest_rust, OLDEST_RUST),
     "rattler": (rattler, "any"),
     "actionlint": (lambda folder: conda(folder, "actionlint=1.7"), "1.7"),

@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
-"""Writes the generated tables in data/, from real system libraries, auditwheel's policy and CPython's stable ABI.
+"""Writes the generated tables in data/, from real system libraries and Pythons, and auditwheel's policy.
 
-It needs readelf, and musl installed as /lib/ld-musl-x86_64.so.1.
+It needs gcc, readelf, and musl installed as /lib/ld-musl-x86_64.so.1.
 """
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 import subprocess
@@ -13,7 +14,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Iterator, Tuple
 
-from fetch import ROOT, fetch
+from fetch import CPYTHONS, ROOT, fetch
 
 Version = Tuple[int, ...]
 
@@ -34,13 +35,18 @@ def numbers(text: str) -> Version:
     return tuple(int(part) for part in re.findall(r"\d+", text))
 
 
-def exports(library: Path) -> Iterator[tuple[str, str]]:
-    """Each name that a library defines, with its version."""
+def definitions(library: Path) -> Iterator[str]:
+    """Each name that a library defines, with `@@` before its default version and `@` before any other."""
     for line in output("readelf", "-W", "--dyn-syms", library).splitlines():
         cells = [cell for cell in line.split() if not cell.startswith("[")]
         if len(cells) == 8 and cells[4] in ("GLOBAL", "WEAK", "UNIQUE") and cells[6] not in ("UND", "ABS"):
-            name, _, version = cells[7].partition("@")
-            yield name, version.lstrip("@")
+            yield cells[7]
+
+
+def exports(library: Path) -> Iterator[tuple[str, str]]:
+    """Each name that a library defines, with its version."""
+    for name, _, version in (definition.partition("@") for definition in definitions(library)):
+        yield name, version.lstrip("@")
 
 
 def glibc() -> dict[str, set[str]]:
@@ -81,6 +87,23 @@ def system_symbols(packages: Path) -> Iterator[str]:
         yield from sorted(names)
 
 
+def compat_symbols(_: Path) -> Iterator[str]:
+    yield "# Under a machine: the names that a recent glibc binds only to an import that gives a version."
+    for folder in sorted(fetch("glibc-new").glob("*/sysroot/lib64")):
+        hidden, reachable = set(), set()
+        for library in filter(Path.exists, (folder / each for each in GLIBC)):
+            # The loader gives a library's first version to an import that has none.
+            first = re.findall(r"Index: 2 .*Name: (\S+)", output("readelf", "-V", library))[0]
+            for definition in definitions(library):
+                name, version = definition.partition("@")[::2]
+                if not version or version.startswith("@") or version == first:
+                    reachable.add(name)
+                elif version != "GLIBC_PRIVATE":
+                    hidden.add(name)
+        yield f"[{folder.parent.parent.name.partition('-')[0]}]"
+        yield from sorted(hidden - reachable)
+
+
 def manylinux(packages: Path) -> Iterator[str]:
     yield "# From auditwheel's policies. Under a machine: each version, and the first policy that allows it."
     yield "# Under `forbidden`: a library, a symbol, and the last policy that forbids it."
@@ -103,14 +126,43 @@ def manylinux(packages: Path) -> Iterator[str]:
         yield from (f"{name} {since}" for name, since in sorted(entries.items()))
 
 
+@functools.lru_cache(maxsize=None)
+def python_exports(release: str) -> set[str]:
+    return {name for name, _ in exports(fetch(f"cpython-{release}") / f"bin/python{release}")}
+
+
+def limited_api(release: str) -> set[str]:
+    """The words in a release's headers under Py_LIMITED_API, where it and each later release export them."""
+    header = fetch(f"cpython-{release}") / f"include/python{release}/Python.h"
+    declared = set(
+        re.findall(r"\w+", output("gcc", "-E", f"-DPy_LIMITED_API=0x03{numbers(release)[1]:02x}0000", header))
+    )
+    later = (each for each in CPYTHONS if numbers(each) >= numbers(release) and not each.endswith("t"))
+    return declared.intersection(*map(python_exports, later))
+
+
 def stable_abi(_: Path) -> Iterator[str]:
     yield "# Each name of CPython's stable ABI and the release that added it, from the abi3info package."
+    yield "# The list was first kept for 3.10, and dates to that release some names that earlier headers have."
     yield "[stable]"
-    yield from sorted(output(fetch("tools") / "bin/python3", "-c", STABLE_ABI).splitlines())
+    earlier = {release: limited_api(release) for release in ("3.8", "3.9")}
+    for line in sorted(output(fetch("tools") / "bin/python3", "-c", STABLE_ABI).splitlines()):
+        name, since = line.split()
+        dates = [since, *(release for release, names in earlier.items() if name in names)]
+        yield f"{name} {min(dates, key=numbers)}"
+
+
+def python_symbols(_: Path) -> Iterator[str]:
+    yield "# The releases of CPython that were read, and each name starting with Py or PY_ that any of them exports."
+    yield "[releases]"
+    yield from (release for release in CPYTHONS if not release.endswith("t"))
+    yield "[exported]"
+    names = {name for release in CPYTHONS for name in python_exports(release)}
+    yield from sorted(name for name in names if name.startswith(("Py", "PY_")))
 
 
 if __name__ == "__main__":
     site_packages = fetch("tools") / "lib/python3.12/site-packages"
-    for table in (system_symbols, manylinux, stable_abi):
+    for table in (system_symbols, compat_symbols, manylinux, stable_abi, python_symbols):
         path = ROOT / "data" / f"{table.__name__.replace('_', '-')}.txt"
         path.write_text("\n".join([NOTICE, *table(site_packages), ""]))

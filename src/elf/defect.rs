@@ -28,6 +28,8 @@ pub enum DefectKind {
     BadVersion,
     BadHashTable,
     NoDlopen,
+    PackedRelocations,
+    UnmarkedRelr,
 }
 
 impl Choice for DefectKind {}
@@ -43,6 +45,7 @@ impl DefectKind {
                 | Self::BadRelativeCount
                 | Self::BadVersion
                 | Self::NoDlopen
+                | Self::UnmarkedRelr
         )
     }
 

@@ -14,7 +14,7 @@ use super::notes::{self, CpuLevels};
 use super::sections::{self, Section};
 use super::symbols::{self, SymbolTable};
 use super::versions::{self, VersionNeed};
-use super::{headers, relocations};
+use super::{headers, packing, relocations};
 use crate::support::error::{Obstacle, ReadResult};
 use crate::support::limits::{Limits, SEARCH_PATH_ENTRIES};
 use crate::support::pattern::file_name;
@@ -44,6 +44,10 @@ pub struct Elf {
     pub symbols: SymbolTable,
     pub version_needs: Vec<VersionNeed>,
     pub version_definitions: Vec<String>,
+    /// The definition that names the file itself. gold writes one even where there is no other.
+    pub base_version: Option<String>,
+    /// It has DT_RELR, and no version need says so.
+    pub has_unmarked_relr: bool,
     /// `None` without usable section headers.
     pub sections: Option<Vec<Section>>,
     /// Those of the sought names that the file defines without exporting them.
@@ -173,9 +177,13 @@ fn read_dynamic<H: FileHeader<Endian = Endianness>>(image: &Image<H>, elf: &mut 
     let survey = relocations::survey(image, &dynamic, &mut elf.defects)?;
     let needed = elf.needed.iter().chain(&elf.filters).collect();
     let versions = versions::read(image, &dynamic, &needed, &mut elf.defects)?;
+    elf.defects.extend(packing::defect(&dynamic, &elf.needed, &versions.needs));
+    elf.has_unmarked_relr = packing::has_unmarked_relr(&dynamic, &versions.needs);
     elf.symbols = symbols::read(image, dynamic, versions.names_by_index(), &survey, &mut elf.defects)?;
     elf.initial_exec = survey.initial_exec;
     elf.version_definitions = versions.definitions.into_iter().map(|(_, name)| name).collect();
+    elf.base_version = versions.base;
+
     elf.version_needs = versions.needs;
     Ok(())
 }
@@ -183,6 +191,12 @@ fn read_dynamic<H: FileHeader<Endian = Endianness>>(image: &Image<H>, elf: &mut 
 impl Elf {
     pub fn can_open_libraries(&self) -> bool {
         self.imports("dlopen") || self.imports("dlmopen")
+    }
+
+    /// Whether glibc refuses a need for this version. For a library that defines none, it only warns.
+    pub fn lacks_version(&self, version: &str) -> bool {
+        let mut defined = self.base_version.iter().chain(&self.version_definitions).peekable();
+        defined.peek().is_some() && defined.all(|own| own != version)
     }
 
     /// Whether a DT_NEEDED or the SONAME has this file name.

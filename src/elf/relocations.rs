@@ -23,6 +23,7 @@ pub struct Relocation {
 /// What one machine's relocation types mean.
 struct Kinds {
     relative: u32,
+    copy: u32,
     /// The offset of a variable in static TLS.
     initial_exec: &'static [u32],
     /// All that glibc accepts, where that is known.
@@ -32,17 +33,17 @@ struct Kinds {
 fn kinds_of(machine: elf::Machine) -> Option<Kinds> {
     const X86_64: &[u32] = &[0, 1, 2, 5, 6, 7, 8, 10, 16, 17, 18, 32, 33, 36, 37, 38];
     const AARCH64: &[u32] = &[0, 256, 257, 258, 1024, 1025, 1026, 1027, 1028, 1029, 1030, 1031, 1032];
-    let (relative, initial_exec, known): (_, &[u32], _) = match machine {
-        elf::EM_X86_64 => (8, &[18], Some(X86_64)),
-        elf::EM_AARCH64 => (1027, &[1030], Some(AARCH64)),
-        elf::EM_386 => (8, &[14, 37], None),
-        elf::EM_ARM => (23, &[19], None),
-        elf::EM_PPC64 => (22, &[73], None),
-        elf::EM_S390 => (12, &[56], None),
-        elf::EM_RISCV | elf::EM_LOONGARCH => (3, &[10, 11], None),
+    let (relative, copy, initial_exec, known): (_, _, &[u32], _) = match machine {
+        elf::EM_X86_64 => (8, 5, &[18], Some(X86_64)),
+        elf::EM_AARCH64 => (1027, 1024, &[1030], Some(AARCH64)),
+        elf::EM_386 => (8, 5, &[14, 37], None),
+        elf::EM_ARM => (23, 20, &[19], None),
+        elf::EM_PPC64 => (22, 19, &[73], None),
+        elf::EM_S390 => (12, 9, &[56], None),
+        elf::EM_RISCV | elf::EM_LOONGARCH => (3, 4, &[10, 11], None),
         _ => return None,
     };
-    Some(Kinds { relative, initial_exec, known })
+    Some(Kinds { relative, copy, initial_exec, known })
 }
 
 struct Table {
@@ -116,6 +117,8 @@ pub struct Survey {
     pub symbols: Vec<u32>,
     /// Those of them that must lie in static TLS. 0 stands for a variable of the file itself.
     pub initial_exec: Vec<u32>,
+    /// Those of them that a copy relocation names.
+    pub copied: Vec<u32>,
 }
 
 pub fn survey<H: FileHeader<Endian = Endianness>>(
@@ -144,6 +147,9 @@ pub fn survey<H: FileHeader<Endian = Endianness>>(
         if kinds.initial_exec.contains(&kind) {
             survey.initial_exec.push(symbol);
         }
+        if kind == kinds.copy {
+            survey.copied.push(symbol);
+        }
         if first_defect.is_some() {
             return;
         }
@@ -156,7 +162,7 @@ pub fn survey<H: FileHeader<Endian = Endianness>>(
         }
     })?;
     defects.extend(first_defect);
-    for list in [&mut survey.symbols, &mut survey.initial_exec] {
+    for list in [&mut survey.symbols, &mut survey.initial_exec, &mut survey.copied] {
         list.sort_unstable();
         list.dedup();
     }

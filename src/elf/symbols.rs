@@ -20,6 +20,8 @@ pub struct SymbolTable {
     versions: HashMap<u16, String>,
     imports: Vec<Record>,
     definitions: Vec<Record>,
+    /// The places in `definitions` of those that a copy relocation fills.
+    copies: Vec<usize>,
     /// It has DT_VERSYM.
     pub has_versions: bool,
 }
@@ -76,6 +78,11 @@ impl SymbolTable {
 
     pub fn definitions(&self) -> impl Iterator<Item = Symbol<'_>> {
         self.definitions.iter().map(|record| self.view(record, true))
+    }
+
+    /// A program's variables whose first value the loader must find in a library.
+    pub fn copies(&self) -> impl Iterator<Item = Symbol<'_>> {
+        self.copies.iter().map(|&place| self.view(&self.definitions[place], true))
     }
 
     pub fn exports(&self) -> impl Iterator<Item = Symbol<'_>> {
@@ -182,6 +189,9 @@ pub fn read<H: FileHeader<Endian = Endianness>>(
         }
     }
     table.definitions.shrink_to_fit();
+    let place_of =
+        |position: &u32| table.definitions.binary_search_by_key(position, |record| record.position).ok();
+    table.copies = survey.copied.iter().filter_map(place_of).collect();
     if let Some(last) = table.definitions.iter().rfind(|record| record.visible) {
         let name = &dynamic.strings[last.name_start as usize..][..last.name_length as usize];
         if dynamic.get(elf::DT_HASH).or(dynamic.get(elf::DT_GNU_HASH)).is_none() {

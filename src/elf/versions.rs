@@ -59,6 +59,8 @@ pub struct Versions {
     pub needs: Vec<VersionNeed>,
     /// Each with its index.
     pub definitions: Vec<(u16, String)>,
+    /// The definition that names the file itself, and is no version of any symbol.
+    pub base: Option<String>,
 }
 
 impl Versions {
@@ -84,7 +86,7 @@ pub fn read<H: FileHeader<Endian = Endianness>>(
     if let Some(address) = dynamic.get(elf::DT_VERDEF) {
         match read_definitions(Chains::open(image, address)?, image.endian, dynamic, defects)? {
             None => defects.push(Defect::unmapped("the chain of version definitions loops back or")),
-            Some(definitions) => versions.definitions = definitions,
+            Some(defined) => versions = Versions { needs: versions.needs, ..defined },
         }
     }
     Ok(versions)
@@ -189,13 +191,13 @@ fn read_definitions(
     endian: Endianness,
     dynamic: &Dynamic,
     defects: &mut Vec<Defect>,
-) -> ReadResult<Option<Vec<(u16, String)>>> {
+) -> ReadResult<Option<Versions>> {
     let Some(definitions) =
         chains.follow(0, |definition: &elf::Verdef<Endianness>| definition.vd_next.get(endian))?
     else {
         return Ok(None);
     };
-    let mut names = Vec::new();
+    let mut defined = Versions::default();
     for (offset, definition) in definitions {
         let first = offset.saturating_add(definition.vd_aux.get(endian) as usize);
         let Some((_, aux)) =
@@ -203,11 +205,12 @@ fn read_definitions(
         else {
             return Ok(None);
         };
-        // The base definition names the file itself, and is no version of any symbol.
+        let name = dynamic.name("a version definition", aux.vda_name.get(endian).into(), defects)?;
         if definition.vd_flags.get(endian).0 & elf::VER_FLG_BASE.0 == 0 {
-            let name = dynamic.name("a version definition", aux.vda_name.get(endian).into(), defects)?;
-            names.extend(name.map(|name| (definition.vd_ndx.get(endian).0, name)));
+            defined.definitions.extend(name.map(|name| (definition.vd_ndx.get(endian).0, name)));
+        } else {
+            defined.base = name;
         }
     }
-    Ok(Some(names))
+    Ok(Some(defined))
 }

@@ -44,18 +44,22 @@ impl<'a> Binder<'a> {
                 Some(need) => loader.anywhere(&need.library).is_some(),
                 None => !symbol.weak && !is_supplied(id, symbol.name),
             };
-            Vec::from_iter(file.elf.symbols.imports().filter(|symbol| symbol.looked_up && is_open(symbol)))
+            let wanted = file.elf.symbols.imports().chain(file.elf.symbols.copies());
+            Vec::from_iter(wanted.filter(|symbol| symbol.looked_up && is_open(symbol)))
         });
         definitions.reserve(imports.iter().map(Vec::len).sum());
         definitions.extend(imports.iter().flatten().map(|symbol| (symbol.name, Vec::new())));
         let digests = foldhash::HashSet::from_iter(imports.iter().flatten().map(|symbol| symbol.digest));
         if !definitions.is_empty() {
             for (id, file) in loader.set.files() {
+                let copies =
+                    foldhash::HashSet::from_iter(file.elf.symbols.copies().map(|copy| copy.position));
                 for symbol in file
                     .elf
                     .symbols
                     .definitions()
                     .filter(|symbol| symbol.visible && digests.contains(&symbol.digest))
+                    .filter(|symbol| !copies.contains(&symbol.position))
                 {
                     if let Some(definers) = definitions.get_mut(symbol.name) {
                         definers.push((id, symbol));
@@ -132,9 +136,7 @@ impl<'a> Binder<'a> {
         let mut requests = Vec::new();
         for need in elf.version_needs.iter().filter(|need| !need.weak && loader.libc == Libc::Glibc) {
             let Some(&library) = libraries.get(need.library.as_str()) else { continue };
-            // A library that defines no versions gets only a warning from the loader.
-            let defined = &loader.set[library].elf.version_definitions;
-            if !defined.is_empty() && !defined.contains(&need.version) {
+            if loader.set[library].elf.lacks_version(&need.version) {
                 requests.push(Request { symbol: None, version: Some((need, library)) });
             }
         }

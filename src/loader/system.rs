@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
 use super::libc::Libc;
@@ -67,6 +67,16 @@ pub fn definers(
         Libc::Glibc => *library != MUSL && (glibc.is_none() || *since <= glibc),
     });
     present.map(|(library, _)| *library)
+}
+
+/// Whether a recent glibc keeps a name only for files that ask for its old version, as it does
+/// `__pow_finite`.
+pub fn is_compat_symbol(symbol: &[u8], machine: &str) -> bool {
+    static COMPAT: LazyLock<HashSet<(&str, &[u8])>> = LazyLock::new(|| {
+        let lines = listing::lines(include_str!("../../data/compat-symbols.txt"));
+        lines.into_iter().map(|(machine, name, _)| (machine, name.as_bytes())).collect()
+    });
+    COMPAT.contains(&(machine, symbol))
 }
 
 pub fn is_always_loaded(library: &str) -> bool {

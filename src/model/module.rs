@@ -115,10 +115,22 @@ impl Module<'_> {
                 let is_own = tag
                     .strip_prefix(wanted.as_str())
                     .is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
-                is_own || tag.is_empty() || (tag.starts_with("abi3") && wanted.starts_with("cpython"))
+                is_own || tag.is_empty() || imports_stable_suffix(wanted, tag)
             })
         };
         wheel.tags.iter().flat_map(|tag| promised(tag, wheel)).find(|wanted| !is_served(wanted))
+    }
+}
+
+/// Whether the Python whose own suffix starts so imports a suffix of the stable ABI. 3.15 added `abi3t` and
+/// the suffixes with a platform, and its free-threaded build dropped `abi3`.
+fn imports_stable_suffix(python: &str, suffix: &str) -> bool {
+    let Some(release) = python.strip_prefix("cpython-3") else { return false };
+    let is_recent = release.trim_end_matches(char::is_alphabetic).parse().is_ok_and(|minor: u32| minor >= 15);
+    match suffix.split('-').next() {
+        Some("abi3") if is_recent => !release.contains('t'),
+        Some("abi3t") => is_recent,
+        _ => suffix == "abi3",
     }
 }
 
@@ -126,12 +138,16 @@ impl Module<'_> {
 fn promised(tag: &Tag, wheel: &Wheel) -> Vec<String> {
     /// Older suffixes have a further letter.
     const OLDEST_PLAIN_SUFFIX: u32 = 8;
+    const FIRST_FREE_THREADED: u32 = 13;
     let suffix = |minor| format!("cpython-3{minor}");
     let is_for = |family: &str| tag.python.starts_with(family);
-    let allowed = || tag.minors().filter(|minor| wheel.allows_python(*minor)).map(suffix).collect();
+    let allowed = || tag.minors().filter(|minor| wheel.allows_python(*minor));
     match tag.abi.as_str() {
-        "abi3" if is_for("cp3") => allowed(),
-        "none" if is_for("py3") => allowed(),
+        "abi3" if is_for("cp3") => allowed().map(suffix).collect(),
+        "abi3t" if is_for("cp3") => {
+            allowed().filter(|minor| *minor >= FIRST_FREE_THREADED).map(|minor| suffix(minor) + "t").collect()
+        }
+        "none" if is_for("py3") => allowed().map(suffix).collect(),
         "none" if is_for("cp3") && tag.python != "cp3" => {
             tag.minors().filter(|minor| *minor >= OLDEST_PLAIN_SUFFIX).map(suffix).collect()
         }

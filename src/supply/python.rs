@@ -1,8 +1,10 @@
 //! Python's own symbols.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
+use crate::model::Distribution;
+use crate::model::module::split_name;
 use crate::support::listing;
 
 /// Those of CPython's API, and of the other implementations'.
@@ -18,4 +20,50 @@ pub fn stable_since(name: &[u8]) -> Option<(u32, u32)> {
         lines.into_iter().map(|(_, name, since)| (name.as_bytes(), since)).collect()
     });
     listing::release(STABLE.get(name)?)
+}
+
+/// The lines of `data/python-symbols.txt` under one heading.
+fn listed(heading: &str) -> impl Iterator<Item = &'static str> {
+    let lines = listing::lines(include_str!("../../data/python-symbols.txt"));
+    lines.into_iter().filter(move |(own, ..)| *own == heading).map(|(_, word, _)| word)
+}
+
+/// The Pythons that a distribution is built for.
+pub struct Pythons {
+    /// They are all releases of CPython whose exports were read.
+    are_listed: bool,
+}
+
+impl Pythons {
+    /// Goes by the tags and the modules' suffixes.
+    pub fn of(distribution: &Distribution) -> Self {
+        static RELEASES: LazyLock<Vec<String>> =
+            LazyLock::new(|| listed("releases").map(|each| each.replace('.', "")).collect());
+        let is_listed = |digits: Option<&str>| {
+            digits.is_some_and(|digits| RELEASES.iter().any(|each| each == digits.trim_end_matches('t')))
+        };
+        let tags = distribution.package.wheel.tags.iter().filter(|tag| tag.abi != "none");
+        let by_tag = tags.map(|tag| match tag.abi.starts_with("abi3") {
+            true => tag.minors().any(|minor| is_listed(Some(&format!("3{minor}")))),
+            false => is_listed(tag.abi.strip_prefix("cp")),
+        });
+        let suffixes = distribution.files.iter().filter_map(|file| Some(split_name(&file.installed)?.1));
+        let by_suffix = suffixes
+            .filter(|suffix| !suffix.is_empty() && !suffix.starts_with("abi3"))
+            .map(|suffix| is_listed(suffix.strip_prefix("cpython-").and_then(|rest| rest.split('-').next())));
+        Self { are_listed: by_tag.chain(by_suffix).reduce(|a, b| a && b).unwrap_or(false) }
+    }
+
+    /// Other libraries have names that start with `Py` too, such as NumPy's `PyArray_API`.
+    pub fn may_export(&self, name: &[u8]) -> bool {
+        static EXPORTED: LazyLock<HashSet<&[u8]>> =
+            LazyLock::new(|| listed("exported").map(str::as_bytes).collect());
+        // The first two come and go between patch releases, and the others are not CPython's.
+        let is_unlisted = || {
+            ["_", "PyUnstable_", "PyPy", "pypy", "GraalPy"]
+                .iter()
+                .any(|start| name.starts_with(start.as_bytes()))
+        };
+        is_python_symbol(name) && (!self.are_listed || EXPORTED.contains(name) || is_unlisted())
+    }
 }

@@ -6,10 +6,10 @@ use strum::{IntoStaticStr, VariantNames};
 
 use super::lack::Owners;
 use super::packages::is_torch_symbol;
-use super::python::is_python_symbol;
+use super::python::Pythons;
 use super::reach::{Need, Reach};
 use crate::elf::Kind;
-use crate::loader::{Binder, Loader, Request, system};
+use crate::loader::{Binder, Libc, Loader, Request, system};
 use crate::model::{FileId, PerFile};
 use crate::scan::cuda::libraries;
 use crate::support::choice::Choice;
@@ -23,6 +23,8 @@ pub enum Cause {
     Stale,
     /// The library that it belongs to is there, and does not define it.
     Lacking,
+    /// It has no version, and glibc defines it only under an old one.
+    Unversioned,
     Nowhere,
     /// A member outside the scope defines it.
     Elsewhere,
@@ -65,12 +67,16 @@ pub fn find(
     let glibcs = Vec::from_iter(set.distributions().map(|(_, each)| each.package.wheel.glibc()));
     let system_definers =
         |file, name: &[u8]| system::definers(name, loader.libc, glibcs[set.owner(file).index()]);
+    let is_compat = |file: FileId, name: &[u8]| {
+        loader.libc == Libc::Glibc && system::is_compat_symbol(name, &set[file].elf.machine)
+    };
+    let pythons = Vec::from_iter(set.distributions().map(|(_, each)| Pythons::of(each)));
     let owners = Owners::new(loader);
     // Without their library, NVIDIA's names are judged by their prefixes, in the `cuda-symbol` table.
     let is_supplied = |file, name: &[u8]| {
-        is_python_symbol(name)
+        pythons[set.owner(file).index()].may_export(name)
             || libraries::owner_of_symbol(name).is_some_and(|library| !owners.has_nvidia_library(library))
-            || system_definers(file, name).any(system::is_always_loaded)
+            || (system_definers(file, name).any(system::is_always_loaded) && !is_compat(file, name))
             || (is_torch_symbol(name) && has_torch(file) && !owners.has_torch())
     };
     let mut binder = Binder::new(loader, &is_supplied);
@@ -102,11 +108,13 @@ pub fn find(
             let is_in_system = in_system.iter().any(|library| outside.system.contains(library));
             let (cause, library, lacking) = match (request.version, lacking, in_system.first(), elsewhere) {
                 (Some((_, library)), ..) => (Cause::Stale, path(library), Some(library)),
-                _ if is_in_system => continue,
+                _ if is_in_system && !is_compat(file, name) => continue,
                 (_, Some(library), ..) => (Cause::Lacking, path(library), Some(library)),
                 _ if outside.has_unknown && may_be_outside(name) => continue,
                 _ if libraries::owner_of_symbol(name).is_some() => continue,
                 _ if is_torch_symbol(name) && has_torch(file) => continue,
+                (.., Some(definer)) if is_compat(file, name) => (Cause::Elsewhere, path(definer), None),
+                (.., library, _) if is_compat(file, name) => (Cause::Unversioned, library.copied(), None),
                 // NVIDIA's libraries load librt and GCC's themselves.
                 (.., Some(_), _) if outside.has_nvidia => continue,
                 (.., Some(library), _) => (Cause::Unlinked, Some(*library), None),

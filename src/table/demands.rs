@@ -1,13 +1,14 @@
 //! Tables about what a file asks of the machine and the process that load it.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use strum::{IntoStaticStr, VariantNames};
 
 use super::define::{At, Defined, Definition};
 use super::linking::carriers;
 use super::schema::Mark;
-use crate::elf::{Kind, VersionNeed};
+use crate::elf::{Kind, RELR_VERSION, VersionNeed};
 use crate::loader::{Libc, policy};
 use crate::model::value::{Dotted, split_version};
 use crate::model::{File, FileId};
@@ -78,7 +79,17 @@ fn system_needs(at: At<'_>) -> Vec<SystemNeed<'_>> {
         return vec![forbidden(NeedKind::Libc, other.clone(), other.as_str())];
     }
     let (Some(glibc), mut rows) = (wheel.glibc(), Vec::new()) else { return Vec::new() };
-    for need in elf.version_needs.iter().filter(|need| !need.weak && !is_bundled(&need.library)) {
+    // An older glibc ignores DT_RELR, so the file needs that version whether or not it says so.
+    static RELR: LazyLock<VersionNeed> = LazyLock::new(|| VersionNeed {
+        library: "libc.so.6".into(),
+        version: RELR_VERSION.into(),
+        weak: false,
+        index: u16::MAX,
+    });
+    let implied = elf.has_unmarked_relr.then(|| &*RELR).filter(|_| elf.kind != Kind::StaticExecutable);
+    for need in
+        elf.version_needs.iter().chain(implied).filter(|need| !need.weak && !is_bundled(&need.library))
+    {
         let family = need.version.split('_').next().unwrap_or_default();
         if family == "GLIBC" || (policy::FAMILIES.contains(&family) && is_system(&need.library)) {
             let is_allowed = policy::allows_version(&need.version, &elf.machine, glibc);

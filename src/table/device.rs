@@ -96,8 +96,8 @@ struct DriverNeed {
 }
 
 pub fn driver_need<'a>() -> Defined<'a> {
-    let about = "What makes a file need a driver of some age: its runtime, cubins that are compressed with zstd, \
-                 or PTX that alone serves a GPU of `--cuda-arch`.";
+    let about = "What makes a file need a driver of some age: its runtime, cubins that are compressed with \
+                 zstd, or PTX that alone serves a GPU of `--cuda-arch`.";
     let mut table = Definition::per_file("driver-need", about, |at| {
         if is_in_use(at) {
             runtime_needs(at).into_iter().chain(zstd_need(at)).chain(ptx_needs(at)).collect()

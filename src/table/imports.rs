@@ -95,7 +95,9 @@ fn beyond_abi(at: At) -> Option<BeyondAbi> {
     let own = split_name(&at.file().installed).filter(|(_, tag)| !tag.is_empty() && !tag.starts_with("abi3"));
     // A module for one Python has all that its headers had, and an `abi3` sibling serves the other Pythons.
     if let Some((name, _)) = own
-        && at.known.subject.files().any(|(_, file)| split_name(&file.installed) == Some((name, "abi3")))
+        && at.known.subject.files().any(|(_, file)| {
+            split_name(&file.installed).is_some_and(|(other, tag)| other == name && tag.starts_with("abi3"))
+        })
     {
         return None;
     }
@@ -110,7 +112,9 @@ fn beyond_abi(at: At) -> Option<BeyondAbi> {
     let exports = closure.iter().flat_map(|&file| at.links().set()[file].elf.symbols.exports());
     let bundled: HashSet<_> =
         exports.map(|symbol| symbol.name).filter(|name| is_python_symbol(name)).collect();
-    beyond.retain(|symbol| !bundled.contains(symbol.name));
+    let undefined: HashSet<_> =
+        at.links().unresolved(at.id).iter().map(|each| each.name.as_bytes()).collect();
+    beyond.retain(|symbol| !bundled.contains(symbol.name) && !undefined.contains(symbol.name));
     let (mut newer, mut unstable) = (Vec::new(), Vec::new());
     for symbol in beyond {
         match stable_since(symbol.name) {

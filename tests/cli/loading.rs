@@ -4,15 +4,15 @@ use crate::support::dlopen::Opener;
 use crate::support::elf::NEEDED;
 use crate::support::{Elf, Outcome, Sandbox, Zip, texts};
 
-const INIT: &str = "void *PyInit_ext(void) { return 0; }\n";
-const TAG: &str = "cp311-abi3-manylinux_2_36_x86_64";
+pub const INIT: &str = "void *PyInit_ext(void) { return 0; }\n";
+pub const TAG: &str = "cp311-abi3-manylinux_2_36_x86_64";
 
-fn calling(function: &str) -> String {
+pub fn calling(function: &str) -> String {
     format!("int {function}(); void *PyInit_ext(void) {{ return (void *)(long){function}(); }}")
 }
 
 /// Runs the script in the package's folder.
-fn built(source: &str, script: &str) -> Sandbox {
+pub fn built(source: &str, script: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.build(source, &format!("mkdir pkg && cd pkg\n{script}"));
     sandbox
@@ -32,7 +32,7 @@ fn verdict(outcome: &Outcome) -> String {
     words.join(" ")
 }
 
-fn verdict_of(sandbox: &Sandbox, tag: &str) -> String {
+pub fn verdict_of(sandbox: &Sandbox, tag: &str) -> String {
     verdict(&check(sandbox, tag, &[]))
 }
 

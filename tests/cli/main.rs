@@ -25,6 +25,7 @@ mod inputs;
 mod layout;
 mod limits;
 mod loader;
+mod loader_refusals;
 mod loading;
 mod neighbours;
 mod oddities;
