@@ -185,6 +185,11 @@ impl<'a> Judge<'a> {
                 format!("the requirement `{line}` explains no library, since it is not valid: {reason}");
             gaps.skip(&package.name, None, Skip::BadRequirement, reason);
         }
+        for line in requirement::undecided(&package.wheel) {
+            let reason =
+                format!("the requirement `{line}` is taken to apply, since no tag decides its marker");
+            gaps.skip(&package.name, None, Skip::UndecidedMarker, reason);
+        }
     }
 
     /// The files in groups to which the same layers apply, so that each group shares its tables and joins.

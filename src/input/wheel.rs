@@ -109,7 +109,10 @@ impl Wheel {
 
     /// Whether `Requires-Python` allows some release of Python 3.`minor`.
     pub fn allows_python(&self, minor: u32) -> bool {
-        let allowed = self.requires_python.as_ref().and_then(|text| text.parse::<VersionSpecifiers>().ok());
+        let allowed = self
+            .requires_python
+            .as_ref()
+            .and_then(|text| text.trim_end_matches(',').parse::<VersionSpecifiers>().ok());
         let releases = [0, 99].map(|patch| Version::new([3, minor.into(), patch]));
         allowed.is_none_or(|allowed| releases.iter().any(|release| allowed.contains(release)))
     }

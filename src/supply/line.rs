@@ -52,8 +52,15 @@ pub fn parse(text: &str) -> Result<(Parsed, Marker), String> {
         return Err("`~=` compares only versions".into());
     }
     let (rest, marker) = split_marker(text);
-    let parsed = rest.parse::<Parsed>().map_err(|error| error.message.to_string())?;
+    let parsed = without_last_comma(rest).parse::<Parsed>().map_err(|error| error.message.to_string())?;
     Ok((parsed, marker.map_or(Ok(Marker::ALWAYS), Marker::parse)?))
+}
+
+/// pip takes `>=12.1,` and `(>=12.1,)`.
+fn without_last_comma(text: &str) -> String {
+    let (list, closing) = text.trim_end().strip_suffix(')').map_or((text, ""), |list| (list, ")"));
+    let shorter = list.trim_end().strip_suffix(',').filter(|_| !text.contains('@'));
+    shorter.map_or(text.into(), |list| format!("{list}{closing}"))
 }
 
 /// A link may hold `;`, so only one after a space ends it.

@@ -3,10 +3,16 @@
 //! `pep508_rs` is given one comparison at a time. From a whole marker it builds a decision diagram, which can
 //! double with each term.
 
-use pep508_rs::{ExtraName, MarkerEnvironment, MarkerExpression, MarkerTree};
+use pep508_rs::{
+    ExtraName, MarkerEnvironment, MarkerExpression, MarkerTree, MarkerValueString, MarkerValueVersion,
+};
 
 pub enum Marker {
     Comparison(MarkerTree),
+    /// A comparison of `python_full_version`, with the minor and patch of each version that it names.
+    FullVersion(MarkerTree, Vec<[u64; 2]>),
+    /// A comparison of what no tag tells, such as the kernel's release.
+    Undecided,
     All(Vec<Marker>),
     Any(Vec<Marker>),
 }
@@ -31,23 +37,59 @@ impl Marker {
         if let Some(inner) = text.trim().strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) {
             return Self::parse_meaningful(inner);
         }
+        // The parser does not know the keys of wheel variants.
+        if text.split(['"', '\'']).step_by(2).any(|bare| bare.contains("variant_")) {
+            return Ok(Some(Self::Undecided));
+        }
         let comparison = MarkerExpression::from_str(text).map_err(|error| error.message.to_string())?;
-        Ok(comparison.map(MarkerTree::expression).map(Self::Comparison))
+        Ok(comparison.map(Self::of_comparison))
+    }
+
+    fn of_comparison(comparison: MarkerExpression) -> Self {
+        use MarkerExpression::{String, Version, VersionIn};
+        use MarkerValueString::{PlatformRelease, PlatformVersion, PlatformVersionDeprecated};
+        use MarkerValueVersion::{ImplementationVersion, PythonFullVersion};
+        let named = match &comparison {
+            String { key: PlatformRelease | PlatformVersion | PlatformVersionDeprecated, .. }
+            | Version { key: ImplementationVersion, .. }
+            | VersionIn { key: ImplementationVersion, .. } => return Self::Undecided,
+            Version { key: PythonFullVersion, specifier } => vec![specifier.version()],
+            VersionIn { key: PythonFullVersion, versions, .. } => versions.iter().collect(),
+            _ => return Self::Comparison(MarkerTree::expression(comparison)),
+        };
+        let patches =
+            named.iter().filter_map(|version| version.release().get(1..3)?.try_into().ok()).collect();
+        Self::FullVersion(MarkerTree::expression(comparison), patches)
+    }
+
+    /// The minor and patch of each release of Python that it names.
+    pub fn patches(&self) -> Vec<[u64; 2]> {
+        match self {
+            Self::FullVersion(_, patches) => patches.clone(),
+            Self::All(terms) | Self::Any(terms) => terms.iter().flat_map(Self::patches).collect(),
+            Self::Comparison(_) | Self::Undecided => Vec::new(),
+        }
     }
 
     pub fn always_holds(&self) -> bool {
-        self.holds_by(&MarkerTree::is_true)
+        self.holds_by(&MarkerTree::is_true, false)
     }
 
-    pub fn holds_in(&self, environment: &MarkerEnvironment, extras: &[ExtraName]) -> bool {
-        self.holds_by(&|comparison| comparison.evaluate(environment, extras))
+    pub fn may_hold_in(&self, environment: &MarkerEnvironment, extras: &[ExtraName]) -> bool {
+        self.holds_by(&|comparison| comparison.evaluate(environment, extras), true)
     }
 
-    fn holds_by(&self, holds: &dyn Fn(&MarkerTree) -> bool) -> bool {
+    pub fn is_undecided_in(&self, environment: &MarkerEnvironment) -> bool {
+        self.may_hold_in(environment, &[])
+            && !self.holds_by(&|comparison| comparison.evaluate(environment, &[]), false)
+    }
+
+    fn holds_by(&self, holds: &dyn Fn(&MarkerTree) -> bool, undecided: bool) -> bool {
         match self {
-            Self::Comparison(comparison) => holds(comparison),
-            Self::All(terms) => terms.iter().all(|term| term.holds_by(holds)),
-            Self::Any(terms) => terms.iter().any(|term| term.holds_by(holds)),
+            Self::Comparison(comparison) | Self::FullVersion(comparison, _) => holds(comparison),
+            Self::Undecided => undecided,
+            Self::All(terms) => terms.iter().all(|term| term.holds_by(holds, undecided)),
+            Self::Any(terms) => terms.iter().any(|term| term.holds_by(holds, undecided)),
         }
     }
 }
@@ -101,7 +143,7 @@ mod tests {
     }
 
     fn holds(text: &str) -> bool {
-        Marker::parse(text).unwrap().holds_in(&linux(), &["a".parse().unwrap()])
+        Marker::parse(text).unwrap().may_hold_in(&linux(), &["a".parse().unwrap()])
     }
 
     fn random_marker(random: &mut fastrand::Rng, depth: u32) -> String {

@@ -9,6 +9,7 @@ use pep508_rs::{ExtraName, MarkerEnvironment, MarkerEnvironmentBuilder, VersionO
 use version_ranges::Ranges;
 
 use super::line::{Parsed, parse};
+use super::marker::Marker;
 use crate::input::wheel::{Tag, Wheel};
 
 pub type Versions = Ranges<Version>;
@@ -30,25 +31,46 @@ pub fn series(start: &[u32]) -> Versions {
     Ranges::between(Version::new(&numbers), Version::new(next))
 }
 
-/// Those that apply on the wheel's platform when it is installed with these extras.
+/// Those that apply on the wheel's platform when it is installed with these extras. An installer honours all
+/// the lines for a name that apply together, so each such set is one requirement.
 pub fn declared(wheel: &Wheel, extras: &BTreeSet<String>) -> Vec<Requirement> {
-    let environments = LazyCell::new(|| environments(wheel));
+    let lines = Vec::from_iter(wheel.requirements.iter().filter_map(|text| parse(text).ok()));
+    let environments = LazyCell::new(|| environments(wheel, lines.iter().map(|(_, marker)| marker)));
     let extras: Vec<ExtraName> = extras.iter().filter_map(|extra| extra.parse().ok()).collect();
-    let (mut groups, mut unconditional) = (Vec::<Vec<Requirement>>::new(), HashMap::new());
-    for (parsed, marker) in wheel.requirements.iter().filter_map(|text| parse(text).ok()) {
-        let requirement = Requirement::new(&parsed);
-        if marker.always_holds() {
-            // An installer honours every line for a name.
-            let place = *unconditional.entry(requirement.name.clone()).or_insert(groups.len());
-            match groups.get_mut(place) {
-                Some(earlier) => earlier.push(requirement),
-                None => groups.push(vec![requirement]),
-            }
-        } else if environments.iter().any(|environment| marker.holds_in(environment, &extras)) {
-            groups.push(vec![requirement]);
+    let mut by_name = HashMap::<_, Vec<usize>>::new();
+    for (place, (parsed, _)) in lines.iter().enumerate() {
+        by_name.entry(&parsed.name).or_default().push(place);
+    }
+    let mut sets = BTreeSet::new();
+    for places in by_name.into_values() {
+        if places.iter().all(|&place| lines[place].1.always_holds()) {
+            sets.insert(places);
+        } else {
+            let applying = |environment| {
+                places
+                    .iter()
+                    .copied()
+                    .filter(|&place| lines[place].1.may_hold_in(environment, &extras))
+                    .collect()
+            };
+            sets.extend(environments.iter().map(applying));
         }
     }
-    groups.into_iter().filter_map(Requirement::joined).collect()
+    let requirements =
+        |places: Vec<usize>| places.into_iter().map(|place| Requirement::new(&lines[place].0)).collect();
+    sets.into_iter().map(requirements).filter_map(Requirement::joined).collect()
+}
+
+/// The lines that are taken to apply, though only the user's machine can tell.
+pub fn undecided(wheel: &Wheel) -> Vec<&str> {
+    let lines = Vec::from_iter(
+        wheel.requirements.iter().filter_map(|text| Some((text.as_str(), parse(text).ok()?.1))),
+    );
+    let environments = LazyCell::new(|| environments(wheel, lines.iter().map(|(_, marker)| marker)));
+    let is_undecided = |marker: &Marker| {
+        !marker.always_holds() && environments.iter().any(|each| marker.is_undecided_in(each))
+    };
+    lines.iter().filter(|(_, marker)| is_undecided(marker)).map(|(text, _)| *text).collect()
 }
 
 /// Every line, whatever its marker.
@@ -61,8 +83,10 @@ pub fn unparsable(wheel: &Wheel) -> impl Iterator<Item = (&str, String)> {
     wheel.requirements.iter().filter_map(|text| Some((text.as_str(), parse(text).err()?)))
 }
 
-/// One for each machine and Python that the tags allow.
-fn environments(wheel: &Wheel) -> Vec<MarkerEnvironment> {
+/// One for each machine and Python that the tags allow, in each patch release that the markers tell apart.
+fn environments<'a>(wheel: &Wheel, markers: impl Iterator<Item = &'a Marker>) -> Vec<MarkerEnvironment> {
+    const MOST_PATCHES: usize = 16;
+    let named = BTreeSet::from_iter(markers.flat_map(Marker::patches));
     let any = [Tag { python: "py3".into(), abi: "none".into(), platform: "any".into() }];
     let mut pythons = BTreeSet::new();
     for tag in if wheel.tags.is_empty() { &any[..] } else { &wheel.tags } {
@@ -75,8 +99,14 @@ fn environments(wheel: &Wheel) -> Vec<MarkerEnvironment> {
     }
     let machines =
         Some(wheel.machines()).filter(|named| !named.is_empty()).unwrap_or(vec!["x86_64", "aarch64"]);
-    let environment = |machine, (implementation, minor): &(&str, u32)| {
-        let (short, full) = (format!("3.{minor}"), format!("3.{minor}.0"));
+    let mut releases = Vec::new();
+    for (implementation, minor) in pythons {
+        let own = named.iter().take(MOST_PATCHES).filter(|[own, _]| *own == u64::from(minor));
+        let patches = own.flat_map(|[_, patch]| [*patch, patch + 1]).chain([0]);
+        releases.extend(patches.map(|patch| (implementation, minor, patch)));
+    }
+    let environment = |machine, (implementation, minor, patch): &(&str, u32, u64)| {
+        let (short, full) = (format!("3.{minor}"), format!("3.{minor}.{patch}"));
         MarkerEnvironment::try_from(MarkerEnvironmentBuilder {
             implementation_name: &implementation.to_lowercase().replace("vm", "py"),
             implementation_version: &full,
@@ -91,7 +121,7 @@ fn environments(wheel: &Wheel) -> Vec<MarkerEnvironment> {
             sys_platform: "linux",
         })
     };
-    let on = |machine| pythons.iter().filter_map(move |python| environment(machine, python).ok());
+    let on = |machine| releases.iter().filter_map(move |python| environment(machine, python).ok());
     machines.into_iter().flat_map(on).collect()
 }
 
@@ -195,6 +225,8 @@ mod tests {
             ("python_version < '3.12'", "cp311-cp311", "cp312-cp312"),
             ("python_version < '3.12'", "cp39-abi3", "cp312-abi3"),
             ("python_version >= '3.14'", "cp312-abi3", "cp312-none"),
+            ("python_full_version > '3.11.4'", "cp311-cp311", "cp310-cp310"),
+            ("python_full_version == '3.11.4'", "cp311-cp311", "cp312-cp312"),
             ("python_version < '3.10'", "py3-none", "py310-none"),
             ("platform_python_implementation == 'PyPy'", "pp310-pypy310_pp73", "cp310-cp310"),
             ("implementation_name == 'cpython'", "py3-none", "pp311-pypy311_pp73"),
@@ -213,6 +245,36 @@ mod tests {
         assert_eq!(declared_under("py3-none", &["A_b[x] >=1", "c", "a.b[y] (<2)"]), ["a-b[x,y]>=1,<2", "c"]);
         let lines = ["a!=3", "a>=1", "a[x]", "a<9", "a!=2"];
         assert_eq!(declared_under("py3-none", &lines), ["a[x]>=1,!=2,!=3,<9"]);
+    }
+
+    #[test]
+    fn lines_add_up_only_where_their_markers_hold_together() {
+        assert_eq!(declared_under("py3-none", &["a==13.*", "a[x]; sys_platform == 'linux'"]), ["a[x]==13.*"]);
+        let lines = ["a<2; python_version < '3.12'", "a>=2; python_version >= '3.12'", "a[x]"];
+        assert_eq!(declared_under("py3-none", &lines), ["a[x]<2", "a[x]>=2"]);
+    }
+
+    #[test]
+    fn a_last_comma_changes_nothing() {
+        for line in ["a>=12.1,", "a (>=12.1, )", "a>=12.1 , ; os_name == 'posix'"] {
+            assert_eq!(declared_under("py3-none", &[line]), ["a>=12.1"], "{line}");
+        }
+    }
+
+    #[test]
+    fn a_marker_that_no_tag_decides_is_taken_to_hold_and_named() {
+        for marker in
+            ["platform_release >= '5'", "'Ubuntu' in platform_version", "'cuda' in variant_namespaces"]
+        {
+            let line = format!("a; {marker}");
+            assert_eq!(declared_under("py3-none", &[&line]), ["a"]);
+            let requirements = vec![
+                format!("{line} and os_name == 'nt'"),
+                format!("{line} or os_name == 'posix'"),
+                line.clone(),
+            ];
+            assert_eq!(undecided(&Wheel { requirements, ..Wheel::default() }), [line]);
+        }
     }
 
     #[test]

@@ -18,6 +18,9 @@ pub enum Skip {
     IdleRule,
     NoMetadata,
     BadRequirement,
+    UndecidedMarker,
+    /// Of several wheels of one project, another was used.
+    UnusedWheel,
     NotProbed,
     /// `diff` found nothing to compare it with.
     Unpaired,
