@@ -30,7 +30,7 @@ pub fn doctor(paths: &[PathBuf], config: &Config, given: &Expectations, progress
     let all = match &environment {
         Some(found) => {
             let packages = environment::packages(found, Frame::Machine, &mut gaps);
-            let set = Neighbours::of(packages, &reading, &mut gaps).installed();
+            let set = Neighbours::of(packages, &reading, &mut gaps).installed(&mut gaps);
             Neighbourhood::on_this_machine(
                 set,
                 found.interpreter.as_deref(),
@@ -39,9 +39,10 @@ pub fn doctor(paths: &[PathBuf], config: &Config, given: &Expectations, progress
                 &mut gaps,
             )
         }
-        None => {
-            Neighbourhood::of_wheels(Neighbours::read(paths, &reading, &mut gaps).installed(), &is_external)
-        }
+        None => Neighbourhood::of_wheels(
+            Neighbours::read(paths, &reading, &mut gaps).installed(&mut gaps),
+            &is_external,
+        ),
     };
     let hardware = inquiry.and_then(|thread| thread.join().ok()).unwrap_or(Ok(None));
     let found = hardware.as_ref().ok().and_then(Option::as_ref).filter(|found| !found.gpus.is_empty());

@@ -16,6 +16,7 @@ mod member;
 mod package;
 mod packages;
 pub mod record_row;
+pub mod unsupported;
 pub mod wheel;
 
 #[cfg(fuzzing)]

@@ -7,7 +7,7 @@ use super::entry::{ELF_MAGIC, Entry, Origin};
 use super::inner::seekable;
 use super::package::{Kind, Package};
 use super::wheel::has_wheel_suffix;
-use super::{archive, folder, foreign};
+use super::{archive, folder, foreign, unsupported};
 use crate::support::error::{Obstacle, ReadResult};
 use crate::support::gaps::{Gaps, Skip};
 use crate::support::limits::{ARCHIVE_NESTING, Limits, enforce};
@@ -87,6 +87,9 @@ impl<'a> Packages<'a> {
                 .push(Pending::Open(Package { entries, ..Package::empty(&name, Kind::File, path.into()) }));
             return Ok(());
         }
+        if let Some(reason) = unsupported::explain(&name) {
+            return Err(Obstacle::NotAnInput.because(reason));
+        }
         let package = archive::open(&name, path.into(), Arc::new(source), self.limits, gaps)?;
         self.queue(package, 1, false, gaps);
         Ok(())
@@ -145,6 +148,10 @@ impl<'a> Packages<'a> {
                 }));
             } else if !holds_data && COMPRESSED_TARS.iter().any(|suffix| has_suffix(&entry.path, suffix)) {
                 let reason = "a compressed tar, such as an sdist, is not opened";
+                gaps.skip(&package.name, Some(&entry.path), Skip::UnopenedArchive, reason);
+            } else if !holds_data && unsupported::is_conda_package(&entry.path) {
+                let reason =
+                    "a conda package is not opened; unpack it with `cph extract`, and check the folder";
                 gaps.skip(&package.name, Some(&entry.path), Skip::UnopenedArchive, reason);
             }
         }

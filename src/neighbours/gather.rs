@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use crate::input::environment::{self, Environment, Frame};
+use crate::input::unsupported::is_conda_package;
 use crate::input::wheel::Wheel;
 use crate::input::{Kind, Package, Packages};
 use crate::model::{Distribution, Reading, Set, read_all};
@@ -26,10 +27,12 @@ impl Neighbours {
                     continue;
                 }
                 Ok(None) => {
-                    // What is passed over in a neighbour is not the checked wheel's concern.
                     let (mut own, mut under) = (Gaps::default(), Packages::under(path, reading.limits));
                     packages.extend(std::iter::from_fn(|| under.next(&mut own)).filter(has_something));
-                    gaps.unreadable.append(&mut own.unreadable);
+
+                    // What is passed over inside a neighbour is not the checked wheel's concern.
+                    own.skipped.retain(|note| note.file.as_deref().is_some_and(is_conda_package));
+                    gaps.absorb(own);
                 }
                 Err(error) => gaps.refuse(&path.to_string_lossy(), None, error),
             }
@@ -46,8 +49,28 @@ impl Neighbours {
     }
 
     /// All of them, where a wheel replaces an earlier copy of its project.
-    pub fn installed(&self) -> Set {
-        install(self.0.iter().collect())
+    pub fn installed(&self, gaps: &mut Gaps) -> Set {
+        let set = install(self.0.iter().collect());
+        for (used, reason) in self.choices(&set) {
+            gaps.skip(used, None, Skip::UnusedWheel, reason);
+        }
+        set
+    }
+
+    /// Each wheel that was installed in place of others of its project, with a note that says so.
+    fn choices<'a>(&'a self, set: &'a Set) -> impl Iterator<Item = (&'a str, String)> {
+        let mut wheels = HashMap::<_, HashSet<_>>::new();
+        for package in self.0.iter().map(|each| &each.package).filter(|package| package.kind == Kind::Wheel) {
+            wheels.entry(package.wheel.project()).or_default().insert(&package.name);
+        }
+        set.distributions().filter_map(move |(_, Distribution { package, .. })| {
+            let (project, used) = (package.wheel.project(), &package.name);
+            let count = wheels.get(&project).filter(|names| names.len() > 1 && names.contains(used))?.len();
+            Some((
+                used.as_str(),
+                format!("of {count} wheels of {}, only {used} was used: the last one that fits", project?),
+            ))
+        })
     }
 
     /// Those that can be installed beside a checked input, and then that input.
@@ -76,7 +99,11 @@ impl Neighbours {
             gaps.skip(&checked.package.name, None, Skip::OtherSystem, reason);
         }
         fitting.push(checked);
-        install(fitting)
+        let set = install(fitting);
+        for (_, reason) in self.choices(&set).filter(|(used, _)| *used != checked.package.name) {
+            gaps.skip(&checked.package.name, None, Skip::UnusedWheel, reason);
+        }
+        set
     }
 }
 

@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 use std::process::Stdio;
 
 use crate::support::elf::{NEEDED, RUNPATH};
-use crate::support::{ELFCHECK, Elf, Outcome, Sandbox, WHEEL, Zip, texts};
+use crate::support::{ELFCHECK, Elf, Member, Outcome, Project, Sandbox, WHEEL, Zip, texts};
 
 #[test]
 fn json_has_the_promised_keys() {
@@ -174,7 +174,7 @@ fn an_artifact_has_its_wheels_checked() {
     let wheel = Zip::wheel(&[("demo/ext.so", large)]).build();
     let members =
         [("dist/a-1-py3-none-linux_x86_64.whl", &wheel[..]), ("b.whl", &wheel[..100]), ("log.txt", b"ok")];
-    let members = members.map(|(name, content)| crate::support::Member::new(name, content)).into();
+    let members = members.map(|(name, content)| Member::new(name, content)).into();
     sandbox.write("artifact.zip", Zip { members, ..Zip::default() }.build());
     let outcome = sandbox.json(&["artifact.zip"]).exits(2);
     assert_eq!(outcome.column("input"), ["artifact.zip/dist/a-1-py3-none-linux_x86_64.whl"]);
@@ -194,5 +194,41 @@ fn inspect_accepts_the_flags_of_a_verdict_with_a_notice() {
             assert_eq!(outcome.stderr, format!("warning: `elfcheck inspect` ignores {named}\n"));
             assert!(outcome.stdout == plain.stdout && !sandbox.path("a.json").exists());
         }
+    }
+}
+
+#[test]
+fn a_conda_package_is_named_in_a_folder_and_explained_when_given() {
+    let sandbox = Sandbox::new();
+    let conda = Zip { members: vec![Member::new("metadata.json", "{}")], ..Zip::default() };
+    sandbox.write("dist/pkg-1.0-0.conda", conda.build());
+    let wheel = Project::new("a", "1").holding("a/a.so", Elf::default().build()).pack(&sandbox, "dist");
+    sandbox.run(&["dist"]).exits(0).says("pkg-1.0-0.conda");
+    sandbox.run(&[&wheel, "--with", "dist"]).exits(0).says("pkg-1.0-0.conda");
+    sandbox.run(&["dist/pkg-1.0-0.conda"]).exits(2).says("it is a conda package").says("cph extract");
+}
+
+#[test]
+fn fetched_cph_unpacks_a_conda_package_as_advised() {
+    let sandbox = Sandbox::new();
+    sandbox.write("prefix/lib/libext.so", Elf::faulty().build());
+    sandbox.write("prefix/info/index.json", "{}");
+    let create =
+        "from conda_package_handling import api; api.create('prefix', None, 'my pkg-1.0-0.conda', '.')";
+    Outcome::of(&mut sandbox.tools_python(create)).exits(0);
+    let refusal = sandbox.json(&["my pkg-1.0-0.conda"]).exits(2).value();
+    let command = refusal["unreadable"][0]["reason"].as_str().unwrap().split('`').nth(1).unwrap();
+    Outcome::of(&mut sandbox.bash(command)).exits(1).says("absolute-search-path");
+}
+
+#[test]
+fn a_lock_file_is_explained() {
+    let sandbox = Sandbox::new();
+    for (name, install) in [
+        ("uv.lock", "`uv sync`"),
+        ("my app/requirements-gpu.txt", "`pip install -r 'my app/requirements-gpu.txt'`"),
+    ] {
+        sandbox.write(name, "torch==2.11.0");
+        sandbox.run(&[name]).exits(2).says(install).says("elfcheck doctor");
     }
 }

@@ -107,7 +107,8 @@ fn a_neighbour_is_chosen_for_the_wheels_machine_and_python() {
         builds.map(|(python, library)| dep("1.0", library).tagged(&format!("{python}-linux_x86_64"))),
     );
     all.push(for_arm.clone());
-    assert_eq!(beside(&checked, &all).finds(&[]).value()["skipped"], serde_json::json!([]));
+    let outcome = beside(&checked, &all).finds(&[]).says("only with/dep-1.0-cp312-cp312-linux_x86_64.whl");
+    assert_eq!(texts(&outcome.value()["skipped"], "kind"), ["unused-wheel"]);
     beside(&checked, &[for_arm]).finds(&[]).says("not judged beside dep 1.0");
 }
 
@@ -265,4 +266,16 @@ fn all_that_follows_from_a_broken_requirement_is_one_entry() {
         .install(&sandbox, "site-packages");
     let report = sandbox.run(&["doctor", "site-packages"]).says("error[symbol-undefined]").says("2 errors");
     assert_eq!(report.says("It asks for dep==0.9").stdout.matches("error[").count(), 1);
+}
+
+#[test]
+fn of_several_wheels_of_one_project_the_one_that_was_used_is_named() {
+    let sandbox = Sandbox::new();
+    let app = Project::new("app", "1").holding("app/ext.so", stock("ext-runpath")).pack(&sandbox, "dist");
+    for (version, library) in [("1", "dep-new"), ("2", "dep-old")] {
+        Project::new("dep", version).holding("dep/libdep.so.1", stock(library)).pack(&sandbox, "deps");
+    }
+    let note = "of 2 wheels of dep, only deps/dep-2-py3-none-linux_x86_64.whl was used";
+    sandbox.run(&[&app, "--with", "deps"]).exits(1).says(note);
+    sandbox.run(&["doctor", &app, "deps"]).exits(1).says(note);
 }

@@ -55,7 +55,7 @@ fn has_word(script: &str, words: &[&str]) -> bool {
 
 /// Whether a script calls a program of `tests/tools.txt`, itself or through `fixtures/common/build.sh`.
 pub fn uses_tools(script: &str) -> bool {
-    has_word(script, &["auditwheel", "patchelf", "jsonschema", "cross", "vendor"])
+    has_word(script, &["auditwheel", "cph", "patchelf", "jsonschema", "cross", "vendor"])
 }
 
 fn uses_folder(script: &str, name: &str) -> bool {
