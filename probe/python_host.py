@@ -155,6 +155,9 @@ class Child:
         self.load(path, is_global=False)
         return detour
 
+    def import_package(self, name: str) -> None:
+        importlib.import_module(name)
+
     def resolve(self, path: str, function: str) -> int | None:
         return ctypes.cast(self.libraries[path][function], ctypes.c_void_p).value
 
@@ -222,11 +225,33 @@ class Misses:
         return name if name and self.is_outside(name) else None
 
 
+def extensions_imported_by(package: str) -> set[str]:
+    """Imports a package, and gives the real paths of the extension modules that were initialised meanwhile."""
+    paths: set[str] = set()
+    loader: Any = importlib.machinery.ExtensionFileLoader
+    execute = loader.exec_module
+
+    def execute_and_note(self: importlib.machinery.ExtensionFileLoader, module: object) -> None:
+        execute(self, module)
+        paths.add(os.path.realpath(self.path))
+
+    loader.exec_module = execute_and_note
+    try:
+        if package:
+            importlib.import_module(package)
+    finally:
+        loader.exec_module = execute
+    return paths
+
+
 def import_through_package(name: str, path: str, misses: Misses) -> str | None:
     """Gives the reason where the import, through no fault of the wheel, did not reach the file."""
     if not all(part.isidentifier() for part in name.split(".")):
         return "its path is no module name"
     try:
+        # OpenCV's package imports its file under another name, and a second import of the file fails.
+        if os.path.realpath(path) in extensions_imported_by(name.rpartition(".")[0]):
+            return None
         module = importlib.import_module(name)
     except Exception as error:
         package = misses.cause_of(error)

@@ -57,6 +57,9 @@ pub enum Request {
         path: String,
         root: String,
     },
+    ImportPackage {
+        name: String,
+    },
     ImportTorch,
 }
 

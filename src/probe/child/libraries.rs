@@ -46,7 +46,10 @@ impl Libraries {
             Request::Peek { addresses } => {
                 addresses.iter().map(|&at| unsafe { (at as *const u64).read_unaligned() }).collect()
             }
-            Request::Prefer { .. } | Request::LoadModule { .. } | Request::ImportTorch => {
+            Request::Prefer { .. }
+            | Request::LoadModule { .. }
+            | Request::ImportPackage { .. }
+            | Request::ImportTorch => {
                 return Err("this needs Python".into());
             }
         })

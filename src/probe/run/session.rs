@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::conversation::{Conversation, Stop};
 use super::{blame, round_trip};
+use crate::input::wheel::SITE_PACKAGES;
 use crate::loader::search_path::{self, expand};
 use crate::probe::bench::MemoryMap;
 use crate::probe::bench::workspace::{DRIVER_NAME, is_archive};
@@ -178,10 +179,34 @@ impl Session<'_> {
             Ok(detour) => self
                 .notes
                 .extend(detour.as_str().map(|detour| format!("the import through its package: {detour}"))),
+            Err(_) if self.loads_after_its_package(&request)? => {}
             Err(words) => return Err(self.load_failed(&words)),
         }
         self.run.loaded = true;
         Ok(())
+    }
+
+    /// A plug-in may count on what its package has loaded, as triton's do on `libtriton.so`.
+    fn loads_after_its_package(&mut self, load: &Request) -> Result<bool, Stop> {
+        let inner =
+            self.target.file().installed.strip_prefix(SITE_PACKAGES).and_then(|path| path.split('/').nth(1));
+        let Some(name) =
+            inner.filter(|_| self.stage.python.is_some() && matches!(load, Request::Load { .. }))
+        else {
+            return Ok(false);
+        };
+        self.child.begin("loading the library after its package");
+        let mut succeeds =
+            |request| Ok(self.child.attempt(request).map_err(|death| self.child.died(death))?.is_ok());
+        // An import that stops at an absent dependency may have loaded enough.
+        let import = Request::ImportPackage { name: name.into() };
+        succeeds(&import)?;
+        let is_loaded = succeeds(load)?;
+        match is_loaded {
+            true => self.notes.push(format!("loading it alone, since it loads only after `import {name}`")),
+            false => self.child.begin("loading the library"),
+        }
+        Ok(is_loaded)
     }
 
     fn load_failed(&mut self, words: &str) -> Stop {

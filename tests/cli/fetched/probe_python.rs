@@ -218,3 +218,29 @@ fn torch_does_not_excuse_a_loose_file_whose_own_runtime_lacks_a_symbol() {
     let outcome = probe(&sandbox, &["ext.so", "--library-path", fetch("runtimes").to_str().unwrap()]);
     assert!(outcome.exits(1).column("rule").contains(&"probe-load-failed".into()));
 }
+
+#[test]
+fn a_module_that_its_package_imports_under_another_name_is_not_imported_again() {
+    let once = "static int count; if (count++) return PyErr_Format(PyExc_ImportError, \"a second time\")";
+    probe(&extension("", once, "import sys; sys.path += __path__; import ext", &[]), &[WHEEL]).exits(0);
+    let fails = "return PyErr_Format(PyExc_ImportError, \"always\")";
+    let swallowing = "try:\n  from . import ext\nexcept ImportError: pass";
+    probe(&extension("", fails, swallowing, &[]), &[WHEEL]).finds(&["probe-load-failed"]);
+}
+
+#[test]
+fn a_plug_in_may_need_what_its_package_loads() {
+    for (init, fails) in [("import ctypes; ctypes.CDLL(__path__[0] + '/core/libcore.so')", false), ("", true)]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.build(
+            "",
+            "mkdir -p pkg/core; lib pkg/core/libcore.so -Wl,-soname,libcore.so
+                           lib pkg/libplugin.so pkg/core/libcore.so",
+        );
+        sandbox.write("pkg/__init__.py", init);
+        sandbox.pack(WHEEL, &[]);
+        let outcome = probe(&sandbox, &[WHEEL]);
+        assert_eq!(outcome.column("rule").contains(&"probe-load-failed".into()), fails, "{}", outcome.stdout);
+    }
+}
