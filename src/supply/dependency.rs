@@ -1,8 +1,8 @@
 //! The libraries that a declared dependency supplies, going by `data/packages.toml`.
 
-use pep508_rs::pep440_rs::Version;
+use pep508_rs::pep440_rs::{Operator, Version};
 
-use super::packages::{self, Package};
+use super::packages::{self, Package, Releases};
 use super::requirement::{Requirement, Versions, series};
 use crate::scan::cuda::libraries::toolkits_of;
 use crate::support::library_name::LibraryName;
@@ -16,6 +16,8 @@ pub struct Dependency {
     /// The CUDA versions that it admits. Empty for a build without CUDA.
     cuda: Versions,
     offers: Vec<Offer>,
+    /// Where its name is a placeholder that cannot be installed, the name to require instead.
+    pub replacement: Option<String>,
 }
 
 /// A listed package that gets installed.
@@ -64,12 +66,14 @@ impl Dependency {
         let (base, toolkit) = packages::split_toolkit(&requirement.name);
         let package = packages::named(&base);
         let cuda = cuda_of(&requirement, package, toolkit);
+        let is_placeholder =
+            package.zip(toolkit).is_some_and(|(package, major)| package.has_plain_name(major));
         let mut offers = Vec::new();
-        if let Some(package) = package {
+        if let Some(package) = package.filter(|_| !is_placeholder) {
             let own = Offer { package, cuda: cuda.clone(), versions: Some(requirement.versions.clone()) };
             own.gather(&requirement, &mut offers);
         }
-        Self { requirement, base, cuda, offers }
+        Self { replacement: is_placeholder.then(|| base.clone()), requirement, base, cuda, offers }
     }
 
     pub fn name(&self) -> &str {
@@ -78,7 +82,9 @@ impl Dependency {
 
     pub fn supplies(&self, library: &LibraryName) -> bool {
         let has_own_name = || self.is_called(library.stem) && is_shipped_for(library, &self.cuda);
-        let is_described = || self.offers.iter().any(|offer| offer.has_stem(library.stem));
+        let is_described = || {
+            self.replacement.is_some() || self.offers.iter().any(|offer| offer.package.has_stem(library.stem))
+        };
         !library.hashed && (self.offers_of(library).next().is_some() || (!is_described() && has_own_name()))
     }
 
@@ -107,7 +113,13 @@ impl Dependency {
             let toolkits = packages::toolkits().iter().copied().rev();
             let fitting = toolkits
                 .filter(|major| admits(&offer.cuda, *major) && is_shipped_for(library, &series(&[*major])));
-            folders.extend(fitting.flat_map(|major| offer.package.folders(major)));
+            // An installer takes the newest release that a requirement admits. Another package may pin any.
+            let count = if offer.versions.is_some() { 1 } else { usize::MAX };
+            folders.extend(
+                fitting.flat_map(|major| {
+                    offer.package.folders(major, &offer.releases()).into_iter().take(count)
+                }),
+            );
         }
         folders.dedup();
         folders
@@ -122,6 +134,16 @@ impl Dependency {
         };
         let only = |major: u32| format!(">={major},<{}", major + 1);
         if package.versioned_as_toolkit {
+            let mut limits =
+                self.offers_of(library).filter_map(|offer| offer.package.only_in.get(library.stem));
+            if let Some(Releases(limit)) = limits.find(|limit| !self.cuda.subset_of(&limit.range())) {
+                let side = if *limit.operator() == Operator::LessThan { "from" } else { "before" };
+                let tighter = format!("{},{limit}", self.requirement.specifier());
+                return loose(
+                    format!("a version {side} {}", limit.version()),
+                    tighter.trim_start_matches(',').into(),
+                );
+            }
             let majors = packages::toolkits().iter().copied().filter(|major| admits(&self.cuda, *major));
             let (having, lacking): (Vec<_>, Vec<_>) =
                 majors.partition(|major| is_shipped_for(library, &series(&[*major])));
@@ -138,7 +160,7 @@ impl Dependency {
                 _ => Fit::Tight,
             };
         }
-        let Some(wanted) = library.major().filter(|_| own.has_stem(library.stem)) else {
+        let Some(wanted) = library.major().filter(|_| package.has_stem(library.stem)) else {
             return Fit::Unknown;
         };
         let mut others = package.majors.iter().map(|listed| listed.major).filter(|major| *major != wanted);
@@ -213,15 +235,25 @@ impl Offer {
         }
     }
 
-    fn has_stem(&self, stem: &str) -> bool {
-        self.package.libraries.iter().any(|library| library.matches(stem))
+    /// Those that may get installed.
+    fn releases(&self) -> Versions {
+        if self.package.versioned_as_toolkit {
+            self.cuda.clone()
+        } else {
+            self.versions.clone().unwrap_or_else(Versions::full)
+        }
     }
 
     fn supplies(&self, library: &LibraryName) -> bool {
         let needs_cuda = || self.package.cuda_only.iter().any(|only| only.matches(library.stem));
         // CUPTI's real file is numbered by year.
         let major = library.major().filter(|major| self.package.versioned_as_soname && *major < 2000);
-        self.has_stem(library.stem)
+        self.package.has_stem(library.stem)
+            && self
+                .package
+                .only_in
+                .get(library.stem)
+                .is_none_or(|only| !only.range().is_disjoint(&self.releases()))
             && !(self.cuda.is_empty() && (self.package.cuda_only.is_empty() || needs_cuda()))
             && is_shipped_for(library, &self.cuda)
             && major.is_none_or(|major| self.admits_major(major))
@@ -269,6 +301,9 @@ mod tests {
             ("tensorflow-cpu", "libtensorflow_framework.so.2", "libcudnn.so.9"),
             ("tensorflow[and-cuda]", "libcudnn.so.9", "libtorch.so"),
             ("tensorrt-cu12-libs==10.*", "libnvinfer.so.10", "libnvinfer.so.8"),
+            ("nvidia-nvtx-cu12>=12.9", "libnvtx3interop.so.1", "libnvToolsExt.so.1"),
+            ("cuda-toolkit[nvtx]==12.8.*", "libnvToolsExt.so.1", "libnvtx3interop.so.1"),
+            ("torch==2.7.0", "libshm.so", "libgomp.so.1"),
             ("librmm-cu12==25.*", "librmm.so", "libcudf.so"),
         ] {
             let supplies = |name| dependency(requirement).supplies(&LibraryName::parse(name));
@@ -281,10 +316,25 @@ mod tests {
         for (requirement, library) in [
             ("tensorflow-metadata", "libtensorflow_framework.so.2"),
             ("tensorrt-cu12-bindings", "libnvinfer.so.10"),
+            ("nvidia-cublas-cu13", "libcublas.so.13"),
             ("jax[cuda12-local]", "libcudart.so.12"),
         ] {
             assert!(!dependency(requirement).supplies(&LibraryName::parse(library)), "{requirement}");
         }
+    }
+
+    #[test]
+    fn a_requirement_is_loose_where_it_admits_a_release_without_the_library() {
+        let tighter = |text, library| match dependency(text).fit(&LibraryName::parse(library), None) {
+            Fit::Loose { tighter, .. } => Some(tighter),
+            _ => None,
+        };
+        assert_eq!(
+            tighter("nvidia-nvtx-cu12>=12.1", "libnvToolsExt.so.1").unwrap(),
+            "nvidia-nvtx-cu12>=12.1,<12.9"
+        );
+        assert_eq!(tighter("nvidia-nvtx-cu12", "libnvtx3interop.so.1").unwrap(), "nvidia-nvtx-cu12>=12.9");
+        assert_eq!(tighter("nvidia-nvtx-cu12>=12.1,<12.9", "libnvToolsExt.so.1"), None);
     }
 
     #[test]

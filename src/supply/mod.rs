@@ -12,6 +12,8 @@ mod marker;
 mod packages;
 pub mod python;
 mod reach;
+#[cfg(test)]
+mod real_wheels;
 pub mod requirement;
 mod runtime;
 mod source;

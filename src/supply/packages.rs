@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use pep508_rs::pep440_rs::{VersionSpecifier, release_specifier_to_range};
 use serde::Deserialize;
 
+use super::requirement::{Versions, series};
 use crate::support::document::embedded;
 use crate::support::pattern::Pattern;
 
@@ -23,16 +25,37 @@ pub struct Package {
     names: Vec<Pattern>,
     pub module: Option<String>,
     pub since: Option<u32>,
-    folders: Vec<String>,
+    folder: Option<String>,
+    other_folders: Vec<OtherFolder>,
     pub loads_first: bool,
     pub versioned_as_toolkit: bool,
     pub versioned_as_soname: bool,
     pub majors: Vec<Major>,
     pub libraries: Vec<Pattern>,
+    pub only_in: BTreeMap<String, Releases>,
+    pub core: Vec<String>,
     pub cuda_only: Vec<Pattern>,
     pub brings: Vec<String>,
     pub extras: BTreeMap<String, Vec<String>>,
     pub later_extras: Vec<LaterExtra>,
+}
+
+/// Those below a version, or from one on.
+#[derive(Deserialize)]
+pub struct Releases(pub VersionSpecifier);
+
+impl Releases {
+    pub fn range(&self) -> Versions {
+        release_specifier_to_range(self.0.clone())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct OtherFolder {
+    toolkit: u32,
+    versions: Releases,
+    folder: String,
 }
 
 #[derive(Deserialize)]
@@ -53,12 +76,34 @@ pub struct LaterExtra {
 static TABLE: LazyLock<Table> = LazyLock::new(|| embedded(include_str!("../../data/packages.toml")));
 
 impl Package {
-    /// Where in site-packages its libraries for this toolkit lie. Empty where that is not known.
-    pub fn folders(&self, toolkit: u32) -> Vec<String> {
-        match self.since {
-            Some(since) if toolkit >= since => vec![format!("nvidia/cu{toolkit}/lib")],
-            _ => self.folders.clone(),
+    pub fn name(&self) -> &str {
+        self.names[0].as_str()
+    }
+
+    /// Whether NVIDIA publishes it for this toolkit under the name without one.
+    pub fn has_plain_name(&self, toolkit: u32) -> bool {
+        self.since.is_some_and(|since| toolkit >= since)
+    }
+
+    /// Where in site-packages these releases put their libraries, the newest release's folder first. Empty
+    /// where that is not known.
+    pub fn folders(&self, toolkit: u32, versions: &Versions) -> Vec<String> {
+        let Some(usual) = &self.folder else { return Vec::new() };
+        if self.has_plain_name(toolkit) {
+            return vec![format!("nvidia/cu{toolkit}/lib")];
         }
+        let others = self.other_folders.iter().filter(|other| other.toolkit == toolkit);
+        let mut folders = Vec::from_iter(others.map(|other| (other.versions.range(), &other.folder)));
+        let rest =
+            folders.iter().fold(Versions::full(), |rest, (range, _)| rest.intersection(&range.complement()));
+        folders.push((rest, usual));
+        folders.retain(|(range, _)| !range.is_disjoint(versions));
+        folders.sort_by(|(a, _), (b, _)| b.cmp(a));
+        folders.into_iter().map(|(_, folder)| folder.clone()).collect()
+    }
+
+    pub fn has_stem(&self, stem: &str) -> bool {
+        self.libraries.iter().any(|library| library.matches(stem))
     }
 }
 
@@ -67,15 +112,29 @@ pub fn named(base: &str) -> Option<&'static Package> {
     TABLE.package.iter().find(|package| package.names.iter().any(|name| name.matches(base)))
 }
 
-/// NVIDIA's wheel that has a library for this toolkit: its name, and its folders in site-packages.
+/// The requirement that installs one of NVIDIA's libraries for this toolkit, and its folders in
+/// site-packages.
 pub fn holding(stem: &str, toolkit: u32) -> Option<(String, Vec<String>)> {
-    let holds = |package: &&Package| {
-        !package.folders.is_empty() && package.libraries.iter().any(|library| library.matches(stem))
-    };
+    let holds = |package: &&Package| package.folder.is_some() && package.has_stem(stem);
     let package = TABLE.package.iter().find(holds).filter(|_| toolkits().contains(&toolkit))?;
-    let base = package.names.first()?.as_str();
-    let is_plain = package.since.is_some_and(|since| toolkit >= since);
-    Some((if is_plain { base.into() } else { format!("{base}-cu{toolkit}") }, package.folders(toolkit)))
+    let mut requirement = package.name().to_string();
+    if !package.has_plain_name(toolkit) {
+        requirement += &format!("-cu{toolkit}");
+    }
+    if let Some(releases) = package.only_in.get(stem) {
+        if releases.range().is_disjoint(&series(&[toolkit])) {
+            return None;
+        }
+        if !series(&[toolkit]).subset_of(&releases.range()) {
+            requirement += &releases.0.to_string();
+        }
+    }
+    Some((requirement, package.folders(toolkit, &Versions::full())))
+}
+
+/// The framework that has a core library of this stem.
+pub fn framework_of(stem: &str) -> Option<&'static Package> {
+    TABLE.package.iter().find(|package| package.core.iter().any(|core| core == stem))
 }
 
 /// The CUDA majors that have wheels.

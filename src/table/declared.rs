@@ -13,7 +13,8 @@ use crate::support::library_name::LibraryName;
 use crate::support::text::brief;
 
 pub fn dependency<'a>() -> Defined<'a> {
-    let about = "A `Requires-Dist` that applies on the wheel's platform. Lines for one name are joined.";
+    let about = "A `Requires-Dist` that applies on the wheel's platform. \
+                 Lines for one name that apply together are joined.";
     let mut table =
         Definition::per_input("dependency", about, |at| at.known.subject.dependencies().iter().collect());
     table.mark(|row| Mark::new("requires", row.requirement.text()));
@@ -33,6 +34,11 @@ pub fn dependency<'a>() -> Defined<'a> {
     });
     let about = "The CUDA majors that it admits; absent where it says nothing about CUDA";
     table.column("toolkit-majors", about, |row| row.toolkit_majors());
+    table.column(
+        "replacement",
+        "Where its name is a placeholder that cannot be installed, the real name",
+        |row| row.replacement.clone(),
+    );
     table.done()
 }
 
