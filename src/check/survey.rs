@@ -20,6 +20,8 @@ pub struct Survey {
     pub gpus: Vec<Option<BTreeSet<u32>>>,
     /// The libraries that wheels need, and that nothing explains.
     pub outside: BTreeSet<String>,
+    /// The libraries that the driver or a declared dependency supplies.
+    pub supplied: BTreeSet<String>,
     pub gaps: Gaps,
 }
 
@@ -57,6 +59,12 @@ pub fn survey(paths: &[PathBuf], config: &Config, progress: &Progress) -> Survey
         let outside =
             needs.filter(|need| matches!(need.reach, Reach::Unexplained) && !need.name.contains('/'));
         survey.outside.extend(outside.map(|need| need.name.clone()));
+        let supplied = links
+            .needs
+            .iter()
+            .flatten()
+            .filter(|need| matches!(need.reach, Reach::Driver | Reach::Dependency(_)));
+        survey.supplied.extend(supplied.map(|need| need.name.clone()));
     });
     survey
 }

@@ -5,11 +5,14 @@ use std::ffi::OsString;
 use clap::Args;
 
 use super::command::Command;
+use super::output::print_error;
 use super::repair::{Outcome, Repair};
 use super::{check, fix};
+use crate::check::survey;
 use crate::config::{Config, Options};
 use crate::fix::{Destination, Request};
 use crate::support::document::Mistake;
+use crate::support::quote::command;
 
 /// Run `auditwheel repair`, and check the wheels that it writes
 #[derive(Args)]
@@ -35,10 +38,16 @@ impl Command for Auditwheel {
     fn run(&self, flags: &[Options]) -> Result<u8, Mistake> {
         let mut repair = Repair::parse(self.arguments.clone())?;
         // A mistake in the config is found before the repair, which is slow.
-        Config::load(flags)?;
+        let config = Config::load(flags)?;
         let wheels = match repair.run()? {
             Outcome::Wrote(wheels) => wheels,
-            Outcome::Exited(code) => return Ok(code),
+            Outcome::Exited(code) => {
+                if let Some(options) = missing_excludes(&repair, &config) {
+                    let advice = "The driver or a declared dependency supplies these, so add to `repair`";
+                    print_error(&format!("help: {advice}: {options}\n"));
+                }
+                return Ok(code);
+            }
         };
         let mut excluded = Options::default();
         excluded.scoped.external = repair.excluded;
@@ -52,4 +61,15 @@ impl Command for Auditwheel {
             false => check::run(&wheels, &config),
         }
     }
+}
+
+/// auditwheel names one library at a time. This names all that it should not look for.
+fn missing_excludes(repair: &Repair, config: &Config) -> Option<String> {
+    let wanted = repair.not_located.as_ref()?;
+    let survey = survey(&repair.inputs(), config, &|_, _, _| {});
+    let is_excluded = |name: &&String| repair.excluded.iter().any(|pattern| pattern.matches(name));
+    let names = Vec::from_iter(survey.supplied.iter().filter(|name| !is_excluded(name)));
+    // A library that no file of the wheel names is needed by one that auditwheel was about to copy in.
+    let is_the_cause = !names.is_empty() && !survey.outside.contains(wanted);
+    is_the_cause.then(|| command(names.into_iter().flat_map(|name| ["--exclude", name])))
 }

@@ -19,6 +19,8 @@ pub struct Repair {
     arguments: Vec<OsString>,
     folder: PathBuf,
     pub excluded: Vec<Pattern>,
+    /// The library for want of which auditwheel stopped.
+    pub not_located: Option<String>,
 }
 
 pub enum Outcome {
@@ -53,7 +55,7 @@ impl Repair {
                 excluded.push(from_fnmatch(&value().to_string_lossy()));
             }
         }
-        Ok(Self { arguments, folder, excluded })
+        Ok(Self { arguments, folder, excluded, not_located: None })
     }
 
     pub fn run(&mut self) -> Result<Outcome, Mistake> {
@@ -87,6 +89,11 @@ impl Repair {
         Ok(Outcome::Wrote(written))
     }
 
+    /// The wheels that auditwheel was given.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        self.arguments.iter().map(PathBuf::from).filter(|path| name_before_platform(path).is_some()).collect()
+    }
+
     /// Only auditwheel's log tells which libraries a pattern for paths has left out.
     fn follow(&mut self) -> io::Result<ExitStatus> {
         // Stdout is kept for the report.
@@ -102,9 +109,11 @@ impl Repair {
             .flat_map(|log| BufReader::new(log).split(b'\n').map_while(Result::ok))
         {
             let _ = io::stderr().write_all(&[&line[..], b"\n"].concat());
-            if let Some(path) =
-                String::from_utf8_lossy(&line).strip_prefix("INFO:auditwheel.lddtree:Excluding ")
-            {
+            let line = String::from_utf8_lossy(&line);
+            if let Some((_, rest)) = line.split_once("because required library \"") {
+                self.not_located = rest.strip_suffix("\" could not be located").map(Into::into);
+            }
+            if let Some(path) = line.strip_prefix("INFO:auditwheel.lddtree:Excluding ") {
                 self.excluded.extend(path.contains('/').then(|| Pattern::literal(&needed_as(path))));
             }
         }

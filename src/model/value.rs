@@ -148,6 +148,17 @@ impl Cell for Operands {
     }
 }
 
+/// Options for a command, none of which comes from an input.
+pub struct ShellWords(pub Vec<String>);
+
+impl Cell for ShellWords {
+    const TYPE: Type = Type::Text;
+    const IS_SHELL_WORDS: bool = true;
+    fn into_value(self) -> Value {
+        Value::Text(quote::command(self.0))
+    }
+}
+
 impl Cell for bool {
     const TYPE: Type = Type::Bool;
 

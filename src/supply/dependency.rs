@@ -96,6 +96,10 @@ impl Dependency {
         self.supplies(&LibraryName::parse("libtorch.so"))
     }
 
+    pub(super) fn installs(&self, package: &Package) -> bool {
+        self.offers.iter().any(|offer| std::ptr::eq(offer.package, package))
+    }
+
     /// Whether importing it loads the libraries that it supplies.
     pub fn loads_first(&self) -> bool {
         self.offers.iter().any(|offer| offer.package.loads_first)

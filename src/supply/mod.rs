@@ -5,6 +5,7 @@ mod closure;
 mod declared;
 mod dependency;
 mod explain;
+pub mod framework;
 mod lack;
 mod line;
 mod links;

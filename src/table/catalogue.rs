@@ -43,6 +43,7 @@ fn definitions<'a>() -> Vec<Defined<'a>> {
         symbols::cuda_symbol(),
         symbols::torch_import(),
         declared::torch_cxx(),
+        declared::vendored_framework(),
         required::required_symbol(),
         neighbours::missing(),
         neighbours::overwrite(),

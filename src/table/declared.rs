@@ -6,11 +6,12 @@ use super::define::{At, Defined, Definition};
 use super::schema::Mark;
 use crate::input::wheel::SITE_PACKAGES;
 use crate::loader::search_path;
-use crate::model::value::{Dotted, texts};
+use crate::model::value::{Dotted, ShellWords, texts};
 use crate::scan::cuda::libraries;
+use crate::supply::framework::exclude_options;
 use crate::supply::{Dependency, Fit, Reach, is_torch_symbol, requirement};
 use crate::support::library_name::LibraryName;
-use crate::support::text::brief;
+use crate::support::text::{brief, sample};
 
 pub fn dependency<'a>() -> Defined<'a> {
     let about = "A `Requires-Dist` that applies on the wheel's platform. \
@@ -127,6 +128,23 @@ fn supplied_libraries(at: At<'_>) -> Vec<Supplied<'_>> {
         rows.push(Supplied { name: &need.name, library, suppliers, newest });
     }
     rows
+}
+
+pub fn vendored_framework<'a>() -> Defined<'a> {
+    let about = "A framework, such as PyTorch, of whose core libraries the input holds a copy.";
+    let mut table =
+        Definition::per_input("vendored-framework", about, |at| at.known.subject.vendored_frameworks());
+    table.column("name", "Its package, such as `torch`", |row| row.name());
+    table.column("sample", "The paths of a few copies, and a count", |row| sample(row.paths()));
+    table.column("requirement", "What the wheel asks for that installs it", |row| row.requirement());
+    table.column("imported", "A Python member imports it", |row| row.is_imported());
+    table.column("only-programs", "Programs load the copies, and no library does", |row| {
+        row.is_only_for_programs()
+    });
+    table.column("excludes", "The options that keep auditwheel from copying them", |row| {
+        ShellWords(exclude_options(row.name()))
+    });
+    table.done()
 }
 
 pub fn torch_cxx<'a>() -> Defined<'a> {

@@ -10,6 +10,7 @@ use crate::loader::search_path::{self, PathKind, SearchEntry};
 use crate::model::File;
 use crate::model::value::{Dotted, split_version};
 use crate::scan::cuda::{Identity, libraries};
+use crate::supply::framework::framework_name;
 use crate::supply::{Need, Reach};
 use crate::support::choice::Choice;
 use crate::support::library_name::LibraryName;
@@ -107,6 +108,9 @@ pub fn needed<'a>() -> Defined<'a> {
     table.column("proper-name", about, |row| proper_name(row.at, row).filter(|name| *name != row.name));
     table.column("package", "NVIDIA's wheel that has it, such as `nvidia-cufft-cu12`", |row| {
         Some(row.at.links().nvidia_wheel(row.at.id, &row.name)?.0)
+    });
+    table.column("framework", "The package whose core library it is, such as `torch`", |row| {
+        framework_name(&row.name)
     });
     table.column("any-version", "A glob for it under any version, less a vendoring hash", |row| {
         LibraryName::parse(&row.name).any_version()

@@ -42,9 +42,9 @@ fn rules_get_the_specifiers_as_a_table() {
     sandbox.pack(WHEEL, &["cuda-toolkit[cudart]>=12.4,<13", "torch==2.8.0+cpu", "six; extra == 'old'"]);
     let expected = serde_json::json!([
         { "name": "cuda-toolkit", "extras": ["cudart"], "specifier": ">=12.4,<13", "lower": "12.4",
-          "upper": "13", "build": null, "pins-minor": false, "toolkit-majors": [12] },
+          "upper": "13", "build": null, "pins-minor": false, "toolkit-majors": [12], "replacement": null },
         { "name": "torch", "extras": [], "specifier": "==2.8.0+cpu", "lower": "2.8.0",
-          "upper": "2.8.0", "build": "cpu", "pins-minor": true, "toolkit-majors": [] },
+          "upper": "2.8.0", "build": "cpu", "pins-minor": true, "toolkit-majors": [], "replacement": null },
     ]);
     assert_eq!(sandbox.json(&["inspect", WHEEL]).value()["inputs"][0]["dependency"], expected);
 }
@@ -108,4 +108,61 @@ fn only_the_cxx_interface_of_torch_needs_a_pin() {
     assert!(!unpinned("_ZN3c104warnEi", &["torchvision==0.23.0"]));
     assert!(!unpinned("_ZN3c104warnEi", &["torch==2.8.0; extra == 'gpu'"]));
     assert!(!unpinned("aoti_torch_get_dim", &["torch"]));
+}
+
+fn rules_for(files: &[(&str, Elf)], init: &str, requirements: &[&str]) -> Vec<String> {
+    let sandbox = Sandbox::new();
+    files.iter().for_each(|(path, elf)| sandbox.write(&format!("pkg/{path}"), elf.build()));
+    sandbox.write("pkg/__init__.py", init);
+    sandbox.pack(WHEEL, requirements);
+    sandbox.json(&[WHEEL]).column("rule")
+}
+
+#[test]
+fn a_packages_folder_and_libraries_depend_on_its_version() {
+    let (unreachable, undeclared) = (&["dependency-unreachable"][..], &["needed-undeclared"][..]);
+    for (requirement, library, folder, expected) in [
+        ("nvidia-cusparselt-cu13>=0.9", "libcusparseLt.so.0", "cu13", &[][..]),
+        ("nvidia-cusparselt-cu13>=0.9", "libcusparseLt.so.0", "cusparselt", unreachable),
+        ("nvidia-cusparselt-cu13<0.9", "libcusparseLt.so.0", "cusparselt", &[]),
+        ("nvidia-nvtx-cu12==12.8.*", "libnvToolsExt.so.1", "nvtx", &[]),
+        ("nvidia-nvtx-cu12", "libnvToolsExt.so.1", "nvtx", &["dependency-too-loose"]),
+        ("nvidia-nvtx-cu12>=12.9", "libnvToolsExt.so.1", "nvtx", undeclared),
+    ] {
+        let user =
+            Elf::default().with(NEEDED, library).with(RUNPATH, &format!("$ORIGIN/../nvidia/{folder}/lib"));
+        assert_eq!(rules_for(&[("ext.so", user)], "", &[requirement]), expected, "{requirement} {folder}");
+    }
+}
+
+#[test]
+fn a_copy_of_a_framework_counts_where_the_wheel_requires_or_imports_it() {
+    for (library, init, requirement, is_found) in [
+        ("libtorch_cpu-0123abcd.so", "import torch.nn", "numpy", true),
+        ("libc10.so", "", "torchvision", true),
+        ("libtensorflow_framework.so.2", "", "tensorflow-cpu", true),
+        ("libc10.so", "import tensorflow", "numpy", false),
+        ("libtorch_scatter.so", "import torch", "torch", false),
+    ] {
+        let rules = rules_for(&[(library, Elf::default())], init, &[requirement]);
+        assert_eq!(rules.contains(&"torch-vendored".into()), is_found, "{library} {init} {requirement}");
+    }
+}
+
+#[test]
+fn a_copy_of_torch_that_only_a_program_loads_is_sound() {
+    let sandbox = Sandbox::new();
+    let script = r"mkdir pkg; lib pkg/libc10.so -Wl,-soname,libc10.so
+        cc $SOURCE -o pkg/serve -Wl,--no-as-needed pkg/libc10.so '-Wl,-rpath,$ORIGIN'";
+    sandbox.build("int main(void) { return 0; }", script);
+    sandbox.pack(WHEEL, &["torch"]);
+    sandbox.json(&[WHEEL]).finds(&[]);
+}
+
+#[test]
+fn a_frameworks_library_is_never_advised_to_be_bundled() {
+    let sandbox = Sandbox::new();
+    sandbox.wheel(&[("pkg/ext.so", Elf::default().with(NEEDED, "libc10.so").build())]);
+    let help = sandbox.json(&[WHEEL]).finds(&["needed-undeclared"]).column("help").concat();
+    assert!(help.contains("Add torch") && !help.to_lowercase().contains("bundle"), "{help}");
 }

@@ -107,8 +107,7 @@ fn the_flags_for_auditwheel() {
         };
         let first = repair("");
         for rule in rules {
-            let start = if *rule == "cuda-runtime-duplicate" { "auditwheel repair " } else { "" };
-            repair(&quoted(&first, rule, &format!("{start}--exclude"))[start.len()..]).finds(&[]);
+            repair(&quoted(&first, rule, "--exclude")).finds(&[]);
         }
     }
 }

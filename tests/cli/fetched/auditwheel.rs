@@ -1,6 +1,6 @@
 //! The wrapper around the real auditwheel.
 
-use crate::support::{ELFCHECK, Elf, Outcome, Sandbox, WHEEL, Zip, texts};
+use crate::support::{ELFCHECK, Elf, Outcome, Sandbox, WHEEL, Zip, fetch, texts};
 
 const DRIVER_USER: &str =
     "#include <stdio.h>\nint cuInit(int); int start(void) { return puts(\"start\") + cuInit(0); }";
@@ -137,9 +137,7 @@ fn a_library_that_is_excluded_by_its_path_is_external() {
 fn the_readmes_line_repairs_a_wheel_that_links_the_shared_runtime() {
     let sandbox = built(r#"-Wl,--no-as-needed "$CUDA/lib/libcudart.so.13""#);
     sandbox.pack(&format!("dist/{WHEEL}"), &[]);
-    let blocks = crate::docs::blocks("README.md", "sh").concat();
-    let line = blocks.lines().find(|line| line.starts_with("elfcheck auditwheel")).unwrap();
-    Outcome::of(&mut sandbox.bash(line)).exits(0).says("0 errors, 0 warnings");
+    Outcome::of(&mut sandbox.bash(&recipes("README.md")[0])).exits(0).says("0 errors, 0 warnings");
 }
 
 #[test]
@@ -151,4 +149,72 @@ fn fix_mends_the_wheel_that_auditwheel_wrote_and_not_its_input() {
     assert_eq!(sandbox.files("wheelhouse").len(), 1);
     sandbox.run(&["wheelhouse"]).exits(0);
     sandbox.run(&[WHEEL]).exits(1);
+}
+
+/// The commands of a page that repair a wheel, with cibuildwheel's placeholders filled in.
+fn recipes(page: &str) -> Vec<String> {
+    let blocks = ["sh", "toml"].map(|language| crate::docs::blocks(page, language).concat()).concat();
+    let text = blocks.replace("\\\n", "").replace("{dest_dir} {wheel}\"", "wheelhouse dist/*.whl");
+    text.lines().filter_map(|line| Some(line[line.find("elfcheck auditwheel")?..].into())).collect()
+}
+
+/// It says whether PyTorch has gradients enabled.
+fn torch_extension(requirements: &[&str]) -> Sandbox {
+    let source = r#"#include <stdio.h>
+        _Bool is_enabled(void) __asm__("_ZN3c108GradMode10is_enabledEv");
+        int alloc_fn(void) { return printf("%d", is_enabled()); }"#;
+    let (sandbox, torch) = (Sandbox::new(), fetch("cpu-torch").join("lib"));
+    // libtorch.so and all that it needs would take auditwheel minutes to copy.
+    let script =
+        format!("mkdir pkg far; cp {}/libc10.so far; libc_lib pkg/ext.so far/libc10.so", torch.display());
+    sandbox.build(source, &script);
+    sandbox.pack(&format!("dist/{WHEEL}"), requirements);
+    sandbox
+}
+
+fn repair_beside_torch(sandbox: &Sandbox, command: &str) -> Outcome {
+    Outcome::of(sandbox.bash(command).env("LD_LIBRARY_PATH", sandbox.path("far")))
+}
+
+fn sees_gradients_under_no_grad(sandbox: &Sandbox) -> bool {
+    Outcome::of(&mut sandbox.bash("unzip -qo wheelhouse/*.whl -d site && rm -r wheelhouse")).exits(0);
+    let code = "import ctypes, torch\nwith torch.no_grad(): ctypes.CDLL('site/pkg/ext.so').alloc_fn()";
+    let mut python = sandbox.command(fetch("cpu-torch").join("bin/python3"));
+    Outcome::of(python.args(["-c", code])).exits(0).stdout.parse::<u8>().unwrap() == 1
+}
+
+#[test]
+fn every_documented_recipe_leaves_one_torch_in_the_process() {
+    let sandbox = torch_extension(&["torch==2.10.*"]);
+    let recipes = ["README.md", "docs/integrations.md", "docs/fix.md"].map(recipes).concat();
+    assert_eq!(recipes.len(), 4);
+    for recipe in recipes {
+        repair_beside_torch(&sandbox, &recipe).exits(0).says("0 errors, 0 warnings");
+        assert!(!sees_gradients_under_no_grad(&sandbox), "{recipe}");
+    }
+}
+
+#[test]
+fn a_vendored_torch_gives_wrong_results_and_the_advice_ends_that() {
+    let (sandbox, repair) =
+        (torch_extension(&["torch==2.10.*"]), "elfcheck auditwheel --format json repair dist/*.whl");
+    let first = repair_beside_torch(&sandbox, repair).exits(1);
+    assert!(sees_gradients_under_no_grad(&sandbox));
+    let place = first.column("rule").iter().position(|rule| rule == "torch-vendored").unwrap();
+    let options = first.column("help")[place].split('`').nth(1).unwrap().to_string();
+    repair_beside_torch(&sandbox, &format!("{repair} {options}")).exits(0).finds(&[]);
+    assert!(!sees_gradients_under_no_grad(&sandbox));
+}
+
+#[test]
+fn a_library_that_a_dependency_supplies_and_auditwheel_cannot_find_gets_its_exclude() {
+    let repair = "elfcheck auditwheel repair dist/*.whl";
+    let sandbox = torch_extension(&["torch==2.10.*"]);
+    let failed = Outcome::of(&mut sandbox.bash(repair)).exits(1);
+    let options = failed.stderr.lines().last().unwrap().split_once("`repair`: ").unwrap().1;
+    assert_eq!(options, "--exclude libc10.so");
+    Outcome::of(&mut sandbox.bash(&format!("{repair} {options}"))).exits(0);
+    let sandbox = torch_extension(&[]);
+    let undeclared = Outcome::of(&mut sandbox.bash(repair)).exits(1);
+    assert!(!undeclared.stderr.contains("--exclude"), "{}", undeclared.stderr);
 }
