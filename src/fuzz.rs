@@ -3,27 +3,27 @@
 use std::fs;
 use std::sync::Arc;
 
-use crate::check::judge::{Context, Judge};
+use crate::check::checker::{Checker, Context};
 use crate::check::{self, inspect};
 use crate::config::{Config, Format, Options};
 use crate::elf::edit::{self, Patched};
-use crate::fix::Likeness;
+use crate::fix::Fingerprint;
 use crate::input::record_row::Row;
 use crate::input::wheel::Wheel;
 use crate::input::{self, Package};
 use crate::model::fix::Fix;
 use crate::model::{Distribution, File};
 use crate::neighbours;
-use crate::release::Edition;
+use crate::release::Snapshot;
 use crate::release::comparison::Comparison;
 use crate::report;
 use crate::rule::load_with_cases;
 use crate::scan::{self, read_elf};
-use crate::supply::{self, Subject};
+use crate::supply::{self, DistView};
 use crate::support::document::{Document, Section};
-use crate::support::gaps::Gaps;
 use crate::support::library_name::LibraryName;
 use crate::support::limits::Limits;
+use crate::support::unchecked::Unchecked;
 
 thread_local! {
     static CONFIG: Config = {
@@ -46,15 +46,15 @@ pub fn elf(bytes: &[u8]) {
     let mut distribution = Distribution::empty(package);
     distribution.files.push(file);
     CONFIG.with(|config| {
-        let (links, id) = check::link(distribution, config);
-        let (subject, mut judge, mut gaps) =
-            (Subject { links: &links, id }, Judge::new(config), Gaps::default());
+        let (graph, id) = check::link(distribution, config);
+        let (subject, mut checker, mut unchecked) =
+            (DistView { graph: &graph, id }, Checker::new(config), Unchecked::default());
         inspect::text(subject, true);
-        let edition = Edition::of(subject, &["hook".into()]);
-        report::summary_text(&edition.summary);
-        Comparison::of(&edition, &edition);
-        judge.judge(subject, Context::default(), &mut gaps);
-        let report = judge.into_report(gaps);
+        let snapshot = Snapshot::of(subject, &["hook".into()]);
+        report::summary_text(&snapshot.summary);
+        Comparison::of(&snapshot, &snapshot);
+        checker.check(subject, Context::default(), &mut unchecked);
+        let report = checker.into_report(unchecked);
         for format in [Format::Human, Format::Github] {
             assert!(!report::render(&report, format, false).contains("##["));
         }
@@ -80,14 +80,14 @@ pub fn fix(bytes: &[u8]) {
     for fix in last.map(|entry| Fix::DropEntry(entry.into())).chain(renames).chain(others) {
         let mut after = before.clone();
         fix.apply(&mut after, false);
-        let Ok(likeness) = Likeness::expected(&original, &after, &limits) else { return };
+        let Ok(fingerprint) = Fingerprint::expected(&original, &after, &limits) else { return };
         let mut rebuilt = Vec::new();
         let _ = match edit::patches(&original, &limits, &before, &after) {
             Ok(Some(patches)) => {
-                likeness.confirm(&Patched { original: Box::new(original.clone()), patches }, &limits)
+                fingerprint.confirm(&Patched { original: Box::new(original.clone()), patches }, &limits)
             }
             Ok(None) => edit::rebuild(&original, &limits, &before, &after, &mut rebuilt)
-                .and_then(|()| likeness.confirm(&rebuilt, &limits)),
+                .and_then(|()| fingerprint.confirm(&rebuilt, &limits)),
             Err(error) => Err(error),
         };
     }
@@ -104,7 +104,8 @@ pub fn fatbin(bytes: &[u8]) {
 pub fn input(bytes: &[u8]) {
     let (source, limits) =
         (Arc::new(bytes.to_vec()), Limits { inflated_size: 16 << 20, ..Limits::default() });
-    let package = input::open_archive("a.whl", "a.whl".into(), source.clone(), &limits, &mut Gaps::default());
+    let package =
+        input::open_archive("a.whl", "a.whl".into(), source.clone(), &limits, &mut Unchecked::default());
     for entry in package.iter().flat_map(|package| &package.entries) {
         let _ = entry.open().and_then(|member| {
             member.read_up_to(entry.size / 2, 64)?;
@@ -159,7 +160,7 @@ pub fn rules(text: &str) {
         }
     }
     let as_config = Section::root(&document).and_then(Options::read);
-    for mistake in as_rule.err().into_iter().chain(as_config.err()) {
-        report::mistake(&mistake, false);
+    for usage_error in as_rule.err().into_iter().chain(as_config.err()) {
+        report::usage_error(&usage_error, false);
     }
 }

@@ -67,8 +67,7 @@ impl Change {
 /// Less those that every machine finds without a search path.
 fn opened_names(file: &File, libc: Libc) -> Vec<String> {
     let bare = file.cuda.name_strings.keys().filter(|name| !name.versioned && file.elf.can_open_libraries());
-    let names =
-        file.conduct.library_names.iter().cloned().chain(bare.map(|name| format!("{}.so", name.stem)));
+    let names = file.conduct.dlopen_names.iter().cloned().chain(bare.map(|name| format!("{}.so", name.stem)));
     let is_driver = |name: &str| libraries::role_of(&LibraryName::parse(name)) == Some(Role::Driver);
     names
         .filter(|name| {

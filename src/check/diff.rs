@@ -9,32 +9,34 @@ use crate::config::Config;
 use crate::input::Kind;
 use crate::model::Progress;
 use crate::model::finding::{Finding, Level};
-use crate::release::Edition;
+use crate::release::Snapshot;
 use crate::release::comparison::Comparison;
 use crate::release::pairing::{member_key, pair};
-use crate::support::error::Obstacle;
-use crate::support::gaps::{Gaps, Skip};
+use crate::support::error::ErrorKind;
 use crate::support::library_name::without_versions;
+use crate::support::unchecked::{Skip, Unchecked};
 
 pub fn diff(old: &[PathBuf], new: &[PathBuf], config: &Config, progress: &Progress) -> Report {
-    let (hooks, mut editions) = (config.sought_symbols(), Vec::new());
+    let (hooks, mut snapshots) = (config.sought_symbols(), Vec::new());
     let earlier = check_against(old, config, progress, &mut |subject| {
-        editions.push(Edition::of(subject, &hooks));
+        snapshots.push(Snapshot::of(subject, &hooks));
         Vec::new()
     });
     let are_two_files =
-        editions.len() == 1 && [old, new].iter().all(|side| matches!(side, [only] if only.is_file()));
-    let (mut compared, mut gaps) = (Compared::default(), Gaps::default());
+        snapshots.len() == 1 && [old, new].iter().all(|side| matches!(side, [only] if only.is_file()));
+    let (mut compared, mut unchecked) = (Compared::default(), Unchecked::default());
     let mut report = check_against(new, config, progress, &mut |subject| {
-        let edition = Edition::of(subject, &hooks);
-        let mut akin = editions.iter().filter(|old| old.identity.is_akin(&edition.identity));
-        let partner = akin.clone().rfind(|old| old.identity == edition.identity).or_else(|| akin.next_back());
-        let partner = partner.or(editions.first().filter(|_| are_two_files));
-        let comparison = partner.map(|old| Comparison::of(old, &edition));
-        refuse_unknown_targets(partner.into_iter().chain([&edition]), &mut gaps);
+        let snapshot = Snapshot::of(subject, &hooks);
+        let mut akin =
+            snapshots.iter().filter(|old| old.identity.matches_ignoring_python(&snapshot.identity));
+        let partner =
+            akin.clone().rfind(|old| old.identity == snapshot.identity).or_else(|| akin.next_back());
+        let partner = partner.or(snapshots.first().filter(|_| are_two_files));
+        let comparison = partner.map(|old| Comparison::of(old, &snapshot));
+        refuse_unknown_targets(partner.into_iter().chain([&snapshot]), &mut unchecked);
         if comparison.is_none() {
-            gaps.skip(
-                &edition.summary.input,
+            unchecked.skip(
+                &snapshot.summary.input,
                 None,
                 Skip::Unpaired,
                 "no old input has its name and platform, so all its findings are new",
@@ -45,33 +47,33 @@ pub fn diff(old: &[PathBuf], new: &[PathBuf], config: &Config, progress: &Progre
         changes
     });
     let paired: HashSet<_> = compared.comparisons.iter().map(|comparison| &comparison.old).collect();
-    for input in editions.iter().map(|old| &old.summary.input).filter(|input| !paired.contains(input)) {
-        gaps.skip(input, None, Skip::Unpaired, "no new input was paired with it");
+    for input in snapshots.iter().map(|old| &old.summary.input).filter(|input| !paired.contains(input)) {
+        unchecked.skip(input, None, Skip::Unpaired, "no new input was paired with it");
     }
     // A rule that the old side leaves undecided is one of its old faults.
-    gaps.unreadable.extend(
+    unchecked.unreadable.extend(
         earlier
-            .gaps
+            .unchecked
             .unreadable
             .into_iter()
-            .filter(|note| !matches!(note.kind, Obstacle::Undecided | Obstacle::CannotProbe)),
+            .filter(|note| !matches!(note.kind, ErrorKind::Undecided | ErrorKind::CannotProbe)),
     );
-    if paired.is_empty() && gaps.unreadable.is_empty() && report.gaps.unreadable.is_empty() {
+    if paired.is_empty() && unchecked.unreadable.is_empty() && report.unchecked.unreadable.is_empty() {
         let reason =
             "nothing was compared: no new input with ELF files has the name and the platform of an old one";
-        gaps.refuse(&new[0].to_string_lossy(), None, Obstacle::NothingToCheck.because(reason));
+        unchecked.refuse(&new[0].to_string_lossy(), None, ErrorKind::NothingToCheck.because(reason));
     }
-    report.gaps.absorb(gaps);
+    report.unchecked.absorb(unchecked);
     subtract(&mut report, earlier.findings, &mut compared);
     Report { diff: Some(compared), ..report }
 }
 
 /// A GPU that such a file has lost would go unseen.
-fn refuse_unknown_targets<'a>(editions: impl Iterator<Item = &'a Edition>, gaps: &mut Gaps) {
-    for summary in editions.map(|edition| &edition.summary) {
+fn refuse_unknown_targets<'a>(snapshots: impl Iterator<Item = &'a Snapshot>, unchecked: &mut Unchecked) {
+    for summary in snapshots.map(|snapshot| &snapshot.summary) {
         for file in &summary.runs_on.unknown_files {
             let reason = "its GPUs cannot be compared, since the targets of its device code are unknown";
-            gaps.refuse(&summary.input, Some(file), Obstacle::Undecided.because(reason));
+            unchecked.refuse(&summary.input, Some(file), ErrorKind::Undecided.because(reason));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::judge::{Context, Judge};
+use super::checker::{Checker, Context};
 use super::link::link;
 use super::result::{Examined, Report, ThisMachine};
 use crate::config::Config;
@@ -10,15 +10,15 @@ use crate::input::Kind;
 use crate::input::environment::{self, Environment, Frame};
 use crate::model::expect::Expectations;
 use crate::model::{Depth, Progress, Reading};
-use crate::neighbours::{Neighbourhood, Neighbours, Resident};
+use crate::neighbours::{InstalledDist, Neighbours, ResolvedEnv};
 use crate::probe;
-use crate::supply::Subject;
-use crate::support::error::Obstacle;
-use crate::support::gaps::Gaps;
+use crate::supply::DistView;
+use crate::support::error::ErrorKind;
+use crate::support::unchecked::Unchecked;
 
 /// `given` has the GPUs and the driver of the flags.
 pub fn doctor(paths: &[PathBuf], config: &Config, given: &Expectations, progress: &Progress) -> Report {
-    let mut gaps = Gaps::default();
+    let mut unchecked = Unchecked::default();
     let is_external = |input: &str, file: &str, name: &str| config.is_external(input, file, name);
     // `Neighbours::read` names what is wrong with a path.
     let environment = if let [only] = paths { Environment::at(only).ok().flatten() } else { None };
@@ -29,18 +29,18 @@ pub fn doctor(paths: &[PathBuf], config: &Config, given: &Expectations, progress
     let inquiry = environment.is_some().then(|| std::thread::spawn(probe::hardware));
     let all = match &environment {
         Some(found) => {
-            let packages = environment::packages(found, Frame::Machine, &mut gaps);
-            let set = Neighbours::of(packages, &reading, &mut gaps).installed(&mut gaps);
-            Neighbourhood::on_this_machine(
+            let packages = environment::packages(found, Frame::Machine, &mut unchecked);
+            let set = Neighbours::of(packages, &reading, &mut unchecked).installed(&mut unchecked);
+            ResolvedEnv::on_this_machine(
                 set,
                 found.interpreter.as_deref(),
                 &reading,
                 &is_external,
-                &mut gaps,
+                &mut unchecked,
             )
         }
-        None => Neighbourhood::of_wheels(
-            Neighbours::read(paths, &reading, &mut gaps).installed(&mut gaps),
+        None => ResolvedEnv::of_wheels(
+            Neighbours::read(paths, &reading, &mut unchecked).installed(&mut unchecked),
             &is_external,
         ),
     };
@@ -49,26 +49,26 @@ pub fn doctor(paths: &[PathBuf], config: &Config, given: &Expectations, progress
     let own = found.map(|found| {
         Expectations::of_machine(found.gpus.iter().map(|(gpu, _)| *gpu).collect(), Some(found.driver))
     });
-    let mut judge = Judge::for_doctor(config, own.as_ref().unwrap_or(given));
+    let mut checker = Checker::for_doctor(config, own.as_ref().unwrap_or(given));
     for (id, distribution) in all.set().distributions() {
-        let resident = Resident { all: &all, id };
+        let installed = InstalledDist { all: &all, id };
         let package = &distribution.package;
         if paths.contains(&package.location) && environment.is_none() && package.kind != Kind::Wheel {
             let reason = "it is no environment and no wheel; check loose files with `elfcheck PATH`";
-            gaps.refuse(&package.name, None, Obstacle::NotAnInput.because(reason));
-        } else if resident.files().next().is_some()
-            || all.overwrites.iter().any(|each| resident.alone(each.file).is_some())
-            || (!distribution.impostors.is_empty() && Some(id) != all.machine)
+            unchecked.refuse(&package.name, None, ErrorKind::NotAnInput.because(reason));
+        } else if installed.files().next().is_some()
+            || all.overwrites.iter().any(|each| installed.alone(each.file).is_some())
+            || (!distribution.non_elf.is_empty() && Some(id) != all.machine)
         {
-            let (links, id) = link(all.set().share(id), config);
-            judge.judge(
-                Subject { links: &links, id },
-                Context { resident: Some(resident), ..Context::default() },
-                &mut gaps,
+            let (graph, id) = link(all.set().share(id), config);
+            checker.check(
+                DistView { graph: &graph, id },
+                Context { installed: Some(installed), ..Context::default() },
+                &mut unchecked,
             );
         }
     }
-    let settings = all.links.loader.surroundings.machine.as_ref();
+    let settings = all.graph.loader.config.machine.as_ref();
     let machine = environment.zip(settings).map(|(environment, settings)| ThisMachine {
         environment: environment.name,
         interpreter: settings.program.as_ref().map(|path| format!("/{path}")),
@@ -79,7 +79,8 @@ pub fn doctor(paths: &[PathBuf], config: &Config, given: &Expectations, progress
     });
     let distributions =
         all.set().distributions().filter(|(_, each)| each.package.kind != Kind::Folder).count();
-    let mut report = Report { doctor: Some(Examined { distributions, machine }), ..judge.into_report(gaps) };
+    let mut report =
+        Report { doctor: Some(Examined { distributions, machine }), ..checker.into_report(unchecked) };
     if own.is_some() && !given.describe().is_empty() {
         let advice = "this machine's GPUs and driver take the place of the flags; hide them with \
                       CUDA_VISIBLE_DEVICES=";

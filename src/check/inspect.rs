@@ -7,38 +7,38 @@ use serde_json::{Map, Value as Json, json};
 use crate::model::FileId;
 use crate::model::expect::Expectations;
 use crate::model::value::{Value, texts};
-use crate::neighbours::Resident;
-use crate::supply::Subject;
+use crate::neighbours::InstalledDist;
+use crate::supply::DistView;
 use crate::support::choice::Choice;
 use crate::support::text::printable;
-use crate::table::{ANY_FILE, Knowledge, Scope, TABLES, Table, Tables, View};
+use crate::table::{ANY_FILE, FactContext, FactTables, TABLES, Table, TableScope, Tables};
 
 const DEEPEST_INDENT: usize = 32;
 
 /// Each column's name and value.
 type Row<'a> = Vec<(&'static str, &'a Value)>;
 
-fn rows<'a>(view: &'a View, table: &'static Table, file: FileId) -> Vec<Row<'a>> {
-    let sheet = view.sheet(table, file);
+fn rows<'a>(view: &'a FactTables, table: &'static Table, file: FileId) -> Vec<Row<'a>> {
+    let table_rows = view.rows_of(table, file);
     let columns = || table.columns.iter().enumerate();
-    let row = |row| columns().map(|(place, column)| (column.name, sheet.value(row, place))).collect();
-    (0..sheet.row_count()).map(row).collect()
+    let row = |row| columns().map(|(place, column)| (column.name, table_rows.value(row, place))).collect();
+    (0..table_rows.row_count()).map(row).collect()
 }
 
 /// Each file's row, with its rows of the other tables under their names.
-pub fn json(subject: Subject, resident: Option<Resident>, with_symbols: bool) -> Json {
-    let known = Knowledge {
+pub fn json(subject: DistView, installed: Option<InstalledDist>, with_symbols: bool) -> Json {
+    let known = FactContext {
         subject,
-        resident,
+        installed,
         files: &subject.ids(),
         probes: &[],
         differences: &[],
         expect: &Expectations::default(),
     };
-    let view = View::new(&known);
+    let view = FactTables::new(&known);
     let object = |row: Row| Map::from_iter(row.into_iter().map(|(name, value)| (name.into(), json!(value))));
     let is_listed = |table: &&Table| {
-        table.scope == Scope::File
+        table.scope == TableScope::File
             && table.number != Table::file().number
             && !table.name.starts_with("probe-")
             && (with_symbols || table.name != "symbol")
@@ -52,7 +52,7 @@ pub fn json(subject: Subject, resident: Option<Resident>, with_symbols: bool) ->
     };
     let mut input = Map::from_iter([("input".to_string(), subject.package().name.clone().into())]);
     input.extend(object(rows(&view, Table::input(), ANY_FILE).concat()));
-    let between = ["missing", "overwrite", "clash", "companion"].into_iter().filter(|_| resident.is_some());
+    let between = ["missing", "overwrite", "clash", "companion"].into_iter().filter(|_| installed.is_some());
     for table in ["dependency"].into_iter().chain(between).filter_map(Table::named) {
         input.insert(table.name.into(), rows(&view, table, ANY_FILE).into_iter().map(object).collect());
     }
@@ -60,16 +60,16 @@ pub fn json(subject: Subject, resident: Option<Resident>, with_symbols: bool) ->
     Json::Object(input)
 }
 
-pub fn text(subject: Subject, with_symbols: bool) -> String {
-    let known = Knowledge {
+pub fn text(subject: DistView, with_symbols: bool) -> String {
+    let known = FactContext {
         subject,
-        resident: None,
+        installed: None,
         files: &subject.ids(),
         probes: &[],
         differences: &[],
         expect: &Expectations::default(),
     };
-    let view = View::new(&known);
+    let view = FactTables::new(&known);
     let mut lines = vec![subject.package().name.clone()];
     let input = cells(rows(&view, Table::input(), ANY_FILE).concat()).skip(1);
     lines.extend(input.map(|(name, value)| format!("  {name}: {value}")));
@@ -98,29 +98,35 @@ fn cells(row: Row<'_>) -> impl Iterator<Item = (&'static str, String)> {
 }
 
 /// Each bundled library's own needs are listed once.
-fn tree(subject: Subject) -> Vec<String> {
-    let links = subject.links;
+fn tree(subject: DistView) -> Vec<String> {
+    let graph = subject.graph;
     let (mut lines, mut listed) = (Vec::new(), HashSet::new());
     let roots =
-        subject.files().filter(|(id, file)| links.loader.is_root(*id) && file.elf.kind.runs_on_host());
+        subject.files().filter(|(id, file)| graph.loader.is_root(*id) && file.elf.kind.runs_on_host());
     for (root, file) in roots {
         lines.push(format!("    {}", file.path));
-        let mut stack = vec![links.needs[root].iter()];
+        let mut stack = vec![graph.needs[root].iter()];
         while let Some(needs) = stack.last_mut() {
             let Some(need) = needs.next() else {
                 stack.pop();
                 continue;
             };
             let indent = "  ".repeat(2 + stack.len().min(DEEPEST_INDENT));
-            let target = need.reach.target(links.set()).map(|path| format!(" {path}")).unwrap_or_default();
-            let joiner = if need.reach.bundled().is_some() { ", by" } else { ":" };
-            let detail = need.reach.detail().map(|detail| format!("{joiner} {detail}")).unwrap_or_default();
-            lines.push(format!("{indent}- {} => {}{target}{detail}", need.name, need.reach.kind().name()));
-            if let Some(library) = need.reach.bundled()
-                && !links.loader.is_root(library)
+            let target =
+                need.resolution.target(graph.set()).map(|path| format!(" {path}")).unwrap_or_default();
+            let joiner = if need.resolution.bundled().is_some() { ", by" } else { ":" };
+            let detail =
+                need.resolution.detail().map(|detail| format!("{joiner} {detail}")).unwrap_or_default();
+            lines.push(format!(
+                "{indent}- {} => {}{target}{detail}",
+                need.name,
+                need.resolution.kind().name()
+            ));
+            if let Some(library) = need.resolution.bundled()
+                && !graph.loader.is_root(library)
                 && listed.insert(library)
             {
-                stack.push(links.needs[library].iter());
+                stack.push(graph.needs[library].iter());
             }
         }
     }

@@ -10,14 +10,14 @@ use crate::input::Kind;
 use crate::model::finding::{Finding, Level};
 use crate::probe::Probed;
 use crate::release::comparison::Comparison;
-use crate::support::gaps::Gaps;
 use crate::support::quote;
+use crate::support::unchecked::Unchecked;
 
 #[derive(Default)]
 pub struct Report {
     pub findings: Vec<Finding>,
     pub checked: Vec<Checked>,
-    pub gaps: Gaps,
+    pub unchecked: Unchecked,
     pub probes: Vec<Probed>,
     /// Those of `--with` that some input was judged beside.
     pub neighbours: BTreeSet<String>,
@@ -48,8 +48,8 @@ impl Report {
         let names = (self.findings.iter_mut().map(|finding| &mut finding.input))
             .chain(self.checked.iter_mut().map(|checked| &mut checked.input))
             .chain(self.probes.iter_mut().map(|probed| &mut probed.input))
-            .chain(self.gaps.skipped.iter_mut().map(|note| &mut note.input))
-            .chain(self.gaps.unreadable.iter_mut().map(|note| &mut note.input));
+            .chain(self.unchecked.skipped.iter_mut().map(|note| &mut note.input))
+            .chain(self.unchecked.unreadable.iter_mut().map(|note| &mut note.input));
         for name in names.filter(|name| name.starts_with(from)) {
             name.replace_range(..from.len(), to.trim_end_matches('/'));
         }

@@ -9,8 +9,8 @@ use crate::input::Kind;
 use crate::model::{Depth, Progress, Reading, for_each_input};
 use crate::release::Summary;
 use crate::scan::cuda::DeviceCode;
-use crate::supply::{Reach, Subject};
-use crate::support::gaps::Gaps;
+use crate::supply::{DistView, Resolution};
+use crate::support::unchecked::Unchecked;
 
 #[derive(Default)]
 pub struct Survey {
@@ -22,55 +22,55 @@ pub struct Survey {
     pub outside: BTreeSet<String>,
     /// The libraries that the driver or a declared dependency supplies.
     pub supplied: BTreeSet<String>,
-    pub gaps: Gaps,
+    pub unchecked: Unchecked,
 }
 
-pub fn summarise(paths: &[PathBuf], config: &Config, progress: &Progress) -> (Vec<Summary>, Gaps) {
+pub fn summarise(paths: &[PathBuf], config: &Config, progress: &Progress) -> (Vec<Summary>, Unchecked) {
     let mut summaries = Vec::new();
-    let gaps =
+    let unchecked =
         for_each_subject(paths, config, progress, |subject| summaries.push(Summary::of(subject).in_brief()));
-    (summaries, gaps)
+    (summaries, unchecked)
 }
 
 fn for_each_subject(
     paths: &[PathBuf],
     config: &Config,
     progress: &Progress,
-    mut look: impl FnMut(Subject),
-) -> Gaps {
+    mut look: impl FnMut(DistView),
+) -> Unchecked {
     let reading = Reading { depth: Depth::Whole, limits: &config.limits, sought: &[], progress };
-    let mut gaps = Gaps::default();
-    for_each_input(paths, &reading, &mut gaps, |distribution, _| {
-        let (links, id) = link(distribution, config);
-        look(Subject { links: &links, id });
+    let mut unchecked = Unchecked::default();
+    for_each_input(paths, &reading, &mut unchecked, |distribution, _| {
+        let (graph, id) = link(distribution, config);
+        look(DistView { graph: &graph, id });
     });
-    gaps
+    unchecked
 }
 
 pub fn survey(paths: &[PathBuf], config: &Config, progress: &Progress) -> Survey {
     let mut survey = Survey::default();
-    survey.gaps = for_each_subject(paths, config, progress, |subject| {
-        let links = subject.links;
-        let runtimes = subject.files().flat_map(|(file, _)| links.runtimes(file));
+    survey.unchecked = for_each_subject(paths, config, progress, |subject| {
+        let graph = subject.graph;
+        let runtimes = subject.files().flat_map(|(file, _)| graph.runtimes(file));
         survey.majors.push(runtimes.filter_map(|runtime| Some(runtime.version?.major)).collect());
         survey.gpus.push(gpus(subject));
-        let needs = links.needs.iter().flatten().filter(|_| subject.package().kind == Kind::Wheel);
+        let needs = graph.needs.iter().flatten().filter(|_| subject.package().kind == Kind::Wheel);
         // One with a path is an error of its own, which no config should hide.
-        let outside =
-            needs.filter(|need| matches!(need.reach, Reach::Unexplained) && !need.name.contains('/'));
+        let outside = needs
+            .filter(|need| matches!(need.resolution, Resolution::Unexplained) && !need.name.contains('/'));
         survey.outside.extend(outside.map(|need| need.name.clone()));
-        let supplied = links
+        let supplied = graph
             .needs
             .iter()
             .flatten()
-            .filter(|need| matches!(need.reach, Reach::Driver | Reach::Dependency(_)));
+            .filter(|need| matches!(need.resolution, Resolution::Driver | Resolution::Dependency(_)));
         survey.supplied.extend(supplied.map(|need| need.name.clone()));
     });
     survey
 }
 
 /// Files that are built for single GPUs count only where there are no others.
-fn gpus(subject: Subject) -> Option<BTreeSet<u32>> {
+fn gpus(subject: DistView) -> Option<BTreeSet<u32>> {
     let codes = subject
         .files()
         .filter_map(|(_, file)| file.cuda.device_code.as_ref())

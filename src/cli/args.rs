@@ -19,7 +19,7 @@ use super::rules::Rules;
 use super::summary::Summary;
 use super::test::Test;
 use crate::config::Options;
-use crate::support::document::Mistake;
+use crate::support::document::UsageError;
 use crate::support::text::printable;
 
 const EXIT_CODES: &str = "\
@@ -137,7 +137,7 @@ impl Command for Generate {
         None
     }
 
-    fn run(&self, _: &[Options]) -> Result<u8, Mistake> {
+    fn run(&self, _: &[Options]) -> Result<u8, UsageError> {
         self.print(Arguments::command())
     }
 }

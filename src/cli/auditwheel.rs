@@ -10,8 +10,8 @@ use super::repair::{Outcome, Repair};
 use super::{check, fix};
 use crate::check::survey;
 use crate::config::{Config, Options};
-use crate::fix::{Destination, Request};
-use crate::support::document::Mistake;
+use crate::fix::{Destination, FixOptions};
+use crate::support::document::UsageError;
 use crate::support::quote::command;
 
 /// Run `auditwheel repair`, and check the wheels that it writes
@@ -35,7 +35,7 @@ impl Command for Auditwheel {
         Some(&self.options)
     }
 
-    fn run(&self, flags: &[Options]) -> Result<u8, Mistake> {
+    fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let mut repair = Repair::parse(self.arguments.clone())?;
         // A mistake in the config is found before the repair, which is slow.
         let config = Config::load(flags)?;
@@ -55,7 +55,7 @@ impl Command for Auditwheel {
         match self.fix {
             true => fix::run(
                 &wheels,
-                &Request { destination: Destination::InPlace, with_unsafe: self.unsafe_fixes },
+                &FixOptions { destination: Destination::InPlace, with_unsafe: self.unsafe_fixes },
                 &config,
             ),
             false => check::run(&wheels, &config),

@@ -9,7 +9,7 @@ use super::output::{self, ProgressBar};
 use crate::check::{self, Report};
 use crate::config::{Config, Options};
 use crate::model::Progress;
-use crate::support::document::Mistake;
+use crate::support::document::UsageError;
 
 /// Check wheels, ELF files or folders; the same as `elfcheck PATH`
 #[derive(Args)]
@@ -26,26 +26,26 @@ impl Command for Check {
         Some(&self.options)
     }
 
-    fn run(&self, flags: &[Options]) -> Result<u8, Mistake> {
+    fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         run(&self.paths, &Config::load(flags)?)
     }
 }
 
-pub fn run(paths: &[PathBuf], config: &Config) -> Result<u8, Mistake> {
+pub fn run(paths: &[PathBuf], config: &Config) -> Result<u8, UsageError> {
     run_with(|progress| Ok(check::check(paths, config, progress)), paths, config)
 }
 
 /// For every command that gives a verdict.
 pub fn run_with(
-    judge: impl FnOnce(&Progress) -> Result<Report, Mistake>,
+    judge: impl FnOnce(&Progress) -> Result<Report, UsageError>,
     paths: &[PathBuf],
     config: &Config,
-) -> Result<u8, Mistake> {
+) -> Result<u8, UsageError> {
     output::protect_inputs(paths, config)?;
     start_threads(config)?;
     let bar = ProgressBar::new();
     let report = judge(&|name, done, total| bar.show(name, done, total))?;
     drop(bar);
     output::emit(&report, config)?;
-    Ok(exit_code(&report.gaps, report.findings.iter().any(|finding| finding.level >= config.fail_on)))
+    Ok(exit_code(&report.unchecked, report.findings.iter().any(|finding| finding.level >= config.fail_on)))
 }

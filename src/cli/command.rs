@@ -2,8 +2,8 @@
 
 use super::output::print_error;
 use crate::config::{Config, Format, Options};
-use crate::support::document::Mistake;
-use crate::support::gaps::Gaps;
+use crate::support::document::UsageError;
+use crate::support::unchecked::Unchecked;
 
 pub const CLEAN: u8 = 0;
 pub const FINDINGS: u8 = 1;
@@ -14,12 +14,12 @@ pub trait Command {
     fn options(&self) -> Option<&Options>;
 
     /// `flags` are those before its name, and then its own. Gives the exit code.
-    fn run(&self, flags: &[Options]) -> Result<u8, Mistake>;
+    fn run(&self, flags: &[Options]) -> Result<u8, UsageError>;
 }
 
-pub fn exit_code(gaps: &Gaps, has_failed: bool) -> u8 {
+pub fn exit_code(unchecked: &Unchecked, has_failed: bool) -> u8 {
     match has_failed {
-        _ if !gaps.unreadable.is_empty() => NOT_CHECKED,
+        _ if !unchecked.unreadable.is_empty() => NOT_CHECKED,
         true => FINDINGS,
         false => CLEAN,
     }
@@ -42,7 +42,7 @@ pub fn note_unheeded_flags(command: &str, flags: &[Options]) {
     }
 }
 
-pub fn start_threads(config: &Config) -> Result<(), Mistake> {
+pub fn start_threads(config: &Config) -> Result<(), UsageError> {
     /// More threads add memory and little speed, since the largest member bounds the time.
     const DEFAULT_JOBS: usize = 16;
     const MOST_JOBS: usize = 256;

@@ -8,7 +8,7 @@ use super::check::run_with;
 use super::command::Command;
 use crate::check;
 use crate::config::{Config, Options};
-use crate::support::document::Mistake;
+use crate::support::document::UsageError;
 
 /// Say what has changed since an earlier release, and fail only on what is worse or new
 #[derive(Args)]
@@ -30,7 +30,7 @@ impl Command for Diff {
         Some(&self.options)
     }
 
-    fn run(&self, flags: &[Options]) -> Result<u8, Mistake> {
+    fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let (config, old) =
             (Config::load(flags)?, [std::slice::from_ref(&self.old), &self.further_old].concat());
         run_with(

@@ -10,7 +10,7 @@ use crate::check;
 use crate::config::{Config, Options};
 use crate::input::environment::Environment;
 use crate::model::expect::Expectations;
-use crate::support::document::Mistake;
+use crate::support::document::UsageError;
 
 /// Say why an environment, or a set of wheels, is broken
 #[derive(Args)]
@@ -28,7 +28,7 @@ impl Command for Doctor {
         Some(&self.options)
     }
 
-    fn run(&self, flags: &[Options]) -> Result<u8, Mistake> {
+    fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         refuse_idle_flags(flags)?;
         let mut paths = self.paths.clone();
         if paths.is_empty() {
@@ -44,7 +44,7 @@ impl Command for Doctor {
 }
 
 /// They would seem to have been checked. The same keys in a config are there for the project's own wheels.
-fn refuse_idle_flags(flags: &[Options]) -> Result<(), Mistake> {
+fn refuse_idle_flags(flags: &[Options]) -> Result<(), UsageError> {
     for group in flags {
         let release =
             Expectations { cuda_arch: Vec::new(), cuda_driver: None, ..group.scoped.expect.clone() };

@@ -6,7 +6,7 @@ use super::command::{CLEAN, Command, note_unheeded_flags};
 use super::output::print;
 use crate::config::{Config, Options};
 use crate::rule::Rule;
-use crate::support::document::Mistake;
+use crate::support::document::UsageError;
 
 /// Print a rule's manual
 #[derive(Args)]
@@ -21,10 +21,10 @@ impl Command for Explain {
         Some(&self.options)
     }
 
-    fn run(&self, flags: &[Options]) -> Result<u8, Mistake> {
+    fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let config = Config::load(flags)?;
         note_unheeded_flags("explain", flags);
-        print(&page(config.rules.find(&self.id, Mistake::from)?)).map(|()| CLEAN)
+        print(&page(config.rules.find(&self.id, UsageError::from)?)).map(|()| CLEAN)
     }
 }
 

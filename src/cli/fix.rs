@@ -7,8 +7,8 @@ use clap::Args;
 use super::check::run_with;
 use super::command::Command;
 use crate::config::{Config, Options};
-use crate::fix::{Destination, Request, fix};
-use crate::support::document::Mistake;
+use crate::fix::{Destination, FixOptions, fix};
+use crate::support::document::UsageError;
 
 /// Write repaired copies of wheels, ELF files or folders, and check those
 #[derive(Args)]
@@ -34,13 +34,13 @@ impl Command for Fix {
         Some(&self.options)
     }
 
-    fn run(&self, flags: &[Options]) -> Result<u8, Mistake> {
+    fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let destination =
             if self.dry_run { Destination::Nowhere } else { Destination::Folder(self.wheel_dir.clone()) };
-        run(&self.paths, &Request { destination, with_unsafe: self.unsafe_fixes }, &Config::load(flags)?)
+        run(&self.paths, &FixOptions { destination, with_unsafe: self.unsafe_fixes }, &Config::load(flags)?)
     }
 }
 
-pub fn run(paths: &[PathBuf], request: &Request, config: &Config) -> Result<u8, Mistake> {
+pub fn run(paths: &[PathBuf], request: &FixOptions, config: &Config) -> Result<u8, UsageError> {
     run_with(|progress| fix(paths, request, config, progress), paths, config)
 }

@@ -11,8 +11,8 @@ use crate::config::Options;
 use crate::report::pretty;
 use crate::rule::RuleSet;
 use crate::rule::syntax::RuleFile;
-use crate::support::document::Mistake;
-use crate::table::{Scope, TABLES};
+use crate::support::document::UsageError;
+use crate::table::{TABLES, TableScope};
 
 /// Print shell completions, the man page, a JSON Schema or a reference page
 #[derive(Args)]
@@ -33,12 +33,12 @@ enum Generated {
 }
 
 impl Generate {
-    pub fn print(&self, command_line: clap::Command) -> Result<u8, Mistake> {
+    pub fn print(&self, command_line: clap::Command) -> Result<u8, UsageError> {
         print(&generate(self.what, command_line)?).map(|()| CLEAN)
     }
 }
 
-fn generate(what: Generated, mut command_line: clap::Command) -> Result<String, Mistake> {
+fn generate(what: Generated, mut command_line: clap::Command) -> Result<String, UsageError> {
     let mut bytes = Vec::new();
     let mut completions =
         |shell: Shell| clap_complete::generate(shell, &mut command_line, "elfcheck", &mut bytes);
@@ -79,7 +79,7 @@ fn table_reference() -> String {
          These are what [a rule](writing-rules.md) can query, and what `elfcheck inspect` prints.\n",
     );
     for table in &*TABLES {
-        let scope = if table.scope == Scope::File { "a file" } else { "the input" };
+        let scope = if table.scope == TableScope::File { "a file" } else { "the input" };
         text += &format!(
             "\n## {}\n\n{} Rows belong to {scope}.\n\n| Column | Type | Meaning |\n|---|---|---|\n",
             table.name, table.about

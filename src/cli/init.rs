@@ -10,7 +10,7 @@ use super::command::{CLEAN, Command, note_unheeded_flags, start_threads};
 use super::output::{ProgressBar, print, print_error};
 use crate::config::{Config, Options};
 use crate::model::finding::Level;
-use crate::support::document::Mistake;
+use crate::support::document::UsageError;
 use crate::support::text::counted;
 use crate::{check, report};
 
@@ -31,7 +31,7 @@ impl Command for Init {
         Some(&self.options)
     }
 
-    fn run(&self, flags: &[Options]) -> Result<u8, Mistake> {
+    fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let config = Config::load(flags)?;
         note_unheeded_flags("init", flags);
         let taken = Path::new(CONFIG).symlink_metadata().ok().map(|_| CONFIG.into());
@@ -51,8 +51,8 @@ impl Command for Init {
         let bar = ProgressBar::new();
         let progress = |name: &str, done, total| bar.show(name, done, total);
         let survey = check::survey(&paths, &config, &progress);
-        if !survey.gaps.unreadable.is_empty() || survey.majors.is_empty() {
-            print_error(&report::notes(&survey.gaps));
+        if !survey.unchecked.unreadable.is_empty() || survey.majors.is_empty() {
+            print_error(&report::notes(&survey.unchecked));
             return Err(String::from(
                 "no config was written: some input could not be read, or none has an ELF file",
             )
@@ -80,7 +80,7 @@ impl Command for Init {
 }
 
 impl Init {
-    fn inputs(&self) -> Result<Vec<PathBuf>, Mistake> {
+    fn inputs(&self) -> Result<Vec<PathBuf>, UsageError> {
         if !self.paths.is_empty() {
             return Ok(self.paths.clone());
         }

@@ -9,11 +9,11 @@ use super::output::{ProgressBar, print};
 use crate::check::{self, inspect};
 use crate::config::{Config, Format, Options};
 use crate::model::{Depth, Reading, for_each_input};
-use crate::neighbours::Neighbourhood;
+use crate::neighbours::ResolvedEnv;
 use crate::report;
-use crate::supply::Subject;
-use crate::support::document::Mistake;
-use crate::support::gaps::Gaps;
+use crate::supply::DistView;
+use crate::support::document::UsageError;
+use crate::support::unchecked::Unchecked;
 
 /// Print the facts that rules see, with no verdict
 #[derive(Args)]
@@ -32,7 +32,7 @@ impl Command for Inspect {
         Some(&self.options)
     }
 
-    fn run(&self, flags: &[Options]) -> Result<u8, Mistake> {
+    fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let config = Config::load(flags)?;
         note_unheeded_flags("inspect", flags);
         start_threads(&config)?;
@@ -40,26 +40,28 @@ impl Command for Inspect {
         let progress = |name: &str, done, total| bar.show(name, done, total);
         let reading =
             Reading { depth: Depth::Whole, limits: &config.limits, sought: &[], progress: &progress };
-        let mut gaps = Gaps::default();
-        let neighbours = check::neighbours(&config, &reading, &mut gaps);
+        let mut unchecked = Unchecked::default();
+        let neighbours = check::neighbours(&config, &reading, &mut unchecked);
         let (mut objects, mut texts) = (Vec::new(), Vec::new());
-        for_each_input(&self.paths, &reading, &mut gaps, |distribution, gaps| {
-            let (links, id) = check::link(distribution, &config);
-            let subject = Subject { links: &links, id };
+        for_each_input(&self.paths, &reading, &mut unchecked, |distribution, unchecked| {
+            let (graph, id) = check::link(distribution, &config);
+            let subject = DistView { graph: &graph, id };
             match config.format {
                 Format::Json => {
-                    let all = neighbours.as_ref().map(|others| check::settle(subject, others, &config, gaps));
-                    let resident = all.as_ref().and_then(Neighbourhood::checked_resident);
-                    objects.push(inspect::json(subject, resident, self.symbols));
+                    let all = neighbours
+                        .as_ref()
+                        .map(|others| check::resolve_with_neighbours(subject, others, &config, unchecked));
+                    let installed = all.as_ref().and_then(ResolvedEnv::checked_dist);
+                    objects.push(inspect::json(subject, installed, self.symbols));
                 }
                 _ => texts.push(inspect::text(subject, self.symbols)),
             }
         });
         drop(bar);
         print(&match config.format {
-            Format::Json => report::inputs_json(&objects, &gaps),
-            _ => texts.join("\n") + &report::notes(&gaps),
+            Format::Json => report::inputs_json(&objects, &unchecked),
+            _ => texts.join("\n") + &report::notes(&unchecked),
         })?;
-        Ok(exit_code(&gaps, false))
+        Ok(exit_code(&unchecked, false))
     }
 }

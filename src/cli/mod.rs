@@ -22,11 +22,11 @@ use std::process::ExitCode;
 
 use crate::config::{Config, Options};
 use crate::probe;
-use crate::support::document::Mistake;
+use crate::support::document::UsageError;
 use crate::support::text::printable;
 use args::{Arguments, Subcommand};
 use command::{Command, NOT_CHECKED};
-use output::{print_error, print_mistake};
+use output::{print_error, print_usage_error};
 
 /// Runs the `elfcheck` command with this process's arguments.
 pub fn main() -> ExitCode {
@@ -51,13 +51,13 @@ pub fn main() -> ExitCode {
     let Arguments { paths, options, command } = arguments;
     let command = command.as_ref().map(Subcommand::command);
     let flags: Vec<_> = [options].into_iter().chain(command.and_then(Command::options).cloned()).collect();
-    ExitCode::from(run(&paths, &flags, command).unwrap_or_else(|mistake| {
-        print_mistake(&mistake, &flags);
+    ExitCode::from(run(&paths, &flags, command).unwrap_or_else(|usage_error| {
+        print_usage_error(&usage_error, &flags);
         NOT_CHECKED
     }))
 }
 
-fn run(paths: &[PathBuf], flags: &[Options], command: Option<&dyn Command>) -> Result<u8, Mistake> {
+fn run(paths: &[PathBuf], flags: &[Options], command: Option<&dyn Command>) -> Result<u8, UsageError> {
     match (command, paths.first()) {
         (None, _) => check::run(paths, &Config::load(flags)?),
         (Some(command), None) => command.run(flags),

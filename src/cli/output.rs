@@ -11,7 +11,7 @@ use crate::check::Report;
 use crate::config::{Color, Config, Format, Options};
 use crate::input::ELF_MAGIC;
 use crate::report;
-use crate::support::document::Mistake;
+use crate::support::document::UsageError;
 use crate::support::pattern::file_name;
 use crate::support::source::{DiskFile, Source};
 use crate::support::text::printable;
@@ -23,7 +23,7 @@ fn use_color(choice: Color, stream: &impl IsTerminal) -> bool {
 }
 
 /// A reader that has gone away, as `head` does, is no error and leaves the verdict alone.
-pub fn print(text: &str) -> Result<(), Mistake> {
+pub fn print(text: &str) -> Result<(), UsageError> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -37,13 +37,13 @@ pub fn print_error(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
-pub fn print_mistake(mistake: &Mistake, flags: &[Options]) {
+pub fn print_usage_error(usage_error: &UsageError, flags: &[Options]) {
     let choice = flags.iter().rev().find_map(|group| group.color).unwrap_or_default();
-    print_error(&report::mistake(mistake, use_color(choice, &io::stderr())));
+    print_error(&report::usage_error(usage_error, use_color(choice, &io::stderr())));
 }
 
 /// Refuses an `--output` that would replace an input, the config, or any wheel or ELF file.
-pub fn protect_inputs(paths: &[PathBuf], config: &Config) -> Result<(), Mistake> {
+pub fn protect_inputs(paths: &[PathBuf], config: &Config) -> Result<(), UsageError> {
     for target in config.outputs.iter().map(|output| &output.path).filter(|path| path.is_file()) {
         let head = DiskFile::open(target).and_then(|file| file.read_up_to(0, 4)).unwrap_or_default();
         let is_named = paths
@@ -59,9 +59,9 @@ pub fn protect_inputs(paths: &[PathBuf], config: &Config) -> Result<(), Mistake>
     Ok(())
 }
 
-pub fn emit(report: &Report, config: &Config) -> Result<(), Mistake> {
+pub fn emit(report: &Report, config: &Config) -> Result<(), UsageError> {
     let failed =
-        |path: &Path, error: io::Error| Mistake::from(format!("cannot write {}: {error}", path.display()));
+        |path: &Path, error: io::Error| UsageError::from(format!("cannot write {}: {error}", path.display()));
     let printed = print(&report::render(report, config.format, use_color(config.color, &io::stdout())));
     for output in &config.outputs {
         let folder = output.path.parent().map_or(Ok(()), fs::create_dir_all);

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 
 use crate::elf;
-use crate::support::document::Mistake;
+use crate::support::document::UsageError;
 use crate::support::limits::Limits;
 use crate::support::pattern::{Pattern, file_name};
 use crate::support::source::DiskFile;
@@ -31,7 +31,7 @@ pub enum Outcome {
 
 impl Repair {
     /// Follows argparse: a long option may be cut short, and a value may be attached.
-    pub fn parse(arguments: Vec<OsString>) -> Result<Self, Mistake> {
+    pub fn parse(arguments: Vec<OsString>) -> Result<Self, UsageError> {
         let is_verbosity =
             |word: &&OsString| word.as_bytes().starts_with(b"-v") || word.as_bytes().starts_with(b"--verb");
         let mut words = arguments.iter().skip_while(is_verbosity).map(|word| word.as_bytes());
@@ -58,7 +58,7 @@ impl Repair {
         Ok(Self { arguments, folder, excluded, not_located: None })
     }
 
-    pub fn run(&mut self) -> Result<Outcome, Mistake> {
+    pub fn run(&mut self) -> Result<Outcome, UsageError> {
         let before = self.wheels();
         let status = self.follow().map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => {

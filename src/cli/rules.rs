@@ -8,7 +8,7 @@ use super::output::print;
 use crate::config::{Config, Format, Options};
 use crate::report;
 use crate::rule::Rule;
-use crate::support::document::Mistake;
+use crate::support::document::UsageError;
 use crate::support::text::printable;
 
 /// List the rules
@@ -23,7 +23,7 @@ impl Command for Rules {
         Some(&self.options)
     }
 
-    fn run(&self, flags: &[Options]) -> Result<u8, Mistake> {
+    fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let config = Config::load(flags)?;
         note_unheeded_flags("rules", flags);
         let rules = &config.rules.rules;

@@ -7,7 +7,7 @@ use clap::Args;
 use super::command::{Command, exit_code, note_unheeded_flags, start_threads};
 use super::output::{ProgressBar, print};
 use crate::config::{Config, Format, Options};
-use crate::support::document::Mistake;
+use crate::support::document::UsageError;
 use crate::{check, report};
 
 /// Print what each input needs, runs on and weighs, with no verdict
@@ -24,24 +24,25 @@ impl Command for Summary {
         Some(&self.options)
     }
 
-    fn run(&self, flags: &[Options]) -> Result<u8, Mistake> {
+    fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let config = Config::load(flags)?;
         note_unheeded_flags("summary", flags);
         start_threads(&config)?;
         let bar = ProgressBar::new();
-        let (summaries, gaps) =
+        let (summaries, unchecked) =
             check::summarise(&self.paths, &config, &|name, done, total| bar.show(name, done, total));
         drop(bar);
         print(&match config.format {
-            Format::Json => report::inputs_json(&summaries, &gaps),
+            Format::Json => report::inputs_json(&summaries, &unchecked),
             Format::Markdown => {
                 String::from_iter(summaries.iter().map(report::summary_markdown))
-                    + &report::markdown_notes(&gaps)
+                    + &report::markdown_notes(&unchecked)
             }
             _ => {
-                Vec::from_iter(summaries.iter().map(report::summary_text)).join("\n") + &report::notes(&gaps)
+                Vec::from_iter(summaries.iter().map(report::summary_text)).join("\n")
+                    + &report::notes(&unchecked)
             }
         })?;
-        Ok(exit_code(&gaps, false))
+        Ok(exit_code(&unchecked, false))
     }
 }

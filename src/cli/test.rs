@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::command::{CLEAN, Command, FINDINGS, NOT_CHECKED, note_unheeded_flags};
-use super::output::{print, print_mistake};
+use super::output::{print, print_usage_error};
 use crate::config::Options;
 use crate::rule::{Case, Rule, load_with_cases, read_rules};
-use crate::support::document::{Document, Mistake};
+use crate::support::document::{Document, UsageError};
 use crate::support::text::{counted, printable};
 
 /// Run the test cases in rule files
@@ -25,15 +25,15 @@ impl Command for Test {
         Some(&self.options)
     }
 
-    fn run(&self, flags: &[Options]) -> Result<u8, Mistake> {
+    fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         note_unheeded_flags("test", flags);
         let documents = self.paths.iter().map(|path| read_rules(path)).collect::<Result<Vec<_>, _>>()?;
         let (mut passed, mut failed, mut exit) = (0, 0, CLEAN);
         for document in documents.iter().flatten() {
             let (rule, cases) = match load_testable(document) {
                 Ok(loaded) => loaded,
-                Err(mistake) => {
-                    print_mistake(&mistake, flags);
+                Err(usage_error) => {
+                    print_usage_error(&usage_error, flags);
                     exit = NOT_CHECKED;
                     continue;
                 }
@@ -53,7 +53,7 @@ impl Command for Test {
     }
 }
 
-fn load_testable(document: &Document) -> Result<(Rule, Vec<Case>), Mistake> {
+fn load_testable(document: &Document) -> Result<(Rule, Vec<Case>), UsageError> {
     let (rule, cases) = load_with_cases(document)?;
     if cases.is_empty() {
         return Err(format!("{} has no [[case]], so there is nothing to test", document.name).into());

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::options::Options;
-use crate::support::document::{Document, Mistake, Section};
+use crate::support::document::{Document, Section, UsageError};
 
 pub struct ConfigFile {
     pub path: PathBuf,
@@ -16,7 +16,7 @@ pub struct ConfigFile {
 }
 
 /// The nearest config, from the working directory upward. `elfcheck.toml` wins within a folder.
-pub fn discover() -> Result<Option<ConfigFile>, Mistake> {
+pub fn discover() -> Result<Option<ConfigFile>, UsageError> {
     let start =
         std::env::current_dir().map_err(|error| format!("cannot find the working directory: {error}"))?;
     let candidates = start
@@ -30,11 +30,11 @@ pub fn discover() -> Result<Option<ConfigFile>, Mistake> {
     Ok(None)
 }
 
-pub fn named(path: &Path) -> Result<ConfigFile, Mistake> {
+pub fn named(path: &Path) -> Result<ConfigFile, UsageError> {
     read(path)?.ok_or_else(|| format!("{} has no [tool.elfcheck] table", path.display()).into())
 }
 
-fn read(path: &Path) -> Result<Option<ConfigFile>, Mistake> {
+fn read(path: &Path) -> Result<Option<ConfigFile>, UsageError> {
     let document = Document::read(path)?;
     let is_project = path.ends_with("pyproject.toml");
     // Mistakes in a pyproject.toml that never mentions elfcheck are some other tool's to report.

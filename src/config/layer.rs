@@ -10,7 +10,7 @@ use crate::model::finding::{Finding, Level};
 use crate::model::value::Value;
 use crate::rule::node;
 use crate::rule::{Rule, RuleSet};
-use crate::support::document::{Document, Mistake};
+use crate::support::document::{Document, UsageError};
 use crate::support::pattern::Pattern;
 
 pub struct Layer {
@@ -41,9 +41,9 @@ impl Layer {
         choices: &Scoped,
         rules: &RuleSet,
         source: Option<(&Document, usize)>,
-    ) -> Result<Self, Mistake> {
+    ) -> Result<Self, UsageError> {
         let locate = |id: &str, message: String| match source {
-            Some((document, start)) => document.mistake_at_word(start, id, message),
+            Some((document, start)) => document.error_at_word(start, id, message),
             None => message.into(),
         };
         for id in
@@ -63,8 +63,9 @@ impl Layer {
                     .iter()
                     .map(|rule| &rule.id)
                     .find(|known| known.replace('_', "-") == *id.get_ref());
-                let rule = rules
-                    .find(written.unwrap_or(id.get_ref()), |message| document.mistake(id.span(), message))?;
+                let rule = rules.find(written.unwrap_or(id.get_ref()), |message| {
+                    document.usage_error(id.span(), message)
+                })?;
                 let values = rule.read_params(document, values)?;
                 params.extend(values.into_iter().map(|(index, value)| (rule.id.clone(), index, value)));
             }

@@ -14,7 +14,7 @@ use std::time::Duration;
 use crate::model::finding::Level;
 use crate::probe;
 use crate::rule::RuleSet;
-use crate::support::document::Mistake;
+use crate::support::document::UsageError;
 use crate::support::limits::Limits;
 use glob_index::GlobIndex;
 pub use layer::{Layer, Settings};
@@ -42,7 +42,7 @@ pub struct Config {
 
 impl Config {
     /// `flags` are the groups of the command line, in order: those before a subcommand, then those after.
-    pub fn load(flags: &[Options]) -> Result<Self, Mistake> {
+    pub fn load(flags: &[Options]) -> Result<Self, UsageError> {
         let file = match flags.iter().rev().find_map(|group| group.config.as_ref()) {
             Some(path) => Some(discover::named(path)?),
             None if flags.iter().any(|group| group.isolated) => None,
@@ -60,13 +60,13 @@ impl Config {
         {
             layers.push(Layer::new(&options.scoped, &rules, Some((document, *start)))?);
             for (recipe, &start) in options.recipes.iter().zip(recipe_starts) {
-                if let Some((key, fault)) = recipe.mistake() {
-                    return Err(document.mistake_at_word(start, key, fault.into()));
+                if let Some((key, fault)) = recipe.usage_error() {
+                    return Err(document.error_at_word(start, key, fault.into()));
                 }
             }
             for (overriding, &start) in options.overrides.iter().zip(override_starts) {
                 if overriding.wheel.is_none() && overriding.file.is_none() {
-                    return Err(document.mistake_at_word(
+                    return Err(document.error_at_word(
                         start,
                         "override",
                         "an override needs `wheel` or `file`".into(),
@@ -156,7 +156,7 @@ impl Config {
     }
 }
 
-fn probe_settings(groups: &Groups, flags: &[Options]) -> Result<Option<probe::Settings>, Mistake> {
+fn probe_settings(groups: &Groups, flags: &[Options]) -> Result<Option<probe::Settings>, UsageError> {
     if !flags.iter().any(|group| group.probe) {
         // Without this, `--python` alone would pass a wheel that the user believes was probed.
         let is_idle = flags.iter().any(|group| group.python.is_some() || group.probe_backend.is_some());

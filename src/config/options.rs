@@ -16,7 +16,7 @@ use crate::model::expect::Expectations;
 use crate::model::finding::Level;
 use crate::probe::{Backend, Recipe};
 use crate::rule::node::Node;
-use crate::support::document::{FormatVersion, Many, Mistake, Section, many};
+use crate::support::document::{FormatVersion, Many, Section, UsageError, many};
 use crate::support::pattern::Pattern;
 
 /// The options that can differ by wheel or file.
@@ -188,7 +188,7 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn read(mut section: Section) -> Result<Self, Mistake> {
+    pub fn read(mut section: Section) -> Result<Self, UsageError> {
         let mut overrides = Vec::new();
         for mut section in section.take_sections("override")? {
             overrides.push(Override { scoped: Scoped::take(&mut section)?, ..section.take()? });
@@ -201,7 +201,7 @@ impl Options {
 }
 
 impl Scoped {
-    fn take(section: &mut Section) -> Result<Self, Mistake> {
+    fn take(section: &mut Section) -> Result<Self, UsageError> {
         Ok(Self { expect: section.take()?, ..section.take()? })
     }
 }

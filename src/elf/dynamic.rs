@@ -8,7 +8,7 @@ use object::read::elf::{Dyn, FileHeader};
 
 use super::defect::{Defect, DefectKind};
 use super::image::{Image, records, string_at, text};
-use crate::support::error::{Obstacle, ReadResult};
+use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::limits::{ALL_NAMES_SIZE, DYNAMIC_ENTRIES, NAME_SIZE};
 
 pub struct Dynamic {
@@ -65,7 +65,7 @@ impl Dynamic {
                 return Ok(None);
             }
             if entries.len() > DYNAMIC_ENTRIES {
-                return Err(Obstacle::PastLimit
+                return Err(ErrorKind::PastLimit
                     .because(format!("the dynamic section is past the limit of {DYNAMIC_ENTRIES} entries")));
             }
         }
@@ -87,12 +87,12 @@ impl Dynamic {
         let scanned = name.map_or(self.strings.len().saturating_sub(offset as usize), <[u8]>::len);
         self.copied.set(self.copied.get() + scanned);
         if self.copied.get() > ALL_NAMES_SIZE {
-            return Err(Obstacle::PastLimit
+            return Err(ErrorKind::PastLimit
                 .because(format!("library and version names are past the limit of {ALL_NAMES_SIZE} bytes")));
         }
         if name.is_some_and(|name| name.len() > NAME_SIZE) {
             return Err(
-                Obstacle::PastLimit.because(format!("{holder} is past the limit of {NAME_SIZE} bytes"))
+                ErrorKind::PastLimit.because(format!("{holder} is past the limit of {NAME_SIZE} bytes"))
             );
         }
         if name.is_none() {

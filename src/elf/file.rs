@@ -15,7 +15,7 @@ use super::sections::{self, Section};
 use super::symbols::{self, SymbolTable};
 use super::versions::{self, VersionNeed};
 use super::{headers, packing, relocations};
-use crate::support::error::{Obstacle, ReadResult};
+use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::limits::{Limits, SEARCH_PATH_ENTRIES};
 use crate::support::pattern::file_name;
 use crate::support::source::Source;
@@ -98,9 +98,9 @@ pub fn read(source: &dyn Source, limits: &Limits, sought: &[String]) -> ReadResu
 pub(super) fn is_64_bit(source: &dyn Source) -> ReadResult<bool> {
     match source.read_up_to(0, 5)?.get(4) {
         Some(class @ (1 | 2)) => Ok(*class == 2),
-        Some(class) => Err(Obstacle::Corrupt
+        Some(class) => Err(ErrorKind::Corrupt
             .because(format!("the ELF header is damaged: class {class} is neither 32 nor 64 bit"))),
-        None => Err(Obstacle::Truncated.because("the ELF file is truncated inside its header")),
+        None => Err(ErrorKind::Truncated.because("the ELF file is truncated inside its header")),
     }
 }
 
@@ -160,7 +160,7 @@ fn read_dynamic<H: FileHeader<Endian = Endianness>>(image: &Image<H>, elf: &mut 
     elf.rpath = dynamic.names("DT_RPATH", elf::DT_RPATH, &mut elf.defects)?.pop();
     elf.runpath = dynamic.names("DT_RUNPATH", elf::DT_RUNPATH, &mut elf.defects)?.pop();
     if elf.rpath.iter().chain(&elf.runpath).any(|list| list.split(':').count() > SEARCH_PATH_ENTRIES) {
-        return Err(Obstacle::PastLimit
+        return Err(ErrorKind::PastLimit
             .because(format!("a search path is past the limit of {SEARCH_PATH_ENTRIES} entries")));
     }
 

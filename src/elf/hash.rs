@@ -5,14 +5,14 @@ use object::{Endianness, U32, U64, elf};
 
 use super::dynamic::Dynamic;
 use super::image::{Image, records};
-use super::relocations::Survey;
+use super::relocations::RelocationSummary;
 use crate::support::error::ReadResult;
 
 /// No dynamic entry gives the number of symbols; the hash tables imply it.
 pub fn symbol_count<H: FileHeader<Endian = Endianness>>(
     image: &Image<H>,
     dynamic: &Dynamic,
-    survey: &Survey,
+    survey: &RelocationSummary,
 ) -> ReadResult<Option<u64>> {
     let endian = image.endian;
     if let Some(address) = dynamic.get(elf::DT_HASH) {

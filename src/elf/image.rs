@@ -9,7 +9,7 @@ use object::read::elf::{FileHeader, ProgramHeader};
 
 use super::defect::{Defect, DefectKind};
 use super::kind::Kind;
-use crate::support::error::{Obstacle, ReadError, ReadResult};
+use crate::support::error::{ErrorKind, ReadError, ReadResult};
 use crate::support::limits::{Limits, enforce};
 use crate::support::source::Source;
 
@@ -48,13 +48,13 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
         let bytes = source.read_up_to(0, size_of::<H>() as u64)?;
         let header = *records::<H>(&bytes).first().ok_or_else(|| truncated("its header"))?;
         let endian = (header.endian().ok().filter(|_| header.is_supported())).ok_or_else(|| {
-            Obstacle::Corrupt.because("the ELF header is damaged: unknown byte order or version")
+            ErrorKind::Corrupt.because("the ELF header is damaged: unknown byte order or version")
         })?;
         let mut image = Self { source, limits, header, endian, segments: Vec::new() };
         let count = u64::from(header.e_phnum(endian));
         let entry_size = size_of::<H::ProgramHeader>();
         if count > 0 && usize::from(header.e_phentsize(endian)) != entry_size {
-            return Err(Obstacle::Corrupt.because("the ELF header is damaged: wrong program header size"));
+            return Err(ErrorKind::Corrupt.because("the ELF header is damaged: wrong program header size"));
         }
         let table = source.read_up_to(header.e_phoff(endian).into(), count * entry_size as u64)?;
         if table.len() as u64 != count * entry_size as u64 {
@@ -235,7 +235,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
 }
 
 pub fn truncated(part: &str) -> ReadError {
-    Obstacle::Truncated.because(format!("the ELF file is truncated inside {part}"))
+    ErrorKind::Truncated.because(format!("the ELF file is truncated inside {part}"))
 }
 
 /// The whole records in `bytes`.

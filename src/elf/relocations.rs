@@ -112,7 +112,7 @@ pub fn for_each<H: FileHeader<Endian = Endianness>>(
 
 /// What all of a file's relocations add up to.
 #[derive(Default)]
-pub struct Survey {
+pub struct RelocationSummary {
     /// The symbols that are looked up, in order and each once.
     pub symbols: Vec<u32>,
     /// Those of them that must lie in static TLS. 0 stands for a variable of the file itself.
@@ -125,8 +125,8 @@ pub fn survey<H: FileHeader<Endian = Endianness>>(
     image: &Image<H>,
     dynamic: &Dynamic,
     defects: &mut Vec<Defect>,
-) -> ReadResult<Survey> {
-    let mut survey = Survey::default();
+) -> ReadResult<RelocationSummary> {
+    let mut survey = RelocationSummary::default();
     if let Some(defect) = table_defect(image, dynamic) {
         defects.push(defect);
         return Ok(survey);

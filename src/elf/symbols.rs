@@ -11,7 +11,7 @@ use super::defect::{Defect, DefectKind};
 use super::dynamic::Dynamic;
 use super::hash;
 use super::image::{Image, records, string_at, text};
-use super::relocations::Survey;
+use super::relocations::RelocationSummary;
 use crate::support::error::ReadResult;
 
 #[derive(Default)]
@@ -126,7 +126,7 @@ pub fn read<H: FileHeader<Endian = Endianness>>(
     image: &Image<H>,
     dynamic: Dynamic,
     versions: HashMap<u16, String>,
-    survey: &Survey,
+    survey: &RelocationSummary,
     defects: &mut Vec<Defect>,
 ) -> ReadResult<SymbolTable> {
     let mut table = SymbolTable { versions, ..SymbolTable::default() };

@@ -9,7 +9,7 @@ use object::{Endianness, elf};
 use super::defect::{Defect, DefectKind};
 use super::dynamic::Dynamic;
 use super::image::{Image, records};
-use crate::support::error::{Obstacle, ReadResult};
+use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::limits::VERSION_ENTRIES;
 
 pub struct VersionNeed {
@@ -41,7 +41,7 @@ impl Chains {
         while let Some(record) = self.bytes.get(offset..).and_then(|rest| records::<T>(rest).first()) {
             self.visited += 1;
             if self.visited > VERSION_ENTRIES {
-                return Err(Obstacle::PastLimit
+                return Err(ErrorKind::PastLimit
                     .because(format!("a version chain is past the limit of {VERSION_ENTRIES} entries")));
             }
             chain.push((offset, *record));
@@ -105,7 +105,7 @@ pub fn strings<H: FileHeader<Endian = Endianness>>(
     dynamic: &Dynamic,
 ) -> ReadResult<VersionStrings> {
     let (endian, mut found) = (image.endian, VersionStrings::default());
-    let broken = || Obstacle::Corrupt.because("a chain of versions leaves its table");
+    let broken = || ErrorKind::Corrupt.because("a chain of versions leaves its table");
     if let Some(address) = dynamic.get(elf::DT_VERNEED) {
         let mut chains = Chains::open(image, address)?;
         for (at, need) in chains

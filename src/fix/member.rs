@@ -12,8 +12,8 @@ use sha2::{Digest, Sha256};
 
 use super::content::{Content, copy, for_each_piece};
 use crate::elf::edit::Patched;
-use crate::input::record_row::spell_digest;
-use crate::input::{Deflated, Seam};
+use crate::input::record_row::encode_digest;
+use crate::input::{Deflated, RestartPoint};
 use crate::support::error::ReadResult;
 use crate::support::interrupt::refuse_if_interrupted;
 use crate::support::source::Source;
@@ -52,11 +52,16 @@ pub fn compress(content: &Content, original: Option<Deflated>, stream: &Path) ->
         stream: stream.into(),
         size,
         crc32: crc.finalize(),
-        digest: format!("sha256={}", spell_digest(sha)),
+        digest: format!("sha256={}", encode_digest(sha)),
     })
 }
 
-fn splice(patched: &Patched, original: &Deflated, seams: &[Seam], output: &mut File) -> ReadResult<()> {
+fn splice(
+    patched: &Patched,
+    original: &Deflated,
+    seams: &[RestartPoint],
+    output: &mut File,
+) -> ReadResult<()> {
     // By their places in `seams`, where one past the last is the end of the stream.
     let mut stretches = Vec::<Range<usize>>::new();
     for patch in &patched.patches {
@@ -70,8 +75,10 @@ fn splice(patched: &Patched, original: &Deflated, seams: &[Seam], output: &mut F
     }
     let mut copied = original.bytes.start;
     for Range { start, end } in stretches {
-        let after =
-            seams.get(end).copied().unwrap_or(Seam { offset: original.bytes.end, position: patched.size() });
+        let after = seams
+            .get(end)
+            .copied()
+            .unwrap_or(RestartPoint { offset: original.bytes.end, position: patched.size() });
         copy(&*original.archive, copied..seams[start].offset, output)?;
         deflate(patched, seams[start].position..after.position, end == seams.len(), output)?;
         copied = after.offset;

@@ -1,8 +1,8 @@
 //! Writes repaired copies of inputs, and checks them. No input is ever written to.
 
 mod content;
+mod fingerprint;
 mod folder;
-mod likeness;
 mod member;
 mod package;
 mod pipeline;
@@ -11,6 +11,6 @@ mod target;
 mod wheel;
 
 #[cfg(fuzzing)]
-pub use likeness::Likeness;
-pub use pipeline::{Request, fix};
+pub use fingerprint::Fingerprint;
+pub use pipeline::{FixOptions, fix};
 pub use target::Destination;

@@ -8,10 +8,10 @@ use std::rc::Rc;
 use rayon::iter::{IntoParallelRefIterator, ParallelIterator};
 
 use super::content::{Content, copy};
-use super::likeness::Likeness;
+use super::fingerprint::Fingerprint;
 use super::member::{Compressed, compress};
 use super::wheel;
-use crate::check::mend::{Edit, edits_offered, mended};
+use crate::check::plan::{Edit, edits_offered, planned_linkages};
 use crate::check::{Change, link};
 use crate::config::Config;
 use crate::elf::Linkage;
@@ -19,10 +19,10 @@ use crate::input::{Entry, Package, Packages};
 use crate::loader::Libc;
 use crate::model::fix::Fix;
 use crate::model::{Distribution, FileId};
-use crate::supply::Subject;
-use crate::support::error::{Obstacle, ReadResult};
-use crate::support::gaps::Gaps;
+use crate::supply::DistView;
+use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::limits::Limits;
+use crate::support::unchecked::Unchecked;
 
 #[derive(Default)]
 pub struct Repairs {
@@ -34,7 +34,7 @@ pub struct Repairs {
 }
 
 struct Edited {
-    likeness: Likeness,
+    fingerprint: Fingerprint,
     /// For a member. A loose file lies whole at its scratch path.
     compressed: Option<Compressed>,
 }
@@ -51,9 +51,9 @@ impl Repairs {
     ) -> ReadResult<()> {
         let mut distribution = Rc::new(distribution);
         if let Some(reason) = out_of_reach(&distribution.package, input)? {
-            let (links, id) = link(distribution.clone(), config);
+            let (graph, id) = link(distribution.clone(), config);
             let (name, offered) =
-                (&distribution.package.name, edits_offered(Subject { links: &links, id }, config));
+                (&distribution.package.name, edits_offered(DistView { graph: &graph, id }, config));
             self.notices.extend(offered.first().map(|_| format!("{name} was left as it is: {reason}")));
             return Ok(());
         }
@@ -65,13 +65,13 @@ impl Repairs {
                 failures.get(file).is_none_or(|count| *count == 1 && matches!(fix, Fix::DropEntry(_)))
             };
             let (linkages, mut edited) =
-                (mended(&mut distribution, &is_possible, with_unsafe, config), Vec::new());
+                (planned_linkages(&mut distribution, &is_possible, with_unsafe, config), Vec::new());
             for (file, result) in
                 linkages.keys().zip(edit_all(&distribution, &linkages, input, scratch, &config.limits))
             {
                 match result {
                     Ok(done) => edited.push(done),
-                    Err(error) if error.kind == Obstacle::Io => return Err(error),
+                    Err(error) if error.kind == ErrorKind::Io => return Err(error),
                     Err(error) => {
                         let (name, path) =
                             (&distribution.package.name, &distribution.files[file.index()].path);
@@ -102,19 +102,19 @@ impl Repairs {
         scratch: &Path,
         limits: &Limits,
     ) -> ReadResult<()> {
-        let (package, mut members, mut likenesses) = (&distribution.package, Vec::new(), HashMap::new());
-        for ((file, entry), Edited { likeness, compressed }) in
+        let (package, mut members, mut fingerprints) = (&distribution.package, Vec::new(), HashMap::new());
+        for ((file, entry), Edited { fingerprint, compressed }) in
             linkages.keys().zip(entries_of(distribution, linkages)).zip(edited)
         {
             self.replacements
                 .extend(entry.disk_path().map(|path| (path.into(), scratch.join(file.index().to_string()))));
             members.extend(compressed.map(|member| (entry, member)));
-            likenesses.insert(&entry.path, likeness);
+            fingerprints.insert(&entry.path, fingerprint);
         }
         if !members.is_empty() {
             let output = scratch.join("copy.zip");
             wheel::write(package, members, &output)?;
-            confirm_wheel(package, &likenesses, &output, limits)?;
+            confirm_wheel(package, &fingerprints, &output, limits)?;
             self.replacements.insert(package.location.clone(), output);
         }
         Ok(())
@@ -155,7 +155,7 @@ fn edit_all(
     let work = Vec::from_iter(linkages.iter().zip(entries_of(distribution, linkages)));
     let edit_one = |((file, after), entry): &((&FileId, &Linkage), &Entry)| {
         if entry.disk_path().map_or(Ok(false), |path| is_behind_a_link(path, input))? {
-            return Err(Obstacle::Unsupported.because(BEHIND_A_LINK));
+            return Err(ErrorKind::Unsupported.because(BEHIND_A_LINK));
         }
         let before = distribution.files[file.index()].elf.linkage();
         edit(entry, &before, after, &scratch.join(file.index().to_string()), limits)
@@ -171,9 +171,9 @@ fn edit(
     limits: &Limits,
 ) -> ReadResult<Edited> {
     let original = entry.open()?;
-    let likeness = Likeness::expected(&*original, after, limits)?;
+    let fingerprint = Fingerprint::expected(&*original, after, limits)?;
     let content = Content::edited(original, before, after, limits, &scratch.with_extension("rebuilt"))?;
-    likeness.confirm(content.source(), limits)?;
+    fingerprint.confirm(content.source(), limits)?;
     let compressed = match entry.disk_path() {
         Some(_) => {
             copy(content.source(), 0..content.source().size(), &mut File::create(scratch)?).map(|()| None)?
@@ -181,25 +181,25 @@ fn edit(
         None => Some(compress(&content, entry.deflated()?, scratch)?),
     };
     let _ = fs::remove_file(scratch.with_extension("rebuilt"));
-    Ok(Edited { likeness, compressed })
+    Ok(Edited { fingerprint, compressed })
 }
 
 /// Reads the written wheel back: it has the same members, and the edited ones inflate to what was meant.
 fn confirm_wheel(
     original: &Package,
-    edited: &HashMap<&String, Likeness>,
+    edited: &HashMap<&String, Fingerprint>,
     copy: &Path,
     limits: &Limits,
 ) -> ReadResult<()> {
     let paths =
         |package: &Package| BTreeSet::from_iter(package.entries.iter().map(|entry| entry.path.clone()));
-    let (mut packages, mut gaps) = (Packages::under(copy, limits), Gaps::default());
+    let (mut packages, mut unchecked) = (Packages::under(copy, limits), Unchecked::default());
     let copy =
-        std::iter::from_fn(|| packages.next(&mut gaps)).find(|package| !package.is_inside_an_archive());
+        std::iter::from_fn(|| packages.next(&mut unchecked)).find(|package| !package.is_inside_an_archive());
     let copy = copy
         .filter(|copy| paths(copy) == paths(original))
-        .ok_or_else(|| Obstacle::Corrupt.because("its copy has other members"))?;
+        .ok_or_else(|| ErrorKind::Corrupt.because("its copy has other members"))?;
     copy.entries.par_iter().try_for_each(|entry| {
-        edited.get(&entry.path).map_or(Ok(()), |likeness| likeness.confirm(&*entry.open()?, limits))
+        edited.get(&entry.path).map_or(Ok(()), |fingerprint| fingerprint.confirm(&*entry.open()?, limits))
     })
 }

@@ -10,22 +10,22 @@ use super::target::{Destination, name_of, protect_copies, targets};
 use crate::check::{self, Repaired, Report};
 use crate::config::Config;
 use crate::model::{Depth, Progress, Reading, for_each_input};
-use crate::support::document::Mistake;
-use crate::support::error::{Obstacle, ReadResult};
-use crate::support::gaps::Gaps;
+use crate::support::document::UsageError;
+use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::interrupt::{Deferral, refuse_if_interrupted};
+use crate::support::unchecked::Unchecked;
 
-pub struct Request {
+pub struct FixOptions {
     pub destination: Destination,
     pub with_unsafe: bool,
 }
 
 pub fn fix(
     paths: &[PathBuf],
-    request: &Request,
+    request: &FixOptions,
     config: &Config,
     progress: &Progress,
-) -> Result<Report, Mistake> {
+) -> Result<Report, UsageError> {
     let mut seen = HashSet::new();
     let inputs = Vec::from_iter(paths.iter().filter(|path| seen.insert(*path)));
     // Dropped in the reverse order: the trial copies go before a signal takes effect.
@@ -47,11 +47,11 @@ pub fn fix(
     protect_copies(&targets, &Vec::from_iter(config.outputs.iter().map(|output| &*output.path)))?;
     let reading =
         Reading { depth: Depth::Whole, limits: &config.limits, sought: &config.sought_symbols(), progress };
-    let (mut gaps, mut copies, mut written, mut notices) =
-        (Gaps::default(), Vec::new(), Vec::new(), Vec::new());
+    let (mut unchecked, mut copies, mut written, mut notices) =
+        (Unchecked::default(), Vec::new(), Vec::new(), Vec::new());
     for (input, target) in inputs.into_iter().zip(targets) {
         let name = input.to_string_lossy();
-        match write_copy(input, &target, request.with_unsafe, &reading, config, &mut gaps) {
+        match write_copy(input, &target, request.with_unsafe, &reading, config, &mut unchecked) {
             Ok(repairs) => {
                 copies.push(Repaired {
                     input: name.into(),
@@ -62,7 +62,7 @@ pub fn fix(
                 written.push(target);
             }
             Err(error) => {
-                gaps.refuse(&name, None, error.kind.because(format!("no copy was written: {error}")))
+                unchecked.refuse(&name, None, error.kind.because(format!("no copy was written: {error}")))
             }
         }
     }
@@ -76,7 +76,7 @@ pub fn fix(
             finding.help.fix.clear();
         }
     }
-    report.gaps.unreadable.splice(0..0, gaps.unreadable);
+    report.unchecked.unreadable.splice(0..0, unchecked.unreadable);
     report.notices.extend(notices);
     Ok(Report { copies, ..report })
 }
@@ -87,7 +87,7 @@ fn write_copy(
     with_unsafe: bool,
     reading: &Reading,
     config: &Config,
-    gaps: &mut Gaps,
+    unchecked: &mut Unchecked,
 ) -> ReadResult<Repairs> {
     let _signals = Deferral::start();
     refuse_if_interrupted()?;
@@ -95,8 +95,8 @@ fn write_copy(
     let scratch = fs::create_dir_all(folder)
         .and_then(|()| tempfile::Builder::new().prefix(".elfcheck-").tempdir_in(folder));
     let scratch = scratch
-        .map_err(|error| Obstacle::Io.because(format!("cannot write to {}: {error}", folder.display())))?;
-    let (mut repairs, mut own, mut outcome) = (Repairs::default(), Gaps::default(), ReadResult::Ok(()));
+        .map_err(|error| ErrorKind::Io.because(format!("cannot write to {}: {error}", folder.display())))?;
+    let (mut repairs, mut own, mut outcome) = (Repairs::default(), Unchecked::default(), ReadResult::Ok(()));
     let mut repair = |distribution| {
         let room = tempfile::tempdir_in(scratch.path())?.keep();
         repairs.add(distribution, input, with_unsafe, &room, config)
@@ -109,7 +109,7 @@ fn write_copy(
     outcome?;
     if let Some(first) = own.unreadable.first() {
         let error = first.kind.because("what cannot be read cannot be repaired safely");
-        gaps.unreadable.extend(own.unreadable);
+        unchecked.unreadable.extend(own.unreadable);
         return Err(error);
     }
     let copy = scratch.path().join("copy");

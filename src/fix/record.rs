@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::member::Compressed;
 use crate::input::record_row::{self, Row};
 use crate::input::{Entry, Package};
-use crate::support::error::{Obstacle, ReadResult};
+use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::limits::METADATA_SIZE;
 use crate::support::pattern::{file_name, normalise};
 
@@ -27,7 +27,7 @@ pub fn rewrite(
         if path.is_none() && text.split(['/', '\\', ',', ';', '"']).any(|part| names.contains(part.trim())) {
             // Its old hash would stay.
             let reason = format!("the line `{text}` of {} names no member; correct it first", record.path);
-            return Err(Obstacle::Unsupported.because(reason));
+            return Err(ErrorKind::Unsupported.because(reason));
         }
         let line = row.zip(path.and_then(|path| by_path.get(&path))).map(|(row, member)| {
             Row { path: row.path, digest: &member.digest, size: &member.size.to_string() }.line()
@@ -40,12 +40,13 @@ pub fn rewrite(
 fn read(record: &Entry) -> ReadResult<String> {
     if record.size > METADATA_SIZE {
         return Err(
-            Obstacle::PastLimit.because(format!("its RECORD is past the limit of {METADATA_SIZE} bytes"))
+            ErrorKind::PastLimit.because(format!("its RECORD is past the limit of {METADATA_SIZE} bytes"))
         );
     }
     let source = record.open()?;
     let bytes = source.read_up_to(0, record.size)?;
     source.verify()?;
-    String::from_utf8(bytes)
-        .map_err(|_| Obstacle::Unsupported.because(format!("{} is not UTF-8; correct it first", record.path)))
+    String::from_utf8(bytes).map_err(|_| {
+        ErrorKind::Unsupported.because(format!("{} is not UTF-8; correct it first", record.path))
+    })
 }

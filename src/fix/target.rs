@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
-use crate::support::document::Mistake;
+use crate::support::document::UsageError;
 
 pub enum Destination {
     Folder(PathBuf),
@@ -14,7 +14,7 @@ pub enum Destination {
 }
 
 /// Where the copy of each input goes, or would.
-pub fn targets(inputs: &[&PathBuf], folder: &Path) -> Result<Vec<PathBuf>, Mistake> {
+pub fn targets(inputs: &[&PathBuf], folder: &Path) -> Result<Vec<PathBuf>, UsageError> {
     let real_inputs =
         Vec::from_iter(inputs.iter().filter_map(|input| Some((input, input.canonicalize().ok()?))));
     let (real_folder, mut names, mut targets) = (resolve(folder), HashSet::new(), Vec::new());
@@ -49,7 +49,7 @@ pub fn targets(inputs: &[&PathBuf], folder: &Path) -> Result<Vec<PathBuf>, Mista
 }
 
 /// Reports are written last, so one at a copy's path would replace it.
-pub fn protect_copies(targets: &[PathBuf], reports: &[&Path]) -> Result<(), Mistake> {
+pub fn protect_copies(targets: &[PathBuf], reports: &[&Path]) -> Result<(), UsageError> {
     for report in reports {
         let real = resolve(report);
         if let Some(copy) = targets.iter().find(|target| real.starts_with(resolve(target))) {

@@ -15,7 +15,7 @@ use super::member::{Compressed, compress};
 use super::record;
 use crate::input::wheel::dist_info_files;
 use crate::input::{Entry, Package};
-use crate::support::error::{Obstacle, ReadResult};
+use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::interrupt::{self, refuse_if_interrupted};
 
 pub fn write<'a>(
@@ -25,7 +25,7 @@ pub fn write<'a>(
 ) -> ReadResult<()> {
     let dist_info = |wanted| dist_info_files(&package.entries, wanted);
     if let Some(signature) = dist_info("RECORD.jws").chain(dist_info("RECORD.p7s")).next() {
-        return Err(Obstacle::Unsupported
+        return Err(ErrorKind::Unsupported
             .because(format!("it is signed in {}; fix it before signing", signature.path)));
     }
     let mut records = Vec::new();
@@ -40,7 +40,7 @@ pub fn write<'a>(
         edited.into_iter().filter_map(|(entry, member)| Some((entry.header_offset()?, member))).collect();
     assemble(&package.location, &by_header, output).map_err(|error| match error {
         ZipError::Io(error) => error.into(),
-        other => Obstacle::Io.because(other.to_string()),
+        other => ErrorKind::Io.because(other.to_string()),
     })
 }
 

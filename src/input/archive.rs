@@ -9,53 +9,54 @@ use zip::{CompressionMethod, ZipArchive};
 
 use super::decoder::Method;
 use super::entry::{Entry, Origin};
-use super::foreign;
+use super::file_type;
 use super::member::{LOCAL_HEADER_SIZE, Location};
 use super::package::{Kind, Package};
 use super::wheel::{self, Wheel};
-use crate::support::error::{Obstacle, ReadResult};
-use crate::support::gaps::{Gaps, Skip};
+use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::limits::{Limits, enforce};
 use crate::support::pattern::normalise;
 use crate::support::source::{Reader, Source};
+use crate::support::unchecked::{Skip, Unchecked};
 
 pub fn open(
     name: &str,
     location: PathBuf,
     source: Arc<dyn Source>,
     limits: &Limits,
-    gaps: &mut Gaps,
+    unchecked: &mut Unchecked,
 ) -> ReadResult<Package> {
     let starts_as_zip = source.read_up_to(0, 2)? == b"PK";
-    if foreign::is_tar(&*source)? {
-        return Err(Obstacle::NotAnInput.because("not a wheel: it is a tar archive; unpack it, or use zip"));
+    if file_type::is_tar(&*source)? {
+        return Err(ErrorKind::NotAnInput.because("not a wheel: it is a tar archive; unpack it, or use zip"));
     }
     let archive = match ZipArchive::new(BufReader::with_capacity(16 << 10, Reader::new(&*source))) {
         // A cut-off archive can end in a stored zip, whose directory must not pass for its own.
         Ok(archive) if starts_as_zip && archive.offset() != 0 => {
-            return Err(Obstacle::Corrupt
+            return Err(ErrorKind::Corrupt
                 .because("the zip archive is truncated or damaged: its directory is misplaced"));
         }
         // Only a launcher's `#!` line is known to hold nothing else.
         Ok(archive) if archive.offset() != 0 && source.read_up_to(0, 2)? != b"#!" => {
-            return Err(Obstacle::NotAnInput.because("not a wheel: it only ends in a zip archive; unpack it"));
+            return Err(
+                ErrorKind::NotAnInput.because("not a wheel: it only ends in a zip archive; unpack it")
+            );
         }
         Ok(archive) => archive,
         Err(error) if starts_as_zip => {
             return Err(
-                Obstacle::Corrupt.because(format!("the zip archive is truncated or damaged: {error}"))
+                ErrorKind::Corrupt.because(format!("the zip archive is truncated or damaged: {error}"))
             );
         }
         Err(_) => {
-            return Err(
-                Obstacle::NotAnInput.because(format!("not a wheel: it is {}", foreign::describe(&*source)?))
-            );
+            return Err(ErrorKind::NotAnInput
+                .because(format!("not a wheel: it is {}", file_type::describe(&*source)?)));
         }
     };
     enforce("the member count", archive.len() as u64, limits.members, "--max-members")?;
     if archive.has_duplicate_names() {
         let reason = "of members that share a name, all but the last, which is the one that pip installs";
-        gaps.skip(name, None, Skip::DuplicateMember, reason);
+        unchecked.skip(name, None, Skip::DuplicateMember, reason);
     }
 
     let mut entries = Vec::new();
@@ -63,12 +64,12 @@ pub fn open(
     let (mut total_size, mut last_record) = (0u64, None);
     for index in 0..archive.len() {
         let member =
-            archive.by_index_data(index).map_err(|error| Obstacle::Corrupt.because(error.to_string()))?;
+            archive.by_index_data(index).map_err(|error| ErrorKind::Corrupt.because(error.to_string()))?;
         last_record = last_record.max(Some(member.central_header_start()));
         let path = member.name().unwrap_or_else(|_| String::from_utf8_lossy(member.name_raw()));
         if escapes(&path) {
             let reason = "the member's name leads outside the installation folder; pip refuses such a wheel";
-            gaps.refuse(name, Some(&path), Obstacle::UnsafePath.because(reason));
+            unchecked.refuse(name, Some(&path), ErrorKind::UnsafePath.because(reason));
             continue;
         }
         if path.ends_with('/') {
@@ -80,7 +81,7 @@ pub fn open(
             enforce(&what(), total_size, limits.inflated_size, "--max-inflated-size")?;
         }
         match method(member.compression(), member.encrypted()) {
-            Err(reason) => gaps.refuse(name, Some(&path), Obstacle::Unsupported.because(reason)),
+            Err(reason) => unchecked.refuse(name, Some(&path), ErrorKind::Unsupported.because(reason)),
             Ok(method) => {
                 let (header, compressed_size, size) =
                     (member.header_start(), member.compressed_size(), member.size());
@@ -100,7 +101,7 @@ pub fn open(
     refuse_overlaps(extents, &entries)?;
     drop(archive);
     drop_overwritten(&mut entries);
-    let wheel = Wheel::read(name, &entries, gaps);
+    let wheel = Wheel::read(name, &entries, unchecked);
     Ok(Package { wheel, entries, ..Package::empty(name, Kind::Wheel, location) })
 }
 
@@ -133,7 +134,7 @@ fn refuse_uncounted(source: &dyn Source, directory: u64, last_record: Option<u64
     if source.read_up_to(next, 4)? == b"PK\x01\x02" {
         let reason =
             "the zip archive is damaged: its directory holds more members than its end record counts";
-        return Err(Obstacle::Corrupt.because(reason));
+        return Err(ErrorKind::Corrupt.because(reason));
     }
     Ok(())
 }
@@ -142,7 +143,7 @@ fn refuse_uncounted(source: &dyn Source, directory: u64, last_record: Option<u64
 fn refuse_overlaps(mut extents: Vec<(u64, u64, usize)>, entries: &[Entry]) -> ReadResult<()> {
     extents.sort_unstable();
     match extents.windows(2).find(|pair| pair[0].0.saturating_add(pair[0].1) > pair[1].0) {
-        Some(pair) => Err(Obstacle::Corrupt.because(format!(
+        Some(pair) => Err(ErrorKind::Corrupt.because(format!(
             "the members {} and {} overlap",
             entries[pair[0].2].path, entries[pair[1].2].path
         ))),

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use super::inflater::{Inflater, corrupt};
-use crate::support::error::{Obstacle, ReadResult};
+use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::source::Source;
 
 #[derive(Clone, Copy)]
@@ -66,7 +66,7 @@ impl Decoder {
             let (consumed, produced) = self.step(archive, output)?;
             if consumed == 0 && produced == 0 {
                 return Err(
-                    Obstacle::Truncated.because("the member holds fewer bytes than its header declares")
+                    ErrorKind::Truncated.because("the member holds fewer bytes than its header declares")
                 );
             }
             self.remaining.start += consumed as u64;

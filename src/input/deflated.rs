@@ -16,7 +16,7 @@ pub struct Deflated {
 
 /// The start of a block that is also the start of a byte, as about one in eight is.
 #[derive(Clone, Copy)]
-pub struct Seam {
+pub struct RestartPoint {
     /// In the archive.
     pub offset: u64,
     /// How many bytes come out before it.
@@ -26,11 +26,14 @@ pub struct Seam {
 impl Deflated {
     /// The first is the stream's start. On the way, `take` is given each piece of the content after its
     /// position.
-    pub fn seams(&self, mut take: impl FnMut(u64, &mut [u8]) -> ReadResult<()>) -> ReadResult<Vec<Seam>> {
+    pub fn seams(
+        &self,
+        mut take: impl FnMut(u64, &mut [u8]) -> ReadResult<()>,
+    ) -> ReadResult<Vec<RestartPoint>> {
         const LEAST_APART: u64 = 4 << 10;
         let (mut inflater, mut window, mut output) =
             (Inflater::new()?, Window::new(&*self.archive), vec![0; 256 << 10]);
-        let mut here = Seam { offset: self.bytes.start, position: 0 };
+        let mut here = RestartPoint { offset: self.bytes.start, position: 0 };
         let (mut seams, mut stalls) = (vec![here], 0);
         while here.position < self.size {
             let input = window.at(here.offset, 1)?;
@@ -43,7 +46,10 @@ impl Deflated {
                 return Err(corrupt());
             }
             take(here.position, &mut output[..produced])?;
-            here = Seam { offset: here.offset + consumed as u64, position: here.position + produced as u64 };
+            here = RestartPoint {
+                offset: here.offset + consumed as u64,
+                position: here.position + produced as u64,
+            };
             if inflater.is_between_whole_bytes()
                 && here.position >= seams[seams.len() - 1].position + LEAST_APART
             {

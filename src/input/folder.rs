@@ -1,7 +1,7 @@
 //! Walks a build tree. A file and its symbolic links count once.
 
 use std::collections::{HashMap, VecDeque};
-use std::io::ErrorKind;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
@@ -9,22 +9,22 @@ use walkdir::WalkDir;
 use super::entry::{Entry, Origin};
 use super::package::{Kind, Package};
 use super::wheel::has_wheel_suffix;
-use crate::support::error::Obstacle;
-use crate::support::gaps::{Gaps, Skip};
+use crate::support::error::ErrorKind;
 use crate::support::library_name::is_library_path;
+use crate::support::unchecked::{Skip, Unchecked};
 
 struct Walk<'a> {
     root: &'a Path,
-    gaps: &'a mut Gaps,
+    unchecked: &'a mut Unchecked,
     tree: Package,
     /// The name in the tree of each file and folder met, by its real path.
     seen: HashMap<PathBuf, String>,
     links: VecDeque<PathBuf>,
 }
 
-pub fn walk(root: &Path, gaps: &mut Gaps) -> Package {
+pub fn walk(root: &Path, unchecked: &mut Unchecked) -> Package {
     let tree = Package::empty(&root.to_string_lossy(), Kind::Folder, root.into());
-    let mut walk = Walk { root, gaps, tree, seen: HashMap::new(), links: VecDeque::new() };
+    let mut walk = Walk { root, unchecked, tree, seen: HashMap::new(), links: VecDeque::new() };
     let real_root = root.canonicalize().unwrap_or_else(|_| root.into());
     walk.descend(root, &real_root);
     // Links come last, so that a file goes by its own name where it has one in the tree.
@@ -32,16 +32,21 @@ pub fn walk(root: &Path, gaps: &mut Gaps) -> Package {
         let name = walk.name_of(&link);
         match link.canonicalize() {
             Ok(real) if walk.seen.contains_key(&real) => {
-                walk.tree.links.push((name, walk.seen[&real].clone()))
+                walk.tree.symlinks.push((name, walk.seen[&real].clone()))
             }
             Ok(real) if real_root.starts_with(&real) => {}
             Ok(real) => walk.descend(&link, &real),
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 let reason = format!("the link cannot be followed: {error}");
-                walk.gaps.refuse(&walk.tree.name, Some(&name), Obstacle::Io.because(reason));
+                walk.unchecked.refuse(&walk.tree.name, Some(&name), ErrorKind::Io.because(reason));
             }
             Err(_) if is_library_path(&name) || has_wheel_suffix(&name) => {
-                walk.gaps.skip(&walk.tree.name, Some(&name), Skip::DeadLink, "a link that leads nowhere");
+                walk.unchecked.skip(
+                    &walk.tree.name,
+                    Some(&name),
+                    Skip::DeadLink,
+                    "a link that leads nowhere",
+                );
             }
             Err(_) => {}
         }
@@ -68,7 +73,7 @@ impl Walk<'_> {
                     Err(error) => {
                         let name = error.path().map(|path| self.name_of(&shown(path)));
                         let cause = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
-                        self.gaps.refuse(&self.tree.name, name.as_deref(), Obstacle::Io.because(cause));
+                        self.unchecked.refuse(&self.tree.name, name.as_deref(), ErrorKind::Io.because(cause));
                         continue;
                     }
                 };
@@ -77,7 +82,7 @@ impl Walk<'_> {
             if metadata.is_symlink() {
                 self.links.push_back(path);
             } else if let Some(first) = self.seen.get(item.path()) {
-                self.tree.links.push((name, first.clone()));
+                self.tree.symlinks.push((name, first.clone()));
                 if metadata.is_dir() {
                     items.skip_current_dir();
                 }

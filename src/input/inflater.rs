@@ -5,7 +5,7 @@ use std::io;
 
 use libz_rs_sys as zlib;
 
-use crate::support::error::{Obstacle, ReadError, ReadResult};
+use crate::support::error::{ErrorKind, ReadError, ReadResult};
 
 pub struct Inflater(Box<zlib::z_stream>);
 
@@ -86,5 +86,5 @@ impl Drop for Inflater {
 }
 
 pub fn corrupt() -> ReadError {
-    Obstacle::Corrupt.because("the compressed data is corrupt, so the member cannot match its CRC checksum")
+    ErrorKind::Corrupt.because("the compressed data is corrupt, so the member cannot match its CRC checksum")
 }

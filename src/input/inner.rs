@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::block_cache::BlockCache;
 use super::entry::Entry;
-use crate::support::error::{Obstacle, ReadResult};
+use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::source::{DiskFile, Source, pieces};
 
 /// `source` is the entry's. Its checksum is verified on the way.
@@ -18,7 +18,7 @@ pub fn seekable(entry: &Entry, source: Box<dyn Source>) -> ReadResult<Arc<dyn So
         return Ok(Arc::new(BlockCache::new(source)));
     }
     // Each step back would start from the beginning. The file has no name, so nothing can be left behind.
-    let failed = |error: io::Error| Obstacle::Io.because(format!("cannot write a temporary copy: {error}"));
+    let failed = |error: io::Error| ErrorKind::Io.because(format!("cannot write a temporary copy: {error}"));
     let mut file = tempfile::tempfile().map_err(failed)?;
     for piece in pieces(&*source, 0..source.size()) {
         file.write_all(&piece?).map_err(failed)?;

@@ -8,9 +8,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::decoder::{Decoder, Method};
 use super::deflated::Deflated;
-use super::frontier::{Frontier, STEP};
 use super::kept::Kept;
-use crate::support::error::{Obstacle, ReadResult};
+use super::read_ahead::{ReadAhead, STEP};
+use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::source::Source;
 
 pub const LOCAL_HEADER_SIZE: u64 = 30;
@@ -35,7 +35,7 @@ pub struct Member {
 }
 
 struct State {
-    frontier: Frontier,
+    read_ahead: ReadAhead,
     crc: crc32fast::Hasher,
     kept: Kept,
     cursors: Vec<Decoder>,
@@ -46,7 +46,7 @@ impl Member {
     pub fn open(archive: Arc<dyn Source>, location: Location) -> ReadResult<Self> {
         let header = archive.read_up_to(location.header, LOCAL_HEADER_SIZE)?;
         let [b'P', b'K', 3, 4, .., name_low, name_high, extra_low, extra_high] = header[..] else {
-            return Err(Obstacle::Corrupt.because("the member's header is damaged"));
+            return Err(ErrorKind::Corrupt.because("the member's header is damaged"));
         };
         let names = u64::from(u16::from_le_bytes([name_low, name_high]))
             + u64::from(u16::from_le_bytes([extra_low, extra_high]));
@@ -54,14 +54,14 @@ impl Member {
         let compressed = start..start.saturating_add(location.compressed_size);
         if compressed.end > archive.size() {
             return Err(
-                Obstacle::Truncated.because("the member is truncated: it runs past the end of the archive")
+                ErrorKind::Truncated.because("the member is truncated: it runs past the end of the archive")
             );
         }
         let (decoder, mut kept) =
             (Decoder::new(location.method, &*archive, compressed.clone())?, Kept::default());
         kept.add(0..HEAD_SIZE, 0);
         let state = State {
-            frontier: Frontier::new(archive.clone(), decoder, location.size, HEAD_SIZE),
+            read_ahead: ReadAhead::new(archive.clone(), decoder, location.size, HEAD_SIZE),
             crc: crc32fast::Hasher::new(),
             kept,
             cursors: Vec::new(),
@@ -84,7 +84,7 @@ impl Member {
             output.copy_from_slice(kept);
             return Ok(());
         }
-        let checkpoint = state.frontier.checkpoints.iter().rfind(|saved| saved.position <= offset);
+        let checkpoint = state.read_ahead.checkpoints.iter().rfind(|saved| saved.position <= offset);
         let useful = checkpoint.map_or(0, |saved| saved.position)..=offset;
         let parked = (0..state.cursors.len())
             .filter(|&index| useful.contains(&state.cursors[index].position))
@@ -112,8 +112,8 @@ impl Member {
 
 impl State {
     fn advance(&mut self, output: &mut [u8]) -> ReadResult<()> {
-        let offset = self.frontier.position;
-        self.frontier.fill(output)?;
+        let offset = self.read_ahead.position;
+        self.read_ahead.fill(output)?;
         self.crc.update(output);
         self.kept.pass(offset, output);
         Ok(())
@@ -121,8 +121,8 @@ impl State {
 
     fn advance_to(&mut self, offset: u64) -> ReadResult<()> {
         let mut scratch = std::mem::take(&mut self.scratch);
-        while self.frontier.position < offset {
-            self.advance(piece_of(&mut scratch, offset - self.frontier.position))?;
+        while self.read_ahead.position < offset {
+            self.advance(piece_of(&mut scratch, offset - self.read_ahead.position))?;
         }
         self.scratch = scratch;
         Ok(())
@@ -146,7 +146,7 @@ impl Source for Member {
         }
         let state = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
         state.advance_to(offset)?;
-        let passed = (state.frontier.position - offset).min(buffer.len() as u64) as usize;
+        let passed = (state.read_ahead.position - offset).min(buffer.len() as u64) as usize;
         let (behind, ahead) = buffer.split_at_mut(passed);
         if !behind.is_empty() {
             self.read_behind(state, offset, behind)?;
@@ -159,14 +159,14 @@ impl Source for Member {
 
     fn keep(&self, bytes: Range<u64>) {
         let state = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        state.kept.add(bytes, state.frontier.position);
+        state.kept.add(bytes, state.read_ahead.position);
     }
 
     fn verify(&self) -> ReadResult<()> {
         let state = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
         state.advance_to(self.size())?;
         if state.crc.clone().finalize() != self.location.crc32 {
-            return Err(Obstacle::Corrupt.because("the member is corrupt: its CRC checksum does not match"));
+            return Err(ErrorKind::Corrupt.because("the member is corrupt: its CRC checksum does not match"));
         }
         Ok(())
     }
@@ -213,7 +213,10 @@ mod tests {
                 assert!(member.read_up_to(offset as u64, length as u64).unwrap() == expected, "{offset}");
             }
             member.verify().unwrap();
-            assert_eq!(member.read_at(member.size() - 1, &mut [0; 2]).unwrap_err().kind, Obstacle::Truncated);
+            assert_eq!(
+                member.read_at(member.size() - 1, &mut [0; 2]).unwrap_err().kind,
+                ErrorKind::Truncated
+            );
         }
     }
 
@@ -227,7 +230,7 @@ mod tests {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
             pool.install(|| Member::open(whole.archive, location).unwrap().verify().unwrap_err().kind)
         });
-        assert_eq!(causes, [Obstacle::Truncated; 2]);
+        assert_eq!(causes, [ErrorKind::Truncated; 2]);
     }
 
     #[test]
@@ -239,7 +242,7 @@ mod tests {
         let archive = [&b"PK\x03\x04"[..], &[0; 26], &[0x03, 0x02, 0x00]].concat();
         let location = Location { header: 0, compressed_size: 3, size: 3, crc32: 0, method: Method::Deflate };
         let stale = Member::open(Arc::new(archive), location).unwrap().read_up_to(0, 3);
-        assert_eq!(stale.unwrap_err().kind, Obstacle::Corrupt);
+        assert_eq!(stale.unwrap_err().kind, ErrorKind::Corrupt);
         sound().verify().unwrap();
     }
 
@@ -250,6 +253,6 @@ mod tests {
         content[2 << 20] ^= 1;
         let member = member(&content, Method::Deflate, crc32);
         member.read_up_to(member.size() - 10, 10).unwrap();
-        assert_eq!(member.verify().unwrap_err().kind, Obstacle::Corrupt);
+        assert_eq!(member.verify().unwrap_err().kind, ErrorKind::Corrupt);
     }
 }

@@ -6,22 +6,22 @@ mod decoder;
 mod deflated;
 mod entry;
 pub mod environment;
+pub mod file_type;
 mod folder;
-pub mod foreign;
-mod frontier;
 mod inflater;
 mod inner;
 mod kept;
 mod member;
 mod package;
 mod packages;
+mod read_ahead;
 pub mod record_row;
 pub mod unsupported;
 pub mod wheel;
 
 #[cfg(fuzzing)]
 pub use archive::open as open_archive;
-pub use deflated::{Deflated, Seam};
+pub use deflated::{Deflated, RestartPoint};
 pub use entry::{ELF_MAGIC, Entry};
-pub use package::{Fate, Kind, Package};
+pub use package::{Kind, MismatchKind, Package};
 pub use packages::Packages;

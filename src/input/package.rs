@@ -31,18 +31,18 @@ pub struct Package {
     pub wheel: Wheel,
     pub entries: Vec<Entry>,
     /// Symbolic links inside a folder, as pairs of installed paths: the link, then its target.
-    pub links: Vec<(String, String)>,
+    pub symlinks: Vec<(String, String)>,
     /// The libraries that an installed one records, and that are not on disk as it shipped them.
-    pub lost: Vec<Lost>,
+    pub mismatches: Vec<RecordMismatch>,
 }
 
-pub struct Lost {
+pub struct RecordMismatch {
     pub installed: String,
-    pub fate: Fate,
+    pub kind: MismatchKind,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Fate {
+pub enum MismatchKind {
     Deleted,
     /// Another distribution's copy is there.
     Overwritten,
@@ -58,8 +58,8 @@ impl Package {
             location,
             wheel: Wheel::default(),
             entries: vec![],
-            links: vec![],
-            lost: vec![],
+            symlinks: vec![],
+            mismatches: vec![],
         }
     }
 

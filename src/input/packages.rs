@@ -7,12 +7,12 @@ use super::entry::{ELF_MAGIC, Entry, Origin};
 use super::inner::seekable;
 use super::package::{Kind, Package};
 use super::wheel::has_wheel_suffix;
-use super::{archive, folder, foreign, unsupported};
-use crate::support::error::{Obstacle, ReadResult};
-use crate::support::gaps::{Gaps, Skip};
+use super::{archive, file_type, folder, unsupported};
+use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::limits::{ARCHIVE_NESTING, Limits, enforce};
 use crate::support::pattern::{file_name, has_suffix};
 use crate::support::source::{DiskFile, Source};
+use crate::support::unchecked::{Skip, Unchecked};
 
 const COMPRESSED_TARS: [&str; 5] = [".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".tar.zst"];
 
@@ -46,37 +46,37 @@ impl<'a> Packages<'a> {
         Self { limits, pending: vec![Pending::Path(path.into())], nested_size: 0 }
     }
 
-    /// What cannot be opened on the way goes into `gaps`.
-    pub fn next(&mut self, gaps: &mut Gaps) -> Option<Package> {
+    /// What cannot be opened on the way goes into `unchecked`.
+    pub fn next(&mut self, unchecked: &mut Unchecked) -> Option<Package> {
         loop {
             match self.pending.pop()? {
                 Pending::Open(package) => return Some(package),
                 Pending::Path(path) => {
-                    if let Err(error) = self.open_path(&path, gaps) {
-                        gaps.refuse(&path.to_string_lossy(), None, error);
+                    if let Err(error) = self.open_path(&path, unchecked) {
+                        unchecked.refuse(&path.to_string_lossy(), None, error);
                     }
                 }
-                Pending::Inner(inner) => match self.open_inner(&inner, gaps) {
+                Pending::Inner(inner) => match self.open_inner(&inner, unchecked) {
                     // A test suite's data is often broken on purpose, and no installer opens it.
-                    Err(error) if inner.is_data && error.kind != Obstacle::PastLimit => {
-                        gaps.skip(&inner.name, None, Skip::UnopenedArchive, error.to_string());
+                    Err(error) if inner.is_data && error.kind != ErrorKind::PastLimit => {
+                        unchecked.skip(&inner.name, None, Skip::UnopenedArchive, error.to_string());
                     }
-                    Err(error) => gaps.refuse(&inner.name, None, error),
+                    Err(error) => unchecked.refuse(&inner.name, None, error),
                     Ok(()) => {}
                 },
             }
         }
     }
 
-    fn open_path(&mut self, path: &Path, gaps: &mut Gaps) -> ReadResult<()> {
+    fn open_path(&mut self, path: &Path, unchecked: &mut Unchecked) -> ReadResult<()> {
         let metadata = std::fs::metadata(path)?;
         if metadata.is_dir() {
-            let tree = folder::walk(path, gaps);
-            self.queue(tree, 0, false, gaps);
+            let tree = folder::walk(path, unchecked);
+            self.queue(tree, 0, false, unchecked);
             return Ok(());
         }
         if !metadata.is_file() {
-            return Err(Obstacle::NotAnInput.because("not a regular file or a folder"));
+            return Err(ErrorKind::NotAnInput.because("not a regular file or a folder"));
         }
         let (name, source) = (path.to_string_lossy(), DiskFile::open(path)?);
         if source.read_up_to(0, 4)? == ELF_MAGIC && !has_wheel_suffix(&name) {
@@ -88,43 +88,43 @@ impl<'a> Packages<'a> {
             return Ok(());
         }
         if let Some(reason) = unsupported::explain(&name) {
-            return Err(Obstacle::NotAnInput.because(reason));
+            return Err(ErrorKind::NotAnInput.because(reason));
         }
-        let package = archive::open(&name, path.into(), Arc::new(source), self.limits, gaps)?;
-        self.queue(package, 1, false, gaps);
+        let package = archive::open(&name, path.into(), Arc::new(source), self.limits, unchecked)?;
+        self.queue(package, 1, false, unchecked);
         Ok(())
     }
 
-    fn open_inner(&mut self, inner: &Inner, gaps: &mut Gaps) -> ReadResult<()> {
+    fn open_inner(&mut self, inner: &Inner, unchecked: &mut Unchecked) -> ReadResult<()> {
         let Inner { name, entry, depth, .. } = inner;
         if *depth > ARCHIVE_NESTING {
             let reason = format!("archives nest past the limit of {ARCHIVE_NESTING} levels");
-            return Err(Obstacle::PastLimit.because(reason));
+            return Err(ErrorKind::PastLimit.because(reason));
         }
         self.nested_size = if *depth == 0 { 0 } else { self.nested_size.saturating_add(entry.size) };
         let what = "the size of the archives inside one archive, in bytes,";
         enforce(what, self.nested_size, self.limits.inflated_size, "--max-inflated-size")?;
         let source = entry.open()?;
-        if has_suffix(name, ".tar") && !foreign::tar_holds_zip(&*source)? {
+        if has_suffix(name, ".tar") && !file_type::tar_holds_zip(&*source)? {
             return Ok(());
         }
-        if has_suffix(name, ".zip") && !foreign::may_be_archive(&*source)? {
-            let reason = format!("not a zip: it is {}", foreign::describe(&*source)?);
-            gaps.skip(name, None, Skip::UnopenedArchive, reason);
+        if has_suffix(name, ".zip") && !file_type::may_be_archive(&*source)? {
+            let reason = format!("not a zip: it is {}", file_type::describe(&*source)?);
+            unchecked.skip(name, None, Skip::UnopenedArchive, reason);
             return Ok(());
         }
         let source = seekable(entry, source)?;
-        let mut own = Gaps::default();
+        let mut own = Unchecked::default();
         let package = archive::open(name, inner.location.clone(), source, self.limits, &mut own)?;
         if !inner.is_data || has_wheel_suffix(name) {
-            gaps.absorb(own);
+            unchecked.absorb(own);
         }
-        self.queue(package, depth + 1, inner.is_data, gaps);
+        self.queue(package, depth + 1, inner.is_data, unchecked);
         Ok(())
     }
 
     /// Queues a package and the archives in it. A zip without metadata, such as a CI artifact, is a folder.
-    fn queue(&mut self, mut package: Package, depth: usize, is_data: bool, gaps: &mut Gaps) {
+    fn queue(&mut self, mut package: Package, depth: usize, is_data: bool, unchecked: &mut Unchecked) {
         let is_wheel = depth > 0 && (package.wheel.has_dist_info || has_wheel_suffix(&package.name));
         let is_archive = |path: &str| [".whl", ".zip", ".tar"].iter().any(|suffix| has_suffix(path, suffix));
         // What is no proper wheel may be a renamed artifact.
@@ -148,11 +148,11 @@ impl<'a> Packages<'a> {
                 }));
             } else if !holds_data && COMPRESSED_TARS.iter().any(|suffix| has_suffix(&entry.path, suffix)) {
                 let reason = "a compressed tar, such as an sdist, is not opened";
-                gaps.skip(&package.name, Some(&entry.path), Skip::UnopenedArchive, reason);
+                unchecked.skip(&package.name, Some(&entry.path), Skip::UnopenedArchive, reason);
             } else if !holds_data && unsupported::is_conda_package(&entry.path) {
                 let reason =
                     "a conda package is not opened; unpack it with `cph extract`, and check the folder";
-                gaps.skip(&package.name, Some(&entry.path), Skip::UnopenedArchive, reason);
+                unchecked.skip(&package.name, Some(&entry.path), Skip::UnopenedArchive, reason);
             }
         }
         if !is_wheel {

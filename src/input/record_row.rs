@@ -38,6 +38,6 @@ pub fn lines(record: &str) -> impl Iterator<Item = [&str; 3]> {
     })
 }
 
-pub fn spell_digest(hasher: Sha256) -> String {
+pub fn encode_digest(hasher: Sha256) -> String {
     URL_SAFE_NO_PAD.encode(hasher.finalize())
 }

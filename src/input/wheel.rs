@@ -6,10 +6,10 @@ use pep508_rs::PackageName;
 use pep508_rs::pep440_rs::{Version, VersionSpecifiers};
 
 use super::entry::Entry;
-use crate::support::error::{Obstacle, ReadResult};
-use crate::support::gaps::Gaps;
+use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::limits::METADATA_SIZE;
 use crate::support::pattern::{file_name, has_suffix, normalise};
+use crate::support::unchecked::Unchecked;
 
 /// Stands for `lib/python3.N/site-packages` of any N.
 pub const SITE_PACKAGES: &str = "lib/python3/site-packages";
@@ -66,7 +66,7 @@ impl Tag {
 }
 
 impl Wheel {
-    pub fn read(name: &str, entries: &[Entry], gaps: &mut Gaps) -> Self {
+    pub fn read(name: &str, entries: &[Entry], unchecked: &mut Unchecked) -> Self {
         // Installers go by the file name, so its project and tags win where it has any.
         let named = parse_file_name(file_name(name));
         let is_foreign = |entry: &&Entry| !named.is_some_and(|(project, _)| belongs_to(entry, project));
@@ -74,7 +74,7 @@ impl Wheel {
         let mut headers = |entry: Option<&Entry>| {
             entry.map_or_else(Vec::new, |entry| {
                 read_headers(entry).unwrap_or_else(|error| {
-                    gaps.refuse(name, Some(&entry.path), error);
+                    unchecked.refuse(name, Some(&entry.path), error);
                     Vec::new()
                 })
             })
@@ -227,7 +227,7 @@ fn glibc_of(platform: &str) -> Option<(u32, u32)> {
 fn read_headers(entry: &Entry) -> ReadResult<Vec<(String, String)>> {
     if entry.size > METADATA_SIZE {
         return Err(
-            Obstacle::PastLimit.because(format!("the file is past the limit of {METADATA_SIZE} bytes"))
+            ErrorKind::PastLimit.because(format!("the file is past the limit of {METADATA_SIZE} bytes"))
         );
     }
     let source = entry.open()?;

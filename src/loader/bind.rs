@@ -6,21 +6,21 @@ use foldhash::HashMap;
 
 use super::libc::Libc;
 use super::loaded::Loader;
-use super::scope::Member;
+use super::scope::ScopeEntry;
 use super::search::Found;
 use crate::elf::{Symbol, VersionNeed};
 use crate::model::{FileId, PerFile};
 
 /// Something that a file asks for.
 #[derive(Clone, Copy)]
-pub struct Request<'a> {
+pub struct Lookup<'a> {
     /// `None` for a version need as such.
     pub symbol: Option<Symbol<'a>>,
     /// The version, and the file of the set that should define it.
     pub version: Option<(&'a VersionNeed, FileId)>,
 }
 
-impl Request<'_> {
+impl Lookup<'_> {
     fn is_weak(self) -> bool {
         self.symbol.is_some_and(|symbol| symbol.weak)
     }
@@ -32,7 +32,7 @@ pub struct Binder<'a> {
     imports: PerFile<Vec<Symbol<'a>>>,
     definitions: HashMap<&'a [u8], Vec<(FileId, Symbol<'a>)>>,
     /// What a file's direct needs leave open, by the file and by what those came to.
-    open: HashMap<(FileId, *const [Found]), Rc<[Request<'a>]>>,
+    open: HashMap<(FileId, *const [Found]), Rc<[Lookup<'a>]>>,
 }
 
 impl<'a> Binder<'a> {
@@ -77,7 +77,7 @@ impl<'a> Binder<'a> {
     }
 
     /// What the files in a root's scope ask for, and none of them defines.
-    pub fn misses(&mut self, root: FileId) -> Vec<(FileId, Request<'a>)> {
+    pub fn misses(&mut self, root: FileId) -> Vec<(FileId, Lookup<'a>)> {
         let scope = self.loader.scope(root);
         let mut open = Vec::new();
         for member in scope {
@@ -88,7 +88,7 @@ impl<'a> Binder<'a> {
         }
         let places: HashMap<_, _> =
             scope.iter().enumerate().map(|(place, member)| (member.file, place)).collect();
-        let is_bound = |request: &Request<'a>| {
+        let is_bound = |request: &Lookup<'a>| {
             let in_scope = self.definers(*request).filter_map(|file| Some((*places.get(&file)?, file)));
             in_scope.min().map_or(request.is_weak(), |(_, first)| !self.aborts_on(*request, first))
         };
@@ -97,7 +97,7 @@ impl<'a> Binder<'a> {
     }
 
     /// The files of the set, in or out of any scope, whose definition would do.
-    pub fn definers(&self, request: Request<'a>) -> impl Iterator<Item = FileId> {
+    pub fn definers(&self, request: Lookup<'a>) -> impl Iterator<Item = FileId> {
         let definitions = request.symbol.and_then(|symbol| self.definitions.get(symbol.name));
         let fits = move |(file, definition): &&(FileId, Symbol)| {
             let own = self.loader.set[*file].elf.symbols.version_of(definition);
@@ -112,13 +112,13 @@ impl<'a> Binder<'a> {
     }
 
     /// glibc asserts that the library named in a version need has versions at all, even for a weak import.
-    fn aborts_on(&self, request: Request, definer: FileId) -> bool {
+    fn aborts_on(&self, request: Lookup, definer: FileId) -> bool {
         request.version.is_some_and(|(_, library)| {
             library == definer && !self.loader.set[library].elf.symbols.has_versions
         })
     }
 
-    fn left_open(&mut self, member: &Member) -> Rc<[Request<'a>]> {
+    fn left_open(&mut self, member: &ScopeEntry) -> Rc<[Lookup<'a>]> {
         let key = (member.file, Rc::as_ptr(&member.found));
         if !self.open.contains_key(&key) {
             let requests = self.requests_beyond_direct_needs(member).into();
@@ -127,7 +127,7 @@ impl<'a> Binder<'a> {
         self.open[&key].clone()
     }
 
-    fn requests_beyond_direct_needs(&self, member: &Member) -> Vec<Request<'a>> {
+    fn requests_beyond_direct_needs(&self, member: &ScopeEntry) -> Vec<Lookup<'a>> {
         let (loader, elf) = (self.loader, &self.loader.set[member.file].elf);
         let needs = loader.libc.needs(elf).zip(member.found.iter());
         let libraries: HashMap<_, _> =
@@ -137,13 +137,13 @@ impl<'a> Binder<'a> {
         for need in elf.version_needs.iter().filter(|need| !need.weak && loader.libc == Libc::Glibc) {
             let Some(&library) = libraries.get(need.library.as_str()) else { continue };
             if loader.set[library].elf.lacks_version(&need.version) {
-                requests.push(Request { symbol: None, version: Some((need, library)) });
+                requests.push(Lookup { symbol: None, version: Some((need, library)) });
             }
         }
         for symbol in &self.imports[member.file] {
             let need = version_of(loader, member.file, symbol);
             let version = need.and_then(|need| Some((need, *libraries.get(need.library.as_str())?)));
-            let request = Request { symbol: Some(*symbol), version };
+            let request = Lookup { symbol: Some(*symbol), version };
             let is_for_outside = need.is_some() && version.is_none();
             let may_abort = version.is_some_and(|(_, library)| self.aborts_on(request, library));
             let is_met = symbol.weak || self.definers(request).any(|file| direct.contains(&file));

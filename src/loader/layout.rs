@@ -35,7 +35,7 @@ pub struct Layout {
     pub folders: IndexVec<FolderId, String>,
     pub others: IndexVec<OtherId, Other>,
     by_path: HashMap<String, FolderId>,
-    links: HashMap<String, String>,
+    symlinks: HashMap<String, String>,
     /// For each file name, the folders that hold one.
     by_name: HashMap<String, Vec<(FolderId, Node)>>,
 }
@@ -56,9 +56,9 @@ impl Layout {
         let files = set.files_of(id).map(|file| (&set[file].installed, Node::Elf(file)));
         let unreadable = distribution.unreadable.iter().map(|path| (path, Node::Unreadable));
         let nodes: HashMap<_, _> = files.chain(unreadable).collect();
-        self.links.extend(package.links.iter().cloned());
+        self.symlinks.extend(package.symlinks.iter().cloned());
         let entries = package.entries.iter().map(|entry| (&entry.installed, &entry.installed));
-        for (path, target) in entries.chain(package.links.iter().map(|(link, target)| (link, target))) {
+        for (path, target) in entries.chain(package.symlinks.iter().map(|(link, target)| (link, target))) {
             let folder = self.add_folder(folder_of(path));
             if !wanted.contains(file_name(path)) {
                 continue;
@@ -66,7 +66,7 @@ impl Layout {
             let node = match nodes.get(target) {
                 Some(node) => *node,
                 None => {
-                    let what = distribution.impostors.get(target).map_or("not an ELF file", Into::into);
+                    let what = distribution.non_elf.get(target).map_or("not an ELF file", Into::into);
                     Node::Other(self.others.push(Other { installed: target.clone(), what }))
                 }
             };
@@ -112,6 +112,6 @@ impl Layout {
 
     fn child(&self, parent: &str, name: &str) -> Option<FolderId> {
         let path = if parent.is_empty() { name.into() } else { format!("{parent}/{name}") };
-        self.by_path.get(self.links.get(&path).unwrap_or(&path)).copied()
+        self.by_path.get(self.symlinks.get(&path).unwrap_or(&path)).copied()
     }
 }

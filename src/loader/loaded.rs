@@ -4,11 +4,11 @@ use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+use super::config::LoaderConfig;
 use super::layout::{Layout, Node, Other};
 use super::libc::{Libc, NeedTag};
-use super::scope::{Member, Scope};
+use super::scope::{Scope, ScopeEntry};
 use super::search::{Found, Search};
-use super::surroundings::Surroundings;
 use super::walk::Walker;
 use super::{roots, search_path};
 use crate::elf::Kind;
@@ -21,7 +21,7 @@ pub struct Loader {
     pub libc: Libc,
     /// Some file needs static TLS. Few do, and otherwise no scope need be walked for it.
     pub has_initial_exec: bool,
-    pub surroundings: Surroundings,
+    pub config: LoaderConfig,
     /// What the program and its preloads bring, whose symbols every file sees.
     pub global: HashSet<FileId>,
     layout: Layout,
@@ -34,29 +34,30 @@ struct Placed {
     scope: Option<OnceCell<Scope>>,
     /// `None` for a passive file that nothing loads.
     worst: Option<Rc<[Found]>>,
-    settled: Option<Rc<[Found]>>,
+    cached: Option<Rc<[Found]>>,
 }
 
 impl Loader {
-    pub fn load(set: Set, libc: Libc, surroundings: Surroundings) -> Self {
+    pub fn load(set: Set, libc: Libc, config: LoaderConfig) -> Self {
         let needs = set.files().flat_map(|(_, file)| libc.needs(&file.elf));
         let wanted: foldhash::HashSet<_> = needs.map(|(_, name)| file_name(name)).collect();
-        let opened = set.files().flat_map(|(_, file)| &file.conduct.library_names).map(String::as_str);
+        let opened = set.files().flat_map(|(_, file)| &file.conduct.dlopen_names).map(String::as_str);
         let layout = Layout::new(&set, &wanted.iter().copied().chain(opened).collect());
-        let new_search = || Search::new(&set, libc, &layout, &surroundings);
-        let (resident, global) = resident(new_search(), &surroundings);
+        let new_search = || Search::new(&set, libc, &layout, &config);
+        let (program_libraries, global) = program_libraries(new_search(), &config);
         let mut search = new_search();
-        search.resident = resident;
+        search.program_libraries = program_libraries;
         let mut walker = Walker::new(search);
-        let is_active = |file: &FileId| !surroundings.passive.contains(file);
+        let is_active = |file: &FileId| !config.passive.contains(file);
         let mut scopes = set.per_file(|_, _| None);
         let kept = |scope: Option<Scope>| Some(scope.map_or_else(OnceCell::new, OnceCell::from));
-        let evident = Vec::from_iter(roots::evident(&set, &layout, &wanted).into_iter().filter(is_active));
-        for &root in &evident {
+        let obvious_roots =
+            Vec::from_iter(roots::obvious_roots(&set, &layout, &wanted).into_iter().filter(is_active));
+        for &root in &obvious_roots {
             scopes[root] = kept(walker.load(root));
         }
         // What is left is needed only in a cycle, or by files that cannot reach it.
-        for file in roots::parents_first(&set, libc, &layout, &evident) {
+        for file in roots::parents_first(&set, libc, &layout, &obvious_roots) {
             if walker.worst[file].is_none() && is_active(&file) {
                 scopes[file] = kept(walker.load(file));
             }
@@ -64,7 +65,7 @@ impl Loader {
         let files = set.per_file(|id, _| Placed {
             scope: scopes[id].take(),
             worst: walker.worst[id].take(),
-            settled: walker.settled[id].take(),
+            cached: walker.cached[id].take(),
         });
         let mut by_soname = HashMap::<_, Vec<_>>::new();
         for (id, file) in set.files() {
@@ -73,7 +74,7 @@ impl Loader {
             }
         }
         let has_initial_exec = set.files().any(|(_, file)| !file.elf.initial_exec.is_empty());
-        Self { set, libc, has_initial_exec, surroundings, global, layout, files, by_soname }
+        Self { set, libc, has_initial_exec, config, global, layout, files, by_soname }
     }
 
     /// Whether a user would load the file directly: no other file loads it, or it is an extension.
@@ -86,13 +87,13 @@ impl Loader {
     }
 
     /// Empty for a file that is no root.
-    pub fn scope(&self, root: FileId) -> &[Member] {
-        self.files[root].scope.as_ref().map_or(&[], |scope| scope.get_or_init(|| self.settled_scope(root)))
+    pub fn scope(&self, root: FileId) -> &[ScopeEntry] {
+        self.files[root].scope.as_ref().map_or(&[], |scope| scope.get_or_init(|| self.cached_scope(root)))
     }
 
-    fn settled_scope(&self, root: FileId) -> Scope {
+    fn cached_scope(&self, root: FileId) -> Scope {
         let member =
-            |file: FileId| Member { file, found: self.files[file].settled.clone().unwrap_or_default() };
+            |file: FileId| ScopeEntry { file, found: self.files[file].cached.clone().unwrap_or_default() };
         let (mut scope, mut seen, mut next) = (vec![member(root)], HashSet::from([root]), 0);
         while let Some(found) = scope.get(next).map(|member| member.found.clone()) {
             for library in found.iter().filter_map(|found| found.library()) {
@@ -118,8 +119,8 @@ impl Loader {
 
     /// Whether `dlopen` of a plain name, called from this file, finds `library` under every root.
     pub fn opens(&self, file: FileId, name: &str, library: FileId) -> bool {
-        let search = Search::new(&self.set, self.libc, &self.layout, &self.surroundings);
-        let finds = |scope: &[Member]| {
+        let search = Search::new(&self.set, self.libc, &self.layout, &self.config);
+        let finds = |scope: &[ScopeEntry]| {
             let Some(place) = scope.iter().position(|member| member.file == file) else { return true };
             // Any file that was loaded earlier may be an ancestor.
             let earlier =
@@ -181,7 +182,7 @@ impl Loader {
             let mut reached = entries.filter_map(|entry| self.in_site_packages(holder, entry.text()));
             reached.any(|folder| folders.contains(&folder))
         };
-        let finds = |scope: &[Member]| {
+        let finds = |scope: &[ScopeEntry]| {
             let Some(place) = scope.iter().position(|member| member.file == file) else { return true };
             let helps = |earlier: FileId| {
                 (self.inherits(earlier) && self.inherits(file))
@@ -206,12 +207,12 @@ impl Loader {
 }
 
 /// The names that the machine's program and preloads answer to before any root is loaded, and their files.
-fn resident<'a>(
+fn program_libraries<'a>(
     search: Search<'a>,
-    surroundings: &Surroundings,
+    config: &LoaderConfig,
 ) -> (HashMap<&'a str, FileId>, HashSet<FileId>) {
     let (set, libc, mut names, mut files) = (search.set, search.libc, HashMap::new(), HashSet::new());
-    let Some(machine) = &surroundings.machine else { return (names, files) };
+    let Some(machine) = &config.machine else { return (names, files) };
     let preloads = machine.preloads.iter().filter_map(|path| set.installed_at(path));
     let starts: Vec<_> = preloads.chain(search.program).collect();
     let mut walker = Walker::new(search);

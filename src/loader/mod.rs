@@ -2,6 +2,7 @@
 //! It knows no vendor.
 
 mod bind;
+mod config;
 mod layout;
 mod libc;
 mod loaded;
@@ -10,13 +11,12 @@ mod roots;
 mod scope;
 mod search;
 pub mod search_path;
-mod surroundings;
 pub mod system;
 mod walk;
 
 pub use self::libc::{Libc, NeedTag};
-pub use bind::{Binder, Request};
+pub use bind::{Binder, Lookup};
+pub use config::{LoaderConfig, Machine, Precedence, Preload};
 pub use layout::Node;
 pub use loaded::Loader;
 pub use search::{Found, Via};
-pub use surroundings::{Loan, Machine, Strength, Surroundings};

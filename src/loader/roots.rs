@@ -9,7 +9,7 @@ use crate::model::{FileId, Set};
 use crate::support::pattern::file_name;
 
 /// Extension modules, programs, and libraries that have none of the `wanted` names.
-pub fn evident(set: &Set, layout: &Layout, wanted: &HashSet<&str>) -> Vec<FileId> {
+pub fn obvious_roots(set: &Set, layout: &Layout, wanted: &HashSet<&str>) -> Vec<FileId> {
     let mut is_wanted = set.per_file(|_, _| false);
     for (_, node) in wanted.iter().flat_map(|name| layout.named(name)) {
         if let Node::Elf(file) = *node {
@@ -24,13 +24,13 @@ pub fn evident(set: &Set, layout: &Layout, wanted: &HashSet<&str>) -> Vec<FileId
 
 /// Every file, each before those whose names it needs, except in a cycle. There the first is the one that
 /// is needed from outside. Files that no root reaches become roots in this order, whatever they are called.
-pub fn parents_first(set: &Set, libc: Libc, layout: &Layout, evident: &[FileId]) -> Vec<FileId> {
+pub fn parents_first(set: &Set, libc: Libc, layout: &Layout, obvious_roots: &[FileId]) -> Vec<FileId> {
     enum Step<'a> {
         Enter(FileId),
         Follow(&'a str),
         Leave(FileId),
     }
-    let starts = evident.iter().copied().chain(set.files().map(|(id, _)| id));
+    let starts = obvious_roots.iter().copied().chain(set.files().map(|(id, _)| id));
     let mut steps: Vec<_> = starts.rev().map(Step::Enter).collect();
     let (mut entered, mut followed, mut order) = (set.per_file(|_, _| false), HashSet::default(), Vec::new());
     while let Some(step) = steps.pop() {

@@ -6,9 +6,9 @@ use super::search::Found;
 use crate::model::FileId;
 
 /// In the order of loading, which is also the order of symbol lookup. The root comes first.
-pub type Scope = Vec<Member>;
+pub type Scope = Vec<ScopeEntry>;
 
-pub struct Member {
+pub struct ScopeEntry {
     pub file: FileId,
     /// What each of its needs came to under this root.
     pub found: Rc<[Found]>,

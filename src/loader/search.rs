@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
+use super::config::{LoaderConfig, Machine, Precedence};
 use super::layout::{FolderId, Layout, Node};
 use super::libc::Libc;
 use super::search_path;
-use super::surroundings::{Machine, Strength, Surroundings};
 use crate::elf::Kind;
 use crate::model::{FileId, PerFile, Set};
 use crate::support::pattern::{file_name, folder_of};
@@ -22,7 +22,7 @@ pub enum Via {
     /// The loader's cache, or its default folders.
     System,
     /// No search finds it, and Python code is taken to have loaded it.
-    Loan,
+    Preload,
 }
 
 /// What a search inside the set came to.
@@ -41,7 +41,7 @@ impl Found {
     }
 
     /// A library is judged by the worst that any root makes of it.
-    pub(super) fn badness(self) -> u8 {
+    pub(super) fn severity(self) -> u8 {
         match self {
             Self::Library(..) | Self::Unreadable => 0,
             Self::Nothing(None) => 1,
@@ -58,17 +58,16 @@ pub struct Search<'a> {
     /// Each file's own searched folders that exist in the set.
     pub folders: PerFile<Vec<FolderId>>,
     /// What the program has loaded before any root, by name.
-    pub resident: HashMap<&'a str, FileId>,
+    pub program_libraries: HashMap<&'a str, FileId>,
     pub program: Option<FileId>,
-    surroundings: &'a Surroundings,
+    config: &'a LoaderConfig,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(set: &'a Set, libc: Libc, layout: &'a Layout, surroundings: &'a Surroundings) -> Self {
-        let program =
-            surroundings.machine.as_ref().and_then(|machine| set.installed_at(machine.program.as_ref()?));
-        let (folders, resident) = (PerFile::new(), HashMap::new());
-        let mut search = Self { set, libc, layout, folders, resident, program, surroundings };
+    pub fn new(set: &'a Set, libc: Libc, layout: &'a Layout, config: &'a LoaderConfig) -> Self {
+        let program = config.machine.as_ref().and_then(|machine| set.installed_at(machine.program.as_ref()?));
+        let (folders, program_libraries) = (PerFile::new(), HashMap::new());
+        let mut search = Self { set, libc, layout, folders, program_libraries, program, config };
         search.folders = set.per_file(|id, file| {
             let searched = search_path::entries(&file.elf, libc).filter(|entry| entry.searched);
             searched.filter_map(|entry| search.folder(id, entry.text())).collect()
@@ -78,7 +77,7 @@ impl<'a> Search<'a> {
 
     fn folder(&self, file: FileId, path: &str) -> Option<FolderId> {
         let origin = self.set[file].folder();
-        match &self.surroundings.machine {
+        match &self.config.machine {
             Some(machine) => self
                 .layout
                 .exact_folder(machine.folders.get(&Machine::destination(path, origin, self.libc)?)?),
@@ -96,26 +95,28 @@ impl<'a> Search<'a> {
             let folder = self.folder(requester, folder_of(name)).filter(|_| is_followed);
             return self.first_in(folder.map(|folder| (folder, Via::Path)), file_name(name), requester);
         }
-        if let Some(&library) = self.resident.get(name) {
+        if let Some(&library) = self.program_libraries.get(name) {
             return Found::Library(library, Via::EarlierLoad);
         }
         let found = self.along_paths(requester, name, inherited);
         let beaten_by = match found {
-            Found::Nothing(_) => Strength::Nothing,
-            Found::Library(_, Via::System) => Strength::SystemFolders,
-            Found::Library(_, Via::LibraryPath) => Strength::LibraryPath,
+            Found::Nothing(_) => Precedence::Nothing,
+            Found::Library(_, Via::System) => Precedence::SystemFolders,
+            Found::Library(_, Via::LibraryPath) => Precedence::LibraryPath,
             _ => return found,
         };
-        let loan = self.surroundings.loans.get(&self.set.owner(requester)).and_then(|loans| loans.get(name));
-        let loan = loan.filter(|loan| loan.strength >= beaten_by && Some(loan.file) != found.library());
-        loan.map_or(found, |loan| Found::Library(loan.file, Via::Loan))
+        let preload =
+            self.config.preloads.get(&self.set.owner(requester)).and_then(|preloads| preloads.get(name));
+        let preload = preload
+            .filter(|preload| preload.precedence >= beaten_by && Some(preload.file) != found.library());
+        preload.map_or(found, |preload| Found::Library(preload.file, Via::Preload))
     }
 
     fn along_paths(&self, requester: FileId, name: &str, inherited: &[FolderId]) -> Found {
         let own_tag = if self.set[requester].elf.runpath.is_some() { Via::Runpath } else { Via::Rpath };
         let own = self.folders[requester].iter().map(|&folder| (folder, own_tag));
         let tags = own.chain(inherited.iter().map(|&folder| (folder, Via::Inherited)));
-        let Some(machine) = &self.surroundings.machine else { return self.first_in(tags, name, requester) };
+        let Some(machine) = &self.config.machine else { return self.first_in(tags, name, requester) };
         let known = |paths: &'a [String], via| {
             paths.iter().filter_map(move |path| Some((self.layout.exact_folder(path)?, via)))
         };

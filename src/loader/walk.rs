@@ -7,7 +7,7 @@ use index_vec::{IndexVec, define_index_type, index_vec};
 
 use super::layout::FolderId;
 use super::libc::Libc;
-use super::scope::{Member, Scope};
+use super::scope::{Scope, ScopeEntry};
 use super::search::{Found, Search, Via};
 use crate::model::{FileId, PerFile};
 use crate::support::pattern::file_name;
@@ -21,7 +21,7 @@ pub struct Walker<'a> {
     sonames: PerFile<Option<NameId>>,
     soname_holders: IndexVec<NameId, Vec<FileId>>,
     /// The results of files for which they, and those of all that they load, are the same under any root.
-    pub settled: PerFile<Option<Rc<[Found]>>>,
+    pub cached: PerFile<Option<Rc<[Found]>>>,
     /// For each file that some root loads, the worst result of each need.
     pub worst: PerFile<Option<Rc<[Found]>>>,
 }
@@ -45,20 +45,20 @@ impl<'a> Walker<'a> {
             }
         }
         let unknown = || set.per_file(|_, _| None);
-        Self { search, needs, sonames, soname_holders, settled: unknown(), worst: unknown() }
+        Self { search, needs, sonames, soname_holders, cached: unknown(), worst: unknown() }
     }
 
-    /// `None` for a root whose scope follows from `settled`.
+    /// `None` for a root whose scope follows from `cached`.
     pub fn load(&mut self, root: FileId) -> Option<Scope> {
-        if self.settle(root) { None } else { Some(self.walk(root)) }
+        if self.resolve_once(root) { None } else { Some(self.walk(root)) }
     }
 
     /// The shortcut that keeps time in proportion when many roots share many libraries: where no name
     /// could resolve in two ways, each library is walked once. Says whether that held for this root.
-    fn settle(&mut self, root: FileId) -> bool {
+    fn resolve_once(&mut self, root: FileId) -> bool {
         let (mut results, mut pending) = (HashMap::new(), vec![root]);
         while let Some(file) = pending.pop() {
-            if self.settled[file].is_some() || results.contains_key(&file) {
+            if self.cached[file].is_some() || results.contains_key(&file) {
                 continue;
             }
             let answers = self.needs[file].iter().map(|&(name, id)| self.only_answer(file, name, id));
@@ -68,7 +68,7 @@ impl<'a> Walker<'a> {
         }
         for (file, found) in results {
             self.worst[file].get_or_insert_with(|| found.clone());
-            self.settled[file] = Some(found);
+            self.cached[file] = Some(found);
         }
         true
     }
@@ -100,7 +100,7 @@ impl<'a> Walker<'a> {
             let inherited = if is_runpath { &[] } else { &inherited[..] };
             let mut results = Vec::with_capacity(self.needs[file].len());
             for &(name, id) in &self.needs[file] {
-                let found = match by_name[id].filter(|_| !self.search.resident.contains_key(name)) {
+                let found = match by_name[id].filter(|_| !self.search.program_libraries.contains_key(name)) {
                     Some(loaded) => Found::Library(loaded, Via::EarlierLoad),
                     None => self.search.find(file, name, inherited),
                 };
@@ -115,7 +115,7 @@ impl<'a> Walker<'a> {
                     queue.push_back((library, passed_on.clone()));
                 }
             }
-            scope.push(Member { file, found: self.record(file, &results) });
+            scope.push(ScopeEntry { file, found: self.record(file, &results) });
         }
         scope
     }
@@ -126,7 +126,7 @@ impl<'a> Walker<'a> {
         if **worst == *results {
             return worst.clone();
         }
-        let worse = |(&old, &new): (&Found, &Found)| if new.badness() > old.badness() { new } else { old };
+        let worse = |(&old, &new): (&Found, &Found)| if new.severity() > old.severity() { new } else { old };
         *worst = worst.iter().zip(results).map(worse).collect();
         results.into()
     }

@@ -5,18 +5,18 @@ use std::sync::OnceLock;
 
 use super::member::{Content, Depth, File};
 use crate::input::Package;
-use crate::input::foreign::Foreign;
+use crate::input::file_type::FileType;
 use crate::scan::{Script, imported_modules, read_script};
 use crate::support::error::ReadResult;
-use crate::support::gaps::Gaps;
 use crate::support::source::Source;
+use crate::support::unchecked::Unchecked;
 
 pub struct Distribution {
     pub package: Package,
     /// In the order of their paths.
     pub files: Vec<File>,
     /// What each entry is that has a library's name and is no ELF file, by installed path.
-    pub impostors: HashMap<String, Foreign>,
+    pub non_elf: HashMap<String, FileType>,
     /// The installed paths of entries that could not be read.
     pub unreadable: Vec<String>,
     /// The Python members that say something about loading libraries, by path.
@@ -32,7 +32,7 @@ impl Distribution {
         Self {
             package,
             files: Vec::new(),
-            impostors: HashMap::new(),
+            non_elf: HashMap::new(),
             unreadable: Vec::new(),
             scripts: Vec::new(),
             mentions_rtld_global: OnceLock::new(),
@@ -45,38 +45,38 @@ impl Distribution {
         package: Package,
         mut contents: Vec<(usize, ReadResult<Content>)>,
         depth: Depth,
-        gaps: &mut Gaps,
+        unchecked: &mut Unchecked,
     ) -> Self {
         contents.sort_by_key(|(place, _)| (&package.entries[*place].path, *place));
         let (mut files, mut scripts) = (Vec::new(), Vec::new());
-        let (mut impostors, mut unreadable) = (HashMap::new(), Vec::new());
+        let (mut non_elf, mut unreadable) = (HashMap::new(), Vec::new());
         for (place, content) in contents {
             let entry = &package.entries[place];
             match content {
                 Ok(Content::Elf(file)) => files.push(*file),
                 Ok(Content::Script(script)) => scripts.push((entry.path.clone(), script)),
-                Ok(Content::Impostor(what)) => {
-                    impostors.insert(entry.installed.clone(), what);
+                Ok(Content::NonElf(what)) => {
+                    non_elf.insert(entry.installed.clone(), what);
                 }
                 Err(error) => {
-                    gaps.refuse(&package.name, Some(&entry.path), error);
+                    unchecked.refuse(&package.name, Some(&entry.path), error);
                     unreadable.push(entry.installed.clone());
                 }
             }
         }
         let mentions_rtld_global = OnceLock::new();
         if depth == Depth::Whole {
-            fingerprint_lookalikes(&mut files, &package);
+            checksum_same_soname_files(&mut files, &package);
             mentions_rtld_global
                 .get_or_init(|| scripts.iter().any(|(_, script)| script.mentions_rtld_global));
         }
-        Self { files, impostors, unreadable, scripts, mentions_rtld_global, ..Self::empty(package) }
+        Self { files, non_elf, unreadable, scripts, mentions_rtld_global, ..Self::empty(package) }
     }
 
     pub fn absorb(&mut self, other: Self) {
         self.package.entries.extend(other.package.entries);
         self.files.extend(other.files);
-        self.impostors.extend(other.impostors);
+        self.non_elf.extend(other.non_elf);
         self.unreadable.extend(other.unreadable);
     }
 
@@ -111,7 +111,7 @@ impl Distribution {
     }
 }
 
-fn fingerprint_lookalikes(files: &mut [File], package: &Package) {
+fn checksum_same_soname_files(files: &mut [File], package: &Package) {
     let mut alike = HashMap::<_, Vec<_>>::new();
     for file in files.iter_mut().filter(|file| file.fingerprint.1.is_none() && file.elf.soname.is_some()) {
         alike.entry((file.elf.soname.clone(), file.fingerprint.0)).or_default().push(file);

@@ -9,41 +9,41 @@ use super::module;
 use super::reader::read_each;
 use crate::input::{Kind, Package, Packages};
 use crate::scan::cuda::libraries;
-use crate::support::error::Obstacle;
-use crate::support::gaps::{Gaps, Skip};
+use crate::support::error::ErrorKind;
 use crate::support::limits::Limits;
+use crate::support::unchecked::{Skip, Unchecked};
 
 /// One attempt to open a package under a path.
 struct Step<'a> {
     path: &'a Path,
-    gaps: Gaps,
+    unchecked: Unchecked,
     found: Option<Kind>,
 }
 
-/// Gives `look` each that holds something to judge, in order. What is passed over goes into `gaps`.
+/// Gives `look` each that holds something to judge, in order. What is passed over goes into `unchecked`.
 pub fn for_each_input(
     paths: &[PathBuf],
     reading: &Reading,
-    gaps: &mut Gaps,
-    mut look: impl FnMut(Distribution, &mut Gaps),
+    unchecked: &mut Unchecked,
+    mut look: impl FnMut(Distribution, &mut Unchecked),
 ) {
     let mut seen = HashSet::new();
     let steps = paths.iter().filter(|path| seen.insert(*path)).flat_map(|path| steps(path, reading.limits));
     // Whether the report has something to say about the current path.
     let mut is_accounted_for = false;
     read_each(steps, rayon::current_num_threads(), reading, |distribution, of_members, mut step| {
-        step.gaps.absorb(of_members);
-        let distribution = distribution.filter(|each| has_something_to_judge(each, &mut step.gaps));
+        step.unchecked.absorb(of_members);
+        let distribution = distribution.filter(|each| has_something_to_check(each, &mut step.unchecked));
         is_accounted_for |= step.found.is_some_and(|kind| kind != Kind::Folder)
             || distribution.is_some()
-            || !step.gaps.unreadable.is_empty();
-        gaps.absorb(step.gaps);
+            || !step.unchecked.unreadable.is_empty();
+        unchecked.absorb(step.unchecked);
         if let Some(distribution) = distribution {
-            look(distribution, gaps);
+            look(distribution, unchecked);
         }
         if step.found.is_none() && !std::mem::take(&mut is_accounted_for) {
             let reason = "nothing to check: it holds no wheel and no ELF file";
-            gaps.refuse(&step.path.to_string_lossy(), None, Obstacle::NothingToCheck.because(reason));
+            unchecked.refuse(&step.path.to_string_lossy(), None, ErrorKind::NothingToCheck.because(reason));
         }
     });
 }
@@ -52,33 +52,38 @@ pub fn for_each_input(
 fn steps<'a>(path: &'a Path, limits: &'a Limits) -> impl Iterator<Item = (Option<Package>, Step<'a>)> {
     let mut packages = Some(Packages::under(path, limits));
     std::iter::from_fn(move || {
-        let mut gaps = Gaps::default();
-        let mut package = packages.as_mut()?.next(&mut gaps);
+        let mut unchecked = Unchecked::default();
+        let mut package = packages.as_mut()?.next(&mut unchecked);
         let found = package.as_ref().map(|package| package.kind);
         match package.as_ref().map(|package| (&package.name, package.wheel.other_system())) {
             Some((name, Some(system))) => {
-                gaps.skip(name, None, Skip::OtherSystem, format!("{system} wheel"));
+                unchecked.skip(name, None, Skip::OtherSystem, format!("{system} wheel"));
                 package = None;
             }
             Some(_) => {}
             None => packages = None,
         }
-        Some((package, Step { path, gaps, found }))
+        Some((package, Step { path, unchecked, found }))
     })
 }
 
-fn has_something_to_judge(distribution: &Distribution, gaps: &mut Gaps) -> bool {
+fn has_something_to_check(distribution: &Distribution, unchecked: &mut Unchecked) -> bool {
     // With an ELF file it is judged anyway, and its modules matter here only for the impostors.
-    let is_plain = !distribution.files.is_empty() && distribution.impostors.is_empty();
+    let is_plain = !distribution.files.is_empty() && distribution.non_elf.is_empty();
     let mut unloadable = if is_plain { Vec::new() } else { module::modules(distribution) };
     unloadable.retain(|module| module.content.is_some() && !module.is_passed_over);
     let unloadable: HashSet<_> = unloadable.iter().map(|module| module.path).collect();
-    let impostors =
+    let non_elf =
         distribution.package.entries.iter().filter(|entry| !unloadable.contains(entry.path.as_str()));
-    let impostors =
-        impostors.filter_map(|entry| Some((&entry.path, distribution.impostors.get(&entry.installed)?)));
-    for (path, what) in BTreeMap::from_iter(impostors) {
-        gaps.skip(&distribution.package.name, Some(path), Skip::NotElf, format!("not ELF: it is {what}"));
+    let non_elf =
+        non_elf.filter_map(|entry| Some((&entry.path, distribution.non_elf.get(&entry.installed)?)));
+    for (path, what) in BTreeMap::from_iter(non_elf) {
+        unchecked.skip(
+            &distribution.package.name,
+            Some(path),
+            Skip::NotElf,
+            format!("not ELF: it is {what}"),
+        );
     }
     let mut opened = distribution.scripts.iter().flat_map(|(_, script)| &script.bare_names);
     let opens_nvidia =
@@ -87,8 +92,8 @@ fn has_something_to_judge(distribution: &Distribution, gaps: &mut Gaps) -> bool 
         return true;
     }
     let Package { name, kind, .. } = &distribution.package;
-    if *kind == Kind::Wheel && gaps.unreadable.iter().all(|note| note.input != *name) {
-        gaps.skip(name, None, Skip::NoElfFile, "the wheel holds no ELF file");
+    if *kind == Kind::Wheel && unchecked.unreadable.iter().all(|note| note.input != *name) {
+        unchecked.skip(name, None, Skip::NoElfFile, "the wheel holds no ELF file");
     }
     false
 }

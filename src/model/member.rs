@@ -1,7 +1,7 @@
 //! What one entry of a package holds.
 
 use crate::elf::Elf;
-use crate::input::foreign::{self, Foreign};
+use crate::input::file_type::{self, FileType};
 use crate::input::{ELF_MAGIC, Entry};
 use crate::scan::cuda::Cuda;
 use crate::scan::{Conduct, Script, read_elf, read_script, read_tables};
@@ -33,7 +33,7 @@ impl File {
 
 pub(super) enum Content {
     Elf(Box<File>),
-    Impostor(Foreign),
+    NonElf(FileType),
     Script(Script),
 }
 
@@ -73,5 +73,5 @@ pub(super) fn read_entry(entry: &Entry, reading: &Reading) -> ReadResult<Option<
     }
     // It may be an ELF file whose magic was corrupted.
     source.verify()?;
-    Ok(Some(Content::Impostor(foreign::describe(&*source)?)))
+    Ok(Some(Content::NonElf(file_type::describe(&*source)?)))
 }

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::distribution::Distribution;
 use crate::elf::{Elf, Kind};
-use crate::input::foreign::Foreign;
+use crate::input::file_type::FileType;
 use crate::input::wheel::{SITE_PACKAGES, Tag, Wheel};
 use crate::input::{self, Entry};
 use crate::support::pattern::file_name;
@@ -79,10 +79,10 @@ fn module<'a>(distribution: &'a Distribution, entry: &'a Entry, file: Option<usi
     let (content, is_telling) = match file {
         Some(file) => elf_content(&distribution.files[file].elf),
         None => {
-            let what = *distribution.impostors.get(&entry.installed)?;
+            let what = *distribution.non_elf.get(&entry.installed)?;
             (
                 Some(what.into()),
-                [Foreign::Empty, Foreign::LfsPointer, Foreign::Windows, Foreign::MacOs].contains(&what),
+                [FileType::Empty, FileType::LfsPointer, FileType::Windows, FileType::MacOs].contains(&what),
             )
         }
     };

@@ -12,7 +12,7 @@ use super::member::{Content, Depth, Reading, read_entry};
 use crate::input::Package;
 use crate::support::cores::Core;
 use crate::support::error::ReadResult;
-use crate::support::gaps::Gaps;
+use crate::support::unchecked::Unchecked;
 
 /// By size, package and place. Small members stay in archive order, which keeps reads sequential.
 type Turn = (Reverse<u64>, usize, usize);
@@ -36,7 +36,7 @@ pub(super) fn read_each<T>(
     mut packages: impl Iterator<Item = (Option<Package>, T)>,
     at_once: usize,
     reading: &Reading,
-    mut take: impl FnMut(Option<Distribution>, Gaps, T),
+    mut take: impl FnMut(Option<Distribution>, Unchecked, T),
 ) {
     let queue = Queue { reading, tasks: Mutex::default(), bytes_done: 0.into(), bytes_in_all: 0.into() };
     rayon::in_place_scope(|scope| {
@@ -56,24 +56,24 @@ pub(super) fn read_each<T>(
             }
             let Some((started, tag)) = open.pop_front() else { return };
             taken += usize::from(started.is_some());
-            let mut gaps = Gaps::default();
+            let mut unchecked = Unchecked::default();
             let distribution = started.map(|(package, outcomes)| {
                 let contents = outcomes.into_iter().collect();
                 let package = Arc::into_inner(package).expect("its tasks are gone");
-                Distribution::of(package, contents, reading.depth, &mut gaps)
+                Distribution::of(package, contents, reading.depth, &mut unchecked)
             });
-            take(distribution, gaps, tag);
+            take(distribution, unchecked, tag);
         }
     });
 }
 
 /// For packages that are all kept.
-pub fn read_all(packages: Vec<Package>, reading: &Reading, gaps: &mut Gaps) -> Vec<Distribution> {
+pub fn read_all(packages: Vec<Package>, reading: &Reading, unchecked: &mut Unchecked) -> Vec<Distribution> {
     let mut all = Vec::new();
     let packages = packages.into_iter().map(|package| (Some(package), ()));
     read_each(packages, usize::MAX, reading, |distribution, mut own, ()| {
         all.extend(distribution);
-        gaps.unreadable.append(&mut own.unreadable);
+        unchecked.unreadable.append(&mut own.unreadable);
     });
     all
 }

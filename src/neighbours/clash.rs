@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use crate::elf::Symbol;
 use crate::model::FileId;
-use crate::supply::Links;
+use crate::supply::DependencyGraph;
 
 pub struct Clash {
     /// It is linked against `expected`, and gets `intruder` if that was loaded before.
@@ -20,17 +20,17 @@ pub struct Clash {
 }
 
 /// `is_candidate` leaves out the machine's files.
-pub fn find(links: &Links, is_candidate: impl Fn(FileId) -> bool) -> Vec<Clash> {
-    let (set, mut users) = (links.set(), HashMap::<_, Vec<_>>::new());
-    for (user, needs) in links.needs.iter_enumerated() {
+pub fn find(graph: &DependencyGraph, is_candidate: impl Fn(FileId) -> bool) -> Vec<Clash> {
+    let (set, mut users) = (graph.set(), HashMap::<_, Vec<_>>::new());
+    for (user, needs) in graph.needs.iter_enumerated() {
         for need in needs {
-            if let Some(library) = need.reach.bundled() {
+            if let Some(library) = need.resolution.bundled() {
                 users.entry(library).or_default().push((user, &need.name));
             }
         }
     }
     let mut by_soname = BTreeMap::<_, Vec<_>>::new();
-    for (id, file) in set.files().filter(|(id, _)| links.loader.is_loaded(*id) && is_candidate(*id)) {
+    for (id, file) in set.files().filter(|(id, _)| graph.loader.is_loaded(*id) && is_candidate(*id)) {
         if let Some(soname) =
             file.elf.soname.as_ref().filter(|_| !file.elf.is_python_extension || users.contains_key(&id))
         {
@@ -40,11 +40,11 @@ pub fn find(links: &Links, is_candidate: impl Fn(FileId) -> bool) -> Vec<Clash> 
     let mut clashes = Vec::new();
     for (soname, copies) in by_soname.into_iter().filter(|(_, copies)| copies.len() > 1) {
         let defined: HashMap<_, _> =
-            copies.iter().map(|&copy| (copy, Definitions::of(links, copy))).collect();
+            copies.iter().map(|&copy| (copy, Definitions::of(graph, copy))).collect();
         for &expected in &copies {
             let own_users = users.get(&expected).into_iter().flatten().filter(|(_, name)| *name == soname);
             for &(user, _) in own_users {
-                let taken = taken_from(links, user, &defined[&expected]);
+                let taken = taken_from(graph, user, &defined[&expected]);
                 let is_rival = |copy: &&FileId| {
                     set.owner(**copy) != set.owner(expected)
                         && set[**copy].elf.machine == set[user].elf.machine
@@ -55,8 +55,8 @@ pub fn find(links: &Links, is_candidate: impl Fn(FileId) -> bool) -> Vec<Clash> 
                     if lacking.is_empty() {
                         continue;
                     }
-                    for other in links.closure(user).into_iter().filter(|other| *other != expected) {
-                        let elsewhere = Definitions::of(links, other);
+                    for other in graph.closure(user).into_iter().filter(|other| *other != expected) {
+                        let elsewhere = Definitions::of(graph, other);
                         lacking.retain(|import| !elsewhere.has(import));
                     }
                     let mut names: Vec<_> = lacking.iter().map(|(symbol, _)| symbol.text()).collect();
@@ -83,8 +83,8 @@ type Import<'a> = (Symbol<'a>, Option<&'a str>);
 struct Definitions<'a>(HashSet<(&'a [u8], Option<&'a str>)>);
 
 impl<'a> Definitions<'a> {
-    fn of(links: &'a Links, file: FileId) -> Self {
-        let symbols = &links.set()[file].elf.symbols;
+    fn of(graph: &'a DependencyGraph, file: FileId) -> Self {
+        let symbols = &graph.set()[file].elf.symbols;
         let visible = symbols.definitions().filter(|symbol| symbol.visible);
         Self(
             visible
@@ -98,8 +98,8 @@ impl<'a> Definitions<'a> {
     }
 }
 
-fn taken_from<'a>(links: &'a Links, user: FileId, library: &Definitions) -> Vec<Import<'a>> {
-    let symbols = &links.set()[user].elf.symbols;
+fn taken_from<'a>(graph: &'a DependencyGraph, user: FileId, library: &Definitions) -> Vec<Import<'a>> {
+    let symbols = &graph.set()[user].elf.symbols;
     let strong = symbols.imports().filter(|symbol| symbol.looked_up && !symbol.weak);
     strong.map(|symbol| (symbol, symbols.version_of(&symbol))).filter(|import| library.has(import)).collect()
 }

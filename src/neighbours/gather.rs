@@ -9,50 +9,50 @@ use crate::input::unsupported::is_conda_package;
 use crate::input::wheel::Wheel;
 use crate::input::{Kind, Package, Packages};
 use crate::model::{Distribution, Reading, Set, read_all};
-use crate::support::error::Obstacle;
-use crate::support::gaps::{Gaps, Skip};
+use crate::support::error::ErrorKind;
 use crate::support::library_name::may_be_library;
+use crate::support::unchecked::{Skip, Unchecked};
 
 /// In the order of installation.
 pub struct Neighbours(Vec<Rc<Distribution>>);
 
 impl Neighbours {
-    pub fn read(paths: &[PathBuf], reading: &Reading, gaps: &mut Gaps) -> Self {
+    pub fn read(paths: &[PathBuf], reading: &Reading, unchecked: &mut Unchecked) -> Self {
         let mut packages = Vec::new();
         for path in paths {
-            let (before, refused) = (packages.len(), gaps.unreadable.len());
+            let (before, refused) = (packages.len(), unchecked.unreadable.len());
             match Environment::at(path) {
                 Ok(Some(found)) => {
-                    packages.extend(environment::packages(&found, Frame::Prefix, gaps));
+                    packages.extend(environment::packages(&found, Frame::Prefix, unchecked));
                     continue;
                 }
                 Ok(None) => {
-                    let (mut own, mut under) = (Gaps::default(), Packages::under(path, reading.limits));
-                    packages.extend(std::iter::from_fn(|| under.next(&mut own)).filter(has_something));
+                    let (mut own, mut under) = (Unchecked::default(), Packages::under(path, reading.limits));
+                    packages.extend(std::iter::from_fn(|| under.next(&mut own)).filter(has_libraries));
 
                     // What is passed over inside a neighbour is not the checked wheel's concern.
                     own.skipped.retain(|note| note.file.as_deref().is_some_and(is_conda_package));
-                    gaps.absorb(own);
+                    unchecked.absorb(own);
                 }
-                Err(error) => gaps.refuse(&path.to_string_lossy(), None, error),
+                Err(error) => unchecked.refuse(&path.to_string_lossy(), None, error),
             }
-            if packages.len() == before && gaps.unreadable.len() == refused {
+            if packages.len() == before && unchecked.unreadable.len() == refused {
                 let reason = "it is no environment, and holds no wheel and no library for Linux";
-                gaps.refuse(&path.to_string_lossy(), None, Obstacle::NothingToCheck.because(reason));
+                unchecked.refuse(&path.to_string_lossy(), None, ErrorKind::NothingToCheck.because(reason));
             }
         }
-        Self::of(packages, reading, gaps)
+        Self::of(packages, reading, unchecked)
     }
 
-    pub fn of(packages: Vec<Package>, reading: &Reading, gaps: &mut Gaps) -> Self {
-        Self(read_all(packages, reading, gaps).into_iter().map(Rc::new).collect())
+    pub fn of(packages: Vec<Package>, reading: &Reading, unchecked: &mut Unchecked) -> Self {
+        Self(read_all(packages, reading, unchecked).into_iter().map(Rc::new).collect())
     }
 
     /// All of them, where a wheel replaces an earlier copy of its project.
-    pub fn installed(&self, gaps: &mut Gaps) -> Set {
+    pub fn installed(&self, unchecked: &mut Unchecked) -> Set {
         let set = install(self.0.iter().collect());
         for (used, reason) in self.choices(&set) {
-            gaps.skip(used, None, Skip::UnusedWheel, reason);
+            unchecked.skip(used, None, Skip::UnusedWheel, reason);
         }
         set
     }
@@ -74,7 +74,7 @@ impl Neighbours {
     }
 
     /// Those that can be installed beside a checked input, and then that input.
-    pub fn around(&self, checked: &Rc<Distribution>, gaps: &mut Gaps) -> Set {
+    pub fn around(&self, checked: &Rc<Distribution>, unchecked: &mut Unchecked) -> Set {
         let own = &checked.package.wheel;
         let others = self
             .0
@@ -96,18 +96,18 @@ impl Neighbours {
             let more =
                 if labels.len() > 1 { format!(" and {} more", labels.len() - 1) } else { String::new() };
             let reason = format!("not judged beside {first}{more}, built for another machine or C library");
-            gaps.skip(&checked.package.name, None, Skip::OtherSystem, reason);
+            unchecked.skip(&checked.package.name, None, Skip::OtherSystem, reason);
         }
         fitting.push(checked);
         let set = install(fitting);
         for (_, reason) in self.choices(&set).filter(|(used, _)| *used != checked.package.name) {
-            gaps.skip(&checked.package.name, None, Skip::UnusedWheel, reason);
+            unchecked.skip(&checked.package.name, None, Skip::UnusedWheel, reason);
         }
         set
     }
 }
 
-fn has_something(package: &Package) -> bool {
+fn has_libraries(package: &Package) -> bool {
     match package.kind {
         Kind::Folder => package.entries.iter().any(|entry| may_be_library(&entry.path)),
         _ => package.wheel.other_system().is_none(),

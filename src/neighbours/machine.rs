@@ -10,8 +10,8 @@ use crate::input::environment::on_this_machine;
 use crate::input::{Entry, Kind, Package};
 use crate::loader::{Libc, Machine, search_path};
 use crate::model::{self, Distribution, File, Reading, Set};
-use crate::support::gaps::Gaps;
 use crate::support::pattern::{file_name, folder_of};
+use crate::support::unchecked::Unchecked;
 
 pub const NAME: &str = "this machine";
 
@@ -25,25 +25,25 @@ struct Explorer<'a> {
     holders: HashMap<String, Vec<String>>,
     wanted: BTreeSet<String>,
     found: Distribution,
-    gaps: Gaps,
+    unchecked: Unchecked,
 }
 
 /// Adds a distribution with the machine's files. What could not be read of those is given apart, since it
 /// matters only where a search reaches it.
-pub fn explore(set: &mut Set, interpreter: Option<&Path>, reading: &Reading) -> (Machine, Libc, Gaps) {
+pub fn explore(set: &mut Set, interpreter: Option<&Path>, reading: &Reading) -> (Machine, Libc, Unchecked) {
     let packages = || set.distributions().map(|(_, distribution)| &distribution.package);
     let entries =
         packages().flat_map(|package| &package.entries).filter(|entry| !entry.path.ends_with(".py"));
-    let links = packages().flat_map(|package| &package.links).map(|(link, _)| link);
+    let symlinks = packages().flat_map(|package| &package.symlinks).map(|(link, _)| link);
     let mut explorer = Explorer {
         reading,
         machine: Machine { program: interpreter.map(on_this_machine), ..Machine::default() },
-        known: entries.map(|entry| &entry.installed).chain(links).cloned().collect(),
+        known: entries.map(|entry| &entry.installed).chain(symlinks).cloned().collect(),
         listed: HashSet::new(),
         holders: HashMap::new(),
         wanted: BTreeSet::new(),
         found: Distribution::empty(Package::empty(NAME, Kind::Folder, "/".into())),
-        gaps: Gaps::default(),
+        unchecked: Unchecked::default(),
     };
     explorer.machine.preloads = preloads();
     let first = explorer.machine.program.iter().chain(&explorer.machine.preloads).cloned().collect();
@@ -56,7 +56,7 @@ pub fn explore(set: &mut Set, interpreter: Option<&Path>, reading: &Reading) -> 
     explorer.read_all_that_is_wanted(libc);
     explorer.found.files.sort_by(|a, b| a.path.cmp(&b.path));
     set.add(explorer.found);
-    (explorer.machine, libc, explorer.gaps)
+    (explorer.machine, libc, explorer.unchecked)
 }
 
 fn real_folder(path: &Path) -> Option<String> {
@@ -167,7 +167,7 @@ impl Explorer<'_> {
                 ));
             }
         }
-        for read in model::read_all(vec![package], self.reading, &mut self.gaps) {
+        for read in model::read_all(vec![package], self.reading, &mut self.unchecked) {
             self.found.absorb(read);
         }
     }

@@ -2,12 +2,12 @@
 
 use foldhash::HashSet;
 
-use super::loans::is_known_for;
-use super::neighbourhood::Resident;
-use crate::input::Fate;
+use super::preloads::is_known_for;
+use super::resolved_env::InstalledDist;
+use crate::input::MismatchKind;
 use crate::model::{Distribution, DistributionId, File, FileId};
 use crate::scan::cuda::libraries;
-use crate::supply::{Cause, Need, Reach};
+use crate::supply::{Cause, Need, Resolution};
 use crate::support::library_name::LibraryName;
 use crate::support::pattern::file_name;
 
@@ -29,12 +29,13 @@ pub struct OtherVersion {
     pub is_foreseen: bool,
 }
 
-impl<'a> Resident<'a> {
+impl<'a> InstalledDist<'a> {
     pub fn missing(self) -> Vec<Missing<'a>> {
-        let files = self.files().filter(|&file| !self.is_spare(file));
-        let needs = files.flat_map(|file| self.all.links.needs[file].iter().map(move |need| (file, need)));
+        let files = self.files().filter(|&file| !self.is_unused(file));
+        let needs = files.flat_map(|file| self.all.graph.needs[file].iter().map(move |need| (file, need)));
         let missing = |(file, need): (FileId, &'a Need)| {
-            let supplier = if let Reach::Dependency(name) = &need.reach { Some(name.as_str()) } else { None };
+            let supplier =
+                if let Resolution::Dependency(name) = &need.resolution { Some(name.as_str()) } else { None };
             let (other, deleted_from) = (self.outdated(file, need), self.deleted_from(&need.name));
             Missing { file, name: &need.name, other, supplier, deleted_from }
         };
@@ -43,13 +44,13 @@ impl<'a> Resident<'a> {
 
     /// Another distribution that has a needed library, or another version of it.
     pub fn answer_to(self, file: FileId, name: &str) -> Option<DistributionId> {
-        let needs = &self.all.links.needs[file];
+        let needs = &self.all.graph.needs[file];
         let places =
             || needs.iter().enumerate().rev().map(|(place, need)| (need.name.clone(), place)).collect();
         let need = &needs[*self.all.need_places[file].get_or_init(places).get(name)?];
-        let holder = match need.reach.bundled() {
+        let holder = match need.resolution.bundled() {
             Some(library) => self.all.set().owner(library),
-            None => self.outdated(file, need).filter(|_| !self.is_spare(file))?.holder,
+            None => self.outdated(file, need).filter(|_| !self.is_unused(file))?.holder,
         };
         Some(holder).filter(|holder| *holder != self.id)
     }
@@ -60,8 +61,9 @@ impl<'a> Resident<'a> {
             return None;
         }
         let set = self.all.set();
-        let present =
-            self.other_version(file, &need.name, matches!(need.reach, Reach::Dependency(_))).map(|copy| {
+        let present = self
+            .other_version(file, &need.name, matches!(need.resolution, Resolution::Dependency(_)))
+            .map(|copy| {
                 let name = set[copy].elf.soname.as_deref().unwrap_or(file_name(&set[copy].path)).into();
                 OtherVersion { name, holder: set.owner(copy), is_foreseen: false }
             });
@@ -79,29 +81,30 @@ impl<'a> Resident<'a> {
         let brings = |holder: DistributionId| {
             let is_brought = |name: &&String| {
                 let library = LibraryName::parse(name);
-                let mut absent = self.all.links.dependencies[holder].iter();
+                let mut absent = self.all.graph.dependencies[holder].iter();
                 !libraries::toolkits_of(&library).is_empty()
                     && absent.any(|dependency| dependency.supplies(&library))
             };
             Some(OtherVersion { name: names.iter().find(is_brought)?.clone(), holder, is_foreseen: true })
         };
-        self.all.graph.present[self.id].iter().copied().find_map(brings)
+        self.all.requirements.present[self.id].iter().copied().find_map(brings)
     }
 
     fn is_unmet(self, need: &Need) -> bool {
-        match &need.reach {
-            Reach::Unexplained | Reach::Unreachable(_) => true,
+        match &need.resolution {
+            Resolution::Unexplained | Resolution::Unreachable(_) => true,
             // An installer would still fetch it, unless this is all that was installed.
-            Reach::Dependency(name) => self.all.machine.is_some() && name != "python",
+            Resolution::Dependency(name) => self.all.machine.is_some() && name != "python",
             _ => false,
         }
     }
 
     /// The stems of the libraries that some file of its own needs and gets.
     fn met_stems(self) -> HashSet<String> {
-        let needs = self.files().flat_map(|file| &self.all.links.needs[file]);
+        let needs = self.files().flat_map(|file| &self.all.graph.needs[file]);
         let met = needs.filter(|need| {
-            matches!(need.reach, Reach::Bundled(..) | Reach::Dependency(_)) && !self.is_unmet(need)
+            matches!(need.resolution, Resolution::Bundled(..) | Resolution::Dependency(_))
+                && !self.is_unmet(need)
         });
         met.map(|need| LibraryName::parse(&need.name))
             .filter(|name| !name.hashed)
@@ -112,31 +115,31 @@ impl<'a> Resident<'a> {
     /// Whether no ordinary run loads it: it is built for a library version that is not here while a
     /// sibling is for the one that is, or it is an optional plug-in of a package that the user only
     /// installed.
-    pub fn is_spare(self, file: FileId) -> bool {
+    pub fn is_unused(self, file: FileId) -> bool {
         let met = self.all.met_stems[self.id].get_or_init(|| self.met_stems());
-        *self.all.is_spare[file].get_or_init(|| self.is_spare_given(file, met))
+        *self.all.is_unused[file].get_or_init(|| self.is_unused_given(file, met))
     }
 
     pub fn would_load(self, file: FileId) -> bool {
-        let loader = &self.all.links.loader;
-        loader.is_loaded(file) && !self.all.links.needs[file].iter().any(|need| self.is_unmet(need))
+        let loader = &self.all.graph.loader;
+        loader.is_loaded(file) && !self.all.graph.needs[file].iter().any(|need| self.is_unmet(need))
     }
 
-    fn is_spare_given(self, file: FileId, met: &HashSet<String>) -> bool {
+    fn is_unused_given(self, file: FileId, met: &HashSet<String>) -> bool {
         if self.all.checked.is_none()
             && libraries::is_plug_in(&LibraryName::parse(&self.all.set()[file].path))
         {
             return true;
         }
-        let needs = &self.all.links.needs[file];
+        let needs = &self.all.graph.needs[file];
         let stem = |need: &'a Need| LibraryName::parse(&need.name).stem;
         let got: HashSet<_> = needs.iter().filter(|need| !self.is_unmet(need)).map(stem).collect();
         needs.iter().any(|need| self.is_unmet(need) && met.contains(stem(need)) && !got.contains(stem(need)))
     }
 
     /// A sibling that loads, has functions in common with it, and whose path differs only in numbers.
-    pub fn sound_variant(self, file: FileId) -> Option<FileId> {
-        let (set, links) = (self.all.set(), &self.all.links);
+    pub fn working_sibling(self, file: FileId) -> Option<FileId> {
+        let (set, graph) = (self.all.set(), &self.all.graph);
         let shape = |file: &File| file.path.replace(|c: char| c.is_ascii_digit(), "");
         let functions = |file: FileId| {
             let exports = set[file].elf.symbols.exports();
@@ -145,8 +148,8 @@ impl<'a> Resident<'a> {
                 .map(|symbol| symbol.name)
         };
         let loads = |file: FileId| {
-            links.unresolved(file).iter().all(|each| each.cause == Cause::Unlinked)
-                && !links.needs[file].iter().any(|need| self.is_unmet(need))
+            graph.unresolved(file).iter().all(|each| each.cause == Cause::Unlinked)
+                && !graph.needs[file].iter().any(|need| self.is_unmet(need))
         };
         let own: HashSet<_> = functions(file).collect();
         let mut variants =
@@ -159,8 +162,8 @@ impl<'a> Resident<'a> {
         let is_alike = |other: &&String| {
             *other != name && !LibraryName::parse(other).hashed && !wanted.hashed && !name.contains('/')
         };
-        let namesakes = self.all.namesakes.get(wanted.stem).into_iter().flatten();
-        let copies = namesakes.filter(is_alike).flat_map(|other| &self.all.shelf[other]);
+        let same_soname = self.all.same_soname.get(wanted.stem).into_iter().flatten();
+        let copies = same_soname.filter(is_alike).flat_map(|other| &self.all.soname_index[other]);
         // A copy that an unrelated package bundles for its own use says nothing about this environment.
         let counts = |&copy: &FileId| {
             let holder = set.owner(copy);
@@ -174,10 +177,9 @@ impl<'a> Resident<'a> {
     fn deleted_from(self, name: &str) -> Option<&'a Distribution> {
         let mut all = self.all.set().distributions().map(|(_, distribution)| distribution);
         all.find(|each| {
-            each.package
-                .lost
-                .iter()
-                .any(|lost| lost.fate == Fate::Deleted && file_name(&lost.installed) == name)
+            each.package.mismatches.iter().any(|mismatches| {
+                mismatches.kind == MismatchKind::Deleted && file_name(&mismatches.installed) == name
+            })
         })
     }
 }

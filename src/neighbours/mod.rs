@@ -2,13 +2,13 @@
 
 mod clash;
 mod gather;
-mod graph;
 mod ld_cache;
-mod loans;
 mod machine;
 mod missing;
-mod neighbourhood;
 mod overwrite;
+mod preloads;
+mod requirement_graph;
+mod resolved_env;
 mod runtimes;
 mod shadow;
 
@@ -17,5 +17,5 @@ pub use gather::Neighbours;
 #[cfg(fuzzing)]
 pub use ld_cache::entries as cached_libraries;
 pub use missing::Missing;
-pub use neighbourhood::{Neighbourhood, Resident};
 pub use overwrite::Overwrite;
+pub use resolved_env::{InstalledDist, ResolvedEnv};

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::input::Fate;
+use crate::input::MismatchKind;
 use crate::model::{DistributionId, FileId, Set};
 
 pub struct Overwrite {
@@ -28,9 +28,14 @@ pub fn find(set: &Set) -> (Vec<Overwrite>, HashSet<FileId>) {
         }
     }
     for (loser, distribution) in set.distributions() {
-        for lost in distribution.package.lost.iter().filter(|lost| lost.fate != Fate::Deleted) {
-            let is_winner_known = lost.fate == Fate::Overwritten;
-            overwrites.extend(on_disk.get(&lost.installed).map(|&file| Overwrite {
+        for mismatches in distribution
+            .package
+            .mismatches
+            .iter()
+            .filter(|mismatches| mismatches.kind != MismatchKind::Deleted)
+        {
+            let is_winner_known = mismatches.kind == MismatchKind::Overwritten;
+            overwrites.extend(on_disk.get(&mismatches.installed).map(|&file| Overwrite {
                 file,
                 loser,
                 is_winner_known,

@@ -2,23 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use super::neighbourhood::Resident;
+use super::resolved_env::InstalledDist;
 use crate::input::Kind;
 use crate::model::DistributionId;
 use crate::supply::split_toolkit;
 
-impl Resident<'_> {
+impl InstalledDist<'_> {
     /// Those of the shared runtimes that its files need. Without any, the one that its name gives. A need
     /// that is known to fail does not count, since that runtime is never loaded.
     pub fn runtime_majors(self) -> BTreeSet<u32> {
-        let links = &self.all.links;
+        let graph = &self.all.graph;
         let mut majors = BTreeSet::new();
         for file in self.files() {
             let may_be_met = |name: &str| {
-                links.needs[file].iter().any(|need| need.name == name && self.outdated(file, need).is_none())
+                graph.needs[file].iter().any(|need| need.name == name && self.outdated(file, need).is_none())
             };
             let shared =
-                links.runtimes(file).into_iter().filter(|runtime| runtime.needed.is_some_and(may_be_met));
+                graph.runtimes(file).into_iter().filter(|runtime| runtime.needed.is_some_and(may_be_met));
             majors.extend(shared.filter_map(|runtime| Some(runtime.version?.major)));
         }
         if majors.is_empty() && self.files().next().is_some() {
@@ -30,11 +30,11 @@ impl Resident<'_> {
 
     /// Those that it links or depends on. A checked wheel also meets the wheels that were named for it.
     pub fn companions(self) -> Vec<Self> {
-        let (set, links) = (self.all.set(), &self.all.links);
-        let needs = self.files().flat_map(|file| &links.needs[file]);
+        let (set, graph) = (self.all.set(), &self.all.graph);
+        let needs = self.files().flat_map(|file| &graph.needs[file]);
         let mut ids: BTreeSet<DistributionId> =
-            needs.filter_map(|need| Some(set.owner(need.reach.bundled()?))).collect();
-        ids.extend(&self.all.graph.present[self.id]);
+            needs.filter_map(|need| Some(set.owner(need.resolution.bundled()?))).collect();
+        ids.extend(&self.all.requirements.present[self.id]);
         if self.all.checked.is_some() {
             ids.extend(
                 set.distributions().filter(|(_, each)| each.package.kind == Kind::Wheel).map(|(id, _)| id),

@@ -1,17 +1,17 @@
 //! Libraries that the machine puts before the environment's own.
 
-use super::neighbourhood::Resident;
+use super::resolved_env::InstalledDist;
 use crate::loader::Via;
 use crate::model::FileId;
-use crate::supply::Reach;
+use crate::supply::Resolution;
 use crate::support::pattern::file_name;
 
-impl Resident<'_> {
+impl InstalledDist<'_> {
     /// How the loader came to a file, where that was by a setting of the machine.
     pub fn setting_behind(self, library: FileId) -> Option<Via> {
-        let mut needs = self.all.links.needs.iter().flatten();
-        needs.find_map(|need| match need.reach {
-            Reach::Bundled(found, via @ (Via::LibraryPath | Via::ProgramPath | Via::System))
+        let mut needs = self.all.graph.needs.iter().flatten();
+        needs.find_map(|need| match need.resolution {
+            Resolution::Bundled(found, via @ (Via::LibraryPath | Via::ProgramPath | Via::System))
                 if found == library =>
             {
                 Some(via)
@@ -25,9 +25,9 @@ impl Resident<'_> {
         let set = self.all.set();
         let copies = self
             .all
-            .shelf
+            .soname_index
             .get(file_name(&set[library].path))
-            .filter(|_| self.all.is_the_machines(library))?;
+            .filter(|_| self.all.is_system_file(library))?;
         // Comparing the content would read gigabytes.
         let symbols = |file: FileId| set[file].elf.symbols.all().map(|symbol| (symbol.name, symbol.size));
         let differing = copies.iter().copied().filter(|&copy| {
@@ -42,8 +42,8 @@ impl Resident<'_> {
     pub fn shadowed(self) -> Vec<[FileId; 3]> {
         let (set, mut rows) = (self.all.set(), Vec::new());
         for file in self.files() {
-            for need in &self.all.links.needs[file] {
-                let Reach::Bundled(library, Via::LibraryPath) = need.reach else { continue };
+            for need in &self.all.graph.needs[file] {
+                let Resolution::Bundled(library, Via::LibraryPath) = need.resolution else { continue };
                 let is_meant = |copy: &FileId| {
                     set.owner(*copy) == self.id || self.all.depends_on(self.id, set.owner(*copy))
                 };

@@ -3,8 +3,8 @@
 use std::fs;
 use std::time::Duration;
 
-use super::bench::workspace::DRIVER_NAME;
-use super::bench::{Bench, Process};
+use super::harness::workspace::DRIVER_NAME;
+use super::harness::{Harness, Process};
 use super::plan::{Host, Stage};
 use super::protocol::{Request, Word};
 use super::record::{Kernels, Refusal, StageName};
@@ -23,7 +23,7 @@ pub struct Hardware {
 }
 
 pub struct RealDriver<'a> {
-    bench: &'a Bench<'a>,
+    harness: &'a Harness<'a>,
     process: Process,
 }
 
@@ -32,16 +32,16 @@ pub fn hardware() -> Result<Option<Hardware>, String> {
     let (timeout, limits) = (Duration::from_secs(30), Limits::default());
     let settings =
         Settings { backend: Backend::Gpu, timeout, library_path: vec![], python: None, recipes: vec![] };
-    let bench = Bench::set_up(&settings, &limits)?;
-    RealDriver::open(&bench)?.map(|mut driver| driver.hardware()).transpose()
+    let harness = Harness::set_up(&settings, &limits)?;
+    RealDriver::open(&harness)?.map(|mut driver| driver.hardware()).transpose()
 }
 
 impl<'a> RealDriver<'a> {
-    pub fn open(bench: &'a Bench<'a>) -> Result<Option<Self>, String> {
-        let mut process =
-            Stage::new(StageName::Survey, Host::Absent, bench.settings.library_path.clone()).launch(bench)?;
+    pub fn open(harness: &'a Harness<'a>) -> Result<Option<Self>, String> {
+        let mut process = Stage::new(StageName::Survey, Host::Absent, harness.settings.library_path.clone())
+            .launch(harness)?;
         let is_there = process.require(&Request::load(DRIVER_NAME.as_ref(), false)).is_ok();
-        Ok(is_there.then_some(Self { bench, process }))
+        Ok(is_there.then_some(Self { harness, process }))
     }
 
     /// The status, and what was written to the first argument, which is a pointer where `gives` is set.
@@ -96,7 +96,8 @@ impl<'a> RealDriver<'a> {
         for object in file.cuda.device_code.iter().flat_map(|code| code.with_kernels()) {
             let (offset, size) = (object.bytes.start, object.bytes.end - object.bytes.start);
             let bytes = source.read_up_to(offset, size).map_err(|error| error.to_string())?;
-            fs::write(self.bench.workspace.scratch().join(name), bytes).map_err(|error| error.to_string())?;
+            fs::write(self.harness.workspace.scratch().join(name), bytes)
+                .map_err(|error| error.to_string())?;
             objects += 1;
             match self.attempt("cuModuleLoad", true, vec![Word::Buffer(name.into())])? {
                 (0, module) => drop(self.call("cuModuleUnload", false, &[module])?),

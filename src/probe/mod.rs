@@ -3,9 +3,9 @@
 //! The parent decides every step and the child only carries it out, so both hosts, embedded and
 //! Python, get the same checks, and a crash is always known by its step.
 
-mod bench;
 mod child;
 mod gpu;
+mod harness;
 mod plan;
 mod prober;
 mod protocol;

@@ -4,20 +4,20 @@ use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use super::bench::Bench;
 use super::gpu::RealDriver;
+use super::harness::Harness;
 use super::plan::{Chosen, Planner, Target, target};
 use super::recipe::Recipe;
 use super::record::Probed;
 use super::run;
 use super::settings::{Backend, Settings};
-use crate::supply::Subject;
-use crate::support::error::{Obstacle, ReadError};
-use crate::support::gaps::{Gaps, Skip};
+use crate::supply::DistView;
+use crate::support::error::{ErrorKind, ReadError};
 use crate::support::interrupt::is_interrupted;
 use crate::support::limits::Limits;
 use crate::support::source::DiskFile;
 use crate::support::text::counted;
+use crate::support::unchecked::{Skip, Unchecked};
 
 pub struct Prober<'a> {
     settings: &'a Settings,
@@ -44,30 +44,30 @@ impl<'a> Prober<'a> {
     /// `cuda_major` gives the expected major for a file's path.
     pub fn probe(
         &mut self,
-        subject: Subject,
+        subject: DistView,
         cuda_major: &dyn Fn(&str) -> Option<u32>,
-        gaps: &mut Gaps,
+        unchecked: &mut Unchecked,
     ) -> Vec<Probed> {
-        let (chosen, modules) = self.choose(subject, gaps);
+        let (chosen, modules) = self.choose(subject, unchecked);
         if chosen.is_empty() && modules.is_empty() {
             return Vec::new();
         }
-        let outcome = Bench::set_up(self.settings, self.limits).and_then(|bench| {
-            if !bench.workspace.allows_execution() {
+        let outcome = Harness::set_up(self.settings, self.limits).and_then(|harness| {
+            if !harness.workspace.allows_execution() {
                 return Err(
                     "the temporary folder is mounted noexec; set TMPDIR to one that allows execution".into(),
                 );
             }
-            bench.workspace.install(subject.package()).map_err(|error| error.to_string())?;
-            let mut results = self.probe_chosen(&bench, subject, &chosen, cuda_major, gaps)?;
-            let of_modules = self.probe_modules(&bench, subject, &modules, gaps);
+            harness.workspace.install(subject.package()).map_err(|error| error.to_string())?;
+            let mut results = self.probe_chosen(&harness, subject, &chosen, cuda_major, unchecked)?;
+            let of_modules = self.probe_modules(&harness, subject, &modules, unchecked);
             let has_probed_modules = !of_modules.is_empty();
             results.extend(of_modules);
-            load_kernels(&bench, subject, &mut results, gaps);
+            load_kernels(&harness, subject, &mut results, unchecked);
             Ok((results, has_probed_modules))
         });
         let (results, has_probed_modules) = outcome.unwrap_or_else(|reason| {
-            gaps.refuse(&subject.package().name, None, cannot_probe(&reason));
+            unchecked.refuse(&subject.package().name, None, cannot_probe(&reason));
             Default::default()
         });
         self.has_tried_any |= has_probed_modules;
@@ -75,13 +75,13 @@ impl<'a> Prober<'a> {
     }
 
     /// Also gives, apart, what only Python can load where no `--python` is given.
-    fn choose(&mut self, subject: Subject, gaps: &mut Gaps) -> (Vec<Chosen>, Vec<Chosen>) {
-        let (links, input) = (subject.links, &subject.package().name);
+    fn choose(&mut self, subject: DistView, unchecked: &mut Unchecked) -> (Vec<Chosen>, Vec<Chosen>) {
+        let (graph, input) = (subject.graph, &subject.package().name);
         let (candidates, left_out) = target::choose(subject, &self.settings.recipes);
         for file in left_out {
-            gaps.skip(
+            unchecked.skip(
                 input,
-                Some(&links.set()[file].path),
+                Some(&graph.set()[file].path),
                 Skip::NotProbed,
                 "not probed: no recipe names it",
             );
@@ -89,14 +89,14 @@ impl<'a> Prober<'a> {
         let (mut chosen, mut modules) = (Vec::new(), Vec::new());
         for candidate in candidates {
             self.used_recipes.extend(candidate.recipe);
-            if self.settings.python.is_none() && target::needs_python(links, candidate.file) {
+            if self.settings.python.is_none() && target::needs_python(graph, candidate.file) {
                 modules.push(candidate);
                 continue;
             }
             self.has_tried_any = true;
-            match target::misfit(links, candidate.file) {
+            match target::incompatibility(graph, candidate.file) {
                 Some(reason) => {
-                    gaps.refuse(input, Some(&links.set()[candidate.file].path), cannot_probe(&reason))
+                    unchecked.refuse(input, Some(&graph.set()[candidate.file].path), cannot_probe(&reason))
                 }
                 None => chosen.push(candidate),
             }
@@ -106,50 +106,51 @@ impl<'a> Prober<'a> {
 
     fn probe_chosen(
         &self,
-        bench: &Bench,
-        subject: Subject,
+        harness: &Harness,
+        subject: DistView,
         chosen: &[Chosen],
         cuda_major: &dyn Fn(&str) -> Option<u32>,
-        gaps: &mut Gaps,
+        unchecked: &mut Unchecked,
     ) -> Result<Vec<Probed>, String> {
         if chosen.is_empty() {
             return Ok(Vec::new());
         }
-        let planner = self.planner.get_or_init(|| Planner::survey(bench)).as_ref()?;
-        let refuse =
-            |file: &str, reason: &str| gaps.refuse(&subject.package().name, Some(file), cannot_probe(reason));
-        self.follow(planner, bench, subject, chosen, cuda_major, refuse)
+        let planner = self.planner.get_or_init(|| Planner::survey(harness)).as_ref()?;
+        let refuse = |file: &str, reason: &str| {
+            unchecked.refuse(&subject.package().name, Some(file), cannot_probe(reason))
+        };
+        self.follow(planner, harness, subject, chosen, cuda_major, refuse)
     }
 
     /// The user did not choose this interpreter, so what it cannot load is skipped, as it is without one.
     fn probe_modules(
         &self,
-        bench: &Bench,
-        subject: Subject,
+        harness: &Harness,
+        subject: DistView,
         modules: &[Chosen],
-        gaps: &mut Gaps,
+        unchecked: &mut Unchecked,
     ) -> Vec<Probed> {
         let Some(first) = modules.first() else { return Vec::new() };
         let input = &subject.package().name;
         let skip = |file: &str, reason: &str| {
-            gaps.skip(
+            unchecked.skip(
                 input,
                 Some(file),
                 Skip::NotProbed,
                 format!("not probed with the active Python: {reason}"),
             );
         };
-        let outcome = match target::misfit(subject.links, first.file) {
+        let outcome = match target::incompatibility(subject.graph, first.file) {
             Some(reason) => Err(reason),
-            None => match self.active_python.get_or_init(|| Planner::survey_active_python(bench)) {
-                Ok(planner) => self.follow(planner, bench, subject, modules, &|_| None, skip),
+            None => match self.active_python.get_or_init(|| Planner::survey_active_python(harness)) {
+                Ok(planner) => self.follow(planner, harness, subject, modules, &|_| None, skip),
                 Err(reason) => Err(reason.clone()),
             },
         };
         outcome.unwrap_or_else(|reason| {
             let modules = counted(modules.len(), "extension module");
             let reason = format!("the probe skipped {modules}, which only Python can load: {reason}");
-            gaps.skip(input, None, Skip::NotProbed, reason);
+            unchecked.skip(input, None, Skip::NotProbed, reason);
             Vec::new()
         })
     }
@@ -158,22 +159,22 @@ impl<'a> Prober<'a> {
     fn follow(
         &self,
         planner: &Planner,
-        bench: &Bench,
-        subject: Subject,
+        harness: &Harness,
+        subject: DistView,
         chosen: &[Chosen],
         cuda_major: &dyn Fn(&str) -> Option<u32>,
         mut on_blocked: impl FnMut(&str, &str),
     ) -> Result<Vec<Probed>, String> {
-        planner.prepare(bench, subject)?;
+        planner.prepare(harness, subject)?;
         let (no_recipe, mut results) = (Recipe::default(), Vec::new());
         for &Chosen { file: id, recipe } in chosen.iter().take_while(|_| !is_interrupted()) {
-            let file = &subject.links.set()[id];
+            let file = &subject.graph.set()[id];
             let recipe = recipe.map_or(&no_recipe, |number| &self.settings.recipes[number]);
             let target =
-                Target { subject, id, recipe, path: bench.workspace.path_of(subject.package(), file) };
-            let blocked = match planner.plan(bench, &target, cuda_major(&file.path)) {
+                Target { subject, id, recipe, path: harness.workspace.path_of(subject.package(), file) };
+            let blocked = match planner.plan(harness, &target, cuda_major(&file.path)) {
                 Ok(plan) => {
-                    let (probed, blocked) = run::follow(plan, bench, &target);
+                    let (probed, blocked) = run::follow(plan, harness, &target);
                     if !probed.runs.is_empty() {
                         results.push(probed);
                     }
@@ -189,7 +190,7 @@ impl<'a> Prober<'a> {
     }
 
     /// A probe or a recipe that met nothing must not read as a pass.
-    pub fn finish(self, paths: &[PathBuf], gaps: &mut Gaps) {
+    pub fn finish(self, paths: &[PathBuf], unchecked: &mut Unchecked) {
         let inputs = paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(", ");
         let unused = self
             .settings
@@ -198,14 +199,14 @@ impl<'a> Prober<'a> {
             .enumerate()
             .filter(|(number, _)| !self.used_recipes.contains(number));
         for glob in unused.filter_map(|(_, recipe)| recipe.file.as_ref()) {
-            gaps.refuse(
+            unchecked.refuse(
                 &inputs,
                 None,
                 cannot_probe(&format!("no library matches the recipe for `{}`", glob.as_str())),
             );
         }
-        if !self.has_tried_any && gaps.unreadable.is_empty() {
-            gaps.refuse(
+        if !self.has_tried_any && unchecked.unreadable.is_empty() {
+            unchecked.refuse(
                 &inputs,
                 None,
                 cannot_probe(
@@ -217,20 +218,20 @@ impl<'a> Prober<'a> {
 }
 
 /// Where there is a GPU, has it load the kernels of each probed file, and of the libraries that those load.
-fn load_kernels(bench: &Bench, subject: Subject, results: &mut [Probed], gaps: &mut Gaps) {
-    let (links, package, mut done) = (subject.links, subject.package(), HashSet::new());
+fn load_kernels(harness: &Harness, subject: DistView, results: &mut [Probed], unchecked: &mut Unchecked) {
+    let (graph, package, mut done) = (subject.graph, subject.package(), HashSet::new());
     let ids: HashMap<_, _> = subject.files().map(|(id, file)| (file.path.as_str(), id)).collect();
-    for probed in results.iter_mut().filter(|_| bench.settings.backend != Backend::Simulated) {
-        let files = links.closure(ids[probed.file.as_str()]).into_iter().filter(|id| done.insert(*id));
-        for file in files.map(|id| &links.set()[id]).collect::<Vec<_>>() {
+    for probed in results.iter_mut().filter(|_| harness.settings.backend != Backend::Simulated) {
+        let files = graph.closure(ids[probed.file.as_str()]).into_iter().filter(|id| done.insert(*id));
+        for file in files.map(|id| &graph.set()[id]).collect::<Vec<_>>() {
             let Some(code) = file.cuda.device_code.as_ref().filter(|code| code.may_have_kernels()) else {
                 continue;
             };
             // Each file gets a child, and so the whole of the time limit.
-            let Ok(Some(mut driver)) = RealDriver::open(bench) else { return };
+            let Ok(Some(mut driver)) = RealDriver::open(harness) else { return };
             let Ok(hardware) = driver.hardware() else { return };
             let source =
-                DiskFile::open(&bench.workspace.path_of(package, file)).map_err(|error| error.to_string());
+                DiskFile::open(&harness.workspace.path_of(package, file)).map_err(|error| error.to_string());
             let loads = source.and_then(|source| {
                 code.objects.as_ref().ok_or("it has no section headers that say where they are")?;
                 hardware
@@ -243,7 +244,7 @@ fn load_kernels(bench: &Bench, subject: Subject, results: &mut [Probed], gaps: &
                 Ok(loads) => probed.kernels.extend(loads),
                 Err(reason) => {
                     let reason = format!("its kernels could not be tried on the GPU: {reason}");
-                    gaps.refuse(&package.name, Some(&file.path), cannot_probe(&reason));
+                    unchecked.refuse(&package.name, Some(&file.path), cannot_probe(&reason));
                 }
             }
         }
@@ -251,5 +252,5 @@ fn load_kernels(bench: &Bench, subject: Subject, results: &mut [Probed], gaps: &
 }
 
 fn cannot_probe(reason: &str) -> ReadError {
-    Obstacle::CannotProbe.because(format!("cannot probe: {reason}"))
+    ErrorKind::CannotProbe.because(format!("cannot probe: {reason}"))
 }

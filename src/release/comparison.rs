@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 
 use super::difference::{Difference, OldPaths, differences};
-use super::edition::Edition;
 use super::pairing::{member_key, pair};
 use super::parts::Cause;
+use super::snapshot::Snapshot;
 use super::summary::Summary;
-use super::weight::{Member, Weight};
+use super::weight::{MemberSize, Weight};
 
 /// Its JSON keys are a promise.
 #[derive(Serialize)]
@@ -55,7 +55,7 @@ impl Growth {
 }
 
 impl Comparison {
-    pub fn of(old: &Edition, new: &Edition) -> Self {
+    pub fn of(old: &Snapshot, new: &Snapshot) -> Self {
         let (Summary { weighs: before, .. }, Summary { weighs: after, .. }) = (&old.summary, &new.summary);
         let pairs = pair_members(before, after);
         let paths: OldPaths = pairs
@@ -64,8 +64,8 @@ impl Comparison {
             .collect();
         let compressed_size =
             before.compressed_size.zip(after.compressed_size).map(|(before, after)| Growth { before, after });
-        let member = |sides: &[Option<&Member>; 2]| {
-            let growth = |read: fn(&Member) -> u64| Growth {
+        let member = |sides: &[Option<&MemberSize>; 2]| {
+            let growth = |read: fn(&MemberSize) -> u64| Growth {
                 before: sides[0].map_or(0, read),
                 after: sides[1].map_or(0, read),
             };
@@ -93,7 +93,7 @@ impl Comparison {
 }
 
 /// A single file on each side is one member, whatever it is called.
-fn pair_members<'a>(old: &'a Weight, new: &'a Weight) -> Vec<[Option<&'a Member>; 2]> {
+fn pair_members<'a>(old: &'a Weight, new: &'a Weight) -> Vec<[Option<&'a MemberSize>; 2]> {
     let [old_paths, new_paths] =
         [old, new].map(|side| Vec::from_iter(side.members.iter().map(|member| member.path.as_str())));
     let is_single = old_paths.len() == 1 && new_paths.len() == 1;

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde::Serialize;
 use strum::{IntoStaticStr, VariantNames};
 
-use super::edition::Edition;
 use super::gpus::{OnGpu, RunsOn, Support};
 use super::needs::{Floor, Needs};
+use super::snapshot::Snapshot;
 use crate::model::value::texts;
 use crate::scan::cuda::libraries::toolkits_of;
 use crate::support::choice::Choice;
@@ -57,7 +57,7 @@ impl Difference {
     }
 }
 
-pub fn differences(old: &Edition, new: &Edition, paths: &OldPaths) -> Vec<Difference> {
+pub fn differences(old: &Snapshot, new: &Snapshot, paths: &OldPaths) -> Vec<Difference> {
     let (before, after) = (&old.summary.needs, &new.summary.needs);
     let listed = |items: Vec<String>| Some(items.join(", ")).filter(|text| !text.is_empty());
     let mut all = vec![
@@ -93,7 +93,7 @@ pub fn differences(old: &Edition, new: &Edition, paths: &OldPaths) -> Vec<Differ
 }
 
 /// A further major beside the old ones takes nothing away, unless a file has moved to it.
-fn runtime(old: &Edition, new: &Edition, paths: &OldPaths) -> Difference {
+fn runtime(old: &Snapshot, new: &Snapshot, paths: &OldPaths) -> Difference {
     let (before, after) = (&old.summary.needs, &new.summary.needs);
     let mut difference =
         Difference::new(Topic::Runtime, "CUDA runtime", before.runtime_words(), after.runtime_words());

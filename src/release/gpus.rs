@@ -11,7 +11,7 @@ use crate::scan::cuda::driver::Driver;
 use crate::scan::cuda::libraries::products;
 use crate::scan::cuda::target::{Fit, Gpu};
 use crate::scan::cuda::{DeviceCode, Version};
-use crate::supply::Subject;
+use crate::supply::DistView;
 
 /// Worst first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -62,7 +62,7 @@ impl Support {
 }
 
 impl RunsOn {
-    pub fn of(subject: Subject) -> Self {
+    pub fn of(subject: DistView) -> Self {
         let files = || subject.files().map(|(_, file)| file);
         let with_code = || files().filter_map(|file| Some((file, file.cuda.device_code.as_ref()?)));
         let known = Vec::from_iter(

@@ -2,16 +2,16 @@
 
 pub mod comparison;
 mod difference;
-mod edition;
 mod family;
 pub mod gpus;
 mod interface;
 pub mod needs;
 pub mod pairing;
 pub mod parts;
+mod snapshot;
 mod summary;
 pub mod weight;
 
 pub use difference::{Difference, Topic};
-pub use edition::Edition;
+pub use snapshot::Snapshot;
 pub use summary::Summary;

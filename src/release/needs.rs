@@ -9,7 +9,7 @@ use crate::input::wheel::Wheel;
 use crate::model::value::{split_version, texts, version_numbers};
 use crate::model::{File, FileId};
 use crate::scan::cuda::driver::Driver;
-use crate::supply::{Reach, RuntimeLinkage, Subject, torch_string_import};
+use crate::supply::{DistView, Resolution, RuntimeLinkage, torch_string_import};
 use crate::support::choice::Choice;
 
 #[derive(Serialize)]
@@ -40,22 +40,22 @@ pub struct Floor {
 }
 
 impl Needs {
-    pub fn of(subject: Subject) -> Self {
-        let (links, files) = (subject.links, || subject.files());
+    pub fn of(subject: DistView) -> Self {
+        let (graph, files) = (subject.graph, || subject.files());
         let (mut runtimes, mut libraries) =
             (BTreeMap::<_, BTreeSet<_>>::new(), BTreeMap::<_, BTreeSet<_>>::new());
-        for runtime in files().flat_map(|(id, _)| links.runtimes(id)) {
+        for runtime in files().flat_map(|(id, _)| graph.runtimes(id)) {
             if let Some(version) = runtime.version {
                 let is_linked = !matches!(runtime.linkage, RuntimeLinkage::Itself);
                 runtimes.entry(version.major).or_default().extend(is_linked.then(|| runtime.linkage.name()));
             }
         }
-        for need in files().flat_map(|(id, _)| &links.needs[id]) {
-            let supplier = match &need.reach {
-                Reach::Driver => "the driver",
-                Reach::Dependency(package) => package,
-                Reach::External => "users (external)",
-                Reach::Unexplained => "nothing declared",
+        for need in files().flat_map(|(id, _)| &graph.needs[id]) {
+            let supplier = match &need.resolution {
+                Resolution::Driver => "the driver",
+                Resolution::Dependency(package) => package,
+                Resolution::External => "users (external)",
+                Resolution::Unexplained => "nothing declared",
                 _ => continue,
             };
             libraries.entry(supplier.into()).or_default().insert(need.name.clone());
@@ -93,9 +93,9 @@ impl Needs {
     }
 }
 
-fn oldest_driver<'a>(subject: Subject<'a>) -> Option<Floor> {
+fn oldest_driver<'a>(subject: DistView<'a>) -> Option<Floor> {
     let of_file = |(id, file): (FileId, &'a File)| {
-        let newest = subject.links.toolkits_to_run(id).into_iter().max()?;
+        let newest = subject.graph.toolkits_to_run(id).into_iter().max()?;
         let mut driver = Driver::for_runtime(newest);
         if file.cuda.device_code.as_ref().is_some_and(|code| code.needs_zstd(&[])) {
             driver = std::cmp::max_by_key(driver, Driver::for_zstd(), |driver| driver.cuda);
@@ -108,9 +108,12 @@ fn oldest_driver<'a>(subject: Subject<'a>) -> Option<Floor> {
 }
 
 /// A version of a bundled library is nothing that the machine must have.
-fn newest_version(subject: Subject, id: FileId, file: &File, family: &str) -> Option<Floor> {
+fn newest_version(subject: DistView, id: FileId, file: &File, family: &str) -> Option<Floor> {
     let bundled = BTreeSet::from_iter(
-        subject.links.needs[id].iter().filter(|need| need.reach.bundled().is_some()).map(|need| &need.name),
+        subject.graph.needs[id]
+            .iter()
+            .filter(|need| need.resolution.bundled().is_some())
+            .map(|need| &need.name),
     );
     let needs = file.elf.version_needs.iter().filter(|need| !need.weak && !bundled.contains(&need.library));
     let numbers = needs

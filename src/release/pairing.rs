@@ -27,7 +27,7 @@ impl Identity {
     }
 
     /// The same but for its Python, as when a project moves to `abi3` or adds a version.
-    pub fn is_akin(&self, other: &Self) -> bool {
+    pub fn matches_ignoring_python(&self, other: &Self) -> bool {
         (self.kind, &self.project, &self.platform) == (other.kind, &other.project, &other.platform)
     }
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::gpus::RunsOn;
 use super::needs::Needs;
 use super::weight::{SHOWN_MEMBERS, Weight};
-use crate::supply::Subject;
+use crate::supply::DistView;
 
 /// Its JSON keys are a promise.
 #[derive(Serialize)]
@@ -17,7 +17,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn of(subject: Subject) -> Self {
+    pub fn of(subject: DistView) -> Self {
         let input = subject.package().name.clone();
         Self {
             input,

@@ -15,13 +15,13 @@ pub struct Weight {
     pub compressed_size: Option<u64>,
     /// The largest first.
     #[serde(rename = "largest_members")]
-    pub members: Vec<Member>,
+    pub members: Vec<MemberSize>,
     pub causes: Vec<Share>,
     pub copies: Vec<Duplicate>,
 }
 
 #[derive(Serialize)]
-pub struct Member {
+pub struct MemberSize {
     pub path: String,
     pub size: u64,
     pub compressed_size: Option<u64>,
@@ -80,7 +80,7 @@ impl Weight {
                     .compressed_size()
                     .map(|_| share.compressed_size.unwrap_or(0).saturating_add(compressed));
             }
-            members.push(Member {
+            members.push(MemberSize {
                 path: entry.path.clone(),
                 size: entry.size,
                 compressed_size: entry.compressed_size(),

@@ -6,9 +6,9 @@ use crate::check::Report;
 use crate::model::finding::{Finding, Level};
 use crate::probe::Probed;
 use crate::support::choice::Choice;
-use crate::support::gaps::{Gaps, Note};
 use crate::support::pattern::file_name;
 use crate::support::text::{counted, printable};
+use crate::support::unchecked::{Note, Unchecked};
 
 impl Report {
     pub(super) fn count(&self, level: Level) -> usize {
@@ -89,8 +89,8 @@ impl Report {
             (self.diff.as_ref().map_or(0, |diff| diff.unchanged), "as before"),
             (self.diff.as_ref().map_or(0, |diff| diff.gone.len()), "gone"),
             (self.ignored, "ignored"),
-            (self.gaps.skipped.len(), "skipped"),
-            (self.gaps.unreadable.len(), "not checked"),
+            (self.unchecked.skipped.len(), "skipped"),
+            (self.unchecked.unreadable.len(), "not checked"),
         ];
         tally.extend(
             others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")),
@@ -137,7 +137,7 @@ fn place(input: &str, file: Option<&str>) -> String {
     }
 }
 
-impl Gaps {
+impl Unchecked {
     /// Each note under its label, the skipped ones first.
     pub(super) fn labelled(&self) -> impl Iterator<Item = (&'static str, String)> {
         let skipped = self.skipped.iter().map(|note| ("skipped", note.sentence()));

@@ -4,8 +4,8 @@ use super::advice::WayOut;
 use super::page::{markdown, row};
 use crate::check::Report;
 use crate::model::finding::{Finding, Level};
-use crate::support::gaps::{Gaps, Note};
 use crate::support::text::{printable, start_of};
+use crate::support::unchecked::{Note, Unchecked};
 
 const ANNOTATIONS_PER_LEVEL: usize = 10;
 const MESSAGE_LENGTH: usize = 4096;
@@ -24,9 +24,10 @@ pub fn render(report: &Report) -> String {
     };
     let titled =
         |title: &'static str| move |text: String| Annotation { title: title.into(), lines: vec![text] };
-    let unreadable = report.gaps.unreadable.iter().map(|note| note.sentence()).map(titled("not checked"));
+    let unreadable =
+        report.unchecked.unreadable.iter().map(|note| note.sentence()).map(titled("not checked"));
     let notices = report.notices.iter().cloned().map(titled("config"));
-    let skipped = report.gaps.skipped.iter().map(|note| note.sentence()).map(titled("skipped"));
+    let skipped = report.unchecked.skipped.iter().map(|note| note.sentence()).map(titled("skipped"));
     let probes = report.probe_accounts().into_iter().map(|lines| Annotation { title: "probe".into(), lines });
     let copies = report.copy_accounts().into_iter().map(|lines| Annotation { title: "fix".into(), lines });
     let machine = report.machine_account().into_iter().map(titled("doctor"));
@@ -76,8 +77,8 @@ fn commands(level: &str, mut annotations: Vec<Annotation>) -> String {
 }
 
 pub fn step_summary(report: &Report) -> String {
-    let unreadable = report.gaps.unreadable.iter().map(|note| note_row("not checked", note));
-    let skipped = report.gaps.skipped.iter().map(|note| note_row("skipped", note));
+    let unreadable = report.unchecked.unreadable.iter().map(|note| note_row("not checked", note));
+    let skipped = report.unchecked.skipped.iter().map(|note| note_row("skipped", note));
     let findings = report.groups().into_iter().flatten().map(|finding| {
         let Finding { rule, input, message, help, .. } = finding;
         row(&[
@@ -110,8 +111,8 @@ pub fn step_summary(report: &Report) -> String {
     }
 }
 
-pub fn markdown_notes(gaps: &Gaps) -> String {
-    gaps.labelled().map(|(label, note)| format!("{label}: {}\n\n", markdown(&note))).collect()
+pub fn markdown_notes(unchecked: &Unchecked) -> String {
+    unchecked.labelled().map(|(label, note)| format!("{label}: {}\n\n", markdown(&note))).collect()
 }
 
 fn note_row<Kind>(label: &str, note: &Note<Kind>) -> String {

@@ -9,9 +9,9 @@ use miette::{
 use super::groups::gather;
 use crate::check::Report;
 use crate::model::finding::{Finding, Level};
-use crate::support::document::Mistake;
-use crate::support::gaps::Gaps;
+use crate::support::document::UsageError;
 use crate::support::text::{end_of, is_invisible, printable, start_of};
+use crate::support::unchecked::Unchecked;
 
 pub fn render(report: &Report, color: bool) -> String {
     let (groups, mut text) = (
@@ -72,7 +72,7 @@ fn account(lines: &[String]) -> String {
 fn accounts(report: &Report) -> String {
     let mut text = String::from_iter(report.probe_accounts().iter().map(|lines| account(lines)));
     text.extend(report.machine_account().map(|account| printable(&account) + "\n"));
-    text += &notes(&report.gaps);
+    text += &notes(&report.unchecked);
     text.extend(report.notices.iter().map(|notice| printable(&format!("warning: {notice}")) + "\n"));
     text
 }
@@ -95,8 +95,8 @@ fn fixable(report: &Report) -> String {
     }
 }
 
-pub fn notes(gaps: &Gaps) -> String {
-    gaps.labelled().map(|(label, note)| printable(&format!("{label}: {note}")) + "\n").collect()
+pub fn notes(unchecked: &Unchecked) -> String {
+    unchecked.labelled().map(|(label, note)| printable(&format!("{label}: {note}")) + "\n").collect()
 }
 
 fn entry(report: &Report, group: &[&Finding], color: bool) -> String {
@@ -115,10 +115,10 @@ fn entry(report: &Report, group: &[&Finding], color: bool) -> String {
 }
 
 /// A mistake in the flags, or in a config or rule file, shown over its source.
-pub fn mistake(mistake: &Mistake, color: bool) -> String {
-    let message = printable(&mistake.message);
-    let help = mistake.help.as_deref().map(printable);
-    let Some(place) = &mistake.place else {
+pub fn usage_error(usage_error: &UsageError, color: bool) -> String {
+    let message = printable(&usage_error.message);
+    let help = usage_error.help.as_deref().map(printable);
+    let Some(place) = &usage_error.place else {
         return format!("error: {message}{}\n", help.map(|help| format!("; {help}")).unwrap_or_default());
     };
     // Each replacement keeps its length, so that the span still fits.

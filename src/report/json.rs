@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use crate::check::{Compared, Report};
 use crate::model::finding::{Finding, Level};
-use crate::support::gaps::Gaps;
 use crate::support::text::is_invisible;
+use crate::support::unchecked::Unchecked;
 
 /// Findings are not made into `Value`s first, which would take ten times the room of their text.
 #[derive(Serialize)]
@@ -34,8 +34,8 @@ pub fn render(report: &Report) -> String {
         findings: &report.findings,
         middle: json!({
             "checked": report.checked,
-            "skipped": report.gaps.skipped,
-            "unreadable": report.gaps.unreadable,
+            "skipped": report.unchecked.skipped,
+            "unreadable": report.unchecked.unreadable,
             "notices": report.notices,
             "neighbours": report.neighbours,
             "doctor": report.doctor,
@@ -46,7 +46,7 @@ pub fn render(report: &Report) -> String {
 }
 
 /// For a command that describes inputs, and gives no verdict.
-pub fn inputs_json(inputs: &[impl Serialize], Gaps { skipped, unreadable }: &Gaps) -> String {
+pub fn inputs_json(inputs: &[impl Serialize], Unchecked { skipped, unreadable }: &Unchecked) -> String {
     pretty(&json!({ "schema": 1, "inputs": inputs, "skipped": skipped, "unreadable": unreadable }))
 }
 

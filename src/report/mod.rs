@@ -16,7 +16,7 @@ mod summary;
 use crate::check::Report;
 use crate::config::Format;
 pub use github::{markdown_notes, step_summary};
-pub use human::{mistake, notes};
+pub use human::{notes, usage_error};
 pub use json::{inputs_json, pretty};
 pub use starter::starter_config;
 pub use summary::{summary_markdown, summary_text};

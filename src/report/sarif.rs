@@ -51,9 +51,9 @@ fn results<S: Serializer>(report: &&Report, serializer: S) -> Result<S::Ok, S::E
 }
 
 pub fn render(report: &Report) -> String {
-    let notifications = (report.gaps.unreadable.iter().map(|note| ("error", note.sentence())))
+    let notifications = (report.unchecked.unreadable.iter().map(|note| ("error", note.sentence())))
         .chain(report.notices.iter().map(|notice| ("warning", notice.clone())))
-        .chain(report.gaps.skipped.iter().map(|note| ("note", note.sentence())))
+        .chain(report.unchecked.skipped.iter().map(|note| ("note", note.sentence())))
         .chain(report.machine_account().map(|account| ("note", account)))
         .chain(
             report
@@ -70,7 +70,7 @@ pub fn render(report: &Report) -> String {
             "rules": report.rules.iter().map(descriptor).collect::<Vec<_>>(),
         } }),
         invocations: json!([{
-            "executionSuccessful": report.gaps.unreadable.is_empty(),
+            "executionSuccessful": report.unchecked.unreadable.is_empty(),
             "toolExecutionNotifications": notifications.collect::<Vec<_>>(),
         }]),
         results: report,

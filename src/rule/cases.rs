@@ -10,32 +10,32 @@ use super::node::{self, Node};
 use super::syntax::CaseSyntax;
 use crate::model::FileId;
 use crate::model::value::Value;
-use crate::support::document::{Document, Mistake};
-use crate::table::{Scope, Sheet, Table, Tables};
+use crate::support::document::{Document, UsageError};
+use crate::table::{Rows, Table, TableScope, Tables};
 
 pub struct Case {
     /// The line where it starts.
     pub line: usize,
     syntax: CaseSyntax,
     params: Vec<Value>,
-    rows: HashMap<&'static str, Rows>,
+    rows: HashMap<&'static str, CaseRows>,
     /// One sheet of one row for each file.
-    file_rows: Vec<Rows>,
+    file_rows: Vec<CaseRows>,
     files: Vec<FileId>,
 }
 
-type Rows = Vec<Vec<Value>>;
+type CaseRows = Vec<Vec<Value>>;
 
-static NO_ROWS: Rows = Vec::new();
+static NO_ROWS: CaseRows = Vec::new();
 
-pub fn load_with_cases(document: &Document) -> Result<(Rule, Vec<Case>), Mistake> {
+pub fn load_with_cases(document: &Document) -> Result<(Rule, Vec<Case>), UsageError> {
     let (rule, cases) = Rule::compile(document)?;
     let cases = cases.into_iter().map(|case| Case::load(document, &rule, case)).collect::<Result<_, _>>()?;
     Ok((rule, cases))
 }
 
 impl Case {
-    fn load(document: &Document, rule: &Rule, case: Spanned<CaseSyntax>) -> Result<Self, Mistake> {
+    fn load(document: &Document, rule: &Rule, case: Spanned<CaseSyntax>) -> Result<Self, UsageError> {
         let line = document.text().bytes().take(case.span().start).filter(|&byte| byte == b'\n').count() + 1;
         let syntax = case.into_inner();
         let mut params = rule.default_params();
@@ -88,7 +88,7 @@ impl Case {
     }
 }
 
-fn row(document: &Document, table: &Table, item: &Spanned<Node>) -> Result<Vec<Value>, Mistake> {
+fn row(document: &Document, table: &Table, item: &Spanned<Node>) -> Result<Vec<Value>, UsageError> {
     let mut row = vec![Value::Absent; table.columns.len()];
     for (name, value) in node::entries(document, item)? {
         let index = column_named(document, &table.columns, name.get_ref(), name.span())?;
@@ -102,10 +102,10 @@ impl Tables for Case {
         &self.files
     }
 
-    fn sheet(&self, table: &Table, file: FileId) -> &dyn Sheet {
+    fn rows_of(&self, table: &Table, file: FileId) -> &dyn Rows {
         match self.rows.get(table.name) {
             _ if table.number == Table::file().number => &self.file_rows[file.index()],
-            Some(rows) if file == self.files[0] || table.scope == Scope::Input => rows,
+            Some(rows) if file == self.files[0] || table.scope == TableScope::Input => rows,
             _ => &NO_ROWS,
         }
     }

@@ -12,10 +12,10 @@ use super::condition::{Condition, Operand, Operator, Piece, Query, Quoting, Refe
 use super::node::{self, Entries, Node};
 use super::param::Param;
 use crate::model::value::{Type, Value};
-use crate::support::document::{Document, Mistake};
+use crate::support::document::{Document, UsageError};
 use crate::support::limits::NESTING;
 use crate::support::pattern::Pattern;
-use crate::table::{Column, Scope, TABLES, Table};
+use crate::table::{Column, TABLES, Table, TableScope};
 
 const OPERATORS: [(&str, Operator); 8] = [
     ("eq", Operator::Equal),
@@ -39,7 +39,7 @@ pub struct Shape {
 
 impl From<&'static Table> for Shape {
     fn from(table: &'static Table) -> Self {
-        Self { columns: &table.columns, has_file: table.scope == Scope::File }
+        Self { columns: &table.columns, has_file: table.scope == TableScope::File }
     }
 }
 
@@ -61,10 +61,14 @@ struct Typed {
     choices: &'static [&'static str],
 }
 
-pub fn table_named(document: &Document, name: &str, span: Range<usize>) -> Result<&'static Table, Mistake> {
+pub fn table_named(
+    document: &Document,
+    name: &str,
+    span: Range<usize>,
+) -> Result<&'static Table, UsageError> {
     let unknown = || {
         document
-            .mistake(span, format!("unknown table `{name}`"))
+            .usage_error(span, format!("unknown table `{name}`"))
             .suggest(name, TABLES.iter().map(|table| table.name))
     };
     Table::named(name).ok_or_else(unknown)
@@ -75,10 +79,10 @@ pub fn column_named(
     columns: &[Column],
     name: &str,
     span: Range<usize>,
-) -> Result<usize, Mistake> {
+) -> Result<usize, UsageError> {
     let unknown = || {
         document
-            .mistake(span, format!("unknown column `{name}`"))
+            .usage_error(span, format!("unknown column `{name}`"))
             .suggest(name, columns.iter().map(|column| column.name))
     };
     columns.iter().position(|column| column.name == name).ok_or_else(unknown)
@@ -89,10 +93,10 @@ pub fn param_named(
     params: &[Param],
     name: &str,
     span: Range<usize>,
-) -> Result<usize, Mistake> {
+) -> Result<usize, UsageError> {
     let unknown = || {
         document
-            .mistake(span, format!("unknown parameter `{name}`"))
+            .usage_error(span, format!("unknown parameter `{name}`"))
             .suggest(name, params.iter().map(|param| &*param.name))
     };
     params.iter().position(|param| param.name == name).ok_or_else(unknown)
@@ -108,11 +112,11 @@ impl<'a> Compiler<'a> {
         Self { document, params, glob_params, each, inner: None, depth: 0 }
     }
 
-    pub fn condition(&self, node: &Spanned<Node>) -> Result<Condition, Mistake> {
+    pub fn condition(&self, node: &Spanned<Node>) -> Result<Condition, UsageError> {
         if self.depth >= NESTING {
             return Err(self
                 .document
-                .mistake(node.span(), format!("conditions nest past the limit of {NESTING} levels")));
+                .usage_error(node.span(), format!("conditions nest past the limit of {NESTING} levels")));
         }
         let deeper = Self { depth: self.depth + 1, ..*self };
         let entries = node::entries(self.document, node)?;
@@ -121,7 +125,7 @@ impl<'a> Compiler<'a> {
         ))
     }
 
-    fn entry(&self, key: &Spanned<String>, value: &Spanned<Node>) -> Result<Condition, Mistake> {
+    fn entry(&self, key: &Spanned<String>, value: &Spanned<Node>) -> Result<Condition, UsageError> {
         let each =
             || node::items(value).iter().map(|item| self.condition(item)).collect::<Result<Vec<_>, _>>();
         match key.get_ref().as_str() {
@@ -151,26 +155,26 @@ impl<'a> Compiler<'a> {
                 let words = columns.iter().map(|column| column.name).chain(CONNECTIVES).chain(NAMESPACES);
                 let column = self
                     .column(columns, name, key.span(), Reference::Row)
-                    .map_err(|mistake| mistake.suggest(name, words))?;
+                    .map_err(|usage_error| usage_error.suggest(name, words))?;
                 self.tests(&column, value)
             }
         }
     }
 
-    fn query(&self, key: &Spanned<String>, node: &Spanned<Node>) -> Result<Rc<Query>, Mistake> {
+    fn query(&self, key: &Spanned<String>, node: &Spanned<Node>) -> Result<Rc<Query>, UsageError> {
         const KEYS: [&str; 3] = ["each", "within", "where"];
         let document = self.document;
         if self.inner.is_some() {
-            return Err(document.mistake(key.span(), "`some` and `none` cannot be nested"));
+            return Err(document.usage_error(key.span(), "`some` and `none` cannot be nested"));
         }
         let entries = node::entries(document, node)?;
         if let Some((key, _)) = entries.iter().find(|(key, _)| !KEYS.contains(&key.get_ref().as_str())) {
             return Err(document
-                .mistake(key.span(), format!("unknown key `{key}`"))
+                .usage_error(key.span(), format!("unknown key `{key}`"))
                 .suggest(key.get_ref(), KEYS));
         }
         let name = lookup(entries, "each")
-            .ok_or_else(|| document.mistake(key.span(), "missing `each`, the table to search"))?;
+            .ok_or_else(|| document.usage_error(key.span(), "missing `each`, the table to search"))?;
         let table = table_named(document, node::text(document, name)?, name.span())?;
         let choices: &[&str] = if self.each.has_file { &["file", "input"] } else { &["input"] };
         let within = lookup(entries, "within")
@@ -189,12 +193,12 @@ impl<'a> Compiler<'a> {
         name: &str,
         span: Range<usize>,
         make: impl Fn(usize) -> Reference,
-    ) -> Result<Typed, Mistake> {
+    ) -> Result<Typed, UsageError> {
         let index = column_named(self.document, columns, name, span)?;
         Ok(Typed { reference: make(index), kind: columns[index].kind, choices: columns[index].choices })
     }
 
-    fn reference(&self, namespace: &str, name: &str, span: Range<usize>) -> Result<Typed, Mistake> {
+    fn reference(&self, namespace: &str, name: &str, span: Range<usize>) -> Result<Typed, UsageError> {
         let only_row = |table: &'static Table, make: fn(usize) -> Reference| {
             self.column(&table.columns, name, span.clone(), make)
         };
@@ -203,7 +207,7 @@ impl<'a> Compiler<'a> {
             "file" if self.inner.unwrap_or(self.each).has_file => only_row(Table::file(), Reference::File),
             "file" => Err(self
                 .document
-                .mistake(span, "these rows belong to the whole input, so they have no `file`")),
+                .usage_error(span, "these rows belong to the whole input, so they have no `file`")),
             "input" => only_row(Table::input(), Reference::Input),
             "expect" => only_row(Table::expect(), Reference::Expect),
             "param" => {
@@ -212,19 +216,21 @@ impl<'a> Compiler<'a> {
             }
             _ => Err(self
                 .document
-                .mistake(span, format!("unknown name `{namespace}`"))
+                .usage_error(span, format!("unknown name `{namespace}`"))
                 .suggest(namespace, NAMESPACES)),
         }
     }
 
-    fn dotted(&self, path: &str, span: Range<usize>) -> Result<Typed, Mistake> {
+    fn dotted(&self, path: &str, span: Range<usize>) -> Result<Typed, UsageError> {
         let Some((namespace, name)) = path.split_once('.') else {
-            return Err(self.document.mistake(span, format!("`{path}` needs a prefix, as in `it.{path}`")));
+            return Err(self
+                .document
+                .usage_error(span, format!("`{path}` needs a prefix, as in `it.{path}`")));
         };
         self.reference(namespace, &name.replace('_', "-"), span)
     }
 
-    fn tests(&self, left: &Typed, node: &Spanned<Node>) -> Result<Condition, Mistake> {
+    fn tests(&self, left: &Typed, node: &Spanned<Node>) -> Result<Condition, UsageError> {
         let operators = match node.get_ref() {
             Node::List(_) => return self.test(left, Operator::In, node),
             Node::Table(entries) if lookup(entries, "ref").is_none() && !entries.is_empty() => entries,
@@ -237,13 +243,13 @@ impl<'a> Compiler<'a> {
             Some((_, operator)) => self.test(left, *operator, operand),
             None => Err(self
                 .document
-                .mistake(name.span(), format!("unknown operator `{name}`"))
+                .usage_error(name.span(), format!("unknown operator `{name}`"))
                 .suggest(name.get_ref(), OPERATORS.map(|(name, _)| name))),
         };
         operators.iter().map(test).collect::<Result<_, _>>().map(Condition::all)
     }
 
-    fn test(&self, left: &Typed, operator: Operator, node: &Spanned<Node>) -> Result<Condition, Mistake> {
+    fn test(&self, left: &Typed, operator: Operator, node: &Spanned<Node>) -> Result<Condition, UsageError> {
         let wanted = match (operator, left.kind) {
             (Operator::Present, _) => Some(Type::Bool),
             (Operator::Contains, list) => list.item(),
@@ -254,7 +260,7 @@ impl<'a> Compiler<'a> {
             _ => None,
         };
         let mismatch = || format!("this test does not apply to a value of type {}", left.kind.name());
-        let wanted = wanted.ok_or_else(|| self.document.mistake(node.span(), mismatch()))?;
+        let wanted = wanted.ok_or_else(|| self.document.usage_error(node.span(), mismatch()))?;
         let right = match node.get_ref() {
             Node::Table(entries) => {
                 Operand::Reference(self.operand_reference(entries, node, wanted, operator)?)
@@ -273,9 +279,9 @@ impl<'a> Compiler<'a> {
         node: &Spanned<Node>,
         wanted: Type,
         operator: Operator,
-    ) -> Result<Reference, Mistake> {
+    ) -> Result<Reference, UsageError> {
         let Some(path) = lookup(entries, "ref").filter(|_| entries.len() == 1) else {
-            return Err(self.document.mistake(node.span(), "expected a value, or { ref = \"...\" }"));
+            return Err(self.document.usage_error(node.span(), "expected a value, or { ref = \"...\" }"));
         };
         let found = self.dotted(node::text(self.document, path)?, path.span())?;
         if found.kind != wanted && Some(found.kind) != wanted.item() {
@@ -284,7 +290,7 @@ impl<'a> Compiler<'a> {
                 wanted.name(),
                 found.kind.name()
             );
-            return Err(self.document.mistake(path.span(), message));
+            return Err(self.document.usage_error(path.span(), message));
         }
         if let (Operator::Glob, Reference::Param(index)) = (operator, found.reference) {
             self.glob_params.borrow_mut().insert(index);
@@ -293,7 +299,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// A template whose commands the reader will copy.
-    pub fn advice(&self, text: &Spanned<String>, query: Option<&Rc<Query>>) -> Result<Template, Mistake> {
+    pub fn advice(&self, text: &Spanned<String>, query: Option<&Rc<Query>>) -> Result<Template, UsageError> {
         let is_quoted = |piece: &Piece| match piece {
             Piece::Value(Reference::It(column)) => self.each.columns[*column].is_shell_words,
             other => matches!(other, Piece::Quoted(..)),
@@ -302,7 +308,11 @@ impl<'a> Compiler<'a> {
     }
 
     /// `query` is what `{some.COLUMN}` draws on.
-    pub fn template(&self, text: &Spanned<String>, query: Option<&Rc<Query>>) -> Result<Template, Mistake> {
+    pub fn template(
+        &self,
+        text: &Spanned<String>,
+        query: Option<&Rc<Query>>,
+    ) -> Result<Template, UsageError> {
         let line = text.get_ref().split_whitespace().collect::<Vec<_>>().join(" ");
         let mut pieces = Vec::new();
         let mut rest = line.as_str();
@@ -317,7 +327,7 @@ impl<'a> Compiler<'a> {
             else {
                 return Err(self
                     .document
-                    .mistake(text.span(), "unmatched brace; write {{ or }} for a literal one"));
+                    .usage_error(text.span(), "unmatched brace; write {{ or }} for a literal one"));
             };
             let written =
                 self.document.text().get(text.span()).and_then(|source| source.find(&format!("{{{path}}}")));
@@ -330,7 +340,7 @@ impl<'a> Compiler<'a> {
                     column_named(self.document, &query.table.columns, name, span)?,
                 ),
                 (Some(_), None) => {
-                    return Err(self.document.mistake(span, "`where` has no `some` to draw on"));
+                    return Err(self.document.usage_error(span, "`where` has no `some` to draw on"));
                 }
                 (None, _) => match path.split_once('|') {
                     None => Piece::Value(self.dotted(path, span)?.reference),
@@ -341,7 +351,7 @@ impl<'a> Compiler<'a> {
                         Piece::Quoted(self.dotted(path, span)?.reference, Quoting::Config)
                     }
                     Some(_) => {
-                        return Err(self.document.mistake(span, "after `|` comes `shell` or `config`"));
+                        return Err(self.document.usage_error(span, "after `|` comes `shell` or `config`"));
                     }
                 },
             });
@@ -356,7 +366,7 @@ fn lookup<'a>(entries: &'a Entries, name: &str) -> Option<&'a Spanned<Node>> {
     entries.iter().find(|(key, _)| key.get_ref() == name).map(|(_, value)| value)
 }
 
-pub fn globs(document: &Document, node: &Spanned<Node>, value: &Value) -> Result<Vec<Pattern>, Mistake> {
+pub fn globs(document: &Document, node: &Spanned<Node>, value: &Value) -> Result<Vec<Pattern>, UsageError> {
     let parsed = value.items().iter().filter_map(Value::text).map(str::parse).collect::<Result<_, String>>();
-    parsed.map_err(|cause| document.mistake(node.span(), cause))
+    parsed.map_err(|cause| document.usage_error(node.span(), cause))
 }

@@ -10,7 +10,7 @@ use super::condition::{Condition, Operand, Operator, Piece, Position, Query, Quo
 use crate::model::FileId;
 use crate::model::value::Value;
 use crate::support::quote;
-use crate::table::{Scope, Sheet, Table, Tables};
+use crate::table::{Rows, Table, TableScope, Tables};
 
 /// One rule's parameters and joins over one set of tables.
 pub struct Evaluator<'a> {
@@ -24,14 +24,14 @@ type JoinKey = (*const Query, Option<FileId>);
 
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
-    pub sheet: &'a dyn Sheet,
+    pub table_rows: &'a dyn Rows,
     pub row: usize,
     pub file: FileId,
 }
 
 /// The rows that a condition can refer to.
 #[derive(Clone, Copy)]
-pub struct Rows<'a> {
+pub struct RowPair<'a> {
     /// The rule's own.
     pub it: Cursor<'a>,
     /// The one being tested, which inside a query is the query's.
@@ -57,7 +57,7 @@ impl<'a> Evaluator<'a> {
         Self { tables, params, joins: RefCell::default() }
     }
 
-    pub fn holds(&self, condition: &Condition, rows: Rows<'a>) -> bool {
+    pub fn holds(&self, condition: &Condition, rows: RowPair<'a>) -> bool {
         match condition {
             Condition::All(parts) => parts.iter().all(|part| self.holds(part, rows)),
             Condition::Any(parts) => parts.iter().any(|part| self.holds(part, rows)),
@@ -74,7 +74,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    pub fn render(&self, template: &Template, rows: Rows<'a>) -> String {
+    pub fn render(&self, template: &Template, rows: RowPair<'a>) -> String {
         let text = |piece: &Piece| {
             let value = self.value_of(piece, rows);
             match piece {
@@ -88,12 +88,12 @@ impl<'a> Evaluator<'a> {
     }
 
     /// `None` where it reads a value that is absent.
-    pub fn render_whole(&self, template: &Template, rows: Rows<'a>) -> Option<String> {
+    pub fn render_whole(&self, template: &Template, rows: RowPair<'a>) -> Option<String> {
         let is_absent = |piece| self.value_of(piece, rows).items().iter().all(|item| item.items().is_empty());
         (!template.0.iter().any(is_absent)).then(|| self.render(template, rows))
     }
 
-    fn value_of(&self, piece: &Piece, rows: Rows<'a>) -> Cow<'a, Value> {
+    fn value_of(&self, piece: &Piece, rows: RowPair<'a>) -> Cow<'a, Value> {
         match piece {
             Piece::Text(text) => Cow::Owned(Value::Text(text.clone())),
             Piece::Value(reference) | Piece::Quoted(reference, _) => {
@@ -106,11 +106,11 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn value(&self, reference: Reference, Rows { it, tested }: Rows<'a>) -> &'a Value {
-        let only_row = |table, column| self.tables.sheet(table, tested.file).value(0, column);
+    fn value(&self, reference: Reference, RowPair { it, tested }: RowPair<'a>) -> &'a Value {
+        let only_row = |table, column| self.tables.rows_of(table, tested.file).value(0, column);
         match reference {
-            Reference::Row(column) => tested.sheet.value(tested.row, column),
-            Reference::It(column) => it.sheet.value(it.row, column),
+            Reference::Row(column) => tested.table_rows.value(tested.row, column),
+            Reference::It(column) => it.table_rows.value(it.row, column),
             Reference::File(column) => only_row(Table::file(), column),
             Reference::Input(column) => only_row(Table::input(), column),
             Reference::Expect(column) => only_row(Table::expect(), column),
@@ -121,7 +121,8 @@ impl<'a> Evaluator<'a> {
     /// A column of the rows that a query matches, as a list. Without a column, whether there are any.
     fn answer(&self, query: &Query, column: Option<usize>, it: Cursor<'a>) -> Rc<Value> {
         let join = self.join(query, it);
-        let question = (column, query.own_columns.iter().map(|&own| it.sheet.value(it.row, own)).collect());
+        let question =
+            (column, query.own_columns.iter().map(|&own| it.table_rows.value(it.row, own)).collect());
         if let Some(known) = join.answers.borrow().get(&question) {
             return known.clone();
         }
@@ -131,11 +132,12 @@ impl<'a> Evaluator<'a> {
             None => Box::new(0..join.rows.len()),
         };
         let candidates = places.map(|place| join.rows[place]);
-        let mut matches = candidates.filter(|&tested| self.holds(&query.joined, Rows { it, tested }));
+        let mut matches = candidates.filter(|&tested| self.holds(&query.joined, RowPair { it, tested }));
         let answer = Rc::new(match column {
             None => Value::Bool(matches.next().is_some()),
             Some(column) => {
-                let mut values: Vec<_> = matches.map(|found| found.sheet.value(found.row, column)).collect();
+                let mut values: Vec<_> =
+                    matches.map(|found| found.table_rows.value(found.row, column)).collect();
                 values.sort_by_cached_key(|value| value.to_string());
                 values.dedup();
                 Value::List(values.into_iter().cloned().collect())
@@ -146,7 +148,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn join(&self, query: &Query, it: Cursor<'a>) -> Rc<Join<'a>> {
-        let is_per_file = query.table.scope == Scope::File;
+        let is_per_file = query.table.scope == TableScope::File;
         let key = (std::ptr::from_ref(query), (is_per_file && !query.whole_input).then_some(it.file));
         if let Some(join) = self.joins.borrow().get(&key) {
             return join.clone();
@@ -154,9 +156,9 @@ impl<'a> Evaluator<'a> {
         let (mut rows, own) = (Vec::new(), [it.file]);
         let files = if is_per_file && query.whole_input { self.tables.files() } else { &own };
         for &file in files {
-            let sheet = self.tables.sheet(query.table, file);
-            let all = (0..sheet.row_count()).map(|row| Cursor { sheet, row, file });
-            rows.extend(all.filter(|&tested| self.holds(&query.filter, Rows { it, tested })));
+            let table_rows = self.tables.rows_of(query.table, file);
+            let all = (0..table_rows.row_count()).map(|row| Cursor { table_rows, row, file });
+            rows.extend(all.filter(|&tested| self.holds(&query.filter, RowPair { it, tested })));
         }
         let join = Rc::new(Join { rows, ..Join::default() });
         self.joins.borrow_mut().insert(key, join.clone());
@@ -184,7 +186,7 @@ impl<'a> Evaluator<'a> {
                 };
                 let mut indexes = join.indexes.borrow_mut();
                 let index = indexes.entry(indexed).or_insert_with(|| self.index(&join.rows, indexed));
-                let keys = it.sheet.value(it.row, own).items();
+                let keys = it.table_rows.value(it.row, own).items();
                 Some(keys.iter().filter_map(|key| index.get(key).cloned()).collect())
             }
             _ => None,
@@ -194,7 +196,7 @@ impl<'a> Evaluator<'a> {
     fn index(&self, rows: &[Cursor<'a>], column: Reference) -> HashMap<&'a Value, Places> {
         let mut index = HashMap::<_, Vec<_>>::new();
         for (place, &tested) in rows.iter().enumerate() {
-            for key in self.value(column, Rows { it: tested, tested }).items() {
+            for key in self.value(column, RowPair { it: tested, tested }).items() {
                 index.entry(key).or_default().push(place);
             }
         }

@@ -7,7 +7,7 @@ use toml::Spanned;
 
 use super::compile::{self, Compiler, Shape};
 use super::condition::{Condition, Reference, Template};
-use super::evaluate::{Cursor, Evaluator, Rows};
+use super::evaluate::{Cursor, Evaluator, RowPair};
 use super::node::{self, Node};
 use super::param::Param;
 use super::syntax::{CaseSyntax, Doctor, RuleFile, VariantSyntax};
@@ -15,8 +15,8 @@ use crate::model::FileId;
 use crate::model::finding::{Help, Level};
 use crate::model::fix::Fix;
 use crate::model::value::{Type, Value, version_numbers};
-use crate::support::document::{Document, Mistake};
-use crate::table::{ANY_FILE, Column, Mark, Scope, Sheet, Table, Tables};
+use crate::support::document::{Document, UsageError};
+use crate::table::{ANY_FILE, Column, Mark, Rows, Table, TableScope, Tables};
 
 pub struct Rule {
     pub id: String,
@@ -84,11 +84,11 @@ static INTEGER_ITEM: [Column; 1] = item_column(Type::Integer);
 
 impl Rule {
     /// Also gives its test cases, as written.
-    pub(super) fn compile(document: &Document) -> Result<(Self, Vec<Spanned<CaseSyntax>>), Mistake> {
+    pub(super) fn compile(document: &Document) -> Result<(Self, Vec<Spanned<CaseSyntax>>), UsageError> {
         let file: RuleFile = document.parse()?;
         let id = file.id.get_ref();
         if id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
-            return Err(document.mistake(file.id.span(), "a rule id holds letters, digits and hyphens"));
+            return Err(document.usage_error(file.id.span(), "a rule id holds letters, digits and hyphens"));
         }
         let params = file.params.iter().map(|(name, syntax)| Param::load(document, name, syntax));
         let params = params.collect::<Result<Vec<_>, _>>()?;
@@ -108,14 +108,14 @@ impl Rule {
         let wordings =
             |own: Option<&Spanned<String>>,
              of: fn(&VariantSyntax) -> Option<&Spanned<String>>,
-             template: &dyn Fn(&Spanned<String>) -> Result<Template, Mistake>| {
+             template: &dyn Fn(&Spanned<String>) -> Result<Template, UsageError>| {
                 let mut choices = Vec::new();
                 for variant in &file.variant {
                     let when = compiler.condition(&variant.when)?;
                     choices.extend(of(variant).map(template).transpose()?.map(|text| (when, text)));
                 }
                 choices.push((Condition::ALWAYS, own.map(template).transpose()?.unwrap_or_default()));
-                Ok::<_, Mistake>(choices)
+                Ok::<_, UsageError>(choices)
             };
         let messages = wordings(Some(&file.message), |variant| variant.message.as_ref(), &template)?;
         let helps = wordings(file.help.as_ref(), |variant| variant.help.as_ref(), &advice)?;
@@ -160,10 +160,10 @@ impl Rule {
     }
 
     /// Whether the rule runs once for each file, or once for the input.
-    pub fn scope(&self) -> Scope {
+    pub fn scope(&self) -> TableScope {
         match self.each {
             Each::Table(table) => table.scope,
-            Each::Param(_) => Scope::Input,
+            Each::Param(_) => TableScope::Input,
         }
     }
 
@@ -184,7 +184,7 @@ impl Rule {
         &self,
         document: &Document,
         table: &Spanned<Node>,
-    ) -> Result<Vec<(usize, Value)>, Mistake> {
+    ) -> Result<Vec<(usize, Value)>, UsageError> {
         let read = |(name, node): &(Spanned<String>, _)| {
             let index = compile::param_named(document, &self.params, name.get_ref(), name.span())?;
             Ok((index, self.param_value(document, index, node)?))
@@ -192,7 +192,12 @@ impl Rule {
         node::entries(document, table)?.iter().map(read).collect()
     }
 
-    fn param_value(&self, document: &Document, index: usize, node: &Spanned<Node>) -> Result<Value, Mistake> {
+    fn param_value(
+        &self,
+        document: &Document,
+        index: usize,
+        node: &Spanned<Node>,
+    ) -> Result<Value, UsageError> {
         let value = node::typed(document, node, self.params[index].kind, &[])?;
         if self.glob_params.contains(&index) {
             compile::globs(document, node, &value)?;
@@ -202,7 +207,7 @@ impl Rule {
 
     /// Whether `where` reads one of the expectations that are set in `tables`.
     pub fn enforces_an_expectation(&self, tables: &dyn Tables) -> bool {
-        let expect = tables.sheet(Table::expect(), ANY_FILE);
+        let expect = tables.rows_of(Table::expect(), ANY_FILE);
         let is_set = |reference: Reference| match reference {
             Reference::Expect(column) => !expect.value(0, column).items().is_empty(),
             _ => false,
@@ -219,35 +224,35 @@ impl Rule {
             Each::Table(_) => Vec::new(),
         };
         let (evaluator, mut outcome) = (Evaluator::new(tables, params), Outcome::default());
-        for &file in if self.scope() == Scope::File { files } else { &[ANY_FILE] } {
-            let rows = |sheet, row| {
-                let it = Cursor { sheet, row, file };
-                Rows { it, tested: it }
+        for &file in if self.scope() == TableScope::File { files } else { &[ANY_FILE] } {
+            let rows = |table_rows, row| {
+                let it = Cursor { table_rows, row, file };
+                RowPair { it, tested: it }
             };
             // The guard reads no row.
             if !evaluator.holds(&self.guard, rows(&items, 0)) {
                 continue;
             }
-            let sheet: &dyn Sheet = match self.each {
-                Each::Table(table) => tables.sheet(table, file),
+            let table_rows: &dyn Rows = match self.each {
+                Each::Table(table) => tables.rows_of(table, file),
                 Each::Param(_) => &items,
             };
-            *outcome.rows_seen.get_or_insert(0) += sheet.row_count();
-            let matches =
-                (0..sheet.row_count()).filter(|&row| evaluator.holds(&self.condition, rows(sheet, row)));
-            outcome.hits.extend(matches.map(|row| self.hit(&evaluator, rows(sheet, row))));
+            *outcome.rows_seen.get_or_insert(0) += table_rows.row_count();
+            let matches = (0..table_rows.row_count())
+                .filter(|&row| evaluator.holds(&self.condition, rows(table_rows, row)));
+            outcome.hits.extend(matches.map(|row| self.hit(&evaluator, rows(table_rows, row))));
         }
         outcome.hits.sort_by(|a, b| b.rank.cmp(&a.rank));
         outcome
     }
 
-    fn hit<'a>(&self, evaluator: &Evaluator<'a>, rows: Rows<'a>) -> Hit {
+    fn hit<'a>(&self, evaluator: &Evaluator<'a>, rows: RowPair<'a>) -> Hit {
         let holds = |condition| evaluator.holds(condition, rows);
         let wording = |choices: &[(Condition, Template)]| {
             let chosen = choices.iter().find(|(when, _)| evaluator.holds(when, rows));
             chosen.map(|(_, text)| evaluator.render(text, rows)).unwrap_or_default()
         };
-        let mark = rows.it.sheet.mark(rows.it.row);
+        let mark = rows.it.table_rows.mark(rows.it.row);
         let subject = match (&self.subject, &mark) {
             (Some(subject), _) => evaluator.render(subject, rows),
             (None, Some(mark)) => mark.text[mark.culprit.clone()].into(),
@@ -257,13 +262,13 @@ impl Rule {
         let level = if holds(&self.warn_where) { Level::Warning } else { self.level };
         Hit {
             file: match self.scope() {
-                Scope::File => Some(rows.it.file),
-                Scope::Input => mark.as_ref().and_then(|mark| mark.file),
+                TableScope::File => Some(rows.it.file),
+                TableScope::Input => mark.as_ref().and_then(|mark| mark.file),
             },
             member: mark.as_ref().and_then(|mark| mark.member.clone()),
             rank: self
                 .highest_first
-                .map_or_else(Vec::new, |column| rank(rows.it.sheet.value(rows.it.row, column))),
+                .map_or_else(Vec::new, |column| rank(rows.it.table_rows.value(rows.it.row, column))),
             level: (!holds(&self.unchecked_where)).then_some(level),
             subject,
             message: wording(&self.messages),
@@ -284,7 +289,11 @@ fn rank(value: &Value) -> Vec<u64> {
 }
 
 impl Each {
-    fn load(document: &Document, each: &Spanned<String>, params: &[Param]) -> Result<(Self, Shape), Mistake> {
+    fn load(
+        document: &Document,
+        each: &Spanned<String>,
+        params: &[Param],
+    ) -> Result<(Self, Shape), UsageError> {
         let Some(name) = each.get_ref().strip_prefix("param.") else {
             let table = compile::table_named(document, each.get_ref(), each.span())?;
             return Ok((Self::Table(table), table.into()));
@@ -293,7 +302,7 @@ impl Each {
         let columns = match params[index].kind {
             Type::Texts => &TEXT_ITEM,
             Type::Integers => &INTEGER_ITEM,
-            _ => return Err(document.mistake(each.span(), "`each` needs a parameter that is a list")),
+            _ => return Err(document.usage_error(each.span(), "`each` needs a parameter that is a list")),
         };
         Ok((Self::Param(index), Shape { columns, has_file: false }))
     }

@@ -7,7 +7,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use toml::Spanned;
 
 use crate::model::value::{Type, Value, version_numbers};
-use crate::support::document::{Document, Mistake};
+use crate::support::document::{Document, UsageError};
 
 #[derive(Clone)]
 pub enum Node {
@@ -18,17 +18,17 @@ pub enum Node {
 
 pub type Entries = [(Spanned<String>, Spanned<Node>)];
 
-pub fn entries<'a>(document: &Document, node: &'a Spanned<Node>) -> Result<&'a Entries, Mistake> {
+pub fn entries<'a>(document: &Document, node: &'a Spanned<Node>) -> Result<&'a Entries, UsageError> {
     match node.get_ref() {
         Node::Table(entries) => Ok(entries),
-        _ => Err(document.mistake(node.span(), "expected a table")),
+        _ => Err(document.usage_error(node.span(), "expected a table")),
     }
 }
 
-pub fn text<'a>(document: &Document, node: &'a Spanned<Node>) -> Result<&'a str, Mistake> {
+pub fn text<'a>(document: &Document, node: &'a Spanned<Node>) -> Result<&'a str, UsageError> {
     match node.get_ref() {
         Node::Scalar(Value::Text(text)) => Ok(text),
-        _ => Err(document.mistake(node.span(), "expected a string")),
+        _ => Err(document.usage_error(node.span(), "expected a string")),
     }
 }
 
@@ -46,7 +46,7 @@ pub fn typed(
     node: &Spanned<Node>,
     kind: Type,
     choices: &[&str],
-) -> Result<Value, Mistake> {
+) -> Result<Value, UsageError> {
     if let Some(item) = kind.item() {
         return items(node)
             .iter()
@@ -59,7 +59,7 @@ pub fn typed(
             if !choices.is_empty() && !choices.contains(&text.as_str()) =>
         {
             let message = format!("`{text}` is not one of {}", choices.join(", "));
-            Err(document.mistake(node.span(), message).suggest(text, choices.iter().copied()))
+            Err(document.usage_error(node.span(), message).suggest(text, choices.iter().copied()))
         }
         (Type::Version, Node::Scalar(value @ Value::Text(text))) if version_numbers(text).is_some() => {
             Ok(value.clone())
@@ -67,7 +67,7 @@ pub fn typed(
         (Type::Text, Node::Scalar(value @ Value::Text(_)))
         | (Type::Integer, Node::Scalar(value @ Value::Integer(_)))
         | (Type::Bool, Node::Scalar(value @ Value::Bool(_))) => Ok(value.clone()),
-        _ => Err(document.mistake(node.span(), format!("expected a value of type {}", kind.name()))),
+        _ => Err(document.usage_error(node.span(), format!("expected a value of type {}", kind.name()))),
     }
 }
 

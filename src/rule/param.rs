@@ -3,7 +3,7 @@
 use super::node;
 use super::syntax::{ParamSyntax, ParamType};
 use crate::model::value::{Type, Value};
-use crate::support::document::{Document, Mistake};
+use crate::support::document::{Document, UsageError};
 
 pub struct Param {
     pub name: String,
@@ -12,7 +12,7 @@ pub struct Param {
 }
 
 impl Param {
-    pub fn load(document: &Document, name: &str, syntax: &ParamSyntax) -> Result<Self, Mistake> {
+    pub fn load(document: &Document, name: &str, syntax: &ParamSyntax) -> Result<Self, UsageError> {
         let kind = match syntax.kind {
             ParamType::Boolean => Type::Bool,
             ParamType::Integer => Type::Integer,

@@ -7,7 +7,7 @@ use walkdir::WalkDir;
 
 use super::cases::load_with_cases;
 use super::loaded::Rule;
-use crate::support::document::{Document, Mistake};
+use crate::support::document::{Document, UsageError};
 
 /// The name and text of each file in `rules/`.
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/rules.rs"));
@@ -19,7 +19,7 @@ pub struct RuleSet {
 }
 
 impl RuleSet {
-    pub fn load(user_paths: &[PathBuf]) -> Result<Self, Mistake> {
+    pub fn load(user_paths: &[PathBuf]) -> Result<Self, UsageError> {
         let mut documents: Vec<_> = BUILT_IN.iter().map(|(name, text)| Document::new(name, text)).collect();
         for path in user_paths {
             for document in read_rules(path)? {
@@ -42,22 +42,22 @@ impl RuleSet {
                 }
                 Some((first, _)) => {
                     let message = format!("the rule id `{id}` is taken by {}", documents[first].name);
-                    return Err(document.mistake_at_word(0, &id, message));
+                    return Err(document.error_at_word(0, &id, message));
                 }
                 None => {}
             }
         }
         for (place, rule) in rules.values() {
             if let Some(id) = rule.covers.iter().find(|id| !rules.contains_key(*id)) {
-                let mistake = documents[*place].mistake_at_word(0, id, format!("unknown rule id `{id}`"));
-                return Err(mistake.suggest(id, rules.keys().map(String::as_str)));
+                let usage_error = documents[*place].error_at_word(0, id, format!("unknown rule id `{id}`"));
+                return Err(usage_error.suggest(id, rules.keys().map(String::as_str)));
             }
         }
         Ok(Self { rules: rules.into_values().map(|(_, rule)| rule).collect(), notices })
     }
 
     /// `locate` turns the complaint about an unknown id into a mistake at the right place.
-    pub fn find(&self, id: &str, locate: impl FnOnce(String) -> Mistake) -> Result<&Rule, Mistake> {
+    pub fn find(&self, id: &str, locate: impl FnOnce(String) -> UsageError) -> Result<&Rule, UsageError> {
         let unknown =
             || locate(format!("unknown rule id `{id}`")).suggest(id, self.rules.iter().map(|rule| &*rule.id));
         self.rules.iter().find(|rule| rule.id == id).ok_or_else(unknown)
@@ -65,7 +65,7 @@ impl RuleSet {
 }
 
 /// One rule file, or every `.toml` file under a folder.
-pub fn read_rules(path: &Path) -> Result<Vec<Document>, Mistake> {
+pub fn read_rules(path: &Path) -> Result<Vec<Document>, UsageError> {
     if !path.is_dir() {
         return Ok(vec![Document::read(path)?]);
     }

@@ -20,7 +20,7 @@ pub struct Conduct {
     pub flushes_to_zero: bool,
     pub asks_cpuid: bool,
     /// The versioned library names that it holds as strings, if it can open libraries.
-    pub library_names: BTreeSet<String>,
+    pub dlopen_names: BTreeSet<String>,
     /// The AMD device code that it registers.
     pub hip: Option<Hip>,
 }
@@ -47,7 +47,7 @@ pub fn read_elf(
         flushes_to_zero: flushes_to_zero(&code, &elf, source, limits)?,
         hip: bundles.within(section_named(elf.sections.as_deref(), hip::SECTION)),
         asks_cpuid: code.asks_cpuid,
-        library_names: if elf.can_open_libraries() { names.0 } else { BTreeSet::new() },
+        dlopen_names: if elf.can_open_libraries() { names.0 } else { BTreeSet::new() },
     };
     Ok((elf, cuda, conduct))
 }

@@ -8,7 +8,7 @@ use crate::model::{FileId, PerFile};
 
 /// What a file has if it, or any library that it loads, has it.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Brought {
+pub enum Transitive {
     /// A need of this stem, or of an outside library of NVIDIA's that links it.
     Stem(String),
     Torch,
@@ -28,5 +28,5 @@ pub enum Brought {
 pub(super) struct Closures {
     pub loaders: OnceCell<PerFile<Vec<FileId>>>,
     pub cuda_exporters: OnceCell<HashMap<Vec<u8>, Vec<FileId>>>,
-    pub answers: RefCell<HashMap<Brought, HashSet<FileId>>>,
+    pub answers: RefCell<HashMap<Transitive, HashSet<FileId>>>,
 }

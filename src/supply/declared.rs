@@ -48,7 +48,7 @@ impl Deref for Dependencies {
 
 impl Dependencies {
     pub fn suppliers(&self, library: &LibraryName) -> Vec<&Dependency> {
-        let places = BTreeSet::from_iter(self.listed.iter().chain(self.places_akin_to(library.stem)));
+        let places = BTreeSet::from_iter(self.listed.iter().chain(self.indexes_named_like(library.stem)));
         places.into_iter().map(|&place| &self.all[place]).filter(|each| each.supplies(library)).collect()
     }
 
@@ -57,11 +57,11 @@ impl Dependencies {
     }
 
     /// Includes all that a stem or a folder is named after, in whole or in part.
-    pub(super) fn akin_to(&self, name: &str) -> impl Iterator<Item = &Dependency> {
-        self.places_akin_to(name).iter().map(|&place| &self.all[place])
+    pub(super) fn named_like(&self, name: &str) -> impl Iterator<Item = &Dependency> {
+        self.indexes_named_like(name).iter().map(|&place| &self.all[place])
     }
 
-    fn places_akin_to(&self, name: &str) -> &[usize] {
+    fn indexes_named_like(&self, name: &str) -> &[usize] {
         let places = |word: &str| self.by_word.get(word).map_or(&[][..], Vec::as_slice);
         plain(name).split('-').map(places).min_by_key(|places| places.len()).unwrap_or_default()
     }

@@ -30,7 +30,7 @@ struct Offer {
 }
 
 /// Whether every version that a requirement admits has a library.
-pub enum Fit {
+pub enum VersionFit {
     Tight,
     Loose {
         admitted: String,
@@ -130,9 +130,9 @@ impl Dependency {
     }
 
     /// For a library that it supplies. `floor` is the oldest toolkit that has all that is imported.
-    pub fn fit(&self, library: &LibraryName, floor: Option<[u32; 2]>) -> Fit {
-        let Some(own @ Offer { package, .. }) = self.offers.first() else { return Fit::Unknown };
-        let loose = |admitted, specifier: String| Fit::Loose {
+    pub fn fit(&self, library: &LibraryName, floor: Option<[u32; 2]>) -> VersionFit {
+        let Some(own @ Offer { package, .. }) = self.offers.first() else { return VersionFit::Unknown };
+        let loose = |admitted, specifier: String| VersionFit::Loose {
             admitted,
             tighter: self.requirement.with_specifier(&specifier),
         };
@@ -161,16 +161,16 @@ impl Dependency {
                     format!(">={major}.{minor},<{}", major + 1),
                 ),
                 (None, Some(lacking), Some(having)) => loose(format!("version {lacking}"), only(*having)),
-                _ => Fit::Tight,
+                _ => VersionFit::Tight,
             };
         }
         let Some(wanted) = library.major().filter(|_| package.has_stem(library.stem)) else {
-            return Fit::Unknown;
+            return VersionFit::Unknown;
         };
         let mut others = package.majors.iter().map(|listed| listed.major).filter(|major| *major != wanted);
         match others.find(|major| own.admits_major(*major)) {
             Some(other) => loose(format!("version {other}"), only(wanted)),
-            None => Fit::Tight,
+            None => VersionFit::Tight,
         }
     }
 
@@ -330,7 +330,7 @@ mod tests {
     #[test]
     fn a_requirement_is_loose_where_it_admits_a_release_without_the_library() {
         let tighter = |text, library| match dependency(text).fit(&LibraryName::parse(library), None) {
-            Fit::Loose { tighter, .. } => Some(tighter),
+            VersionFit::Loose { tighter, .. } => Some(tighter),
             _ => None,
         };
         assert_eq!(

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::packages::{Package, framework_of, named};
-use super::subject::Subject;
+use super::view::DistView;
 use crate::elf::Kind;
 use crate::input::wheel::SITE_PACKAGES;
 use crate::model::{File, FileId};
 use crate::support::library_name::LibraryName;
 
 pub struct Vendored<'a> {
-    subject: Subject<'a>,
+    subject: DistView<'a>,
     framework: &'static Package,
     copies: Vec<FileId>,
 }
@@ -35,7 +35,7 @@ fn copied_from(file: &File) -> Option<&'static Package> {
     (file.elf.kind == Kind::SharedLibrary && !file.installed.starts_with(&home)).then_some(framework)
 }
 
-impl<'a> Subject<'a> {
+impl<'a> DistView<'a> {
     pub fn vendored_frameworks(self) -> Vec<Vendored<'a>> {
         let mut found = BTreeMap::new();
         for (id, framework) in self.files().filter_map(|(id, file)| Some((id, copied_from(file)?))) {
@@ -52,7 +52,7 @@ impl<'a> Vendored<'a> {
     }
 
     pub fn paths(&self) -> impl ExactSizeIterator<Item = &'a str> {
-        self.copies.iter().map(|&copy| self.subject.links.set()[copy].path.as_str())
+        self.copies.iter().map(|&copy| self.subject.graph.set()[copy].path.as_str())
     }
 
     /// The requirement that installs the framework, itself or through another package.
@@ -67,7 +67,7 @@ impl<'a> Vendored<'a> {
 
     /// A program has a process of its own, which the installed framework never enters.
     pub fn is_only_for_programs(&self) -> bool {
-        let loader = &self.subject.links.loader;
+        let loader = &self.subject.graph.loader;
         let is_copy = |file: FileId| self.copies.binary_search(&file).is_ok();
         let loads_a_copy = |root: &FileId| loader.scope(*root).iter().any(|member| is_copy(member.file));
         let mut users = loader.roots().filter(|root| !is_copy(*root)).filter(loads_a_copy).peekable();

@@ -9,7 +9,7 @@ use crate::scan::cuda::{Identity, libraries};
 use crate::support::library_name::LibraryName;
 use crate::support::pattern::file_name;
 
-pub struct Owners<'a> {
+pub struct ExpectedProviders<'a> {
     loader: &'a Loader,
     nvidia: HashSet<&'static str>,
     torch: Option<FileId>,
@@ -28,11 +28,10 @@ fn nvidia_stem(file: &File) -> Option<&'static str> {
     library.map(|library| library.stem.as_str())
 }
 
-impl<'a> Owners<'a> {
+impl<'a> ExpectedProviders<'a> {
     /// A wheel that is judged alone has none.
     pub fn new(loader: &'a Loader) -> Self {
-        let files =
-            || loader.set.files().filter(|(id, _)| loader.surroundings.is_shared && loader.is_loaded(*id));
+        let files = || loader.set.files().filter(|(id, _)| loader.config.is_shared && loader.is_loaded(*id));
         let torch = files().find(|(_, file)| stem_of(file) == "libtorch_cpu").map(|(id, _)| id);
         let torch =
             torch.or_else(|| files().find(|(_, file)| is_torch_library(stem_of(file))).map(|(id, _)| id));
@@ -79,7 +78,7 @@ impl<'a> Owners<'a> {
     }
 
     fn in_scope(&self, root: FileId, fits: impl Fn(&File) -> bool) -> Option<FileId> {
-        let scope = if self.loader.surroundings.is_shared { self.loader.scope(root) } else { &[] };
+        let scope = if self.loader.config.is_shared { self.loader.scope(root) } else { &[] };
         scope.iter().map(|member| member.file).find(|&file| fits(&self.loader.set[file]))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use strum::{IntoStaticStr, VariantNames};
 
-use super::reach::{self, Need};
+use super::resolution::{self, Need};
 use crate::model::{FileId, PerFile, Set};
 use crate::scan::cuda::{Identity, Version, libraries};
 use crate::support::choice::Choice;
@@ -42,7 +42,7 @@ pub fn used_by<'a>(set: &Set, file: FileId, needs: &'a [Need]) -> Vec<RuntimeUse
 
 fn shared<'a>(set: &Set, file: FileId, need: &'a Need) -> Option<RuntimeUse<'a>> {
     let name = LibraryName::parse(&need.name);
-    let bundled = need.reach.bundled().map(|library| &set[library].cuda);
+    let bundled = need.resolution.bundled().map(|library| &set[library].cuda);
     let bundled = bundled.filter(|cuda| cuda.identity == Some(Identity::Runtime));
     if bundled.is_none() && !libraries::is_runtime(&name) {
         return None;
@@ -61,7 +61,7 @@ fn shared<'a>(set: &Set, file: FileId, need: &'a Need) -> Option<RuntimeUse<'a>>
 
 /// Spreads each major from the files that need it to the files that load those.
 pub fn loaded_majors(set: &Set, needs: &PerFile<Vec<Need>>) -> PerFile<BTreeSet<u32>> {
-    let (loaders, mut pending) = (reach::loaders(needs), Vec::new());
+    let (loaders, mut pending) = (resolution::loaders(needs), Vec::new());
     for (file, needs) in needs.iter_enumerated() {
         for need in needs {
             if let Some(version) = shared(set, file, need).and_then(|runtime| runtime.version) {

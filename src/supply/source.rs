@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::links::Links;
+use super::graph::DependencyGraph;
 use super::packages;
 use crate::model::FileId;
 use crate::scan::cuda::Version;
 use crate::scan::cuda::libraries::{self, toolkits_of};
 use crate::support::library_name::LibraryName;
 
-impl Links {
+impl DependencyGraph {
     /// The one CUDA major that a file shows, or else the one that all files do.
     pub fn toolkit(&self, file: FileId) -> Option<u32> {
         let only = |majors: BTreeSet<u32>| majors.first().copied().filter(|_| majors.len() == 1);

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 
 use strum::{IntoStaticStr, VariantNames};
 
-use super::lack::Owners;
+use super::lack::ExpectedProviders;
 use super::packages::is_torch_symbol;
 use super::python::Pythons;
-use super::reach::{Need, Reach};
+use super::resolution::{Need, Resolution};
 use crate::elf::Kind;
-use crate::loader::{Binder, Libc, Loader, Request, system};
+use crate::loader::{Binder, Libc, Loader, Lookup, system};
 use crate::model::{FileId, PerFile};
 use crate::scan::cuda::libraries;
 use crate::support::choice::Choice;
@@ -71,7 +71,7 @@ pub fn find(
         loader.libc == Libc::Glibc && system::is_compat_symbol(name, &set[file].elf.machine)
     };
     let pythons = Vec::from_iter(set.distributions().map(|(_, each)| Pythons::of(each)));
-    let owners = Owners::new(loader);
+    let owners = ExpectedProviders::new(loader);
     // Without their library, NVIDIA's names are judged by their prefixes, in the `cuda-symbol` table.
     let is_supplied = |file, name: &[u8]| {
         pythons[set.owner(file).index()].may_export(name)
@@ -128,7 +128,7 @@ pub fn find(
     found.into_iter().map(without_named_versions).collect()
 }
 
-fn describe(request: Request, cause: Cause, library: Option<&str>, is_unhosted: bool) -> Unresolved {
+fn describe(request: Lookup, cause: Cause, library: Option<&str>, is_unhosted: bool) -> Unresolved {
     let version = request.version.map(|(need, _)| need.version.clone());
     let name = request.symbol.map(|symbol| symbol.text()).or(version.clone()).unwrap_or_default();
     Unresolved { name, cause, version, library: library.map(Into::into), lacking: None, is_unhosted }
@@ -136,8 +136,8 @@ fn describe(request: Request, cause: Cause, library: Option<&str>, is_unhosted: 
 
 /// A missing version says nothing more than the symbols that carry it.
 fn without_named_versions(found: BTreeMap<String, Unresolved>) -> Vec<Unresolved> {
-    let carriers = found.values().filter(|each| each.version.as_ref() != Some(&each.name));
-    let named: HashSet<_> = carriers.filter_map(|each| each.version.clone()).collect();
+    let imports_with_version = found.values().filter(|each| each.version.as_ref() != Some(&each.name));
+    let named: HashSet<_> = imports_with_version.filter_map(|each| each.version.clone()).collect();
     found.into_values().filter(|each| !named.contains(&each.name)).collect()
 }
 
@@ -148,7 +148,7 @@ fn outside_of<'a>(loader: &Loader, needs: &'a PerFile<Vec<Need>>, root: FileId) 
             needs[member.file].iter().zip(member.found.iter()).filter(|(_, found)| found.library().is_none());
         for (need, _) in unmet {
             let stem = LibraryName::parse(&need.name).stem;
-            if matches!(need.reach, Reach::System) && system::has_known_symbols(&need.name) {
+            if matches!(need.resolution, Resolution::System) && system::has_known_symbols(&need.name) {
                 outside.system.insert(&need.name);
                 outside.system.extend(system::brought_by(&need.name));
             } else if libraries::by_stem(stem).is_some_and(|library| library.has_known_api()) {

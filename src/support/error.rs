@@ -7,7 +7,7 @@ use serde::Serialize;
 /// The `kind` of an `unreadable` entry in JSON, so each name is a promise.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Obstacle {
+pub enum ErrorKind {
     /// The system refused: no such file, no permission, no memory.
     Io,
     NotAnInput,
@@ -24,13 +24,13 @@ pub enum Obstacle {
 
 #[derive(Debug)]
 pub struct ReadError {
-    pub kind: Obstacle,
+    pub kind: ErrorKind,
     reason: String,
 }
 
 pub type ReadResult<T> = Result<T, ReadError>;
 
-impl Obstacle {
+impl ErrorKind {
     pub fn because(self, reason: impl Into<String>) -> ReadError {
         ReadError { kind: self, reason: reason.into() }
     }
@@ -48,8 +48,8 @@ impl std::error::Error for ReadError {}
 impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
         error.downcast().unwrap_or_else(|error: io::Error| match error.kind() {
-            io::ErrorKind::UnexpectedEof => Obstacle::Truncated.because(error.to_string()),
-            _ => Obstacle::Io.because(error.to_string()),
+            io::ErrorKind::UnexpectedEof => ErrorKind::Truncated.because(error.to_string()),
+            _ => ErrorKind::Io.because(error.to_string()),
         })
     }
 }

@@ -3,8 +3,8 @@
 use std::cell::OnceCell;
 use std::sync::LazyLock;
 
-use super::define::{At, Defined, Knowledge};
-use super::schema::{Scope, Sheet, Table, Tables};
+use super::define::{Defined, FactContext, FileContext};
+use super::schema::{Rows, Table, TableScope, Tables};
 use super::{
     change, cuda, declared, demands, device, files, imports, linking, neighbours, opening, probe, required,
     sizes, symbols, unresolved,
@@ -88,34 +88,35 @@ impl Table {
 }
 
 /// In pages, since a view may be asked about one file of thousands.
-type Sheets<'a> = Vec<OnceCell<Box<[OnceCell<Box<dyn Sheet + 'a>>; PAGE]>>>;
+type TableRows<'a> = Vec<OnceCell<Box<[OnceCell<Box<dyn Rows + 'a>>; PAGE]>>>;
 const PAGE: usize = 64;
 
 /// Each sheet is made when it is first asked for, and then kept.
-pub struct View<'a> {
-    known: &'a Knowledge<'a>,
-    tables: Vec<(Defined<'a>, OnceCell<Sheets<'a>>)>,
+pub struct FactTables<'a> {
+    facts: &'a FactContext<'a>,
+    tables: Vec<(Defined<'a>, OnceCell<TableRows<'a>>)>,
 }
 
-impl<'a> View<'a> {
-    pub fn new(known: &'a Knowledge<'a>) -> Self {
-        Self { known, tables: definitions().into_iter().map(|table| (table, OnceCell::new())).collect() }
+impl<'a> FactTables<'a> {
+    pub fn new(facts: &'a FactContext<'a>) -> Self {
+        Self { facts, tables: definitions().into_iter().map(|table| (table, OnceCell::new())).collect() }
     }
 }
 
-impl Tables for View<'_> {
+impl Tables for FactTables<'_> {
     fn files(&self) -> &[FileId] {
-        self.known.files
+        self.facts.files
     }
 
-    fn sheet(&self, table: &Table, id: FileId) -> &dyn Sheet {
-        let (definition, sheets) = &self.tables[table.number];
+    fn rows_of(&self, table: &Table, id: FileId) -> &dyn Rows {
+        let (definition, pages) = &self.tables[table.number];
         let (count, place) = match table.scope {
-            Scope::File => (self.known.subject.links.needs.len(), id.index()),
-            Scope::Input => (1, 0),
+            TableScope::File => (self.facts.subject.graph.needs.len(), id.index()),
+            TableScope::Input => (1, 0),
         };
-        let sheets = sheets.get_or_init(|| (0..count.div_ceil(PAGE)).map(|_| OnceCell::new()).collect());
-        let page = sheets[place / PAGE].get_or_init(|| Box::new(std::array::from_fn(|_| OnceCell::new())));
-        &**page[place % PAGE].get_or_init(|| definition.clone().sheet(At { known: self.known, id }))
+        let pages = pages.get_or_init(|| (0..count.div_ceil(PAGE)).map(|_| OnceCell::new()).collect());
+        let page = pages[place / PAGE].get_or_init(|| Box::new(std::array::from_fn(|_| OnceCell::new())));
+        &**page[place % PAGE]
+            .get_or_init(|| definition.clone().rows_of(FileContext { facts: self.facts, id }))
     }
 }

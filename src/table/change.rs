@@ -7,7 +7,7 @@ pub const NAME: &str = "change";
 
 pub fn change<'a>() -> Defined<'a> {
     let about = "Under `elfcheck diff`, one way in which the input differs from its earlier edition.";
-    let mut table = Definition::per_input(NAME, about, |at| at.known.differences.iter().collect());
+    let mut table = Definition::per_input(NAME, about, |at| at.facts.differences.iter().collect());
     table.mark(|row| Mark { member: row.file.clone(), ..Mark::new("change", &row.subject) });
     table.column("topic", "What it is about", |row| row.topic);
     table.column(

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::define::{At, Defined, Definition};
+use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::input::wheel::SITE_PACKAGES;
 use crate::loader::search_path;
 use crate::model::value::{Dotted, ShellWords, texts};
 use crate::scan::cuda::libraries;
 use crate::supply::framework::exclude_options;
-use crate::supply::{Dependency, Fit, Reach, is_torch_symbol, requirement};
+use crate::supply::{Dependency, Resolution, VersionFit, is_torch_symbol, requirement};
 use crate::support::library_name::LibraryName;
 use crate::support::text::{brief, sample};
 
@@ -17,7 +17,7 @@ pub fn dependency<'a>() -> Defined<'a> {
     let about = "A `Requires-Dist` that applies on the wheel's platform. \
                  Lines for one name that apply together are joined.";
     let mut table =
-        Definition::per_input("dependency", about, |at| at.known.subject.dependencies().iter().collect());
+        Definition::per_input("dependency", about, |at| at.facts.subject.dependencies().iter().collect());
     table.mark(|row| Mark::new("requires", row.requirement.text()));
     table.column("name", "Normalised", |row| row.name());
     table.column("extras", "Those that it asks for", |row| texts(&row.requirement.extras));
@@ -63,11 +63,11 @@ impl<'a> Supplied<'a> {
         let mut loose = None;
         for &dependency in &self.suppliers {
             match dependency.fit(&self.library, self.newest.as_ref().map(|(floor, _)| *floor)) {
-                Fit::Tight => return None,
-                Fit::Loose { admitted, tighter } => {
+                VersionFit::Tight => return None,
+                VersionFit::Loose { admitted, tighter } => {
                     loose = loose.or(Some(Looseness { dependency, admitted, tighter }))
                 }
-                Fit::Unknown => {}
+                VersionFit::Unknown => {}
             }
         }
         loose
@@ -103,18 +103,20 @@ pub fn supplied<'a>() -> Defined<'a> {
         )
     });
     table.column("searched", "Under every root, a search path leads there in time", |row| {
-        row.at.links().loader.searches_for(row.at.id, row.name, &row.folders())
+        row.at.graph().loader.searches_for(row.at.id, row.name, &row.folders())
     });
     let about = "A dependency such as PyTorch loads it on import, or a Python member seems to";
-    table.column("loaded-first", about, |row| row.at.known.subject.is_loaded_first(row.at.id, &row.library));
+    table.column("loaded-first", about, |row| row.at.facts.subject.is_loaded_first(row.at.id, &row.library));
     table.done()
 }
 
-fn supplied_libraries(at: At<'_>) -> Vec<Supplied<'_>> {
+fn supplied_libraries(at: FileContext<'_>) -> Vec<Supplied<'_>> {
     let (file, mut rows) = (at.file(), Vec::new());
-    for need in at.links().needs[at.id].iter().filter(|need| matches!(need.reach, Reach::Dependency(_))) {
+    for need in
+        at.graph().needs[at.id].iter().filter(|need| matches!(need.resolution, Resolution::Dependency(_)))
+    {
         let library = LibraryName::parse(&need.name);
-        let suppliers = at.known.subject.dependencies().suppliers(&library);
+        let suppliers = at.facts.subject.dependencies().suppliers(&library);
         if suppliers.is_empty() || need.name.contains('/') {
             continue;
         }
@@ -133,7 +135,7 @@ fn supplied_libraries(at: At<'_>) -> Vec<Supplied<'_>> {
 pub fn vendored_framework<'a>() -> Defined<'a> {
     let about = "A framework, such as PyTorch, of whose core libraries the input holds a copy.";
     let mut table =
-        Definition::per_input("vendored-framework", about, |at| at.known.subject.vendored_frameworks());
+        Definition::per_input("vendored-framework", about, |at| at.facts.subject.vendored_frameworks());
     table.column("name", "Its package, such as `torch`", |row| row.name());
     table.column("sample", "The paths of a few copies, and a count", |row| sample(row.paths()));
     table.column("requirement", "What the wheel asks for that installs it", |row| row.requirement());
@@ -158,7 +160,7 @@ pub fn torch_cxx<'a>() -> Defined<'a> {
         brief(row.iter().map(String::as_str))
     });
     table.column("requirement", "What the wheel asks for that installs PyTorch", |row| {
-        let dependencies = row.at.known.subject.dependencies();
+        let dependencies = row.at.facts.subject.dependencies();
         let named = dependencies.iter().find(|each| each.name() == "torch");
         Some(named.or(dependencies.iter().find(|each| each.brings_torch()))?.requirement.text())
     });
@@ -166,7 +168,7 @@ pub fn torch_cxx<'a>() -> Defined<'a> {
         "pinned",
         "Such a requirement admits one minor; without any, one behind an extra does",
         |row| {
-            let subject = row.at.known.subject;
+            let subject = row.at.facts.subject;
             let mut optional =
                 requirement::regardless_of_markers(&subject.package().wheel).map(Dependency::new);
             match subject.dependencies().suppliers(&LibraryName::parse("libtorch.so"))[..] {
@@ -178,9 +180,9 @@ pub fn torch_cxx<'a>() -> Defined<'a> {
     table.done()
 }
 
-fn torch_imports(at: At) -> Vec<String> {
+fn torch_imports(at: FileContext) -> Vec<String> {
     let imports =
         at.file().elf.symbols.imports().filter(|symbol| !symbol.weak && is_torch_symbol(symbol.name));
-    let outside = imports.filter(|symbol| at.links().outside_torch_imports().contains(symbol.name));
+    let outside = imports.filter(|symbol| at.graph().outside_torch_imports().contains(symbol.name));
     BTreeSet::from_iter(outside.map(|symbol| symbol.text())).into_iter().collect()
 }

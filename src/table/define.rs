@@ -5,21 +5,21 @@ use std::cell::OnceCell;
 use std::ops::Deref;
 use std::rc::Rc;
 
-use super::schema::{Column, Mark, Scope, Sheet, Table};
+use super::schema::{Column, Mark, Rows, Table, TableScope};
 use crate::model::expect::Expectations;
 use crate::model::value::{Cell, Value};
 use crate::model::{File, FileId};
-use crate::neighbours::Resident;
+use crate::neighbours::InstalledDist;
 use crate::probe::Probed;
 use crate::release::Difference;
-use crate::supply::{Links, Subject};
+use crate::supply::{DependencyGraph, DistView};
 
 /// Everything that tables are made from: some files of one input, under one set of expectations.
 #[derive(Clone, Copy)]
-pub struct Knowledge<'a> {
-    pub subject: Subject<'a>,
+pub struct FactContext<'a> {
+    pub subject: DistView<'a>,
     /// The same distribution beside its neighbours, under `--with` or `doctor`.
-    pub resident: Option<Resident<'a>>,
+    pub installed: Option<InstalledDist<'a>>,
     pub files: &'a [FileId],
     pub probes: &'a [Probed],
     pub differences: &'a [Difference],
@@ -28,28 +28,28 @@ pub struct Knowledge<'a> {
 
 /// The file whose rows are asked for.
 #[derive(Clone, Copy)]
-pub struct At<'a> {
-    pub known: &'a Knowledge<'a>,
+pub struct FileContext<'a> {
+    pub facts: &'a FactContext<'a>,
     pub id: FileId,
 }
 
-impl<'a> At<'a> {
-    pub fn links(self) -> &'a Links {
-        self.known.subject.links
+impl<'a> FileContext<'a> {
+    pub fn graph(self) -> &'a DependencyGraph {
+        self.facts.subject.graph
     }
 
     /// With the file's id among the neighbours.
-    pub fn among(self) -> Option<(Resident<'a>, FileId)> {
-        self.known.resident.map(|resident| (resident, resident.among(self.id)))
+    pub fn among(self) -> Option<(InstalledDist<'a>, FileId)> {
+        self.facts.installed.map(|installed| (installed, installed.among(self.id)))
     }
 
     pub fn file(self) -> &'a File {
-        &self.links().set()[self.id]
+        &self.graph().set()[self.id]
     }
 }
 
 pub struct Row<'a, Item> {
-    pub at: At<'a>,
+    pub at: FileContext<'a>,
     item: Item,
 }
 
@@ -65,22 +65,30 @@ type Compute<'a, Item> = Box<dyn Fn(&Row<'a, Item>) -> Value + 'a>;
 
 pub struct Definition<'a, Item> {
     pub table: Table,
-    items: fn(At<'a>) -> Vec<Item>,
+    items: fn(FileContext<'a>) -> Vec<Item>,
     cells: Vec<Compute<'a, Item>>,
     mark: Option<fn(&Row<'a, Item>) -> Mark>,
 }
 
 impl<'a, Item: 'a> Definition<'a, Item> {
-    pub fn per_file(name: &'static str, about: &'static str, items: fn(At<'a>) -> Vec<Item>) -> Self {
+    pub fn per_file(
+        name: &'static str,
+        about: &'static str,
+        items: fn(FileContext<'a>) -> Vec<Item>,
+    ) -> Self {
         let columns = Vec::new();
         let table =
-            Table { number: 0, name, about, scope: Scope::File, follows_expectations: false, columns };
+            Table { number: 0, name, about, scope: TableScope::File, follows_expectations: false, columns };
         Self { table, items, cells: Vec::new(), mark: None }
     }
 
-    pub fn per_input(name: &'static str, about: &'static str, items: fn(At<'a>) -> Vec<Item>) -> Self {
+    pub fn per_input(
+        name: &'static str,
+        about: &'static str,
+        items: fn(FileContext<'a>) -> Vec<Item>,
+    ) -> Self {
         let mut definition = Self::per_file(name, about, items);
-        definition.table.scope = Scope::Input;
+        definition.table.scope = TableScope::Input;
         definition
     }
 
@@ -114,7 +122,7 @@ pub type Defined<'a> = Rc<dyn AnyDefinition<'a> + 'a>;
 
 pub trait AnyDefinition<'a> {
     fn table(&self) -> &Table;
-    fn sheet(self: Rc<Self>, at: At<'a>) -> Box<dyn Sheet + 'a>;
+    fn rows_of(self: Rc<Self>, at: FileContext<'a>) -> Box<dyn Rows + 'a>;
 }
 
 impl<'a, Item: 'a> AnyDefinition<'a> for Definition<'a, Item> {
@@ -122,20 +130,20 @@ impl<'a, Item: 'a> AnyDefinition<'a> for Definition<'a, Item> {
         &self.table
     }
 
-    fn sheet(self: Rc<Self>, at: At<'a>) -> Box<dyn Sheet + 'a> {
+    fn rows_of(self: Rc<Self>, at: FileContext<'a>) -> Box<dyn Rows + 'a> {
         let rows: Vec<_> = (self.items)(at).into_iter().map(|item| Row { at, item }).collect();
         let columns = vec![OnceCell::new(); if rows.is_empty() { 0 } else { self.cells.len() }];
-        Box::new(LazySheet { definition: self, rows, columns })
+        Box::new(LazyRows { definition: self, rows, columns })
     }
 }
 
-struct LazySheet<'a, Item> {
+struct LazyRows<'a, Item> {
     definition: Rc<Definition<'a, Item>>,
     rows: Vec<Row<'a, Item>>,
     columns: Vec<OnceCell<Vec<OnceCell<Value>>>>,
 }
 
-impl<Item> Sheet for LazySheet<'_, Item> {
+impl<Item> Rows for LazyRows<'_, Item> {
     fn row_count(&self) -> usize {
         self.rows.len()
     }

@@ -5,14 +5,14 @@ use std::sync::LazyLock;
 
 use strum::{IntoStaticStr, VariantNames};
 
-use super::define::{At, Defined, Definition};
-use super::linking::carriers;
+use super::define::{Defined, Definition, FileContext};
+use super::linking::imports_with_version;
 use super::schema::Mark;
 use crate::elf::{Kind, RELR_VERSION, VersionNeed};
 use crate::loader::{Libc, policy};
 use crate::model::value::{Dotted, split_version};
 use crate::model::{File, FileId};
-use crate::supply::Reach;
+use crate::supply::Resolution;
 use crate::support::choice::Choice;
 use crate::support::text::sample;
 
@@ -51,10 +51,10 @@ pub fn system_need<'a>() -> Defined<'a> {
         Some(Dotted(split_version(&row.version?.version).1?.into()))
     });
     table.column("symbols", "The imports that carry the version", |row| {
-        Some(carriers(row.at.file(), row.version?))
+        Some(imports_with_version(row.at.file(), row.version?))
     });
     table.column("sample", "A few of those, demangled, and a count", |row| {
-        Some(sample(carriers(row.at.file(), row.version?).iter().map(String::as_str)))
+        Some(sample(imports_with_version(row.at.file(), row.version?).iter().map(String::as_str)))
     });
     table.column(
         "allowed",
@@ -64,17 +64,18 @@ pub fn system_need<'a>() -> Defined<'a> {
     table.done()
 }
 
-fn system_needs(at: At<'_>) -> Vec<SystemNeed<'_>> {
-    let (elf, wheel, needs) = (&at.file().elf, &at.known.subject.package().wheel, &at.links().needs[at.id]);
+fn system_needs(at: FileContext<'_>) -> Vec<SystemNeed<'_>> {
+    let (elf, wheel, needs) = (&at.file().elf, &at.facts.subject.package().wheel, &at.graph().needs[at.id]);
     let is_bundled =
-        |library: &str| needs.iter().any(|need| need.name == library && need.reach.bundled().is_some());
-    let is_system =
-        |library: &str| needs.iter().any(|need| need.name == library && matches!(need.reach, Reach::System));
+        |library: &str| needs.iter().any(|need| need.name == library && need.resolution.bundled().is_some());
+    let is_system = |library: &str| {
+        needs.iter().any(|need| need.name == library && matches!(need.resolution, Resolution::System))
+    };
     let forbidden =
         |kind, name, library| SystemNeed { kind, name, library, version: None, is_allowed: Some(false) };
-    let names = needs.iter().filter(|need| need.reach.bundled().is_none()).map(|need| &need.name);
+    let names = needs.iter().filter(|need| need.resolution.bundled().is_none()).map(|need| &need.name);
     let mut names = names.chain(&elf.interpreter).filter(|_| wheel.is_musl() || wheel.glibc().is_some());
-    let libc = at.links().loader.libc;
+    let libc = at.graph().loader.libc;
     if let Some(other) = names.find(|name| Libc::named(name).is_some_and(|named| named != libc)) {
         return vec![forbidden(NeedKind::Libc, other.clone(), other.as_str())];
     }
@@ -98,8 +99,8 @@ fn system_needs(at: At<'_>) -> Vec<SystemNeed<'_>> {
         }
     }
     let is_bundled_symbol = |name: &[u8]| {
-        let files = at.links().closure(at.id);
-        files.iter().any(|&file| at.links().set()[file].elf.symbols.exports().any(|own| own.name == name))
+        let files = at.graph().closure(at.id);
+        files.iter().any(|&file| at.graph().set()[file].elf.symbols.exports().any(|own| own.name == name))
     };
     for symbol in elf.symbols.imports().filter(|symbol| !symbol.weak) {
         let is_refused = |row: &SystemNeed| {
@@ -151,8 +152,8 @@ pub fn static_tls<'a>() -> Defined<'a> {
 }
 
 /// A whole block goes into static TLS once any file reaches a variable of it that way.
-fn static_blocks(at: At<'_>) -> Vec<&File> {
-    let (loader, set) = (&at.links().loader, at.links().set());
+fn static_blocks(at: FileContext<'_>) -> Vec<&File> {
+    let (loader, set) = (&at.graph().loader, at.graph().set());
     if !loader.has_initial_exec || at.file().elf.kind != Kind::SharedLibrary {
         return Vec::new();
     }

@@ -1,6 +1,6 @@
 //! Tables about device code, and the GPUs and drivers that it runs on.
 
-use super::define::{At, Defined, Definition};
+use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::model::FileId;
 use crate::model::value::{Dotted, texts};
@@ -10,19 +10,19 @@ use crate::scan::cuda::{Coverage, DeviceCode, Object, Version};
 use crate::support::text::brief;
 
 /// Under `doctor`, a file that cannot load or is never chosen launches nothing.
-fn is_in_use(at: At) -> bool {
-    at.among().is_none_or(|(resident, file)| resident.all.checked.is_some() || resident.would_load(file))
+fn is_in_use(at: FileContext) -> bool {
+    at.among().is_none_or(|(installed, file)| installed.all.checked.is_some() || installed.would_load(file))
 }
 
-fn code_of(at: At<'_>) -> Option<&DeviceCode> {
+fn code_of(at: FileContext<'_>) -> Option<&DeviceCode> {
     at.file().cuda.device_code.as_ref().filter(|code| code.may_have_kernels() && is_in_use(at))
 }
 
-fn other_files<'a>(at: At<'a>) -> impl Iterator<Item = At<'a>> {
-    at.known
+fn other_files<'a>(at: FileContext<'a>) -> impl Iterator<Item = FileContext<'a>> {
+    at.facts
         .subject
         .files()
-        .map(move |(id, _): (FileId, _)| At { id, ..at })
+        .map(move |(id, _): (FileId, _)| FileContext { id, ..at })
         .filter(move |other| other.id != at.id)
 }
 
@@ -32,7 +32,7 @@ pub fn kernel_of(objects: &[&Object]) -> Option<String> {
 }
 
 /// Whether another file of the input has kernels for a GPU.
-pub fn others_cover(at: At, gpu: Gpu) -> bool {
+pub fn others_cover(at: FileContext, gpu: Gpu) -> bool {
     other_files(at).filter_map(|other| code_of(other)?.coverage_of(gpu)).any(|coverage| coverage.main_runs)
 }
 
@@ -61,7 +61,7 @@ struct OnGpu<'a> {
 pub fn gpu_coverage<'a>() -> Defined<'a> {
     let about = "For a file with kernels, each GPU of `--cuda-arch`.";
     let mut table = Definition::per_file("gpu-coverage", about, |at| {
-        let gpus = at.known.expect.gpus();
+        let gpus = at.facts.expect.gpus();
         let Some(code) = code_of(at).filter(|_| !gpus.is_empty()) else { return Vec::new() };
         gpus.into_iter().map(|gpu| OnGpu { gpu, code, coverage: code.coverage_of(gpu) }).collect()
     });
@@ -114,7 +114,7 @@ pub fn driver_need<'a>() -> Defined<'a> {
     table.column("driver", "The oldest such driver, in words", |row| row.driver.to_string());
     table.column("flag", "The same, as `--cuda-driver` takes it", |row| row.driver.short());
     table.column("allowed", "The driver of `--cuda-driver`, in words", |row| {
-        Some(row.at.known.expect.cuda_driver?.to_string())
+        Some(row.at.facts.expect.cuda_driver?.to_string())
     });
     table.column("runtime", "The runtime's major", |row| Some(row.runtime?.major));
     table.column("gpu", "The GPU that the PTX is for", |row| Some(row.gpu?.0));
@@ -124,7 +124,7 @@ pub fn driver_need<'a>() -> Defined<'a> {
         "older-sibling",
         "Another file of the input has a runtime that `--cuda-driver` runs",
         |row| {
-            let allowed = row.at.known.expect.cuda_driver.map(|driver| driver.cuda);
+            let allowed = row.at.facts.expect.cuda_driver.map(|driver| driver.cuda);
             let runs = |need: DriverNeed| Some(need.driver.cuda) <= allowed;
             other_files(row.at)
                 .any(|other| runtime_needs(other).into_iter().any(runs) && zstd_need(other).is_none_or(runs))
@@ -134,7 +134,7 @@ pub fn driver_need<'a>() -> Defined<'a> {
 }
 
 /// Where no search for a static runtime was made or its major is unknown, the kernels' toolkit stands for it.
-fn runtime_needs(at: At) -> Vec<DriverNeed> {
+fn runtime_needs(at: FileContext) -> Vec<DriverNeed> {
     let need = |version| DriverNeed {
         driver: Driver::for_runtime(version),
         runtime: Some(version),
@@ -142,22 +142,22 @@ fn runtime_needs(at: At) -> Vec<DriverNeed> {
         objects: None,
         is_for_zstd: false,
     };
-    at.links().toolkits_to_run(at.id).into_iter().map(need).collect()
+    at.graph().toolkits_to_run(at.id).into_iter().map(need).collect()
 }
 
 /// `None` also where the runtime asks for as much.
-fn zstd_need(at: At) -> Option<DriverNeed> {
-    let (code, gpus, driver) = (code_of(at)?, at.known.expect.gpus(), Driver::for_zstd());
+fn zstd_need(at: FileContext) -> Option<DriverNeed> {
+    let (code, gpus, driver) = (code_of(at)?, at.facts.expect.gpus(), Driver::for_zstd());
     let objects = (!code.needs_zstd(&gpus)).then(|| code.objects_that_need_zstd(&gpus));
     let is_telling =
         objects != Some(0) && runtime_needs(at).iter().all(|need| need.driver.cuda < driver.cuda);
     is_telling.then_some(DriverNeed { driver, runtime: None, gpu: None, objects, is_for_zstd: true })
 }
 
-fn ptx_needs(at: At) -> Vec<DriverNeed> {
+fn ptx_needs(at: FileContext) -> Vec<DriverNeed> {
     let Some(code) = code_of(at) else { return Vec::new() };
     let mut needs = Vec::new();
-    for gpu in at.known.expect.gpus() {
+    for gpu in at.facts.expect.gpus() {
         let need = |cuda, objects| DriverNeed {
             driver: Driver::for_cuda(cuda),
             runtime: None,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use strum::{IntoStaticStr, VariantNames};
 
-use super::define::{At, Defined, Definition};
+use super::define::{Defined, Definition, FileContext};
 use super::schema::{Column, Mark};
 use crate::elf::{Defect, DefectKind};
 use crate::loader::{Libc, system};
@@ -36,7 +36,7 @@ impl Choice for Stack {}
 
 pub fn input<'a>() -> Defined<'a> {
     let about = "The wheel, installed distribution, folder or single file being checked. It has one row.";
-    let mut table = Definition::per_input("input", about, |at| vec![at.known.subject.package()]);
+    let mut table = Definition::per_input("input", about, |at| vec![at.facts.subject.package()]);
     table.column("name", "Its file name", |row| file_name(&row.name));
     table.column("path", "The path that led to it", |row| row.name.as_str());
     table.column("kind", "What it is", |row| row.kind);
@@ -44,16 +44,16 @@ pub fn input<'a>() -> Defined<'a> {
     table.column("version", "Its version", |row| row.wheel.version.as_deref());
     table.column("label", "Both, as in `torch 2.11.0`, or else its name", |row| row.label());
     table.column("doctor", "It is judged by `elfcheck doctor`", |row| {
-        row.at.known.resident.is_some_and(|resident| resident.all.checked.is_none())
+        row.at.facts.installed.is_some_and(|installed| installed.all.checked.is_none())
     });
     table.column("platforms", "A wheel's platform tags", |row| row.wheel.platforms());
     table.column("machines", "The machines that those tags name", |row| row.wheel.machines());
-    table.column("libc", "Whose loader is modelled", |row| row.at.links().loader.libc);
+    table.column("libc", "Whose loader is modelled", |row| row.at.graph().loader.libc);
     table.column("glibc", "The glibc of the oldest manylinux tag", |row| {
         row.wheel.glibc().map(|(major, minor)| Dotted(format!("{major}.{minor}")))
     });
     table.column("dependencies", "The declared dependencies that apply on the wheel's platform", |row| {
-        texts(row.at.known.subject.dependencies().iter().map(|dependency| dependency.name()))
+        texts(row.at.facts.subject.dependencies().iter().map(|dependency| dependency.name()))
     });
     table.column("size", "Of all its members, in bytes", |row| row.size());
     table.column("compressed-size", "The same inside the archive, less its headers", |row| {
@@ -64,7 +64,7 @@ pub fn input<'a>() -> Defined<'a> {
 
 pub fn expect<'a>() -> Defined<'a> {
     let about = "The expectations in force, absent where not set. It has one row.";
-    let mut table = Definition::per_input("expect", about, |at| vec![at.known.expect]);
+    let mut table = Definition::per_input("expect", about, |at| vec![at.facts.expect]);
     table.table.follows_expectations = true;
     for expectation in expect::all() {
         let (name, (kind, choices)) = (expectation.name(), expectation.kind());
@@ -91,7 +91,7 @@ pub fn file<'a>() -> Defined<'a> {
     });
     table.column("interpreter", "PT_INTERP", |row| row.elf.interpreter.as_deref());
     table.column("root", "No other file of the input loads it, or it is an extension module", |row| {
-        row.at.links().loader.is_root(row.at.id)
+        row.at.graph().loader.is_root(row.at.id)
     });
     table.column("python-extension", "It exports a module's entry point", |row| row.elf.is_python_extension);
     table.column("imports-dlopen", "It can open libraries by name", |row| row.elf.can_open_libraries());
@@ -109,7 +109,7 @@ pub fn file<'a>() -> Defined<'a> {
         row.elf.layout_alignment.filter(|&size| size >= 65536 && row.elf.alignment < Some(65536))
     });
     table.column("namesakes", "Other files with its SONAME and machine, and different content", |row| {
-        namesakes(row.at)
+        same_soname(row.at)
     });
     cuda_columns(&mut table);
     table.column("debug-device-code", "Some kernels were built with `nvcc -G`", |row| {
@@ -126,7 +126,7 @@ pub fn file<'a>() -> Defined<'a> {
 }
 
 fn cuda_columns<'a>(table: &mut Definition<'a, &'a File>) {
-    let loaded_majors = |at: At<'a>| &at.links().loaded_runtime_majors[at.id];
+    let loaded_majors = |at: FileContext<'a>| &at.graph().loaded_runtime_majors[at.id];
     table.column("nvidia", "Which of NVIDIA's files it is", |row| row.cuda.identity);
     table.column("nvidia-library", "Its name is that of one of NVIDIA's libraries", |row| {
         libraries::is_nvidias(&LibraryName::parse(row.elf.soname.as_ref().unwrap_or(&row.path)))
@@ -172,14 +172,14 @@ pub fn defect<'a>() -> Defined<'a> {
     table.done()
 }
 
-fn is_refused(at: At, defect: &Defect) -> bool {
-    let (links, loader) = (at.links(), &at.links().loader);
+fn is_refused(at: FileContext, defect: &Defect) -> bool {
+    let (graph, loader) = (at.graph(), &at.graph().loader);
     if loader.libc == Libc::Musl && defect.kind.only_glibc_refuses() {
         return false;
     }
     if let Some(library) = &defect.library {
-        let is_needed = |file: &FileId| links.needs[*file].iter().any(|need| need.name == *library);
-        return !system::is_always_loaded(library) && !links.closure(at.id).iter().any(is_needed);
+        let is_needed = |file: &FileId| graph.needs[*file].iter().any(|need| need.name == *library);
+        return !system::is_always_loaded(library) && !graph.closure(at.id).iter().any(is_needed);
     }
     let is_imported = |root: FileId| {
         loader.set[root].elf.is_python_extension
@@ -192,9 +192,9 @@ fn toolkit_majors(file: &File) -> Option<BTreeSet<u32>> {
     Some(file.cuda.device_code.as_ref()?.toolkits.iter().map(|version| version.major).collect())
 }
 
-fn namesakes(at: At<'_>) -> Vec<&str> {
+fn same_soname(at: FileContext<'_>) -> Vec<&str> {
     const LISTED: usize = 32;
-    let (file, loader) = (at.file(), &at.links().loader);
+    let (file, loader) = (at.file(), &at.graph().loader);
     let others = file.elf.soname.iter().flat_map(|soname| loader.with_soname(soname));
     // glibc picks among such copies by the CPU, and they are meant to differ.
     let is_for_a_cpu = |file: &File| file.path.contains("glibc-hwcaps/");

@@ -2,19 +2,19 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::define::{At, Defined, Definition};
+use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use super::symbols::unsupplied_cuda_imports;
 use crate::model::module::split_name;
 use crate::model::value::Dotted;
 use crate::supply::python::{is_python_symbol, stable_since};
-use crate::supply::{Brought, Cause};
+use crate::supply::{Cause, Transitive};
 use crate::support::library_name::LibraryName;
 use crate::support::text::sample;
 
 pub fn rtld_global_column<'a, Item: 'a>(table: &mut Definition<'a, Item>) {
     table.column("rtld-global", "A Python member of the input mentions `RTLD_GLOBAL`", |row| {
-        row.at.known.subject.distribution().mentions_rtld_global()
+        row.at.facts.subject.distribution().mentions_rtld_global()
     });
 }
 
@@ -37,21 +37,22 @@ pub fn unlinked<'a>() -> Defined<'a> {
     table.column("supplier", "A declared dependency that brings it", |row| {
         // PyTorch's global libraries load the system's.
         let library = if row.is_system { "libtorch" } else { row.stem };
-        row.at.links().supplier(row.at.id, &format!("{library}.so"))
+        row.at.graph().supplier(row.at.id, &format!("{library}.so"))
     });
     rtld_global_column(&mut table);
     table.done()
 }
 
-fn unlinked_libraries(at: At<'_>) -> Vec<Unlinked<'_>> {
+fn unlinked_libraries(at: FileContext<'_>) -> Vec<Unlinked<'_>> {
     let mut libraries = BTreeMap::<_, Vec<_>>::new();
     for (symbol, stem) in unsupplied_cuda_imports(at) {
         libraries.entry((false, stem)).or_default().push(symbol.text());
     }
     // An installation has a real C library and interpreter, which may well bring the name.
-    let installed = at.among().filter(|(resident, _)| resident.all.machine.is_some());
-    let (links, file) = installed.map_or((at.links(), at.id), |(resident, file)| (&resident.all.links, file));
-    for each in links.unresolved(file).iter().filter(|each| each.cause == Cause::Unlinked) {
+    let installed = at.among().filter(|(installed, _)| installed.all.machine.is_some());
+    let (graph, file) =
+        installed.map_or((at.graph(), at.id), |(installed, file)| (&installed.all.graph, file));
+    for each in graph.unresolved(file).iter().filter(|each| each.cause == Cause::Unlinked) {
         let stem = LibraryName::parse(each.library.as_deref().unwrap_or_default()).stem;
         libraries.entry((true, stem)).or_default().push(each.name.clone());
     }
@@ -90,12 +91,12 @@ pub fn beyond_abi3<'a>() -> Defined<'a> {
     table.done()
 }
 
-fn beyond_abi(at: At) -> Option<BeyondAbi> {
-    let promised = at.known.subject.package().wheel.stable_abi()?;
+fn beyond_abi(at: FileContext) -> Option<BeyondAbi> {
+    let promised = at.facts.subject.package().wheel.stable_abi()?;
     let own = split_name(&at.file().installed).filter(|(_, tag)| !tag.is_empty() && !tag.starts_with("abi3"));
     // A module for one Python has all that its headers had, and an `abi3` sibling serves the other Pythons.
     if let Some((name, _)) = own
-        && at.known.subject.files().any(|(_, file)| {
+        && at.facts.subject.files().any(|(_, file)| {
             split_name(&file.installed).is_some_and(|(other, tag)| other == name && tag.starts_with("abi3"))
         })
     {
@@ -108,12 +109,12 @@ fn beyond_abi(at: At) -> Option<BeyondAbi> {
     if beyond.is_empty() {
         return None;
     }
-    let closure = at.links().closure(at.id);
-    let exports = closure.iter().flat_map(|&file| at.links().set()[file].elf.symbols.exports());
+    let closure = at.graph().closure(at.id);
+    let exports = closure.iter().flat_map(|&file| at.graph().set()[file].elf.symbols.exports());
     let bundled: HashSet<_> =
         exports.map(|symbol| symbol.name).filter(|name| is_python_symbol(name)).collect();
     let undefined: HashSet<_> =
-        at.links().unresolved(at.id).iter().map(|each| each.name.as_bytes()).collect();
+        at.graph().unresolved(at.id).iter().map(|each| each.name.as_bytes()).collect();
     beyond.retain(|symbol| !bundled.contains(symbol.name) && !undefined.contains(symbol.name));
     let (mut newer, mut unstable) = (Vec::new(), Vec::new());
     for symbol in beyond {
@@ -121,7 +122,7 @@ fn beyond_abi(at: At) -> Option<BeyondAbi> {
             Some(_) if own.is_some() => {}
             Some(since) => newer.push((since, symbol.text())),
             // Binding libraries such as shiboken define names of their own that start with `Py`.
-            None if at.links().brings(at.id, Brought::UnknownBesidesTorch) => {}
+            None if at.graph().brings(at.id, Transitive::UnknownBesidesTorch) => {}
             None => unstable.push(symbol.text()),
         }
     }

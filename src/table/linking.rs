@@ -2,7 +2,7 @@
 
 use strum::{IntoStaticStr, VariantNames};
 
-use super::define::{At, Defined, Definition};
+use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::elf::VersionNeed;
 use crate::loader::Libc;
@@ -11,7 +11,7 @@ use crate::model::File;
 use crate::model::value::{Dotted, split_version};
 use crate::scan::cuda::{Identity, libraries};
 use crate::supply::framework::framework_name;
-use crate::supply::{Need, Reach};
+use crate::supply::{Need, Resolution};
 use crate::support::choice::Choice;
 use crate::support::library_name::LibraryName;
 use crate::support::pattern::file_name;
@@ -46,10 +46,10 @@ pub fn search_path<'a>() -> Defined<'a> {
     let about = "False where the loader passes over it, as it does RPATH beside RUNPATH";
     table.column("searched", about, |row| row.entry.searched);
     table.column("inside", "It leads to a folder of the input", |row| {
-        row.at.links().loader.folder_reached(row.at.id, row.entry.text()).is_some()
+        row.at.graph().loader.folder_reached(row.at.id, row.entry.text()).is_some()
     });
     table.column("holds-stub", "That folder holds one of NVIDIA's stubs", |row| {
-        let loader = &row.at.links().loader;
+        let loader = &row.at.graph().loader;
         let folder = loader.folder_reached(row.at.id, row.entry.text());
         let mut stubs = loader.set.files().filter(|(_, file)| file.cuda.identity == Some(Identity::Stub));
         stubs.any(|(_, stub)| Some(stub.folder()) == folder)
@@ -57,9 +57,9 @@ pub fn search_path<'a>() -> Defined<'a> {
     table.done()
 }
 
-fn marked_entries(at: At<'_>) -> Vec<MarkedEntry<'_>> {
+fn marked_entries(at: FileContext<'_>) -> Vec<MarkedEntry<'_>> {
     let (mut entries, mut line) = (Vec::new(), Mark::new("", ""));
-    for entry in search_path::entries(&at.file().elf, at.links().loader.libc) {
+    for entry in search_path::entries(&at.file().elf, at.graph().loader.libc) {
         if entry.range.start == 0 {
             line = Mark::new(entry.tag.name(), entry.list);
         }
@@ -75,7 +75,7 @@ pub fn needed<'a>() -> Defined<'a> {
     table.column("tag", "The tag that holds it", |row| row.tag);
     table.column("name", "The name as written", |row| row.name.as_str());
     table.column("kind", "A plain name, or what its path starts from", |row| {
-        kind_of(&row.name, row.at.links().loader.libc)
+        kind_of(&row.name, row.at.graph().loader.libc)
     });
     table.column("stem", "The file name without `.so`, version or vendoring hash", |row| {
         LibraryName::parse(&row.name).stem
@@ -91,23 +91,23 @@ pub fn needed<'a>() -> Defined<'a> {
         "The CUDA toolkits that ship this name; empty if it says nothing",
         |row| libraries::toolkits_of(&LibraryName::parse(&row.name)),
     );
-    table.column("reach", "What supplies it", |row| row.reach.kind());
+    table.column("reach", "What supplies it", |row| row.resolution.kind());
     let about = "How it was found, which dependency supplies it, or what is there instead";
-    table.column("detail", about, |row| row.reach.detail());
+    table.column("detail", about, |row| row.resolution.detail());
     table.column("target", "The member that it reaches, or fails to", |row| {
-        row.reach.target(row.at.links().set())
+        row.resolution.target(row.at.graph().set())
     });
     table.column("target-nvidia", "Which of NVIDIA's files that member is", |row| {
-        row.at.links().set()[row.reach.bundled()?].cuda.identity
+        row.at.graph().set()[row.resolution.bundled()?].cuda.identity
     });
     table.column("entry", "The search path that would lead to the one member of that name", |row| {
-        row.at.links().loader.entry_for(row.at.id, &row.name)
+        row.at.graph().loader.entry_for(row.at.id, &row.name)
     });
     let about =
         "The name less any folder, and for one of NVIDIA's, as users have it; absent where that is the name";
     table.column("proper-name", about, |row| proper_name(row.at, row).filter(|name| *name != row.name));
     table.column("package", "NVIDIA's wheel that has it, such as `nvidia-cufft-cu12`", |row| {
-        Some(row.at.links().nvidia_wheel(row.at.id, &row.name)?.0)
+        Some(row.at.graph().nvidia_wheel(row.at.id, &row.name)?.0)
     });
     table.column("framework", "The package whose core library it is, such as `torch`", |row| {
         framework_name(&row.name)
@@ -116,42 +116,42 @@ pub fn needed<'a>() -> Defined<'a> {
         LibraryName::parse(&row.name).any_version()
     });
     table.column("neighbour", "The neighbour that has it, or that has another version of it", |row| {
-        let (resident, file) = row.at.among()?;
-        Some(resident.all.set()[resident.answer_to(file, &row.name)?].package.label())
+        let (installed, file) = row.at.among()?;
+        Some(installed.all.set()[installed.answer_to(file, &row.name)?].package.label())
     });
     table.done()
 }
 
-fn proper_name(at: At, need: &Need) -> Option<String> {
-    let (links, plain, library) = (at.links(), file_name(&need.name), LibraryName::parse(&need.name));
-    let held = links.loader.anywhere(plain).and_then(|node| node.elf());
-    let is_real = held.is_some_and(|file| links.set()[file].cuda.identity != Some(Identity::Stub));
+fn proper_name(at: FileContext, need: &Need) -> Option<String> {
+    let (graph, plain, library) = (at.graph(), file_name(&need.name), LibraryName::parse(&need.name));
+    let held = graph.loader.anywhere(plain).and_then(|node| node.elf());
+    let is_real = held.is_some_and(|file| graph.set()[file].cuda.identity != Some(Identity::Stub));
     match libraries::by_stem(library.stem) {
         Some(_) if !is_real && (library.version.is_empty() || library.hashed) => {
-            links.versioned_name(at.id, library.stem)
+            graph.versioned_name(at.id, library.stem)
         }
         _ => Some(plain.into()).filter(|_| !plain.is_empty()),
     }
 }
 
 /// Among neighbours, what the loader refuses may be theirs.
-fn needs(at: At<'_>) -> Vec<&Need> {
-    let is_refused = |need: &&Need| matches!(need.reach, Reach::NotALibrary { .. });
-    let among = |place| at.among().and_then(|(resident, file)| resident.all.links.needs[file].get(place));
-    let own = at.links().needs[at.id].iter().enumerate();
+fn needs(at: FileContext<'_>) -> Vec<&Need> {
+    let is_refused = |need: &&Need| matches!(need.resolution, Resolution::NotALibrary { .. });
+    let among = |place| at.among().and_then(|(installed, file)| installed.all.graph.needs[file].get(place));
+    let own = at.graph().needs[at.id].iter().enumerate();
     own.map(|(place, need)| among(place).filter(is_refused).unwrap_or(need)).collect()
 }
 
 pub fn scope<'a>() -> Defined<'a> {
     let about = "For a root, each file that loading it maps, in the loader's order. The root comes first.";
     let mut table =
-        Definition::per_file("scope", about, |at| at.links().loader.scope(at.id).iter().collect());
-    table.column("path", "The file", |row| row.at.links().set()[row.file].path.as_str());
+        Definition::per_file("scope", about, |at| at.graph().loader.scope(at.id).iter().collect());
+    table.column("path", "The file", |row| row.at.graph().set()[row.file].path.as_str());
     table.column(
         "outside",
         "The names that it needs and that, under this root, reach no library here",
         |row| {
-            let needs = row.at.links().needs[row.file].iter().zip(row.found.iter());
+            let needs = row.at.graph().needs[row.file].iter().zip(row.found.iter());
             Vec::from_iter(
                 needs.filter(|(_, found)| found.library().is_none()).map(|(need, _)| need.name.as_str()),
             )
@@ -170,13 +170,13 @@ pub fn version_need<'a>() -> Defined<'a> {
     table.column("family", "Such as `GLIBC`", |row| split_version(&row.version).0);
     table.column("number", "Such as `2.28`", |row| Some(Dotted(split_version(&row.version).1?.into())));
     table.column("weak", "The loader goes on without it", |row| row.weak);
-    table.column("symbols", "The imports that carry it", |row| carriers(row.at.file(), row));
+    table.column("symbols", "The imports that carry it", |row| imports_with_version(row.at.file(), row));
     table.done()
 }
 
-pub fn carriers(file: &File, need: &VersionNeed) -> Vec<String> {
-    let carriers = file.elf.symbols.imports().filter(|symbol| symbol.version_index == need.index);
-    carriers.map(|symbol| symbol.text()).collect()
+pub fn imports_with_version(file: &File, need: &VersionNeed) -> Vec<String> {
+    let imports_with_version = file.elf.symbols.imports().filter(|symbol| symbol.version_index == need.index);
+    imports_with_version.map(|symbol| symbol.text()).collect()
 }
 
 fn kind_of(name: &str, libc: Libc) -> NameKind {

@@ -20,7 +20,7 @@ mod sizes;
 mod symbols;
 mod unresolved;
 
-pub use catalogue::{TABLES, View};
-pub use define::Knowledge;
+pub use catalogue::{FactTables, TABLES};
+pub use define::FactContext;
 pub use excerpt::Listing;
-pub use schema::{ANY_FILE, Column, Mark, Scope, Sheet, Table, Tables};
+pub use schema::{ANY_FILE, Column, Mark, Rows, Table, TableScope, Tables};

@@ -2,42 +2,45 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::define::{At, Defined, Definition};
+use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::model::value::{Operands, texts};
 use crate::model::{DistributionId, FileId};
-use crate::neighbours::{Clash, Missing, Overwrite, Resident};
-use crate::supply::Reach;
+use crate::neighbours::{Clash, InstalledDist, Missing, Overwrite};
+use crate::supply::Resolution;
 use crate::supply::requirement::Requirement;
 use crate::support::pattern::{file_name, folder_of};
 use crate::support::text::brief;
 
 /// An item with the distribution that it is about.
-type Among<'a, Item> = (Resident<'a>, Item);
+type Among<'a, Item> = (InstalledDist<'a>, Item);
 
-fn rows<'a, Item>(at: At<'a>, items: impl FnOnce(Resident<'a>) -> Vec<Item>) -> Vec<Among<'a, Item>> {
-    let Some(resident) = at.known.resident else { return Vec::new() };
-    items(resident).into_iter().map(|item| (resident, item)).collect()
+fn rows<'a, Item>(
+    at: FileContext<'a>,
+    items: impl FnOnce(InstalledDist<'a>) -> Vec<Item>,
+) -> Vec<Among<'a, Item>> {
+    let Some(installed) = at.facts.installed else { return Vec::new() };
+    items(installed).into_iter().map(|item| (installed, item)).collect()
 }
 
-fn label(resident: Resident, id: DistributionId) -> String {
-    resident.all.set()[id].package.label()
+fn label(installed: InstalledDist, id: DistributionId) -> String {
+    installed.all.set()[id].package.label()
 }
 
-fn label_of(resident: Resident, file: FileId) -> String {
-    resident.all.owner(file).package.label()
+fn label_of(installed: InstalledDist, file: FileId) -> String {
+    installed.all.owner(file).package.label()
 }
 
-pub fn overwrite_key(resident: Resident, overwrite: &Overwrite) -> String {
-    format!("{} over {}", label_of(resident, overwrite.file), label(resident, overwrite.loser))
+pub fn overwrite_key(installed: InstalledDist, overwrite: &Overwrite) -> String {
+    format!("{} over {}", label_of(installed, overwrite.file), label(installed, overwrite.loser))
 }
 
-pub fn requirement_key(resident: Resident, requirement: &Requirement) -> String {
-    format!("{} asks for {}", label(resident, resident.id), requirement.text())
+pub fn requirement_key(installed: InstalledDist, requirement: &Requirement) -> String {
+    format!("{} asks for {}", label(installed, installed.id), requirement.text())
 }
 
-pub fn shadow_key(resident: Resident, library: FileId) -> String {
-    folder_of(&resident.all.set()[library].path).into()
+pub fn shadow_key(installed: InstalledDist, library: FileId) -> String {
+    folder_of(&installed.all.set()[library].path).into()
 }
 
 pub fn missing<'a>() -> Defined<'a> {
@@ -45,7 +48,7 @@ pub fn missing<'a>() -> Defined<'a> {
                  there, and one for all the rest. Files that a sibling stands in for, and NVIDIA's \
                  plug-ins, have none.";
     let mut table =
-        Definition::per_input("missing", about, |at| rows(at, |resident| missing_groups(at, resident)));
+        Definition::per_input("missing", about, |at| rows(at, |installed| missing_groups(at, installed)));
     table.mark(|row| Mark { file: row.0.alone(row.1[0].file), ..Mark::new("NEEDED", row.1[0].name) });
     table.column("name", "The first", |row| row.1[0].name);
     table.column("names", "All of them", |row| BTreeSet::from_iter(row.1.iter().map(|each| each.name)));
@@ -77,18 +80,18 @@ pub fn missing<'a>() -> Defined<'a> {
     table.done()
 }
 
-fn missing_groups<'a>(at: At<'a>, resident: Resident<'a>) -> Vec<Vec<Missing<'a>>> {
+fn missing_groups<'a>(at: FileContext<'a>, installed: InstalledDist<'a>) -> Vec<Vec<Missing<'a>>> {
     let (outdated, mut absent): (Vec<_>, Vec<_>) =
-        resident.missing().into_iter().partition(|each| each.other.is_some());
+        installed.missing().into_iter().partition(|each| each.other.is_some());
     // What a checked wheel leaves unexplained even alone is in `needed` already.
     let mut explained = HashMap::new();
     let explained_in = |file| {
-        let alone = resident.alone(file).into_iter().flat_map(|file| &at.links().needs[file]);
-        let brought = alone.filter(|need| matches!(need.reach, Reach::Dependency(_)));
+        let alone = installed.alone(file).into_iter().flat_map(|file| &at.graph().needs[file]);
+        let brought = alone.filter(|need| matches!(need.resolution, Resolution::Dependency(_)));
         HashSet::<_>::from_iter(brought.map(|need| need.name.as_str()))
     };
     absent.retain(|each| {
-        resident.all.checked.is_none()
+        installed.all.checked.is_none()
             || explained.entry(each.file).or_insert_with(|| explained_in(each.file)).contains(each.name)
     });
     outdated.into_iter().map(|each| vec![each]).chain(Some(absent).filter(|all| !all.is_empty())).collect()
@@ -97,8 +100,8 @@ fn missing_groups<'a>(at: At<'a>, resident: Resident<'a>) -> Vec<Vec<Missing<'a>
 pub fn overwrite<'a>() -> Defined<'a> {
     let about = "One of the input's ELF files whose path another distribution owns too, with other content.";
     let mut table = Definition::per_input("overwrite", about, |at| {
-        rows(at, |resident| {
-            resident.all.overwrites.iter().filter(|each| resident.alone(each.file).is_some()).collect()
+        rows(at, |installed| {
+            installed.all.overwrites.iter().filter(|each| installed.alone(each.file).is_some()).collect()
         })
     });
     table.mark(|row| Mark {
@@ -126,12 +129,13 @@ pub fn clash<'a>() -> Defined<'a> {
     let about = "A file that imports from one distribution's library what another's, of the same SONAME, \
                  lacks. The file is the input's; under `--with`, the other library may be instead.";
     let mut table = Definition::per_input("clash", about, |at| {
-        rows(at, |resident| {
-            resident.all.clashes().iter().filter(|each| own_side(resident, each).is_some()).collect()
+        rows(at, |installed| {
+            installed.all.clashes().iter().filter(|each| own_side(installed, each).is_some()).collect()
         })
     });
-    let soname =
-        |resident: Resident<'a>, clash: &Clash| resident.all.set()[clash.intruder].elf.soname.as_deref();
+    let soname = |installed: InstalledDist<'a>, clash: &Clash| {
+        installed.all.set()[clash.intruder].elf.soname.as_deref()
+    };
     table.mark(|row| {
         let soname = row.0.all.set()[row.1.intruder].elf.soname.as_deref().unwrap_or_default();
         Mark { file: own_side(row.0, row.1), ..Mark::new("clash", soname) }
@@ -162,18 +166,18 @@ pub fn clash<'a>() -> Defined<'a> {
     table.done()
 }
 
-fn own_side(resident: Resident, clash: &Clash) -> Option<FileId> {
-    resident.alone(clash.user).or(resident.all.checked.and_then(|_| resident.alone(clash.intruder)))
+fn own_side(installed: InstalledDist, clash: &Clash) -> Option<FileId> {
+    installed.alone(clash.user).or(installed.all.checked.and_then(|_| installed.alone(clash.intruder)))
 }
 
 pub fn shadowed<'a>() -> Defined<'a> {
     let about = "A folder of LD_LIBRARY_PATH from which the input gets libraries, though it or a dependency \
                  has other copies.";
     let mut table = Definition::per_input("shadowed", about, |at| {
-        rows(at, |resident| {
+        rows(at, |installed| {
             let mut by_folder = BTreeMap::<_, Vec<_>>::new();
-            for files @ [_, library, _] in resident.shadowed() {
-                by_folder.entry(shadow_key(resident, library)).or_default().push(files);
+            for files @ [_, library, _] in installed.shadowed() {
+                by_folder.entry(shadow_key(installed, library)).or_default().push(files);
             }
             by_folder.into_iter().collect()
         })
@@ -196,9 +200,9 @@ pub fn companion<'a>() -> Defined<'a> {
     let about = "Where the input is for some CUDA majors, each distribution that will share its process and \
                  is for some too.";
     let mut table = Definition::per_input("companion", about, |at| {
-        rows(at, |resident| {
-            let own = resident.runtime_majors();
-            let companions = if own.is_empty() { Vec::new() } else { resident.companions() };
+        rows(at, |installed| {
+            let own = installed.runtime_majors();
+            let companions = if own.is_empty() { Vec::new() } else { installed.companions() };
             let with_majors =
                 companions.into_iter().map(|other| (other.id, other.runtime_majors(), own.clone()));
             with_majors.filter(|(_, theirs, _)| !theirs.is_empty()).collect()

@@ -1,6 +1,6 @@
 //! Tables about what gets loaded by name at run time: extension modules, and libraries that are opened.
 
-use super::define::{At, Defined, Definition};
+use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::model::module::{self, Module};
 use crate::model::{File, FileId};
@@ -8,14 +8,14 @@ use crate::scan::cuda::libraries::{self, Library};
 use crate::support::library_name::LibraryName;
 use crate::support::pattern::file_name;
 
-fn file_of(at: At, module: &Module) -> Option<FileId> {
-    at.links().set().files_of(at.known.subject.id).nth(module.file?)
+fn file_of(at: FileContext, module: &Module) -> Option<FileId> {
+    at.graph().set().files_of(at.facts.subject.id).nth(module.file?)
 }
 
 pub fn module<'a>() -> Defined<'a> {
     let about = "A member that is named as an extension module, whatever it holds.";
     let mut table =
-        Definition::per_input("module", about, |at| module::modules(at.known.subject.distribution()));
+        Definition::per_input("module", about, |at| module::modules(at.facts.subject.distribution()));
     table.mark(|row| Mark {
         file: file_of(row.at, row),
         member: Some(row.path.into()),
@@ -27,7 +27,7 @@ pub fn module<'a>() -> Defined<'a> {
     });
     table.column("content", "What it is, if not a library", |row| row.content);
     table.column("entry-point", "It exports a module's entry point", |row| {
-        file_of(row.at, row).is_some_and(|file| row.at.links().set()[file].elf.is_python_extension)
+        file_of(row.at, row).is_some_and(|file| row.at.graph().set()[file].elf.is_python_extension)
     });
     table.column("passed-over", "Python imports another member in its place", |row| row.is_passed_over);
     table.column("fallback", "There is a `.py` of its name, or it is imported inside `try`", |row| {
@@ -37,7 +37,7 @@ pub fn module<'a>() -> Defined<'a> {
         row.sibling_tags.len()
     });
     table.column("unserved", "A Python that the wheel promises, and that imports none of those", |row| {
-        row.unserved_python(&row.at.known.subject.package().wheel)
+        row.unserved_python(&row.at.facts.subject.package().wheel)
     });
     table.done()
 }
@@ -45,20 +45,20 @@ pub fn module<'a>() -> Defined<'a> {
 pub fn opened_member<'a>() -> Defined<'a> {
     let about = "Another member whose versioned name the file holds as a C string, if it can call `dlopen`.";
     let mut table = Definition::per_file("opened-member", about, |at| {
-        let (elf, loader) = (&at.file().elf, &at.links().loader);
+        let (elf, loader) = (&at.file().elf, &at.graph().loader);
         let is_own_entry = |name: &&String| elf.needed.contains(name) || elf.soname.as_ref() == Some(name);
-        let names = at.file().conduct.library_names.iter().filter(|name| !is_own_entry(name));
+        let names = at.file().conduct.dlopen_names.iter().filter(|name| !is_own_entry(name));
         let members = names.filter_map(|name| Some((name.as_str(), loader.anywhere(name)?.elf()?)));
         members.filter(|(_, member)| *member != at.id).collect()
     });
     table.mark(|row| Mark::new("string", row.0));
     table.column("name", "The string", |row| row.0);
-    table.column("target", "The member", |row| row.at.links().set()[row.1].path.as_str());
+    table.column("target", "The member", |row| row.at.graph().set()[row.1].path.as_str());
     table.column("entry", "The search path that would lead there", |row| {
-        row.at.links().loader.entry_for(row.at.id, row.0)
+        row.at.graph().loader.entry_for(row.at.id, row.0)
     });
     table.column("reachable", "A search path leads there, or it is loaded already", |row| {
-        row.at.links().loader.opens(row.at.id, row.0, row.1)
+        row.at.graph().loader.opens(row.at.id, row.0, row.1)
     });
     table.done()
 }
@@ -86,16 +86,16 @@ pub fn bare_name<'a>() -> Defined<'a> {
     table.column("versioned", "The name that users have, where the input tells its toolkit", |row| match row
         .file
     {
-        Some(file) => row.at.links().versioned_name(file, row.stem),
+        Some(file) => row.at.graph().versioned_name(file, row.stem),
         None => libraries::versioned_name(
             row.stem,
-            row.at.known.files.first().and_then(|file| row.at.links().toolkit(*file)),
+            row.at.facts.files.first().and_then(|file| row.at.graph().toolkit(*file)),
         ),
     });
     table.column("path", "The member that holds it", |row| row.path);
     table.column("python", "That member is Python", |row| row.file.is_none());
     table.column("in-nvidia-library", "That member is itself one of NVIDIA's libraries", |row| {
-        let soname = row.file.and_then(|file| row.at.links().set()[file].elf.soname.as_ref());
+        let soname = row.file.and_then(|file| row.at.graph().set()[file].elf.soname.as_ref());
         soname.is_some_and(|soname| libraries::by_stem(LibraryName::parse(soname).stem).is_some())
     });
     table.column("role", "What the name stands for", |row| row.library.role);
@@ -105,18 +105,18 @@ pub fn bare_name<'a>() -> Defined<'a> {
     table.done()
 }
 
-fn bare_names(at: At<'_>) -> Vec<BareName<'_>> {
+fn bare_names(at: FileContext<'_>) -> Vec<BareName<'_>> {
     let mut rows = Vec::new();
-    for &id in at.known.files {
-        let file = &at.links().set()[id];
+    for &id in at.facts.files {
+        let file = &at.graph().set()[id];
         if file.cuda.identity.is_none() && !file.cuda.name_strings.is_empty() && file.elf.can_open_libraries()
         {
             rows.extend(bare_strings(id, file));
         }
     }
-    for (path, script) in &at.known.subject.distribution().scripts {
-        let known = script.bare_names.iter().filter_map(|stem| Some((stem, libraries::by_stem(stem)?)));
-        rows.extend(known.map(|(stem, library)| BareName {
+    for (path, script) in &at.facts.subject.distribution().scripts {
+        let facts = script.bare_names.iter().filter_map(|stem| Some((stem, libraries::by_stem(stem)?)));
+        rows.extend(facts.map(|(stem, library)| BareName {
             stem,
             library,
             path,

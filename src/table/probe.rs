@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::define::{At, Defined, Definition};
+use super::define::{Defined, Definition, FileContext};
 use super::device::{kernel_of, others_cover};
 use super::schema::Mark;
 use crate::probe::{HostKind, Kernels, Run, undefined_symbol};
@@ -19,9 +19,9 @@ struct Seen<'a, T> {
     what: T,
 }
 
-fn seen<'a, List: IntoIterator>(at: At<'a>, list: fn(&'a Run) -> List) -> Vec<Seen<'a, List::Item>> {
+fn seen<'a, List: IntoIterator>(at: FileContext<'a>, list: fn(&'a Run) -> List) -> Vec<Seen<'a, List::Item>> {
     let mut rows = Vec::new();
-    for probed in at.known.probes.iter().filter(|probed| probed.file == at.file().path) {
+    for probed in at.facts.probes.iter().filter(|probed| probed.file == at.file().path) {
         for run in &probed.runs {
             rows.extend(list(run).into_iter().map(|what| Seen { backend: probed.backend, run, what }));
         }
@@ -155,10 +155,10 @@ pub fn kernels<'a>() -> Defined<'a> {
     table.done()
 }
 
-fn kernel_loads(at: At<'_>) -> Vec<(&Kernels, Coverage<'_>)> {
+fn kernel_loads(at: FileContext<'_>) -> Vec<(&Kernels, Coverage<'_>)> {
     let Some(code) = &at.file().cuda.device_code else { return Vec::new() };
     let loads =
-        at.known.probes.iter().flat_map(|probed| &probed.kernels).filter(|load| load.file == at.file().path);
+        at.facts.probes.iter().flat_map(|probed| &probed.kernels).filter(|load| load.file == at.file().path);
     let loaded = |load: &Kernels| {
         code.coverage(|object| load.refusals.iter().all(|each| each.offset != object.bytes.start))
     };

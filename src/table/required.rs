@@ -4,7 +4,7 @@ use aho_corasick::AhoCorasick;
 use foldhash::{HashMap, HashSet};
 use strum::{IntoStaticStr, VariantNames};
 
-use super::define::{At, Defined, Definition};
+use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::elf::Symbol;
 use crate::model::expect::RequiredSymbol;
@@ -52,13 +52,13 @@ pub fn required_symbol<'a>() -> Defined<'a> {
 type Trace = (State, Option<String>);
 
 /// Each file's symbols are passed over once, however many names are required.
-fn lookups(at: At<'_>) -> Vec<Lookup<'_>> {
-    let (all, set) = (&at.known.expect.require_symbol, at.links().set());
+fn lookups(at: FileContext<'_>) -> Vec<Lookup<'_>> {
+    let (all, set) = (&at.facts.expect.require_symbol, at.graph().set());
     if all.is_empty() {
         return Vec::new();
     }
     let sought = Sought::new(all);
-    let files = Vec::from_iter(at.known.files.iter().copied().filter(|&id| set[id].elf.kind.runs_on_host()));
+    let files = Vec::from_iter(at.facts.files.iter().copied().filter(|&id| set[id].elf.kind.runs_on_host()));
     let traces = Vec::from_iter(files.iter().map(|&id| sought.traces_in(&set[id])));
     let mut best = HashMap::<&[u8], (FileId, &Trace)>::default();
     for (&id, traces) in files.iter().zip(&traces) {

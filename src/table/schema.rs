@@ -12,14 +12,14 @@ pub struct Table {
     pub number: usize,
     pub name: &'static str,
     pub about: &'static str,
-    pub scope: Scope,
+    pub scope: TableScope,
     /// Its rows come from the expectations in force.
     pub follows_expectations: bool,
     pub columns: Vec<Column>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
+pub enum TableScope {
     File,
     Input,
 }
@@ -36,7 +36,7 @@ pub struct Column {
 }
 
 /// The rows of one table, for one file or for the input.
-pub trait Sheet {
+pub trait Rows {
     fn row_count(&self) -> usize;
     fn value(&self, row: usize, column: usize) -> &Value;
     fn mark(&self, _row: usize) -> Option<Mark> {
@@ -45,7 +45,7 @@ pub trait Sheet {
 }
 
 /// Rows that are written out.
-impl Sheet for Vec<Vec<Value>> {
+impl Rows for Vec<Vec<Value>> {
     fn row_count(&self) -> usize {
         self.len()
     }
@@ -62,7 +62,7 @@ pub const ANY_FILE: FileId = FileId::from_raw_unchecked(0);
 pub trait Tables {
     fn files(&self) -> &[FileId];
     /// Tables of the whole input ignore the file.
-    fn sheet(&self, table: &Table, file: FileId) -> &dyn Sheet;
+    fn rows_of(&self, table: &Table, file: FileId) -> &dyn Rows;
 }
 
 /// The line that a finding on a row underlines.

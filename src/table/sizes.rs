@@ -9,7 +9,7 @@ use crate::release::parts::{copies, parts};
 
 pub fn member<'a>() -> Defined<'a> {
     let mut table = Definition::per_input("member", "A file of the input, whether or not it is ELF.", |at| {
-        let package = at.known.subject.package();
+        let package = at.facts.subject.package();
         let firsts: HashMap<_, _> =
             copies(package, 0).into_iter().map(|(copy, first)| (&copy.path, first)).collect();
         Vec::<(&Entry, _)>::from_iter(

@@ -2,12 +2,12 @@
 
 use strum::{IntoStaticStr, VariantNames};
 
-use super::define::{At, Defined, Definition};
+use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::elf::Symbol;
 use crate::model::value::texts;
 use crate::scan::cuda::libraries::{self, Library};
-use crate::supply::{Brought, torch_string_import};
+use crate::supply::{Transitive, torch_string_import};
 use crate::support::choice::Choice;
 
 pub fn symbol<'a>() -> Defined<'a> {
@@ -68,7 +68,7 @@ pub fn cuda_symbol<'a>() -> Defined<'a> {
     table.done()
 }
 
-fn cuda_symbols(at: At<'_>) -> Vec<CudaSymbol<'_>> {
+fn cuda_symbols(at: FileContext<'_>) -> Vec<CudaSymbol<'_>> {
     at.file()
         .cuda
         .api_symbols(&at.file().elf)
@@ -77,28 +77,28 @@ fn cuda_symbols(at: At<'_>) -> Vec<CudaSymbol<'_>> {
 }
 
 /// The strong imports that nothing supplies, each with its library's stem.
-pub fn unsupplied_cuda_imports(at: At<'_>) -> Vec<(Symbol<'_>, &'static str)> {
+pub fn unsupplied_cuda_imports(at: FileContext<'_>) -> Vec<(Symbol<'_>, &'static str)> {
     let mut symbols = cuda_symbols(at);
     symbols.retain(|each| !each.symbol.weak && matches!(source(at, each), Some(Source::Nothing)));
     symbols.iter().map(|each| (each.symbol, each.library.stem.as_str())).collect()
 }
 
-fn source(at: At, row: &CudaSymbol) -> Option<Source> {
+fn source(at: FileContext, row: &CudaSymbol) -> Option<Source> {
     if row.symbol.defined {
         return None;
     }
     if at.file().elf.symbols.version_of(&row.symbol).is_some() {
         return Some(Source::Library);
     }
-    let brings = |what| at.links().brings(at.id, what);
-    let export = |is_nvidias| Brought::CudaExport { name: row.symbol.name.into(), is_nvidias };
+    let brings = |what| at.graph().brings(at.id, what);
+    let export = |is_nvidias| Transitive::CudaExport { name: row.symbol.name.into(), is_nvidias };
     Some(if brings(export(true)) {
         Source::Library
     } else if brings(export(false)) {
         Source::BundledFile
-    } else if brings(Brought::Stem(row.library.stem.as_str().into())) {
+    } else if brings(Transitive::Stem(row.library.stem.as_str().into())) {
         Source::Library
-    } else if brings(Brought::Unknown) {
+    } else if brings(Transitive::Unknown) {
         Source::Unknown
     } else {
         Source::Nothing

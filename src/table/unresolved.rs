@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use strum::{IntoStaticStr, VariantNames};
 
-use super::define::{At, Defined, Definition, Row};
+use super::define::{Defined, Definition, FileContext, Row};
 use super::imports::rtld_global_column;
 use super::neighbours::{overwrite_key, requirement_key, shadow_key};
 use super::schema::Mark;
 use crate::loader::Via;
 use crate::model::{Distribution, FileId};
-use crate::neighbours::{Overwrite, Resident};
+use crate::neighbours::{InstalledDist, Overwrite};
 use crate::supply::requirement::Requirement;
 use crate::supply::{Cause, Unresolved};
 use crate::support::choice::Choice;
@@ -29,31 +29,31 @@ impl Choice for Setting {}
 type Imports<'a> = Vec<&'a Unresolved>;
 
 impl<'a> Row<'a, Imports<'a>> {
-    fn lacking(&self) -> Option<(Resident<'a>, FileId)> {
-        self.at.known.resident.zip(self[0].lacking)
+    fn lacking(&self) -> Option<(InstalledDist<'a>, FileId)> {
+        self.at.facts.installed.zip(self[0].lacking)
     }
 
     fn provider(&self) -> Option<&'a Distribution> {
-        let (resident, library) = self.lacking()?;
-        resident.alone(library).is_none().then(|| resident.all.owner(library))
+        let (installed, library) = self.lacking()?;
+        installed.alone(library).is_none().then(|| installed.all.owner(library))
     }
 
     fn requirement(&self) -> Option<Requirement> {
-        self.at.known.resident?.requirement_on(self.provider()?)
+        self.at.facts.installed?.requirement_on(self.provider()?)
     }
 
     fn is_admitted(&self) -> Option<bool> {
         Some(self.requirement()?.admits(self.provider()?.package.wheel.version.as_ref()?))
     }
 
-    fn overwrite(&self) -> Option<(Resident<'a>, &'a Overwrite)> {
-        let (resident, library) = self.lacking()?;
-        Some((resident, resident.all.overwrites.iter().find(|each| each.file == library)?))
+    fn overwrite(&self) -> Option<(InstalledDist<'a>, &'a Overwrite)> {
+        let (installed, library) = self.lacking()?;
+        Some((installed, installed.all.overwrites.iter().find(|each| each.file == library)?))
     }
 
     fn setting(&self) -> Option<Setting> {
-        let (resident, library) = self.lacking()?;
-        Some(match resident.setting_behind(library)? {
+        let (installed, library) = self.lacking()?;
+        Some(match installed.setting_behind(library)? {
             Via::LibraryPath => Setting::LibraryPath,
             Via::ProgramPath => Setting::Interpreter,
             _ => Setting::System,
@@ -74,7 +74,7 @@ pub fn unresolved<'a>() -> Defined<'a> {
         row[0]
             .library
             .as_deref()
-            .or(row.lacking().map(|(resident, library)| resident.all.set()[library].path.as_str()))
+            .or(row.lacking().map(|(installed, library)| installed.all.set()[library].path.as_str()))
     });
     table.column("version", "The first one's version", |row| row[0].version.as_deref());
     table.column("names", "All of them, mangled", |row| {
@@ -109,45 +109,48 @@ fn neighbour_columns<'a>(table: &mut Definition<'a, Imports<'a>>) {
     });
     table.column("admitted", "That requirement admits the neighbour's version", Row::is_admitted);
     table.column("overwrote", "The distribution whose copy of `library` was overwritten", |row| {
-        row.overwrite().map(|(resident, overwrite)| resident.all.set()[overwrite.loser].package.label())
+        row.overwrite().map(|(installed, overwrite)| installed.all.set()[overwrite.loser].package.label())
     });
     table.column("found-by", "The setting of this machine that leads to `library`", Row::setting);
     table.column("shadows", "The distribution that has another copy of that file of the machine's", |row| {
-        let (resident, library) = row.lacking()?;
-        Some(resident.all.owner(resident.shadowed_by(library)?).package.label())
+        let (installed, library) = row.lacking()?;
+        Some(installed.all.owner(installed.shadowed_by(library)?).package.label())
     });
     table.column("sound-variant", "A sibling that loads, and whose path differs only in numbers", |row| {
-        let (resident, file) = row.at.among().filter(|_| row.provider().is_some())?;
-        Some(resident.all.set()[resident.sound_variant(file)?].path.as_str())
+        let (installed, file) = row.at.among().filter(|_| row.provider().is_some())?;
+        Some(installed.all.set()[installed.working_sibling(file)?].path.as_str())
     });
     table.column("key", "For `same-cause`; empty where the fault is not shared", |row| {
         match (row.overwrite(), row.lacking()) {
-            (Some((resident, overwrite)), _) => overwrite_key(resident, overwrite),
-            (_, Some((resident, library))) if matches!(row.setting(), Some(Setting::LibraryPath)) => {
-                shadow_key(resident, library)
+            (Some((installed, overwrite)), _) => overwrite_key(installed, overwrite),
+            (_, Some((installed, library))) if matches!(row.setting(), Some(Setting::LibraryPath)) => {
+                shadow_key(installed, library)
             }
-            (_, Some((resident, _))) if row.is_admitted() == Some(false) => row
+            (_, Some((installed, _))) if row.is_admitted() == Some(false) => row
                 .requirement()
-                .map(|requirement| requirement_key(resident, &requirement))
+                .map(|requirement| requirement_key(installed, &requirement))
                 .unwrap_or_default(),
             _ => String::new(),
         }
     });
 }
 
-fn by_provider(at: At<'_>) -> Vec<Imports<'_>> {
+fn by_provider(at: FileContext<'_>) -> Vec<Imports<'_>> {
     let all = match at.among() {
-        Some((resident, file)) => {
-            let found = resident.all.links.unresolved(file);
-            if found.is_empty() || resident.is_spare(file) { &[] } else { found }
+        Some((installed, file)) => {
+            let found = installed.all.graph.unresolved(file);
+            if found.is_empty() || installed.is_unused(file) { &[] } else { found }
         }
-        None => at.links().unresolved(at.id),
+        None => at.graph().unresolved(at.id),
     };
     let mut groups = BTreeMap::<_, Imports>::new();
     for each in all.iter().filter(|each| each.cause != Cause::Unlinked) {
-        let owner =
-            at.known.resident.zip(each.lacking).map(|(resident, library)| resident.all.set().owner(library));
-        let provider = owner.filter(|owner| Some(*owner) != at.known.resident.map(|resident| resident.id));
+        let owner = at
+            .facts
+            .installed
+            .zip(each.lacking)
+            .map(|(installed, library)| installed.all.set().owner(library));
+        let provider = owner.filter(|owner| Some(*owner) != at.facts.installed.map(|installed| installed.id));
         groups.entry(provider).or_default().push(each);
     }
     groups.into_values().map(worst_first).collect()

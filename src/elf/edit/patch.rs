@@ -4,7 +4,7 @@ use object::Endianness;
 use object::read::elf::FileHeader;
 
 use crate::elf::image::Image;
-use crate::support::error::{Obstacle, ReadError, ReadResult};
+use crate::support::error::{ErrorKind, ReadError, ReadResult};
 use crate::support::source::Source;
 
 pub struct Patch {
@@ -64,5 +64,5 @@ pub fn differences<H: FileHeader<Endian = Endianness>>(
 }
 
 pub fn unmapped(table: &str) -> ReadError {
-    Obstacle::Corrupt.because(format!("{table} lies outside the load segments"))
+    ErrorKind::Corrupt.because(format!("{table} lies outside the load segments"))
 }

@@ -15,7 +15,7 @@ use super::wanted::Wanted;
 use crate::elf::file::is_64_bit;
 use crate::elf::image::{Image, records};
 use crate::elf::linkage::Linkage;
-use crate::support::error::{Obstacle, ReadError, ReadResult};
+use crate::support::error::{ErrorKind, ReadError, ReadResult};
 use crate::support::limits::Limits;
 use crate::support::source::Source;
 
@@ -45,7 +45,7 @@ pub fn rebuild(
 }
 
 fn refused(reason: impl std::fmt::Display) -> ReadError {
-    Obstacle::Unsupported.because(format!("it has no room for the edit, and cannot be rebuilt: {reason}"))
+    ErrorKind::Unsupported.because(format!("it has no room for the edit, and cannot be rebuilt: {reason}"))
 }
 
 fn of_class<H: FileHeader<Endian = Endianness>>(

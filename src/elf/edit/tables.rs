@@ -8,11 +8,11 @@ use object::{Endian, Endianness};
 
 use super::patch::{Patch, differences, unmapped};
 use super::room;
-use super::wanted::{Fate, Wanted};
+use super::wanted::{Action, Wanted};
 use crate::elf::dynamic::Dynamic;
 use crate::elf::image::{Image, records, string_at};
 use crate::elf::{hash, relocations, sections, versions};
-use crate::support::error::{Obstacle, ReadResult};
+use crate::support::error::{ErrorKind, ReadResult};
 
 const STRING_TAGS: [DynamicTag; 9] = [
     elf::DT_NEEDED,
@@ -47,36 +47,39 @@ impl Tables {
         let mut released = Vec::new();
         let mut fate_of = |tag, offset: u64| {
             let text = STRING_TAGS.contains(&tag).then(|| string_at(&old.strings, offset)).flatten();
-            let fate = text.map_or(Fate::Kept, |text| wanted.fate(tag, text));
-            match fate {
-                Fate::Kept => kept.extend(text.map(|_| offset as usize)),
+            let action = text.map_or(Action::Kept, |text| wanted.action(tag, text));
+            match action {
+                Action::Kept => kept.extend(text.map(|_| offset as usize)),
                 _ => released.push(offset as usize),
             }
-            fate
+            action
         };
         let mut entries =
             Vec::from_iter(old.entries.iter().map(|&(tag, value)| (tag, value, fate_of(tag, value))));
         let libraries = Vec::from_iter(
             versions.libraries.iter().map(|&(field, offset)| (field, fate_of(elf::DT_NEEDED, offset))),
         );
-        entries.retain(|(.., fate)| !matches!(fate, Fate::Dropped));
-        entries.extend(wanted.new_tags().map(|(tag, text)| (tag, 0, Fate::Becomes(text))));
+        entries.retain(|(.., action)| !matches!(action, Action::Dropped));
+        entries.extend(wanted.new_tags().map(|(tag, text)| (tag, 0, Action::Becomes(text))));
 
-        let fates = entries.iter().map(|(.., fate)| fate).chain(libraries.iter().map(|(_, fate)| fate));
-        let new = Vec::from_iter(
-            fates.filter_map(|fate| if let Fate::Becomes(text) = fate { Some(&text[..]) } else { None }),
-        );
+        let fates =
+            entries.iter().map(|(.., action)| action).chain(libraries.iter().map(|(_, action)| action));
+        let new =
+            Vec::from_iter(fates.filter_map(|action| {
+                if let Action::Becomes(text) = action { Some(&text[..]) } else { None }
+            }));
         let mut strings = old.strings.clone();
         let offsets = room::place(&mut strings, kept, &released, &new);
-        let offset_of =
-            |fate: &Fate| if let Fate::Becomes(text) = fate { Some(offsets[text] as u64) } else { None };
+        let offset_of = |action: &Action| {
+            if let Action::Becomes(text) = action { Some(offsets[text] as u64) } else { None }
+        };
         let mut entries = Vec::from_iter(
-            entries.iter().map(|(tag, value, fate)| (*tag, offset_of(fate).unwrap_or(*value))),
+            entries.iter().map(|(tag, value, action)| (*tag, offset_of(action).unwrap_or(*value))),
         );
         let declared = (segment.file_size as usize / size_of::<H::Dyn>()).saturating_sub(1);
         fit_into(declared.max(old.entries.len()), &mut entries)?;
         let renamed_libraries =
-            libraries.iter().filter_map(|(field, fate)| Some((*field, offset_of(fate)?))).collect();
+            libraries.iter().filter_map(|(field, action)| Some((*field, offset_of(action)?))).collect();
         Ok(Self { old, entries, strings, renamed_libraries, dynamic_address: segment.address })
     }
 
@@ -115,7 +118,7 @@ fn fit_into(room: usize, entries: &mut Vec<(DynamicTag, u64)>) -> ReadResult<()>
         entries.retain(|(tag, _)| ![elf::DT_RELACOUNT, elf::DT_RELCOUNT].contains(tag));
     }
     if entries.len() > room {
-        return Err(Obstacle::Unsupported.because(
+        return Err(ErrorKind::Unsupported.because(
             "its dynamic section has no spare entry, and code may rely on that section's address; link it \
              with -rpath instead",
         ));

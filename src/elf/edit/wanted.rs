@@ -10,7 +10,7 @@ pub struct Wanted<'a> {
     pub after: &'a Linkage,
 }
 
-pub enum Fate {
+pub enum Action {
     Kept,
     Dropped,
     Becomes(Vec<u8>),
@@ -25,20 +25,20 @@ impl Wanted<'_> {
     }
 
     /// A version need's library counts as DT_NEEDED.
-    pub fn fate(&self, tag: DynamicTag, old: &[u8]) -> Fate {
+    pub fn action(&self, tag: DynamicTag, old: &[u8]) -> Action {
         let new = match self
             .search_paths()
             .into_iter()
             .find(|(known, before, after)| *known == tag && before != after)
         {
-            Some((.., None)) => return Fate::Dropped,
+            Some((.., None)) => return Action::Dropped,
             Some((.., after)) => after.as_ref(),
             None if tag == elf::DT_NEEDED => {
                 self.before.renamed(self.after).find(|(name, _)| **name == text(old)).map(|(_, new)| new)
             }
             None => None,
         };
-        new.map_or(Fate::Kept, |new| Fate::Becomes(encode_like(old, new)))
+        new.map_or(Action::Kept, |new| Action::Becomes(encode_like(old, new)))
     }
 
     pub fn new_tags(&self) -> impl Iterator<Item = (DynamicTag, Vec<u8>)> {

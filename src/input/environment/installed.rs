@@ -1,7 +1,7 @@
 //! An environment as packages. Each library on disk is an entry of the one distribution whose copy it is.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::io::ErrorKind;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
@@ -10,12 +10,12 @@ use super::editable;
 use super::locate::{Environment, children, is_dist_info, is_site};
 use super::record::{self, Claim, Owner};
 use crate::input::entry::Entry;
-use crate::input::package::{Fate, Kind, Lost, Package};
+use crate::input::package::{Kind, MismatchKind, Package, RecordMismatch};
 use crate::input::wheel::SITE_PACKAGES;
-use crate::support::error::Obstacle;
-use crate::support::gaps::Gaps;
+use crate::support::error::ErrorKind;
 use crate::support::library_name::may_be_library;
 use crate::support::pattern::{file_name, folder_of};
+use crate::support::unchecked::Unchecked;
 
 /// What installed paths start from.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +31,7 @@ pub fn on_this_machine(path: &Path) -> String {
     path.to_string_lossy().trim_start_matches('/').into()
 }
 
-struct Survey<'a> {
+struct Collector<'a> {
     environment: &'a Environment,
     frame: Frame,
     sites: Vec<PathBuf>,
@@ -41,7 +41,7 @@ struct Survey<'a> {
     real_folders: HashMap<PathBuf, PathBuf>,
 }
 
-pub fn packages(environment: &Environment, frame: Frame, gaps: &mut Gaps) -> Vec<Package> {
+pub fn packages(environment: &Environment, frame: Frame, unchecked: &mut Unchecked) -> Vec<Package> {
     let user_site = environment.user_site.iter().filter(|_| frame == Frame::Machine);
     let mut sites: Vec<_> = user_site.chain(&environment.sites).cloned().collect();
     for added in listed_folders(&sites) {
@@ -49,7 +49,7 @@ pub fn packages(environment: &Environment, frame: Frame, gaps: &mut Gaps) -> Vec
             sites.push(added);
         }
     }
-    let mut survey = Survey {
+    let mut survey = Collector {
         environment,
         frame,
         sites,
@@ -57,10 +57,10 @@ pub fn packages(environment: &Environment, frame: Frame, gaps: &mut Gaps) -> Vec
         claims: BTreeMap::new(),
         real_folders: HashMap::new(),
     };
-    let hidden = survey.claim_recorded(gaps);
-    survey.claim_for_conda(gaps);
-    survey.claim_the_rest(&hidden, gaps);
-    survey.place_libraries(gaps);
+    let hidden = survey.claim_recorded(unchecked);
+    survey.claim_for_conda(unchecked);
+    survey.claim_the_rest(&hidden, unchecked);
+    survey.place_libraries(unchecked);
     survey.packages
 }
 
@@ -74,9 +74,9 @@ fn is_library(path: &Path) -> bool {
     may_be_library(&path.to_string_lossy())
 }
 
-impl Survey<'_> {
+impl Collector<'_> {
     /// Gives the libraries of distributions that a namesake in an earlier site folder hides.
-    fn claim_recorded(&mut self, gaps: &mut Gaps) -> HashSet<PathBuf> {
+    fn claim_recorded(&mut self, unchecked: &mut Unchecked) -> HashSet<PathBuf> {
         let is_wanted = |path: &str| {
             path.ends_with(".py")
                 || path.ends_with(".pth")
@@ -86,7 +86,7 @@ impl Survey<'_> {
         let (mut first_sites, mut hidden) = (HashMap::new(), HashSet::new());
         for (place, site) in self.sites.clone().iter().enumerate() {
             for folder in children(site).iter().filter(|child| is_dist_info(child)) {
-                let mut owner = record::dist_info(folder, is_wanted, gaps);
+                let mut owner = record::dist_info(folder, is_wanted, unchecked);
                 let project = owner.package.wheel.project().unwrap_or(owner.package.name.clone());
                 if *first_sites.entry(project).or_insert(place) < place {
                     hidden.extend(
@@ -107,12 +107,12 @@ impl Survey<'_> {
 
     /// Of conda's files, those in `lib` and in a site folder can be loaded. RECORD knows better where it
     /// knows.
-    fn claim_for_conda(&mut self, gaps: &mut Gaps) {
+    fn claim_for_conda(&mut self, unchecked: &mut Unchecked) {
         let Some(prefix) = &self.environment.prefix else { return };
         let is_wanted = |path: &str| {
             may_be_library(path) && (folder_of(path) == "lib" || path.contains("/site-packages/"))
         };
-        for mut owner in record::conda_packages(prefix, is_wanted, gaps) {
+        for mut owner in record::conda_packages(prefix, is_wanted, unchecked) {
             owner.claims.retain(|claim| {
                 let path = self.through_real_folders(&claim.path);
                 !self.claims.contains_key(&path) && path.exists()
@@ -124,7 +124,7 @@ impl Survey<'_> {
     }
 
     /// What was copied in by hand, or by a tool that keeps no record, is loaded all the same.
-    fn claim_the_rest(&mut self, hidden: &HashSet<PathBuf>, gaps: &mut Gaps) {
+    fn claim_the_rest(&mut self, hidden: &HashSet<PathBuf>, unchecked: &mut Unchecked) {
         for site in self.sites.clone() {
             let (name, mut claims) = (site.to_string_lossy(), Vec::new());
             for entry in
@@ -135,7 +135,7 @@ impl Survey<'_> {
                         claims.push(Claim::unrecorded(entry.into_path()));
                     }
                     Ok(_) => {}
-                    Err(error) => gaps.refuse(&name, None, Obstacle::Io.because(error.to_string())),
+                    Err(error) => unchecked.refuse(&name, None, ErrorKind::Io.because(error.to_string())),
                 }
             }
             claims.retain(|claim| !hidden.contains(&claim.path));
@@ -175,7 +175,7 @@ impl Survey<'_> {
         Entry::on_disk(in_site.unwrap_or(path).to_string_lossy().into(), installed, size, path.into())
     }
 
-    fn place_libraries(&mut self, gaps: &mut Gaps) {
+    fn place_libraries(&mut self, unchecked: &mut Unchecked) {
         let mut libraries = Vec::from_iter(std::mem::take(&mut self.claims));
         // What may be a program matters only where two distributions disagree about it.
         libraries.retain(|(path, claims)| {
@@ -187,17 +187,19 @@ impl Survey<'_> {
         for (path, claims) in libraries {
             let found = path.metadata();
             let entry = self.entry(&path, found.as_ref().map_or(0, |metadata| metadata.len()));
-            let lose = |packages: &mut [Package], owner: usize, fate| {
-                packages[owner].lost.push(Lost { installed: entry.installed.clone(), fate });
+            let lose = |packages: &mut [Package], owner: usize, kind| {
+                packages[owner].mismatches.push(RecordMismatch { installed: entry.installed.clone(), kind });
             };
             match found {
                 Ok(metadata) if metadata.is_file() => {}
-                Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                    gaps.refuse(&self.packages[claims[0].0].name, Some(&entry.path), error.into());
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                    unchecked.refuse(&self.packages[claims[0].0].name, Some(&entry.path), error.into());
                     continue;
                 }
                 _ => {
-                    claims.iter().for_each(|(owner, _)| lose(&mut self.packages, *owner, Fate::Deleted));
+                    claims
+                        .iter()
+                        .for_each(|(owner, _)| lose(&mut self.packages, *owner, MismatchKind::Deleted));
                     continue;
                 }
             }
@@ -207,7 +209,7 @@ impl Survey<'_> {
                 lose(
                     &mut self.packages,
                     *loser,
-                    if known.is_some() { Fate::Overwritten } else { Fate::Contested },
+                    if known.is_some() { MismatchKind::Overwritten } else { MismatchKind::Contested },
                 );
             }
             let real =
@@ -217,7 +219,7 @@ impl Survey<'_> {
                 .or_insert((*owner, entry.installed.clone()));
             match *target == entry.installed {
                 true => self.packages[*holder].entries.push(entry),
-                false => self.packages[*holder].links.push((entry.installed, target.clone())),
+                false => self.packages[*holder].symlinks.push((entry.installed, target.clone())),
             }
         }
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use crate::input::entry::ELF_MAGIC;
-use crate::support::error::{Obstacle, ReadResult};
+use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::limits::METADATA_SIZE;
 use crate::support::source::{DiskFile, Source};
 
@@ -50,7 +50,7 @@ impl Environment {
         let is_marked = ["pyvenv.cfg", "conda-meta"].iter().any(|mark| folder.join(mark).exists());
         match environment.sites.is_empty() {
             true if is_marked => {
-                Err(Obstacle::NothingToCheck.because("the environment has no site-packages folder"))
+                Err(ErrorKind::NothingToCheck.because("the environment has no site-packages folder"))
             }
             true => Ok(None),
             false => Ok(Some(environment)),
@@ -70,13 +70,13 @@ impl Environment {
             None if is_elf(&real) => real.ancestors().nth(2).unwrap_or(&real).into(),
             None => {
                 let reason = "it is a script, such as a shim, and is not run; name the environment's folder";
-                return Err(Obstacle::NotAnInput.because(reason));
+                return Err(ErrorKind::NotAnInput.because(reason));
             }
         };
         let environment = Self::of_prefix(name, &prefix, Some(real).filter(|real| is_elf(real)));
         if environment.sites.is_empty() {
             let reason = format!("there is no site-packages folder under {}", prefix.display());
-            return Err(Obstacle::NothingToCheck.because(reason));
+            return Err(ErrorKind::NothingToCheck.because(reason));
         }
         Ok(environment)
     }
@@ -175,11 +175,11 @@ fn venv_settings(prefix: &Path) -> HashMap<String, String> {
 pub(super) fn read_text(path: &Path) -> ReadResult<String> {
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
-        return Err(Obstacle::NotAnInput.because("not a regular file"));
+        return Err(ErrorKind::NotAnInput.because("not a regular file"));
     }
     if metadata.len() > METADATA_SIZE {
         return Err(
-            Obstacle::PastLimit.because(format!("the file is past the limit of {METADATA_SIZE} bytes"))
+            ErrorKind::PastLimit.because(format!("the file is past the limit of {METADATA_SIZE} bytes"))
         );
     }
     Ok(String::from_utf8_lossy(&fs::read(path)?).into_owned())

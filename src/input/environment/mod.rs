@@ -11,8 +11,8 @@ pub use locate::Environment;
 /// Reads every record under a prefix, and walks none of the folders that they name.
 #[cfg(fuzzing)]
 pub fn read_records(prefix: &std::path::Path, dist_info: &std::path::Path) {
-    let mut gaps = crate::support::gaps::Gaps::default();
+    let mut unchecked = crate::support::unchecked::Unchecked::default();
     let environment = Environment::at(prefix).ok().flatten().expect("it has a site folder");
-    editable::sources(&record::dist_info(dist_info, |_| true, &mut gaps), &environment.sites[0]);
-    record::conda_packages(prefix, |_| true, &mut gaps);
+    editable::sources(&record::dist_info(dist_info, |_| true, &mut unchecked), &environment.sites[0]);
+    record::conda_packages(prefix, |_| true, &mut unchecked);
 }

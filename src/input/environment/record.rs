@@ -10,11 +10,11 @@ use sha2::{Digest, Sha256};
 use super::locate::{children, read_text};
 use crate::input::entry::Entry;
 use crate::input::package::{Kind, Package};
-use crate::input::record_row::{self, Row, spell_digest};
+use crate::input::record_row::{self, Row, encode_digest};
 use crate::input::wheel::Wheel;
-use crate::support::error::{Obstacle, ReadResult};
-use crate::support::gaps::Gaps;
+use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::pattern::normalise;
+use crate::support::unchecked::Unchecked;
 
 /// A distribution with no entries yet, and the files that it says are its own.
 pub struct Owner {
@@ -41,7 +41,7 @@ impl Claim {
 }
 
 /// Takes the claims whose paths are wanted.
-pub fn dist_info(folder: &Path, is_wanted: impl Fn(&str) -> bool, gaps: &mut Gaps) -> Owner {
+pub fn dist_info(folder: &Path, is_wanted: impl Fn(&str) -> bool, unchecked: &mut Unchecked) -> Owner {
     let name = folder.file_stem().unwrap_or_default().to_string_lossy();
     let entry = |file: &str| {
         let (path, location) = (format!("{name}.dist-info/{file}"), folder.join(file));
@@ -49,13 +49,13 @@ pub fn dist_info(folder: &Path, is_wanted: impl Fn(&str) -> bool, gaps: &mut Gap
         Some(Entry::on_disk(path.clone(), path, size, location))
     };
     let wheel =
-        Wheel::read(&name, &Vec::from_iter(["METADATA", "WHEEL"].into_iter().filter_map(entry)), gaps);
+        Wheel::read(&name, &Vec::from_iter(["METADATA", "WHEEL"].into_iter().filter_map(entry)), unchecked);
     let package = Package { wheel, ..Package::empty(&name, Kind::Installed, folder.into()) };
     // A system's package manager leaves no RECORD. Its files then count as nobody's.
     let record = folder.join("RECORD");
     let text = if record.exists() { read_text(&record) } else { Ok(String::new()) };
     let text = text.unwrap_or_else(|error| {
-        gaps.refuse(&name, Some(&format!("{name}.dist-info/RECORD")), error);
+        unchecked.refuse(&name, Some(&format!("{name}.dist-info/RECORD")), error);
         String::new()
     });
     let site = folder.parent().unwrap_or(folder);
@@ -76,10 +76,14 @@ struct CondaRecord {
     files: Vec<String>,
 }
 
-pub fn conda_packages(prefix: &Path, is_wanted: impl Fn(&str) -> bool, gaps: &mut Gaps) -> Vec<Owner> {
+pub fn conda_packages(
+    prefix: &Path,
+    is_wanted: impl Fn(&str) -> bool,
+    unchecked: &mut Unchecked,
+) -> Vec<Owner> {
     let read = |path: &Path| -> ReadResult<Owner> {
         let record: CondaRecord = serde_json::from_str(&read_text(path)?)
-            .map_err(|error| Obstacle::Corrupt.because(format!("conda's record is damaged: {error}")))?;
+            .map_err(|error| ErrorKind::Corrupt.because(format!("conda's record is damaged: {error}")))?;
         let mut package =
             Package::empty(&format!("{}-{}", record.name, record.version), Kind::Installed, path.into());
         (package.wheel.distribution, package.wheel.version) = (Some(record.name), Some(record.version));
@@ -88,8 +92,9 @@ pub fn conda_packages(prefix: &Path, is_wanted: impl Fn(&str) -> bool, gaps: &mu
     };
     let mut records = children(&prefix.join("conda-meta"));
     records.retain(|path| path.extension().is_some_and(|suffix| suffix == "json"));
-    let owner =
-        |path: &PathBuf| read(path).map_err(|error| gaps.refuse(&path.to_string_lossy(), None, error)).ok();
+    let owner = |path: &PathBuf| {
+        read(path).map_err(|error| unchecked.refuse(&path.to_string_lossy(), None, error)).ok()
+    };
     records.iter().filter_map(owner).collect()
 }
 
@@ -98,7 +103,7 @@ pub fn digest_of(path: &Path) -> ReadResult<String> {
     let (mut file, mut hasher, mut buffer) = (File::open(path)?, Sha256::new(), vec![0; 1 << 20]);
     loop {
         match file.read(&mut buffer)? {
-            0 => return Ok(spell_digest(hasher)),
+            0 => return Ok(encode_digest(hasher)),
             length => hasher.update(&buffer[..length]),
         }
     }

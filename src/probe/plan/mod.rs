@@ -5,9 +5,9 @@ pub mod target;
 mod with_embedded_host;
 mod with_python;
 
-use super::bench::Bench;
+use super::harness::Harness;
 use crate::input::environment::Environment;
-use crate::supply::Subject;
+use crate::supply::DistView;
 pub use stage::{Host, Plan, Stage, folder_of};
 pub use target::{Chosen, Target};
 use with_embedded_host::EmbeddedPlanner;
@@ -20,29 +20,29 @@ pub enum Planner {
 
 impl Planner {
     /// Finds out what this machine offers.
-    pub fn survey(bench: &Bench) -> Result<Self, String> {
-        match &bench.settings.python {
-            Some(path) => PythonPlanner::survey(bench, path, false).map(Self::Python),
-            None => EmbeddedPlanner::survey(bench).map(Self::Embedded),
+    pub fn survey(harness: &Harness) -> Result<Self, String> {
+        match &harness.settings.python {
+            Some(path) => PythonPlanner::survey(harness, path, false).map(Self::Python),
+            None => EmbeddedPlanner::survey(harness).map(Self::Embedded),
         }
     }
 
     /// That of the active environment, or else the one on PATH.
-    pub fn survey_active_python(bench: &Bench) -> Result<Self, String> {
+    pub fn survey_active_python(harness: &Harness) -> Result<Self, String> {
         let path = Environment::active().map_or("python3".into(), |prefix| prefix.join("bin/python"));
-        PythonPlanner::survey(bench, &path, true).map(Self::Python)
+        PythonPlanner::survey(harness, &path, true).map(Self::Python)
     }
 
     /// Adds to the installed input what its children will need.
-    pub fn prepare(&self, bench: &Bench, subject: Subject) -> Result<(), String> {
+    pub fn prepare(&self, harness: &Harness, subject: DistView) -> Result<(), String> {
         let Self::Python(python) = self else { return Ok(()) };
-        if let Some(reason) = python.misfit(&subject.package().wheel) {
+        if let Some(reason) = python.incompatibility(&subject.package().wheel) {
             return Err(reason);
         }
-        python.link_neighbours(bench, subject).map_err(|error| error.to_string())
+        python.link_neighbours(harness, subject).map_err(|error| error.to_string())
     }
 
-    pub fn plan(&self, bench: &Bench, target: &Target, cuda_major: Option<u32>) -> Result<Plan, String> {
+    pub fn plan(&self, harness: &Harness, target: &Target, cuda_major: Option<u32>) -> Result<Plan, String> {
         let file = target.file();
         // Paths travel to the child as text.
         if target.path.to_str().is_none() || !target.path.exists() {
@@ -52,8 +52,8 @@ impl Planner {
             Self::Python(python) if file.elf.is_python_extension && !python.imports(&file.path) => {
                 Err("its file name is for another Python; pass --python one that imports it".into())
             }
-            Self::Python(python) => Ok(python.plan(bench, target)),
-            Self::Embedded(embedded) => embedded.plan(bench, target, cuda_major),
+            Self::Python(python) => Ok(python.plan(harness, target)),
+            Self::Embedded(embedded) => embedded.plan(harness, target, cuda_major),
         }
     }
 }

@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::probe::bench::Bench;
-use crate::probe::bench::Process;
+use crate::probe::harness::Harness;
+use crate::probe::harness::Process;
 use crate::probe::protocol::Request;
 use crate::probe::recipe::AllocationPath;
 use crate::probe::record::{HostKind, StageName};
@@ -60,11 +60,11 @@ impl Stage {
         }
     }
 
-    pub fn launch(&self, bench: &Bench) -> Result<Process, String> {
+    pub fn launch(&self, harness: &Harness) -> Result<Process, String> {
         let spawned =
-            bench.workspace.command(self.python.as_deref(), &self.library_path).and_then(|mut command| {
+            harness.workspace.command(self.python.as_deref(), &self.library_path).and_then(|mut command| {
                 command.envs(self.environment.iter().cloned());
-                Process::spawn(command, bench.settings.timeout)
+                Process::spawn(command, harness.settings.timeout)
             });
         spawned.map_err(|error| format!("cannot start the probe's child: {error}"))
     }
@@ -91,8 +91,12 @@ impl Stage {
     }
 
     /// Makes requests of a child that holds none of the input, and gives the replies or the first failure.
-    pub fn rehearse(&self, bench: &Bench, requests: Vec<Request>) -> Result<Vec<serde_json::Value>, String> {
-        let mut process = self.launch(bench)?;
+    pub fn rehearse(
+        &self,
+        harness: &Harness,
+        requests: Vec<Request>,
+    ) -> Result<Vec<serde_json::Value>, String> {
+        let mut process = self.launch(harness)?;
         for request in self.host_requests() {
             process.require(&request)?;
         }

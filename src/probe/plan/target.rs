@@ -7,14 +7,14 @@ use crate::elf::Kind;
 use crate::loader::Libc;
 use crate::model::File;
 use crate::model::FileId;
-use crate::probe::bench::workspace::Workspace;
+use crate::probe::harness::workspace::Workspace;
 use crate::probe::recipe::Recipe;
 use crate::supply::python::is_python_symbol;
-use crate::supply::{Links, Subject};
+use crate::supply::{DependencyGraph, DistView};
 use crate::support::choice::Choice;
 
 pub struct Target<'a> {
-    pub subject: Subject<'a>,
+    pub subject: DistView<'a>,
     pub id: FileId,
     pub recipe: &'a Recipe,
     pub path: PathBuf,
@@ -27,7 +27,7 @@ pub struct Chosen {
 }
 
 /// Files that a recipe names, and the roots that this leaves out. Where none is named, every root.
-pub fn choose(subject: Subject, recipes: &[Recipe]) -> (Vec<Chosen>, Vec<FileId>) {
+pub fn choose(subject: DistView, recipes: &[Recipe]) -> (Vec<Chosen>, Vec<FileId>) {
     let (mut named, mut other_roots) = (Vec::new(), Vec::new());
     for (id, file) in subject.files().filter(|(_, file)| file.elf.kind == Kind::SharedLibrary) {
         let before = named.len();
@@ -36,7 +36,7 @@ pub fn choose(subject: Subject, recipes: &[Recipe]) -> (Vec<Chosen>, Vec<FileId>
                 named.push(Chosen { file: id, recipe: Some(number) });
             }
         }
-        if named.len() == before && subject.links.loader.is_root(id) {
+        if named.len() == before && subject.graph.loader.is_root(id) {
             other_roots.push(id);
         }
     }
@@ -47,35 +47,35 @@ pub fn choose(subject: Subject, recipes: &[Recipe]) -> (Vec<Chosen>, Vec<FileId>
 }
 
 /// Whether the file, or something that it loads, can only live inside Python.
-pub fn needs_python(links: &Links, id: FileId) -> bool {
+pub fn needs_python(graph: &DependencyGraph, id: FileId) -> bool {
     let uses_python = |file: &File| {
         file.elf.is_python_extension
             || file.elf.symbols.imports().any(|symbol| !symbol.weak && is_python_symbol(symbol.name))
     };
-    links.closure(id).iter().any(|&loaded| uses_python(&links.set()[loaded]))
+    graph.closure(id).iter().any(|&loaded| uses_python(&graph.set()[loaded]))
 }
 
 /// Why this machine cannot load the file at all.
-pub fn misfit(links: &Links, id: FileId) -> Option<String> {
-    let elf = &links.set()[id].elf;
+pub fn incompatibility(graph: &DependencyGraph, id: FileId) -> Option<String> {
+    let elf = &graph.set()[id].elf;
     let here = std::env::consts::ARCH.replace("powerpc64", "ppc64le");
     if elf.machine != here || elf.bits != 64 {
         return Some(format!("it is built for {}, and this machine is {here}; probe it on {0}", elf.machine));
     }
-    let is_musl = links.loader.libc == Libc::Musl;
+    let is_musl = graph.loader.libc == Libc::Musl;
     (is_musl != cfg!(target_env = "musl")).then(|| {
-        format!("it is built for {0}; probe it with an elfcheck built for {0}", links.loader.libc.name())
+        format!("it is built for {0}; probe it with an elfcheck built for {0}", graph.loader.libc.name())
     })
 }
 
 impl<'a> Target<'a> {
     pub fn file(&self) -> &'a File {
-        &self.subject.links.set()[self.id]
+        &self.subject.graph.set()[self.id]
     }
 
     /// The file and the bundled libraries that it loads.
     pub fn loaded_files(&self) -> impl Iterator<Item = &'a File> {
-        self.subject.links.closure(self.id).into_iter().map(|id| &self.subject.links.set()[id])
+        self.subject.graph.closure(self.id).into_iter().map(|id| &self.subject.graph.set()[id])
     }
 
     /// The input's files, by the paths that a memory map shows for them.

@@ -8,9 +8,9 @@ use serde_json::json;
 
 use super::stage::{Host, Plan, Stage, folder_of};
 use super::target::Target;
-use crate::probe::bench::Bench;
-use crate::probe::bench::MemoryMap;
-use crate::probe::bench::workspace::{RUNTIMES, Runtime};
+use crate::probe::harness::Harness;
+use crate::probe::harness::MemoryMap;
+use crate::probe::harness::workspace::{RUNTIMES, Runtime};
 use crate::probe::protocol::Request;
 use crate::probe::recipe::AllocationPath;
 use crate::probe::record::{HostKind, StageName};
@@ -28,55 +28,55 @@ pub struct EmbeddedPlanner {
 
 impl EmbeddedPlanner {
     /// Asks the real loader which runtimes it can find.
-    pub fn survey(bench: &Bench) -> Result<Self, String> {
-        let library_path = bench.settings.library_path.clone();
-        let mut process = Stage::new(StageName::Survey, Host::Absent, library_path).launch(bench)?;
+    pub fn survey(harness: &Harness) -> Result<Self, String> {
+        let library_path = harness.settings.library_path.clone();
+        let mut process = Stage::new(StageName::Survey, Host::Absent, library_path).launch(harness)?;
         for runtime in &RUNTIMES {
             let mut load = |path: &Path| process.require(&Request::load(path, false));
             let _ = load(runtime.soname.as_ref())
                 .or_else(|_| load(&Path::new(TOOLKIT_FOLDER).join(runtime.soname)));
         }
         let map = MemoryMap::parse(process.require(&Request::Maps)?.as_str().unwrap_or_default());
-        let runtime = |path: &str| match bench.recogniser.recognise(path)? {
+        let runtime = |path: &str| match harness.recogniser.recognise(path)? {
             (Identity::Runtime, major) => Some((major?, path.into())),
             _ => None,
         };
         Ok(Self { real: map.paths().into_iter().filter_map(runtime).collect(), trials: RefCell::default() })
     }
 
-    pub fn plan(&self, bench: &Bench, target: &Target, cuda_major: Option<u32>) -> Result<Plan, String> {
-        let own_majors = &target.subject.links.loaded_runtime_majors[target.id];
+    pub fn plan(&self, harness: &Harness, target: &Target, cuda_major: Option<u32>) -> Result<Plan, String> {
+        let own_majors = &target.subject.graph.loaded_runtime_majors[target.id];
         let major = cuda_major.or(self.real.keys().next_back().copied()).or(own_majors.last().copied());
         let known = RUNTIMES.iter().find(|runtime| major.is_none_or(|major| major == runtime.major));
         let runtime = known.ok_or("the embedded host is for CUDA 11 to 13; use --python")?;
-        let on_gpu = match bench.settings.backend {
+        let on_gpu = match harness.settings.backend {
             Backend::Simulated => Err("as asked".into()),
-            _ => self.on_gpu(bench, runtime),
+            _ => self.on_gpu(harness, runtime),
         };
         match on_gpu {
             Ok(plan) => Ok(plan),
-            Err(why) if bench.settings.backend == Backend::Gpu => Err(format!(
+            Err(why) if harness.settings.backend == Backend::Gpu => Err(format!(
                 "--probe-backend gpu needs a GPU and a runtime, and {why}; \
                  without a GPU, use --probe-backend simulated"
             )),
-            Err(why) => Ok(self.simulated(bench, target, runtime, &why)),
+            Err(why) => Ok(self.simulated(harness, target, runtime, &why)),
         }
     }
 
-    fn real_library_path(&self, bench: &Bench) -> Vec<PathBuf> {
+    fn real_library_path(&self, harness: &Harness) -> Vec<PathBuf> {
         let toolkit =
             self.real.values().map(|path| folder_of(path)).filter(|folder| folder.starts_with("/usr/local"));
-        bench.settings.library_path.iter().cloned().chain(toolkit).collect()
+        harness.settings.library_path.iter().cloned().chain(toolkit).collect()
     }
 
-    fn on_gpu(&self, bench: &Bench, runtime: &Runtime) -> Result<Plan, String> {
+    fn on_gpu(&self, harness: &Harness, runtime: &Runtime) -> Result<Plan, String> {
         let real = self.real.get(&runtime.major);
         let real =
             real.ok_or_else(|| format!("{} is not on the system or --library-path", runtime.soname))?;
-        let host = Host::Embedded { runtime: real.clone(), host: bench.workspace.host(runtime) };
+        let host = Host::Embedded { runtime: real.clone(), host: harness.workspace.host(runtime) };
         let stage = Stage {
             paths: AllocationPath::ALL.into(),
-            ..Stage::new(StageName::RoundTrip, host, self.real_library_path(bench))
+            ..Stage::new(StageName::RoundTrip, host, self.real_library_path(harness))
         };
         let trial = || {
             let requests = vec![
@@ -85,7 +85,7 @@ impl EmbeddedPlanner {
                 Request::host("work", json!([1])),
             ];
             let replies =
-                stage.rehearse(bench, requests).map_err(|words| format!("no GPU is usable: {words}"))?;
+                stage.rehearse(harness, requests).map_err(|words| format!("no GPU is usable: {words}"))?;
             Ok(replies[0].as_u64().unwrap_or(0))
         };
         let devices = self.trials.borrow_mut().entry(runtime.major).or_insert_with(trial).clone()?;
@@ -102,11 +102,11 @@ impl EmbeddedPlanner {
         })
     }
 
-    fn simulated(&self, bench: &Bench, target: &Target, runtime: &Runtime, why: &str) -> Plan {
-        let workspace = &bench.workspace;
+    fn simulated(&self, harness: &Harness, target: &Target, runtime: &Runtime, why: &str) -> Plan {
+        let workspace = &harness.workspace;
         let driver = folder_of(&workspace.simulated_driver());
         let simulated_folder = |runtime: &Runtime| folder_of(&workspace.simulated_runtime(runtime));
-        let own_majors = &target.subject.links.loaded_runtime_majors[target.id];
+        let own_majors = &target.subject.graph.loaded_runtime_majors[target.id];
         let mut not_checked = vec!["kernel launches, and anything else that needs a real GPU".to_string()];
         let mut stages = Vec::new();
 
@@ -133,7 +133,7 @@ impl EmbeddedPlanner {
                 .unwrap_or_else(|| workspace.simulated_runtime(runtime));
             let folders = [driver.clone()]
                 .into_iter()
-                .chain(self.real_library_path(bench))
+                .chain(self.real_library_path(harness))
                 .chain(lacking.into_iter().map(simulated_folder));
             stages.push(Stage {
                 is_simulated: true,
@@ -146,7 +146,7 @@ impl EmbeddedPlanner {
         let folders = [driver]
             .into_iter()
             .chain(RUNTIMES.iter().map(simulated_folder))
-            .chain(self.real_library_path(bench));
+            .chain(self.real_library_path(harness));
         stages.push(Stage {
             paths: AllocationPath::ALL.into(),
             is_simulated: true,

@@ -11,14 +11,14 @@ use serde_json::json;
 use super::stage::{Host, Plan, Stage, folder_of};
 use super::target::Target;
 use crate::input::wheel::{Tag, Wheel};
-use crate::probe::bench::workspace::DRIVER_NAME;
-use crate::probe::bench::{Bench, MemoryMap, Process};
+use crate::probe::harness::workspace::DRIVER_NAME;
+use crate::probe::harness::{Harness, MemoryMap, Process};
 use crate::probe::protocol::Request;
 use crate::probe::recipe::AllocationPath::{Async, Cached, Expandable, Pluggable};
 use crate::probe::record::{HostKind, StageName};
 use crate::probe::settings::Backend;
-use crate::supply::Brought;
-use crate::supply::Subject;
+use crate::supply::DistView;
+use crate::supply::Transitive;
 use crate::support::pattern::file_name;
 
 #[derive(Deserialize)]
@@ -46,7 +46,7 @@ pub struct PythonPlanner {
 }
 
 impl PythonPlanner {
-    pub fn survey(bench: &Bench, path: &Path, is_implicit: bool) -> Result<Self, String> {
+    pub fn survey(harness: &Harness, path: &Path, is_implicit: bool) -> Result<Self, String> {
         let failed = |cause: String| match is_implicit {
             true => format!("cannot run {}: {cause}; pass --python PATH", path.display()),
             false => format!("cannot run --python {}: {cause}", path.display()),
@@ -54,9 +54,9 @@ impl PythonPlanner {
         // It starts from the user's folder, where a version manager's shim picks the interpreter.
         let spawn = |mut command: std::process::Command| {
             command.current_dir(std::env::current_dir()?);
-            Process::spawn(command, bench.settings.timeout)
+            Process::spawn(command, harness.settings.timeout)
         };
-        let mut process = bench
+        let mut process = harness
             .workspace
             .command(Some(path.as_ref()), &[])
             .and_then(spawn)
@@ -73,7 +73,8 @@ impl PythonPlanner {
                 Request::host("devices", json!([])),
                 Request::Maps,
             ];
-            let replies = python.stage(bench, StageName::Survey, "backend:native").rehearse(bench, requests);
+            let replies =
+                python.stage(harness, StageName::Survey, "backend:native").rehearse(harness, requests);
             let replies =
                 replies.map_err(|words| format!("PyTorch does not start in {}: {words}", path.display()))?;
             (python.torch, python.devices) =
@@ -81,7 +82,7 @@ impl PythonPlanner {
             let map = MemoryMap::parse(replies[2].as_str().unwrap_or_default());
             python.torch_maps = map.paths().into_iter().map(Into::into).collect();
         }
-        if bench.settings.backend == Backend::Gpu && python.devices == 0 {
+        if harness.settings.backend == Backend::Gpu && python.devices == 0 {
             return Err(format!(
                 "--probe-backend gpu needs PyTorch on a GPU, and this is {}; \
                  drop that flag to check loading only",
@@ -100,11 +101,11 @@ impl PythonPlanner {
         )
     }
 
-    fn stage(&self, bench: &Bench, name: StageName, allocator: &str) -> Stage {
+    fn stage(&self, harness: &Harness, name: StageName, allocator: &str) -> Stage {
         let host = if self.interpreter.has_torch { Host::Torch } else { Host::Absent };
         let mut environment =
             Vec::from(["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"].map(|key| (key, allocator.into())));
-        if bench.settings.backend == Backend::Simulated {
+        if harness.settings.backend == Backend::Simulated {
             environment.push(("CUDA_VISIBLE_DEVICES", OsString::new()));
         }
         let python = Some(self.interpreter.executable.clone().into());
@@ -114,11 +115,11 @@ impl PythonPlanner {
             environment,
             sites,
             torch_maps,
-            ..Stage::new(name, host, bench.settings.library_path.clone())
+            ..Stage::new(name, host, harness.settings.library_path.clone())
         }
     }
 
-    pub fn plan(&self, bench: &Bench, target: &Target) -> Plan {
+    pub fn plan(&self, harness: &Harness, target: &Target) -> Plan {
         let mut not_checked = Vec::new();
         let modes = [
             (StageName::NativeAllocator, "backend:native", vec![Cached, Pluggable]),
@@ -127,7 +128,7 @@ impl PythonPlanner {
         ];
         let modes = modes.into_iter().take(if target.recipe.has_c_calls() { usize::MAX } else { 1 });
         let mut stages: Vec<_> = modes
-            .map(|(name, allocator, paths)| Stage { paths, ..self.stage(bench, name, allocator) })
+            .map(|(name, allocator, paths)| Stage { paths, ..self.stage(harness, name, allocator) })
             .collect();
         if self.devices == 0 {
             let lack =
@@ -136,10 +137,11 @@ impl PythonPlanner {
                 not_checked.push(format!("loading before and after PyTorch, since {lack}"));
             }
             not_checked.push(format!("allocations, launches and the recipe's calls, since {lack}"));
-            let mut stage = self.stage(bench, StageName::Load, "backend:native");
-            if !self.has_driver && target.subject.links.brings(target.id, Brought::Stem("libcuda".into())) {
+            let mut stage = self.stage(harness, StageName::Load, "backend:native");
+            if !self.has_driver && target.subject.graph.brings(target.id, Transitive::Stem("libcuda".into()))
+            {
                 not_checked.push(format!("binding to a real {DRIVER_NAME}; the simulated one stood in"));
-                stage.library_path.push(folder_of(&bench.workspace.simulated_driver()));
+                stage.library_path.push(folder_of(&harness.workspace.simulated_driver()));
                 stage.is_simulated = true;
             }
             stages = vec![stage];
@@ -151,7 +153,7 @@ impl PythonPlanner {
     }
 
     /// Why the wheel's tags do not allow this interpreter.
-    pub fn misfit(&self, wheel: &Wheel) -> Option<String> {
+    pub fn incompatibility(&self, wheel: &Wheel) -> Option<String> {
         let Interpreter { version: [_, minor, _], implementation, free_threaded, machine, .. } =
             &self.interpreter;
         let family = if implementation == "cpython" { "cp" } else { "pp" };
@@ -184,7 +186,7 @@ impl PythonPlanner {
     }
 
     /// Links in the folders of other installed packages that the wheel's search paths expect beside it.
-    pub fn link_neighbours(&self, bench: &Bench, subject: Subject) -> io::Result<()> {
+    pub fn link_neighbours(&self, harness: &Harness, subject: DistView) -> io::Result<()> {
         let own = subject
             .package()
             .wheel
@@ -193,12 +195,12 @@ impl PythonPlanner {
             .unwrap_or_default()
             .to_lowercase()
             .replace(['-', '.'], "_");
-        let site = bench.workspace.site_packages();
+        let site = harness.workspace.site_packages();
         let is_own = |top: &str| {
             top != "nvidia" && (site.join(top).exists() || top.to_lowercase().split('.').next() == Some(&own))
         };
         let mut folders: BTreeSet<_> =
-            subject.files().flat_map(|(id, _)| subject.links.loader.neighbour_folders(id)).collect();
+            subject.files().flat_map(|(id, _)| subject.graph.loader.neighbour_folders(id)).collect();
         folders.retain(|folder| !is_own(folder.split('/').next().unwrap_or_default()));
         for folder in folders {
             let (link, installed) = (

@@ -5,10 +5,10 @@ use walkdir::WalkDir;
 use crate::model::FileId;
 use crate::probe::plan::{Host, Stage, Target};
 use crate::scan::cuda::libraries::{self, Role};
-use crate::supply::Brought;
+use crate::supply::Transitive;
 use crate::supply::is_torch_symbol;
 use crate::supply::python::is_python_symbol;
-use crate::supply::{Links, Need, Reach};
+use crate::supply::{DependencyGraph, Need, Resolution};
 use crate::support::library_name::LibraryName;
 
 /// The library that the loader's words say it could not find.
@@ -26,10 +26,10 @@ pub fn undefined_symbol(words: &str) -> Option<&str> {
 /// first.
 pub fn installed_out_of_reach(words: &str, target: &Target, stage: &Stage) -> Option<String> {
     const DEEPEST: usize = 5;
-    let (name, links) = (missing_library(words)?, target.subject.links);
-    let is_declared = |need: &Need| need.name == name && matches!(need.reach, Reach::Dependency(_));
+    let (name, graph) = (missing_library(words)?, target.subject.graph);
+    let is_declared = |need: &Need| need.name == name && matches!(need.resolution, Resolution::Dependency(_));
     let is_preloaded = target.subject.distribution().may_preload(LibraryName::parse(name).stem);
-    if !links.needs.iter().flatten().any(is_declared)
+    if !graph.needs.iter().flatten().any(is_declared)
         || (is_preloaded && !target.file().elf.is_python_extension)
     {
         return None;
@@ -46,21 +46,23 @@ pub fn installed_out_of_reach(words: &str, target: &Target, stage: &Stage) -> Op
 pub fn lacks_only_torch(words: &str, target: &Target) -> bool {
     let owner = undefined_symbol(words).and_then(|symbol| libraries::owner_of_symbol(symbol.as_bytes()));
     owner.is_none_or(|library| {
-        !target.subject.links.brings(target.id, Brought::Stem(library.stem.as_str().into()))
+        !target.subject.graph.brings(target.id, Transitive::Stem(library.stem.as_str().into()))
     })
 }
 
 /// What this machine lacks, and the way out. `None` when the fault is the input's.
-pub fn excuse(words: &str, links: &Links, file: FileId, stage: &Stage) -> Option<String> {
+pub fn excuse(words: &str, graph: &DependencyGraph, file: FileId, stage: &Stage) -> Option<String> {
     if let Some(name) = missing_library(words) {
-        let mut needs = links.needs.iter().flatten().filter(|need| need.name == name);
-        return match needs.next().map(|need| &need.reach) {
-            Some(Reach::Dependency(package)) => Some(format!(
+        let mut needs = graph.needs.iter().flatten().filter(|need| need.name == name);
+        return match needs.next().map(|need| &need.resolution) {
+            Some(Resolution::Dependency(package)) => Some(format!(
                 "it needs {name}, from the dependency {package}; \
                  install that, or pass its folder to --library-path"
             )),
-            Some(Reach::Unreachable(_) | Reach::NotALibrary { .. } | Reach::Bundled(..)) => None,
-            Some(Reach::Unexplained) if name.contains('/') || LibraryName::parse(name).hashed => None,
+            Some(Resolution::Unreachable(_) | Resolution::NotALibrary { .. } | Resolution::Bundled(..)) => {
+                None
+            }
+            Some(Resolution::Unexplained) if name.contains('/') || LibraryName::parse(name).hashed => None,
             _ => Some(format!("it needs {name}, which was not supplied; pass its folder to --library-path")),
         };
     }
@@ -78,13 +80,13 @@ pub fn excuse(words: &str, links: &Links, file: FileId, stage: &Stage) -> Option
     }
     let library = libraries::owner_of_symbol(symbol.as_bytes());
     let is_linked =
-        library.is_some_and(|library| links.brings(file, Brought::Stem(library.stem.as_str().into())));
+        library.is_some_and(|library| graph.brings(file, Transitive::Stem(library.stem.as_str().into())));
     let comes_with_torch = match stage.host {
         Host::Torch => false,
         Host::Absent if library.is_some() => !is_linked,
         _ => is_torch_symbol(symbol.as_bytes()),
     };
-    if comes_with_torch && links.depends_on_torch(file) {
+    if comes_with_torch && graph.depends_on_torch(file) {
         return Some(format!(
             "it needs {symbol}, from the dependency torch; pass --python an interpreter that has it"
         ));
@@ -117,10 +119,13 @@ mod tests {
         distribution.files.push(File { elf, ..File::default() });
         set.add(distribution);
         let declared = set.distributions().map(|(_, each)| dependencies(&each.package.wheel)).collect();
-        let links =
-            Links::explain(Loader::load(set, Libc::Glibc, Default::default()), declared, &|_, _| false);
+        let graph = DependencyGraph::explain(
+            Loader::load(set, Libc::Glibc, Default::default()),
+            declared,
+            &|_, _| false,
+        );
         let stage = Stage { is_simulated: true, ..Stage::new(StageName::Load, host, Vec::new()) };
-        excuse(words, &links, FileId::new(0), &stage)
+        excuse(words, &graph, FileId::new(0), &stage)
     }
 
     #[test]

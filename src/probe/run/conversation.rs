@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::probe::bench::workspace::Workspace;
-use crate::probe::bench::{Death, Process};
+use crate::probe::harness::workspace::Workspace;
+use crate::probe::harness::{ChildExit, Process};
 use crate::probe::protocol::Request;
 use crate::probe::record::{Failure, FailureClass, FailureKind};
 use crate::support::text;
@@ -34,7 +34,7 @@ impl<'a> Conversation<'a> {
     }
 
     /// Records nothing, whatever comes of it.
-    pub fn attempt(&mut self, request: &Request) -> Result<Result<Value, String>, Death> {
+    pub fn attempt(&mut self, request: &Request) -> Result<Result<Value, String>, ChildExit> {
         self.process.ask(request)
     }
 
@@ -65,7 +65,7 @@ impl<'a> Conversation<'a> {
         self.process.finish().map_err(|death| self.died(death))
     }
 
-    pub fn died(&mut self, death: Death) -> Stop {
+    pub fn died(&mut self, death: ChildExit) -> Stop {
         if death.is_by_lost_channel() {
             return Stop::Blocked(format!("while {}, it {}", self.step, death.detail));
         }

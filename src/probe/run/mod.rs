@@ -6,7 +6,7 @@ mod round_trip;
 mod session;
 
 use crate::input::Kind;
-use crate::probe::bench::Bench;
+use crate::probe::harness::Harness;
 use crate::probe::plan::Target;
 use crate::probe::plan::{Host, Plan};
 use crate::probe::recipe::Order;
@@ -16,10 +16,10 @@ use crate::scan::cuda::Identity;
 /// Runs each stage in each order. Also gives the reason, if a run could say nothing about the library.
 pub fn follow(
     Plan { backend, host, stages, mut not_checked }: Plan,
-    bench: &Bench,
+    harness: &Harness,
     target: &Target,
 ) -> (Probed, Option<String>) {
-    let (recipe, links) = (target.recipe, target.subject.links);
+    let (recipe, graph) = (target.recipe, target.subject.graph);
     let (mut runs, mut blocked) = (Vec::<Run>::new(), None);
     let has_host = !matches!(stages[0].host, Host::Absent);
     let orders = if has_host { recipe.orders().collect() } else { vec![Order::LibraryFirst] };
@@ -30,7 +30,7 @@ pub fn follow(
             continue;
         }
         let follows_real_binding = earlier.is_some_and(|run| run.stage == StageName::RealBinding);
-        let (mut run, notes, mut reason) = session::run(bench, target, stage, order);
+        let (mut run, notes, mut reason) = session::run(harness, target, stage, order);
         if follows_real_binding {
             // The real files have spoken, and the simulated ones would only repeat them.
             run.bindings.clear();
@@ -44,7 +44,7 @@ pub fn follow(
         if let Some(refusal) = refusal.filter(|_| loads_after_torch) {
             // Loose files declare nothing, so they cannot have failed to.
             let is_wheel = target.subject.package().kind == Kind::Wheel;
-            if links.depends_on_torch(target.id)
+            if graph.depends_on_torch(target.id)
                 || (!is_wheel && blame::lacks_only_torch(&refusal.detail, target))
             {
                 let dependent = if is_wheel { "the wheel depends" } else { "it depends" };

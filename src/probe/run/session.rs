@@ -6,9 +6,9 @@ use super::conversation::{Conversation, Stop};
 use super::{blame, round_trip};
 use crate::input::wheel::SITE_PACKAGES;
 use crate::loader::search_path::{self, expand};
-use crate::probe::bench::MemoryMap;
-use crate::probe::bench::workspace::{DRIVER_NAME, is_archive};
-use crate::probe::bench::{Bench, Process};
+use crate::probe::harness::MemoryMap;
+use crate::probe::harness::workspace::{DRIVER_NAME, is_archive};
+use crate::probe::harness::{Harness, Process};
 use crate::probe::plan::Target;
 use crate::probe::plan::{Stage, folder_of};
 use crate::probe::protocol::Request;
@@ -17,7 +17,7 @@ use crate::probe::record::{Binding, FailureKind, Mapped, Run};
 use crate::scan::cuda::Identity;
 
 struct Session<'a> {
-    bench: &'a Bench<'a>,
+    harness: &'a Harness<'a>,
     target: &'a Target<'a>,
     stage: &'a Stage,
     child: Conversation<'a>,
@@ -27,30 +27,30 @@ struct Session<'a> {
 
 /// What was seen, and what could not be; then the reason if the run says nothing about the library.
 pub fn run(
-    bench: &Bench,
+    harness: &Harness,
     target: &Target,
     stage: &Stage,
     order: Order,
 ) -> (Run, Vec<String>, Option<String>) {
     let run = Run::new(order, stage.name);
-    let process = match launch(bench, target, stage, order) {
+    let process = match launch(harness, target, stage, order) {
         Ok(process) => process,
         Err(reason) => return (run, Vec::new(), Some(reason)),
     };
-    let child = Conversation::new(&bench.workspace, process, stage.is_simulated);
-    let mut session = Session { bench, target, stage, child, run, notes: Vec::new() };
+    let child = Conversation::new(&harness.workspace, process, stage.is_simulated);
+    let mut session = Session { harness, target, stage, child, run, notes: Vec::new() };
     let blocked = match session.perform() {
-        Err(Stop::Blocked(reason)) => Some(bench.workspace.tidy(&reason)),
+        Err(Stop::Blocked(reason)) => Some(harness.workspace.tidy(&reason)),
         _ => None,
     };
     (Run { failures: session.child.into_failures(), ..session.run }, session.notes, blocked)
 }
 
-fn launch(bench: &Bench, target: &Target, stage: &Stage, order: Order) -> Result<Process, String> {
+fn launch(harness: &Harness, target: &Target, stage: &Stage, order: Order) -> Result<Process, String> {
     let mut stage = stage.clone();
     if stage.is_simulated {
         // The simulated driver stands in for the system's, so a stub that would beat that must beat it too.
-        let (origin, libc) = (folder_of(&target.path), target.subject.links.loader.libc);
+        let (origin, libc) = (folder_of(&target.path), target.subject.graph.loader.libc);
         let entries = search_path::entries(&target.file().elf, libc)
             .filter(|entry| entry.searched && order == Order::LibraryFirst);
         let own = entries.map(|entry| {
@@ -58,16 +58,17 @@ fn launch(bench: &Bench, target: &Target, stage: &Stage, order: Order) -> Result
                 expand(entry.text(), &origin.to_string_lossy(), libc).unwrap_or(entry.text().into()),
             )
         });
-        let folders = bench.settings.library_path.iter().cloned().chain(own);
+        let folders = harness.settings.library_path.iter().cloned().chain(own);
         stage.library_path.splice(
             ..0,
-            folders
-                .filter(|folder| folder.is_absolute() && bench.recogniser.is_stub(&folder.join(DRIVER_NAME))),
+            folders.filter(|folder| {
+                folder.is_absolute() && harness.recogniser.is_stub(&folder.join(DRIVER_NAME))
+            }),
         );
     }
     if target.recipe.load == Load::Preload {
         // LD_PRELOAD splits at spaces, so the library's folder is reached by a short link.
-        let link = bench.workspace.scratch().join("preload");
+        let link = harness.workspace.scratch().join("preload");
         let _ = std::fs::remove_file(&link);
         std::os::unix::fs::symlink(folder_of(&target.path), link).map_err(|error| error.to_string())?;
         let name = target.path.file_name().unwrap_or_default();
@@ -76,7 +77,7 @@ fn launch(bench: &Bench, target: &Target, stage: &Stage, order: Order) -> Result
             stage.environment.push(("LD_BIND_NOW", "1".into()));
         }
     }
-    stage.launch(bench)
+    stage.launch(harness)
 }
 
 impl Session<'_> {
@@ -126,7 +127,7 @@ impl Session<'_> {
         }
         if self.stage.python.is_some() && is_archive(self.target.subject.package()) {
             self.child.expect(
-                &Request::Prefer { path: self.bench.workspace.site_packages().to_string_lossy().into() },
+                &Request::Prefer { path: self.harness.workspace.site_packages().to_string_lossy().into() },
                 FailureKind::Load,
             )?;
         }
@@ -169,7 +170,7 @@ impl Session<'_> {
         let request = if self.stage.python.is_some() && self.target.file().elf.is_python_extension {
             self.child.begin("importing the module");
             let root =
-                if is_archive(package) { self.bench.workspace.site_packages() } else { Default::default() };
+                if is_archive(package) { self.harness.workspace.site_packages() } else { Default::default() };
             Request::LoadModule { path: path.to_string_lossy().into(), root: root.to_string_lossy().into() }
         } else {
             self.child.begin("loading the library");
@@ -216,7 +217,7 @@ impl Session<'_> {
                 .explain_last_failure(&format!("it is installed as {path}, where no search path leads"));
             return stop;
         }
-        blame::excuse(words, self.target.subject.links, self.target.id, self.stage)
+        blame::excuse(words, self.target.subject.graph, self.target.id, self.stage)
             .map_or(stop, Stop::Blocked)
     }
 
@@ -247,7 +248,7 @@ impl Session<'_> {
     }
 
     fn observe(&mut self) -> Result<(), Stop> {
-        let Bench { workspace, recogniser, limits, .. } = self.bench;
+        let Harness { workspace, recogniser, limits, .. } = self.harness;
         let map = MemoryMap::parse(
             self.child.expect(&Request::Maps, FailureKind::Load)?.as_str().unwrap_or_default(),
         );

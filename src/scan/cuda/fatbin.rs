@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::target::{ImageKind, Scope, Target};
+use super::target::{ImageKind, Target, TargetScope};
 use crate::support::error::ReadResult;
 use crate::support::source::Window;
 
@@ -85,9 +85,9 @@ fn image(own: &[u8], outer: &[u8], payload: &Range<u64>, extent: u64) -> Option<
     };
     let flags = number(own, 40, 8)?;
     let scope = match flags {
-        _ if flags & 0x10_0000 != 0 => Scope::Exact,
-        _ if flags & 0x20_0000 != 0 => Scope::Family,
-        _ => Scope::Plain,
+        _ if flags & 0x10_0000 != 0 => TargetScope::Exact,
+        _ if flags & 0x20_0000 != 0 => TargetScope::Family,
+        _ => TargetScope::Plain,
     };
     let compression = match number(outer, 40, 8)? {
         flags if flags & 0x2000 != 0 => Compression::Lz4,

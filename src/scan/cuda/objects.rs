@@ -6,8 +6,8 @@ use memchr::memmem;
 
 use super::fatbin::{self, CONTAINER_START, Image};
 use super::sample::{Sample, Sampler};
-use super::target::{ImageKind, Scope};
-use crate::support::error::{Obstacle, ReadResult};
+use super::target::{ImageKind, TargetScope};
+use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::limits::{DEVICE_IMAGES, Limits};
 use crate::support::source::{Source, Window};
 
@@ -35,7 +35,7 @@ impl Object {
             && self
                 .images
                 .iter()
-                .all(|image| image.target.scope != Scope::Plain || image.target.kind == ImageKind::Lto)
+                .all(|image| image.target.scope != TargetScope::Plain || image.target.kind == ImageKind::Lto)
     }
 }
 
@@ -63,7 +63,7 @@ impl Collector {
             self.image_count += 1;
             if self.image_count > DEVICE_IMAGES {
                 let reason = format!("the device code is past the limit of {DEVICE_IMAGES} images");
-                return Err(Obstacle::PastLimit.because(reason));
+                return Err(ErrorKind::PastLimit.because(reason));
             }
             let Some(image) = image else {
                 has_unknown_entry = true;

@@ -7,7 +7,7 @@ use memchr::memmem;
 use super::fatbin::{Compression, Image, number};
 use super::target::ImageKind;
 use super::version::Version;
-use crate::support::error::{Obstacle, ReadResult};
+use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::limits::Limits;
 
 /// The ELF OS ABI of cubins that keep the toolkit version in `e_version`. Later ones keep it in a note.
@@ -62,10 +62,9 @@ impl Sampler {
         loop {
             let is_first = bytes.is_empty();
             bytes.drain(..bytes.len().saturating_sub(LONGEST_NAME + 64));
-            let length = (&mut content)
-                .take(PIECE)
-                .read_to_end(&mut bytes)
-                .map_err(|error| Obstacle::Corrupt.because(format!("the device code is corrupt: {error}")))?;
+            let length = (&mut content).take(PIECE).read_to_end(&mut bytes).map_err(|error| {
+                ErrorKind::Corrupt.because(format!("the device code is corrupt: {error}"))
+            })?;
             self.spend(length as u64)?;
             if sample.learn(image, &bytes, is_first) || length == 0 {
                 return Ok(sample);
@@ -93,7 +92,7 @@ impl Sampler {
     fn spend(&mut self, size: u64) -> ReadResult<()> {
         let cause = "decompressing the device code goes past its limit; --max-fatbin-size raises it";
         let left = self.left.checked_sub(size).zip(self.left_in_all.checked_sub(size));
-        (self.left, self.left_in_all) = left.ok_or_else(|| Obstacle::PastLimit.because(cause))?;
+        (self.left, self.left_in_all) = left.ok_or_else(|| ErrorKind::PastLimit.because(cause))?;
         Ok(())
     }
 }

@@ -17,7 +17,7 @@ pub enum ImageKind {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Scope {
+pub enum TargetScope {
     Plain,
     /// An `f` target.
     Family,
@@ -29,7 +29,7 @@ pub enum Scope {
 pub struct Target {
     pub kind: ImageKind,
     pub architecture: u32,
-    pub scope: Scope,
+    pub scope: TargetScope,
 }
 
 /// Worst first.
@@ -54,11 +54,11 @@ impl Target {
         let when = |holds: bool, fit| if holds { fit } else { Fit::Never };
         match (self.kind, self.scope) {
             (ImageKind::Lto, _) => Fit::Never,
-            (ImageKind::Ptx, Scope::Plain) => when(gpu >= own, Fit::Jit),
-            (ImageKind::Ptx, Scope::Family) => when(is_in_family, Fit::Jit),
-            (ImageKind::Ptx, Scope::Exact) => when(gpu == own, Fit::Jit),
+            (ImageKind::Ptx, TargetScope::Plain) => when(gpu >= own, Fit::Jit),
+            (ImageKind::Ptx, TargetScope::Family) => when(is_in_family, Fit::Jit),
+            (ImageKind::Ptx, TargetScope::Exact) => when(gpu == own, Fit::Jit),
             _ if gpu == own => Fit::Native,
-            (_, Scope::Exact) => Fit::Never,
+            (_, TargetScope::Exact) => Fit::Never,
             _ if TABLE.tegra.contains(&own) => Fit::Never,
             _ if TABLE.tegra.contains(&gpu) => when(is_in_family, Fit::Disputed),
             _ => when(is_in_family, Fit::Native),
@@ -74,9 +74,9 @@ impl fmt::Display for Target {
             ImageKind::Lto => "lto",
         };
         let suffix = match self.scope {
-            Scope::Plain => "",
-            Scope::Family => "f",
-            Scope::Exact => "a",
+            TargetScope::Plain => "",
+            TargetScope::Family => "f",
+            TargetScope::Exact => "a",
         };
         write!(formatter, "{kind}_{}{suffix}", self.architecture)
     }
@@ -105,7 +105,7 @@ mod tests {
 
     #[test]
     fn an_image_runs_where_nvidia_says() {
-        use {ImageKind::*, Scope::*};
+        use {ImageKind::*, TargetScope::*};
         for (kind, architecture, scope, runs, fails) in [
             (Cubin, 80, Plain, 89, 90),
             (Cubin, 87, Plain, 87, 89),

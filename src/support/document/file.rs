@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::mistake::{Mistake, Place};
+use super::usage_error::{Place, UsageError};
 use crate::support::limits;
 
 pub struct Document {
@@ -21,7 +21,7 @@ impl Document {
         Self { name: name.into(), text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n") }
     }
 
-    pub fn read(path: &Path) -> Result<Self, Mistake> {
+    pub fn read(path: &Path) -> Result<Self, UsageError> {
         use std::io::Read;
         let name = path.to_string_lossy();
         let mut bytes = Vec::new();
@@ -39,19 +39,19 @@ impl Document {
         &self.text
     }
 
-    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Mistake> {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, UsageError> {
         let mut root = self.root()?;
         self.hyphenate_keys(root.get_mut())?;
         self.deserialize(root)
     }
 
-    pub fn mistake(&self, span: Range<usize>, message: impl Into<String>) -> Mistake {
+    pub fn usage_error(&self, span: Range<usize>, message: impl Into<String>) -> UsageError {
         let place = Place { file: self.name.clone(), text: self.text.clone(), span };
-        Mistake { message: message.into(), help: None, place: Some(Box::new(place)) }
+        UsageError { message: message.into(), help: None, place: Some(Box::new(place)) }
     }
 
     /// A mistake at the first use of `word` from `start` on, for values that keep no span of their own.
-    pub fn mistake_at_word(&self, start: usize, word: &str, message: String) -> Mistake {
+    pub fn error_at_word(&self, start: usize, word: &str, message: String) -> UsageError {
         let text = &self.text;
         let is_word_part = |c: char| c.is_alphanumeric() || c == '-';
         let stands_alone = |&at: &usize| {
@@ -60,29 +60,32 @@ impl Document {
             at >= start && !joined && !line.trim_start().starts_with('#')
         };
         let found = text.match_indices(word).map(|(at, _)| at).find(stands_alone);
-        self.mistake(found.map_or(start..start, |at| at..at + word.len()), message)
+        self.usage_error(found.map_or(start..start, |at| at..at + word.len()), message)
     }
 
-    pub(super) fn root(&self) -> Result<Spanned<DeTable<'_>>, Mistake> {
+    pub(super) fn root(&self) -> Result<Spanned<DeTable<'_>>, UsageError> {
         DeTable::parse(&self.text).map_err(|error| self.explain(&error))
     }
 
-    pub(super) fn deserialize<T: DeserializeOwned>(&self, table: Spanned<DeTable<'_>>) -> Result<T, Mistake> {
+    pub(super) fn deserialize<T: DeserializeOwned>(
+        &self,
+        table: Spanned<DeTable<'_>>,
+    ) -> Result<T, UsageError> {
         T::deserialize(toml::de::Deserializer::from(table)).map_err(|error| self.explain(&error))
     }
 
-    pub(super) fn hyphenate_keys(&self, table: &mut DeTable<'_>) -> Result<(), Mistake> {
+    pub(super) fn hyphenate_keys(&self, table: &mut DeTable<'_>) -> Result<(), UsageError> {
         for (key, mut value) in std::mem::take(table) {
             self.hyphenate_value(value.get_mut())?;
             let name = key.get_ref().replace('_', "-");
             if table.insert(Spanned::new(key.span(), Cow::Owned(name.clone())), value).is_some() {
-                return Err(self.mistake(key.span(), format!("`{name}` is set twice")));
+                return Err(self.usage_error(key.span(), format!("`{name}` is set twice")));
             }
         }
         Ok(())
     }
 
-    fn hyphenate_value(&self, value: &mut DeValue<'_>) -> Result<(), Mistake> {
+    fn hyphenate_value(&self, value: &mut DeValue<'_>) -> Result<(), UsageError> {
         match value {
             DeValue::Table(table) => self.hyphenate_keys(table),
             DeValue::Array(items) => {
@@ -93,7 +96,7 @@ impl Document {
     }
 
     /// serde words an unknown key as "unknown field `a`, expected one of `b`, `c`".
-    fn explain(&self, error: &toml::de::Error) -> Mistake {
+    fn explain(&self, error: &toml::de::Error) -> UsageError {
         let span = error.span().unwrap_or(0..0);
         let message = error.message().trim();
         let kind = [("unknown field", "key"), ("unknown variant", "value")]
@@ -102,9 +105,9 @@ impl Document {
         let mut quoted = message.split('`').skip(1).step_by(2);
         match (kind, quoted.next()) {
             (Some(kind), Some(wrong)) => {
-                self.mistake(span, format!("unknown {kind} `{wrong}`")).suggest(wrong, quoted)
+                self.usage_error(span, format!("unknown {kind} `{wrong}`")).suggest(wrong, quoted)
             }
-            _ => self.mistake(span, message),
+            _ => self.usage_error(span, message),
         }
     }
 }

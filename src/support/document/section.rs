@@ -6,7 +6,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::file::Document;
-use super::mistake::Mistake;
+use super::usage_error::UsageError;
 
 pub struct Section<'a> {
     document: &'a Document,
@@ -16,24 +16,26 @@ pub struct Section<'a> {
 }
 
 impl<'a> Section<'a> {
-    pub fn root(document: &'a Document) -> Result<Self, Mistake> {
+    pub fn root(document: &'a Document) -> Result<Self, UsageError> {
         Self::new(document, document.root()?)
     }
 
     /// The table `[tool.NAME]` of a `pyproject.toml`, if it is there.
-    pub fn of_tool(document: &'a Document, name: &str) -> Result<Option<Self>, Mistake> {
+    pub fn of_tool(document: &'a Document, name: &str) -> Result<Option<Self>, UsageError> {
         let root = document.root()?;
         let tools = root.get_ref().get("tool").and_then(|tools| tools.get_ref().as_table());
         tools.and_then(|tools| tools.get(name)).map(|tool| Self::of_value(document, tool)).transpose()
     }
 
-    fn of_value(document: &'a Document, value: &Spanned<DeValue<'a>>) -> Result<Self, Mistake> {
-        let table =
-            value.get_ref().as_table().ok_or_else(|| document.mistake(value.span(), "expected a table"))?;
+    fn of_value(document: &'a Document, value: &Spanned<DeValue<'a>>) -> Result<Self, UsageError> {
+        let table = value
+            .get_ref()
+            .as_table()
+            .ok_or_else(|| document.usage_error(value.span(), "expected a table"))?;
         Self::new(document, Spanned::new(value.span(), table.clone()))
     }
 
-    fn new(document: &'a Document, mut table: Spanned<DeTable<'a>>) -> Result<Self, Mistake> {
+    fn new(document: &'a Document, mut table: Spanned<DeTable<'a>>) -> Result<Self, UsageError> {
         document.hyphenate_keys(table.get_mut())?;
         Ok(Self { document, table, known_keys: Vec::new() })
     }
@@ -52,7 +54,7 @@ impl<'a> Section<'a> {
     }
 
     /// Parses the keys that are fields of `T`, and leaves the rest.
-    pub fn take<T: DeserializeOwned + JsonSchema>(&mut self) -> Result<T, Mistake> {
+    pub fn take<T: DeserializeOwned + JsonSchema>(&mut self) -> Result<T, UsageError> {
         let schema = schema_for!(T);
         let fields = schema.get("properties").and_then(|fields| fields.as_object());
         let mut own = DeTable::new();
@@ -66,7 +68,7 @@ impl<'a> Section<'a> {
     }
 
     /// A list of tables, for which one alone will do.
-    pub fn take_sections(&mut self, key: &str) -> Result<Vec<Self>, Mistake> {
+    pub fn take_sections(&mut self, key: &str) -> Result<Vec<Self>, UsageError> {
         self.known_keys.push(key.into());
         let Some(value) = self.table.get_mut().remove(key) else { return Ok(Vec::new()) };
         match value.get_ref() {
@@ -76,9 +78,9 @@ impl<'a> Section<'a> {
     }
 
     /// Refuses a key that nothing took.
-    pub fn finish(self) -> Result<(), Mistake> {
+    pub fn finish(self) -> Result<(), UsageError> {
         let Some(key) = self.table.get_ref().keys().next() else { return Ok(()) };
-        let mistake = self.document.mistake(key.span(), format!("unknown key `{}`", key.get_ref()));
-        Err(mistake.suggest(key.get_ref(), self.known_keys.iter().map(String::as_str)))
+        let usage_error = self.document.usage_error(key.span(), format!("unknown key `{}`", key.get_ref()));
+        Err(usage_error.suggest(key.get_ref(), self.known_keys.iter().map(String::as_str)))
     }
 }

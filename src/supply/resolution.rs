@@ -9,13 +9,13 @@ use crate::support::choice::Choice;
 pub struct Need {
     pub tag: NeedTag,
     pub name: String,
-    pub reach: Reach,
+    pub resolution: Resolution,
 }
 
 #[derive(EnumDiscriminants)]
-#[strum_discriminants(name(ReachKind), derive(IntoStaticStr, VariantNames))]
+#[strum_discriminants(name(ResolutionKind), derive(IntoStaticStr, VariantNames))]
 #[strum_discriminants(strum(serialize_all = "kebab-case"))]
-pub enum Reach {
+pub enum Resolution {
     Bundled(FileId, Via),
     System,
     Driver,
@@ -32,10 +32,10 @@ pub enum Reach {
     Unexplained,
 }
 
-impl Choice for ReachKind {}
+impl Choice for ResolutionKind {}
 
-impl Reach {
-    pub fn kind(&self) -> ReachKind {
+impl Resolution {
+    pub fn kind(&self) -> ResolutionKind {
         self.into()
     }
 
@@ -63,7 +63,7 @@ impl Reach {
             Self::Bundled(_, Via::LibraryPath) => Some("LD_LIBRARY_PATH"),
             Self::Bundled(_, Via::ProgramPath) => Some("the interpreter's search path"),
             Self::Bundled(_, Via::System) => Some("the system's folders"),
-            Self::Bundled(_, Via::Loan) => Some("an earlier import"),
+            Self::Bundled(_, Via::Preload) => Some("an earlier import"),
             Self::Dependency(text) | Self::NotALibrary { what: text, .. } => Some(text),
             _ => None,
         }
@@ -74,7 +74,7 @@ impl Reach {
 pub(super) fn loaders(needs: &PerFile<Vec<Need>>) -> PerFile<Vec<FileId>> {
     let mut loaders: PerFile<_> = needs.iter().map(|_| Vec::new()).collect();
     for (file, needs) in needs.iter_enumerated() {
-        for library in needs.iter().filter_map(|need| need.reach.bundled()) {
+        for library in needs.iter().filter_map(|need| need.resolution.bundled()) {
             loaders[library].push(file);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::ledger::Ledger;
+use super::findings::Findings;
 use super::result::{Checked, Report};
 use crate::config::{Config, Layer, Settings};
 use crate::input::{Kind, Package};
@@ -10,27 +10,27 @@ use crate::model::FileId;
 use crate::model::expect::Expectations;
 use crate::model::finding::{Finding, Level};
 use crate::model::fix::Offer;
-use crate::neighbours::Resident;
+use crate::neighbours::InstalledDist;
 use crate::probe::Probed;
 use crate::release::Difference;
 use crate::rule::{Hit, Rule};
-use crate::supply::{Subject, requirement};
-use crate::support::gaps::{Gaps, Skip};
-use crate::table::{Knowledge, Listing, Scope, View};
+use crate::supply::{DistView, requirement};
+use crate::support::unchecked::{Skip, Unchecked};
+use crate::table::{FactContext, FactTables, Listing, TableScope};
 
-pub struct Judge<'a> {
+pub struct Checker<'a> {
     config: &'a Config,
     /// For `doctor`, which reports only what breaks. These stand in for the config's, which are for a
     /// release.
     machine: Option<&'a Expectations>,
     wants_only_fixes: bool,
-    ledger: Ledger<'a>,
+    findings: Findings<'a>,
 }
 
 /// What is known of an input beyond its own files.
 #[derive(Default)]
 pub struct Context<'a> {
-    pub resident: Option<Resident<'a>>,
+    pub installed: Option<InstalledDist<'a>>,
     pub probes: &'a [Probed],
     pub differences: &'a [Difference],
 }
@@ -41,28 +41,29 @@ pub type ErrorCounts = BTreeMap<(Option<FileId>, String), usize>;
 /// A hit, with the rule that made it.
 type RuleHit<'a> = (&'a Rule, Hit);
 
-impl<'a> Judge<'a> {
+impl<'a> Checker<'a> {
     pub fn new(config: &'a Config) -> Self {
-        Self { config, machine: None, wants_only_fixes: false, ledger: Ledger::new(config, false) }
+        Self { config, machine: None, wants_only_fixes: false, findings: Findings::new(config, false) }
     }
 
     pub fn for_doctor(config: &'a Config, machine: &'a Expectations) -> Self {
-        Self { machine: Some(machine), ledger: Ledger::new(config, true), ..Self::new(config) }
+        Self { machine: Some(machine), findings: Findings::new(config, true), ..Self::new(config) }
     }
 
     /// The fixes of the findings that an input has on its own.
-    pub fn offers(subject: Subject, config: &'a Config) -> Vec<Offer> {
-        let mut judge = Self { wants_only_fixes: true, ..Self::new(config) };
-        judge.judge(subject, Context::default(), &mut Gaps::default());
-        judge.ledger.report.findings.into_iter().filter_map(|finding| finding.fix).collect()
+    pub fn offers(subject: DistView, config: &'a Config) -> Vec<Offer> {
+        let mut checker = Self { wants_only_fixes: true, ..Self::new(config) };
+        checker.check(subject, Context::default(), &mut Unchecked::default());
+        checker.findings.report.findings.into_iter().filter_map(|finding| finding.fix).collect()
     }
 
     /// The errors that an input has on its own.
-    pub fn errors(subject: Subject, config: &'a Config) -> ErrorCounts {
-        let (mut judge, mut counts) = (Self::new(config), ErrorCounts::new());
-        judge.judge(subject, Context::default(), &mut Gaps::default());
+    pub fn errors(subject: DistView, config: &'a Config) -> ErrorCounts {
+        let (mut checker, mut counts) = (Self::new(config), ErrorCounts::new());
+        checker.check(subject, Context::default(), &mut Unchecked::default());
         let ids: HashMap<_, _> = subject.files().map(|(id, file)| (&file.path, id)).collect();
-        for finding in judge.ledger.report.findings.into_iter().filter(|each| each.level == Level::Error) {
+        for finding in checker.findings.report.findings.into_iter().filter(|each| each.level == Level::Error)
+        {
             let file = finding.file.and_then(|path| ids.get(&path).copied());
             *counts.entry((file, finding.rule)).or_default() += 1;
         }
@@ -70,35 +71,35 @@ impl<'a> Judge<'a> {
     }
 
     pub fn findings(&mut self) -> &mut [Finding] {
-        &mut self.ledger.report.findings
+        &mut self.findings.report.findings
     }
 
     fn is_doctor(&self) -> bool {
         self.machine.is_some()
     }
 
-    fn applies(&self, rule: &Rule, subject: Subject) -> bool {
+    fn applies(&self, rule: &Rule, subject: DistView) -> bool {
         let is_wheel = matches!(subject.package().kind, Kind::Wheel | Kind::Installed);
         (!rule.wheels_only || is_wheel)
             && (!self.is_doctor() || rule.doctor.is_some())
             && (!self.wants_only_fixes || rule.has_fix())
     }
 
-    pub fn judge(
+    pub fn check(
         &mut self,
-        subject: Subject,
-        Context { resident, probes, differences }: Context,
-        gaps: &mut Gaps,
+        subject: DistView,
+        Context { installed, probes, differences }: Context,
+        unchecked: &mut Unchecked,
     ) {
         let (config, package) = (self.config, subject.package());
-        let files: Vec<_> = match resident.filter(|_| self.is_doctor()) {
-            Some(resident) => resident.files().filter_map(|file| resident.alone(file)).collect(),
+        let files: Vec<_> = match installed.filter(|_| self.is_doctor()) {
+            Some(installed) => installed.files().filter_map(|file| installed.alone(file)).collect(),
             None => subject.ids(),
         };
         let input = &package.name;
-        let everything = Knowledge {
+        let everything = FactContext {
             subject,
-            resident,
+            installed,
             files: &files,
             probes,
             differences,
@@ -107,12 +108,14 @@ impl<'a> Judge<'a> {
         let mut hits = Vec::new();
         let mut rows_seen = vec![None; config.rules.rules.len()];
         let (mut expectations, mut described) = (Vec::new(), HashSet::new());
-        let whole = (config.settings(input, None), Scope::Input, files.clone());
-        let groups =
-            self.alike(subject, &files).into_iter().map(|(settings, group)| (settings, Scope::File, group));
+        let whole = (config.settings(input, None), TableScope::Input, files.clone());
+        let groups = self
+            .alike(subject, &files)
+            .into_iter()
+            .map(|(settings, group)| (settings, TableScope::File, group));
         for (settings, scope, group) in [whole].into_iter().chain(groups) {
-            let known = Knowledge { expect: self.machine.unwrap_or(&settings.expect), ..everything };
-            let view = View::new(&known);
+            let known = FactContext { expect: self.machine.unwrap_or(&settings.expect), ..everything };
+            let view = FactTables::new(&known);
             let rules = config.rules.rules.iter().zip(&mut rows_seen);
             for (rule, seen) in rules.filter(|(rule, _)| rule.scope() == scope && self.applies(rule, subject))
             {
@@ -130,9 +133,9 @@ impl<'a> Judge<'a> {
             }
         }
         for (number, files) in matched {
-            self.ledger.used_layers.insert(number);
+            self.findings.used_layers.insert(number);
             hits.extend(
-                self.hold_to_override(Knowledge { files: &files, ..everything }, &config.layers[number]),
+                self.hold_to_override(FactContext { files: &files, ..everything }, &config.layers[number]),
             );
         }
         let idle = config
@@ -142,10 +145,10 @@ impl<'a> Judge<'a> {
             .zip(rows_seen)
             .filter(|(_, rows)| *rows == Some(0) && !self.is_doctor());
         for note in idle.filter_map(|(rule, _)| rule.when_empty.as_ref()) {
-            gaps.skip(input, None, Skip::IdleRule, note);
+            unchecked.skip(input, None, Skip::IdleRule, note);
         }
         if !self.is_doctor() {
-            self.note_missing_metadata(package, gaps);
+            self.note_missing_metadata(package, unchecked);
         }
 
         hits.sort_by_key(|(_, hit)| hit.file);
@@ -157,14 +160,14 @@ impl<'a> Judge<'a> {
                 let excerpt = marked.map(|(file, mark)| {
                     listings
                         .entry(file)
-                        .or_insert_with(|| Listing::of(&subject.links.set()[file].elf))
+                        .or_insert_with(|| Listing::of(&subject.graph.set()[file].elf))
                         .excerpt(mark)
                 });
-                self.ledger.record(subject, (rule, hit), excerpt, gaps);
+                self.findings.record(subject, (rule, hit), excerpt, unchecked);
             }
         }
-        let files = files.iter().map(|&id| subject.links.set()[id].path.clone()).collect();
-        self.ledger.report.checked.push(Checked {
+        let files = files.iter().map(|&id| subject.graph.set()[id].path.clone()).collect();
+        self.findings.report.checked.push(Checked {
             input: input.clone(),
             kind: package.kind,
             files,
@@ -172,31 +175,31 @@ impl<'a> Judge<'a> {
         });
     }
 
-    fn note_missing_metadata(&self, package: &Package, gaps: &mut Gaps) {
+    fn note_missing_metadata(&self, package: &Package, unchecked: &mut Unchecked) {
         if package.kind == Kind::Folder {
             let off =
                 self.config.rules.rules.iter().filter(|rule| rule.wheels_only).map(|rule| rule.id.as_str());
             let reason =
                 format!("a folder has no wheel metadata, which turns off {}", Vec::from_iter(off).join(", "));
-            gaps.skip(&package.name, None, Skip::NoMetadata, reason);
+            unchecked.skip(&package.name, None, Skip::NoMetadata, reason);
         }
         for (line, reason) in requirement::unparsable(&package.wheel) {
             let reason =
                 format!("the requirement `{line}` explains no library, since it is not valid: {reason}");
-            gaps.skip(&package.name, None, Skip::BadRequirement, reason);
+            unchecked.skip(&package.name, None, Skip::BadRequirement, reason);
         }
         for line in requirement::undecided(&package.wheel) {
             let reason =
                 format!("the requirement `{line}` is taken to apply, since no tag decides its marker");
-            gaps.skip(&package.name, None, Skip::UndecidedMarker, reason);
+            unchecked.skip(&package.name, None, Skip::UndecidedMarker, reason);
         }
     }
 
     /// The files in groups to which the same layers apply, so that each group shares its tables and joins.
-    fn alike(&self, subject: Subject, files: &[FileId]) -> Vec<(Settings<'a>, Vec<FileId>)> {
+    fn alike(&self, subject: DistView, files: &[FileId]) -> Vec<(Settings<'a>, Vec<FileId>)> {
         let input = &subject.package().name;
         let (mut groups, mut places) = (Vec::new(), HashMap::new());
-        for (id, file) in files.iter().map(|&id| (id, &subject.links.set()[id])) {
+        for (id, file) in files.iter().map(|&id| (id, &subject.graph.set()[id])) {
             let layers = self.config.layers_for(input, Some(&file.path));
             let applying = layers.into_iter().filter(|(_, layer)| layer.shapes_tables);
             let numbers: Vec<_> = applying.map(|(number, _)| number).collect();
@@ -211,16 +214,18 @@ impl<'a> Judge<'a> {
 
     /// Holds the files of an override to its expectations as if they were a whole input, so that those
     /// cannot pass for lack of anything to check.
-    fn hold_to_override(&self, matched: Knowledge, layer: &Layer) -> Vec<RuleHit<'a>> {
-        let Knowledge { subject, files, .. } = matched;
+    fn hold_to_override(&self, matched: FactContext, layer: &Layer) -> Vec<RuleHit<'a>> {
+        let FactContext { subject, files, .. } = matched;
         let Some(glob) = layer.file.as_ref().filter(|_| layer.shapes_tables) else { return Vec::new() };
         let settings =
-            self.config.settings(&subject.package().name, Some(&subject.links.set()[files[0]].path));
+            self.config.settings(&subject.package().name, Some(&subject.graph.set()[files[0]].path));
         let expect = layer.expect.narrowed(&settings.expect);
-        let known = Knowledge { expect: &expect, ..matched };
-        let (view, mut hits) = (View::new(&known), Vec::new());
+        let known = FactContext { expect: &expect, ..matched };
+        let (view, mut hits) = (FactTables::new(&known), Vec::new());
         let rules = self.config.rules.rules.iter().filter(|rule| self.applies(rule, subject));
-        for rule in rules.filter(|rule| rule.scope() == Scope::Input && rule.enforces_an_expectation(&view)) {
+        for rule in
+            rules.filter(|rule| rule.scope() == TableScope::Input && rule.enforces_an_expectation(&view))
+        {
             for mut hit in rule.run(&view, &settings.params(rule), files).hits {
                 if hit.file.is_none() {
                     hit.message += &format!(" (among the files that match {})", glob.as_str());
@@ -231,7 +236,7 @@ impl<'a> Judge<'a> {
         hits
     }
 
-    pub fn into_report(self, gaps: Gaps) -> Report {
-        self.ledger.into_report(gaps)
+    pub fn into_report(self, unchecked: Unchecked) -> Report {
+        self.findings.into_report(unchecked)
     }
 }

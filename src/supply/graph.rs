@@ -9,16 +9,16 @@ use index_vec::IndexVec;
 use super::brought::Closures;
 use super::declared::Dependencies;
 use super::dependency::Dependency;
-use super::explain::Explainer;
+use super::explain::Classifier;
 use super::packages::{is_torch_symbol, may_be_torch_symbol};
-use super::reach::Need;
+use super::resolution::Need;
 use super::runtime::{self, RuntimeUse};
 use super::unresolved::{self, Unresolved};
 use crate::loader::Loader;
 use crate::model::{DistributionId, FileId, PerFile, Set};
 use crate::support::library_name::LibraryName;
 
-pub struct Links {
+pub struct DependencyGraph {
     pub loader: Loader,
     pub dependencies: IndexVec<DistributionId, Dependencies>,
     pub needs: PerFile<Vec<Need>>,
@@ -34,7 +34,7 @@ pub struct Links {
     unaccounted: OnceCell<PerFile<Vec<Unresolved>>>,
 }
 
-impl Links {
+impl DependencyGraph {
     /// `is_external` says whether the user vouches for a library that a file needs.
     /// `dependencies` are those of each distribution that the set does not hold.
     pub fn explain(
@@ -46,7 +46,7 @@ impl Links {
         let wheels = || set.distributions().map(|(_, distribution)| &distribution.package.wheel);
         let glibcs: IndexVec<DistributionId, _> = wheels().map(|wheel| wheel.glibc()).collect();
         let needs = set.per_file(|file, _| {
-            let explainer = Explainer {
+            let classifier = Classifier {
                 loader: &loader,
                 file,
                 dependencies: &dependencies[set.owner(file)],
@@ -54,8 +54,11 @@ impl Links {
                 is_external: &|name| is_external(file, name),
                 searched: OnceCell::new(),
             };
-            let need =
-                |(tag, name, found)| Need { tag, reach: explainer.explain(name, found), name: name.into() };
+            let need = |(tag, name, found)| Need {
+                tag,
+                resolution: classifier.explain(name, found),
+                name: name.into(),
+            };
             loader.needs(file).map(need).collect()
         });
         let loaded_runtime_majors = runtime::loaded_majors(set, &needs);

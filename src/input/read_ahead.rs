@@ -20,7 +20,7 @@ const PIECE_SIZE: u64 = 4 * STEP;
 /// Enough to ride out a stretch that is slow to search.
 const PIECES_AHEAD: usize = 3;
 
-pub struct Frontier {
+pub struct ReadAhead {
     /// How many bytes the reader has been given.
     pub position: u64,
     /// In order.
@@ -55,7 +55,7 @@ struct Ahead {
     taken: usize,
 }
 
-impl Frontier {
+impl ReadAhead {
     pub fn new(archive: Arc<dyn Source>, decoder: Decoder, size: u64, first_checkpoint: u64) -> Self {
         let stream = Stream { archive, decoder, size, next_checkpoint: first_checkpoint };
         Self { position: 0, checkpoints: Vec::new(), driver: Driver::Reader(stream), failure: None }

@@ -8,11 +8,11 @@ use crate::model::finding::{Excerpt, Finding, Level};
 use crate::model::fix::Offer;
 use crate::rule::syntax::Doctor;
 use crate::rule::{Hit, Rule};
-use crate::supply::Subject;
-use crate::support::error::Obstacle;
-use crate::support::gaps::Gaps;
+use crate::supply::DistView;
+use crate::support::error::ErrorKind;
+use crate::support::unchecked::Unchecked;
 
-pub(super) struct Ledger<'a> {
+pub(super) struct Findings<'a> {
     config: &'a Config,
     is_doctor: bool,
     pub report: Report,
@@ -21,7 +21,7 @@ pub(super) struct Ledger<'a> {
     used_ignores: HashSet<(usize, usize)>,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> Findings<'a> {
     pub fn new(config: &'a Config, is_doctor: bool) -> Self {
         let report = Report { notices: config.notices.clone(), ..Report::default() };
         Self { config, is_doctor, report, used_layers: HashSet::new(), used_ignores: HashSet::new() }
@@ -29,16 +29,16 @@ impl<'a> Ledger<'a> {
 
     pub fn record(
         &mut self,
-        subject: Subject,
+        subject: DistView,
         (rule, hit): (&Rule, Hit),
         excerpt: Option<Excerpt>,
-        gaps: &mut Gaps,
+        unchecked: &mut Unchecked,
     ) {
         if self.is_doctor && rule.doctor == Some(Doctor::Errors) && hit.level == Some(Level::Warning) {
             return;
         }
         let input = &subject.package().name;
-        let file = hit.file.map(|id| &subject.links.set()[id]);
+        let file = hit.file.map(|id| &subject.graph.set()[id]);
         let path = file.map(|file| file.path.as_str()).or(hit.member.as_deref());
         let layers = self.config.layers_for(input, path);
         let chosen = layers.iter().rev().find_map(|(_, layer)| layer.level(rule));
@@ -75,11 +75,11 @@ impl<'a> Ledger<'a> {
             self.report.findings.push(finding);
         } else {
             let reason = format!("{} ({}). {}", finding.message, rule.id, finding.help);
-            gaps.refuse(input, path, Obstacle::Undecided.because(reason));
+            unchecked.refuse(input, path, ErrorKind::Undecided.because(reason));
         }
     }
 
-    pub fn into_report(self, gaps: Gaps) -> Report {
+    pub fn into_report(self, unchecked: Unchecked) -> Report {
         let Self { config, is_doctor, mut report, used_layers, used_ignores } = self;
         // Such an ignore serves one release, and would be idle in every plain check.
         let is_for_diff =
@@ -111,7 +111,7 @@ impl<'a> Ledger<'a> {
             docs: rule.docs.clone(),
         };
         Report {
-            gaps,
+            unchecked,
             rules: config.rules.rules.iter().map(text).collect(),
             config: config.path.clone(),
             ..report

@@ -1,35 +1,35 @@
 //! The distribution that is being judged, within its set.
 
 use super::declared::Dependencies;
-use super::links::Links;
+use super::graph::DependencyGraph;
 use crate::input::Package;
 use crate::model::{Distribution, DistributionId, File, FileId};
 
 #[derive(Clone, Copy)]
-pub struct Subject<'a> {
-    pub links: &'a Links,
+pub struct DistView<'a> {
+    pub graph: &'a DependencyGraph,
     pub id: DistributionId,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> DistView<'a> {
     pub fn package(self) -> &'a Package {
-        &self.links.set()[self.id].package
+        &self.graph.set()[self.id].package
     }
 
     pub fn distribution(self) -> &'a Distribution {
-        &self.links.set()[self.id]
+        &self.graph.set()[self.id]
     }
 
     pub fn dependencies(self) -> &'a Dependencies {
-        &self.links.dependencies[self.id]
+        &self.graph.dependencies[self.id]
     }
 
     pub fn ids(self) -> Vec<FileId> {
-        self.links.set().files_of(self.id).collect()
+        self.graph.set().files_of(self.id).collect()
     }
 
     pub fn files(self) -> impl Iterator<Item = (FileId, &'a File)> {
-        let set = self.links.set();
+        let set = self.graph.set();
         set.files_of(self.id).map(move |id| (id, &set[id]))
     }
 }

@@ -1,18 +1,18 @@
 //! Needed libraries to which no way is known, so that a path of the build machine may be the only one.
 
-use super::brought::Brought;
+use super::brought::Transitive;
 use super::dependency::Dependency;
-use super::reach::{Need, Reach};
-use super::subject::Subject;
+use super::resolution::{Need, Resolution};
+use super::view::DistView;
 use crate::model::FileId;
 use crate::support::library_name::LibraryName;
 
-impl Subject<'_> {
+impl DistView<'_> {
     /// Whether a dependency such as PyTorch loads a library on import, or a Python member seems to.
     pub fn is_loaded_first(self, file: FileId, library: &LibraryName) -> bool {
         self.dependencies().suppliers(library).iter().any(|each| each.loads_first())
             || self.distribution().may_preload(library.stem)
-            || self.links.brings(file, Brought::Torch)
+            || self.graph.brings(file, Transitive::Torch)
     }
 
     /// The same without the guess from Python's text, which may name a library in code that never runs.
@@ -20,15 +20,15 @@ impl Subject<'_> {
         let is_imported = |each: &&Dependency| {
             each.loads_first() && each.modules().any(|module| self.distribution().imports(module))
         };
-        self.links.brings(file, Brought::Torch)
+        self.graph.brings(file, Transitive::Torch)
             || self.dependencies().suppliers(library).iter().any(is_imported)
     }
 
-    pub fn is_stranded(self, file: FileId, need: &Need) -> bool {
-        let (loader, library) = (&self.links.loader, LibraryName::parse(&need.name));
-        match need.reach {
-            Reach::Bundled(..) | Reach::System | Reach::Driver => false,
-            Reach::Dependency(_) => {
+    pub fn is_unresolvable(self, file: FileId, need: &Need) -> bool {
+        let (loader, library) = (&self.graph.loader, LibraryName::parse(&need.name));
+        match need.resolution {
+            Resolution::Bundled(..) | Resolution::System | Resolution::Driver => false,
+            Resolution::Dependency(_) => {
                 let suppliers = self.dependencies().suppliers(&library);
                 // It is the interpreter's, or a search path is what explained it.
                 if suppliers.is_empty() {
@@ -45,18 +45,18 @@ impl Subject<'_> {
                 };
                 !(is_searched || self.is_surely_loaded_first(file, &library))
             }
-            Reach::Unexplained | Reach::External => {
-                let wheel = self.links.nvidia_wheel(file, &need.name);
+            Resolution::Unexplained | Resolution::External => {
+                let wheel = self.graph.nvidia_wheel(file, &need.name);
                 !wheel.is_some_and(|(_, folders)| loader.searches_for(file, &need.name, &folders))
             }
-            Reach::Unreachable(_) | Reach::NotALibrary { .. } | Reach::Unreadable => true,
+            Resolution::Unreachable(_) | Resolution::NotALibrary { .. } | Resolution::Unreadable => true,
         }
     }
 
     /// The files that search along a file's search path: itself, and those that inherit the path.
     pub fn searchers(self, file: FileId, is_inherited: bool) -> Vec<FileId> {
-        let loader = &self.links.loader;
-        let mut files = if is_inherited { self.links.closure(file) } else { vec![file] };
+        let loader = &self.graph.loader;
+        let mut files = if is_inherited { self.graph.closure(file) } else { vec![file] };
         files.retain(|&each| each == file || loader.libc.passes_paths_on(&loader.set[each].elf));
         files
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::plan::Plan;
+use super::round::Plan;
 use super::trial::{Edit, Trial, edits_offered};
 use crate::config::Config;
 use crate::elf::Linkage;
@@ -13,7 +13,7 @@ use crate::model::{Distribution, FileId};
 const MOST_ROUNDS: usize = 8;
 
 /// What becomes of each file that changes. No set may hold the distribution.
-pub fn mended(
+pub fn planned_linkages(
     distribution: &mut Rc<Distribution>,
     is_possible: &dyn Fn(&Edit) -> bool,
     with_unsafe: bool,

@@ -7,17 +7,17 @@ use crate::elf::{Elf, Linkage};
 use crate::scan::cuda::Cuda;
 use crate::scan::read_tables;
 use crate::support::choice::Choice;
-use crate::support::error::{Obstacle, ReadResult};
+use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::limits::Limits;
 use crate::support::source::Source;
 
-pub struct Likeness {
+pub struct Fingerprint {
     facts: Vec<(&'static str, u64)>,
     /// These may grow.
     alignments: [Option<u64>; 2],
 }
 
-impl Likeness {
+impl Fingerprint {
     /// What a file should come to with another linkage.
     pub fn expected(original: &dyn Source, linkage: &Linkage, limits: &Limits) -> ReadResult<Self> {
         let (mut elf, cuda, _) = read_tables(original, "", limits, true)?;
@@ -32,7 +32,7 @@ impl Likeness {
         let differing = self.facts.iter().zip(&found.facts).find(|(a, b)| a != b).map(|((name, _), _)| *name);
         match differing.or(is_coarser.then_some("alignment")) {
             Some(name) => {
-                Err(Obstacle::Unsupported.because(format!("the edit would also change its {name}")))
+                Err(ErrorKind::Unsupported.because(format!("the edit would also change its {name}")))
             }
             None => Ok(()),
         }

@@ -4,9 +4,9 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use super::graph::Graph;
+use super::requirement_graph::RequirementGraph;
 use crate::elf::Kind;
-use crate::loader::{Libc, Loan, Strength, system};
+use crate::loader::{Libc, Precedence, Preload, system};
 use crate::model::{Distribution, DistributionId, FileId, Set};
 use crate::scan::cuda::Identity;
 use crate::scan::cuda::libraries::{self, Role};
@@ -16,20 +16,20 @@ use crate::support::library_name::LibraryName;
 use crate::support::pattern::file_name;
 
 /// The libraries on disk by file name and SONAME. The machine's own are not among them.
-pub type Shelf = HashMap<String, Vec<FileId>>;
+pub type SonameIndex = HashMap<String, Vec<FileId>>;
 
-pub fn shelf(set: &Set, is_on_offer: impl Fn(FileId) -> bool) -> Shelf {
-    let mut shelf = Shelf::new();
+pub fn soname_index(set: &Set, is_on_offer: impl Fn(FileId) -> bool) -> SonameIndex {
+    let mut soname_index = SonameIndex::new();
     for (id, file) in set.files().filter(|(id, _)| is_on_offer(*id)) {
         if file.elf.kind == Kind::SharedLibrary && file.cuda.identity != Some(Identity::Stub) {
             let names: HashSet<_> =
                 file.elf.soname.as_deref().into_iter().chain([file_name(&file.path)]).collect();
             for name in names {
-                shelf.entry(name.into()).or_default().push(id);
+                soname_index.entry(name.into()).or_default().push(id);
             }
         }
     }
-    shelf
+    soname_index
 }
 
 /// Whether `data/packages.toml` says that some version of a distribution has a library of this stem.
@@ -41,47 +41,48 @@ pub fn is_known_for(distribution: &Distribution, stem: &str) -> bool {
 pub fn arrange(
     set: &Set,
     libc: Libc,
-    graph: &Graph,
-    shelf: &Shelf,
-) -> HashMap<DistributionId, HashMap<String, Loan>> {
+    graph: &RequirementGraph,
+    soname_index: &SonameIndex,
+) -> HashMap<DistributionId, HashMap<String, Preload>> {
     let mut all = HashMap::new();
-    for (borrower, distribution) in set.distributions() {
+    for (consumer, distribution) in set.distributions() {
         let needs = || {
             distribution.files.iter().flat_map(|file| libc.needs(&file.elf).map(move |need| (need.1, file)))
         };
-        let imports_torch = !graph.comes_with_torch(borrower)
-            && (graph.torch.is_some_and(|torch| graph.depends_on(borrower, torch))
+        let imports_torch = !graph.comes_with_torch(consumer)
+            && (graph.torch.is_some_and(|torch| graph.depends_on(consumer, torch))
                 || needs().any(|(name, _)| is_torch_library(LibraryName::parse(name).stem)));
-        let mut loans = HashMap::new();
+        let mut preloads = HashMap::new();
         for (name, needer) in needs() {
-            let Some(copies) = shelf.get(name).filter(|_| !loans.contains_key(name)) else { continue };
-            let library = LibraryName::parse(name);
-            let is_the_machines = system::is_system_library(name, libc, None)
-                || (libraries::role_of(&library) == Some(Role::Driver) && !library.hashed);
-            let loan = |&file: &FileId| {
-                let lender = set.owner(file);
-                let strength = match lender == borrower || graph.depends_on(borrower, lender) {
-                    _ if imports_torch && graph.comes_with_torch(lender) => Strength::LibraryPath,
-                    true => Strength::SystemFolders,
-                    false => Strength::Nothing,
-                };
-                Loan { file, strength }
+            let Some(copies) = soname_index.get(name).filter(|_| !preloads.contains_key(name)) else {
+                continue;
             };
-            let usable = copies
-                .iter()
-                .filter(|&&file| !is_the_machines && set[file].elf.machine == needer.elf.machine);
-            let rank = |loan: &Loan| {
-                let lender = set.owner(loan.file);
+            let library = LibraryName::parse(name);
+            let is_system_file = system::is_system_library(name, libc, None)
+                || (libraries::role_of(&library) == Some(Role::Driver) && !library.hashed);
+            let preload = |&file: &FileId| {
+                let provider = set.owner(file);
+                let precedence = match provider == consumer || graph.depends_on(consumer, provider) {
+                    _ if imports_torch && graph.comes_with_torch(provider) => Precedence::LibraryPath,
+                    true => Precedence::SystemFolders,
+                    false => Precedence::Nothing,
+                };
+                Preload { file, precedence }
+            };
+            let usable =
+                copies.iter().filter(|&&file| !is_system_file && set[file].elf.machine == needer.elf.machine);
+            let rank = |preload: &Preload| {
+                let provider = set.owner(preload.file);
                 (
-                    lender == borrower,
-                    loan.strength,
-                    is_known_for(&set[lender], library.stem),
-                    Reverse(loan.file),
+                    provider == consumer,
+                    preload.precedence,
+                    is_known_for(&set[provider], library.stem),
+                    Reverse(preload.file),
                 )
             };
-            loans.extend(usable.map(loan).max_by_key(rank).map(|loan| (name.to_string(), loan)));
+            preloads.extend(usable.map(preload).max_by_key(rank).map(|preload| (name.to_string(), preload)));
         }
-        all.insert(borrower, loans);
+        all.insert(consumer, preloads);
     }
     all
 }

@@ -7,7 +7,7 @@ use crate::loader::{policy, system};
 use crate::model::FileId;
 use crate::model::value::split_version;
 use crate::scan::cuda::libraries;
-use crate::supply::{Cause, Need, Reach, Subject};
+use crate::supply::{Cause, DistView, Need, Resolution};
 use crate::support::library_name::LibraryName;
 use crate::support::listing::release;
 use crate::support::text::{brief, first_few};
@@ -16,13 +16,13 @@ use crate::support::text::{brief, first_few};
 const OLDEST_GLIBC: (u32, u32) = (2, 28);
 
 /// `needs` were looked for in `folder` before an edit, and are as they are after it.
-pub fn lost_libraries(after: Subject, folder: &str, needs: &[(FileId, &Need)]) -> Option<String> {
-    let stranded = needs.iter().filter(|(file, need)| after.is_stranded(*file, need));
-    no_other_way(stranded.map(|(_, need)| need.name.as_str())).or_else(|| {
+pub fn lost_libraries(after: DistView, folder: &str, needs: &[(FileId, &Need)]) -> Option<String> {
+    let unresolvable = needs.iter().filter(|(file, need)| after.is_unresolvable(*file, need));
+    no_other_way(unresolvable.map(|(_, need)| need.name.as_str())).or_else(|| {
         let mut held = needs.iter().filter(|(_, need)| may_hold(folder, &need.name));
-        held.find_map(|&(file, need)| match need.reach {
-            Reach::System => newer_than_the_systems(after, file, need),
-            Reach::Bundled(copy, _) => newer_than_the_bundled(after, file, copy),
+        held.find_map(|&(file, need)| match need.resolution {
+            Resolution::System => newer_than_the_systems(after, file, need),
+            Resolution::Bundled(copy, _) => newer_than_the_bundled(after, file, copy),
             _ => None,
         })
     })
@@ -30,10 +30,10 @@ pub fn lost_libraries(after: Subject, folder: &str, needs: &[(FileId, &Need)]) -
 
 /// The libraries that `files` may open by name from `folder`. NVIDIA's do not count: a file names those that
 /// it can use, and packages for them load them first.
-pub fn lost_plug_ins(after: Subject, folder: &str, files: &[FileId]) -> Option<String> {
-    let loader = &after.links.loader;
+pub fn lost_plug_ins(after: DistView, folder: &str, files: &[FileId]) -> Option<String> {
+    let loader = &after.graph.loader;
     let names =
-        files.iter().flat_map(|&id| loader.set[id].conduct.library_names.iter().map(move |name| (id, name)));
+        files.iter().flat_map(|&id| loader.set[id].conduct.dlopen_names.iter().map(move |name| (id, name)));
     let lost = names.filter(|&(id, name)| {
         let member = loader.anywhere(name).and_then(|node| node.elf());
         may_hold(folder, name)
@@ -59,8 +59,8 @@ fn may_hold(folder: &str, name: &str) -> bool {
 }
 
 /// A compiler from conda or from a module brings its own libstdc++, and a search path that leads there.
-fn newer_than_the_systems(after: Subject, file: FileId, need: &Need) -> Option<String> {
-    let elf = &after.links.set()[file].elf;
+fn newer_than_the_systems(after: DistView, file: FileId, need: &Need) -> Option<String> {
+    let elf = &after.graph.set()[file].elf;
     let versions = || elf.version_needs.iter().filter(|each| !each.weak);
     let own = versions().map(|each| split_version(&each.version)).filter(|(family, _)| *family == "GLIBC");
     let own = own.filter_map(|(_, number)| release(number?)).fold(OLDEST_GLIBC, Ord::max);
@@ -76,10 +76,10 @@ fn newer_than_the_systems(after: Subject, file: FileId, need: &Need) -> Option<S
     ))
 }
 
-fn newer_than_the_bundled(after: Subject, file: FileId, copy: FileId) -> Option<String> {
-    let missing = after.links.unaccounted(file).iter().filter(|each| each.cause != Cause::Unlinked);
+fn newer_than_the_bundled(after: DistView, file: FileId, copy: FileId) -> Option<String> {
+    let missing = after.graph.unaccounted(file).iter().filter(|each| each.cause != Cause::Unlinked);
     let names = Vec::from_iter(missing.map(|each| each.name.as_str()));
-    let path = &after.links.set()[copy].path;
+    let path = &after.graph.set()[copy].path;
     (!names.is_empty())
         .then(|| format!("it may lead to a copy of {path} that defines {}", brief(names.into_iter())))
 }

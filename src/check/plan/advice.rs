@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use std::rc::Rc;
 
-use super::plan::Plan;
+use super::round::Plan;
 use crate::config::Config;
 use crate::elf::Linkage;
 use crate::input::{Kind, Package};

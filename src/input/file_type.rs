@@ -5,7 +5,7 @@ use crate::support::source::Source;
 
 /// Each prints as a phrase that follows "it is".
 #[derive(Clone, Copy, PartialEq, strum::Display, strum::IntoStaticStr)]
-pub enum Foreign {
+pub enum FileType {
     #[strum(to_string = "an empty file")]
     Empty,
     #[strum(to_string = "an ELF file")]
@@ -30,27 +30,27 @@ pub enum Foreign {
     Unknown,
 }
 
-pub fn describe(source: &dyn Source) -> ReadResult<Foreign> {
+pub fn describe(source: &dyn Source) -> ReadResult<FileType> {
     let head = source.read_up_to(0, 512)?;
     let text = String::from_utf8_lossy(&head).trim_start_matches('\u{feff}').trim_start().to_lowercase();
     let is_text = !head.contains(&0);
     Ok(match head[..] {
-        [] => Foreign::Empty,
-        [0x7f, b'E', b'L', b'F', ..] => Foreign::Elf,
-        _ if head.starts_with(b"!<arch>\n") => Foreign::StaticArchive,
-        [b'M', b'Z', ..] if !is_text => Foreign::Windows,
+        [] => FileType::Empty,
+        [0x7f, b'E', b'L', b'F', ..] => FileType::Elf,
+        _ if head.starts_with(b"!<arch>\n") => FileType::StaticArchive,
+        [b'M', b'Z', ..] if !is_text => FileType::Windows,
         // In either byte order, or for several machines.
         [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..]
         | [0xfe, 0xed, 0xfa, 0xce | 0xcf, ..]
-        | [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => Foreign::MacOs,
-        _ if text.starts_with("version https://git-lfs") => Foreign::LfsPointer,
-        _ if text.starts_with("<!doctype html") || text.contains("<html") => Foreign::Html,
-        [0x1f, 0x8b, ..] => Foreign::Gzip,
+        | [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => FileType::MacOs,
+        _ if text.starts_with("version https://git-lfs") => FileType::LfsPointer,
+        _ if text.starts_with("<!doctype html") || text.contains("<html") => FileType::Html,
+        [0x1f, 0x8b, ..] => FileType::Gzip,
         _ if is_text && source.size() < 256 && text.contains(".so") && !text.trim_end().contains(' ') => {
-            Foreign::FlattenedLink
+            FileType::FlattenedLink
         }
-        _ if is_text => Foreign::Text,
-        _ => Foreign::Unknown,
+        _ if is_text => FileType::Text,
+        _ => FileType::Unknown,
     })
 }
 
@@ -76,6 +76,6 @@ pub fn tar_holds_zip(source: &dyn Source) -> ReadResult<bool> {
 
 /// False for what plainly holds no other file.
 pub fn may_be_archive(source: &dyn Source) -> ReadResult<bool> {
-    let is_plain = [Foreign::Empty, Foreign::Text, Foreign::LfsPointer, Foreign::Html, Foreign::Elf];
+    let is_plain = [FileType::Empty, FileType::Text, FileType::LfsPointer, FileType::Html, FileType::Elf];
     Ok(source.read_up_to(0, 2)? == b"PK" || !is_plain.contains(&describe(source)?))
 }

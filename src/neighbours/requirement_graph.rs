@@ -10,14 +10,14 @@ use crate::supply::{Dependency, requirement};
 
 type Extras = BTreeSet<String>;
 
-pub struct Graph {
+pub struct RequirementGraph {
     /// Directly or in turn. Filled only for distributions that have files.
     pub present: IndexVec<DistributionId, BTreeSet<DistributionId>>,
     pub torch: Option<DistributionId>,
 }
 
 /// Also gives each one's dependencies, direct or not, that the set lacks.
-pub fn resolve(set: &Set) -> (Graph, IndexVec<DistributionId, Vec<Dependency>>) {
+pub fn resolve(set: &Set) -> (RequirementGraph, IndexVec<DistributionId, Vec<Dependency>>) {
     let mut by_project = HashMap::new();
     // conda may have a package of the same name, which comes later and declares nothing.
     for (id, distribution) in set.distributions() {
@@ -59,10 +59,10 @@ pub fn resolve(set: &Set) -> (Graph, IndexVec<DistributionId, Vec<Dependency>>) 
         present.push(reached);
         absent.push(lacking);
     }
-    (Graph { present, torch }, absent)
+    (RequirementGraph { present, torch }, absent)
 }
 
-impl Graph {
+impl RequirementGraph {
     pub fn depends_on(&self, dependent: DistributionId, dependency: DistributionId) -> bool {
         self.present[dependent].contains(&dependency)
     }

@@ -9,13 +9,13 @@ pub mod workspace;
 use super::settings::Settings;
 use crate::support::limits::Limits;
 pub use memory_map::MemoryMap;
-pub use process::{Death, Process};
+pub use process::{ChildExit, Process};
 use recognise::Recogniser;
 use supervise::Supervisor;
 use workspace::Workspace;
 
 /// What every run for one input shares.
-pub struct Bench<'a> {
+pub struct Harness<'a> {
     pub settings: &'a Settings,
     pub limits: &'a Limits,
     pub recogniser: Recogniser,
@@ -24,7 +24,7 @@ pub struct Bench<'a> {
     _supervisor: Supervisor,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> Harness<'a> {
     pub fn set_up(settings: &'a Settings, limits: &'a Limits) -> Result<Self, String> {
         let _supervisor = Supervisor::start();
         let workspace =

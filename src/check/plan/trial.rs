@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
-use crate::check::judge::Judge;
+use crate::check::checker::Checker;
 use crate::check::link::link;
 use crate::config::Config;
 use crate::elf::{Elf, Linkage};
@@ -11,7 +11,7 @@ use crate::loader::{Libc, system};
 use crate::model::fix::Fix;
 use crate::model::{Distribution, FileId};
 use crate::scan::cuda::libraries::{self, Role};
-use crate::supply::{Subject, dependencies};
+use crate::supply::{DistView, dependencies};
 use crate::support::library_name::LibraryName;
 use crate::support::pattern::file_name;
 
@@ -28,8 +28,8 @@ pub struct Trial<'a> {
     prefers_rpath: Vec<bool>,
 }
 
-pub fn edits_offered(subject: Subject, config: &Config) -> BTreeSet<Edit> {
-    Judge::offers(subject, config).into_iter().map(|offer| (offer.fix, offer.file)).collect()
+pub fn edits_offered(subject: DistView, config: &Config) -> BTreeSet<Edit> {
+    Checker::offers(subject, config).into_iter().map(|offer| (offer.fix, offer.file)).collect()
 }
 
 /// A file with RUNPATH no longer searches the RPATH of what loads it. That may be another member's, or the
@@ -79,14 +79,14 @@ impl<'a> Trial<'a> {
     }
 
     /// Looks at the distribution as it loads after these edits.
-    pub fn after<T>(&mut self, edits: &BTreeSet<Edit>, look: impl FnOnce(Subject) -> T) -> T {
+    pub fn after<T>(&mut self, edits: &BTreeSet<Edit>, look: impl FnOnce(DistView) -> T) -> T {
         self.assume(self.outcome(edits));
         self.look(look)
     }
 
-    pub(super) fn look<T>(&self, look: impl FnOnce(Subject) -> T) -> T {
-        let (links, id) = link(self.distribution.clone(), self.config);
-        look(Subject { links: &links, id })
+    pub(super) fn look<T>(&self, look: impl FnOnce(DistView) -> T) -> T {
+        let (graph, id) = link(self.distribution.clone(), self.config);
+        look(DistView { graph: &graph, id })
     }
 
     pub(super) fn assume(&mut self, outcome: BTreeMap<FileId, Linkage>) {

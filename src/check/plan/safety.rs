@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::outside::{lost_libraries, lost_plug_ins};
 use super::trial::Edit;
-use crate::check::judge::{ErrorCounts, Judge};
+use crate::check::checker::{Checker, ErrorCounts};
 use crate::config::Config;
 use crate::elf::{Elf, Kind};
 use crate::loader::search_path::{self, PathKind};
@@ -12,24 +12,24 @@ use crate::loader::system;
 use crate::model::fix::Fix;
 use crate::model::{FileId, PerFile};
 use crate::scan::cuda::Identity;
-use crate::supply::{Cause, Need, Reach, ReachKind, Subject};
+use crate::supply::{Cause, DistView, Need, Resolution, ResolutionKind};
 use crate::support::pattern::{file_name, folder_of};
 use crate::support::text::brief;
 
 /// How a distribution loads before any fix.
-pub struct Before<'a> {
+pub struct Baseline<'a> {
     config: &'a Config,
     errors: ErrorCounts,
     unresolved: HashSet<(FileId, String)>,
-    needs: PerFile<Vec<(ReachKind, Option<FileId>)>>,
+    needs: PerFile<Vec<(ResolutionKind, Option<FileId>)>>,
     /// What each root loads, where a name could reach another file under another root.
     scopes: Vec<(FileId, Vec<FileId>)>,
     /// The entries that the loader searches and that lead out of the input, and whether others inherit them.
-    ways_out: HashMap<(FileId, String), bool>,
+    outside_entries: HashMap<(FileId, String), bool>,
 }
 
-fn is_stub(subject: Subject, file: FileId) -> bool {
-    subject.links.set()[file].cuda.identity == Some(Identity::Stub)
+fn is_stub(subject: DistView, file: FileId) -> bool {
+    subject.graph.set()[file].cuda.identity == Some(Identity::Stub)
 }
 
 /// No real library is lost with such a folder.
@@ -43,18 +43,18 @@ fn relocates_itself(elf: &Elf) -> bool {
 }
 
 /// Whatever the config ignores, these stop a file from loading.
-fn unresolved(subject: Subject) -> impl Iterator<Item = (FileId, String)> {
+fn unresolved(subject: DistView) -> impl Iterator<Item = (FileId, String)> {
     subject.files().flat_map(move |(file, _)| {
-        let missing = subject.links.unresolved(file).iter().filter(|each| each.cause != Cause::Unlinked);
+        let missing = subject.graph.unresolved(file).iter().filter(|each| each.cause != Cause::Unlinked);
         missing.map(move |each| (file, each.name.clone()))
     })
 }
 
-impl<'a> Before<'a> {
-    pub fn of(subject: Subject, config: &'a Config) -> Self {
-        let (links, loader) = (subject.links, &subject.links.loader);
-        let reach = |need: &Need| (need.reach.kind(), need.reach.bundled());
-        let mut ways_out = HashMap::new();
+impl<'a> Baseline<'a> {
+    pub fn of(subject: DistView, config: &'a Config) -> Self {
+        let (graph, loader) = (subject.graph, &subject.graph.loader);
+        let resolution = |need: &Need| (need.resolution.kind(), need.resolution.bundled());
+        let mut outside_entries = HashMap::new();
         for (id, file) in subject.files() {
             // An empty entry is padding, which names no library's folder.
             let entries = search_path::entries(&file.elf, loader.libc)
@@ -62,32 +62,36 @@ impl<'a> Before<'a> {
             let outside = entries
                 .map(|entry| entry.text())
                 .filter(|entry| loader.folder_reached(id, entry).is_none() && !holds_only_stubs(entry));
-            ways_out
+            outside_entries
                 .extend(outside.map(|entry| ((id, entry.into()), loader.libc.passes_paths_on(&file.elf))));
         }
         let mut names = HashSet::new();
         let is_plain = subject.files().all(|(_, file)| names.insert(file_name(&file.path)))
-            && links.needs.iter().flatten().all(|need| !matches!(need.reach, Reach::Unreachable(_)));
+            && graph
+                .needs
+                .iter()
+                .flatten()
+                .all(|need| !matches!(need.resolution, Resolution::Unreachable(_)));
         let scope = |root| (root, loader.scope(root).iter().map(|member| member.file).collect());
         Self {
             config,
-            errors: Judge::errors(subject, config),
+            errors: Checker::errors(subject, config),
             unresolved: unresolved(subject).collect(),
-            needs: links.needs.iter().map(|needs| needs.iter().map(reach).collect()).collect(),
+            needs: graph.needs.iter().map(|needs| needs.iter().map(resolution).collect()).collect(),
             scopes: loader.roots().filter(|_| !is_plain).map(scope).collect(),
-            ways_out,
+            outside_entries,
         }
     }
 
     /// The harm that can be laid to one edit: it takes away what may be the only way to a library.
-    pub fn lost_way(&self, after: Subject, (fix, file): &Edit) -> Option<String> {
-        let needs_of = |file: FileId| after.links.needs[file].iter().map(move |need| (file, need));
+    pub fn lost_search_path(&self, after: DistView, (fix, file): &Edit) -> Option<String> {
+        let needs_of = |file: FileId| after.graph.needs[file].iter().map(move |need| (file, need));
         match fix {
-            Fix::AddEntry(_) => relocates_itself(&after.links.set()[*file].elf)
+            Fix::AddEntry(_) => relocates_itself(&after.graph.set()[*file].elf)
                 .then(|| "the file relocates itself, and then aborts on a search path".into()),
             Fix::ClearStack => Some("code that runs on the stack would then crash".into()),
             Fix::DropEntry(entry) => {
-                let files = after.searchers(*file, *self.ways_out.get(&(*file, entry.clone()))?);
+                let files = after.searchers(*file, *self.outside_entries.get(&(*file, entry.clone()))?);
                 let needs =
                     files.iter().copied().flat_map(needs_of).filter(|(_, need)| !need.name.contains('/'));
                 lost_libraries(after, entry, &Vec::from_iter(needs))
@@ -102,16 +106,16 @@ impl<'a> Before<'a> {
     }
 
     /// The harm of all edits together, by the file that suffers it, or `None` for the input as a whole.
-    pub fn changes(&self, after: Subject) -> BTreeMap<Option<FileId>, String> {
-        let (links, set) = (after.links, after.links.set());
-        let of_needs = links.needs.iter_enumerated().filter_map(|(file, needs)| {
+    pub fn changes(&self, after: DistView) -> BTreeMap<Option<FileId>, String> {
+        let (graph, set) = (after.graph, after.graph.set());
+        let of_needs = graph.needs.iter_enumerated().filter_map(|(file, needs)| {
             let mut pairs = self.needs[file].iter().zip(needs);
-            let (_, need) = pairs.find(|(before, need)| !is_harmless(after, **before, &need.reach))?;
+            let (_, need) = pairs.find(|(before, need)| !is_harmless(after, **before, &need.resolution))?;
             Some((file, format!("{} would no longer get the same {}", set[file].path, need.name)))
         });
         let of_scopes =
-            self.scopes.iter().filter(|(root, _)| links.loader.is_root(*root)).filter_map(|(root, files)| {
-                let now: HashSet<_> = links.loader.scope(*root).iter().map(|member| member.file).collect();
+            self.scopes.iter().filter(|(root, _)| graph.loader.is_root(*root)).filter_map(|(root, files)| {
+                let now: HashSet<_> = graph.loader.scope(*root).iter().map(|member| member.file).collect();
                 let lost = files.iter().find(|file| !now.contains(file) && !is_stub(after, **file))?;
                 Some((*root, format!("{} would no longer load {}", set[*root].path, set[*lost].path)))
             });
@@ -126,7 +130,7 @@ impl<'a> Before<'a> {
                     ),
                 )
             });
-        let errors = Judge::errors(after, self.config).into_iter();
+        let errors = Checker::errors(after, self.config).into_iter();
         let of_errors =
             errors.filter(|(key, count)| self.errors.get(key) < Some(count)).map(|((file, rule), _)| {
                 let name = file.map_or(&after.package().name, |file| &set[file].path);
@@ -137,16 +141,20 @@ impl<'a> Before<'a> {
     }
 }
 
-fn is_harmless(subject: Subject, (kind, library): (ReachKind, Option<FileId>), after: &Reach) -> bool {
+fn is_harmless(
+    subject: DistView,
+    (kind, library): (ResolutionKind, Option<FileId>),
+    after: &Resolution,
+) -> bool {
     if (kind, library) == (after.kind(), after.bundled()) {
         return true;
     }
-    let is_worse =
-        after.bundled().is_some_and(|file| is_stub(subject, file)) || after.kind() == ReachKind::NotALibrary;
+    let is_worse = after.bundled().is_some_and(|file| is_stub(subject, file))
+        || after.kind() == ResolutionKind::NotALibrary;
     match kind {
         _ if is_worse => false,
-        ReachKind::Bundled => library.is_some_and(|file| is_stub(subject, file)),
-        ReachKind::System | ReachKind::Driver | ReachKind::Dependency => false,
+        ResolutionKind::Bundled => library.is_some_and(|file| is_stub(subject, file)),
+        ResolutionKind::System | ResolutionKind::Driver | ResolutionKind::Dependency => false,
         _ => true,
     }
 }

@@ -33,12 +33,12 @@ pub struct Process {
     spared: Vec<i32>,
 }
 
-pub struct Death {
+pub struct ChildExit {
     pub kind: FailureKind,
     pub detail: String,
 }
 
-impl Death {
+impl ChildExit {
     /// It may have been well otherwise.
     pub fn is_by_lost_channel(&self) -> bool {
         self.detail == CLOSED_CHANNEL
@@ -70,7 +70,7 @@ impl Process {
         Ok(Self { child, channel, output, replies: vec![], last_output: vec![], timeout, started, spared })
     }
 
-    pub fn ask(&mut self, request: &Request) -> Result<Reply, Death> {
+    pub fn ask(&mut self, request: &Request) -> Result<Reply, ChildExit> {
         // A reply counts only with this ticket, so noise on the channel cannot pass for one.
         let ticket = RandomState::new().hash_one(0) >> 12;
         let mut message = json!(request);
@@ -105,7 +105,7 @@ impl Process {
     }
 
     /// Lets the child exit as a program would, destructors and all.
-    pub fn finish(&mut self) -> Result<(), Death> {
+    pub fn finish(&mut self) -> Result<(), ChildExit> {
         self.ask(&Request::Exit).map(drop)?;
         while !self.is_late() {
             match self.status() {
@@ -167,23 +167,23 @@ impl Process {
         total > 0
     }
 
-    fn timed_out(&self) -> Death {
-        Death {
+    fn timed_out(&self) -> ChildExit {
+        ChildExit {
             kind: FailureKind::Timeout,
             detail: format!("timed out after {} s{}", self.timeout.as_secs_f64(), self.last_words()),
         }
     }
 
-    fn death(&self, status: ExitStatus) -> Death {
+    fn death(&self, status: ExitStatus) -> ChildExit {
         match status.code() {
-            Some(CHANNEL_LOST) => Death { kind: FailureKind::Exit, detail: CLOSED_CHANNEL.into() },
-            Some(code) => Death {
+            Some(CHANNEL_LOST) => ChildExit { kind: FailureKind::Exit, detail: CLOSED_CHANNEL.into() },
+            Some(code) => ChildExit {
                 kind: FailureKind::Exit,
                 detail: format!("exited early with code {code}{}", self.last_words()),
             },
             None => {
                 let signal = signal_name(status.signal().unwrap_or(0));
-                Death {
+                ChildExit {
                     kind: FailureKind::Signal,
                     detail: format!("was killed by {signal}{}", self.last_words()),
                 }

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::interface::Interface;
 use super::pairing::Identity;
 use super::summary::Summary;
-use crate::supply::Subject;
+use crate::supply::DistView;
 
-pub struct Edition {
+pub struct Snapshot {
     pub identity: Identity,
     pub summary: Summary,
     /// The majors of each file's runtimes, by path.
@@ -15,10 +15,10 @@ pub struct Edition {
     pub(super) interface: Interface,
 }
 
-impl Edition {
-    pub fn of(subject: Subject, hooks: &[String]) -> Self {
+impl Snapshot {
+    pub fn of(subject: DistView, hooks: &[String]) -> Self {
         let majors = |id| {
-            subject.links.runtimes(id).iter().filter_map(|runtime| Some(runtime.version?.major)).collect()
+            subject.graph.runtimes(id).iter().filter_map(|runtime| Some(runtime.version?.major)).collect()
         };
         Self {
             identity: Identity::of(subject.package()),

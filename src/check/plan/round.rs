@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::harm::Before;
+use super::safety::Baseline;
 use super::trial::{Edit, Trial, edits_offered};
 use crate::config::Config;
 use crate::elf::Linkage;
@@ -65,7 +65,7 @@ impl Plan {
 
         let (mut safe, mut risks) = (offered.clone(), BTreeMap::new());
         if !safe.is_empty() {
-            let before = trial.after(&BTreeSet::new(), |subject| Before::of(subject, config));
+            let before = trial.after(&BTreeSet::new(), |subject| Baseline::of(subject, config));
             while let Some(found) =
                 Some(unsafe_among(&mut trial, &before, &safe)).filter(|found| !found.is_empty())
             {
@@ -98,10 +98,11 @@ fn is_addition((fix, _): &Edit) -> bool {
 }
 
 /// Empty only where the edits are safe together.
-fn unsafe_among(trial: &mut Trial, before: &Before, edits: &BTreeSet<Edit>) -> BTreeMap<Edit, String> {
+fn unsafe_among(trial: &mut Trial, before: &Baseline, edits: &BTreeSet<Edit>) -> BTreeMap<Edit, String> {
     const FEW: usize = 8;
     let (mut risks, changes): (BTreeMap<_, _>, _) = trial.after(edits, |after| {
-        let lost = edits.iter().filter_map(|edit| Some((edit.clone(), before.lost_way(after, edit)?)));
+        let lost =
+            edits.iter().filter_map(|edit| Some((edit.clone(), before.lost_search_path(after, edit)?)));
         (lost.collect(), before.changes(after))
     });
     if risks.is_empty() && changes.len() > FEW {

@@ -8,25 +8,25 @@ use crate::model::{DistributionId, FileId};
 
 /// A wheel that is judged alone has the default, which is nothing.
 #[derive(Default)]
-pub struct Surroundings {
+pub struct LoaderConfig {
     /// The set stands for all that is installed, and not for one wheel.
     pub is_shared: bool,
     /// Files that no user loads directly. They count only where a search finds them.
     pub passive: HashSet<FileId>,
     /// For a name that a distribution needs, the file that Python code is taken to have loaded before.
-    pub loans: HashMap<DistributionId, HashMap<String, Loan>>,
+    pub preloads: HashMap<DistributionId, HashMap<String, Preload>>,
     pub machine: Option<Machine>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Loan {
+pub struct Preload {
     pub file: FileId,
-    pub strength: Strength,
+    pub precedence: Precedence,
 }
 
 /// What a loan wins over.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Strength {
+pub enum Precedence {
     Nothing,
     SystemFolders,
     LibraryPath,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 /// A reason that a run cannot start.
 #[derive(Debug)]
-pub struct Mistake {
+pub struct UsageError {
     pub message: String,
     pub help: Option<String>,
     pub place: Option<Box<Place>>,
@@ -17,21 +17,21 @@ pub struct Place {
     pub span: Range<usize>,
 }
 
-impl From<String> for Mistake {
+impl From<String> for UsageError {
     fn from(message: String) -> Self {
         Self { message, help: None, place: None }
     }
 }
 
-impl Mistake {
+impl UsageError {
     /// Adds the nearest right spelling of `wrong`.
     pub fn suggest<'a>(mut self, wrong: &str, choices: impl IntoIterator<Item = &'a str>) -> Self {
         let wrong = wrong.to_lowercase();
-        let likeness = |choice: &str| {
+        let fingerprint = |choice: &str| {
             let choice = choice.to_lowercase();
             strsim::jaro_winkler(&wrong, &choice) + strsim::normalized_damerau_levenshtein(&wrong, &choice)
         };
-        let nearest = choices.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        let nearest = choices.into_iter().max_by(|a, b| fingerprint(a).total_cmp(&fingerprint(b)));
         self.help = nearest.map(|choice| format!("did you mean `{choice}`?"));
         self
     }

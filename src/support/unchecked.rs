@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::error::{Obstacle, ReadError};
+use super::error::{ErrorKind, ReadError};
 
 /// The `kind` of a `skipped` entry in JSON, so each name is a promise.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -35,14 +35,14 @@ pub struct Note<Kind> {
 }
 
 #[derive(Default, Serialize)]
-pub struct Gaps {
+pub struct Unchecked {
     /// There was nothing to check, or no means to that the user asked for. These leave the exit code alone.
     pub skipped: Vec<Note<Skip>>,
     /// These should have been checked and could not be: exit code 2.
-    pub unreadable: Vec<Note<Obstacle>>,
+    pub unreadable: Vec<Note<ErrorKind>>,
 }
 
-impl Gaps {
+impl Unchecked {
     pub fn absorb(&mut self, mut later: Self) {
         self.skipped.append(&mut later.skipped);
         self.unreadable.append(&mut later.unreadable);
