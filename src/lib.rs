@@ -14,11 +14,13 @@ mod loader;
 mod model;
 mod neighbours;
 mod probe;
+mod provider;
 mod release;
 mod report;
+mod requirements;
+mod resolve;
 mod rule;
 mod scan;
-mod supply;
 mod support;
 mod table;
 

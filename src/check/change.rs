@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use crate::elf::Linkage;
 use crate::loader::{Libc, system};
-use crate::model::{Distribution, File, FileId};
+use crate::model::{File, FileId};
+use crate::resolve::DistView;
 use crate::scan::cuda::libraries::{self, Role};
 use crate::support::library_name::LibraryName;
 
@@ -32,8 +33,8 @@ pub struct Change {
 }
 
 impl Change {
-    pub fn of(distribution: &Distribution, libc: Libc, file: FileId, after: &Linkage) -> Vec<Self> {
-        let file = &distribution.files[file.index()];
+    pub fn of(subject: DistView, file: FileId, after: &Linkage) -> Vec<Self> {
+        let (file, libc) = (&subject.set()[file], subject.graph.loader.libc);
         let before = file.elf.linkage();
         let stack = |linkage: &Linkage| {
             linkage.executable_stack.map(|is_on| if is_on { "executable" } else { "not executable" }.into())
@@ -52,7 +53,7 @@ impl Change {
                 tag.ends_with("PATH") && before.iter().any(|list| !list.split(':').all(is_kept));
             let may_open = if has_dropped { opened_names(file, libc) } else { Vec::new() };
             Self {
-                input: distribution.package.name.clone(),
+                input: subject.package().name.clone(),
                 file: file.path.clone(),
                 tag,
                 before,
@@ -67,7 +68,7 @@ impl Change {
 /// Less those that every machine finds without a search path.
 fn opened_names(file: &File, libc: Libc) -> Vec<String> {
     let bare = file.cuda.name_strings.keys().filter(|name| !name.versioned && file.elf.can_open_libraries());
-    let names = file.conduct.dlopen_names.iter().cloned().chain(bare.map(|name| format!("{}.so", name.stem)));
+    let names = file.dlopen_names.iter().cloned().chain(bare.map(|name| format!("{}.so", name.stem)));
     let is_driver = |name: &str| libraries::role_of(&LibraryName::parse(name)) == Some(Role::Driver);
     names
         .filter(|name| {

@@ -13,8 +13,9 @@ use crate::model::fix::Offer;
 use crate::neighbours::InstalledDist;
 use crate::probe::Probed;
 use crate::release::Difference;
+use crate::requirements;
+use crate::resolve::DistView;
 use crate::rule::{Hit, Rule};
-use crate::supply::{DistView, requirement};
 use crate::support::unchecked::{Skip, Unchecked};
 use crate::table::{FactContext, FactTables, Listing, TableScope};
 
@@ -93,7 +94,7 @@ impl<'a> Checker<'a> {
     ) {
         let (config, package) = (self.config, subject.package());
         let files: Vec<_> = match installed.filter(|_| self.is_doctor()) {
-            Some(installed) => installed.files().filter_map(|file| installed.alone(file)).collect(),
+            Some(installed) => installed.files().collect(),
             None => subject.ids(),
         };
         let input = &package.name;
@@ -160,13 +161,13 @@ impl<'a> Checker<'a> {
                 let excerpt = marked.map(|(file, mark)| {
                     listings
                         .entry(file)
-                        .or_insert_with(|| Listing::of(&subject.graph.set()[file].elf))
+                        .or_insert_with(|| Listing::of(&subject.set()[file].elf))
                         .excerpt(mark)
                 });
                 self.findings.record(subject, (rule, hit), excerpt, unchecked);
             }
         }
-        let files = files.iter().map(|&id| subject.graph.set()[id].path.clone()).collect();
+        let files = files.iter().map(|&id| subject.set()[id].path.clone()).collect();
         self.findings.report.checked.push(Checked {
             input: input.clone(),
             kind: package.kind,
@@ -183,12 +184,12 @@ impl<'a> Checker<'a> {
                 format!("a folder has no wheel metadata, which turns off {}", Vec::from_iter(off).join(", "));
             unchecked.skip(&package.name, None, Skip::NoMetadata, reason);
         }
-        for (line, reason) in requirement::unparsable(&package.wheel) {
+        for (line, reason) in requirements::unparsable(&package.wheel) {
             let reason =
                 format!("the requirement `{line}` explains no library, since it is not valid: {reason}");
             unchecked.skip(&package.name, None, Skip::BadRequirement, reason);
         }
-        for line in requirement::undecided(&package.wheel) {
+        for line in requirements::undecided(&package.wheel) {
             let reason =
                 format!("the requirement `{line}` is taken to apply, since no tag decides its marker");
             unchecked.skip(&package.name, None, Skip::UndecidedMarker, reason);
@@ -199,7 +200,7 @@ impl<'a> Checker<'a> {
     fn alike(&self, subject: DistView, files: &[FileId]) -> Vec<(Settings<'a>, Vec<FileId>)> {
         let input = &subject.package().name;
         let (mut groups, mut places) = (Vec::new(), HashMap::new());
-        for (id, file) in files.iter().map(|&id| (id, &subject.graph.set()[id])) {
+        for (id, file) in files.iter().map(|&id| (id, &subject.set()[id])) {
             let layers = self.config.layers_for(input, Some(&file.path));
             let applying = layers.into_iter().filter(|(_, layer)| layer.shapes_tables);
             let numbers: Vec<_> = applying.map(|(number, _)| number).collect();
@@ -217,8 +218,7 @@ impl<'a> Checker<'a> {
     fn hold_to_override(&self, matched: FactContext, layer: &Layer) -> Vec<RuleHit<'a>> {
         let FactContext { subject, files, .. } = matched;
         let Some(glob) = layer.file.as_ref().filter(|_| layer.shapes_tables) else { return Vec::new() };
-        let settings =
-            self.config.settings(&subject.package().name, Some(&subject.graph.set()[files[0]].path));
+        let settings = self.config.settings(&subject.package().name, Some(&subject.set()[files[0]].path));
         let expect = layer.expect.narrowed(&settings.expect);
         let known = FactContext { expect: &expect, ..matched };
         let (view, mut hits) = (FactTables::new(&known), Vec::new());

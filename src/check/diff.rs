@@ -13,7 +13,7 @@ use crate::release::Snapshot;
 use crate::release::comparison::Comparison;
 use crate::release::pairing::{member_key, pair};
 use crate::support::error::ErrorKind;
-use crate::support::library_name::without_versions;
+use crate::support::library_name::{without_digits, without_versions};
 use crate::support::unchecked::{Skip, Unchecked};
 
 pub fn diff(old: &[PathBuf], new: &[PathBuf], config: &Config, progress: &Progress) -> Report {
@@ -140,7 +140,7 @@ impl Fault {
     /// itself, as a GPU is.
     fn across_releases(&self) -> Self {
         let subject = match &self.subject {
-            path if path.contains('/') => without_versions(path).replace(char::is_numeric, ""),
+            path if path.contains('/') => without_digits(&without_versions(path)),
             name if name.contains(".so") => member_key(name),
             other => other.clone(),
         };

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::checker::{Checker, Context};
-use super::link::link;
+use super::resolve::resolve_alone;
 use super::result::{Examined, Report, ThisMachine};
 use crate::config::Config;
 use crate::input::Kind;
@@ -12,7 +12,7 @@ use crate::model::expect::Expectations;
 use crate::model::{Depth, Progress, Reading};
 use crate::neighbours::{InstalledDist, Neighbours, ResolvedEnv};
 use crate::probe;
-use crate::supply::DistView;
+use crate::resolve::DistView;
 use crate::support::error::ErrorKind;
 use crate::support::unchecked::Unchecked;
 
@@ -57,12 +57,12 @@ pub fn doctor(paths: &[PathBuf], config: &Config, given: &Expectations, progress
             let reason = "it is no environment and no wheel; check loose files with `elfcheck PATH`";
             unchecked.refuse(&package.name, None, ErrorKind::NotAnInput.because(reason));
         } else if installed.files().next().is_some()
-            || all.overwrites.iter().any(|each| installed.alone(each.file).is_some())
+            || !installed.overwrites().is_empty()
             || (!distribution.non_elf.is_empty() && Some(id) != all.machine)
         {
-            let (graph, id) = link(all.set().share(id), config);
+            let graph = resolve_alone(all.set().only(id), config);
             checker.check(
-                DistView { graph: &graph, id },
+                DistView::of(&graph),
                 Context { installed: Some(installed), ..Context::default() },
                 &mut unchecked,
             );

@@ -6,9 +6,9 @@ use super::result::{Report, RuleText};
 use crate::config::Config;
 use crate::model::finding::{Excerpt, Finding, Level};
 use crate::model::fix::Offer;
+use crate::resolve::DistView;
 use crate::rule::syntax::Doctor;
 use crate::rule::{Hit, Rule};
-use crate::supply::DistView;
 use crate::support::error::ErrorKind;
 use crate::support::unchecked::Unchecked;
 
@@ -38,7 +38,7 @@ impl<'a> Findings<'a> {
             return;
         }
         let input = &subject.package().name;
-        let file = hit.file.map(|id| &subject.graph.set()[id]);
+        let file = hit.file.map(|id| &subject.set()[id]);
         let path = file.map(|file| file.path.as_str()).or(hit.member.as_deref());
         let layers = self.config.layers_for(input, path);
         let chosen = layers.iter().rev().find_map(|(_, layer)| layer.level(rule));

@@ -8,7 +8,7 @@ use crate::model::FileId;
 use crate::model::expect::Expectations;
 use crate::model::value::{Value, texts};
 use crate::neighbours::InstalledDist;
-use crate::supply::DistView;
+use crate::resolve::DistView;
 use crate::support::choice::Choice;
 use crate::support::text::printable;
 use crate::table::{ANY_FILE, FactContext, FactTables, TABLES, Table, TableScope, Tables};

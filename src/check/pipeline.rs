@@ -2,18 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::rc::Rc;
 
 use super::checker::{Checker, Context};
-use super::link::link;
 use super::plan;
+use super::resolve::Resolved;
 use super::result::Report;
 use crate::config::Config;
 use crate::model::{Depth, Progress, Reading, for_each_input};
-use crate::neighbours::{Neighbours, ResolvedEnv};
+use crate::neighbours::Neighbours;
 use crate::probe::Prober;
 use crate::release::Difference;
-use crate::supply::DistView;
+use crate::resolve::DistView;
 use crate::support::error::ErrorKind;
 use crate::support::unchecked::Unchecked;
 
@@ -37,28 +36,20 @@ pub(super) fn check_against(
     let neighbours = neighbours(config, &reading, &mut unchecked);
     let mut beside = BTreeSet::new();
     for_each_input(paths, &reading, &mut unchecked, |distribution, unchecked| {
-        let (mut distribution, earlier) = (Rc::new(distribution), checker.findings().len());
-        let (graph, id) = link(distribution.clone(), config);
-        let subject = DistView { graph: &graph, id };
+        let resolved = Resolved::new(distribution, neighbours.as_ref(), config, unchecked);
+        let (subject, installed, earlier) = (resolved.view(), resolved.installed(), checker.findings().len());
         let cuda_major =
             |file: &str| Some(config.settings(&subject.package().name, Some(file)).expect.cuda_major?.major);
         let probed =
             prober.as_mut().map(|prober| prober.probe(subject, &cuda_major, unchecked)).unwrap_or_default();
-        let all = neighbours
-            .as_ref()
-            .map(|neighbours| resolve_with_neighbours(subject, neighbours, config, unchecked));
-        let others =
-            all.iter().flat_map(|all| all.set().distributions().filter(|(id, _)| Some(*id) != all.checked));
-        beside.extend(others.map(|(_, other)| other.package.label()));
-        let installed = all.as_ref().and_then(ResolvedEnv::checked_dist);
+        beside.extend(installed.iter().flat_map(|own| own.others()).map(|other| other.package.label()));
         checker.check(
             subject,
             Context { installed, probes: &probed, differences: &compare(subject) },
             unchecked,
         );
         probes.extend(probed);
-        drop((graph, all));
-        plan::advise(&mut distribution, &mut checker.findings()[earlier..], config);
+        plan::advise(subject, &mut checker.findings()[earlier..], config);
     });
     if let Some(prober) = prober {
         prober.finish(paths, &mut unchecked);
@@ -74,17 +65,6 @@ pub(super) fn check_against(
 pub fn neighbours(config: &Config, reading: &Reading, unchecked: &mut Unchecked) -> Option<Neighbours> {
     let reading = Reading { depth: Depth::Tables, ..*reading };
     (!config.with.is_empty()).then(|| Neighbours::read(&config.with, &reading, unchecked))
-}
-
-/// Loads an input again, as the last of its neighbours to be installed.
-pub fn resolve_with_neighbours(
-    subject: DistView,
-    neighbours: &Neighbours,
-    config: &Config,
-    unchecked: &mut Unchecked,
-) -> ResolvedEnv {
-    let set = neighbours.around(&subject.graph.set().share(subject.id), unchecked);
-    ResolvedEnv::around_last(set, &|input, file, name| config.is_external(input, file, name))
 }
 
 /// An expectation must not pass because every input was skipped.

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::link::link;
+use super::resolve::resolve_alone;
 use crate::config::Config;
 use crate::input::Kind;
-use crate::model::{Depth, Progress, Reading, for_each_input};
+use crate::model::{Depth, Progress, Reading, Set, for_each_input};
 use crate::release::Summary;
+use crate::resolve::{DistView, Resolution};
 use crate::scan::cuda::DeviceCode;
-use crate::supply::{DistView, Resolution};
 use crate::support::unchecked::Unchecked;
 
 #[derive(Default)]
@@ -41,8 +41,7 @@ fn for_each_subject(
     let reading = Reading { depth: Depth::Whole, limits: &config.limits, sought: &[], progress };
     let mut unchecked = Unchecked::default();
     for_each_input(paths, &reading, &mut unchecked, |distribution, _| {
-        let (graph, id) = link(distribution, config);
-        look(DistView { graph: &graph, id });
+        look(DistView::of(&resolve_alone(Set::of(distribution), config)));
     });
     unchecked
 }

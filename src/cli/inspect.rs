@@ -6,12 +6,10 @@ use clap::Args;
 
 use super::command::{Command, exit_code, note_unheeded_flags, start_threads};
 use super::output::{ProgressBar, print};
-use crate::check::{self, inspect};
+use crate::check::{self, Resolved, inspect};
 use crate::config::{Config, Format, Options};
 use crate::model::{Depth, Reading, for_each_input};
-use crate::neighbours::ResolvedEnv;
 use crate::report;
-use crate::supply::DistView;
 use crate::support::document::UsageError;
 use crate::support::unchecked::Unchecked;
 
@@ -44,17 +42,17 @@ impl Command for Inspect {
         let neighbours = check::neighbours(&config, &reading, &mut unchecked);
         let (mut objects, mut texts) = (Vec::new(), Vec::new());
         for_each_input(&self.paths, &reading, &mut unchecked, |distribution, unchecked| {
-            let (graph, id) = check::link(distribution, &config);
-            let subject = DistView { graph: &graph, id };
+            let resolved = Resolved::new(
+                distribution,
+                neighbours.as_ref().filter(|_| config.format == Format::Json),
+                &config,
+                unchecked,
+            );
             match config.format {
                 Format::Json => {
-                    let all = neighbours
-                        .as_ref()
-                        .map(|others| check::resolve_with_neighbours(subject, others, &config, unchecked));
-                    let installed = all.as_ref().and_then(ResolvedEnv::checked_dist);
-                    objects.push(inspect::json(subject, installed, self.symbols));
+                    objects.push(inspect::json(resolved.view(), resolved.installed(), self.symbols))
                 }
-                _ => texts.push(inspect::text(subject, self.symbols)),
+                _ => texts.push(inspect::text(resolved.view(), self.symbols)),
             }
         });
         drop(bar);

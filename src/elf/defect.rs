@@ -4,6 +4,7 @@ use strum::{IntoStaticStr, VariantNames};
 
 use crate::support::choice::Choice;
 
+#[derive(Clone)]
 pub struct Defect {
     pub kind: DefectKind,
     pub detail: String,

@@ -1,6 +1,7 @@
 //! The facts of one ELF file, gathered from its tables.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use object::Endianness;
 use object::elf::{self, FileHeader32, FileHeader64};
@@ -20,7 +21,7 @@ use crate::support::limits::{Limits, SEARCH_PATH_ENTRIES};
 use crate::support::pattern::file_name;
 use crate::support::source::Source;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Elf {
     pub kind: Kind,
     pub machine: String,
@@ -41,7 +42,7 @@ pub struct Elf {
     pub layout_alignment: Option<u64>,
     /// Where the dynamic strings lie in the file.
     pub string_table: Range<u64>,
-    pub symbols: SymbolTable,
+    pub symbols: Arc<SymbolTable>,
     pub version_needs: Vec<VersionNeed>,
     pub version_definitions: Vec<String>,
     /// The definition that names the file itself. gold writes one even where there is no other.
@@ -49,7 +50,7 @@ pub struct Elf {
     /// It has DT_RELR, and no version need says so.
     pub has_unmarked_relr: bool,
     /// `None` without usable section headers.
-    pub sections: Option<Vec<Section>>,
+    pub sections: Option<Arc<[Section]>>,
     /// Those of the sought names that the file defines without exporting them.
     pub private_symbols: Vec<String>,
     /// It exports a module's entry point.
@@ -114,12 +115,12 @@ fn read_class<H: FileHeader<Endian = Endianness>>(
         machine: image.machine(),
         bits: if image.header.is_type_64() { 64 } else { 32 },
         little_endian: image.header.is_little_endian(),
-        sections: sections::read(&image)?,
+        sections: sections::read(&image)?.map(Into::into),
         ..Elf::default()
     };
     let is_placeholder_code =
         |section: &Section| section.is_placeholder && matches!(&*section.name, ".text" | ".dynamic");
-    elf.kind = image.kind(elf.sections.iter().flatten().any(is_placeholder_code));
+    elf.kind = image.kind(elf.sections.as_deref().into_iter().flatten().any(is_placeholder_code));
     if elf.kind != Kind::DeviceCode {
         elf.defects.extend(headers::type_defect(&image));
     }
@@ -179,7 +180,7 @@ fn read_dynamic<H: FileHeader<Endian = Endianness>>(image: &Image<H>, elf: &mut 
     let versions = versions::read(image, &dynamic, &needed, &mut elf.defects)?;
     elf.defects.extend(packing::defect(&dynamic, &elf.needed, &versions.needs));
     elf.has_unmarked_relr = packing::has_unmarked_relr(&dynamic, &versions.needs);
-    elf.symbols = symbols::read(image, dynamic, versions.names_by_index(), &survey, &mut elf.defects)?;
+    elf.symbols = symbols::read(image, dynamic, versions.names_by_index(), &survey, &mut elf.defects)?.into();
     elf.initial_exec = survey.initial_exec;
     elf.version_definitions = versions.definitions.into_iter().map(|(_, name)| name).collect();
     elf.base_version = versions.base;

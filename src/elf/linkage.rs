@@ -25,7 +25,7 @@ impl Elf {
     }
 
     /// Changes the facts, and not the file.
-    pub fn assume(&mut self, linkage: &Linkage) {
+    pub fn set_linkage(&mut self, linkage: &Linkage) {
         for (old, new) in self.linkage().renamed(linkage) {
             for need in self.version_needs.iter_mut().filter(|need| need.library == *old) {
                 need.library.clone_from(new);

@@ -12,6 +12,7 @@ use super::image::{Image, records};
 use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::limits::VERSION_ENTRIES;
 
+#[derive(Clone)]
 pub struct VersionNeed {
     pub library: String,
     pub version: String,

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use crate::elf::edit::FILLER_NAME;
 use crate::elf::{Elf, Linkage};
 use crate::scan::cuda::Cuda;
-use crate::scan::read_tables;
+use crate::scan::{File, read_tables};
 use crate::support::choice::Choice;
 use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::limits::Limits;
@@ -20,13 +20,13 @@ pub struct Fingerprint {
 impl Fingerprint {
     /// What a file should come to with another linkage.
     pub fn expected(original: &dyn Source, linkage: &Linkage, limits: &Limits) -> ReadResult<Self> {
-        let (mut elf, cuda, _) = read_tables(original, "", limits, true)?;
-        elf.assume(linkage);
+        let File { mut elf, cuda, .. } = read_tables(original, "", limits, true)?;
+        elf.set_linkage(linkage);
         Ok(Self::of(&elf, &cuda))
     }
 
     pub fn confirm(&self, copy: &dyn Source, limits: &Limits) -> ReadResult<()> {
-        let (elf, cuda, _) = read_tables(copy, "", limits, true)?;
+        let File { elf, cuda, .. } = read_tables(copy, "", limits, true)?;
         let found = Self::of(&elf, &cuda);
         let is_coarser = self.alignments.iter().zip(found.alignments).any(|(before, after)| after < *before);
         let differing = self.facts.iter().zip(&found.facts).find(|(a, b)| a != b).map(|((name, _), _)| *name);
@@ -53,7 +53,8 @@ impl Fingerprint {
         });
         let needs = elf.version_needs.iter().map(|need| hash((&need.library, &need.version, need.weak)));
         let objects = cuda.device_code.iter().flat_map(|code| code.objects.iter().flatten());
-        let sections = elf.sections.iter().flatten().filter(|section| section.name != FILLER_NAME);
+        let sections =
+            elf.sections.as_deref().into_iter().flatten().filter(|section| section.name != FILLER_NAME);
         let facts = vec![
             (
                 "kind",

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 use rayon::iter::{IntoParallelRefIterator, ParallelIterator};
 
@@ -12,14 +11,13 @@ use super::fingerprint::Fingerprint;
 use super::member::{Compressed, compress};
 use super::wheel;
 use crate::check::plan::{Edit, edits_offered, planned_linkages};
-use crate::check::{Change, link};
+use crate::check::{Change, resolve_alone};
 use crate::config::Config;
 use crate::elf::Linkage;
 use crate::input::{Entry, Package, Packages};
-use crate::loader::Libc;
 use crate::model::fix::Fix;
-use crate::model::{Distribution, FileId};
-use crate::supply::DistView;
+use crate::model::{Distribution, FileId, Set};
+use crate::resolve::DistView;
 use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::limits::Limits;
 use crate::support::unchecked::Unchecked;
@@ -49,11 +47,11 @@ impl Repairs {
         scratch: &Path,
         config: &Config,
     ) -> ReadResult<()> {
-        let mut distribution = Rc::new(distribution);
+        let graph = resolve_alone(Set::of(distribution), config);
+        let subject = DistView::of(&graph);
+        let distribution = subject.distribution();
         if let Some(reason) = out_of_reach(&distribution.package, input)? {
-            let (graph, id) = link(distribution.clone(), config);
-            let (name, offered) =
-                (&distribution.package.name, edits_offered(DistView { graph: &graph, id }, config));
+            let (name, offered) = (&distribution.package.name, edits_offered(subject, config));
             self.notices.extend(offered.first().map(|_| format!("{name} was left as it is: {reason}")));
             return Ok(());
         }
@@ -65,16 +63,15 @@ impl Repairs {
                 failures.get(file).is_none_or(|count| *count == 1 && matches!(fix, Fix::DropEntry(_)))
             };
             let (linkages, mut edited) =
-                (planned_linkages(&mut distribution, &is_possible, with_unsafe, config), Vec::new());
+                (planned_linkages(subject, &is_possible, with_unsafe, config), Vec::new());
             for (file, result) in
-                linkages.keys().zip(edit_all(&distribution, &linkages, input, scratch, &config.limits))
+                linkages.keys().zip(edit_all(subject, &linkages, input, scratch, &config.limits))
             {
                 match result {
                     Ok(done) => edited.push(done),
                     Err(error) if error.kind == ErrorKind::Io => return Err(error),
                     Err(error) => {
-                        let (name, path) =
-                            (&distribution.package.name, &distribution.files[file.index()].path);
+                        let (name, path) = (&distribution.package.name, &subject.set()[*file].path);
                         let is_first =
                             *failures.entry(*file).and_modify(|count| *count += 1).or_insert(1) == 1;
                         self.notices.extend(
@@ -87,24 +84,23 @@ impl Repairs {
                 break (linkages, edited);
             }
         };
-        self.keep(&distribution, &linkages, edited, scratch, &config.limits)?;
-        let libc = Libc::of(&distribution);
-        self.changes
-            .extend(linkages.iter().flat_map(|(file, after)| Change::of(&distribution, libc, *file, after)));
+        self.keep(subject, &linkages, edited, scratch, &config.limits)?;
+
+        self.changes.extend(linkages.iter().flat_map(|(file, after)| Change::of(subject, *file, after)));
         Ok(())
     }
 
     fn keep(
         &mut self,
-        distribution: &Distribution,
+        subject: DistView,
         linkages: &BTreeMap<FileId, Linkage>,
         edited: Vec<Edited>,
         scratch: &Path,
         limits: &Limits,
     ) -> ReadResult<()> {
-        let (package, mut members, mut fingerprints) = (&distribution.package, Vec::new(), HashMap::new());
+        let (package, mut members, mut fingerprints) = (subject.package(), Vec::new(), HashMap::new());
         for ((file, entry), Edited { fingerprint, compressed }) in
-            linkages.keys().zip(entries_of(distribution, linkages)).zip(edited)
+            linkages.keys().zip(entries_of(subject, linkages)).zip(edited)
         {
             self.replacements
                 .extend(entry.disk_path().map(|path| (path.into(), scratch.join(file.index().to_string()))));
@@ -121,10 +117,10 @@ impl Repairs {
     }
 }
 
-fn entries_of<'a>(distribution: &'a Distribution, linkages: &BTreeMap<FileId, Linkage>) -> Vec<&'a Entry> {
+fn entries_of<'a>(subject: DistView<'a>, linkages: &BTreeMap<FileId, Linkage>) -> Vec<&'a Entry> {
     let by_path: HashMap<_, _> =
-        distribution.package.entries.iter().map(|entry| (&entry.installed, entry)).collect();
-    linkages.keys().map(|file| by_path[&distribution.files[file.index()].installed]).collect()
+        subject.package().entries.iter().map(|entry| (&entry.installed, entry)).collect();
+    linkages.keys().map(|file| by_path[&subject.set()[*file].installed]).collect()
 }
 
 const BEHIND_A_LINK: &str = "it lies outside the folder, behind a link";
@@ -146,19 +142,19 @@ fn out_of_reach(package: &Package, input: &Path) -> ReadResult<Option<&'static s
 
 /// Each file's result lies in `scratch` under its number.
 fn edit_all(
-    distribution: &Distribution,
+    subject: DistView,
     linkages: &BTreeMap<FileId, Linkage>,
     input: &Path,
     scratch: &Path,
     limits: &Limits,
 ) -> Vec<ReadResult<Edited>> {
-    let work = Vec::from_iter(linkages.iter().zip(entries_of(distribution, linkages)));
-    let edit_one = |((file, after), entry): &((&FileId, &Linkage), &Entry)| {
+    let changes = linkages.iter().map(|(file, after)| (*file, subject.set()[*file].elf.linkage(), after));
+    let work = Vec::from_iter(changes.zip(entries_of(subject, linkages)));
+    let edit_one = |((file, before, after), entry): &((FileId, Linkage, &Linkage), &Entry)| {
         if entry.disk_path().map_or(Ok(false), |path| is_behind_a_link(path, input))? {
             return Err(ErrorKind::Unsupported.because(BEHIND_A_LINK));
         }
-        let before = distribution.files[file.index()].elf.linkage();
-        edit(entry, &before, after, &scratch.join(file.index().to_string()), limits)
+        edit(entry, before, after, &scratch.join(file.index().to_string()), limits)
     };
     work.par_iter().map(edit_one).collect()
 }

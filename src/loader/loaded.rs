@@ -41,7 +41,7 @@ impl Loader {
     pub fn load(set: Set, libc: Libc, config: LoaderConfig) -> Self {
         let needs = set.files().flat_map(|(_, file)| libc.needs(&file.elf));
         let wanted: foldhash::HashSet<_> = needs.map(|(_, name)| file_name(name)).collect();
-        let opened = set.files().flat_map(|(_, file)| &file.conduct.dlopen_names).map(String::as_str);
+        let opened = set.files().flat_map(|(_, file)| &file.dlopen_names).map(String::as_str);
         let layout = Layout::new(&set, &wanted.iter().copied().chain(opened).collect());
         let new_search = || Search::new(&set, libc, &layout, &config);
         let (program_libraries, global) = program_libraries(new_search(), &config);
@@ -114,7 +114,7 @@ impl Loader {
     }
 
     pub fn roots(&self) -> impl Iterator<Item = FileId> {
-        self.files.indices().filter(|&file| self.is_root(file))
+        self.set.files().map(|(file, _)| file).filter(|&file| self.is_root(file))
     }
 
     /// Whether `dlopen` of a plain name, called from this file, finds `library` under every root.

@@ -66,7 +66,7 @@ pub struct Search<'a> {
 impl<'a> Search<'a> {
     pub fn new(set: &'a Set, libc: Libc, layout: &'a Layout, config: &'a LoaderConfig) -> Self {
         let program = config.machine.as_ref().and_then(|machine| set.installed_at(machine.program.as_ref()?));
-        let (folders, program_libraries) = (PerFile::new(), HashMap::new());
+        let (folders, program_libraries) = (PerFile::default(), HashMap::new());
         let mut search = Self { set, libc, layout, folders, program_libraries, program, config };
         search.folders = set.per_file(|id, file| {
             let searched = search_path::entries(&file.elf, libc).filter(|entry| entry.searched);

@@ -39,7 +39,7 @@ impl<'a> Walker<'a> {
         });
         let sonames = set.per_file(|_, file| ids.get(file.elf.soname.as_deref()?).copied());
         let mut soname_holders = index_vec![Vec::new(); ids.len()];
-        for (file, soname) in sonames.iter_enumerated() {
+        for (file, soname) in sonames.entries() {
             if let Some(soname) = *soname {
                 soname_holders[soname].push(file);
             }
@@ -85,7 +85,7 @@ impl<'a> Walker<'a> {
 
     pub fn walk(&mut self, root: FileId) -> Scope {
         let mut by_name = index_vec![None; self.soname_holders.len()];
-        let mut is_loaded: PerFile<_> = index_vec![false; self.needs.len()];
+        let mut is_loaded = self.needs.map(|_, _| false);
         is_loaded[root] = true;
         self.answer_to_soname(root, &mut by_name);
         let (mut scope, mut queue) = (Vec::new(), VecDeque::from([(root, Rc::<[FolderId]>::from([]))]));

@@ -1,12 +1,13 @@
 //! A package with the facts of its members.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use super::member::{Content, Depth, File};
+use super::member::{Content, Depth};
 use crate::input::Package;
 use crate::input::file_type::FileType;
-use crate::scan::{Script, imported_modules, read_script};
+use crate::requirements::{self, Requirement};
+use crate::scan::{File, Script, imported_modules, read_script};
 use crate::support::error::ReadResult;
 use crate::support::source::Source;
 use crate::support::unchecked::Unchecked;
@@ -14,7 +15,9 @@ use crate::support::unchecked::Unchecked;
 pub struct Distribution {
     pub package: Package,
     /// In the order of their paths.
-    pub files: Vec<File>,
+    pub files: Vec<Arc<File>>,
+    /// The oldest glibc that the tags promise. It is kept here because each symbol lookup asks for it.
+    pub glibc: Option<(u32, u32)>,
     /// What each entry is that has a library's name and is no ELF file, by installed path.
     pub non_elf: HashMap<String, FileType>,
     /// The installed paths of entries that could not be read.
@@ -25,12 +28,15 @@ pub struct Distribution {
     mentions_rtld_global: OnceLock<bool>,
     /// Read on first use, which few checks come to.
     imported_modules: OnceLock<HashSet<String>>,
+    requirements: OnceLock<Vec<Requirement>>,
 }
 
 impl Distribution {
     pub fn empty(package: Package) -> Self {
         Self {
+            glibc: package.wheel.glibc(),
             package,
+            requirements: OnceLock::new(),
             files: Vec::new(),
             non_elf: HashMap::new(),
             unreadable: Vec::new(),
@@ -70,6 +76,7 @@ impl Distribution {
             mentions_rtld_global
                 .get_or_init(|| scripts.iter().any(|(_, script)| script.mentions_rtld_global));
         }
+        let files = files.into_iter().map(Arc::new).collect();
         Self { files, non_elf, unreadable, scripts, mentions_rtld_global, ..Self::empty(package) }
     }
 
@@ -78,6 +85,11 @@ impl Distribution {
         self.files.extend(other.files);
         self.non_elf.extend(other.non_elf);
         self.unreadable.extend(other.unreadable);
+    }
+
+    /// The `Requires-Dist` lines that apply when no extra is asked for.
+    pub fn requirements(&self) -> &[Requirement] {
+        self.requirements.get_or_init(|| requirements::declared(&self.package.wheel, &Default::default()))
     }
 
     pub fn mentions_rtld_global(&self) -> bool {
@@ -107,20 +119,20 @@ impl Distribution {
     /// The checksum of one of its files, computed now if it lies on disk.
     pub fn checksum_of(&self, file: &File) -> Option<u32> {
         let entry = || self.package.entries.iter().find(|entry| entry.installed == file.installed);
-        file.fingerprint.1.or_else(|| entry()?.compute_checksum().ok())
+        file.checksum.or_else(|| entry()?.compute_checksum().ok())
     }
 }
 
 fn checksum_same_soname_files(files: &mut [File], package: &Package) {
     let mut alike = HashMap::<_, Vec<_>>::new();
-    for file in files.iter_mut().filter(|file| file.fingerprint.1.is_none() && file.elf.soname.is_some()) {
-        alike.entry((file.elf.soname.clone(), file.fingerprint.0)).or_default().push(file);
+    for file in files.iter_mut().filter(|file| file.checksum.is_none() && file.elf.soname.is_some()) {
+        alike.entry((file.elf.soname.clone(), file.size)).or_default().push(file);
     }
     let lookalikes = alike.into_values().filter(|group| group.len() > 1).flatten();
     let mut by_path: HashMap<_, _> = lookalikes.map(|file| (file.path.clone(), file)).collect();
     for entry in &package.entries {
         if let Some(file) = by_path.get_mut(&entry.path) {
-            file.fingerprint.1 = entry.compute_checksum().ok();
+            file.checksum = entry.compute_checksum().ok();
         }
     }
 }

@@ -1,66 +1,99 @@
 //! Distributions that are installed together. A single wheel is a set of one.
 
-use std::ops::Index;
+use std::collections::BTreeMap;
+use std::ops::{Index, Range};
 use std::rc::Rc;
+use std::sync::Arc;
 
-use index_vec::{IndexVec, define_index_type};
+use index_vec::define_index_type;
 
 use super::distribution::Distribution;
-use super::member::File;
+use super::id_map::IdMap;
+use crate::elf::Linkage;
+use crate::scan::File;
 
 define_index_type! { pub struct DistributionId = u32; }
 define_index_type! { pub struct FileId = u32; }
 
-pub type PerFile<T> = IndexVec<FileId, T>;
+pub type PerFile<T> = IdMap<FileId, T>;
+pub type PerDistribution<T> = IdMap<DistributionId, T>;
 
-#[derive(Default)]
+/// A file keeps its id in each subset and overlay that is made from a set.
+#[derive(Clone, Default)]
 pub struct Set {
-    /// In the order of installation, each with the id of its first file. One may serve in several sets.
-    distributions: IndexVec<DistributionId, (Rc<Distribution>, FileId)>,
-    owners: PerFile<DistributionId>,
+    /// In the order of installation, each with the ids of its files.
+    distributions: PerDistribution<(Rc<Distribution>, Range<usize>)>,
+    files: PerFile<(Arc<File>, DistributionId)>,
 }
 
 impl Set {
-    pub fn add(&mut self, distribution: impl Into<Rc<Distribution>>) -> DistributionId {
-        let distribution = distribution.into();
-        let (id, first) = (self.distributions.next_idx(), self.owners.next_idx());
-        self.owners.extend(distribution.files.iter().map(|_| id));
-        self.distributions.push((distribution, first))
+    pub fn of(distribution: Distribution) -> Self {
+        let mut set = Self::default();
+        set.add(distribution.into());
+        set
+    }
+
+    pub fn add(&mut self, distribution: Rc<Distribution>) {
+        let first = self.files.ids_end();
+        let id = self.distributions.push((distribution.clone(), first..first + distribution.files.len()));
+        for file in &distribution.files {
+            self.files.push((file.clone(), id));
+        }
+    }
+
+    /// The subset that has one distribution.
+    pub fn only(&self, id: DistributionId) -> Self {
+        let files = self.files_of(id).map(|file| self.files[file].clone()).collect();
+        Self {
+            distributions: IdMap::new(id.index(), vec![self.distributions[id].clone()]),
+            files: IdMap::new(self.distributions[id].1.start, files),
+        }
+    }
+
+    /// An overlay in which some files have the linkage that a fix would give them.
+    pub fn with_linkages(&self, linkages: &BTreeMap<FileId, Linkage>) -> Self {
+        let mut overlay = self.clone();
+        for (&file, linkage) in linkages {
+            Arc::make_mut(&mut overlay.files[file].0).elf.set_linkage(linkage);
+        }
+        overlay
     }
 
     pub fn distributions(&self) -> impl Iterator<Item = (DistributionId, &Distribution)> {
-        self.distributions.iter_enumerated().map(|(id, (distribution, _))| (id, &**distribution))
+        self.distributions.entries().map(|(id, (distribution, _))| (id, &**distribution))
+    }
+
+    /// The distribution that is installed last. The set must have one.
+    pub fn last(&self) -> DistributionId {
+        DistributionId::new(self.distributions.ids_end() - 1)
     }
 
     pub fn files(&self) -> impl DoubleEndedIterator<Item = (FileId, &File)> {
-        self.owners.indices().map(|id| (id, &self[id]))
-    }
-
-    pub fn first_file(&self, id: DistributionId) -> FileId {
-        self.distributions[id].1
+        self.files.entries().map(|(id, (file, _))| (id, &**file))
     }
 
     pub fn files_of(&self, id: DistributionId) -> impl Iterator<Item = FileId> + use<> {
-        let (distribution, first) = &self.distributions[id];
-        (first.index()..first.index() + distribution.files.len()).map(FileId::new)
+        self.distributions[id].1.clone().map(FileId::new)
     }
 
-    /// The same distribution, to serve in another set.
-    pub fn share(&self, id: DistributionId) -> Rc<Distribution> {
-        self.distributions[id].0.clone()
-    }
-
-    /// The file that lies at a path once all are installed.
+    /// The file that lies at a path once all distributions are installed.
     pub fn installed_at(&self, path: &str) -> Option<FileId> {
         self.files().rfind(|(_, file)| file.installed == path).map(|(id, _)| id)
     }
 
     pub fn owner(&self, file: FileId) -> DistributionId {
-        self.owners[file]
+        self.files[file].1
     }
 
     pub fn per_file<'a, T>(&'a self, mut make: impl FnMut(FileId, &'a File) -> T) -> PerFile<T> {
-        self.files().map(|(id, file)| make(id, file)).collect()
+        self.files.map(|id, (file, _)| make(id, file))
+    }
+
+    pub fn per_distribution<'a, T>(
+        &'a self,
+        mut make: impl FnMut(DistributionId, &'a Rc<Distribution>) -> T,
+    ) -> PerDistribution<T> {
+        self.distributions.map(|id, (distribution, _)| make(id, distribution))
     }
 }
 
@@ -76,7 +109,6 @@ impl Index<FileId> for Set {
     type Output = File;
 
     fn index(&self, id: FileId) -> &File {
-        let (distribution, first) = &self.distributions[self.owners[id]];
-        &distribution.files[id.index() - first.index()]
+        &self.files[id].0
     }
 }

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use crate::elf::Symbol;
 use crate::model::FileId;
-use crate::supply::DependencyGraph;
+use crate::resolve::DependencyGraph;
 
 pub struct Clash {
     /// It is linked against `expected`, and gets `intruder` if that was loaded before.
@@ -22,7 +22,7 @@ pub struct Clash {
 /// `is_candidate` leaves out the machine's files.
 pub fn find(graph: &DependencyGraph, is_candidate: impl Fn(FileId) -> bool) -> Vec<Clash> {
     let (set, mut users) = (graph.set(), HashMap::<_, Vec<_>>::new());
-    for (user, needs) in graph.needs.iter_enumerated() {
+    for (user, needs) in graph.needs.entries() {
         for need in needs {
             if let Some(library) = need.resolution.bundled() {
                 users.entry(library).or_default().push((user, &need.name));

@@ -9,7 +9,7 @@ use crate::elf::Elf;
 use crate::input::environment::on_this_machine;
 use crate::input::{Entry, Kind, Package};
 use crate::loader::{Libc, Machine, search_path};
-use crate::model::{self, Distribution, File, Reading, Set};
+use crate::model::{self, Distribution, Reading, Set};
 use crate::support::pattern::{file_name, folder_of};
 use crate::support::unchecked::Unchecked;
 
@@ -55,7 +55,7 @@ pub fn explore(set: &mut Set, interpreter: Option<&Path>, reading: &Reading) -> 
     }
     explorer.read_all_that_is_wanted(libc);
     explorer.found.files.sort_by(|a, b| a.path.cmp(&b.path));
-    set.add(explorer.found);
+    set.add(explorer.found.into());
     (explorer.machine, libc, explorer.unchecked)
 }
 
@@ -137,7 +137,7 @@ impl Explorer<'_> {
     fn read_all_that_is_wanted(&mut self, libc: Libc) {
         let mut followed = 0;
         loop {
-            let files: Vec<File> = std::mem::take(&mut self.found.files);
+            let files = std::mem::take(&mut self.found.files);
             for file in &files[followed..] {
                 self.follow(&file.elf, file.folder(), libc);
             }

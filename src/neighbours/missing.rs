@@ -2,13 +2,14 @@
 
 use foldhash::HashSet;
 
-use super::preloads::is_known_for;
 use super::resolved_env::InstalledDist;
 use crate::input::MismatchKind;
 use crate::model::{Distribution, DistributionId, File, FileId};
+use crate::provider::packages::toolkits;
+use crate::provider::{Answer, Provider};
+use crate::resolve::{Cause, Need, Resolution};
 use crate::scan::cuda::libraries;
-use crate::supply::{Cause, Need, Resolution};
-use crate::support::library_name::LibraryName;
+use crate::support::library_name::{LibraryName, without_digits};
 use crate::support::pattern::file_name;
 
 pub struct Missing<'a> {
@@ -72,22 +73,20 @@ impl<'a> InstalledDist<'a> {
 
     /// A given torch for CUDA 13 means `libcudart.so.13`, though NVIDIA's wheels are not given.
     fn foreseen_version(self, name: &str) -> Option<OtherVersion> {
-        const HIGHEST_MAJOR: u32 = 20;
         let wanted = LibraryName::parse(name);
         if wanted.hashed || libraries::toolkits_of(&wanted).is_empty() {
             return None;
         }
-        let names = Vec::from_iter((1..=HIGHEST_MAJOR).map(|major| format!("{}.so.{major}", wanted.stem)));
+        let names = Vec::from_iter(
+            toolkits().iter().filter_map(|major| libraries::versioned_name(wanted.stem, Some(*major))),
+        );
         let brings = |holder: DistributionId| {
-            let is_brought = |name: &&String| {
-                let library = LibraryName::parse(name);
-                let mut absent = self.all.graph.dependencies[holder].iter();
-                !libraries::toolkits_of(&library).is_empty()
-                    && absent.any(|dependency| dependency.supplies(&library))
-            };
-            Some(OtherVersion { name: names.iter().find(is_brought)?.clone(), holder, is_foreseen: true })
+            let name = names
+                .iter()
+                .find(|name| self.all.graph.dependencies[holder].has_library(name) == Answer::Yes)?;
+            Some(OtherVersion { name: name.clone(), holder, is_foreseen: true })
         };
-        self.all.requirements.present[self.id].iter().copied().find_map(brings)
+        self.all.requirements.present(self.id).into_iter().find_map(brings)
     }
 
     fn is_unmet(self, need: &Need) -> bool {
@@ -140,7 +139,7 @@ impl<'a> InstalledDist<'a> {
     /// A sibling that loads, has functions in common with it, and whose path differs only in numbers.
     pub fn working_sibling(self, file: FileId) -> Option<FileId> {
         let (set, graph) = (self.all.set(), &self.all.graph);
-        let shape = |file: &File| file.path.replace(|c: char| c.is_ascii_digit(), "");
+        let shape = |file: &File| without_digits(&file.path);
         let functions = |file: FileId| {
             let exports = set[file].elf.symbols.exports();
             exports
@@ -162,14 +161,15 @@ impl<'a> InstalledDist<'a> {
         let is_alike = |other: &&String| {
             *other != name && !LibraryName::parse(other).hashed && !wanted.hashed && !name.contains('/')
         };
-        let same_soname = self.all.same_soname.get(wanted.stem).into_iter().flatten();
-        let copies = same_soname.filter(is_alike).flat_map(|other| &self.all.soname_index[other]);
+        let names_by_stem = self.all.names_by_stem.get(wanted.stem).into_iter().flatten();
+        let copies = names_by_stem.filter(is_alike).flat_map(|other| &self.all.soname_index[other]);
         // A copy that an unrelated package bundles for its own use says nothing about this environment.
         let counts = |&copy: &FileId| {
             let holder = set.owner(copy);
             let is_related = holder == self.id || self.all.depends_on(self.id, holder);
             let is_private = || set[holder].files.iter().any(|file| file.elf.is_python_extension);
-            is_known_for(&set[holder], wanted.stem) || (!is_declared && (is_related || !is_private()))
+            self.all.requirements.is_known_for(holder, wanted.stem)
+                || (!is_declared && (is_related || !is_private()))
         };
         copies.copied().filter(|&copy| set[copy].elf.machine == set[needer].elf.machine).filter(counts).min()
     }

@@ -22,7 +22,7 @@ pub fn find(set: &Set) -> (Vec<Overwrite>, HashSet<FileId>) {
         let file = on_disk[&earlier.installed];
         if file != id {
             gone.insert(id);
-            if earlier.fingerprint.0 != set[file].fingerprint.0 || checksum(id) != checksum(file) {
+            if earlier.size != set[file].size || checksum(id) != checksum(file) {
                 overwrites.push(Overwrite { file, loser: set.owner(id), is_winner_known: true });
             }
         }

@@ -1,17 +1,18 @@
-//! What a name reaches where no search finds it. Python imports a dependency first, and packages load each
-//! other's libraries by path, so it is taken to reach a library of that name anywhere in the set.
+//! Which library a need gets where no search path leads to one. Python imports a dependency first, and
+//! packages load each other's libraries by path, so a library of that name anywhere in the set is taken to be
+//! preloaded.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use super::requirement_graph::RequirementGraph;
 use crate::elf::Kind;
 use crate::loader::{Libc, Precedence, Preload, system};
-use crate::model::{Distribution, DistributionId, FileId, Set};
+use crate::model::{DistributionId, FileId, Set};
+use crate::provider::packages::Api;
+use crate::provider::{Answer, Nvidia, Provider};
 use crate::scan::cuda::Identity;
-use crate::scan::cuda::libraries::{self, Role};
-use crate::supply::requirement::Requirement;
-use crate::supply::{Dependency, is_torch_library};
 use crate::support::library_name::LibraryName;
 use crate::support::pattern::file_name;
 
@@ -32,57 +33,55 @@ pub fn soname_index(set: &Set, is_on_offer: impl Fn(FileId) -> bool) -> SonameIn
     soname_index
 }
 
-/// Whether `data/packages.toml` says that some version of a distribution has a library of this stem.
-pub fn is_known_for(distribution: &Distribution, stem: &str) -> bool {
-    let requirement = distribution.package.wheel.project().and_then(|project| Requirement::parse(&project));
-    requirement.map(Dependency::new).is_some_and(|own| own.supplies(&LibraryName::parse(stem)))
-}
-
-pub fn arrange(
+/// For each name that a distribution needs, the library that is taken to be loaded before.
+pub fn of(
+    consumer: DistributionId,
     set: &Set,
     libc: Libc,
-    graph: &RequirementGraph,
+    requirements: &RequirementGraph,
     soname_index: &SonameIndex,
-) -> HashMap<DistributionId, HashMap<String, Preload>> {
-    let mut all = HashMap::new();
-    for (consumer, distribution) in set.distributions() {
-        let needs = || {
-            distribution.files.iter().flat_map(|file| libc.needs(&file.elf).map(move |need| (need.1, file)))
+) -> HashMap<String, Preload> {
+    let needs =
+        || set[consumer].files.iter().flat_map(|file| libc.needs(&file.elf).map(move |need| (need.1, file)));
+    let is_loaded_by = |framework, id| framework == id || requirements.depends_on(framework, id);
+    let imports = |&&(api, framework): &&(&Api, DistributionId)| {
+        !is_loaded_by(framework, consumer)
+            && (needs().any(|(name, _)| api.has_library(LibraryName::parse(name).stem))
+                || requirements.depends_on(consumer, framework))
+    };
+    let imported = LazyCell::new(|| Vec::from_iter(requirements.frameworks.iter().filter(imports)));
+    let preload = |&file: &FileId| {
+        let provider = set.owner(file);
+        let is_loaded_with_it = |(_, framework): &(_, _)| is_loaded_by(*framework, provider);
+        let precedence = if requirements.frameworks.iter().any(is_loaded_with_it)
+            && imported.iter().copied().any(is_loaded_with_it)
+        {
+            Precedence::LibraryPath
+        } else if provider == consumer || requirements.depends_on(consumer, provider) {
+            Precedence::SystemFolders
+        } else {
+            Precedence::Nothing
         };
-        let imports_torch = !graph.comes_with_torch(consumer)
-            && (graph.torch.is_some_and(|torch| graph.depends_on(consumer, torch))
-                || needs().any(|(name, _)| is_torch_library(LibraryName::parse(name).stem)));
-        let mut preloads = HashMap::new();
-        for (name, needer) in needs() {
-            let Some(copies) = soname_index.get(name).filter(|_| !preloads.contains_key(name)) else {
-                continue;
-            };
-            let library = LibraryName::parse(name);
-            let is_system_file = system::is_system_library(name, libc, None)
-                || (libraries::role_of(&library) == Some(Role::Driver) && !library.hashed);
-            let preload = |&file: &FileId| {
-                let provider = set.owner(file);
-                let precedence = match provider == consumer || graph.depends_on(consumer, provider) {
-                    _ if imports_torch && graph.comes_with_torch(provider) => Precedence::LibraryPath,
-                    true => Precedence::SystemFolders,
-                    false => Precedence::Nothing,
-                };
-                Preload { file, precedence }
-            };
-            let usable =
-                copies.iter().filter(|&&file| !is_system_file && set[file].elf.machine == needer.elf.machine);
-            let rank = |preload: &Preload| {
-                let provider = set.owner(preload.file);
-                (
-                    provider == consumer,
-                    preload.precedence,
-                    is_known_for(&set[provider], library.stem),
-                    Reverse(preload.file),
-                )
-            };
-            preloads.extend(usable.map(preload).max_by_key(rank).map(|preload| (name.to_string(), preload)));
+        Preload { file, precedence }
+    };
+    let mut preloads = HashMap::new();
+    for (name, needer) in needs() {
+        let Some(copies) = soname_index.get(name).filter(|_| !preloads.contains_key(name)) else { continue };
+        if system::is_system_library(name, libc, None) || Nvidia.has_library(name) == Answer::Yes {
+            continue;
         }
-        all.insert(consumer, preloads);
+        let fits = |file: &&FileId| set[**file].elf.machine == needer.elf.machine;
+        let from_own = &copies[copies.partition_point(|&file| set.owner(file) < consumer)..];
+        let own = from_own.iter().take_while(|&&file| set.owner(file) == consumer).find(fits);
+        let rank = |each: &Preload| {
+            (
+                each.precedence,
+                requirements.is_known_for(set.owner(each.file), LibraryName::parse(name).stem),
+                Reverse(each.file),
+            )
+        };
+        let best = own.map(preload).or_else(|| copies.iter().filter(fits).map(preload).max_by_key(rank));
+        preloads.extend(best.map(|preload| (name.to_string(), preload)));
     }
-    all
+    preloads
 }

@@ -1,74 +1,132 @@
-//! Which distributions of a set each one depends on, and which of its dependencies the set lacks.
+//! Which distributions of a set each one requires, and which of its dependencies the set lacks.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
-use index_vec::IndexVec;
+use crate::model::{DistributionId, PerDistribution, Set};
+use crate::provider::packages::{Api, frameworks};
+use crate::provider::{Dependencies, Dependency};
+use crate::requirements::{self, Requirement};
+use crate::support::library_name::LibraryName;
 
-use crate::model::{DistributionId, Set};
-use crate::supply::{Dependency, requirement};
-
-type Extras = BTreeSet<String>;
-
-pub struct RequirementGraph {
-    /// Directly or in turn. Filled only for distributions that have files.
-    pub present: IndexVec<DistributionId, BTreeSet<DistributionId>>,
-    pub torch: Option<DistributionId>,
+/// A distribution with the extras that it is asked for.
+struct Node {
+    distribution: DistributionId,
+    /// The indexes of the nodes that it requires.
+    present: Vec<usize>,
+    absent: Vec<Dependency>,
 }
 
-/// Also gives each one's dependencies, direct or not, that the set lacks.
-pub fn resolve(set: &Set) -> (RequirementGraph, IndexVec<DistributionId, Vec<Dependency>>) {
-    let mut by_project = HashMap::new();
-    // conda may have a package of the same name, which comes later and declares nothing.
-    for (id, distribution) in set.distributions() {
-        if let Some(project) = distribution.package.wheel.project() {
-            by_project.entry(project).or_insert(id);
-        }
-    }
-    let torch = by_project.get("torch").copied();
-    let mut declared = HashMap::<(DistributionId, Extras), Rc<[Dependency]>>::new();
-    let (mut present, mut absent) = (IndexVec::new(), IndexVec::new());
-    for (start, distribution) in set.distributions() {
-        let (mut reached, mut lacking) = (BTreeSet::new(), Vec::new());
-        let mut pending = Vec::from_iter((!distribution.files.is_empty()).then(|| (start, Extras::new())));
-        let mut seen: HashSet<_> = pending.iter().cloned().collect();
-        while let Some(key) = pending.pop() {
-            let own = declared.entry(key).or_insert_with_key(|(id, extras)| {
-                requirement::declared(&set[*id].package.wheel, extras)
-                    .into_iter()
-                    .map(Dependency::new)
-                    .collect()
-            });
-            for dependency in own.iter() {
-                let named =
-                    by_project.get(dependency.name()).map(|&id| (id, dependency.requirement.extras.clone()));
-                // The torch that is here is the one that it would use.
-                let its_torch = || torch.filter(|_| dependency.brings_torch()).map(|id| (id, Extras::new()));
-                let Some(next) = named.or_else(its_torch) else {
-                    lacking.push(dependency.clone());
-                    continue;
-                };
-                if next.0 != start {
-                    reached.insert(next.0);
-                }
-                if seen.insert(next.clone()) {
-                    pending.push(next);
-                }
-            }
-        }
-        present.push(reached);
-        absent.push(lacking);
-    }
-    (RequirementGraph { present, torch }, absent)
+pub struct RequirementGraph {
+    nodes: Vec<Node>,
+    /// The node without extras. A distribution without ELF files has one only as another's dependency.
+    starts: PerDistribution<Option<usize>>,
+    /// Computed on first use, since all of them together grow with the square of a chain's length.
+    closures: PerDistribution<OnceCell<PerDistribution<bool>>>,
+    /// Each distribution as `data/packages.toml` describes any version of it.
+    descriptions: PerDistribution<Option<Dependency>>,
+    /// The installed frameworks that load their own and their dependencies' libraries on import.
+    pub frameworks: Vec<(&'static Api, DistributionId)>,
 }
 
 impl RequirementGraph {
-    pub fn depends_on(&self, dependent: DistributionId, dependency: DistributionId) -> bool {
-        self.present[dependent].contains(&dependency)
+    pub fn new(set: &Set) -> Rc<Self> {
+        let projects = set.per_distribution(|_, each| each.package.wheel.project());
+        // conda may have a package of the same name, which comes later and declares nothing.
+        let by_project: HashMap<_, _> =
+            projects.entries().rev().filter_map(|(id, project)| Some((project.as_deref()?, id))).collect();
+        let loading = frameworks().filter(|(package, _)| package.loads_first);
+        let frameworks = Vec::from_iter(
+            loading.filter_map(|(package, api)| Some((api, *by_project.get(package.name())?))),
+        );
+        let (mut keys, mut indexes) = (Vec::new(), HashMap::new());
+        let mut index_of = |keys: &mut Vec<_>, key: (DistributionId, BTreeSet<String>)| {
+            *indexes.entry(key).or_insert_with_key(|key| {
+                keys.push(key.clone());
+                keys.len() - 1
+            })
+        };
+        let starts = set.per_distribution(|id, each| {
+            (!each.files.is_empty()).then(|| index_of(&mut keys, (id, BTreeSet::new())))
+        });
+        let mut nodes = Vec::new();
+        while let Some((distribution, extras)) = keys.get(nodes.len()).cloned() {
+            let mut node = Node { distribution, present: Vec::new(), absent: Vec::new() };
+            let declared = match extras.is_empty() {
+                true => set[distribution].requirements().to_vec(),
+                false => requirements::declared(&set[distribution].package.wheel, &extras),
+            };
+            for requirement in declared {
+                if let Some(&id) = by_project.get(requirement.name.as_str()) {
+                    node.present.push(index_of(&mut keys, (id, requirement.extras)));
+                    continue;
+                }
+                // An absent package that requires a framework would use the installed one.
+                let dependency = Dependency::new(requirement);
+                match frameworks.iter().find(|(api, _)| dependency.provides(api)) {
+                    Some(&(_, id)) => node.present.push(index_of(&mut keys, (id, BTreeSet::new()))),
+                    None => node.absent.push(dependency),
+                }
+            }
+            nodes.push(node);
+        }
+        let descriptions =
+            projects.map(|_, project| Requirement::parse(project.as_ref()?).map(Dependency::new));
+        Rc::new(Self {
+            nodes,
+            closures: starts.map(|_, _| OnceCell::new()),
+            starts,
+            descriptions,
+            frameworks,
+        })
     }
 
-    /// Whether importing torch loads it.
-    pub fn comes_with_torch(&self, id: DistributionId) -> bool {
-        self.torch.is_some_and(|torch| torch == id || self.depends_on(torch, id))
+    /// The distribution's own node, and each node that it requires directly or in turn.
+    fn walk(&self, id: DistributionId) -> impl Iterator<Item = &Node> {
+        let (mut pending, mut seen) = (Vec::from_iter(self.starts[id]), vec![false; self.nodes.len()]);
+        pending.iter().for_each(|&start| seen[start] = true);
+        std::iter::from_fn(move || {
+            let node = &self.nodes[pending.pop()?];
+            pending.extend(node.present.iter().filter(|&&next| !std::mem::replace(&mut seen[next], true)));
+            Some(node)
+        })
+    }
+
+    /// The dependencies, direct or not, that the set lacks.
+    pub fn absent(&self, id: DistributionId) -> Dependencies {
+        let mut seen = HashSet::new();
+        self.walk(id)
+            .flat_map(|node| &node.absent)
+            .filter(|each| seen.insert(each.requirement.text()))
+            .cloned()
+            .collect()
+    }
+
+    /// The other distributions that one requires, directly or in turn.
+    pub fn present(&self, id: DistributionId) -> BTreeSet<DistributionId> {
+        self.walk(id).map(|node| node.distribution).filter(|other| *other != id).collect()
+    }
+
+    pub fn direct(&self, id: DistributionId) -> impl Iterator<Item = DistributionId> {
+        let required = self.starts[id].into_iter().flat_map(|start| &self.nodes[start].present);
+        required.map(|&node| self.nodes[node].distribution).filter(move |other| *other != id)
+    }
+
+    pub fn depends_on(&self, dependent: DistributionId, dependency: DistributionId) -> bool {
+        let closure = || {
+            let mut is_reached = self.starts.map(|_, _| false);
+            self.walk(dependent)
+                .for_each(|node| is_reached[node.distribution] = node.distribution != dependent);
+            is_reached
+        };
+        let is_new = self.closures[dependent].get().is_none();
+        (is_new && self.direct(dependent).any(|each| each == dependency))
+            || self.closures[dependent].get_or_init(closure)[dependency]
+    }
+
+    /// Whether `data/packages.toml` says that some version of a distribution has a library of this stem.
+    pub fn is_known_for(&self, id: DistributionId, stem: &str) -> bool {
+        self.descriptions[id].as_ref().is_some_and(|own| own.supplies(&LibraryName::parse(stem)))
     }
 }

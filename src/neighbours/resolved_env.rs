@@ -1,28 +1,26 @@
 //! A set of several distributions, loaded together.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::path::Path;
+use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
-use index_vec::IndexVec;
 
 use super::clash::{self, Clash};
 use super::machine;
 use super::overwrite::{self, Overwrite};
 use super::preloads::{self, SonameIndex};
-use super::requirement_graph::{self, RequirementGraph};
+use super::requirement_graph::RequirementGraph;
 use crate::elf::Kind;
 use crate::input;
 use crate::loader::{Libc, Loader, LoaderConfig, Machine};
-use crate::model::{Distribution, DistributionId, FileId, PerFile, Reading, Set};
-use crate::supply::requirement::Requirement;
-use crate::supply::{Dependencies, DependencyGraph, Resolution, dependencies};
+use crate::model::{Distribution, DistributionId, FileId, PerDistribution, PerFile, Reading, Set};
+use crate::requirements::Requirement;
+use crate::resolve::{DependencyGraph, IsExternal, LazyDependencies, Resolution};
 use crate::support::library_name::{LibraryName, may_be_library};
 use crate::support::pattern::file_name;
 use crate::support::unchecked::Unchecked;
-
-/// Whether the user vouches for a library that a file of an input needs.
-pub type IsExternal<'a> = dyn Fn(&str, &str, &str) -> bool + 'a;
 
 pub struct ResolvedEnv {
     pub graph: DependencyGraph,
@@ -30,12 +28,13 @@ pub struct ResolvedEnv {
     pub checked: Option<DistributionId>,
     /// The stand-in for the files outside the environment.
     pub machine: Option<DistributionId>,
-    pub overwrites: Vec<Overwrite>,
-    pub(super) requirements: RequirementGraph,
+    /// By the owner of the file that is on disk.
+    pub overwrites: PerDistribution<Vec<Overwrite>>,
+    pub(super) requirements: Rc<RequirementGraph>,
     pub(super) soname_index: SonameIndex,
     /// The shelf's names, by their stems.
-    pub(super) same_soname: HashMap<String, Vec<String>>,
-    pub(super) met_stems: IndexVec<DistributionId, OnceCell<HashSet<String>>>,
+    pub(super) names_by_stem: HashMap<String, Vec<String>>,
+    pub(super) met_stems: PerDistribution<OnceCell<HashSet<String>>>,
     pub(super) is_unused: PerFile<OnceCell<bool>>,
     /// The first place of each name among a file's needs.
     pub(super) need_places: PerFile<OnceCell<HashMap<String, usize>>>,
@@ -52,9 +51,8 @@ pub struct InstalledDist<'a> {
 impl ResolvedEnv {
     /// The last distribution is judged, and the others supply it.
     pub fn around_last(set: Set, is_external: &IsExternal) -> Self {
-        let last = set.distributions().last().map(|(id, last)| (id, Libc::of(last)));
-        let (checked, libc) = last.unzip();
-        Self::load(set, libc.unwrap_or(Libc::Glibc), checked, None, is_external)
+        let (checked, libc) = (set.last(), Libc::of(&set[set.last()]));
+        Self::load(set, libc, Some(checked), None, is_external)
     }
 
     pub fn of_wheels(set: Set, is_external: &IsExternal) -> Self {
@@ -89,35 +87,41 @@ impl ResolvedEnv {
         settings: Option<Machine>,
         is_external: &IsExternal,
     ) -> Self {
-        let machine = settings.as_ref().and(set.distributions().last()).map(|(id, _)| id);
+        let machine = settings.as_ref().map(|_| set.last());
         let (overwrites, mut passive) = overwrite::find(&set);
-        let (requirements, absent) = requirement_graph::resolve(&set);
-        let absent = absent.into_iter().map(Dependencies::from_iter).collect();
+        let requirements = RequirementGraph::new(&set);
+        let absent = set.per_distribution(|id, _| {
+            let requirements = requirements.clone();
+            LazyDependencies::new(Box::new(move || requirements.absent(id)))
+        });
         let soname_index =
             preloads::soname_index(&set, |file| !passive.contains(&file) && Some(set.owner(file)) != machine);
-        let preloads = preloads::arrange(&set, libc, &requirements, &soname_index);
+        let preloads = set
+            .distributions()
+            .map(|(id, _)| (id, preloads::of(id, &set, libc, &requirements, &soname_index)))
+            .collect();
         let others = set.files().map(|(id, _)| id).filter(|&id| Some(set.owner(id)) != checked);
         passive.extend(others.filter(|&id| Some(set.owner(id)) == machine || !is_imported(&set, id)));
-        let names = set.per_file(|id, file| (set[set.owner(id)].package.name.clone(), file.path.clone()));
         let config = LoaderConfig { is_shared: true, passive, preloads, machine: settings };
-        let is_external = |file: FileId, name: &str| is_external(&names[file].0, &names[file].1, name);
-        let graph = DependencyGraph::explain(Loader::load(set, libc, config), absent, &is_external);
-        let mut same_soname = HashMap::<_, Vec<_>>::default();
+        let graph = DependencyGraph::new(Loader::load(set, libc, config), absent, is_external);
+        let mut by_owner = graph.set().per_distribution(|_, _| Vec::new());
+        overwrites.into_iter().for_each(|each| by_owner[graph.set().owner(each.file)].push(each));
+        let mut names_by_stem = HashMap::<_, Vec<_>>::default();
         for name in soname_index.keys() {
-            same_soname.entry(LibraryName::parse(name).stem.into()).or_default().push(name.clone());
+            names_by_stem.entry(LibraryName::parse(name).stem.into()).or_default().push(name.clone());
         }
         Self {
-            met_stems: graph.set().distributions().map(|_| OnceCell::new()).collect(),
+            met_stems: graph.set().per_distribution(|_, _| OnceCell::new()),
             is_unused: graph.set().per_file(|_, _| OnceCell::new()),
             need_places: graph.set().per_file(|_, _| OnceCell::new()),
             clashes: OnceCell::new(),
             graph,
             checked,
             machine,
-            overwrites,
+            overwrites: by_owner,
             requirements,
             soname_index,
-            same_soname,
+            names_by_stem,
         }
     }
 
@@ -165,29 +169,31 @@ impl<'a> InstalledDist<'a> {
         self.all.set().files_of(self.id).filter(move |&file| self.all.graph.loader.is_loaded(file))
     }
 
-    /// From a file's id in a set of its distribution alone.
-    pub fn among(self, alone: FileId) -> FileId {
-        self.all.set().first_file(self.id) + alone.index()
+    pub fn owns(self, file: FileId) -> bool {
+        self.all.set().owner(file) == self.id
     }
 
-    /// The reverse. `None` for another distribution's file.
-    pub fn alone(self, among: FileId) -> Option<FileId> {
-        (self.all.set().owner(among) == self.id).then(|| among - self.all.set().first_file(self.id).index())
+    pub fn others(self) -> impl Iterator<Item = &'a Distribution> {
+        self.all.set().distributions().filter(move |(id, _)| *id != self.id).map(|(_, other)| other)
     }
 
-    /// The first of its own requirements whose package is here in a version that it does not admit.
-    pub fn broken_requirement(self) -> Option<Requirement> {
-        let others = self.all.requirements.present[self.id].iter().map(|&id| &self.all.set()[id]);
-        others.into_iter().find_map(|other| {
+    /// Its files whose path another distribution owns too.
+    pub fn overwrites(self) -> &'a [Overwrite] {
+        &self.all.overwrites[self.id]
+    }
+
+    /// The first of its own requirements whose package is installed in a version that it does not admit.
+    pub fn broken_requirement(self) -> Option<&'a Requirement> {
+        BTreeSet::from_iter(self.all.requirements.direct(self.id)).into_iter().find_map(|id| {
+            let other = &self.all.set()[id];
             let version = other.package.wheel.version.as_ref()?;
             self.requirement_on(other).filter(|requirement| !requirement.admits(version))
         })
     }
 
-    /// What it asks for of another distribution, itself.
-    pub fn requirement_on(self, other: &Distribution) -> Option<Requirement> {
+    /// Its own requirement on another distribution.
+    pub fn requirement_on(self, other: &Distribution) -> Option<&'a Requirement> {
         let project = other.package.wheel.project()?;
-        let own = dependencies(&self.distribution().package.wheel);
-        Some(own.iter().find(|dependency| dependency.name() == project)?.requirement.clone())
+        self.distribution().requirements().iter().find(|requirement| requirement.name == project)
     }
 }

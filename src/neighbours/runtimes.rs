@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::resolved_env::InstalledDist;
 use crate::input::Kind;
 use crate::model::DistributionId;
-use crate::supply::split_toolkit;
+use crate::provider::packages::split_toolkit;
 
 impl InstalledDist<'_> {
     /// Those of the shared runtimes that its files need. Without any, the one that its name gives. A need
@@ -34,7 +34,7 @@ impl InstalledDist<'_> {
         let needs = self.files().flat_map(|file| &graph.needs[file]);
         let mut ids: BTreeSet<DistributionId> =
             needs.filter_map(|need| Some(set.owner(need.resolution.bundled()?))).collect();
-        ids.extend(&self.all.requirements.present[self.id]);
+        ids.extend(self.all.requirements.present(self.id));
         if self.all.checked.is_some() {
             ids.extend(
                 set.distributions().filter(|(_, each)| each.package.kind == Kind::Wheel).map(|(id, _)| id),

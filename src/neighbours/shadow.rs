@@ -3,7 +3,7 @@
 use super::resolved_env::InstalledDist;
 use crate::loader::Via;
 use crate::model::FileId;
-use crate::supply::Resolution;
+use crate::resolve::Resolution;
 use crate::support::pattern::file_name;
 
 impl InstalledDist<'_> {
@@ -30,9 +30,10 @@ impl InstalledDist<'_> {
             .filter(|_| self.all.is_system_file(library))?;
         // Comparing the content would read gigabytes.
         let symbols = |file: FileId| set[file].elf.symbols.all().map(|symbol| (symbol.name, symbol.size));
-        let differing = copies.iter().copied().filter(|&copy| {
-            set[copy].fingerprint.0 != set[library].fingerprint.0 || !symbols(copy).eq(symbols(library))
-        });
+        let differing = copies
+            .iter()
+            .copied()
+            .filter(|&copy| set[copy].size != set[library].size || !symbols(copy).eq(symbols(library)));
         differing
             .max_by_key(|&copy| set.owner(copy) == self.id || self.all.depends_on(self.id, set.owner(copy)))
     }

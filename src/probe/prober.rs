@@ -11,7 +11,7 @@ use super::recipe::Recipe;
 use super::record::Probed;
 use super::run;
 use super::settings::{Backend, Settings};
-use crate::supply::DistView;
+use crate::resolve::DistView;
 use crate::support::error::{ErrorKind, ReadError};
 use crate::support::interrupt::is_interrupted;
 use crate::support::limits::Limits;
@@ -168,7 +168,7 @@ impl<'a> Prober<'a> {
         planner.prepare(harness, subject)?;
         let (no_recipe, mut results) = (Recipe::default(), Vec::new());
         for &Chosen { file: id, recipe } in chosen.iter().take_while(|_| !is_interrupted()) {
-            let file = &subject.graph.set()[id];
+            let file = &subject.set()[id];
             let recipe = recipe.map_or(&no_recipe, |number| &self.settings.recipes[number]);
             let target =
                 Target { subject, id, recipe, path: harness.workspace.path_of(subject.package(), file) };

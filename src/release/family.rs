@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::File;
+use crate::support::library_name::without_digits;
 
 /// Those whose paths differ only in their numbers are one family.
 pub fn families<'a, T>(
@@ -10,7 +11,7 @@ pub fn families<'a, T>(
 ) -> impl Iterator<Item = Vec<(&'a File, T)>> {
     let mut families = BTreeMap::<_, Vec<_>>::new();
     for (file, value) in files {
-        families.entry(file.path.replace(char::is_numeric, "")).or_default().push((file, value));
+        families.entry(without_digits(&file.path)).or_default().push((file, value));
     }
     families.into_values()
 }

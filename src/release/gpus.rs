@@ -7,11 +7,11 @@ use serde::Serialize;
 
 use super::family::families;
 use crate::model::File;
+use crate::resolve::DistView;
 use crate::scan::cuda::driver::Driver;
 use crate::scan::cuda::libraries::products;
 use crate::scan::cuda::target::{Fit, Gpu};
 use crate::scan::cuda::{DeviceCode, Version};
-use crate::supply::DistView;
 
 /// Worst first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -71,15 +71,12 @@ impl RunsOn {
         let is_arm = files().any(|file| file.elf.machine == "aarch64");
         let is_unknown = |file: &&File| {
             file.cuda.device_code.as_ref().is_some_and(|code| !code.has_known_targets())
-                || file.conduct.hip.as_ref().is_some_and(|hip| hip.targets.is_empty())
+                || file.hip.as_ref().is_some_and(|hip| hip.targets.is_empty())
         };
         let products = products(is_arm).filter(|_| !known.is_empty());
         Self {
             nvidia: products.map(|product| on_gpu(&known, Gpu(product.gpu), &product.names)).collect(),
-            amd: files()
-                .flat_map(|file| &file.conduct.hip)
-                .flat_map(|hip| hip.targets.keys().cloned())
-                .collect(),
+            amd: files().flat_map(|file| &file.hip).flat_map(|hip| hip.targets.keys().cloned()).collect(),
             unknown_files: files().filter(is_unknown).map(|file| file.path.clone()).collect(),
             debug_files: with_code()
                 .filter(|(_, code)| code.is_debug())

@@ -8,8 +8,9 @@ use super::family::families;
 use crate::input::wheel::Wheel;
 use crate::model::value::{split_version, texts, version_numbers};
 use crate::model::{File, FileId};
+use crate::provider::torch::{self, string_import};
+use crate::resolve::{DistView, Resolution, RuntimeLinkage};
 use crate::scan::cuda::driver::Driver;
-use crate::supply::{DistView, Resolution, RuntimeLinkage, torch_string_import};
 use crate::support::choice::Choice;
 
 #[derive(Serialize)]
@@ -63,12 +64,7 @@ impl Needs {
         let toolkits =
             files().flat_map(|(_, file)| file.cuda.device_code.iter().flat_map(|code| &code.toolkits));
         let torch_imports =
-            files().flat_map(|(_, file)| file.elf.symbols.imports().filter_map(torch_string_import));
-        let torch = subject
-            .dependencies()
-            .iter()
-            .filter(|each| each.brings_torch())
-            .max_by_key(|each| each.name() == "torch");
+            files().flat_map(|(_, file)| file.elf.symbols.imports().filter_map(string_import));
         Self {
             runtimes,
             libraries,
@@ -78,7 +74,7 @@ impl Needs {
             libstdcxx: files().filter_map(|(id, file)| newest_version(subject, id, file, "GLIBCXX")).max(),
             cpu: files().filter_map(|(_, file)| cpu_level(file)).max(),
             python: pythons(&subject.package().wheel),
-            torch: torch.map(|each| each.requirement.text().to_string()),
+            torch: torch::dependency(subject.dependencies()).map(|each| each.requirement.text()),
             torch_cxx11_abi: torch_imports.map(|import| import.is_cxx11.into()).collect(),
         }
     }

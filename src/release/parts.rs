@@ -56,7 +56,7 @@ pub fn parts(file: &File) -> Vec<Part> {
         sum.packed += if image.compression == Compression::None { 0 } else { image.extent };
     }
     let mut parts = Vec::from_iter(by_target.into_values());
-    if let Some(hip) = &file.conduct.hip {
+    if let Some(hip) = &file.hip {
         let packed = |size| if hip.is_compressed { size } else { 0 };
         let amd = |(target, &size): (&String, &u64)| Part {
             cause: Cause::Amd,
@@ -71,7 +71,8 @@ pub fn parts(file: &File) -> Vec<Part> {
         let wanted = file
             .elf
             .sections
-            .iter()
+            .as_deref()
+            .into_iter()
             .flatten()
             .filter(|section| !section.is_placeholder && is_wanted(&section.name));
         wanted.fold(0u64, |sum, section| sum.saturating_add(section.bytes.end - section.bytes.start))
@@ -87,7 +88,7 @@ pub fn parts(file: &File) -> Vec<Part> {
         part(Cause::Symbols, sections(|name| [".symtab", ".strtab"].contains(&name))),
         part(if file.elf.kind.runs_on_host() { Cause::HostCode } else { Cause::OtherMembers }, u64::MAX),
     ]);
-    let mut left = file.fingerprint.0;
+    let mut left = file.size;
     for part in &mut parts {
         part.size = part.size.min(left);
         part.packed = part.packed.min(part.size);

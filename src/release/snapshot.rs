@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::interface::Interface;
 use super::pairing::Identity;
 use super::summary::Summary;
-use crate::supply::DistView;
+use crate::resolve::DistView;
 
 pub struct Snapshot {
     pub identity: Identity,

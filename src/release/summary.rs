@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::gpus::RunsOn;
 use super::needs::Needs;
 use super::weight::{SHOWN_MEMBERS, Weight};
-use crate::supply::DistView;
+use crate::resolve::DistView;
 
 /// Its JSON keys are a promise.
 #[derive(Serialize)]

@@ -1,6 +1,7 @@
 //! Reads an ELF file: every scanner in one pass, and then the tables.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::code::{self, Code};
 use super::cuda::{Cuda, Getters, Marks, section_named};
@@ -10,28 +11,38 @@ use super::pass;
 use crate::elf::{self, Elf};
 use crate::support::error::ReadResult;
 use crate::support::limits::Limits;
-use crate::support::pattern::file_name;
+use crate::support::pattern::{file_name, folder_of};
 use crate::support::source::Source;
 
-/// What a file does when it runs, beyond CUDA, as far as its bytes show.
-#[derive(Default)]
-pub struct Conduct {
+/// The facts of one ELF file. A clone shares the large ones.
+#[derive(Clone, Default)]
+pub struct File {
+    pub path: String,
+    /// The path under the installation prefix.
+    pub installed: String,
+    pub size: u64,
+    /// A file on disk has a CRC only where its size does not tell it from another of its SONAME.
+    pub checksum: Option<u32>,
+    pub elf: Elf,
+    pub cuda: Arc<Cuda>,
+    /// The AMD device code that the file registers.
+    pub hip: Option<Arc<Hip>>,
     /// An initialiser turns on flush-to-zero.
     pub flushes_to_zero: bool,
     pub asks_cpuid: bool,
-    /// The versioned library names that it holds as strings, if it can open libraries.
+    /// The versioned library names that the file holds as strings, if it can call `dlopen`.
     pub dlopen_names: BTreeSet<String>,
-    /// The AMD device code that it registers.
-    pub hip: Option<Hip>,
+}
+
+impl File {
+    /// The installed folder, which is the file's `$ORIGIN`.
+    pub fn folder(&self) -> &str {
+        folder_of(&self.installed)
+    }
 }
 
 /// `sought` names are looked for beyond the exports.
-pub fn read_elf(
-    source: &dyn Source,
-    path: &str,
-    limits: &Limits,
-    sought: &[String],
-) -> ReadResult<(Elf, Cuda, Conduct)> {
+pub fn read_elf(source: &dyn Source, path: &str, limits: &Limits, sought: &[String]) -> ReadResult<File> {
     let (mut marks, mut getters) = (Marks::new(limits, source.size()), Getters::default());
     let (mut code, mut names, mut bundles) = (Code::default(), Names::default(), Bundles::default());
     let scanned = elf::prepare(source, limits).and_then(|regions| {
@@ -42,23 +53,19 @@ pub fn read_elf(
     scanned?;
     let mut elf = elf::read(source, limits, sought)?;
     elf.is_python_extension |= is_python_2_extension(&elf, path);
-    let cuda = Cuda::recognise(marks, &getters, &elf, path)?;
-    let conduct = Conduct {
+    Ok(File {
+        cuda: Cuda::recognise(marks, &getters, &elf, path)?.into(),
         flushes_to_zero: flushes_to_zero(&code, &elf, source, limits)?,
-        hip: bundles.within(section_named(elf.sections.as_deref(), hip::SECTION)),
+        hip: bundles.within(section_named(elf.sections.as_deref(), hip::SECTION)).map(Arc::new),
         asks_cpuid: code.asks_cpuid,
         dlopen_names: if elf.can_open_libraries() { names.0 } else { BTreeSet::new() },
-    };
-    Ok((elf, cuda, conduct))
+        elf,
+        ..File::default()
+    })
 }
 
 /// Reads what the loader reads, and searches nothing. What only a search finds is left out.
-pub fn read_tables(
-    source: &dyn Source,
-    path: &str,
-    limits: &Limits,
-    with_targets: bool,
-) -> ReadResult<(Elf, Cuda, Conduct)> {
+pub fn read_tables(source: &dyn Source, path: &str, limits: &Limits, with_targets: bool) -> ReadResult<File> {
     let elf = elf::prepare(source, limits).and_then(|_| elf::read(source, limits, &[]));
     source.verify()?;
     let elf = elf?;
@@ -67,7 +74,7 @@ pub fn read_tables(
         marks.hop_to_device_code(&elf, source)?;
     }
     let cuda = Cuda::recognise(marks, &Getters::default(), &elf, path)?;
-    Ok((elf, cuda, Conduct::default()))
+    Ok(File { elf, cuda: cuda.into(), ..File::default() })
 }
 
 fn flushes_to_zero(code: &Code, elf: &Elf, source: &dyn Source, limits: &Limits) -> ReadResult<bool> {

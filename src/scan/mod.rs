@@ -10,5 +10,5 @@ mod python;
 
 #[cfg(fuzzing)]
 pub use content::read_device_code;
-pub use content::{Conduct, read_elf, read_tables};
+pub use content::{File, read_elf, read_tables};
 pub use python::{Script, imported_modules, read_script};

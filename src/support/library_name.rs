@@ -50,6 +50,11 @@ pub fn may_be_library(path: &str) -> bool {
     path.ends_with(".so") || file_name(path).split_once(".so.").is_some_and(is_versioned)
 }
 
+/// The same for files that are builds of one thing, such as `core6.so` and `core7.so`.
+pub fn without_digits(path: &str) -> String {
+    path.replace(char::is_numeric, "")
+}
+
 /// Drops the parts of a path that a release changes: those that start with a digit, and vendoring hashes.
 pub fn without_versions(path: &str) -> String {
     let is_versioned = |part: &str| {

@@ -7,7 +7,7 @@ use super::define::{Defined, FactContext, FileContext};
 use super::schema::{Rows, Table, TableScope, Tables};
 use super::{
     change, cuda, declared, demands, device, files, imports, linking, neighbours, opening, probe, required,
-    sizes, symbols, unresolved,
+    sizes, symbols, torch, unresolved,
 };
 use crate::model::FileId;
 
@@ -41,8 +41,8 @@ fn definitions<'a>() -> Vec<Defined<'a>> {
         sizes::part(),
         symbols::symbol(),
         symbols::cuda_symbol(),
-        symbols::torch_import(),
-        declared::torch_cxx(),
+        torch::torch_import(),
+        torch::torch_cxx(),
         declared::vendored_framework(),
         required::required_symbol(),
         neighbours::missing(),
@@ -111,7 +111,10 @@ impl Tables for FactTables<'_> {
     fn rows_of(&self, table: &Table, id: FileId) -> &dyn Rows {
         let (definition, pages) = &self.tables[table.number];
         let (count, place) = match table.scope {
-            TableScope::File => (self.facts.subject.graph.needs.len(), id.index()),
+            TableScope::File => {
+                let first = self.facts.subject.files().next().map_or(0, |(first, _)| first.index());
+                (self.facts.subject.distribution().files.len(), id.index() - first)
+            }
             TableScope::Input => (1, 0),
         };
         let pages = pages.get_or_init(|| (0..count.div_ceil(PAGE)).map(|_| OnceCell::new()).collect());

@@ -1,17 +1,16 @@
 //! Tables about what a wheel declares that it needs.
 
-use std::collections::BTreeSet;
-
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::input::wheel::SITE_PACKAGES;
 use crate::loader::search_path;
 use crate::model::value::{Dotted, ShellWords, texts};
+use crate::provider::{Dependency, VersionFit};
+use crate::resolve::Resolution;
+use crate::resolve::vendored::exclude_options;
 use crate::scan::cuda::libraries;
-use crate::supply::framework::exclude_options;
-use crate::supply::{Dependency, Resolution, VersionFit, is_torch_symbol, requirement};
 use crate::support::library_name::LibraryName;
-use crate::support::text::{brief, sample};
+use crate::support::text::sample;
 
 pub fn dependency<'a>() -> Defined<'a> {
     let about = "A `Requires-Dist` that applies on the wheel's platform. \
@@ -147,42 +146,4 @@ pub fn vendored_framework<'a>() -> Defined<'a> {
         ShellWords(exclude_options(row.name()))
     });
     table.done()
-}
-
-pub fn torch_cxx<'a>() -> Defined<'a> {
-    let about = "The file's strong imports from libtorch's C++ namespaces that the input does not define, \
-                 in one row.";
-    let mut table = Definition::per_file("torch-cxx", about, |at| {
-        Vec::from_iter(Some(torch_imports(at)).filter(|names| !names.is_empty()))
-    });
-    table.mark(|row| Mark::new("imports", &row[0]));
-    table.column("sample", "The shortest, demangled, and a count", |row| {
-        brief(row.iter().map(String::as_str))
-    });
-    table.column("requirement", "What the wheel asks for that installs PyTorch", |row| {
-        let dependencies = row.at.facts.subject.dependencies();
-        let named = dependencies.iter().find(|each| each.name() == "torch");
-        Some(named.or(dependencies.iter().find(|each| each.brings_torch()))?.requirement.text())
-    });
-    table.column(
-        "pinned",
-        "Such a requirement admits one minor; without any, one behind an extra does",
-        |row| {
-            let subject = row.at.facts.subject;
-            let mut optional =
-                requirement::regardless_of_markers(&subject.package().wheel).map(Dependency::new);
-            match subject.dependencies().suppliers(&LibraryName::parse("libtorch.so"))[..] {
-                [] => optional.any(|each| each.brings_torch() && each.requirement.pins_minor()),
-                ref declared => declared.iter().any(|each| each.requirement.pins_minor()),
-            }
-        },
-    );
-    table.done()
-}
-
-fn torch_imports(at: FileContext) -> Vec<String> {
-    let imports =
-        at.file().elf.symbols.imports().filter(|symbol| !symbol.weak && is_torch_symbol(symbol.name));
-    let outside = imports.filter(|symbol| at.graph().outside_torch_imports().contains(symbol.name));
-    BTreeSet::from_iter(outside.map(|symbol| symbol.text())).into_iter().collect()
 }

@@ -12,7 +12,7 @@ use crate::model::{File, FileId};
 use crate::neighbours::InstalledDist;
 use crate::probe::Probed;
 use crate::release::Difference;
-use crate::supply::{DependencyGraph, DistView};
+use crate::resolve::{DependencyGraph, DistView};
 
 /// Everything that tables are made from: some files of one input, under one set of expectations.
 #[derive(Clone, Copy)]
@@ -36,11 +36,6 @@ pub struct FileContext<'a> {
 impl<'a> FileContext<'a> {
     pub fn graph(self) -> &'a DependencyGraph {
         self.facts.subject.graph
-    }
-
-    /// With the file's id among the neighbours.
-    pub fn among(self) -> Option<(InstalledDist<'a>, FileId)> {
-        self.facts.installed.map(|installed| (installed, installed.among(self.id)))
     }
 
     pub fn file(self) -> &'a File {

@@ -12,7 +12,7 @@ use crate::elf::{Kind, RELR_VERSION, VersionNeed};
 use crate::loader::{Libc, policy};
 use crate::model::value::{Dotted, split_version};
 use crate::model::{File, FileId};
-use crate::supply::Resolution;
+use crate::resolve::Resolution;
 use crate::support::choice::Choice;
 use crate::support::text::sample;
 
@@ -128,11 +128,9 @@ pub fn code<'a>() -> Defined<'a> {
     table.column("level-used", "The highest level that its note says it uses", |row| row.elf.cpu_levels.used);
     table.column("asks-cpu", "It holds `cpuid`, or imports a way to learn the CPU's features", |row| {
         let queries = ["__cpu_model", "__cpu_indicator_init", "__x86_get_cpu_feature_leaf"];
-        row.conduct.asks_cpuid || queries.iter().any(|name| row.elf.imports(name))
+        row.asks_cpuid || queries.iter().any(|name| row.elf.imports(name))
     });
-    table.column("flushes-to-zero", "An initialiser turns on flush-to-zero", |row| {
-        row.conduct.flushes_to_zero
-    });
+    table.column("flushes-to-zero", "An initialiser turns on flush-to-zero", |row| row.flushes_to_zero);
     table.done()
 }
 

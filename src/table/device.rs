@@ -11,7 +11,7 @@ use crate::support::text::brief;
 
 /// Under `doctor`, a file that cannot load or is never chosen launches nothing.
 fn is_in_use(at: FileContext) -> bool {
-    at.among().is_none_or(|(installed, file)| installed.all.checked.is_some() || installed.would_load(file))
+    at.facts.installed.is_none_or(|installed| installed.all.checked.is_some() || installed.would_load(at.id))
 }
 
 fn code_of(at: FileContext<'_>) -> Option<&DeviceCode> {

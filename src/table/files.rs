@@ -116,12 +116,10 @@ pub fn file<'a>() -> Defined<'a> {
         Some(row.cuda.device_code.as_ref()?.is_debug())
     });
     table.column("amd-targets", "Those of its HIP code, such as `gfx1100`", |row| {
-        Some(texts(row.conduct.hip.as_ref()?.targets.keys()))
+        Some(texts(row.hip.as_ref()?.targets.keys()))
     });
-    table.column("amd-bundles", "How many offload bundles hold that", |row| {
-        Some(row.conduct.hip.as_ref()?.bundles)
-    });
-    table.column("size", "In bytes", |row| row.fingerprint.0);
+    table.column("amd-bundles", "How many offload bundles hold that", |row| Some(row.hip.as_ref()?.bundles));
+    table.column("size", "In bytes", |row| row.size);
     table.done()
 }
 
@@ -199,7 +197,7 @@ fn same_soname(at: FileContext<'_>) -> Vec<&str> {
     // glibc picks among such copies by the CPU, and they are meant to differ.
     let is_for_a_cpu = |file: &File| file.path.contains("glibc-hwcaps/");
     let differs = |other: &&File| {
-        other.fingerprint != file.fingerprint
+        (other.size, other.checksum) != (file.size, file.checksum)
             && other.elf.machine == file.elf.machine
             && !is_for_a_cpu(file)
             && !is_for_a_cpu(other)

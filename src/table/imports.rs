@@ -7,8 +7,9 @@ use super::schema::Mark;
 use super::symbols::unsupplied_cuda_imports;
 use crate::model::module::split_name;
 use crate::model::value::Dotted;
-use crate::supply::python::{is_python_symbol, stable_since};
-use crate::supply::{Cause, Transitive};
+use crate::provider::packages::frameworks;
+use crate::provider::python::{is_python_symbol, stable_since};
+use crate::resolve::{Cause, Transitive};
 use crate::support::library_name::LibraryName;
 use crate::support::text::sample;
 
@@ -35,9 +36,12 @@ pub fn unlinked<'a>() -> Defined<'a> {
         sample(row.names.iter().map(String::as_str))
     });
     table.column("supplier", "A declared dependency that brings it", |row| {
-        // PyTorch's global libraries load the system's.
-        let library = if row.is_system { "libtorch" } else { row.stem };
-        row.at.graph().supplier(row.at.id, &format!("{library}.so"))
+        let dependencies = row.at.facts.subject.dependencies();
+        match row.is_system {
+            // A framework's global libraries load the system's.
+            true => frameworks().find_map(|(_, api)| Some(dependencies.providers_of(api).first()?.name())),
+            false => dependencies.supplier(&LibraryName::parse(row.stem)),
+        }
     });
     rtld_global_column(&mut table);
     table.done()
@@ -49,10 +53,9 @@ fn unlinked_libraries(at: FileContext<'_>) -> Vec<Unlinked<'_>> {
         libraries.entry((false, stem)).or_default().push(symbol.text());
     }
     // An installation has a real C library and interpreter, which may well bring the name.
-    let installed = at.among().filter(|(installed, _)| installed.all.machine.is_some());
-    let (graph, file) =
-        installed.map_or((at.graph(), at.id), |(installed, file)| (&installed.all.graph, file));
-    for each in graph.unresolved(file).iter().filter(|each| each.cause == Cause::Unlinked) {
+    let installed = at.facts.installed.filter(|installed| installed.all.machine.is_some());
+    let graph = installed.map_or(at.graph(), |installed| &installed.all.graph);
+    for each in graph.unresolved(at.id).iter().filter(|each| each.cause == Cause::Unlinked) {
         let stem = LibraryName::parse(each.library.as_deref().unwrap_or_default()).stem;
         libraries.entry((true, stem)).or_default().push(each.name.clone());
     }
@@ -122,7 +125,7 @@ fn beyond_abi(at: FileContext) -> Option<BeyondAbi> {
             Some(_) if own.is_some() => {}
             Some(since) => newer.push((since, symbol.text())),
             // Binding libraries such as shiboken define names of their own that start with `Py`.
-            None if at.graph().brings(at.id, Transitive::UnknownBesidesTorch) => {}
+            None if at.graph().brings(at.id, Transitive::UnknownBesidesFrameworks) => {}
             None => unstable.push(symbol.text()),
         }
     }

@@ -9,9 +9,9 @@ use crate::loader::Libc;
 use crate::loader::search_path::{self, PathKind, SearchEntry};
 use crate::model::File;
 use crate::model::value::{Dotted, split_version};
+use crate::resolve::vendored::framework_name;
+use crate::resolve::{Need, Resolution};
 use crate::scan::cuda::{Identity, libraries};
-use crate::supply::framework::framework_name;
-use crate::supply::{Need, Resolution};
 use crate::support::choice::Choice;
 use crate::support::library_name::LibraryName;
 use crate::support::pattern::file_name;
@@ -116,8 +116,8 @@ pub fn needed<'a>() -> Defined<'a> {
         LibraryName::parse(&row.name).any_version()
     });
     table.column("neighbour", "The neighbour that has it, or that has another version of it", |row| {
-        let (installed, file) = row.at.among()?;
-        Some(installed.all.set()[installed.answer_to(file, &row.name)?].package.label())
+        let installed = row.at.facts.installed?;
+        Some(installed.all.set()[installed.answer_to(row.at.id, &row.name)?].package.label())
     });
     table.done()
 }
@@ -137,7 +137,7 @@ fn proper_name(at: FileContext, need: &Need) -> Option<String> {
 /// Among neighbours, what the loader refuses may be theirs.
 fn needs(at: FileContext<'_>) -> Vec<&Need> {
     let is_refused = |need: &&Need| matches!(need.resolution, Resolution::NotALibrary { .. });
-    let among = |place| at.among().and_then(|(installed, file)| installed.all.graph.needs[file].get(place));
+    let among = |place| at.facts.installed.and_then(|installed| installed.all.graph.needs[at.id].get(place));
     let own = at.graph().needs[at.id].iter().enumerate();
     own.map(|(place, need)| among(place).filter(is_refused).unwrap_or(need)).collect()
 }

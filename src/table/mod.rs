@@ -18,6 +18,7 @@ mod required;
 mod schema;
 mod sizes;
 mod symbols;
+mod torch;
 mod unresolved;
 
 pub use catalogue::{FactTables, TABLES};

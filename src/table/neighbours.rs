@@ -7,8 +7,8 @@ use super::schema::Mark;
 use crate::model::value::{Operands, texts};
 use crate::model::{DistributionId, FileId};
 use crate::neighbours::{Clash, InstalledDist, Missing, Overwrite};
-use crate::supply::Resolution;
-use crate::supply::requirement::Requirement;
+use crate::requirements::Requirement;
+use crate::resolve::Resolution;
 use crate::support::pattern::{file_name, folder_of};
 use crate::support::text::brief;
 
@@ -49,7 +49,7 @@ pub fn missing<'a>() -> Defined<'a> {
                  plug-ins, have none.";
     let mut table =
         Definition::per_input("missing", about, |at| rows(at, |installed| missing_groups(at, installed)));
-    table.mark(|row| Mark { file: row.0.alone(row.1[0].file), ..Mark::new("NEEDED", row.1[0].name) });
+    table.mark(|row| Mark { file: Some(row.1[0].file), ..Mark::new("NEEDED", row.1[0].name) });
     table.column("name", "The first", |row| row.1[0].name);
     table.column("names", "All of them", |row| BTreeSet::from_iter(row.1.iter().map(|each| each.name)));
     table.column("files", "The names of the files that need them", |row| {
@@ -75,7 +75,7 @@ pub fn missing<'a>() -> Defined<'a> {
         |row: &Among<'a, Vec<Missing>>| row.1[0].other.as_ref().and_then(|_| row.0.broken_requirement());
     table.column("requirement", about, move |row| Some(broken(row)?.text()));
     table.column("key", "For `same-cause`; empty without that", move |row| {
-        broken(row).map(|requirement| requirement_key(row.0, &requirement)).unwrap_or_default()
+        broken(row).map(|requirement| requirement_key(row.0, requirement)).unwrap_or_default()
     });
     table.done()
 }
@@ -85,9 +85,9 @@ fn missing_groups<'a>(at: FileContext<'a>, installed: InstalledDist<'a>) -> Vec<
         installed.missing().into_iter().partition(|each| each.other.is_some());
     // What a checked wheel leaves unexplained even alone is in `needed` already.
     let mut explained = HashMap::new();
-    let explained_in = |file| {
-        let alone = installed.alone(file).into_iter().flat_map(|file| &at.graph().needs[file]);
-        let brought = alone.filter(|need| matches!(need.resolution, Resolution::Dependency(_)));
+    let explained_in = |file: FileId| {
+        let brought =
+            at.graph().needs[file].iter().filter(|need| matches!(need.resolution, Resolution::Dependency(_)));
         HashSet::<_>::from_iter(brought.map(|need| need.name.as_str()))
     };
     absent.retain(|each| {
@@ -100,14 +100,9 @@ fn missing_groups<'a>(at: FileContext<'a>, installed: InstalledDist<'a>) -> Vec<
 pub fn overwrite<'a>() -> Defined<'a> {
     let about = "One of the input's ELF files whose path another distribution owns too, with other content.";
     let mut table = Definition::per_input("overwrite", about, |at| {
-        rows(at, |installed| {
-            installed.all.overwrites.iter().filter(|each| installed.alone(each.file).is_some()).collect()
-        })
+        rows(at, |installed| installed.overwrites().iter().collect())
     });
-    table.mark(|row| Mark {
-        file: row.0.alone(row.1.file),
-        ..Mark::new("path", &row.0.all.set()[row.1.file].path)
-    });
+    table.mark(|row| Mark { file: Some(row.1.file), ..Mark::new("path", &row.0.all.set()[row.1.file].path) });
     table.column("path", "The file", |row| row.0.all.set()[row.1.file].path.as_str());
     table.column("other", "The other distribution", |row| label(row.0, row.1.loser));
     table.column("won", "The input's copy is on disk. If not, neither's is", |row| row.1.is_winner_known);
@@ -167,7 +162,8 @@ pub fn clash<'a>() -> Defined<'a> {
 }
 
 fn own_side(installed: InstalledDist, clash: &Clash) -> Option<FileId> {
-    installed.alone(clash.user).or(installed.all.checked.and_then(|_| installed.alone(clash.intruder)))
+    let intruder = installed.all.checked.map(|_| clash.intruder);
+    [clash.user].into_iter().chain(intruder).find(|&file| installed.owns(file))
 }
 
 pub fn shadowed<'a>() -> Defined<'a> {
@@ -184,7 +180,7 @@ pub fn shadowed<'a>() -> Defined<'a> {
     });
     table.mark(|row| {
         let [file, library, _] = row.1.1[0];
-        Mark { file: row.0.alone(file), ..Mark::new("NEEDED", file_name(&row.0.all.set()[library].path)) }
+        Mark { file: Some(file), ..Mark::new("NEEDED", file_name(&row.0.all.set()[library].path)) }
     });
     table.column("folder", "Its real path", |row| row.1.0.clone());
     table.column("names", "The libraries", |row| {

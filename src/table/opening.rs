@@ -47,7 +47,7 @@ pub fn opened_member<'a>() -> Defined<'a> {
     let mut table = Definition::per_file("opened-member", about, |at| {
         let (elf, loader) = (&at.file().elf, &at.graph().loader);
         let is_own_entry = |name: &&String| elf.needed.contains(name) || elf.soname.as_ref() == Some(name);
-        let names = at.file().conduct.dlopen_names.iter().filter(|name| !is_own_entry(name));
+        let names = at.file().dlopen_names.iter().filter(|name| !is_own_entry(name));
         let members = names.filter_map(|name| Some((name.as_str(), loader.anywhere(name)?.elf()?)));
         members.filter(|(_, member)| *member != at.id).collect()
     });

@@ -6,9 +6,9 @@ use super::define::{Defined, Definition, FileContext};
 use super::device::{kernel_of, others_cover};
 use super::schema::Mark;
 use crate::probe::{HostKind, Kernels, Run, undefined_symbol};
+use crate::provider::torch;
 use crate::scan::cuda::target::Gpu;
 use crate::scan::cuda::{Coverage, libraries};
-use crate::supply::is_torch_symbol;
 use crate::support::pattern::file_name;
 use crate::support::text::demangle;
 
@@ -79,7 +79,7 @@ pub fn failure<'a>() -> Defined<'a> {
     table.column("symbol-owner", "Its library, by its prefix: `libtorch`, or one of NVIDIA's", |row| {
         let name = undefined_symbol(&row.what.detail)?.as_bytes();
         let nvidia = || Some(libraries::owner_of_symbol(name)?.stem.as_str());
-        is_torch_symbol(name).then_some("libtorch").or_else(nvidia)
+        torch::API.has_cxx_symbol(name).then_some("libtorch").or_else(nvidia)
     });
     table.column("runtimes", "The shared runtimes that were mapped", |row| runtimes(row.run));
     table.column("runtime-count", "How many those are", |row| row.run.runtimes().count());

@@ -6,8 +6,8 @@ use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::elf::Symbol;
 use crate::model::value::texts;
+use crate::resolve::Transitive;
 use crate::scan::cuda::libraries::{self, Library};
-use crate::supply::{Transitive, torch_string_import};
 use crate::support::choice::Choice;
 
 pub fn symbol<'a>() -> Defined<'a> {
@@ -103,17 +103,4 @@ fn source(at: FileContext, row: &CudaSymbol) -> Option<Source> {
     } else {
         Source::Nothing
     })
-}
-
-pub fn torch_import<'a>() -> Defined<'a> {
-    let about = "An import from libtorch's namespaces that involves `std::string`.";
-    let mut table = Definition::per_file("torch-import", about, |at| {
-        at.file().elf.symbols.imports().filter_map(torch_string_import).collect()
-    });
-    table.mark(|row| Mark::new("import", &row.name));
-    table.column("name", "Its name, demangled", |row| row.name.clone());
-    table.column("cxx11-abi", "The `_GLIBCXX_USE_CXX11_ABI` that it was compiled with", |row| {
-        u32::from(row.is_cxx11)
-    });
-    table.done()
 }

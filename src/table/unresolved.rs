@@ -11,8 +11,8 @@ use super::schema::Mark;
 use crate::loader::Via;
 use crate::model::{Distribution, FileId};
 use crate::neighbours::{InstalledDist, Overwrite};
-use crate::supply::requirement::Requirement;
-use crate::supply::{Cause, Unresolved};
+use crate::requirements::Requirement;
+use crate::resolve::{Cause, Unresolved};
 use crate::support::choice::Choice;
 use crate::support::text::{brief, sample};
 
@@ -35,10 +35,10 @@ impl<'a> Row<'a, Imports<'a>> {
 
     fn provider(&self) -> Option<&'a Distribution> {
         let (installed, library) = self.lacking()?;
-        installed.alone(library).is_none().then(|| installed.all.owner(library))
+        (!installed.owns(library)).then(|| installed.all.owner(library))
     }
 
-    fn requirement(&self) -> Option<Requirement> {
+    fn requirement(&self) -> Option<&'a Requirement> {
         self.at.facts.installed?.requirement_on(self.provider()?)
     }
 
@@ -48,7 +48,12 @@ impl<'a> Row<'a, Imports<'a>> {
 
     fn overwrite(&self) -> Option<(InstalledDist<'a>, &'a Overwrite)> {
         let (installed, library) = self.lacking()?;
-        Some((installed, installed.all.overwrites.iter().find(|each| each.file == library)?))
+        Some((
+            installed,
+            installed.all.overwrites[installed.all.set().owner(library)]
+                .iter()
+                .find(|each| each.file == library)?,
+        ))
     }
 
     fn setting(&self) -> Option<Setting> {
@@ -117,8 +122,8 @@ fn neighbour_columns<'a>(table: &mut Definition<'a, Imports<'a>>) {
         Some(installed.all.owner(installed.shadowed_by(library)?).package.label())
     });
     table.column("sound-variant", "A sibling that loads, and whose path differs only in numbers", |row| {
-        let (installed, file) = row.at.among().filter(|_| row.provider().is_some())?;
-        Some(installed.all.set()[installed.working_sibling(file)?].path.as_str())
+        let installed = row.at.facts.installed.filter(|_| row.provider().is_some())?;
+        Some(installed.all.set()[installed.working_sibling(row.at.id)?].path.as_str())
     });
     table.column("key", "For `same-cause`; empty where the fault is not shared", |row| {
         match (row.overwrite(), row.lacking()) {
@@ -128,7 +133,7 @@ fn neighbour_columns<'a>(table: &mut Definition<'a, Imports<'a>>) {
             }
             (_, Some((installed, _))) if row.is_admitted() == Some(false) => row
                 .requirement()
-                .map(|requirement| requirement_key(installed, &requirement))
+                .map(|requirement| requirement_key(installed, requirement))
                 .unwrap_or_default(),
             _ => String::new(),
         }
@@ -136,10 +141,10 @@ fn neighbour_columns<'a>(table: &mut Definition<'a, Imports<'a>>) {
 }
 
 fn by_provider(at: FileContext<'_>) -> Vec<Imports<'_>> {
-    let all = match at.among() {
-        Some((installed, file)) => {
-            let found = installed.all.graph.unresolved(file);
-            if found.is_empty() || installed.is_unused(file) { &[] } else { found }
+    let all = match at.facts.installed {
+        Some(installed) => {
+            let found = installed.all.graph.unresolved(at.id);
+            if found.is_empty() || installed.is_unused(at.id) { &[] } else { found }
         }
         None => at.graph().unresolved(at.id),
     };

@@ -2,35 +2,33 @@
 
 use std::collections::BTreeSet;
 
-use std::rc::Rc;
-
-use super::round::Plan;
+use super::choose::Plan;
 use crate::config::Config;
 use crate::elf::Linkage;
 use crate::input::{Kind, Package};
+use crate::model::File;
 use crate::model::finding::Finding;
 use crate::model::fix::Fix;
 use crate::model::value::texts;
-use crate::model::{Distribution, File};
+use crate::resolve::DistView;
 use crate::support::quote::{command, operand};
 
 /// Nobody copies a longer one.
 const LONGEST_COMMAND: usize = 2000;
 
-/// `findings` are the distribution's, which no set may hold any more.
-pub fn advise(distribution: &mut Rc<Distribution>, findings: &mut [Finding], config: &Config) {
+pub fn advise(subject: DistView, findings: &mut [Finding], config: &Config) {
     let offers = findings.iter().filter_map(|finding| finding.fix.as_ref());
     let offered = BTreeSet::from_iter(offers.map(|offer| (offer.fix.clone(), offer.file)));
     if offered.is_empty() {
         return;
     }
-    let plan = Plan::new(distribution, offered, &|_| true, config);
-    let package = &distribution.package;
+    let plan = Plan::new(subject, offered, &|_| true, config);
+    let package = subject.package();
     let first = if package.is_inside_an_archive() { "Once the archive is unpacked, " } else { "" };
     for finding in findings {
         let Some(mut offer) = finding.fix.take() else { continue };
         let Some(risk) = plan.edits.get(&(offer.fix.clone(), offer.file)) else { continue };
-        let file = &distribution.files[offer.file.index()];
+        let file = &subject.set()[offer.file];
 
         let patchelf = |edits: Vec<Vec<String>>| patchelf_alternative(package, file, edits);
         finding.help.fix = match (risk, plan.safe.get(&offer.file)) {

@@ -2,11 +2,12 @@
 
 mod advice;
 mod outside;
-mod repeat;
-mod round;
+
+mod choose;
 mod safety;
+mod search_paths;
 mod trial;
 
 pub use advice::advise;
-pub use repeat::planned_linkages;
+pub use choose::planned_linkages;
 pub use trial::{Edit, edits_offered};

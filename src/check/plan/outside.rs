@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use crate::loader::{policy, system};
 use crate::model::FileId;
 use crate::model::value::split_version;
+use crate::resolve::{Cause, DistView, Need, Resolution};
 use crate::scan::cuda::libraries;
-use crate::supply::{Cause, DistView, Need, Resolution};
 use crate::support::library_name::LibraryName;
 use crate::support::listing::release;
 use crate::support::text::{brief, first_few};
@@ -32,8 +32,7 @@ pub fn lost_libraries(after: DistView, folder: &str, needs: &[(FileId, &Need)]) 
 /// it can use, and packages for them load them first.
 pub fn lost_plug_ins(after: DistView, folder: &str, files: &[FileId]) -> Option<String> {
     let loader = &after.graph.loader;
-    let names =
-        files.iter().flat_map(|&id| loader.set[id].conduct.dlopen_names.iter().map(move |name| (id, name)));
+    let names = files.iter().flat_map(|&id| loader.set[id].dlopen_names.iter().map(move |name| (id, name)));
     let lost = names.filter(|&(id, name)| {
         let member = loader.anywhere(name).and_then(|node| node.elf());
         may_hold(folder, name)

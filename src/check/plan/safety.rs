@@ -11,8 +11,8 @@ use crate::loader::search_path::{self, PathKind};
 use crate::loader::system;
 use crate::model::fix::Fix;
 use crate::model::{FileId, PerFile};
+use crate::resolve::{Cause, DistView, Need, Resolution, ResolutionKind};
 use crate::scan::cuda::Identity;
-use crate::supply::{Cause, DistView, Need, Resolution, ResolutionKind};
 use crate::support::pattern::{file_name, folder_of};
 use crate::support::text::brief;
 
@@ -29,7 +29,7 @@ pub struct Baseline<'a> {
 }
 
 fn is_stub(subject: DistView, file: FileId) -> bool {
-    subject.graph.set()[file].cuda.identity == Some(Identity::Stub)
+    subject.set()[file].cuda.identity == Some(Identity::Stub)
 }
 
 /// No real library is lost with such a folder.
@@ -77,7 +77,7 @@ impl<'a> Baseline<'a> {
             config,
             errors: Checker::errors(subject, config),
             unresolved: unresolved(subject).collect(),
-            needs: graph.needs.iter().map(|needs| needs.iter().map(resolution).collect()).collect(),
+            needs: graph.needs.map(|_, needs| needs.iter().map(resolution).collect()),
             scopes: loader.roots().filter(|_| !is_plain).map(scope).collect(),
             outside_entries,
         }
@@ -108,7 +108,7 @@ impl<'a> Baseline<'a> {
     /// The harm of all edits together, by the file that suffers it, or `None` for the input as a whole.
     pub fn changes(&self, after: DistView) -> BTreeMap<Option<FileId>, String> {
         let (graph, set) = (after.graph, after.graph.set());
-        let of_needs = graph.needs.iter_enumerated().filter_map(|(file, needs)| {
+        let of_needs = graph.needs.entries().filter_map(|(file, needs)| {
             let mut pairs = self.needs[file].iter().zip(needs);
             let (_, need) = pairs.find(|(before, need)| !is_harmless(after, **before, &need.resolution))?;
             Some((file, format!("{} would no longer get the same {}", set[file].path, need.name)))

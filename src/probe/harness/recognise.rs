@@ -34,8 +34,7 @@ fn recognise(path: &str) -> Recognised {
     // Device nodes are mapped too, and opening one is not harmless.
     let source = DiskFile::open(Some(Path::new(path)).filter(|path| path.is_file())?).ok()?;
     if source.size() <= LARGEST_READ {
-        let (_, cuda, _) = read_elf(&source, path, &Limits::default(), &[]).ok()?;
-        return cuda.identity_and_major();
+        return read_elf(&source, path, &Limits::default(), &[]).ok()?.cuda.identity_and_major();
     }
     let is_driver =
         is_library_path(path) && libraries::role_of(&LibraryName::parse(path)) == Some(Role::Driver);

@@ -7,7 +7,7 @@ mod with_python;
 
 use super::harness::Harness;
 use crate::input::environment::Environment;
-use crate::supply::DistView;
+use crate::resolve::DistView;
 pub use stage::{Host, Plan, Stage, folder_of};
 pub use target::{Chosen, Target};
 use with_embedded_host::EmbeddedPlanner;

@@ -9,8 +9,8 @@ use crate::model::File;
 use crate::model::FileId;
 use crate::probe::harness::workspace::Workspace;
 use crate::probe::recipe::Recipe;
-use crate::supply::python::is_python_symbol;
-use crate::supply::{DependencyGraph, DistView};
+use crate::provider::python::is_python_symbol;
+use crate::resolve::{DependencyGraph, DistView};
 use crate::support::choice::Choice;
 
 pub struct Target<'a> {
@@ -70,12 +70,12 @@ pub fn incompatibility(graph: &DependencyGraph, id: FileId) -> Option<String> {
 
 impl<'a> Target<'a> {
     pub fn file(&self) -> &'a File {
-        &self.subject.graph.set()[self.id]
+        &self.subject.set()[self.id]
     }
 
     /// The file and the bundled libraries that it loads.
     pub fn loaded_files(&self) -> impl Iterator<Item = &'a File> {
-        self.subject.graph.closure(self.id).into_iter().map(|id| &self.subject.graph.set()[id])
+        self.subject.graph.closure(self.id).into_iter().map(|id| &self.subject.set()[id])
     }
 
     /// The input's files, by the paths that a memory map shows for them.

@@ -17,8 +17,8 @@ use crate::probe::protocol::Request;
 use crate::probe::recipe::AllocationPath::{Async, Cached, Expandable, Pluggable};
 use crate::probe::record::{HostKind, StageName};
 use crate::probe::settings::Backend;
-use crate::supply::DistView;
-use crate::supply::Transitive;
+use crate::resolve::DistView;
+use crate::resolve::Transitive;
 use crate::support::pattern::file_name;
 
 #[derive(Deserialize)]

@@ -4,11 +4,11 @@ use walkdir::WalkDir;
 
 use crate::model::FileId;
 use crate::probe::plan::{Host, Stage, Target};
+use crate::provider::python::is_python_symbol;
+use crate::provider::torch;
+use crate::resolve::Transitive;
+use crate::resolve::{DependencyGraph, Need, Resolution};
 use crate::scan::cuda::libraries::{self, Role};
-use crate::supply::Transitive;
-use crate::supply::is_torch_symbol;
-use crate::supply::python::is_python_symbol;
-use crate::supply::{DependencyGraph, Need, Resolution};
 use crate::support::library_name::LibraryName;
 
 /// The library that the loader's words say it could not find.
@@ -84,9 +84,9 @@ pub fn excuse(words: &str, graph: &DependencyGraph, file: FileId, stage: &Stage)
     let comes_with_torch = match stage.host {
         Host::Torch => false,
         Host::Absent if library.is_some() => !is_linked,
-        _ => is_torch_symbol(symbol.as_bytes()),
+        _ => torch::API.has_cxx_symbol(symbol.as_bytes()),
     };
-    if comes_with_torch && graph.depends_on_torch(file) {
+    if comes_with_torch && torch::dependency(graph.dependencies_of(file)).is_some() {
         return Some(format!(
             "it needs {symbol}, from the dependency torch; pass --python an interpreter that has it"
         ));
@@ -105,25 +105,17 @@ mod tests {
     use super::*;
     use crate::elf::{Elf, Kind};
     use crate::input::{self, Package};
-    use crate::loader::{Libc, Loader};
+
     use crate::model::{Distribution, File, Set};
     use crate::probe::record::StageName;
-    use crate::supply::dependencies;
 
     fn excuse_for(words: &str, needed: &str, requirement: &str, host: Host) -> Option<String> {
         let mut package = Package::empty("demo.whl", input::Kind::Wheel, "demo.whl".into());
         package.wheel.requirements.push(requirement.into());
         let elf = Elf { kind: Kind::SharedLibrary, needed: vec![needed.into()], ..Elf::default() };
-        let mut set = Set::default();
         let mut distribution = Distribution::empty(package);
-        distribution.files.push(File { elf, ..File::default() });
-        set.add(distribution);
-        let declared = set.distributions().map(|(_, each)| dependencies(&each.package.wheel)).collect();
-        let graph = DependencyGraph::explain(
-            Loader::load(set, Libc::Glibc, Default::default()),
-            declared,
-            &|_, _| false,
-        );
+        distribution.files.push(File { elf, ..File::default() }.into());
+        let graph = DependencyGraph::alone(Set::of(distribution), &|_, _, _| false);
         let stage = Stage { is_simulated: true, ..Stage::new(StageName::Load, host, Vec::new()) };
         excuse(words, &graph, FileId::new(0), &stage)
     }

@@ -11,6 +11,7 @@ use crate::probe::plan::Target;
 use crate::probe::plan::{Host, Plan};
 use crate::probe::recipe::Order;
 use crate::probe::record::{FailureKind, Probed, Run, StageName};
+use crate::provider::torch;
 use crate::scan::cuda::Identity;
 
 /// Runs each stage in each order. Also gives the reason, if a run could say nothing about the library.
@@ -44,7 +45,7 @@ pub fn follow(
         if let Some(refusal) = refusal.filter(|_| loads_after_torch) {
             // Loose files declare nothing, so they cannot have failed to.
             let is_wheel = target.subject.package().kind == Kind::Wheel;
-            if graph.depends_on_torch(target.id)
+            if torch::dependency(graph.dependencies_of(target.id)).is_some()
                 || (!is_wheel && blame::lacks_only_torch(&refusal.detail, target))
             {
                 let dependent = if is_wheel { "the wheel depends" } else { "it depends" };

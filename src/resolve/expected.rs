@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::packages::{is_torch_library, is_torch_symbol};
 use crate::loader::{Loader, system};
 use crate::model::{File, FileId};
+use crate::provider::packages::{Api, frameworks};
 use crate::scan::cuda::{Identity, libraries};
 use crate::support::library_name::LibraryName;
 use crate::support::pattern::file_name;
@@ -12,7 +12,8 @@ use crate::support::pattern::file_name;
 pub struct ExpectedProviders<'a> {
     loader: &'a Loader,
     nvidia: HashSet<&'static str>,
-    torch: Option<FileId>,
+    /// The frameworks that the set has, each with its main library.
+    frameworks: Vec<(&'static Api, FileId)>,
 }
 
 fn own_name(file: &File) -> &str {
@@ -32,27 +33,26 @@ impl<'a> ExpectedProviders<'a> {
     /// A wheel that is judged alone has none.
     pub fn new(loader: &'a Loader) -> Self {
         let files = || loader.set.files().filter(|(id, _)| loader.config.is_shared && loader.is_loaded(*id));
-        let torch = files().find(|(_, file)| stem_of(file) == "libtorch_cpu").map(|(id, _)| id);
-        let torch =
-            torch.or_else(|| files().find(|(_, file)| is_torch_library(stem_of(file))).map(|(id, _)| id));
-        Self { loader, nvidia: files().filter_map(|(_, file)| nvidia_stem(file)).collect(), torch }
+        let main_library = |(_, api): (_, &'static Api)| {
+            let main = files().find(|(_, file)| stem_of(file) == api.main_library);
+            Some((api, main.or_else(|| files().find(|(_, file)| api.has_library(stem_of(file))))?.0))
+        };
+        let nvidia = files().filter_map(|(_, file)| nvidia_stem(file)).collect();
+        Self { loader, nvidia, frameworks: frameworks().filter_map(main_library).collect() }
     }
 
-    /// Whether the NVIDIA library that a name belongs to is here, so that it need not be taken on trust.
-    pub fn has_nvidia_library(&self, library: &libraries::Library) -> bool {
-        self.nvidia.contains(library.stem.as_str())
+    /// Whether the set has the library of NVIDIA's or the framework that a symbol belongs to.
+    pub fn has_owner_of(&self, name: &[u8]) -> bool {
+        libraries::owner_of_symbol(name).is_some_and(|library| self.nvidia.contains(library.stem.as_str()))
+            || self.frameworks.iter().any(|(api, _)| api.has_cxx_symbol(name))
     }
 
-    pub fn has_torch(&self) -> bool {
-        self.torch.is_some()
-    }
-
-    /// The file that a name belongs to by its prefix.
+    /// The file that a symbol belongs to by its prefix or namespace.
     pub fn by_prefix(&self, root: FileId, name: &[u8]) -> Option<FileId> {
-        if is_torch_symbol(name)
-            || [&b"torch_"[..], b"aoti_torch_"].iter().any(|start| name.starts_with(start))
+        if let Some((api, main)) =
+            self.frameworks.iter().find(|(api, _)| api.has_cxx_symbol(name) || api.has_c_symbol(name))
         {
-            return self.in_scope(root, |file| stem_of(file) == "libtorch_cpu").or(self.torch);
+            return self.in_scope(root, |file| stem_of(file) == api.main_library).or(Some(*main));
         }
         let library = libraries::owner_of_symbol(name)?;
         self.in_scope(root, |file| nvidia_stem(file) == Some(library.stem.as_str()))

@@ -1,26 +1,17 @@
-//! Needed libraries to which no way is known, so that a path of the build machine may be the only one.
+//! Which needs may depend on a search path of the build machine, since nothing else leads to their library.
 
-use super::brought::Transitive;
-use super::dependency::Dependency;
-use super::resolution::{Need, Resolution};
-use super::view::DistView;
 use crate::model::FileId;
+use crate::provider::Dependency;
+use crate::resolve::{DistView, Need, Resolution, Transitive};
 use crate::support::library_name::LibraryName;
 
 impl DistView<'_> {
-    /// Whether a dependency such as PyTorch loads a library on import, or a Python member seems to.
-    pub fn is_loaded_first(self, file: FileId, library: &LibraryName) -> bool {
-        self.dependencies().suppliers(library).iter().any(|each| each.loads_first())
-            || self.distribution().may_preload(library.stem)
-            || self.graph.brings(file, Transitive::Torch)
-    }
-
-    /// The same without the guess from Python's text, which may name a library in code that never runs.
+    /// `is_loaded_first` without the guess from `ctypes` calls, which may stand in code that never runs.
     fn is_surely_loaded_first(self, file: FileId, library: &LibraryName) -> bool {
         let is_imported = |each: &&Dependency| {
             each.loads_first() && each.modules().any(|module| self.distribution().imports(module))
         };
-        self.graph.brings(file, Transitive::Torch)
+        self.graph.brings(file, Transitive::Framework)
             || self.dependencies().suppliers(library).iter().any(is_imported)
     }
 

@@ -72,8 +72,8 @@ impl Resolution {
 
 /// For each file, those that load it directly.
 pub(super) fn loaders(needs: &PerFile<Vec<Need>>) -> PerFile<Vec<FileId>> {
-    let mut loaders: PerFile<_> = needs.iter().map(|_| Vec::new()).collect();
-    for (file, needs) in needs.iter_enumerated() {
+    let mut loaders = needs.map(|_, _| Vec::new());
+    for (file, needs) in needs.entries() {
         for library in needs.iter().filter_map(|need| need.resolution.bundled()) {
             loaders[library].push(file);
         }

@@ -5,9 +5,10 @@ use std::ops::Deref;
 
 use foldhash::HashMap;
 
+use super::answer::{Answer, Provider};
 use super::dependency::{Dependency, plain};
-use super::requirement;
-use crate::input::wheel::Wheel;
+use super::packages::{Api, frameworks};
+use crate::model::Distribution;
 use crate::support::library_name::LibraryName;
 
 /// In the order of their lines.
@@ -18,10 +19,12 @@ pub struct Dependencies {
     listed: Vec<usize>,
     /// The places of those that have a word in their name.
     by_word: HashMap<String, Vec<usize>>,
+    /// The indexes of one dependency for each framework that they install.
+    frameworks: Vec<usize>,
 }
 
-pub fn dependencies(wheel: &Wheel) -> Dependencies {
-    requirement::declared(wheel, &BTreeSet::new()).into_iter().map(Dependency::new).collect()
+pub fn dependencies(distribution: &Distribution) -> Dependencies {
+    distribution.requirements().iter().cloned().map(Dependency::new).collect()
 }
 
 impl FromIterator<Dependency> for Dependencies {
@@ -34,7 +37,21 @@ impl FromIterator<Dependency> for Dependencies {
                 index.by_word.entry(word.into()).or_default().push(place);
             }
         }
+        index.frameworks = frameworks()
+            .filter_map(|(_, api)| index.all.iter().position(|each| each.provides(api)))
+            .collect();
         index
+    }
+}
+
+impl Provider for Dependencies {
+    fn has_library(&self, name: &str) -> Answer {
+        Answer::yes_if(self.supplier(&LibraryName::parse(name)).is_some())
+            .max(Answer::unknown_if(self.listed.len() < self.all.len()))
+    }
+
+    fn has_symbol(&self, name: &[u8]) -> Answer {
+        self.frameworks.iter().map(|&index| self.all[index].has_symbol(name)).max().unwrap_or(Answer::No)
     }
 }
 
@@ -52,12 +69,17 @@ impl Dependencies {
         places.into_iter().map(|&place| &self.all[place]).filter(|each| each.supplies(library)).collect()
     }
 
+    /// The dependencies that install a framework's libraries.
+    pub fn providers_of(&self, api: &Api) -> Vec<&Dependency> {
+        self.suppliers(&LibraryName::parse(api.libraries[0].as_str()))
+    }
+
     pub fn supplier(&self, library: &LibraryName) -> Option<&str> {
         self.suppliers(library).first().map(|dependency| dependency.name())
     }
 
     /// Includes all that a stem or a folder is named after, in whole or in part.
-    pub(super) fn named_like(&self, name: &str) -> impl Iterator<Item = &Dependency> {
+    pub fn named_like(&self, name: &str) -> impl Iterator<Item = &Dependency> {
         self.indexes_named_like(name).iter().map(|&place| &self.all[place])
     }
 

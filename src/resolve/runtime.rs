@@ -62,7 +62,7 @@ fn shared<'a>(set: &Set, file: FileId, need: &'a Need) -> Option<RuntimeUse<'a>>
 /// Spreads each major from the files that need it to the files that load those.
 pub fn loaded_majors(set: &Set, needs: &PerFile<Vec<Need>>) -> PerFile<BTreeSet<u32>> {
     let (loaders, mut pending) = (resolution::loaders(needs), Vec::new());
-    for (file, needs) in needs.iter_enumerated() {
+    for (file, needs) in needs.entries() {
         for need in needs {
             if let Some(version) = shared(set, file, need).and_then(|runtime| runtime.version) {
                 pending.push((file, version.major));

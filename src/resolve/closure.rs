@@ -2,11 +2,11 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::brought::Transitive;
 use super::graph::DependencyGraph;
-use super::packages::is_torch_library;
 use super::resolution::{self, Need, Resolution};
+use super::transitive::Transitive;
 use crate::model::FileId;
+use crate::provider::packages::is_framework_library;
 use crate::scan::cuda::libraries;
 use crate::support::library_name::LibraryName;
 
@@ -30,17 +30,17 @@ impl DependencyGraph {
     fn holders(&self, what: &Transitive) -> Vec<FileId> {
         let needing = |is_it: &dyn Fn(&Need, &str) -> bool| {
             let has_it = |need: &Need| is_it(need, LibraryName::parse(&need.name).stem);
-            self.needs.indices().filter(|&file| self.needs[file].iter().any(has_it)).collect()
+            self.needs.entries().filter(|(_, needs)| needs.iter().any(has_it)).map(|(file, _)| file).collect()
         };
         match what {
             Transitive::Stem(wanted) => needing(&|need, stem| {
                 let outside = libraries::by_stem(stem).filter(|_| need.resolution.bundled().is_none());
                 stem == wanted || outside.is_some_and(|library| library.links.contains(wanted))
             }),
-            Transitive::Torch => needing(&|_, stem| is_torch_library(stem)),
+            Transitive::Framework => needing(&|_, stem| is_framework_library(stem)),
             Transitive::Unknown => needing(&is_unknown),
-            Transitive::UnknownBesidesTorch => {
-                needing(&|need, stem| is_unknown(need, stem) && !is_torch_library(stem))
+            Transitive::UnknownBesidesFrameworks => {
+                needing(&|need, stem| is_unknown(need, stem) && !is_framework_library(stem))
             }
             Transitive::CudaExport { name, is_nvidias } => {
                 let exporters = self.cuda_exporters().get(name).into_iter().flatten().copied();

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
+use super::answer::{Answer, Provider};
 use crate::model::Distribution;
 use crate::model::module::split_name;
 use crate::support::listing;
@@ -53,17 +54,25 @@ impl Pythons {
             .map(|suffix| is_listed(suffix.strip_prefix("cpython-").and_then(|rest| rest.split('-').next())));
         Self { are_listed: by_tag.chain(by_suffix).reduce(|a, b| a && b).unwrap_or(false) }
     }
+}
+
+impl Provider for Pythons {
+    fn has_library(&self, name: &str) -> Answer {
+        Answer::yes_if(["libpython2", "libpython3"].iter().any(|start| name.starts_with(start)))
+    }
 
     /// Other libraries have names that start with `Py` too, such as NumPy's `PyArray_API`.
-    pub fn may_export(&self, name: &[u8]) -> bool {
+    fn has_symbol(&self, name: &[u8]) -> Answer {
         static EXPORTED: LazyLock<HashSet<&[u8]>> =
             LazyLock::new(|| listed("exported").map(str::as_bytes).collect());
-        // The first two come and go between patch releases, and the others are not CPython's.
-        let is_unlisted = || {
-            ["_", "PyUnstable_", "PyPy", "pypy", "GraalPy"]
-                .iter()
-                .any(|start| name.starts_with(start.as_bytes()))
-        };
-        is_python_symbol(name) && (!self.are_listed || EXPORTED.contains(name) || is_unlisted())
+        // The first two change between patch releases, and the others are not CPython's.
+        const UNLISTED: [&str; 5] = ["_", "PyUnstable_", "PyPy", "pypy", "GraalPy"];
+        match is_python_symbol(name) {
+            false => Answer::No,
+            true if !self.are_listed || UNLISTED.iter().any(|start| name.starts_with(start.as_bytes())) => {
+                Answer::Unknown
+            }
+            true => Answer::yes_if(EXPORTED.contains(name)),
+        }
     }
 }

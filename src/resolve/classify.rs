@@ -1,45 +1,37 @@
-//! Explains a name for which the loader finds no library in the set.
+//! Says which provider has a needed library for which the loader finds no file in the set.
 
 use std::cell::OnceCell;
 
-use super::declared::Dependencies;
-use super::dependency::Dependency;
 use super::resolution::Resolution;
 use crate::input::wheel::SITE_PACKAGES;
-use crate::loader::{Found, Libc, Loader, Node, search_path, system};
+use crate::loader::{Found, Loader, Node, search_path};
 use crate::model::FileId;
-use crate::scan::cuda::libraries::{self, Role};
+use crate::provider::python::Pythons;
+use crate::provider::{Answer, Dependencies, Dependency, Nvidia, Provider, System};
+use crate::scan::cuda::libraries;
 use crate::support::library_name::LibraryName;
 
 /// For the needs of one file.
 pub struct Classifier<'a> {
     pub loader: &'a Loader,
     pub file: FileId,
-    pub dependencies: &'a Dependencies,
-    /// The glibc that its wheel promises.
-    pub glibc: Option<(u32, u32)>,
-    /// Whether the user vouches for a library.
+    pub system: System<'a>,
+    pub python: &'a Pythons,
+    pub dependencies: &'a dyn Fn() -> &'a Dependencies,
+    /// Whether the config lists a library as external.
     pub is_external: &'a dyn Fn(&str) -> bool,
     /// The answer of `searched_dependency`, which is the same for every need.
     pub searched: OnceCell<Option<&'a str>>,
 }
 
 impl<'a> Classifier<'a> {
-    pub fn explain(&self, name: &str, found: Found) -> Resolution {
+    pub fn classify(&self, name: &str, found: Found) -> Resolution {
         match found {
             Found::Library(library, via) => Resolution::Bundled(library, via),
             Found::Unreadable => Resolution::Unreadable,
             Found::Refused(node) => self.not_a_library(node),
-            Found::Nothing(_) if self.is_system(name) => Resolution::System,
+            Found::Nothing(_) if self.system.has_library(name) == Answer::Yes => Resolution::System,
             Found::Nothing(passed_over) => self.explain_absence(name, passed_over),
-        }
-    }
-
-    /// A real machine has what it has, whatever a policy promises.
-    fn is_system(&self, name: &str) -> bool {
-        match self.loader.config.machine {
-            Some(_) => system::is_always_loaded(name) || Libc::named(name) == Some(self.loader.libc),
-            None => system::is_system_library(name, self.loader.libc, self.glibc),
         }
     }
 
@@ -59,34 +51,37 @@ impl<'a> Classifier<'a> {
     fn outside_provider(&self, name: &str, is_held: bool) -> Option<Resolution> {
         let library = LibraryName::parse(name);
         let supplier = if name.contains('/') {
-            self.owner_of_folder(name, true)
-        } else if !library.hashed && libraries::role_of(&library) == Some(Role::Driver) {
+            self.owner_of_folder(name, |_| true)
+        } else if Nvidia.has_library(name) == Answer::Yes {
             return Some(Resolution::Driver);
-        } else if ["libpython2", "libpython3"].iter().any(|python| library.stem.starts_with(python)) {
+        } else if self.python.has_library(name) == Answer::Yes {
             Some("python")
-        } else if is_held || (libraries::by_stem(library.stem).is_some() && !library.hashed) {
-            self.dependencies.supplier(&library)
         } else {
-            self.dependencies.supplier(&library).or_else(|| self.searched_dependency())
+            let is_nvidias = libraries::by_stem(library.stem).is_some() && !library.hashed;
+            match (self.dependencies)().has_library(name) {
+                Answer::Yes => (self.dependencies)().supplier(&library),
+                Answer::Unknown if !is_held && !is_nvidias => self.searched_dependency(name),
+                _ => None,
+            }
         };
         supplier.map(|name| Resolution::Dependency(name.into()))
     }
 
-    /// A search path into a dependency's folder is evidence where no table lists what it supplies.
-    fn searched_dependency(&self) -> Option<&str> {
+    /// A search path into a dependency's folder is evidence where no table lists the dependency's libraries.
+    fn searched_dependency(&self, name: &str) -> Option<&str> {
         let entries = search_path::entries(&self.loader.set[self.file].elf, self.loader.libc);
         let mut searched = entries.filter(|entry| entry.searched);
-        *self.searched.get_or_init(|| searched.find_map(|entry| self.owner_of_folder(entry.text(), false)))
+        let may_have = |dependency: &Dependency| dependency.has_library(name) == Answer::Unknown;
+        *self.searched.get_or_init(|| searched.find_map(|entry| self.owner_of_folder(entry.text(), may_have)))
     }
 
-    fn owner_of_folder(&self, path: &str, may_be_listed: bool) -> Option<&'a str> {
+    fn owner_of_folder(&self, path: &str, counts: impl Fn(&Dependency) -> bool) -> Option<&'a str> {
         let is_own = self.loader.folder_reached(self.file, path).is_some();
         let path = self.loader.in_site_packages(self.file, path)?;
         let top = path.split('/').find(|folder| *folder != "nvidia")?;
         let fits =
             |dependency: &&Dependency| dependency.is_called(top) || (!is_own && dependency.may_own(top));
-        let mut owners = self.dependencies.named_like(top).filter(fits);
-        owners.find(|dependency| may_be_listed || !dependency.is_listed()).map(Dependency::name)
+        (self.dependencies)().named_like(top).filter(fits).find(|each| counts(each)).map(Dependency::name)
     }
 
     fn path_of(&self, node: Node) -> Option<String> {

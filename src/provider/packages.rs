@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use pep508_rs::pep440_rs::{VersionSpecifier, release_specifier_to_range};
 use serde::Deserialize;
 
-use super::requirement::{Versions, series};
+use crate::requirements::{Versions, series};
 use crate::support::document::embedded;
 use crate::support::pattern::Pattern;
 
@@ -14,7 +14,7 @@ use crate::support::pattern::Pattern;
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 struct Table {
     toolkits: Vec<u32>,
-    torch_namespaces: Vec<String>,
+
     package: Vec<Package>,
 }
 
@@ -28,6 +28,7 @@ pub struct Package {
     folder: Option<String>,
     other_folders: Vec<OtherFolder>,
     pub loads_first: bool,
+    pub api: Option<Api>,
     pub versioned_as_toolkit: bool,
     pub versioned_as_soname: bool,
     pub majors: Vec<Major>,
@@ -40,7 +41,18 @@ pub struct Package {
     pub later_extras: Vec<LaterExtra>,
 }
 
-/// Those below a version, or from one on.
+/// How to recognise the symbols of a framework that extensions link, such as libtorch.
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub struct Api {
+    pub libraries: Vec<Pattern>,
+    pub main_library: String,
+    namespaces: Vec<String>,
+    prefixes: Vec<String>,
+    words: Vec<String>,
+}
+
+/// The releases below a version, or from a version on.
 #[derive(Deserialize)]
 pub struct Releases(pub VersionSpecifier);
 
@@ -133,7 +145,7 @@ pub fn holding(stem: &str, toolkit: u32) -> Option<(String, Vec<String>)> {
 }
 
 /// The framework that has a core library of this stem.
-pub fn framework_of(stem: &str) -> Option<&'static Package> {
+pub fn owner_of_core_library(stem: &str) -> Option<&'static Package> {
     TABLE.package.iter().find(|package| package.core.iter().any(|core| core == stem))
 }
 
@@ -149,26 +161,46 @@ pub fn split_toolkit(name: &str) -> (String, Option<u32>) {
     (plain.join("-"), marked.into_iter().find_map(toolkit))
 }
 
-/// Whether a mangled name, or that of a vtable or type, lies in one of libtorch's namespaces.
-pub fn is_torch_symbol(name: &[u8]) -> bool {
-    static STARTS: LazyLock<Vec<String>> = LazyLock::new(|| {
-        TABLE.torch_namespaces.iter().map(|namespace| format!("{}{namespace}", namespace.len())).collect()
+/// The packages that have an `api`.
+pub fn frameworks() -> impl Iterator<Item = (&'static Package, &'static Api)> {
+    static ALL: LazyLock<Vec<(&Package, &Api)>> = LazyLock::new(|| {
+        TABLE.package.iter().filter_map(|package| Some((package, package.api.as_ref()?))).collect()
     });
-    let nested =
-        ["_ZNK", "_ZN", "_ZTVN", "_ZTIN"].iter().find_map(|prefix| name.strip_prefix(prefix.as_bytes()));
-    nested.is_some_and(|rest| STARTS.iter().any(|start| rest.starts_with(start.as_bytes())))
+    ALL.iter().copied()
 }
 
-/// Also what libtorch exports outside its namespaces: its C interface, and templates over its types.
-pub fn may_be_torch_symbol(name: &[u8]) -> bool {
-    let holds = |part: &str| memchr::memmem::find(name, part.as_bytes()).is_some();
-    holds("torch")
-        || holds("THP")
-        || TABLE.torch_namespaces.iter().any(|each| holds(&format!("N{}{each}", each.len())))
+pub fn is_framework_library(stem: &str) -> bool {
+    frameworks().any(|(_, api)| api.has_library(stem))
 }
 
-pub fn is_torch_library(stem: &str) -> bool {
-    ["libtorch", "libc10"]
-        .iter()
-        .any(|start| stem.strip_prefix(start).is_some_and(|rest| rest.is_empty() || rest.starts_with('_')))
+impl Api {
+    pub fn has_library(&self, stem: &str) -> bool {
+        self.libraries.iter().any(|library| library.matches(stem))
+    }
+
+    /// Whether a mangled name, or that of a vtable or type, lies in one of the namespaces.
+    pub fn has_cxx_symbol(&self, name: &[u8]) -> bool {
+        let starts = ["_ZNK", "_ZN", "_ZTVN", "_ZTIN"];
+        starts
+            .iter()
+            .find_map(|start| name.strip_prefix(start.as_bytes()))
+            .is_some_and(|rest| self.starts_with_namespace(rest))
+    }
+
+    pub fn has_c_symbol(&self, name: &[u8]) -> bool {
+        self.prefixes.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
+    }
+
+    /// Also true for what the framework exports outside its namespaces, such as templates over its types.
+    pub fn may_have_symbol(&self, name: &[u8]) -> bool {
+        self.words.iter().any(|word| memchr::memmem::find(name, word.as_bytes()).is_some())
+            || memchr::memchr_iter(b'N', name).any(|at| self.starts_with_namespace(&name[at + 1..]))
+    }
+
+    fn starts_with_namespace(&self, mangled: &[u8]) -> bool {
+        let (digits, rest) =
+            mangled.split_at(mangled.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        let name = str::from_utf8(digits).ok().and_then(|digits| rest.get(..digits.parse().ok()?));
+        self.namespaces.iter().any(|namespace| Some(namespace.as_bytes()) == name)
+    }
 }

@@ -1,14 +1,15 @@
 //! Which of a distribution's fixes work, and which of those are safe.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
 
 use super::safety::Baseline;
 use super::trial::{Edit, Trial, edits_offered};
+use crate::check::resolve::resolve_alone;
 use crate::config::Config;
 use crate::elf::Linkage;
+use crate::model::FileId;
 use crate::model::fix::Fix;
-use crate::model::{Distribution, FileId};
+use crate::resolve::DistView;
 
 /// For one file. Each edit costs a pass over its entries, and no linker writes so many faults.
 const MOST_EDITS: usize = 256;
@@ -23,27 +24,25 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// No set may hold the distribution.
     pub fn new(
-        distribution: &mut Rc<Distribution>,
+        subject: DistView,
         mut offered: BTreeSet<Edit>,
         is_possible: &dyn Fn(&Edit) -> bool,
         config: &Config,
     ) -> Self {
-        let is_damaged = Vec::from_iter(
-            distribution
-                .files
-                .iter()
-                .map(|file| !file.elf.defects.is_empty() || !file.elf.kind.runs_on_host()),
-        );
-        let mut trial = Trial::new(distribution, config);
-        let is_sound = |trial: &Trial, edit: &Edit| {
+        let trial = Trial::new(subject, config);
+        let is_sound = |edit: &Edit| {
+            let elf = &subject.set()[edit.1].elf;
             let is_text = edit.0.try_map(|text| if text.contains('\0') { Err(()) } else { Ok(()) }).is_ok();
-            is_text && is_possible(edit) && !is_damaged[edit.1.index()] && !trial.outcome([edit]).is_empty()
+            is_text
+                && is_possible(edit)
+                && elf.defects.is_empty()
+                && elf.kind.runs_on_host()
+                && !trial.outcome([edit]).is_empty()
         };
         let mut counts = BTreeMap::<_, usize>::new();
         offered.iter().for_each(|(_, file)| *counts.entry(*file).or_default() += 1);
-        offered.retain(|edit| counts[&edit.1] <= MOST_EDITS && is_sound(&trial, edit));
+        offered.retain(|edit| counts[&edit.1] <= MOST_EDITS && is_sound(edit));
         let renamed =
             BTreeSet::from_iter(offered.iter().filter(|edit| is_rename(edit)).map(|(_, file)| *file));
         let mut sequels = BTreeSet::new();
@@ -51,10 +50,7 @@ impl Plan {
             // A name that has lost its folder may need a search path.
             sequels = trial.after(&offered, |subject| edits_offered(subject, config));
             sequels.retain(|edit| {
-                renamed.contains(&edit.1)
-                    && is_addition(edit)
-                    && !offered.contains(edit)
-                    && is_sound(&trial, edit)
+                renamed.contains(&edit.1) && is_addition(edit) && !offered.contains(edit) && is_sound(edit)
             });
             offered.extend(sequels.iter().cloned());
         }
@@ -65,9 +61,9 @@ impl Plan {
 
         let (mut safe, mut risks) = (offered.clone(), BTreeMap::new());
         if !safe.is_empty() {
-            let before = trial.after(&BTreeSet::new(), |subject| Baseline::of(subject, config));
+            let before = Baseline::of(subject, config);
             while let Some(found) =
-                Some(unsafe_among(&mut trial, &before, &safe)).filter(|found| !found.is_empty())
+                Some(unsafe_among(&trial, &before, &safe)).filter(|found| !found.is_empty())
             {
                 risks.extend(found);
                 let still_renamed = BTreeSet::from_iter(
@@ -98,7 +94,7 @@ fn is_addition((fix, _): &Edit) -> bool {
 }
 
 /// Empty only where the edits are safe together.
-fn unsafe_among(trial: &mut Trial, before: &Baseline, edits: &BTreeSet<Edit>) -> BTreeMap<Edit, String> {
+fn unsafe_among(trial: &Trial, before: &Baseline, edits: &BTreeSet<Edit>) -> BTreeMap<Edit, String> {
     const FEW: usize = 8;
     let (mut risks, changes): (BTreeMap<_, _>, _) = trial.after(edits, |after| {
         let lost =
@@ -128,4 +124,29 @@ fn unsafe_among(trial: &mut Trial, before: &Baseline, edits: &BTreeSet<Edit>) ->
         }
     }
     risks
+}
+
+/// The new linkage of each file that changes. One fix can show a further finding or make another fix safe, so
+/// this plans until nothing is left.
+pub fn planned_linkages(
+    original: DistView,
+    is_possible: &dyn Fn(&Edit) -> bool,
+    with_unsafe: bool,
+    config: &Config,
+) -> BTreeMap<FileId, Linkage> {
+    /// Users' rules could undo each other's fixes for ever.
+    const MOST_ROUNDS: usize = 8;
+    let (mut linkages, mut edited) = (BTreeMap::new(), None);
+    for _ in 0..MOST_ROUNDS {
+        let subject = edited.as_ref().map_or(original, DistView::of);
+        let plan = Plan::new(subject, edits_offered(subject, config), is_possible, config);
+        let further = if with_unsafe { plan.all } else { plan.safe };
+        if further.is_empty() {
+            break;
+        }
+        linkages.extend(further);
+        edited = Some(resolve_alone(original.set().with_linkages(&linkages), config));
+    }
+    linkages.retain(|file, linkage| *linkage != original.set()[*file].elf.linkage());
+    linkages
 }

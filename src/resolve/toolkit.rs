@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::graph::DependencyGraph;
-use super::packages;
 use crate::model::FileId;
+use crate::provider::packages;
 use crate::scan::cuda::Version;
 use crate::scan::cuda::libraries::{self, toolkits_of};
 use crate::support::library_name::LibraryName;

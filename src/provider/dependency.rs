@@ -2,8 +2,9 @@
 
 use pep508_rs::pep440_rs::{Operator, Version};
 
-use super::packages::{self, Package, Releases};
-use super::requirement::{Requirement, Versions, series};
+use super::answer::{Answer, Provider};
+use super::packages::{self, Api, Package, Releases};
+use crate::requirements::{Requirement, Versions, series};
 use crate::scan::cuda::libraries::toolkits_of;
 use crate::support::library_name::LibraryName;
 
@@ -15,14 +16,14 @@ pub struct Dependency {
     base: String,
     /// The CUDA versions that it admits. Empty for a build without CUDA.
     cuda: Versions,
-    offers: Vec<Offer>,
+    installed: Vec<Installed>,
     /// Where its name is a placeholder that cannot be installed, the name to require instead.
     pub replacement: Option<String>,
 }
 
 /// A listed package that gets installed.
 #[derive(Clone)]
-struct Offer {
+struct Installed {
     package: &'static Package,
     cuda: Versions,
     /// Its own versions, which are known only where the requirement names it.
@@ -68,12 +69,12 @@ impl Dependency {
         let cuda = cuda_of(&requirement, package, toolkit);
         let is_placeholder =
             package.zip(toolkit).is_some_and(|(package, major)| package.has_plain_name(major));
-        let mut offers = Vec::new();
+        let mut installed = Vec::new();
         if let Some(package) = package.filter(|_| !is_placeholder) {
-            let own = Offer { package, cuda: cuda.clone(), versions: Some(requirement.versions.clone()) };
-            own.gather(&requirement, &mut offers);
+            let own = Installed { package, cuda: cuda.clone(), versions: Some(requirement.versions.clone()) };
+            own.gather(&requirement, &mut installed);
         }
-        Self { replacement: is_placeholder.then(|| base.clone()), requirement, base, cuda, offers }
+        Self { replacement: is_placeholder.then(|| base.clone()), requirement, base, cuda, installed }
     }
 
     pub fn name(&self) -> &str {
@@ -83,46 +84,48 @@ impl Dependency {
     pub fn supplies(&self, library: &LibraryName) -> bool {
         let has_own_name = || self.is_called(library.stem) && is_shipped_for(library, &self.cuda);
         let is_described = || {
-            self.replacement.is_some() || self.offers.iter().any(|offer| offer.package.has_stem(library.stem))
+            self.replacement.is_some()
+                || self.installed.iter().any(|each| each.package.has_stem(library.stem))
         };
-        !library.hashed && (self.offers_of(library).next().is_some() || (!is_described() && has_own_name()))
+        !library.hashed
+            && (self.suppliers_of(library).next().is_some() || (!is_described() && has_own_name()))
     }
 
-    fn offers_of(&self, library: &LibraryName) -> impl Iterator<Item = &Offer> {
-        self.offers.iter().filter(move |offer| offer.supplies(library))
+    fn suppliers_of(&self, library: &LibraryName) -> impl Iterator<Item = &Installed> {
+        self.installed.iter().filter(move |each| each.supplies(library))
     }
 
-    pub fn brings_torch(&self) -> bool {
-        self.supplies(&LibraryName::parse("libtorch.so"))
+    /// Whether it installs the libraries of a framework.
+    pub fn provides(&self, api: &Api) -> bool {
+        self.supplies(&LibraryName::parse(api.libraries[0].as_str()))
     }
 
-    pub(super) fn installs(&self, package: &Package) -> bool {
-        self.offers.iter().any(|offer| std::ptr::eq(offer.package, package))
+    pub fn installs(&self, package: &Package) -> bool {
+        self.installed.iter().any(|each| std::ptr::eq(each.package, package))
     }
 
     /// Whether importing it loads the libraries that it supplies.
     pub fn loads_first(&self) -> bool {
-        self.offers.iter().any(|offer| offer.package.loads_first)
+        self.installed.iter().any(|each| each.package.loads_first)
     }
 
     /// The top-level modules of itself and of the listed packages that it installs.
     pub fn modules(&self) -> impl Iterator<Item = &str> {
-        self.offers.iter().filter_map(|offer| offer.package.module.as_deref()).chain([self.name()])
+        self.installed.iter().filter_map(|each| each.package.module.as_deref()).chain([self.name()])
     }
 
     /// The folders of site-packages where it may put a library, newest toolkit first.
     pub fn folders_of(&self, library: &LibraryName) -> Vec<String> {
         let mut folders = Vec::new();
-        for offer in self.offers_of(library) {
+        for each in self.suppliers_of(library) {
             let toolkits = packages::toolkits().iter().copied().rev();
             let fitting = toolkits
-                .filter(|major| admits(&offer.cuda, *major) && is_shipped_for(library, &series(&[*major])));
+                .filter(|major| admits(&each.cuda, *major) && is_shipped_for(library, &series(&[*major])));
             // An installer takes the newest release that a requirement admits. Another package may pin any.
-            let count = if offer.versions.is_some() { 1 } else { usize::MAX };
+            let count = if each.versions.is_some() { 1 } else { usize::MAX };
             folders.extend(
-                fitting.flat_map(|major| {
-                    offer.package.folders(major, &offer.releases()).into_iter().take(count)
-                }),
+                fitting
+                    .flat_map(|major| each.package.folders(major, &each.releases()).into_iter().take(count)),
             );
         }
         folders.dedup();
@@ -131,7 +134,9 @@ impl Dependency {
 
     /// For a library that it supplies. `floor` is the oldest toolkit that has all that is imported.
     pub fn fit(&self, library: &LibraryName, floor: Option<[u32; 2]>) -> VersionFit {
-        let Some(own @ Offer { package, .. }) = self.offers.first() else { return VersionFit::Unknown };
+        let Some(own @ Installed { package, .. }) = self.installed.first() else {
+            return VersionFit::Unknown;
+        };
         let loose = |admitted, specifier: String| VersionFit::Loose {
             admitted,
             tighter: self.requirement.with_specifier(&specifier),
@@ -139,7 +144,7 @@ impl Dependency {
         let only = |major: u32| format!(">={major},<{}", major + 1);
         if package.versioned_as_toolkit {
             let mut limits =
-                self.offers_of(library).filter_map(|offer| offer.package.only_in.get(library.stem));
+                self.suppliers_of(library).filter_map(|each| each.package.only_in.get(library.stem));
             if let Some(Releases(limit)) = limits.find(|limit| !self.cuda.subset_of(&limit.range())) {
                 let side = if *limit.operator() == Operator::LessThan { "from" } else { "before" };
                 let tighter = format!("{},{limit}", self.requirement.specifier());
@@ -175,8 +180,8 @@ impl Dependency {
     }
 
     /// Whether `data/packages.toml` says what it supplies.
-    pub fn is_listed(&self) -> bool {
-        !self.offers.is_empty()
+    pub(super) fn is_listed(&self) -> bool {
+        !self.installed.is_empty()
     }
 
     /// The CUDA majors that it admits, of those that have wheels. `None` where it says nothing about CUDA.
@@ -200,6 +205,18 @@ impl Dependency {
     }
 }
 
+impl Provider for Dependency {
+    fn has_library(&self, name: &str) -> Answer {
+        Answer::yes_if(self.supplies(&LibraryName::parse(name))).max(Answer::unknown_if(!self.is_listed()))
+    }
+
+    fn has_symbol(&self, name: &[u8]) -> Answer {
+        Answer::unknown_if(
+            packages::frameworks().any(|(_, api)| api.has_cxx_symbol(name) && self.provides(api)),
+        )
+    }
+}
+
 pub(super) fn plain(name: &str) -> String {
     let name = name.to_ascii_lowercase().replace(['_', '.'], "-");
     name.trim_start_matches("nvidia-").trim_start_matches("lib").trim_end_matches("-libs").into()
@@ -214,9 +231,9 @@ fn is_shipped_for(library: &LibraryName, cuda: &Versions) -> bool {
     toolkits.is_empty() || toolkits.iter().any(|major| admits(cuda, *major))
 }
 
-impl Offer {
+impl Installed {
     /// Adds itself, and what it installs in turn.
-    fn gather(self, asked: &Requirement, offers: &mut Vec<Self>) {
+    fn gather(self, asked: &Requirement, installed: &mut Vec<Self>) {
         let package = self.package;
         let is_asked = |extra: &String| asked.extras.contains(extra) || asked.extras.contains("all");
         let extras = package.extras.iter().filter(|(extra, _)| is_asked(extra)).flat_map(|(_, names)| names);
@@ -226,15 +243,15 @@ impl Offer {
         });
         let brought = package.brings.iter().chain(extras).chain(later.flat_map(|later| &later.brings));
         let cuda = self.cuda.clone();
-        offers.push(self);
+        installed.push(self);
         for next in brought.filter_map(|text| Requirement::parse(text)) {
             let (base, toolkit) = packages::split_toolkit(&next.name);
             let cuda = toolkit.map_or(cuda.clone(), |major| cuda.intersection(&series(&[major])));
             let is_new = |package| {
-                !offers.iter().any(|known| std::ptr::eq(known.package, package) && known.cuda == cuda)
+                !installed.iter().any(|known| std::ptr::eq(known.package, package) && known.cuda == cuda)
             };
             if let Some(package) = packages::named(&base).filter(|package| is_new(*package)) {
-                Self { package, cuda, versions: None }.gather(&next, offers);
+                Self { package, cuda, versions: None }.gather(&next, installed);
             }
         }
     }

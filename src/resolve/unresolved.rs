@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashSet};
 
 use strum::{IntoStaticStr, VariantNames};
 
-use super::lack::ExpectedProviders;
-use super::packages::is_torch_symbol;
-use super::python::Pythons;
+use super::expected::ExpectedProviders;
 use super::resolution::{Need, Resolution};
 use crate::elf::Kind;
-use crate::loader::{Binder, Libc, Loader, Lookup, system};
-use crate::model::{FileId, PerFile};
+use crate::loader::{Binder, Loader, Lookup, system};
+use crate::model::{FileId, PerDistribution, PerFile};
+use crate::provider::packages::frameworks;
+use crate::provider::python::Pythons;
+use crate::provider::{Answer, Dependencies, Nvidia, Provider, System};
 use crate::scan::cuda::libraries;
 use crate::support::choice::Choice;
 use crate::support::library_name::LibraryName;
@@ -55,29 +56,26 @@ struct Outside<'a> {
     has_unknown: bool,
 }
 
-/// `has_torch` says whether a file's wheel depends on PyTorch. `may_be_outside` says whether a name may come
-/// from an outside library whose symbols are unknown, where the scope has one.
-pub fn find(
+/// `may_be_outside` says whether a name may come from an outside library whose symbols are unknown, where the
+/// scope has such a library.
+pub fn find<'a>(
     loader: &Loader,
     needs: &PerFile<Vec<Need>>,
-    has_torch: &dyn Fn(FileId) -> bool,
+    pythons: &PerDistribution<Pythons>,
+    dependencies: &dyn Fn(FileId) -> &'a Dependencies,
     may_be_outside: fn(&[u8]) -> bool,
 ) -> PerFile<Vec<Unresolved>> {
-    let set = &loader.set;
-    let glibcs = Vec::from_iter(set.distributions().map(|(_, each)| each.package.wheel.glibc()));
-    let system_definers =
-        |file, name: &[u8]| system::definers(name, loader.libc, glibcs[set.owner(file).index()]);
-    let is_compat = |file: FileId, name: &[u8]| {
-        loader.libc == Libc::Glibc && system::is_compat_symbol(name, &set[file].elf.machine)
+    let (set, owners) = (&loader.set, ExpectedProviders::new(loader));
+    let is_described = |file, name: &[u8]| {
+        Nvidia.has_symbol(name) != Answer::No
+            || (frameworks().any(|(_, api)| api.has_cxx_symbol(name))
+                && dependencies(file).has_symbol(name) != Answer::No)
     };
-    let pythons = Vec::from_iter(set.distributions().map(|(_, each)| Pythons::of(each)));
-    let owners = ExpectedProviders::new(loader);
-    // Without their library, NVIDIA's names are judged by their prefixes, in the `cuda-symbol` table.
+    // Where the set has a library's real files, those count in place of its description.
     let is_supplied = |file, name: &[u8]| {
-        pythons[set.owner(file).index()].may_export(name)
-            || libraries::owner_of_symbol(name).is_some_and(|library| !owners.has_nvidia_library(library))
-            || (system_definers(file, name).any(system::is_always_loaded) && !is_compat(file, name))
-            || (is_torch_symbol(name) && has_torch(file) && !owners.has_torch())
+        pythons[set.owner(file)].has_symbol(name) != Answer::No
+            || (is_described(file, name) && !owners.has_owner_of(name))
+            || System::of(loader, file).has_symbol(name) == Answer::Yes
     };
     let mut binder = Binder::new(loader, &is_supplied);
     let mut found = set.per_file(|_, _| BTreeMap::<String, Unresolved>::new());
@@ -90,14 +88,14 @@ pub fn find(
         let outside = outside_of(loader, needs, root);
         let is_unhosted = set[root].elf.is_python_extension || set[root].elf.kind != Kind::SharedLibrary;
         for (file, request) in misses {
-            let in_system = Vec::from_iter(
-                request.symbol.into_iter().flat_map(|symbol| system_definers(file, symbol.name)),
-            );
             let definers: Vec<_> = binder.definers(request).collect();
             if definers.iter().any(|definer| loader.global.contains(definer)) {
                 continue;
             }
             let name = request.symbol.map_or(&[][..], |symbol| symbol.name);
+            let system = System::of(loader, file);
+            let (in_system, is_compat) =
+                (Vec::from_iter(system.definers(name)), system.is_compat_symbol(name));
             let displacer = definers.iter().find_map(|&definer| owners.in_place_of(root, definer));
             // Another distribution's copy is no more than a coincidence, unless it loads things globally.
             let elsewhere = definers.iter().copied().filter(|_| displacer.is_none()).find(|&definer| {
@@ -108,13 +106,12 @@ pub fn find(
             let is_in_system = in_system.iter().any(|library| outside.system.contains(library));
             let (cause, library, lacking) = match (request.version, lacking, in_system.first(), elsewhere) {
                 (Some((_, library)), ..) => (Cause::Stale, path(library), Some(library)),
-                _ if is_in_system && !is_compat(file, name) => continue,
+                _ if is_in_system && !is_compat => continue,
                 (_, Some(library), ..) => (Cause::Lacking, path(library), Some(library)),
                 _ if outside.has_unknown && may_be_outside(name) => continue,
-                _ if libraries::owner_of_symbol(name).is_some() => continue,
-                _ if is_torch_symbol(name) && has_torch(file) => continue,
-                (.., Some(definer)) if is_compat(file, name) => (Cause::Elsewhere, path(definer), None),
-                (.., library, _) if is_compat(file, name) => (Cause::Unversioned, library.copied(), None),
+                _ if is_described(file, name) => continue,
+                (.., Some(definer)) if is_compat => (Cause::Elsewhere, path(definer), None),
+                (.., library, _) if is_compat => (Cause::Unversioned, library.copied(), None),
                 // NVIDIA's libraries load librt and GCC's themselves.
                 (.., Some(_), _) if outside.has_nvidia => continue,
                 (.., Some(library), _) => (Cause::Unlinked, Some(*library), None),
@@ -125,7 +122,7 @@ pub fn find(
             found[file].entry(new.name.clone()).or_insert(new).is_unhosted |= is_unhosted;
         }
     }
-    found.into_iter().map(without_named_versions).collect()
+    set.per_file(|file, _| without_named_versions(std::mem::take(&mut found[file])))
 }
 
 fn describe(request: Lookup, cause: Cause, library: Option<&str>, is_unhosted: bool) -> Unresolved {

@@ -11,10 +11,11 @@ use crate::model::{FileId, PerFile};
 pub enum Transitive {
     /// A need of this stem, or of an outside library of NVIDIA's that links it.
     Stem(String),
-    Torch,
+    /// A need for a library of a framework, such as libtorch.
+    Framework,
     /// An outside library whose own dependencies are unknown.
     Unknown,
-    UnknownBesidesTorch,
+    UnknownBesidesFrameworks,
     /// An export in NVIDIA's API, from one of its own files or from another.
     CudaExport {
         name: Vec<u8>,

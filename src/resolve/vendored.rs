@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::packages::{Package, framework_of, named};
 use super::view::DistView;
 use crate::elf::Kind;
 use crate::input::wheel::SITE_PACKAGES;
 use crate::model::{File, FileId};
+use crate::provider::packages::{Package, named, owner_of_core_library};
 use crate::support::library_name::LibraryName;
 
 pub struct Vendored<'a> {
@@ -17,7 +17,7 @@ pub struct Vendored<'a> {
 
 /// The name of the framework that has a core library of this name.
 pub fn framework_name(library: &str) -> Option<&'static str> {
-    framework_of(LibraryName::parse(library).stem).map(Package::name)
+    owner_of_core_library(LibraryName::parse(library).stem).map(Package::name)
 }
 
 /// The options that keep auditwheel from copying in a framework's libraries.
@@ -30,7 +30,8 @@ pub fn exclude_options(framework: &str) -> Vec<String> {
 
 /// A file in the framework's own folder is the original.
 fn copied_from(file: &File) -> Option<&'static Package> {
-    let framework = framework_of(LibraryName::parse(file.elf.soname.as_ref().unwrap_or(&file.path)).stem)?;
+    let framework =
+        owner_of_core_library(LibraryName::parse(file.elf.soname.as_ref().unwrap_or(&file.path)).stem)?;
     let home = format!("{SITE_PACKAGES}/{}/", framework.module.as_ref()?);
     (file.elf.kind == Kind::SharedLibrary && !file.installed.starts_with(&home)).then_some(framework)
 }
@@ -52,7 +53,7 @@ impl<'a> Vendored<'a> {
     }
 
     pub fn paths(&self) -> impl ExactSizeIterator<Item = &'a str> {
-        self.copies.iter().map(|&copy| self.subject.graph.set()[copy].path.as_str())
+        self.copies.iter().map(|&copy| self.subject.set()[copy].path.as_str())
     }
 
     /// The requirement that installs the framework, itself or through another package.

@@ -1,5 +1,8 @@
 //! A wheel's `Requires-Dist` lines, with their markers judged and their specifiers as ranges.
 
+mod line;
+mod marker;
+
 use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Bound;
@@ -8,8 +11,8 @@ use pep508_rs::pep440_rs::{Version, VersionSpecifiers, release_specifiers_to_ran
 use pep508_rs::{ExtraName, MarkerEnvironment, MarkerEnvironmentBuilder, VersionOrUrl};
 use version_ranges::Ranges;
 
-use super::line::{Parsed, parse};
-use super::marker::Marker;
+use self::line::{Parsed, parse};
+use self::marker::Marker;
 use crate::input::wheel::{Tag, Wheel};
 
 pub type Versions = Ranges<Version>;

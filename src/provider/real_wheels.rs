@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::dependency::Dependency;
 use super::packages::{named, split_toolkit};
-use super::requirement::Requirement;
+use crate::requirements::Requirement;
 use crate::support::library_name::LibraryName;
 use crate::support::listing;
 

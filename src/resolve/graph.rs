@@ -1,0 +1,148 @@
+//! A loaded set of distributions, with the resolution of every need.
+
+use std::cell::{LazyCell, OnceCell};
+use std::collections::BTreeSet;
+
+use foldhash::HashSet;
+
+use super::classify::Classifier;
+use super::resolution::Need;
+use super::runtime::{self, RuntimeUse};
+use super::transitive::Closures;
+use super::unresolved::{self, Unresolved};
+use crate::loader::{Libc, Loader, LoaderConfig};
+use crate::model::{File, FileId, PerDistribution, PerFile, Set};
+use crate::provider::packages::frameworks;
+use crate::provider::python::Pythons;
+use crate::provider::{Dependencies, System, dependencies};
+use crate::support::library_name::LibraryName;
+
+/// In an environment these take a walk over all requirements, which few distributions come to need.
+pub type LazyDependencies = LazyCell<Dependencies, Box<dyn FnOnce() -> Dependencies>>;
+
+/// Takes an input, a file and a library, and says whether the config lists the library as external.
+pub type IsExternal<'a> = dyn Fn(&str, &str, &str) -> bool + 'a;
+
+pub struct DependencyGraph {
+    pub loader: Loader,
+    /// Each distribution's dependencies that are not in the set.
+    pub dependencies: PerDistribution<LazyDependencies>,
+    pub needs: PerFile<Vec<Need>>,
+    /// The majors of the shared runtimes that a file needs, itself or through bundled libraries.
+    pub loaded_runtime_majors: PerFile<BTreeSet<u32>>,
+    pythons: PerDistribution<Pythons>,
+    pub(super) closures: Closures,
+    pub(super) toolkits: PerFile<OnceCell<Option<u32>>>,
+    pub(super) common_toolkit: OnceCell<Option<u32>>,
+    framework_imports: OnceCell<HashSet<Vec<u8>>>,
+    unresolved: OnceCell<PerFile<Vec<Unresolved>>>,
+    unaccounted: OnceCell<PerFile<Vec<Unresolved>>>,
+}
+
+impl DependencyGraph {
+    /// Resolves a set of one distribution, whose dependencies are known only by description.
+    pub fn alone(set: Set, is_external: &IsExternal) -> Self {
+        let libc = Libc::of(&set[set.last()]);
+        let declared = set.per_distribution(|_, distribution| {
+            let distribution = distribution.clone();
+            LazyDependencies::new(Box::new(move || dependencies(&distribution)))
+        });
+        Self::new(Loader::load(set, libc, LoaderConfig::default()), declared, is_external)
+    }
+
+    pub fn new(
+        loader: Loader,
+        dependencies: PerDistribution<LazyDependencies>,
+        is_external: &IsExternal,
+    ) -> Self {
+        let set = &loader.set;
+        let pythons = set.per_distribution(|_, distribution| Pythons::of(distribution));
+        let needs = set.per_file(|file, File { path, .. }| {
+            let owner = set.owner(file);
+            let classifier = Classifier {
+                loader: &loader,
+                file,
+                system: System::of(&loader, file),
+                python: &pythons[owner],
+                dependencies: &|| &dependencies[owner],
+                is_external: &|name| is_external(&set[owner].package.name, path, name),
+                searched: OnceCell::new(),
+            };
+            let need = |(tag, name, found)| Need {
+                tag,
+                resolution: classifier.classify(name, found),
+                name: name.into(),
+            };
+            loader.needs(file).map(need).collect()
+        });
+        Self {
+            loaded_runtime_majors: runtime::loaded_majors(set, &needs),
+            toolkits: set.per_file(|_, _| OnceCell::new()),
+            loader,
+            dependencies,
+            needs,
+            pythons,
+            closures: Closures::default(),
+            common_toolkit: OnceCell::new(),
+            framework_imports: OnceCell::new(),
+            unresolved: OnceCell::new(),
+            unaccounted: OnceCell::new(),
+        }
+    }
+
+    pub fn set(&self) -> &Set {
+        &self.loader.set
+    }
+
+    pub fn unresolved(&self, file: FileId) -> &[Unresolved] {
+        &self.unresolved.get_or_init(|| self.find_unresolved(|_| true))[file]
+    }
+
+    /// `unresolved`, and also the imports that it leaves to outside libraries whose symbols are unknown.
+    pub fn unaccounted(&self, file: FileId) -> &[Unresolved] {
+        &self.unaccounted.get_or_init(|| {
+            self.find_unresolved(|name| frameworks().any(|(_, api)| api.may_have_symbol(name)))
+        })[file]
+    }
+
+    fn find_unresolved(&self, may_be_outside: fn(&[u8]) -> bool) -> PerFile<Vec<Unresolved>> {
+        unresolved::find(
+            &self.loader,
+            &self.needs,
+            &self.pythons,
+            &|file| self.dependencies_of(file),
+            may_be_outside,
+        )
+    }
+
+    /// The names in a framework's C++ namespaces that some file imports and no file defines.
+    pub fn framework_imports(&self) -> &HashSet<Vec<u8>> {
+        self.framework_imports.get_or_init(|| {
+            let tables = || self.set().files().map(|(_, file)| &file.elf.symbols);
+            let imports = tables().flat_map(|table| table.imports());
+            let of_frameworks =
+                imports.filter(|symbol| frameworks().any(|(_, api)| api.has_cxx_symbol(symbol.name)));
+            let (mut names, digests): (HashSet<_>, HashSet<_>) =
+                of_frameworks.map(|symbol| (symbol.name.to_vec(), symbol.digest)).unzip();
+            for export in
+                tables().flat_map(|table| table.exports()).filter(|each| digests.contains(&each.digest))
+            {
+                names.remove(export.name);
+            }
+            names
+        })
+    }
+
+    pub fn runtimes(&self, file: FileId) -> Vec<RuntimeUse<'_>> {
+        runtime::used_by(self.set(), file, &self.needs[file])
+    }
+
+    /// A dependency, declared by the file's wheel, that supplies a library of this name.
+    pub fn supplier(&self, file: FileId, library: &str) -> Option<&str> {
+        self.dependencies_of(file).supplier(&LibraryName::parse(library))
+    }
+
+    pub fn dependencies_of(&self, file: FileId) -> &Dependencies {
+        &self.dependencies[self.set().owner(file)]
+    }
+}

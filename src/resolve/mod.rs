@@ -1,0 +1,20 @@
+//! The dependency graph: which file or provider satisfies each need, and which imports stay undefined.
+
+mod classify;
+mod closure;
+mod expected;
+mod graph;
+mod resolution;
+mod runtime;
+mod toolkit;
+mod transitive;
+mod unresolved;
+pub mod vendored;
+mod view;
+
+pub use graph::{DependencyGraph, IsExternal, LazyDependencies};
+pub use resolution::{Need, Resolution, ResolutionKind};
+pub use runtime::RuntimeLinkage;
+pub use transitive::Transitive;
+pub use unresolved::{Cause, Unresolved};
+pub use view::DistView;
