@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::view::DistView;
 use crate::elf::Kind;
-use crate::input::wheel::SITE_PACKAGES;
+use crate::input::wheel::data_scheme;
 use crate::model::{File, FileId};
 use crate::provider::packages::{Package, named, owner_of_core_library};
 use crate::support::library_name::LibraryName;
@@ -28,18 +28,23 @@ pub fn exclude_options(framework: &str) -> Vec<String> {
     shortest.flat_map(|stem| ["--exclude".into(), format!("{stem}[._]*")]).collect()
 }
 
-/// A file in the framework's own folder is the original.
-fn copied_from(file: &File) -> Option<&'static Package> {
+/// The framework's own files are the originals, as are those of a build under another name in its folder.
+fn copied_from(file: &File, project: Option<&str>) -> Option<&'static Package> {
     let framework =
         owner_of_core_library(LibraryName::parse(file.elf.soname.as_ref().unwrap_or(&file.path)).stem)?;
-    let home = format!("{SITE_PACKAGES}/{}/", framework.module.as_ref()?);
-    (file.elf.kind == Kind::SharedLibrary && !file.installed.starts_with(&home)).then_some(framework)
+    let in_site_packages = data_scheme(&file.path).map_or(&*file.path, |(_, rest)| rest);
+    let is_original = in_site_packages.split('/').next() == framework.module.as_deref()
+        || project == Some(framework.name());
+    (file.elf.kind == Kind::SharedLibrary && !is_original).then_some(framework)
 }
 
 impl<'a> DistView<'a> {
     pub fn vendored_frameworks(self) -> Vec<Vendored<'a>> {
+        let project = self.package().wheel.project();
         let mut found = BTreeMap::new();
-        for (id, framework) in self.files().filter_map(|(id, file)| Some((id, copied_from(file)?))) {
+        for (id, framework) in
+            self.files().filter_map(|(id, file)| Some((id, copied_from(file, project.as_deref())?)))
+        {
             let new = Vendored { subject: self, framework, copies: Vec::new() };
             found.entry(framework.name()).or_insert(new).copies.push(id);
         }

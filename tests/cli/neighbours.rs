@@ -279,3 +279,14 @@ fn of_several_wheels_of_one_project_the_one_that_was_used_is_named() {
     sandbox.run(&[&app, "--with", "deps"]).exits(1).says(note);
     sandbox.run(&["doctor", &app, "deps"]).exits(1).says(note);
 }
+
+#[test]
+fn an_installed_torch_is_no_copy_of_itself() {
+    for (project, folder, code) in [("torch", "torch", 0), ("torch-nightly", "torch", 0), ("app", "app", 1)] {
+        let sandbox = Sandbox::new();
+        let installed =
+            Project::new(project, "1").holding(&format!("{folder}/lib/libc10.so"), stock("torch-new"));
+        installed.holding(&format!("{folder}/nn.py"), "import torch").install(&sandbox, "site-packages");
+        sandbox.json(&["doctor", "site-packages"]).exits(code);
+    }
+}
