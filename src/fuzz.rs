@@ -8,8 +8,8 @@ use crate::check::{self, inspect};
 use crate::config::{Config, Format, Options};
 use crate::elf::edit::{self, Patched};
 use crate::fix::Fingerprint;
+use crate::input::metadata::Metadata;
 use crate::input::record_row::Row;
-use crate::input::wheel::Wheel;
 use crate::input::{self, Package};
 use crate::model::fix::Fix;
 use crate::model::{Distribution, File};
@@ -118,9 +118,10 @@ pub fn input(bytes: &[u8]) {
     for row in text.lines().filter_map(Row::parse) {
         assert_eq!(Row::parse(&row.line()).map(|again| again.path), Some(row.path));
     }
-    let wheel = Wheel { requirements: text.lines().take(4).map(Into::into).collect(), ..Wheel::default() };
+    let metadata =
+        Metadata { requirements: text.lines().take(4).map(Into::into).collect(), ..Metadata::default() };
     let library = LibraryName::parse("libcudart.so.12");
-    for dependency in supply::dependencies(&wheel).iter() {
+    for dependency in supply::dependencies(&metadata).iter() {
         dependency.requirement.pins_minor();
         dependency.fit(&library, None);
         dependency.folders_of(&library);

@@ -184,12 +184,12 @@ impl<'a> Checker<'a> {
                 format!("a folder has no wheel metadata, which turns off {}", Vec::from_iter(off).join(", "));
             unchecked.skip(&package.name, None, Skip::NoMetadata, reason);
         }
-        for (line, reason) in requirements::unparsable(&package.wheel) {
+        for (line, reason) in requirements::unparsable(&package.metadata) {
             let reason =
                 format!("the requirement `{line}` explains no library, since it is not valid: {reason}");
             unchecked.skip(&package.name, None, Skip::BadRequirement, reason);
         }
-        for line in requirements::undecided(&package.wheel) {
+        for line in requirements::undecided(&package.metadata) {
             let reason =
                 format!("the requirement `{line}` is taken to apply, since no tag decides its marker");
             unchecked.skip(&package.name, None, Skip::UndecidedMarker, reason);

@@ -58,7 +58,7 @@ impl<'a> Findings<'a> {
             cause: hit.cause,
             covers: rule.covers.clone(),
             rank: hit.rank,
-            distribution: subject.package().wheel.distribution.clone(),
+            distribution: subject.package().metadata.name.clone(),
             excerpt,
         };
         // A member that is not ELF is matched only through its findings.

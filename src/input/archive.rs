@@ -11,8 +11,9 @@ use super::decoder::Method;
 use super::entry::{Entry, Origin};
 use super::file_type;
 use super::member::{LOCAL_HEADER_SIZE, Location};
+use super::metadata::Metadata;
 use super::package::{Kind, Package};
-use super::wheel::{self, Wheel};
+use super::wheel;
 use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::limits::{Limits, enforce};
 use crate::support::pattern::normalise;
@@ -101,8 +102,8 @@ pub fn open(
     refuse_overlaps(extents, &entries)?;
     drop(archive);
     drop_overwritten(&mut entries);
-    let wheel = Wheel::read(name, &entries, unchecked);
-    Ok(Package { wheel, entries, ..Package::empty(name, Kind::Wheel, location) })
+    let metadata = Metadata::from_dist_info(name, &entries, unchecked);
+    Ok(Package { metadata, entries, ..Package::empty(name, Kind::Wheel, location) })
 }
 
 fn method(compression: CompressionMethod, encrypted: bool) -> Result<Method, String> {

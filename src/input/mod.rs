@@ -12,6 +12,7 @@ mod inflater;
 mod inner;
 mod kept;
 mod member;
+pub mod metadata;
 mod package;
 mod packages;
 mod read_ahead;

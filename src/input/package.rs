@@ -6,7 +6,7 @@ use serde::Serialize;
 use strum::{IntoStaticStr, VariantNames};
 
 use super::entry::Entry;
-use super::wheel::Wheel;
+use super::metadata::Metadata;
 use crate::support::choice::Choice;
 
 #[derive(Clone, Copy, PartialEq, Serialize, IntoStaticStr, VariantNames)]
@@ -28,7 +28,7 @@ pub struct Package {
     pub kind: Kind,
     /// Where it is on disk; for a wheel inside another archive, that archive.
     pub location: PathBuf,
-    pub wheel: Wheel,
+    pub metadata: Metadata,
     pub entries: Vec<Entry>,
     /// Symbolic links inside a folder, as pairs of installed paths: the link, then its target.
     pub symlinks: Vec<(String, String)>,
@@ -56,7 +56,7 @@ impl Package {
             name: name.into(),
             kind,
             location,
-            wheel: Wheel::default(),
+            metadata: Metadata::default(),
             entries: vec![],
             symlinks: vec![],
             mismatches: vec![],
@@ -81,7 +81,7 @@ impl Package {
 
     /// As people speak of it: `torch 2.11.0`.
     pub fn label(&self) -> String {
-        match (self.wheel.project(), &self.wheel.version) {
+        match (self.metadata.project(), &self.metadata.version) {
             (Some(project), Some(version)) => format!("{project} {version}"),
             (Some(project), None) => project,
             (None, _) => self.name.clone(),

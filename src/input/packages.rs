@@ -125,11 +125,11 @@ impl<'a> Packages<'a> {
 
     /// Queues a package and the archives in it. A zip without metadata, such as a CI artifact, is a folder.
     fn queue(&mut self, mut package: Package, depth: usize, is_data: bool, unchecked: &mut Unchecked) {
-        let is_wheel = depth > 0 && (package.wheel.has_dist_info || has_wheel_suffix(&package.name));
+        let is_wheel = depth > 0 && (package.metadata.format.is_some() || has_wheel_suffix(&package.name));
         let is_archive = |path: &str| [".whl", ".zip", ".tar"].iter().any(|suffix| has_suffix(path, suffix));
         // What is no proper wheel may be a renamed artifact.
         let holds_data =
-            is_data || (is_wheel && package.wheel.has_dist_info && has_wheel_suffix(&package.name));
+            is_data || (is_wheel && package.metadata.format.is_some() && has_wheel_suffix(&package.name));
         let mut inner = Vec::new();
         for entry in &package.entries {
             if is_archive(&entry.path) {

@@ -27,11 +27,11 @@ impl Choice for NeedTag {}
 impl Libc {
     /// The tags decide. Without any, the files' own names for their C library do.
     pub fn of(distribution: &Distribution) -> Self {
-        let (wheel, files) = (&distribution.package.wheel, &distribution.files);
+        let (metadata, files) = (&distribution.package.metadata, &distribution.files);
         let names = || files.iter().flat_map(|file| file.elf.needed.iter().chain(&file.elf.interpreter));
         let is_named = |libc| names().any(|name| Self::named(name) == Some(libc));
-        let looks_musl = wheel.glibc().is_none() && is_named(Self::Musl) && !is_named(Self::Glibc);
-        if wheel.is_musl() || looks_musl { Self::Musl } else { Self::Glibc }
+        let looks_musl = metadata.glibc().is_none() && is_named(Self::Musl) && !is_named(Self::Glibc);
+        if metadata.is_musl() || looks_musl { Self::Musl } else { Self::Glibc }
     }
 
     /// musl only if it is that of every distribution with files.

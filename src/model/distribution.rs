@@ -34,7 +34,7 @@ pub struct Distribution {
 impl Distribution {
     pub fn empty(package: Package) -> Self {
         Self {
-            glibc: package.wheel.glibc(),
+            glibc: package.metadata.glibc(),
             package,
             requirements: OnceLock::new(),
             files: Vec::new(),
@@ -89,7 +89,7 @@ impl Distribution {
 
     /// The `Requires-Dist` lines that apply when no extra is asked for.
     pub fn requirements(&self) -> &[Requirement] {
-        self.requirements.get_or_init(|| requirements::declared(&self.package.wheel, &Default::default()))
+        self.requirements.get_or_init(|| requirements::declared(&self.package.metadata, &Default::default()))
     }
 
     pub fn mentions_rtld_global(&self) -> bool {

@@ -55,7 +55,7 @@ fn steps<'a>(path: &'a Path, limits: &'a Limits) -> impl Iterator<Item = (Option
         let mut unchecked = Unchecked::default();
         let mut package = packages.as_mut()?.next(&mut unchecked);
         let found = package.as_ref().map(|package| package.kind);
-        match package.as_ref().map(|package| (&package.name, package.wheel.other_system())) {
+        match package.as_ref().map(|package| (&package.name, package.metadata.other_system())) {
             Some((name, Some(system))) => {
                 unchecked.skip(name, None, Skip::OtherSystem, format!("{system} wheel"));
                 package = None;

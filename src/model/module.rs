@@ -5,7 +5,8 @@ use foldhash::{HashMap, HashSet};
 use super::distribution::Distribution;
 use crate::elf::{Elf, Kind};
 use crate::input::file_type::FileType;
-use crate::input::wheel::{SITE_PACKAGES, Tag, Wheel};
+use crate::input::metadata::{Metadata, Tag};
+use crate::input::wheel::SITE_PACKAGES;
 use crate::input::{self, Entry};
 use crate::support::pattern::file_name;
 
@@ -109,7 +110,7 @@ fn elf_content(elf: &Elf) -> (Option<&'static str>, bool) {
 
 impl Module<'_> {
     /// A Python that the wheel promises, and that imports no member of this name.
-    pub fn unserved_python(&self, wheel: &Wheel) -> Option<String> {
+    pub fn unserved_python(&self, wheel: &Metadata) -> Option<String> {
         let is_served = |wanted: &String| {
             self.sibling_tags.iter().any(|tag| {
                 let is_own = tag
@@ -135,7 +136,7 @@ fn imports_stable_suffix(python: &str, suffix: &str) -> bool {
 }
 
 /// How the suffixes of the Pythons that a tag promises start.
-fn promised(tag: &Tag, wheel: &Wheel) -> Vec<String> {
+fn promised(tag: &Tag, wheel: &Metadata) -> Vec<String> {
     /// Older suffixes have a further letter.
     const OLDEST_PLAIN_SUFFIX: u32 = 8;
     const FIRST_FREE_THREADED: u32 = 13;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use crate::input::environment::{self, Environment, Frame};
+use crate::input::metadata::Metadata;
 use crate::input::unsupported::is_conda_package;
-use crate::input::wheel::Wheel;
 use crate::input::{Kind, Package, Packages};
 use crate::model::{Distribution, Reading, Set, read_all};
 use crate::support::error::ErrorKind;
@@ -61,10 +61,10 @@ impl Neighbours {
     fn choices<'a>(&'a self, set: &'a Set) -> impl Iterator<Item = (&'a str, String)> {
         let mut wheels = HashMap::<_, HashSet<_>>::new();
         for package in self.0.iter().map(|each| &each.package).filter(|package| package.kind == Kind::Wheel) {
-            wheels.entry(package.wheel.project()).or_default().insert(&package.name);
+            wheels.entry(package.metadata.project()).or_default().insert(&package.name);
         }
         set.distributions().filter_map(move |(_, Distribution { package, .. })| {
-            let (project, used) = (package.wheel.project(), &package.name);
+            let (project, used) = (package.metadata.project(), &package.name);
             let count = wheels.get(&project).filter(|names| names.len() > 1 && names.contains(used))?.len();
             Some((
                 used.as_str(),
@@ -75,22 +75,23 @@ impl Neighbours {
 
     /// Those that can be installed beside a checked input, and then that input.
     pub fn around(&self, checked: &Rc<Distribution>, unchecked: &mut Unchecked) -> Set {
-        let own = &checked.package.wheel;
+        let own = &checked.package.metadata;
         let others = self
             .0
             .iter()
-            .filter(|other| own.project().is_none() || other.package.wheel.project() != own.project());
+            .filter(|other| own.project().is_none() || other.package.metadata.project() != own.project());
         let (mut fitting, unfit): (Vec<_>, Vec<_>) =
-            others.partition(|other| fits(&other.package.wheel, checked));
+            others.partition(|other| fits(&other.package.metadata, checked));
         // A folder of wheels may have one for each Python.
-        let wheels = fitting.iter().map(|other| &other.package.wheel);
+        let wheels = fitting.iter().map(|other| &other.package.metadata);
         let matched: HashSet<_> =
-            wheels.filter(|other| shares_python(other, own)).map(Wheel::project).collect();
+            wheels.filter(|other| shares_python(other, own)).map(Metadata::project).collect();
         fitting.retain(|other| {
-            shares_python(&other.package.wheel, own) || !matched.contains(&other.package.wheel.project())
+            shares_python(&other.package.metadata, own)
+                || !matched.contains(&other.package.metadata.project())
         });
-        let is_served = |project| fitting.iter().any(|other| other.package.wheel.project() == project);
-        let left_out = unfit.iter().filter(|other| !is_served(other.package.wheel.project()));
+        let is_served = |project| fitting.iter().any(|other| other.package.metadata.project() == project);
+        let left_out = unfit.iter().filter(|other| !is_served(other.package.metadata.project()));
         let labels = Vec::from_iter(left_out.map(|other| other.package.label()));
         if let Some(first) = labels.first() {
             let more =
@@ -110,12 +111,12 @@ impl Neighbours {
 fn has_libraries(package: &Package) -> bool {
     match package.kind {
         Kind::Folder => package.entries.iter().any(|entry| may_be_library(&entry.path)),
-        _ => package.wheel.other_system().is_none(),
+        _ => package.metadata.other_system().is_none(),
     }
 }
 
-fn fits(wheel: &Wheel, checked: &Distribution) -> bool {
-    let (machines, own) = (wheel.machines(), &checked.package.wheel);
+fn fits(wheel: &Metadata, checked: &Distribution) -> bool {
+    let (machines, own) = (wheel.machines(), &checked.package.metadata);
     let mut wanted = own.machines();
     if wanted.is_empty() {
         wanted.extend(checked.files.iter().map(|file| file.elf.machine.as_str()));
@@ -126,7 +127,7 @@ fn fits(wheel: &Wheel, checked: &Distribution) -> bool {
         && !is_other_libc
 }
 
-fn shares_python(a: &Wheel, b: &Wheel) -> bool {
+fn shares_python(a: &Metadata, b: &Metadata) -> bool {
     let mut minors = a.tags.iter().flat_map(|tag| tag.minors());
     a.tags.is_empty() || minors.any(|minor| b.tags.iter().any(|tag| tag.minors().contains(&minor)))
 }
@@ -134,10 +135,10 @@ fn shares_python(a: &Wheel, b: &Wheel) -> bool {
 fn install(distributions: Vec<&Rc<Distribution>>) -> Set {
     let wheels = distributions.iter().enumerate().filter(|(_, each)| each.package.kind == Kind::Wheel);
     let last: HashMap<_, _> =
-        wheels.filter_map(|(place, each)| Some((each.package.wheel.project()?, place))).collect();
+        wheels.filter_map(|(place, each)| Some((each.package.metadata.project()?, place))).collect();
     let mut set = Set::default();
     for (place, distribution) in distributions.into_iter().enumerate() {
-        let replacement = distribution.package.wheel.project().and_then(|project| last.get(&project));
+        let replacement = distribution.package.metadata.project().and_then(|project| last.get(&project));
         if replacement.is_none_or(|later| *later <= place) {
             set.add(distribution.clone());
         }

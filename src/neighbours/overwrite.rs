@@ -43,7 +43,7 @@ pub fn find(set: &Set) -> (Vec<Overwrite>, HashSet<FileId>) {
         }
     }
     // Loose files have no place of their own in an installation.
-    let is_installed = |id: DistributionId| set[id].package.wheel.distribution.is_some();
+    let is_installed = |id: DistributionId| set[id].package.metadata.name.is_some();
     overwrites.retain(|each| is_installed(each.loser) && is_installed(set.owner(each.file)));
     (overwrites, gone)
 }

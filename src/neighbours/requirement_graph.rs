@@ -32,7 +32,7 @@ pub struct RequirementGraph {
 
 impl RequirementGraph {
     pub fn new(set: &Set) -> Rc<Self> {
-        let projects = set.per_distribution(|_, each| each.package.wheel.project());
+        let projects = set.per_distribution(|_, each| each.package.metadata.project());
         // conda may have a package of the same name, which comes later and declares nothing.
         let by_project: HashMap<_, _> =
             projects.entries().rev().filter_map(|(id, project)| Some((project.as_deref()?, id))).collect();
@@ -55,7 +55,7 @@ impl RequirementGraph {
             let mut node = Node { distribution, present: Vec::new(), absent: Vec::new() };
             let declared = match extras.is_empty() {
                 true => set[distribution].requirements().to_vec(),
-                false => requirements::declared(&set[distribution].package.wheel, &extras),
+                false => requirements::declared(&set[distribution].package.metadata, &extras),
             };
             for requirement in declared {
                 if let Some(&id) = by_project.get(requirement.name.as_str()) {

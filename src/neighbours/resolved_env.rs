@@ -13,7 +13,7 @@ use super::overwrite::{self, Overwrite};
 use super::preloads::{self, SonameIndex};
 use super::requirement_graph::RequirementGraph;
 use crate::elf::Kind;
-use crate::input;
+use crate::input::metadata::Format;
 use crate::loader::{Libc, Loader, LoaderConfig, Machine};
 use crate::model::{Distribution, DistributionId, FileId, PerDistribution, PerFile, Reading, Set};
 use crate::requirements::Requirement;
@@ -153,9 +153,8 @@ impl ResolvedEnv {
 /// Whether Python code may load a file directly. Programs do not count, nor what conda keeps in `lib`.
 fn is_imported(set: &Set, id: FileId) -> bool {
     let (file, package) = (&set[id], &set[set.owner(id)].package);
-    let is_condas = package.kind == input::Kind::Installed
-        && !package.wheel.has_dist_info
-        && !file.installed.contains("/site-packages/");
+    let is_condas =
+        package.metadata.format == Some(Format::Conda) && !file.installed.contains("/site-packages/");
     file.elf.kind == Kind::SharedLibrary && may_be_library(&file.path) && !is_condas
 }
 
@@ -186,14 +185,14 @@ impl<'a> InstalledDist<'a> {
     pub fn broken_requirement(self) -> Option<&'a Requirement> {
         BTreeSet::from_iter(self.all.requirements.direct(self.id)).into_iter().find_map(|id| {
             let other = &self.all.set()[id];
-            let version = other.package.wheel.version.as_ref()?;
+            let version = other.package.metadata.version.as_ref()?;
             self.requirement_on(other).filter(|requirement| !requirement.admits(version))
         })
     }
 
     /// Its own requirement on another distribution.
     pub fn requirement_on(self, other: &Distribution) -> Option<&'a Requirement> {
-        let project = other.package.wheel.project()?;
+        let project = other.package.metadata.project()?;
         self.distribution().requirements().iter().find(|requirement| requirement.name == project)
     }
 }

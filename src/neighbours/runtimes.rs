@@ -22,8 +22,9 @@ impl InstalledDist<'_> {
             majors.extend(shared.filter_map(|runtime| Some(runtime.version?.major)));
         }
         if majors.is_empty() && self.files().next().is_some() {
-            majors
-                .extend(self.distribution().package.wheel.project().and_then(|name| split_toolkit(&name).1));
+            majors.extend(
+                self.distribution().package.metadata.project().and_then(|name| split_toolkit(&name).1),
+            );
         }
         majors
     }

@@ -43,7 +43,7 @@ impl Pythons {
         let is_listed = |digits: Option<&str>| {
             digits.is_some_and(|digits| RELEASES.iter().any(|each| each == digits.trim_end_matches('t')))
         };
-        let tags = distribution.package.wheel.tags.iter().filter(|tag| tag.abi != "none");
+        let tags = distribution.package.metadata.tags.iter().filter(|tag| tag.abi != "none");
         let by_tag = tags.map(|tag| match tag.abi.starts_with("abi3") {
             true => tag.minors().any(|minor| is_listed(Some(&format!("3{minor}")))),
             false => is_listed(tag.abi.strip_prefix("cp")),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::family::families;
-use crate::input::wheel::Wheel;
+use crate::input::metadata::Metadata;
 use crate::model::value::{split_version, texts, version_numbers};
 use crate::model::{File, FileId};
 use crate::provider::torch::{self, string_import};
@@ -73,7 +73,7 @@ impl Needs {
             glibc: files().filter_map(|(id, file)| newest_version(subject, id, file, "GLIBC")).max(),
             libstdcxx: files().filter_map(|(id, file)| newest_version(subject, id, file, "GLIBCXX")).max(),
             cpu: files().filter_map(|(_, file)| cpu_level(file)).max(),
-            python: pythons(&subject.package().wheel),
+            python: pythons(&subject.package().metadata),
             torch: torch::dependency(subject.dependencies()).map(|each| each.requirement.text()),
             torch_cxx11_abi: torch_imports.map(|import| import.is_cxx11.into()).collect(),
         }
@@ -128,13 +128,14 @@ fn cpu_level(file: &File) -> Option<Floor> {
     Some(Floor { rank: vec![level.into()], version: format!("x86-64-v{level}"), file: file.path.clone() })
 }
 
-fn pythons(wheel: &Wheel) -> Option<String> {
+fn pythons(metadata: &Metadata) -> Option<String> {
     let minors = BTreeSet::from_iter(
-        wheel.tags.iter().flat_map(|tag| tag.minors()).filter(|minor| wheel.allows_python(*minor)),
+        metadata.tags.iter().flat_map(|tag| tag.minors()).filter(|minor| metadata.allows_python(*minor)),
     );
     let (first, last) = (minors.first()?, minors.last()?);
-    let is_open = wheel.tags.iter().any(|tag| tag.minors().count() > 1 && tag.minors().end() == last);
-    let threading = if wheel.tags.iter().all(|tag| tag.abi.ends_with('t')) { ", free-threaded" } else { "" };
+    let is_open = metadata.tags.iter().any(|tag| tag.minors().count() > 1 && tag.minors().end() == last);
+    let threading =
+        if metadata.tags.iter().all(|tag| tag.abi.ends_with('t')) { ", free-threaded" } else { "" };
     Some(match is_open {
         true => format!("3.{first} and later{threading}"),
         false => Vec::from_iter(minors.iter().map(|minor| format!("3.{minor}"))).join(", ") + threading,

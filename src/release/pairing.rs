@@ -18,12 +18,18 @@ pub struct Identity {
 
 impl Identity {
     pub fn of(package: &Package) -> Self {
-        let wheel = &package.wheel;
-        let mut pythons = Vec::from_iter(wheel.tags.iter().map(|tag| format!("{}-{}", tag.python, tag.abi)));
+        let metadata = &package.metadata;
+        let mut pythons =
+            Vec::from_iter(metadata.tags.iter().map(|tag| format!("{}-{}", tag.python, tag.abi)));
         pythons.sort();
         pythons.dedup();
-        let machines = wheel.machines().into_iter().map(Into::into).collect();
-        Self { kind: package.kind, project: wheel.project(), platform: (machines, wheel.is_musl()), pythons }
+        let machines = metadata.machines().into_iter().map(Into::into).collect();
+        Self {
+            kind: package.kind,
+            project: metadata.project(),
+            platform: (machines, metadata.is_musl()),
+            pythons,
+        }
     }
 
     /// The same but for its Python, as when a project moves to `abi3` or adds a version.

@@ -13,7 +13,7 @@ use version_ranges::Ranges;
 
 use self::line::{Parsed, parse};
 use self::marker::Marker;
-use crate::input::wheel::{Tag, Wheel};
+use crate::input::metadata::{Metadata, Tag};
 
 pub type Versions = Ranges<Version>;
 
@@ -36,9 +36,9 @@ pub fn series(start: &[u32]) -> Versions {
 
 /// Those that apply on the wheel's platform when it is installed with these extras. An installer honours all
 /// the lines for a name that apply together, so each such set is one requirement.
-pub fn declared(wheel: &Wheel, extras: &BTreeSet<String>) -> Vec<Requirement> {
-    let lines = Vec::from_iter(wheel.requirements.iter().filter_map(|text| parse(text).ok()));
-    let environments = LazyCell::new(|| environments(wheel, lines.iter().map(|(_, marker)| marker)));
+pub fn declared(metadata: &Metadata, extras: &BTreeSet<String>) -> Vec<Requirement> {
+    let lines = Vec::from_iter(metadata.requirements.iter().filter_map(|text| parse(text).ok()));
+    let environments = LazyCell::new(|| environments(metadata, lines.iter().map(|(_, marker)| marker)));
     let extras: Vec<ExtraName> = extras.iter().filter_map(|extra| extra.parse().ok()).collect();
     let mut by_name = HashMap::<_, Vec<usize>>::new();
     for (place, (parsed, _)) in lines.iter().enumerate() {
@@ -65,11 +65,11 @@ pub fn declared(wheel: &Wheel, extras: &BTreeSet<String>) -> Vec<Requirement> {
 }
 
 /// The lines that are taken to apply, though only the user's machine can tell.
-pub fn undecided(wheel: &Wheel) -> Vec<&str> {
+pub fn undecided(metadata: &Metadata) -> Vec<&str> {
     let lines = Vec::from_iter(
-        wheel.requirements.iter().filter_map(|text| Some((text.as_str(), parse(text).ok()?.1))),
+        metadata.requirements.iter().filter_map(|text| Some((text.as_str(), parse(text).ok()?.1))),
     );
-    let environments = LazyCell::new(|| environments(wheel, lines.iter().map(|(_, marker)| marker)));
+    let environments = LazyCell::new(|| environments(metadata, lines.iter().map(|(_, marker)| marker)));
     let is_undecided = |marker: &Marker| {
         !marker.always_holds() && environments.iter().any(|each| marker.is_undecided_in(each))
     };
@@ -77,31 +77,34 @@ pub fn undecided(wheel: &Wheel) -> Vec<&str> {
 }
 
 /// Every line, whatever its marker.
-pub fn regardless_of_markers(wheel: &Wheel) -> impl Iterator<Item = Requirement> {
-    wheel.requirements.iter().filter_map(|text| Requirement::parse(text))
+pub fn regardless_of_markers(metadata: &Metadata) -> impl Iterator<Item = Requirement> {
+    metadata.requirements.iter().filter_map(|text| Requirement::parse(text))
 }
 
 /// Each line that is no requirement, with the reason.
-pub fn unparsable(wheel: &Wheel) -> impl Iterator<Item = (&str, String)> {
-    wheel.requirements.iter().filter_map(|text| Some((text.as_str(), parse(text).err()?)))
+pub fn unparsable(metadata: &Metadata) -> impl Iterator<Item = (&str, String)> {
+    metadata.requirements.iter().filter_map(|text| Some((text.as_str(), parse(text).err()?)))
 }
 
 /// One for each machine and Python that the tags allow, in each patch release that the markers tell apart.
-fn environments<'a>(wheel: &Wheel, markers: impl Iterator<Item = &'a Marker>) -> Vec<MarkerEnvironment> {
+fn environments<'a>(
+    metadata: &Metadata,
+    markers: impl Iterator<Item = &'a Marker>,
+) -> Vec<MarkerEnvironment> {
     const MOST_PATCHES: usize = 16;
     let named = BTreeSet::from_iter(markers.flat_map(Marker::patches));
     let any = [Tag { python: "py3".into(), abi: "none".into(), platform: "any".into() }];
     let mut pythons = BTreeSet::new();
-    for tag in if wheel.tags.is_empty() { &any[..] } else { &wheel.tags } {
+    for tag in if metadata.tags.is_empty() { &any[..] } else { &metadata.tags } {
         for minor in tag.minors() {
             pythons.extend(tag.implementations().iter().map(|implementation| (*implementation, minor)));
         }
     }
-    if pythons.iter().any(|(_, minor)| wheel.allows_python(*minor)) {
-        pythons.retain(|(_, minor)| wheel.allows_python(*minor));
+    if pythons.iter().any(|(_, minor)| metadata.allows_python(*minor)) {
+        pythons.retain(|(_, minor)| metadata.allows_python(*minor));
     }
     let machines =
-        Some(wheel.machines()).filter(|named| !named.is_empty()).unwrap_or(vec!["x86_64", "aarch64"]);
+        Some(metadata.machines()).filter(|named| !named.is_empty()).unwrap_or(vec!["x86_64", "aarch64"]);
     let mut releases = Vec::new();
     for (implementation, minor) in pythons {
         let own = named.iter().take(MOST_PATCHES).filter(|[own, _]| *own == u64::from(minor));
@@ -218,8 +221,8 @@ mod tests {
         let (python, abi) = tag.split_once('-').unwrap();
         let tags = vec![Tag { python: python.into(), abi: abi.into(), platform: "linux_x86_64".into() }];
         let requirements = lines.iter().map(ToString::to_string).collect();
-        let wheel = Wheel { requirements, tags, ..Wheel::default() };
-        declared(&wheel, &BTreeSet::new()).iter().map(Requirement::text).collect()
+        let metadata = Metadata { requirements, tags, ..Metadata::default() };
+        declared(&metadata, &BTreeSet::new()).iter().map(Requirement::text).collect()
     }
 
     #[test]
@@ -276,7 +279,7 @@ mod tests {
                 format!("{line} or os_name == 'posix'"),
                 line.clone(),
             ];
-            assert_eq!(undecided(&Wheel { requirements, ..Wheel::default() }), [line]);
+            assert_eq!(undecided(&Metadata { requirements, ..Metadata::default() }), [line]);
         }
     }
 

@@ -40,7 +40,7 @@ fn copied_from(file: &File, project: Option<&str>) -> Option<&'static Package> {
 
 impl<'a> DistView<'a> {
     pub fn vendored_frameworks(self) -> Vec<Vendored<'a>> {
-        let project = self.package().wheel.project();
+        let project = self.package().metadata.project();
         let mut found = BTreeMap::new();
         for (id, framework) in
             self.files().filter_map(|(id, file)| Some((id, copied_from(file, project.as_deref())?)))

@@ -65,7 +65,8 @@ pub fn system_need<'a>() -> Defined<'a> {
 }
 
 fn system_needs(at: FileContext<'_>) -> Vec<SystemNeed<'_>> {
-    let (elf, wheel, needs) = (&at.file().elf, &at.facts.subject.package().wheel, &at.graph().needs[at.id]);
+    let (elf, metadata, needs) =
+        (&at.file().elf, &at.facts.subject.package().metadata, &at.graph().needs[at.id]);
     let is_bundled =
         |library: &str| needs.iter().any(|need| need.name == library && need.resolution.bundled().is_some());
     let is_system = |library: &str| {
@@ -74,12 +75,13 @@ fn system_needs(at: FileContext<'_>) -> Vec<SystemNeed<'_>> {
     let forbidden =
         |kind, name, library| SystemNeed { kind, name, library, version: None, is_allowed: Some(false) };
     let names = needs.iter().filter(|need| need.resolution.bundled().is_none()).map(|need| &need.name);
-    let mut names = names.chain(&elf.interpreter).filter(|_| wheel.is_musl() || wheel.glibc().is_some());
+    let mut names =
+        names.chain(&elf.interpreter).filter(|_| metadata.is_musl() || metadata.glibc().is_some());
     let libc = at.graph().loader.libc;
     if let Some(other) = names.find(|name| Libc::named(name).is_some_and(|named| named != libc)) {
         return vec![forbidden(NeedKind::Libc, other.clone(), other.as_str())];
     }
-    let (Some(glibc), mut rows) = (wheel.glibc(), Vec::new()) else { return Vec::new() };
+    let (Some(glibc), mut rows) = (metadata.glibc(), Vec::new()) else { return Vec::new() };
     // An older glibc ignores DT_RELR, so the file needs that version whether or not it says so.
     static RELR: LazyLock<VersionNeed> = LazyLock::new(|| VersionNeed {
         library: "libc.so.6".into(),

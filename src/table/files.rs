@@ -40,17 +40,17 @@ pub fn input<'a>() -> Defined<'a> {
     table.column("name", "Its file name", |row| file_name(&row.name));
     table.column("path", "The path that led to it", |row| row.name.as_str());
     table.column("kind", "What it is", |row| row.kind);
-    table.column("distribution", "A wheel's project name", |row| row.wheel.distribution.as_deref());
-    table.column("version", "Its version", |row| row.wheel.version.as_deref());
+    table.column("distribution", "A wheel's project name", |row| row.metadata.name.as_deref());
+    table.column("version", "Its version", |row| row.metadata.version.as_deref());
     table.column("label", "Both, as in `torch 2.11.0`, or else its name", |row| row.label());
     table.column("doctor", "It is judged by `elfcheck doctor`", |row| {
         row.at.facts.installed.is_some_and(|installed| installed.all.checked.is_none())
     });
-    table.column("platforms", "A wheel's platform tags", |row| row.wheel.platforms());
-    table.column("machines", "The machines that those tags name", |row| row.wheel.machines());
+    table.column("platforms", "A wheel's platform tags", |row| row.metadata.platforms());
+    table.column("machines", "The machines that those tags name", |row| row.metadata.machines());
     table.column("libc", "Whose loader is modelled", |row| row.at.graph().loader.libc);
     table.column("glibc", "The glibc of the oldest manylinux tag", |row| {
-        row.wheel.glibc().map(|(major, minor)| Dotted(format!("{major}.{minor}")))
+        row.metadata.glibc().map(|(major, minor)| Dotted(format!("{major}.{minor}")))
     });
     table.column("dependencies", "The declared dependencies that apply on the wheel's platform", |row| {
         texts(row.at.facts.subject.dependencies().iter().map(|dependency| dependency.name()))

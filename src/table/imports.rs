@@ -95,7 +95,7 @@ pub fn beyond_abi3<'a>() -> Defined<'a> {
 }
 
 fn beyond_abi(at: FileContext) -> Option<BeyondAbi> {
-    let promised = at.facts.subject.package().wheel.stable_abi()?;
+    let promised = at.facts.subject.package().metadata.stable_abi()?;
     let own = split_name(&at.file().installed).filter(|(_, tag)| !tag.is_empty() && !tag.starts_with("abi3"));
     // A module for one Python has all that its headers had, and an `abi3` sibling serves the other Pythons.
     if let Some((name, _)) = own

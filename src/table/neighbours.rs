@@ -108,7 +108,7 @@ pub fn overwrite<'a>() -> Defined<'a> {
     table.column("won", "The input's copy is on disk. If not, neither's is", |row| row.1.is_winner_known);
     table.column("projects", "Both names, quoted as the operands of a pip command", |row| {
         let ids = [row.0.id, row.1.loser];
-        Operands(ids.into_iter().filter_map(|id| row.0.all.set()[id].package.wheel.project()).collect())
+        Operands(ids.into_iter().filter_map(|id| row.0.all.set()[id].package.metadata.project()).collect())
     });
     table.column("other-users", "The distributions that depend on the other, and not on the input", |row| {
         let all = row.0.all;

@@ -37,7 +37,7 @@ pub fn module<'a>() -> Defined<'a> {
         row.sibling_tags.len()
     });
     table.column("unserved", "A Python that the wheel promises, and that imports none of those", |row| {
-        row.unserved_python(&row.at.facts.subject.package().wheel)
+        row.unserved_python(&row.at.facts.subject.package().metadata)
     });
     table.done()
 }

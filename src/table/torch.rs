@@ -41,7 +41,7 @@ pub fn torch_cxx<'a>() -> Defined<'a> {
         |row| {
             let subject = row.at.facts.subject;
             let mut optional =
-                requirements::regardless_of_markers(&subject.package().wheel).map(Dependency::new);
+                requirements::regardless_of_markers(&subject.package().metadata).map(Dependency::new);
             match subject.dependencies().providers_of(&API)[..] {
                 [] => optional.any(|each| each.provides(&API) && each.requirement.pins_minor()),
                 ref declared => declared.iter().any(|each| each.requirement.pins_minor()),

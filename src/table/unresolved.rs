@@ -43,7 +43,7 @@ impl<'a> Row<'a, Imports<'a>> {
     }
 
     fn is_admitted(&self) -> Option<bool> {
-        Some(self.requirement()?.admits(self.provider()?.package.wheel.version.as_ref()?))
+        Some(self.requirement()?.admits(self.provider()?.package.metadata.version.as_ref()?))
     }
 
     fn overwrite(&self) -> Option<(InstalledDist<'a>, &'a Overwrite)> {

@@ -63,7 +63,7 @@ fn newer_than_the_systems(after: DistView, file: FileId, need: &Need) -> Option<
     let versions = || elf.version_needs.iter().filter(|each| !each.weak);
     let own = versions().map(|each| split_version(&each.version)).filter(|(family, _)| *family == "GLIBC");
     let own = own.filter_map(|(_, number)| release(number?)).fold(OLDEST_GLIBC, Ord::max);
-    let glibc = after.package().wheel.glibc().unwrap_or(own);
+    let glibc = after.package().metadata.glibc().unwrap_or(own);
     let newer = versions().filter(|each| each.library == need.name).find(|each| {
         let family = split_version(&each.version).0;
         policy::FAMILIES[1..].contains(&family)

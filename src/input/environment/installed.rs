@@ -87,7 +87,7 @@ impl Collector<'_> {
         for (place, site) in self.sites.clone().iter().enumerate() {
             for folder in children(site).iter().filter(|child| is_dist_info(child)) {
                 let mut owner = record::dist_info(folder, is_wanted, unchecked);
-                let project = owner.package.wheel.project().unwrap_or(owner.package.name.clone());
+                let project = owner.package.metadata.project().unwrap_or(owner.package.name.clone());
                 if *first_sites.entry(project).or_insert(place) < place {
                     hidden.extend(
                         owner.claims.into_iter().map(|claim| claim.path).filter(|path| is_library(path)),

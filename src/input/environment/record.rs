@@ -9,9 +9,9 @@ use sha2::{Digest, Sha256};
 
 use super::locate::{children, read_text};
 use crate::input::entry::Entry;
+use crate::input::metadata::{Format, Metadata};
 use crate::input::package::{Kind, Package};
 use crate::input::record_row::{self, Row, encode_digest};
-use crate::input::wheel::Wheel;
 use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::pattern::normalise;
 use crate::support::unchecked::Unchecked;
@@ -48,9 +48,12 @@ pub fn dist_info(folder: &Path, is_wanted: impl Fn(&str) -> bool, unchecked: &mu
         let size = location.metadata().ok().filter(|metadata| metadata.is_file())?.len();
         Some(Entry::on_disk(path.clone(), path, size, location))
     };
-    let wheel =
-        Wheel::read(&name, &Vec::from_iter(["METADATA", "WHEEL"].into_iter().filter_map(entry)), unchecked);
-    let package = Package { wheel, ..Package::empty(&name, Kind::Installed, folder.into()) };
+    let metadata = Metadata::from_dist_info(
+        &name,
+        &Vec::from_iter(["METADATA", "WHEEL"].into_iter().filter_map(entry)),
+        unchecked,
+    );
+    let package = Package { metadata, ..Package::empty(&name, Kind::Installed, folder.into()) };
     // A system's package manager leaves no RECORD. Its files then count as nobody's.
     let record = folder.join("RECORD");
     let text = if record.exists() { read_text(&record) } else { Ok(String::new()) };
@@ -84,9 +87,11 @@ pub fn conda_packages(
     let read = |path: &Path| -> ReadResult<Owner> {
         let record: CondaRecord = serde_json::from_str(&read_text(path)?)
             .map_err(|error| ErrorKind::Corrupt.because(format!("conda's record is damaged: {error}")))?;
-        let mut package =
+        let package =
             Package::empty(&format!("{}-{}", record.name, record.version), Kind::Installed, path.into());
-        (package.wheel.distribution, package.wheel.version) = (Some(record.name), Some(record.version));
+        let (format, name, version) = (Some(Format::Conda), Some(record.name), Some(record.version));
+        let package =
+            Package { metadata: Metadata { format, name, version, ..Metadata::default() }, ..package };
         let files = record.files.iter().filter(|file| is_wanted(file));
         Ok(Owner { package, claims: files.map(|file| Claim::unrecorded(prefix.join(file))).collect() })
     };

@@ -36,7 +36,7 @@ impl Planner {
     /// Adds to the installed input what its children will need.
     pub fn prepare(&self, harness: &Harness, subject: DistView) -> Result<(), String> {
         let Self::Python(python) = self else { return Ok(()) };
-        if let Some(reason) = python.incompatibility(&subject.package().wheel) {
+        if let Some(reason) = python.incompatibility(&subject.package().metadata) {
             return Err(reason);
         }
         python.link_neighbours(harness, subject).map_err(|error| error.to_string())

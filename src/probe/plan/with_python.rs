@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::stage::{Host, Plan, Stage, folder_of};
 use super::target::Target;
-use crate::input::wheel::{Tag, Wheel};
+use crate::input::metadata::{Metadata, Tag};
 use crate::probe::harness::workspace::DRIVER_NAME;
 use crate::probe::harness::{Harness, MemoryMap, Process};
 use crate::probe::protocol::Request;
@@ -153,7 +153,7 @@ impl PythonPlanner {
     }
 
     /// Why the wheel's tags do not allow this interpreter.
-    pub fn incompatibility(&self, wheel: &Wheel) -> Option<String> {
+    pub fn incompatibility(&self, wheel: &Metadata) -> Option<String> {
         let Interpreter { version: [_, minor, _], implementation, free_threaded, machine, .. } =
             &self.interpreter;
         let family = if implementation == "cpython" { "cp" } else { "pp" };
@@ -189,8 +189,8 @@ impl PythonPlanner {
     pub fn link_neighbours(&self, harness: &Harness, subject: DistView) -> io::Result<()> {
         let own = subject
             .package()
-            .wheel
-            .distribution
+            .metadata
+            .name
             .as_deref()
             .unwrap_or_default()
             .to_lowercase()

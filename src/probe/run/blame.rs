@@ -111,7 +111,7 @@ mod tests {
 
     fn excuse_for(words: &str, needed: &str, requirement: &str, host: Host) -> Option<String> {
         let mut package = Package::empty("demo.whl", input::Kind::Wheel, "demo.whl".into());
-        package.wheel.requirements.push(requirement.into());
+        package.metadata.requirements.push(requirement.into());
         let elf = Elf { kind: Kind::SharedLibrary, needed: vec![needed.into()], ..Elf::default() };
         let mut distribution = Distribution::empty(package);
         distribution.files.push(File { elf, ..File::default() }.into());

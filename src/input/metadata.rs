@@ -1,0 +1,244 @@
+//! A package's name, version, tags and requirements.
+
+use std::ops::RangeInclusive;
+
+use pep508_rs::PackageName;
+use pep508_rs::pep440_rs::{Version, VersionSpecifiers};
+
+use super::entry::Entry;
+use super::wheel::{dist_info_files, has_wheel_suffix};
+use crate::support::error::{ErrorKind, ReadResult};
+use crate::support::limits::METADATA_SIZE;
+use crate::support::pattern::file_name;
+use crate::support::unchecked::Unchecked;
+
+/// How their platform tags start, and their names with an article.
+const OTHER_SYSTEMS: [(&str, &str); 5] = [
+    ("win", "a Windows"),
+    ("macosx", "a macOS"),
+    ("android", "an Android"),
+    ("ios", "an iOS"),
+    ("pyodide", "a Pyodide"),
+];
+
+/// Empty for a folder or a single file.
+#[derive(Default)]
+pub struct Metadata {
+    pub format: Option<Format>,
+    pub name: Option<String>,
+    pub version: Option<String>,
+    pub tags: Vec<Tag>,
+    pub requirements: Vec<String>,
+    pub requires_python: Option<String>,
+}
+
+/// Where a package's metadata comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    /// A `.dist-info` folder, in a wheel or installed.
+    DistInfo,
+    /// A record in `conda-meta`.
+    Conda,
+}
+
+pub struct Tag {
+    pub python: String,
+    pub abi: String,
+    pub platform: String,
+}
+
+impl Tag {
+    /// The minors of Python 3 that it allows. Without a bound of its own, it gets those in use.
+    pub fn minors(&self) -> RangeInclusive<u32> {
+        const OLDEST: u32 = 8;
+        const NEWEST: u32 = 20;
+        let digits = self.python.trim_start_matches(char::is_alphabetic).strip_prefix('3');
+        let is_floor = self.abi.starts_with("abi3") || self.python.starts_with("py");
+        match digits.and_then(|digits| digits.parse().ok()) {
+            Some(minor) if is_floor => minor..=NEWEST.max(minor),
+            Some(minor) => minor..=minor,
+            None => OLDEST..=NEWEST,
+        }
+    }
+
+    /// The implementations that it allows, as markers spell them.
+    pub fn implementations(&self) -> &'static [&'static str] {
+        match self.python.trim_end_matches(char::is_numeric) {
+            "cp" => &["CPython"],
+            "pp" => &["PyPy"],
+            "graalpy" => &["GraalVM"],
+            _ => &["CPython", "PyPy"],
+        }
+    }
+}
+
+impl Metadata {
+    pub fn from_dist_info(name: &str, entries: &[Entry], unchecked: &mut Unchecked) -> Self {
+        // Installers go by the file name, so its project and tags win where it has any.
+        let named = parse_file_name(file_name(name));
+        let is_foreign = |entry: &&Entry| !named.is_some_and(|(project, _)| belongs_to(entry, project));
+        let dist_info = |wanted| dist_info_files(entries, wanted).min_by_key(is_foreign);
+        let mut headers = |entry: Option<&Entry>| {
+            entry.map_or_else(Vec::new, |entry| {
+                read_headers(entry).unwrap_or_else(|error| {
+                    unchecked.refuse(name, Some(&entry.path), error);
+                    Vec::new()
+                })
+            })
+        };
+        let values = |headers: &[(String, String)], key: &str| -> Vec<String> {
+            headers.iter().filter(|(found, _)| found == key).map(|(_, value)| value.clone()).collect()
+        };
+        let (wheel_file, metadata_file) = (dist_info("WHEEL"), dist_info("METADATA"));
+        let metadata = headers(metadata_file);
+        let declared_tags = values(&headers(wheel_file), "tag");
+
+        Self {
+            format: wheel_file.or(metadata_file).map(|_| Format::DistInfo),
+            name: values(&metadata, "name").pop().or_else(|| named.map(|(project, _)| project.into())),
+            version: values(&metadata, "version").pop(),
+            tags: match named {
+                Some((_, tags)) => expand(tags),
+                None => declared_tags.iter().flat_map(|tags| expand(tags)).collect(),
+            },
+            requirements: values(&metadata, "requires-dist"),
+            requires_python: values(&metadata, "requires-python").pop(),
+        }
+    }
+
+    /// The name as installers compare it.
+    pub fn project(&self) -> Option<String> {
+        let name = self.name.as_ref()?;
+        Some(name.parse::<PackageName>().map_or_else(|_| name.to_lowercase(), |name| name.to_string()))
+    }
+
+    /// Whether `Requires-Python` allows some release of Python 3.`minor`.
+    pub fn allows_python(&self, minor: u32) -> bool {
+        let allowed = self
+            .requires_python
+            .as_ref()
+            .and_then(|text| text.trim_end_matches(',').parse::<VersionSpecifiers>().ok());
+        let releases = [0, 99].map(|patch| Version::new([3, minor.into(), patch]));
+        allowed.is_none_or(|allowed| releases.iter().any(|release| allowed.contains(release)))
+    }
+
+    pub fn platforms(&self) -> Vec<&str> {
+        let mut platforms: Vec<_> = self.tags.iter().map(|tag| tag.platform.as_str()).collect();
+        platforms.sort_unstable();
+        platforms.dedup();
+        platforms
+    }
+
+    /// The machines that the Linux tags name.
+    pub fn machines(&self) -> Vec<&str> {
+        let mut machines: Vec<_> = self.platforms().into_iter().filter_map(machine_of).collect();
+        machines.sort_unstable();
+        machines.dedup();
+        machines
+    }
+
+    /// The glibc of the oldest manylinux tag.
+    pub fn glibc(&self) -> Option<(u32, u32)> {
+        self.platforms().into_iter().filter_map(glibc_of).min()
+    }
+
+    /// The oldest Python of its `abi3` tags.
+    pub fn stable_abi(&self) -> Option<(u32, u32)> {
+        let stable = self.tags.iter().filter(|tag| tag.abi.starts_with("abi3"));
+        stable.filter_map(|tag| Some((3, tag.python.strip_prefix("cp3")?.parse().ok()?))).min()
+    }
+
+    pub fn is_musl(&self) -> bool {
+        self.glibc().is_none() && self.tags.iter().any(|tag| tag.platform.starts_with("musllinux"))
+    }
+
+    /// The system that the wheel is for, when no tag allows Linux.
+    pub fn other_system(&self) -> Option<&'static str> {
+        let all =
+            |prefix| !self.tags.is_empty() && self.tags.iter().all(|tag| tag.platform.starts_with(prefix));
+        OTHER_SYSTEMS.into_iter().find_map(|(prefix, name)| all(prefix).then_some(name))
+    }
+}
+
+/// Whether a file lies in the `.dist-info` folder of this project.
+fn belongs_to(entry: &Entry, project: &str) -> bool {
+    let normalised = |name: &str| name.parse::<PackageName>().ok();
+    normalised(project).is_some() && entry.path.split('-').next().and_then(normalised) == normalised(project)
+}
+
+/// The project and the compressed tag set of a well-formed wheel file name.
+fn parse_file_name(name: &str) -> Option<(&str, &str)> {
+    let stem = name.rsplit_once('.').filter(|_| has_wheel_suffix(name))?.0;
+    let parts: Vec<_> = stem.split('-').collect();
+    let ([project, _, python, _, platform] | [project, _, _, python, _, platform]) = parts[..] else {
+        return None;
+    };
+    let is_known = |tag: &str| {
+        let plain = tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        plain
+            && (tag == "any"
+                || OTHER_SYSTEMS.iter().any(|(prefix, _)| tag.starts_with(prefix))
+                || machine_of(tag).is_some())
+    };
+    let tags_start = stem.rmatch_indices('-').nth(2)?.0 + 1;
+    (python.starts_with(char::is_alphabetic) && platform.split('.').all(is_known))
+        .then(|| (project, &stem[tags_start..]))
+}
+
+fn expand(tags: &str) -> Vec<Tag> {
+    let [pythons, abis, platforms] = tags.trim().splitn(3, '-').collect::<Vec<_>>()[..] else {
+        return vec![];
+    };
+    let tag = |python: &str, abi: &str, platform: &str| Tag {
+        python: python.into(),
+        abi: abi.into(),
+        platform: platform.into(),
+    };
+    (platforms.split('.'))
+        .flat_map(|platform| abis.split('.').map(move |abi| (abi, platform)))
+        .flat_map(|(abi, platform)| pythons.split('.').map(move |python| tag(python, abi, platform)))
+        .take(1024)
+        .collect()
+}
+
+/// The machine of a Linux platform tag, by the name that `elf::Elf::machine` gives it.
+fn machine_of(platform: &str) -> Option<&'static str> {
+    const MACHINES: [&str; 8] =
+        ["x86_64", "aarch64", "i686", "ppc64le", "ppc64", "s390x", "riscv64", "loongarch64"];
+    let aliases =
+        [("i386", "i686"), ("armv6l", "arm"), ("armv7l", "arm"), ("armv8l", "arm"), ("sbsa", "aarch64")];
+    let mut names = MACHINES.into_iter().map(|name| (name, name)).chain(aliases);
+    names.find(|(suffix, _)| platform.contains("linux") && platform.ends_with(suffix)).map(|(_, name)| name)
+}
+
+fn glibc_of(platform: &str) -> Option<(u32, u32)> {
+    let mut parts = platform.strip_prefix("manylinux")?.split('_');
+    match parts.next()? {
+        "1" => Some((2, 5)),
+        "2010" => Some((2, 12)),
+        "2014" => Some((2, 17)),
+        _ => Some((parts.next()?.parse().ok()?, parts.next()?.parse().ok()?)),
+    }
+}
+
+/// The `Key: value` lines before the first blank one, keys in lower case.
+fn read_headers(entry: &Entry) -> ReadResult<Vec<(String, String)>> {
+    if entry.size > METADATA_SIZE {
+        return Err(
+            ErrorKind::PastLimit.because(format!("the file is past the limit of {METADATA_SIZE} bytes"))
+        );
+    }
+    let source = entry.open()?;
+    let bytes = source.read_up_to(0, entry.size)?;
+    source.verify()?;
+    let mut headers: Vec<(String, String)> = Vec::new();
+    let text = String::from_utf8_lossy(&bytes);
+    for line in text.trim_start_matches('\u{feff}').lines().take_while(|line| !line.is_empty()) {
+        if let Some((_, value)) = headers.last_mut().filter(|_| line.starts_with([' ', '\t'])) {
+            value.push_str(line);
+        } else if let Some((key, value)) = line.split_once(':') {
+            headers.push((key.to_ascii_lowercase(), value.trim().into()));
+        }
+    }
+    Ok(headers)
+}
