@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::decoder::Method;
 use super::deflated::Deflated;
 use super::member::{Location, Member};
-use crate::support::error::ReadResult;
+use crate::support::error::{ErrorKind, ReadResult};
+use crate::support::limits::METADATA_SIZE;
+use crate::support::pattern::file_name;
 use crate::support::source::{DiskFile, Source, pieces};
 
 pub const ELF_MAGIC: &[u8] = b"\x7fELF";
@@ -36,6 +38,17 @@ impl Entry {
             Origin::Disk(path) => Box::new(DiskFile::open(path)?),
             Origin::Archive(archive, location) => Box::new(Member::open(archive.clone(), *location)?),
         })
+    }
+
+    /// The whole of a METADATA, WHEEL or RECORD file.
+    pub fn read_metadata(&self) -> ReadResult<Vec<u8>> {
+        if self.size > METADATA_SIZE {
+            return Err(ErrorKind::PastLimit
+                .because(format!("{} is past the limit of {METADATA_SIZE} bytes", file_name(&self.path))));
+        }
+        let source = self.open()?;
+        let bytes = source.read_up_to(0, self.size)?;
+        source.verify().map(|()| bytes)
     }
 
     pub fn compressed_size(&self) -> Option<u64> {

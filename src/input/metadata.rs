@@ -8,7 +8,6 @@ use pep508_rs::pep440_rs::{Version, VersionSpecifiers};
 use super::entry::Entry;
 use super::wheel::{dist_info_files, has_wheel_suffix};
 use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::limits::METADATA_SIZE;
 use crate::support::pattern::file_name;
 use crate::support::unchecked::Unchecked;
 
@@ -223,22 +222,11 @@ fn glibc_of(platform: &str) -> Option<(u32, u32)> {
 
 /// The `Key: value` lines before the first blank one, keys in lower case.
 fn read_headers(entry: &Entry) -> ReadResult<Vec<(String, String)>> {
-    if entry.size > METADATA_SIZE {
-        return Err(
-            ErrorKind::PastLimit.because(format!("the file is past the limit of {METADATA_SIZE} bytes"))
-        );
-    }
-    let source = entry.open()?;
-    let bytes = source.read_up_to(0, entry.size)?;
-    source.verify()?;
-    let mut headers: Vec<(String, String)> = Vec::new();
-    let text = String::from_utf8_lossy(&bytes);
-    for line in text.trim_start_matches('\u{feff}').lines().take_while(|line| !line.is_empty()) {
-        if let Some((_, value)) = headers.last_mut().filter(|_| line.starts_with([' ', '\t'])) {
-            value.push_str(line);
-        } else if let Some((key, value)) = line.split_once(':') {
-            headers.push((key.to_ascii_lowercase(), value.trim().into()));
-        }
-    }
-    Ok(headers)
+    let bytes = entry.read_metadata()?;
+    let (headers, _) = mailparse::parse_headers(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
+        .map_err(|error| ErrorKind::Corrupt.because(format!("its headers cannot be read: {error}")))?;
+    Ok(headers
+        .iter()
+        .map(|header| (header.get_key().to_ascii_lowercase(), header.get_value().trim().into()))
+        .collect())
 }

@@ -1,41 +1,41 @@
-//! A line of a distribution's RECORD.
+//! The rows of a distribution's RECORD.
+
+use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256};
 
-pub struct Row<'a> {
-    pub path: String,
-    /// With its algorithm, as in `sha256=...`.
-    pub digest: &'a str,
-    pub size: &'a str,
-}
+/// Where the row's text lies in the RECORD, without a byte-order mark or line ending; then the path, the
+/// digest as in `sha256=...`, and the size. A row with fewer fields has only its place.
+pub type Row = (Range<usize>, Option<[String; 3]>);
 
-impl<'a> Row<'a> {
-    pub fn parse(line: &'a str) -> Option<Self> {
-        // Only the path can hold a comma or a quote.
-        let mut fields = line.rsplitn(3, ',');
-        let (size, digest, path) = (fields.next()?, fields.next()?, fields.next()?);
-        let quoted = path.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-        Some(Self { path: quoted.map_or(path.into(), |inner| inner.replace("\"\"", "\"")), digest, size })
-    }
-
-    pub fn line(&self) -> String {
-        let Self { path, digest, size } = self;
-        match path.contains([',', '"']) {
-            true => format!("\"{}\",{digest},{size}", path.replace('"', "\"\"")),
-            false => format!("{path},{digest},{size}"),
-        }
-    }
-}
-
-/// Each line's text, between a byte-order mark before it and the line ending after it.
-pub fn lines(record: &str) -> impl Iterator<Item = [&str; 3]> {
-    record.split_inclusive(['\r', '\n']).map(|line| {
-        let (mark, rest) = line.split_at(line.len() - line.trim_start_matches('\u{feff}').len());
-        let (text, ending) = rest.split_at(rest.trim_end().len());
-        [mark, text, ending]
+pub fn rows(record: &str) -> impl Iterator<Item = Row> {
+    let mut reader =
+        csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(record.as_bytes());
+    let mut fields = csv::StringRecord::new();
+    std::iter::from_fn(move || {
+        let start = reader.position().byte() as usize;
+        reader.read_record(&mut fields).ok().filter(|has_row| *has_row)?;
+        let end = reader.position().byte() as usize;
+        let text = record.get(start..end)?.trim_start_matches(['\u{feff}', '\r', '\n']);
+        let start = end - text.len();
+        // Some tools leave a comma in a path unquoted.
+        let row = match &Vec::from_iter(&fields)[..] {
+            [path @ .., digest, size] if !path.is_empty() => {
+                Some([path.join(","), (*digest).into(), size.trim().into()])
+            }
+            _ => None,
+        };
+        Some((start..start + text.trim_end().len(), row))
     })
+}
+
+/// Without a line ending.
+pub fn line(fields: [&str; 3]) -> String {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(fields).expect("memory takes any write");
+    String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).trim_end().into()
 }
 
 pub fn encode_digest(hasher: Sha256) -> String {

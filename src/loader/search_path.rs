@@ -1,6 +1,7 @@
 //! Splits RPATH and RUNPATH into entries, and says how the loader takes each.
 
 use std::ops::Range;
+use std::path::Path;
 
 use strum::{IntoStaticStr, VariantNames};
 
@@ -8,7 +9,6 @@ use super::libc::Libc;
 use crate::elf::Elf;
 use crate::input::wheel::SITE_PACKAGES;
 use crate::support::choice::Choice;
-use crate::support::pattern::relative;
 
 #[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "lowercase")]
@@ -83,7 +83,8 @@ pub fn expand(path: &str, origin: &str, libc: Libc) -> Option<String> {
 /// The entry that leads from one installed folder to another. None crosses the edge of site-packages, whose
 /// path depends on the Python.
 pub fn entry_between(origin: &str, folder: &str) -> Option<String> {
-    let way = relative(origin, folder);
+    let way = pathdiff::diff_paths(Path::new("/").join(folder), Path::new("/").join(origin))?;
+    let way = way.to_str()?;
     let is_stable = origin.starts_with(SITE_PACKAGES) == folder.starts_with(SITE_PACKAGES);
     (is_stable && !way.contains([':', '$'])).then(|| format!("$ORIGIN/{way}").trim_end_matches('/').into())
 }

@@ -69,13 +69,6 @@ pub fn normalise(path: &str) -> Option<String> {
     Some(parts.join("/"))
 }
 
-/// The way from one folder to another, both without `.` or `..`.
-pub fn relative(from: &str, to: &str) -> String {
-    let [from, to] = [from, to].map(|path| Vec::from_iter(path.split('/').filter(|part| !part.is_empty())));
-    let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
-    [&vec![".."; from.len() - shared], &to[shared..]].concat().join("/")
-}
-
 /// In any letter case.
 pub fn has_suffix(name: &str, suffix: &str) -> bool {
     let start = name.len().checked_sub(suffix.len());

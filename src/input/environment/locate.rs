@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::input::entry::ELF_MAGIC;
+use crate::input::entry::{ELF_MAGIC, Entry};
 use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::limits::METADATA_SIZE;
 use crate::support::source::{DiskFile, Source};
 
 /// Every path but `name` is canonical.
@@ -177,10 +176,6 @@ pub(super) fn read_text(path: &Path) -> ReadResult<String> {
     if !metadata.is_file() {
         return Err(ErrorKind::NotAnInput.because("not a regular file"));
     }
-    if metadata.len() > METADATA_SIZE {
-        return Err(
-            ErrorKind::PastLimit.because(format!("the file is past the limit of {METADATA_SIZE} bytes"))
-        );
-    }
-    Ok(String::from_utf8_lossy(&fs::read(path)?).into_owned())
+    let entry = Entry::on_disk(path.to_string_lossy().into(), String::new(), metadata.len(), path.into());
+    Ok(String::from_utf8_lossy(&entry.read_metadata()?).into_owned())
 }

@@ -11,7 +11,7 @@ use super::locate::{children, read_text};
 use crate::input::entry::Entry;
 use crate::input::metadata::{Format, Metadata};
 use crate::input::package::{Kind, Package};
-use crate::input::record_row::{self, Row, encode_digest};
+use crate::input::record_row::{self, encode_digest};
 use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::pattern::normalise;
 use crate::support::unchecked::Unchecked;
@@ -62,13 +62,12 @@ pub fn dist_info(folder: &Path, is_wanted: impl Fn(&str) -> bool, unchecked: &mu
         String::new()
     });
     let site = folder.parent().unwrap_or(folder);
-    let claim = |line: &str| {
-        let Row { path, digest, size } = Row::parse(line)?;
+    let claim = |[path, digest, size]: [String; 3]| {
         let whole = is_wanted(&path).then(|| normalise(&site.join(path).to_string_lossy()))??;
         let digest = digest.strip_prefix("sha256=").map(|digest| digest.trim_end_matches('=').into());
         Some(Claim { path: Path::new("/").join(whole), size: size.parse().ok(), digest })
     };
-    Owner { package, claims: record_row::lines(&text).filter_map(|[_, line, _]| claim(line)).collect() }
+    Owner { package, claims: record_row::rows(&text).filter_map(|(_, row)| claim(row?)).collect() }
 }
 
 #[derive(Deserialize)]
