@@ -6,8 +6,8 @@ use super::checker::{Checker, Context};
 use super::resolve::resolve_alone;
 use super::result::{Examined, Report, ThisMachine};
 use crate::config::Config;
-use crate::input::Kind;
 use crate::input::environment::{self, Environment, Frame};
+use crate::input::{Kind, TargetSystem};
 use crate::model::expect::Expectations;
 use crate::model::{Depth, Progress, Reading};
 use crate::neighbours::{InstalledDist, Neighbours, ResolvedEnv};
@@ -17,11 +17,17 @@ use crate::support::error::ErrorKind;
 use crate::support::unchecked::Unchecked;
 
 /// `given` has the GPUs and the driver of the flags.
-pub fn doctor(paths: &[PathBuf], config: &Config, given: &Expectations, progress: &Progress) -> Report {
+pub fn doctor(
+    paths: &[PathBuf],
+    system: &TargetSystem,
+    config: &Config,
+    given: &Expectations,
+    progress: &Progress,
+) -> Report {
     let mut unchecked = Unchecked::default();
     let is_external = |input: &str, file: &str, name: &str| config.is_external(input, file, name);
     // `Neighbours::read` names what is wrong with a path.
-    let environment = if let [only] = paths { Environment::at(only).ok().flatten() } else { None };
+    let environment = if let [only] = paths { Environment::at(only, system).ok().flatten() } else { None };
     let depth =
         if environment.is_some() || !given.describe().is_empty() { Depth::Targets } else { Depth::Tables };
     let reading = Reading { depth, limits: &config.limits, sought: &[], progress };
@@ -31,16 +37,10 @@ pub fn doctor(paths: &[PathBuf], config: &Config, given: &Expectations, progress
         Some(found) => {
             let packages = environment::packages(found, Frame::Machine, &mut unchecked);
             let set = Neighbours::of(packages, &reading, &mut unchecked).installed(&mut unchecked);
-            ResolvedEnv::on_this_machine(
-                set,
-                found.interpreter.as_deref(),
-                &reading,
-                &is_external,
-                &mut unchecked,
-            )
+            ResolvedEnv::on_system(set, found, &reading, &is_external, &mut unchecked)
         }
         None => ResolvedEnv::of_wheels(
-            Neighbours::read(paths, &reading, &mut unchecked).installed(&mut unchecked),
+            Neighbours::read(paths, system, &reading, &mut unchecked).installed(&mut unchecked),
             &is_external,
         ),
     };

@@ -8,6 +8,7 @@ use super::plan;
 use super::resolve::Resolved;
 use super::result::Report;
 use crate::config::Config;
+use crate::input::TargetSystem;
 use crate::model::{Depth, Progress, Reading, for_each_input};
 use crate::neighbours::Neighbours;
 use crate::probe::Prober;
@@ -64,7 +65,8 @@ pub(super) fn check_against(
 /// What `--with` names, read once for all inputs.
 pub fn neighbours(config: &Config, reading: &Reading, unchecked: &mut Unchecked) -> Option<Neighbours> {
     let reading = Reading { depth: Depth::Tables, ..*reading };
-    (!config.with.is_empty()).then(|| Neighbours::read(&config.with, &reading, unchecked))
+    (!config.with.is_empty())
+        .then(|| Neighbours::read(&config.with, &TargetSystem::host(), &reading, unchecked))
 }
 
 /// An expectation must not pass because every input was skipped.

@@ -8,6 +8,7 @@ use super::check::run_with;
 use super::command::Command;
 use crate::check;
 use crate::config::{Config, Options};
+use crate::input::TargetSystem;
 use crate::input::environment::Environment;
 use crate::model::expect::Expectations;
 use crate::support::document::UsageError;
@@ -30,16 +31,16 @@ impl Command for Doctor {
 
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         refuse_idle_flags(flags)?;
-        let mut paths = self.paths.clone();
+        let (mut paths, system) = (self.paths.clone(), TargetSystem::host());
         if paths.is_empty() {
             let advice =
                 "no environment is active, and there is no .venv here; name one: elfcheck doctor PATH";
-            paths.push(Environment::active().ok_or(advice.to_string())?);
+            paths.push(Environment::active(&system).ok_or(advice.to_string())?);
         }
         let mut given = Expectations::default();
         flags.iter().for_each(|group| given.stack(&group.scoped.expect));
         let config = Config::load(flags)?;
-        run_with(|progress| Ok(check::doctor(&paths, &config, &given, progress)), &paths, &config)
+        run_with(|progress| Ok(check::doctor(&paths, &system, &config, &given, progress)), &paths, &config)
     }
 }
 

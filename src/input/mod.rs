@@ -17,6 +17,7 @@ mod package;
 mod packages;
 mod read_ahead;
 pub mod record_row;
+mod target;
 pub mod unsupported;
 pub mod wheel;
 
@@ -26,3 +27,4 @@ pub use deflated::{Deflated, RestartPoint};
 pub use entry::{ELF_MAGIC, Entry};
 pub use package::{Kind, MismatchKind, Package};
 pub use packages::Packages;
+pub use target::TargetSystem;

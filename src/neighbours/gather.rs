@@ -7,7 +7,7 @@ use std::rc::Rc;
 use crate::input::environment::{self, Environment, Frame};
 use crate::input::metadata::Metadata;
 use crate::input::unsupported::is_conda_package;
-use crate::input::{Kind, Package, Packages};
+use crate::input::{Kind, Package, Packages, TargetSystem};
 use crate::model::{Distribution, Reading, Set, read_all};
 use crate::support::error::ErrorKind;
 use crate::support::library_name::may_be_library;
@@ -17,11 +17,16 @@ use crate::support::unchecked::{Skip, Unchecked};
 pub struct Neighbours(Vec<Rc<Distribution>>);
 
 impl Neighbours {
-    pub fn read(paths: &[PathBuf], reading: &Reading, unchecked: &mut Unchecked) -> Self {
+    pub fn read(
+        paths: &[PathBuf],
+        system: &TargetSystem,
+        reading: &Reading,
+        unchecked: &mut Unchecked,
+    ) -> Self {
         let mut packages = Vec::new();
         for path in paths {
             let (before, refused) = (packages.len(), unchecked.unreadable.len());
-            match Environment::at(path) {
+            match Environment::at(path, system) {
                 Ok(Some(found)) => {
                     packages.extend(environment::packages(&found, Frame::Prefix, unchecked));
                     continue;

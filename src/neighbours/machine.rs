@@ -1,13 +1,13 @@
-//! Finds on this machine what its loader could load for an environment: the only code that looks at it.
+//! Finds the files outside an environment that the target system's loader could load for it.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::fs;
+use std::path::Path;
 
 use super::ld_cache;
 use crate::elf::Elf;
-use crate::input::environment::on_this_machine;
-use crate::input::{Entry, Kind, Package};
+use crate::input::environment::Environment;
+use crate::input::{Entry, Kind, Package, TargetSystem};
 use crate::loader::{Libc, Machine, search_path};
 use crate::model::{self, Distribution, Reading, Set};
 use crate::support::pattern::{file_name, folder_of};
@@ -16,6 +16,7 @@ use crate::support::unchecked::Unchecked;
 pub const NAME: &str = "this machine";
 
 struct Explorer<'a> {
+    system: &'a TargetSystem,
     reading: &'a Reading<'a>,
     machine: Machine,
     /// Installed paths that some distribution has, or that were looked at.
@@ -30,14 +31,22 @@ struct Explorer<'a> {
 
 /// Adds a distribution with the machine's files. What could not be read of those is given apart, since it
 /// matters only where a search reaches it.
-pub fn explore(set: &mut Set, interpreter: Option<&Path>, reading: &Reading) -> (Machine, Libc, Unchecked) {
+pub fn explore(set: &mut Set, environment: &Environment, reading: &Reading) -> (Machine, Libc, Unchecked) {
     let packages = || set.distributions().map(|(_, distribution)| &distribution.package);
     let entries =
         packages().flat_map(|package| &package.entries).filter(|entry| !entry.path.ends_with(".py"));
     let symlinks = packages().flat_map(|package| &package.symlinks).map(|(link, _)| link);
+    let system = &environment.system;
+    let program = environment.interpreter.as_ref().and_then(|path| system.installed_path(path));
+    let preloads = variable(system, "LD_PRELOAD");
+    let preloads = preloads
+        .split([':', ' '])
+        .filter(|path| path.contains('/'))
+        .filter_map(|path| system.real_path(path));
     let mut explorer = Explorer {
+        system,
         reading,
-        machine: Machine { program: interpreter.map(on_this_machine), ..Machine::default() },
+        machine: Machine { program, preloads: preloads.collect(), ..Machine::default() },
         known: entries.map(|entry| &entry.installed).chain(symlinks).cloned().collect(),
         listed: HashSet::new(),
         holders: HashMap::new(),
@@ -45,7 +54,7 @@ pub fn explore(set: &mut Set, interpreter: Option<&Path>, reading: &Reading) -> 
         found: Distribution::empty(Package::empty(NAME, Kind::Folder, "/".into())),
         unchecked: Unchecked::default(),
     };
-    explorer.machine.preloads = preloads();
+
     let first = explorer.machine.program.iter().chain(&explorer.machine.preloads).cloned().collect();
     explorer.read(first);
     let libc = if explorer.found.files.is_empty() { Libc::of_all(set) } else { Libc::of(&explorer.found) };
@@ -59,55 +68,53 @@ pub fn explore(set: &mut Set, interpreter: Option<&Path>, reading: &Reading) -> 
     (explorer.machine, libc, explorer.unchecked)
 }
 
-fn real_folder(path: &Path) -> Option<String> {
-    Some(on_this_machine(&path.canonicalize().ok().filter(|real| real.is_dir())?))
+fn real_folder(system: &TargetSystem, path: &str) -> Option<String> {
+    system.real_path(path).filter(|real| system.root.join(real).is_dir())
 }
 
-fn absolute(installed: &str) -> PathBuf {
-    Path::new("/").join(installed)
-}
-
-fn preloads() -> Vec<String> {
-    let list = env::var("LD_PRELOAD").unwrap_or_default();
-    let paths = list.split([':', ' ']).filter(|path| path.contains('/'));
-    paths.filter_map(|path| Some(on_this_machine(&Path::new(path).canonicalize().ok()?))).collect()
+fn variable<'a>(system: &'a TargetSystem, name: &str) -> &'a str {
+    system.variable(name).and_then(|value| value.to_str()).unwrap_or_default()
 }
 
 impl Explorer<'_> {
     fn read_settings(&mut self, libc: Libc) {
-        let list = env::var("LD_LIBRARY_PATH").unwrap_or_default();
+        let (system, list) = (self.system, variable(self.system, "LD_LIBRARY_PATH"));
         // To glibc an empty entry is the working directory.
         let entries = list
             .split([':', ';'])
             .filter(|entry| !list.is_empty() && (libc == Libc::Glibc || !entry.is_empty()));
-        self.machine.library_path =
-            entries.filter_map(|entry| real_folder(&Path::new(".").join(entry))).collect();
+        self.machine.library_path = entries.filter_map(|entry| real_folder(system, entry)).collect();
         self.machine.library_path.dedup();
-        let machine = env::consts::ARCH;
+        let machine = system.machine;
         let defaults = match libc {
             Libc::Glibc => format!(
                 "/lib/{machine}-linux-gnu:/usr/lib/{machine}-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib"
             ),
-            Libc::Musl => fs::read_to_string(format!("/etc/ld-musl-{machine}.path"))
+            Libc::Musl => fs::read_to_string(system.locate(format!("/etc/ld-musl-{machine}.path")))
                 .unwrap_or("/lib:/usr/local/lib:/usr/lib".into()),
         };
-        self.machine.default_folders =
-            defaults.split([':', '\n']).filter_map(|path| real_folder(path.as_ref())).collect();
+        self.machine.default_folders = defaults
+            .split([':', '\n'])
+            .filter_map(|path| real_folder(system, path).filter(|_| !path.is_empty()))
+            .collect();
         for folder in [&self.machine.library_path[..], &self.machine.default_folders].concat() {
             self.list(&folder);
         }
-        let cache = fs::read("/etc/ld.so.cache").ok().filter(|_| libc == Libc::Glibc).unwrap_or_default();
+        let cache = fs::read(system.locate("/etc/ld.so.cache"))
+            .ok()
+            .filter(|_| libc == Libc::Glibc)
+            .unwrap_or_default();
         let mut real_folders = HashMap::new();
         for (name, path) in ld_cache::entries(&cache) {
             let real =
-                real_folders.entry(folder_of(path)).or_insert_with_key(|folder| real_folder(folder.as_ref()));
+                real_folders.entry(folder_of(path)).or_insert_with_key(|folder| real_folder(system, folder));
             self.machine.cached.entry(name.into()).or_default().extend(real.clone());
         }
     }
 
     fn list(&mut self, folder: &str) {
         if self.listed.insert(folder.into()) {
-            for child in fs::read_dir(absolute(folder)).into_iter().flatten().flatten() {
+            for child in fs::read_dir(self.system.root.join(folder)).into_iter().flatten().flatten() {
                 self.holders
                     .entry(child.file_name().to_string_lossy().into())
                     .or_default()
@@ -126,7 +133,7 @@ impl Explorer<'_> {
             let Some(destination) = destination.filter(|new| !self.machine.folders.contains_key(new)) else {
                 continue;
             };
-            if let Some(real) = real_folder(&absolute(&destination)) {
+            if let Some(real) = real_folder(self.system, &format!("/{destination}")) {
                 self.list(&real);
                 self.machine.folders.insert(destination, real);
             }
@@ -145,7 +152,7 @@ impl Explorer<'_> {
             let paths = self.wanted.iter().flat_map(|name| {
                 let folders =
                     [self.holders.get(name), self.machine.cached.get(name)].into_iter().flatten().flatten();
-                folders.map(move |folder| on_this_machine(&absolute(folder).join(name)))
+                folders.map(move |folder| Path::new(folder).join(name).to_string_lossy().into())
             });
             self.read(paths.collect());
             if self.found.files.len() == followed {
@@ -157,7 +164,7 @@ impl Explorer<'_> {
     fn read(&mut self, paths: Vec<String>) {
         let mut package = Package::empty(NAME, Kind::Folder, "/".into());
         for installed in paths.into_iter().filter(|path| self.known.insert(path.clone())) {
-            let location = absolute(&installed);
+            let location = self.system.root.join(&installed);
             if let Some(metadata) = location.metadata().ok().filter(|metadata| metadata.is_file()) {
                 package.entries.push(Entry::on_disk(
                     format!("/{installed}"),
@@ -170,5 +177,35 @@ impl Explorer<'_> {
         for read in model::read_all(vec![package], self.reading, &mut self.unchecked) {
             self.found.absorb(read);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Depth;
+    use crate::support::limits::Limits;
+
+    #[test]
+    fn only_the_target_systems_folders_and_variables_count() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        for path in ["env/lib/python3.12/site-packages", "opt/lib", "usr/lib/s390x-linux-gnu"] {
+            fs::create_dir_all(root.join(path)).unwrap();
+        }
+        let variables = [("LD_LIBRARY_PATH".into(), "/opt/lib:/tmp:lib".into())].into();
+        let system =
+            TargetSystem { root, machine: "s390x", variables, working_folder: "/env".into(), home: None };
+        let environment = Environment::at("/env".as_ref(), &system).ok().flatten().unwrap();
+        let reading = Reading {
+            depth: Depth::Tables,
+            limits: &Limits::default(),
+            sought: &[],
+            progress: &|_, _, _| {},
+        };
+        let (machine, ..) = explore(&mut Set::default(), &environment, &reading);
+        assert_eq!(machine.library_path, ["opt/lib", "env/lib"]);
+        assert_eq!(machine.default_folders, ["usr/lib/s390x-linux-gnu", "usr/lib"]);
+        assert!(machine.cached.is_empty());
     }
 }

@@ -2,7 +2,6 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
@@ -13,6 +12,7 @@ use super::overwrite::{self, Overwrite};
 use super::preloads::{self, SonameIndex};
 use super::requirement_graph::RequirementGraph;
 use crate::elf::Kind;
+use crate::input::environment::Environment;
 use crate::input::metadata::Format;
 use crate::loader::{Libc, Loader, LoaderConfig, Machine};
 use crate::model::{Distribution, DistributionId, FileId, PerDistribution, PerFile, Reading, Set};
@@ -60,20 +60,22 @@ impl ResolvedEnv {
         Self::load(set, libc, None, None, is_external)
     }
 
-    pub fn on_this_machine(
+    pub fn on_system(
         mut set: Set,
-        interpreter: Option<&Path>,
+        environment: &Environment,
         reading: &Reading,
         is_external: &IsExternal,
         unchecked: &mut Unchecked,
     ) -> Self {
-        let (machine, libc, own) = machine::explore(&mut set, interpreter, reading);
+        let (machine, libc, own) = machine::explore(&mut set, environment, reading);
         let all = Self::load(set, libc, None, Some(machine), is_external);
         let needs =
             all.graph.needs.iter().flatten().filter(|need| matches!(need.resolution, Resolution::Unreadable));
         let reached: Vec<_> = needs.map(|need| file_name(&need.name)).collect();
-        let is_reached =
-            |path: &str| reached.contains(&file_name(path)) || interpreter == Some(Path::new(path));
+        let is_reached = |path: &str| {
+            reached.contains(&file_name(path))
+                || environment.interpreter == Some(environment.system.locate(path))
+        };
         unchecked
             .unreadable
             .extend(own.unreadable.into_iter().filter(|note| note.file.as_deref().is_some_and(is_reached)));

@@ -20,15 +20,10 @@ use crate::support::unchecked::Unchecked;
 /// What installed paths start from.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Frame {
-    /// The root of this machine.
+    /// The root of the target system.
     Machine,
     /// The prefix, as a wheel's do, so that wheels can be laid over it.
     Prefix,
-}
-
-/// The installed path of a real one, in `Frame::Machine`.
-pub fn on_this_machine(path: &Path) -> String {
-    path.to_string_lossy().trim_start_matches('/').into()
 }
 
 struct Collector<'a> {
@@ -169,8 +164,8 @@ impl Collector<'_> {
         let in_prefix = self.environment.prefix.as_ref().and_then(|prefix| path.strip_prefix(prefix).ok());
         let installed = match (self.frame, in_site, in_prefix) {
             (Frame::Prefix, Some(rest), _) => format!("{SITE_PACKAGES}/{}", rest.display()),
-            (Frame::Prefix, None, Some(rest)) => on_this_machine(rest),
-            _ => on_this_machine(path),
+            (Frame::Prefix, None, Some(rest)) => rest.to_string_lossy().into(),
+            _ => self.environment.system.installed_path(path).unwrap_or_default(),
         };
         Entry::on_disk(in_site.unwrap_or(path).to_string_lossy().into(), installed, size, path.into())
     }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use crate::input::entry::{ELF_MAGIC, Entry};
+use crate::input::target::TargetSystem;
 use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::source::{DiskFile, Source};
 
@@ -18,34 +19,36 @@ pub struct Environment {
     pub sites: Vec<PathBuf>,
     /// The folder of `pip install --user`, if this Python would search it first.
     pub user_site: Option<PathBuf>,
+    pub system: TargetSystem,
 }
 
 impl Environment {
     /// The activated one, or `.venv`.
-    pub fn active() -> Option<PathBuf> {
-        let activated = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(env::var_os);
+    pub fn active(system: &TargetSystem) -> Option<PathBuf> {
+        let activated = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(|name| system.variable(name));
         let mut named = activated.filter(|path| !path.is_empty()).map(PathBuf::from);
-        named.next().or_else(|| Some(PathBuf::from(".venv")).filter(|path| path.exists()))
+        named.next().or_else(|| Some(PathBuf::from(".venv")).filter(|path| system.locate(path).exists()))
     }
 
     /// `None` for a path that is something else, such as a wheel or a folder of wheels.
-    pub fn at(path: &Path) -> ReadResult<Option<Self>> {
+    pub fn at(path: &Path, system: &TargetSystem) -> ReadResult<Option<Self>> {
         let name = path.to_string_lossy().into_owned();
-        if !path.is_dir() {
+        if !system.locate(path).is_dir() {
             return if is_named_as_python(path) {
-                Self::of_interpreter(name, path).map(Some)
+                Self::of_interpreter(name, path, system).map(Some)
             } else {
                 Ok(None)
             };
         }
-        let folder = path.canonicalize()?;
+        let folder = system.locate(path).canonicalize()?;
         if is_site(&folder) {
             let version = folder.parent().and_then(version_in);
             let prefix = folder.ancestors().nth(3).filter(|_| version.is_some()).map(PathBuf::from);
             let interpreter = prefix.as_ref().and_then(|prefix| interpreter_in(prefix, version.as_deref()));
-            return Ok(Some(Self { name, prefix, interpreter, sites: vec![folder], user_site: None }));
+            let (sites, system) = (vec![folder], system.clone());
+            return Ok(Some(Self { name, prefix, interpreter, sites, user_site: None, system }));
         }
-        let environment = Self::of_prefix(name, &folder, None);
+        let environment = Self::of_prefix(name, &folder, None, system);
         let is_marked = ["pyvenv.cfg", "conda-meta"].iter().any(|mark| folder.join(mark).exists());
         match environment.sites.is_empty() {
             true if is_marked => {
@@ -56,11 +59,13 @@ impl Environment {
         }
     }
 
-    fn of_interpreter(name: String, path: &Path) -> ReadResult<Self> {
-        let folders = env::var_os("PATH").filter(|_| !path.exists() && path.components().count() == 1);
-        let on_path = folders.iter().flat_map(env::split_paths).map(|folder| folder.join(path));
-        let path =
-            std::path::absolute(on_path.into_iter().find(|found| found.is_file()).unwrap_or(path.into()))?;
+    fn of_interpreter(name: String, path: &Path, system: &TargetSystem) -> ReadResult<Self> {
+        let folders = system
+            .variable("PATH")
+            .filter(|_| !system.locate(path).exists() && path.components().count() == 1);
+        let mut on_path =
+            folders.iter().flat_map(env::split_paths).map(|folder| system.locate(folder.join(path)));
+        let path = on_path.find(|found| found.is_file()).unwrap_or(system.locate(path));
         let real = path.canonicalize()?;
         // A venv's interpreter is a link out of it, so the link's own place comes first.
         let venv = path.ancestors().skip(1).take(2).find(|folder| folder.join("pyvenv.cfg").exists());
@@ -72,7 +77,7 @@ impl Environment {
                 return Err(ErrorKind::NotAnInput.because(reason));
             }
         };
-        let environment = Self::of_prefix(name, &prefix, Some(real).filter(|real| is_elf(real)));
+        let environment = Self::of_prefix(name, &prefix, Some(real).filter(|real| is_elf(real)), system);
         if environment.sites.is_empty() {
             let reason = format!("there is no site-packages folder under {}", prefix.display());
             return Err(ErrorKind::NothingToCheck.because(reason));
@@ -80,10 +85,10 @@ impl Environment {
         Ok(environment)
     }
 
-    fn of_prefix(name: String, prefix: &Path, interpreter: Option<PathBuf>) -> Self {
+    fn of_prefix(name: String, prefix: &Path, interpreter: Option<PathBuf>, system: &TargetSystem) -> Self {
         let settings = venv_settings(prefix);
-        let home = settings.get("home").map(Path::new);
-        let base = home.and_then(Path::parent);
+        let home = settings.get("home").map(|home| system.locate(home));
+        let base = home.as_deref().and_then(Path::parent);
         let interpreter =
             interpreter.or_else(|| interpreter_in(prefix, None)).or_else(|| interpreter_in(base?, None));
         let version = interpreter.as_deref().and_then(version_in);
@@ -95,13 +100,15 @@ impl Environment {
         if let Some(base) = base.filter(|_| sees_system) {
             sites.extend(sites_in(base, version.as_deref()));
         }
-        let has_user_site = (home.is_none() || sees_system) && env::var_os("PYTHONNOUSERSITE").is_none();
-        let user_base = env::var_os("PYTHONUSERBASE")
+        let has_user_site = (home.is_none() || sees_system) && system.variable("PYTHONNOUSERSITE").is_none();
+        let user_base = system
+            .variable("PYTHONUSERBASE")
             .map(PathBuf::from)
-            .or(env::home_dir().map(|home| home.join(".local")));
+            .or(system.home.as_ref().map(|home| home.join(".local")));
         let user_site = user_base.zip(version).filter(|_| has_user_site);
-        let user_site = user_site.and_then(|(base, version)| sites_in(&base, Some(&version)).pop());
-        Self { name, prefix: Some(prefix.into()), interpreter, sites, user_site }
+        let user_site =
+            user_site.and_then(|(base, version)| sites_in(&system.locate(base), Some(&version)).pop());
+        Self { name, prefix: Some(prefix.into()), interpreter, sites, user_site, system: system.clone() }
     }
 }
 

@@ -5,14 +5,17 @@ mod installed;
 mod locate;
 mod record;
 
-pub use installed::{Frame, on_this_machine, packages};
+pub use installed::{Frame, packages};
 pub use locate::Environment;
 
 /// Reads every record under a prefix, and walks none of the folders that they name.
 #[cfg(fuzzing)]
 pub fn read_records(prefix: &std::path::Path, dist_info: &std::path::Path) {
     let mut unchecked = crate::support::unchecked::Unchecked::default();
-    let environment = Environment::at(prefix).ok().flatten().expect("it has a site folder");
+    let environment = Environment::at(prefix, &super::target::TargetSystem::host())
+        .ok()
+        .flatten()
+        .expect("it has a site folder");
     editable::sources(&record::dist_info(dist_info, |_| true, &mut unchecked), &environment.sites[0]);
     record::conda_packages(prefix, |_| true, &mut unchecked);
 }

@@ -6,6 +6,7 @@ mod with_embedded_host;
 mod with_python;
 
 use super::harness::Harness;
+use crate::input::TargetSystem;
 use crate::input::environment::Environment;
 use crate::resolve::DistView;
 pub use stage::{Host, Plan, Stage, folder_of};
@@ -29,7 +30,8 @@ impl Planner {
 
     /// That of the active environment, or else the one on PATH.
     pub fn survey_active_python(harness: &Harness) -> Result<Self, String> {
-        let path = Environment::active().map_or("python3".into(), |prefix| prefix.join("bin/python"));
+        let path = Environment::active(&TargetSystem::host())
+            .map_or("python3".into(), |prefix| prefix.join("bin/python"));
         PythonPlanner::survey(harness, &path, true).map(Self::Python)
     }
 
