@@ -28,8 +28,15 @@ pub fn doctor(
     let is_external = |input: &str, file: &str, name: &str| config.is_external(input, file, name);
     // `Neighbours::read` names what is wrong with a path.
     let environment = if let [only] = paths { Environment::at(only, system).ok().flatten() } else { None };
-    let depth =
-        if environment.is_some() || !given.describe().is_empty() { Depth::Targets } else { Depth::Tables };
+    // The built-in rules need only tables and fatbin headers. A user's rule may read any fact, and one that
+    // was never read would look empty.
+    let depth = if config.rules.has_users_doctor_rule {
+        Depth::Whole
+    } else if environment.is_some() || !given.describe().is_empty() {
+        Depth::Targets
+    } else {
+        Depth::Tables
+    };
     let reading = Reading { depth, limits: &config.limits, sought: &[], progress };
     // Starting the driver can take longer than all the reading.
     let inquiry = environment.is_some().then(|| std::thread::spawn(probe::hardware));

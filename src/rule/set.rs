@@ -16,6 +16,8 @@ pub struct RuleSet {
     /// In the order of their ids.
     pub rules: Vec<Rule>,
     pub notices: Vec<String>,
+    /// A rule of the user's runs under `doctor`.
+    pub has_users_doctor_rule: bool,
 }
 
 impl RuleSet {
@@ -53,7 +55,13 @@ impl RuleSet {
                 return Err(usage_error.suggest(id, rules.keys().map(String::as_str)));
             }
         }
-        Ok(Self { rules: rules.into_values().map(|(_, rule)| rule).collect(), notices })
+        let has_users_doctor_rule =
+            rules.values().any(|(place, rule)| *place >= BUILT_IN.len() && rule.doctor.is_some());
+        Ok(Self {
+            has_users_doctor_rule,
+            rules: rules.into_values().map(|(_, rule)| rule).collect(),
+            notices,
+        })
     }
 
     /// `locate` turns the complaint about an unknown id into a mistake at the right place.

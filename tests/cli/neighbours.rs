@@ -290,3 +290,17 @@ fn an_installed_torch_is_no_copy_of_itself() {
         sandbox.json(&["doctor", "site-packages"]).exits(code);
     }
 }
+
+#[test]
+fn under_doctor_a_users_rule_sees_the_facts_that_take_a_whole_read() {
+    let sandbox = Sandbox::new();
+    let opener = Elf { body: b"\0libcuda.so\0".into(), imports: vec!["dlopen".into()], ..Elf::default() };
+    let project = Project::new("app", "1").holding("app/ext.so", opener.build());
+    project.install(&sandbox, "site-packages");
+    let rule = "schema = 1\nid = 'opens'\nlevel = 'error'\nsummary = ''\nmessage = '{it.name}'\n\
+                doctor = 'all'\neach = 'name-string'";
+    sandbox.write("opens.toml", rule);
+    for input in ["site-packages", &project.pack(&sandbox, "dist")] {
+        sandbox.json(&["doctor", input, "--rules", "opens.toml"]).finds(&["opens"]).says("libcuda.so");
+    }
+}
