@@ -1,6 +1,6 @@
 //! Where each copy goes. No copy may take the place of an input, or of a folder that holds anything.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 
 use crate::support::document::UsageError;
@@ -15,23 +15,27 @@ pub enum Destination {
 
 /// Where the copy of each input goes, or would.
 pub fn targets(inputs: &[&PathBuf], folder: &Path) -> Result<Vec<PathBuf>, UsageError> {
-    let real_inputs =
-        Vec::from_iter(inputs.iter().filter_map(|input| Some((input, input.canonicalize().ok()?))));
+    // By real path: each input, and each folder above an input or above the link by which it was given.
+    let (mut real_inputs, mut holders) = (HashMap::new(), HashMap::new());
+    for (input, real) in inputs.iter().filter_map(|input| Some((input, input.canonicalize().ok()?))) {
+        let unfollowed = resolve(input.parent().unwrap_or(input)).join(name_of(input));
+        for holder in real.ancestors().chain(unfollowed.ancestors()) {
+            holders.entry(holder.to_path_buf()).or_insert(input);
+        }
+        real_inputs.entry(real).or_insert(input);
+    }
     let (real_folder, mut names, mut targets) = (resolve(folder), HashSet::new(), Vec::new());
     for input in inputs {
         let name = name_of(input);
         let (target, real) = (folder.join(&name), real_folder.join(&name));
         let shown = target.display();
-        let is_touched = |given: &Path, resolved: &Path| {
-            let unfollowed = resolve(given.parent().unwrap_or(given)).join(name_of(given));
-            resolved.starts_with(&real) || real.starts_with(resolved) || unfollowed.starts_with(&real)
-        };
-        if let Some((input, _)) = real_inputs.iter().find(|(given, resolved)| is_touched(given, resolved)) {
-            return Err(format!(
-                "writing {shown} would change the input {}; give -w another folder",
-                input.display()
-            )
-            .into());
+        if let Some(input) =
+            holders.get(&real).or_else(|| real.ancestors().find_map(|above| real_inputs.get(above)))
+        {
+            let input = input.display();
+            return Err(
+                format!("writing {shown} would change the input {input}; give -w another folder").into()
+            );
         }
         if !names.insert(name) {
             return Err(format!("two inputs would both be written to {shown}; fix them one at a time").into());

@@ -98,7 +98,30 @@ impl<'a> Binder<'a> {
 
     /// The files of the set, in or out of any scope, whose definition would do.
     pub fn definers(&self, request: Lookup<'a>) -> impl Iterator<Item = FileId> {
-        let definitions = request.symbol.and_then(|symbol| self.definitions.get(symbol.name));
+        self.fitting(request, self.definitions_of(request))
+    }
+
+    fn definitions_of(&self, request: Lookup) -> &[(FileId, Symbol<'a>)] {
+        request.symbol.and_then(|symbol| self.definitions.get(symbol.name)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Goes through the definitions or through `files`, whichever are fewer.
+    fn is_defined_among(&self, request: Lookup<'a>, files: &foldhash::HashSet<FileId>) -> bool {
+        let all = self.definitions_of(request);
+        let of_file = |file: FileId| {
+            &all[all.partition_point(|each| each.0 < file)..all.partition_point(|each| each.0 <= file)]
+        };
+        match all.len() <= files.len() {
+            true => self.fitting(request, all).any(|file| files.contains(&file)),
+            false => files.iter().any(|&file| self.fitting(request, of_file(file)).next().is_some()),
+        }
+    }
+
+    fn fitting(
+        &self,
+        request: Lookup<'a>,
+        definitions: &[(FileId, Symbol<'a>)],
+    ) -> impl Iterator<Item = FileId> {
         let fits = move |(file, definition): &&(FileId, Symbol)| {
             let own = self.loader.set[*file].elf.symbols.version_of(definition);
             match (self.loader.libc, request.version) {
@@ -108,7 +131,7 @@ impl<'a> Binder<'a> {
                 (_, Some((need, _))) => own.map_or(definition.exported, |own| own == need.version),
             }
         };
-        definitions.into_iter().flatten().filter(fits).map(|(file, _)| *file)
+        definitions.iter().filter(fits).map(|(file, _)| *file)
     }
 
     /// glibc asserts that the library named in a version need has versions at all, even for a weak import.
@@ -146,7 +169,7 @@ impl<'a> Binder<'a> {
             let request = Lookup { symbol: Some(*symbol), version };
             let is_for_outside = need.is_some() && version.is_none();
             let may_abort = version.is_some_and(|(_, library)| self.aborts_on(request, library));
-            let is_met = symbol.weak || self.definers(request).any(|file| direct.contains(&file));
+            let is_met = symbol.weak || self.is_defined_among(request, &direct);
             if !is_for_outside && (may_abort || !is_met) {
                 requests.push(request);
             }

@@ -38,6 +38,8 @@ pub struct Layout {
     symlinks: HashMap<String, String>,
     /// For each file name, the folders that hold one.
     by_name: HashMap<String, Vec<(FolderId, Node)>>,
+    /// What lies on disk: of two distributions' files at one path, the later one.
+    by_folder: HashMap<FolderId, HashMap<String, Node>>,
 }
 
 impl Layout {
@@ -71,6 +73,7 @@ impl Layout {
                 }
             };
             self.by_name.entry(file_name(path).into()).or_default().push((folder, node));
+            self.by_folder.entry(folder).or_default().insert(file_name(path).into(), node);
         }
     }
 
@@ -85,6 +88,10 @@ impl Layout {
 
     pub fn named(&self, name: &str) -> &[(FolderId, Node)] {
         self.by_name.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn in_folder(&self, folder: FolderId, name: &str) -> Option<Node> {
+        self.by_folder.get(&folder)?.get(name).copied()
     }
 
     /// A folder by its own path, with no link or `..` in it.

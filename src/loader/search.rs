@@ -139,14 +139,12 @@ impl<'a> Search<'a> {
         name: &str,
         requester: FileId,
     ) -> Found {
-        let candidates = self.layout.named(name);
-        if candidates.is_empty() {
+        if self.layout.named(name).is_empty() {
             return Found::Nothing(None);
         }
         let mut passed_over = None;
         for (folder, via) in folders {
-            // Of two distributions' files at one path, the later one is on disk.
-            let Some(&(_, node)) = candidates.iter().rfind(|(holder, _)| *holder == folder) else { continue };
+            let Some(node) = self.layout.in_folder(folder, name) else { continue };
             let file = match node {
                 Node::Elf(file) => file,
                 Node::Unreadable => return Found::Unreadable,

@@ -41,15 +41,19 @@ pub fn find(graph: &DependencyGraph, is_candidate: impl Fn(FileId) -> bool) -> V
     for (soname, copies) in by_soname.into_iter().filter(|(_, copies)| copies.len() > 1) {
         let defined: HashMap<_, _> =
             copies.iter().map(|&copy| (copy, Definitions::of(graph, copy))).collect();
+        let mut definers = HashMap::<_, usize>::new();
+        defined.values().flat_map(|each| &each.0).for_each(|name| *definers.entry(name).or_default() += 1);
         for &expected in &copies {
             let own_users = users.get(&expected).into_iter().flatten().filter(|(_, name)| *name == soname);
             for &(user, _) in own_users {
-                let taken = taken_from(graph, user, &defined[&expected]);
+                let mut taken = taken_from(graph, user, &defined[&expected]);
+                // Mostly every copy defines every import, and then no pair of copies need be compared.
+                taken.retain(|(symbol, version)| definers[&(symbol.name, *version)] < copies.len());
                 let is_rival = |copy: &&FileId| {
                     set.owner(**copy) != set.owner(expected)
                         && set[**copy].elf.machine == set[user].elf.machine
                 };
-                for &intruder in copies.iter().filter(is_rival) {
+                for &intruder in copies.iter().take_while(|_| !taken.is_empty()).filter(is_rival) {
                     let mut lacking: Vec<_> =
                         taken.iter().filter(|import| !defined[&intruder].has(import)).collect();
                     if lacking.is_empty() {
