@@ -1,4 +1,4 @@
-//! What `elfcheck fix` did, as a report tells it.
+//! The changes that `elfcheck fix` made, for the report.
 
 use std::collections::HashSet;
 
@@ -21,14 +21,14 @@ pub struct Repaired {
 
 #[derive(Serialize)]
 pub struct Change {
-    /// The copy's input, or a wheel in it.
+    /// The input that was copied, or a wheel inside that input.
     pub input: String,
     pub file: String,
     pub tag: &'static str,
     /// `None` where the tag is absent.
     pub before: Option<String>,
     pub after: Option<String>,
-    /// Where an entry is dropped, the names that the file may have opened through it.
+    /// Where an entry is dropped, the libraries that the file may have opened through the entry.
     pub may_open: Vec<String>,
 }
 
@@ -65,7 +65,7 @@ impl Change {
     }
 }
 
-/// Less those that every machine finds without a search path.
+/// The libraries that a file may `dlopen`, except those that every machine finds without a search path.
 fn opened_names(file: &File, libc: Libc) -> Vec<String> {
     let bare = file.cuda.name_strings.keys().filter(|name| !name.versioned && file.elf.can_open_libraries());
     let names = file.dlopen_names.iter().cloned().chain(bare.map(|name| format!("{}.so", name.stem)));

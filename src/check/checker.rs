@@ -21,8 +21,8 @@ use crate::table::{FactContext, FactTables, Listing, TableScope};
 
 pub struct Checker<'a> {
     config: &'a Config,
-    /// For `doctor`, which reports only what breaks. These stand in for the config's, which are for a
-    /// release.
+    /// Under `doctor`, the machine's GPUs and driver. They replace the config's expectations, which describe
+    /// a release.
     machine: Option<&'a Expectations>,
     wants_only_fixes: bool,
     findings: Findings<'a>,
@@ -199,21 +199,21 @@ impl<'a> Checker<'a> {
     /// The files in groups to which the same layers apply, so that each group shares its tables and joins.
     fn alike(&self, subject: DistView, files: &[FileId]) -> Vec<(Settings<'a>, Vec<FileId>)> {
         let input = &subject.package().name;
-        let (mut groups, mut places) = (Vec::new(), HashMap::new());
+        let (mut groups, mut indexes) = (Vec::new(), HashMap::new());
         for (id, file) in files.iter().map(|&id| (id, &subject.set()[id])) {
             let layers = self.config.layers_for(input, Some(&file.path));
             let applying = layers.into_iter().filter(|(_, layer)| layer.shapes_tables);
             let numbers: Vec<_> = applying.map(|(number, _)| number).collect();
-            let place = *places.entry(numbers).or_insert(groups.len());
-            if place == groups.len() {
+            let index = *indexes.entry(numbers).or_insert(groups.len());
+            if index == groups.len() {
                 groups.push((self.config.settings(input, Some(&file.path)), Vec::new()));
             }
-            groups[place].1.push(id);
+            groups[index].1.push(id);
         }
         groups
     }
 
-    /// Holds the files of an override to its expectations as if they were a whole input, so that those
+    /// Checks the files of an override as if they were a whole input, so that the override's expectations
     /// cannot pass for lack of anything to check.
     fn hold_to_override(&self, matched: FactContext, layer: &Layer) -> Vec<RuleHit<'a>> {
         let FactContext { subject, files, .. } = matched;

@@ -1,4 +1,4 @@
-//! Checks two releases, and keeps of the new one's findings those that the old one lacks.
+//! Checks two releases, and keeps only the findings that are new in the second.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -50,7 +50,7 @@ pub fn diff(old: &[PathBuf], new: &[PathBuf], config: &Config, progress: &Progre
     for input in snapshots.iter().map(|old| &old.summary.input).filter(|input| !paired.contains(input)) {
         unchecked.skip(input, None, Skip::Unpaired, "no new input was paired with it");
     }
-    // A rule that the old side leaves undecided is one of its old faults.
+    // A rule that cannot be decided for the old release does not stop the comparison.
     unchecked.unreadable.extend(
         earlier
             .unchecked
@@ -121,7 +121,7 @@ fn places_by_input(findings: &[Finding]) -> HashMap<&String, Vec<usize>> {
     places
 }
 
-/// What makes two findings the same. A warning that has become an error is new.
+/// The identity of a finding across releases. A warning that has become an error is a new finding.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Fault {
     rule: String,
@@ -136,8 +136,8 @@ impl Fault {
         Self { rule: finding.rule.clone(), level: finding.level, file, subject: finding.subject.clone() }
     }
 
-    /// Only in a path or a library's name is a number a version or a build. Elsewhere it may be the fault
-    /// itself, as a GPU is.
+    /// Digits are dropped only from paths and library names. Elsewhere a number may be the fault, as a GPU's
+    /// is.
     fn across_releases(&self) -> Self {
         let subject = match &self.subject {
             path if path.contains('/') => without_digits(&without_versions(path)),

@@ -1,4 +1,4 @@
-//! The pipeline for an installation as a whole: every distribution is judged among the others.
+//! The pipeline of `doctor`: every distribution is checked among the others.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! Turns hits into findings under the config's levels and ignores, and notices those that match nothing.
+//! Turns hits into findings under the config's levels and ignores, and warns of ignores that match nothing.
 
 use std::collections::HashSet;
 
@@ -17,7 +17,7 @@ pub(super) struct Findings<'a> {
     is_doctor: bool,
     pub report: Report,
     pub used_layers: HashSet<usize>,
-    /// By layer, and place in the layer.
+    /// The index of the layer, and of the ignore in that layer.
     used_ignores: HashSet<(usize, usize)>,
 }
 
@@ -66,7 +66,7 @@ impl<'a> Findings<'a> {
             self.used_layers.extend(layers.iter().map(|(number, _)| number));
         }
         let matching = Vec::from_iter(layers.iter().flat_map(|&(number, layer)| {
-            layer.ignores_of(&finding).into_iter().map(move |place| (number, place))
+            layer.ignores_of(&finding).into_iter().map(move |index| (number, index))
         }));
         if !matching.is_empty() {
             self.used_ignores.extend(matching);
@@ -81,11 +81,11 @@ impl<'a> Findings<'a> {
 
     pub fn into_report(self, unchecked: Unchecked) -> Report {
         let Self { config, is_doctor, mut report, used_layers, used_ignores } = self;
-        // Such an ignore serves one release, and would be idle in every plain check.
+        // An ignore of a `diff` rule would look unused in every plain check.
         let is_for_diff =
             |id: &str| config.rules.rules.iter().any(|rule| rule.id == id && rule.runs_only_in_diff());
-        // A project's config is written for its own wheels, so under `doctor` much of it is idle. One
-        // command line serves many inputs, so it cannot go stale as a config does.
+        // Unused entries are not reported under `doctor`, since a config is written for the project's own
+        // wheels. Nor are unused flags, since one command line serves many inputs.
         for (number, layer) in
             config.layers.iter().enumerate().filter(|(_, layer)| !is_doctor && !layer.is_from_flags)
         {
@@ -98,7 +98,7 @@ impl<'a> Findings<'a> {
                 .ignores
                 .iter()
                 .enumerate()
-                .filter(|(place, _)| !used_ignores.contains(&(number, *place)))
+                .filter(|(index, _)| !used_ignores.contains(&(number, *index)))
                 .filter(|(_, ignore)| !is_for_diff(&ignore.0.rule));
             report
                 .notices

@@ -21,7 +21,7 @@ type Row<'a> = Vec<(&'static str, &'a Value)>;
 fn rows<'a>(view: &'a FactTables, table: &'static Table, file: FileId) -> Vec<Row<'a>> {
     let table_rows = view.rows_of(table, file);
     let columns = || table.columns.iter().enumerate();
-    let row = |row| columns().map(|(place, column)| (column.name, table_rows.value(row, place))).collect();
+    let row = |row| columns().map(|(index, column)| (column.name, table_rows.value(row, index))).collect();
     (0..table_rows.row_count()).map(row).collect()
 }
 
@@ -90,7 +90,7 @@ pub fn text(subject: DistView, with_symbols: bool) -> String {
     lines.iter().map(|line| printable(line) + "\n").collect()
 }
 
-/// The cells that say something, lists in full.
+/// The cells that are neither empty nor zero, with lists in full.
 fn cells(row: Row<'_>) -> impl Iterator<Item = (&'static str, String)> {
     let telling =
         row.into_iter().filter(|(_, value)| !value.items().is_empty() && **value != Value::Integer(0));

@@ -19,11 +19,11 @@ pub struct Report {
     pub checked: Vec<Checked>,
     pub unchecked: Unchecked,
     pub probes: Vec<Probed>,
-    /// Those of `--with` that some input was judged beside.
+    /// The distributions of `--with` that some input was checked beside.
     pub neighbours: BTreeSet<String>,
     pub doctor: Option<Examined>,
     pub diff: Option<Compared>,
-    /// What `fix` wrote, which is what was then checked.
+    /// The copies that `fix` wrote and then checked.
     pub copies: Vec<Repaired>,
     /// Warnings about the configuration. They leave the exit code alone.
     pub notices: Vec<String>,
@@ -33,10 +33,10 @@ pub struct Report {
 }
 
 impl Report {
-    /// For a trial copy, which stands for its original. What lies inside it is renamed too.
+    /// Gives a dry run's copy, and each wheel inside the copy, the name of the original.
     pub fn rename_input(&mut self, from: &str, to: &str) {
         for finding in self.findings.iter_mut().filter(|finding| finding.input.starts_with(from)) {
-            // The commands in its help name the input, or a file in that.
+            // The commands in the help name the input, or a file in the input.
             let file = finding.file.iter().map(|file| format!("{}/{file}", finding.input));
             for old in file.chain([finding.input.clone()]) {
                 let new = old.replacen(from, to.trim_end_matches('/'), 1);

@@ -1,4 +1,4 @@
-//! What inputs are, with no verdict: for `summary`, and as far as a config can hold them to it.
+//! Describes inputs without a verdict, for `summary` and `init`.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -54,7 +54,7 @@ pub fn survey(paths: &[PathBuf], config: &Config, progress: &Progress) -> Survey
         survey.majors.push(runtimes.filter_map(|runtime| Some(runtime.version?.major)).collect());
         survey.gpus.push(gpus(subject));
         let needs = graph.needs.iter().flatten().filter(|_| subject.package().kind == Kind::Wheel);
-        // One with a path is an error of its own, which no config should hide.
+        // A need with a path is an error of its own, which no config should hide.
         let outside = needs
             .filter(|need| matches!(need.resolution, Resolution::Unexplained) && !need.name.contains('/'));
         survey.outside.extend(outside.map(|need| need.name.clone()));

@@ -131,7 +131,7 @@ impl Subcommand {
     }
 }
 
-/// Here, since it prints the command line that it is part of.
+/// This is here because it prints the definition of the whole command line.
 impl Command for Generate {
     fn options(&self) -> Option<&Options> {
         None

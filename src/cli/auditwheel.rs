@@ -63,7 +63,7 @@ impl Command for Auditwheel {
     }
 }
 
-/// auditwheel names one library at a time. This names all that it should not look for.
+/// auditwheel names one missing library at a time. This gives the options for all that should be excluded.
 fn missing_excludes(repair: &Repair, config: &Config) -> Option<String> {
     let wanted = repair.not_located.as_ref()?;
     let survey = survey(&repair.inputs(), config, &|_, _, _| {});

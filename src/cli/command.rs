@@ -10,10 +10,10 @@ pub const FINDINGS: u8 = 1;
 pub const NOT_CHECKED: u8 = 2;
 
 pub trait Command {
-    /// The flags after its name.
+    /// The flags after the command's name.
     fn options(&self) -> Option<&Options>;
 
-    /// `flags` are those before its name, and then its own. Gives the exit code.
+    /// `flags` are the groups before and after the command's name. Returns the exit code.
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError>;
 }
 
@@ -25,7 +25,7 @@ pub fn exit_code(unchecked: &Unchecked, has_failed: bool) -> u8 {
     }
 }
 
-/// For a command that gives no verdict. Such flags have always been accepted, so they are no mistake.
+/// Warns of flags that a command without a verdict accepts and does not use.
 pub fn note_unheeded_flags(command: &str, flags: &[Options]) {
     let format = flags.iter().rev().find_map(|group| group.format);
     let unheeded = [

@@ -15,7 +15,7 @@ use crate::support::document::UsageError;
 pub struct Diff {
     /// A wheel, an ELF file or a folder
     old: PathBuf,
-    /// The same, of the new release
+    /// The wheels, ELF files or folders of the new release
     #[arg(required = true)]
     new: Vec<PathBuf>,
     /// A further input of the old release

@@ -44,7 +44,8 @@ impl Command for Doctor {
     }
 }
 
-/// They would seem to have been checked. The same keys in a config are there for the project's own wheels.
+/// Refuses flags that `doctor` does not use, which would seem to have been checked. A config may have the
+/// same keys, for the project's own wheels.
 fn refuse_idle_flags(flags: &[Options]) -> Result<(), UsageError> {
     for group in flags {
         let release =

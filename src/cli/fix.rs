@@ -10,7 +10,7 @@ use crate::config::{Config, Options};
 use crate::fix::{Destination, FixOptions, fix};
 use crate::support::document::UsageError;
 
-/// Write repaired copies of wheels, ELF files or folders, and check those
+/// Write repaired copies of wheels, ELF files or folders, and check the copies
 #[derive(Args)]
 pub struct Fix {
     /// Wheels, ELF files or folders. They are never changed

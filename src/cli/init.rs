@@ -16,7 +16,7 @@ use crate::{check, report};
 
 const CONFIG: &str = "elfcheck.toml";
 
-/// Write an elfcheck.toml that holds wheels to what they are today
+/// Write an elfcheck.toml that expects what the wheels have today
 #[derive(Args)]
 pub struct Init {
     /// Wheels, ELF files or folders [default: wheelhouse, or else dist]

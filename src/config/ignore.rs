@@ -33,7 +33,7 @@ pub struct IgnoreTable {
 }
 
 impl Ignore {
-    /// Those for the file and the subject.
+    /// The globs for the file and the subject.
     pub(super) fn globs(&self) -> Vec<&Pattern> {
         self.0.file.iter().chain(&self.0.subject).collect()
     }

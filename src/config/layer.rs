@@ -1,4 +1,5 @@
-//! The config, each of its overrides, and the flags are layers. A file's settings stack those that apply.
+//! The config, each of its overrides, and the flags are layers. A file's settings merge the layers that
+//! apply.
 
 use std::cell::OnceCell;
 
@@ -19,11 +20,11 @@ pub struct Layer {
     pub expect: Expectations,
     pub ignores: Vec<Ignore>,
     pub is_from_flags: bool,
-    /// It changes what rules see, and not only what becomes of their findings.
+    /// The layer changes the facts that rules see, and not only the levels of their findings.
     pub shapes_tables: bool,
     pub(super) levels: Vec<(String, Level)>,
     external: Vec<Pattern>,
-    /// Made on first use, when the flags have had their say on the ignores.
+    /// Built on first use, after the flags have changed the ignores.
     ignore_index: OnceCell<GlobIndex>,
     external_index: GlobIndex,
     params: Vec<(String, usize, Value)>,
@@ -97,18 +98,18 @@ impl Layer {
         self.external_index
             .candidates(&[library])
             .into_iter()
-            .any(|place| self.external[place].matches_path(library))
+            .any(|index| self.external[index].matches_path(library))
     }
 
-    /// The places of those that match.
+    /// The indexes of the ignores that match a finding.
     pub fn ignores_of(&self, finding: &Finding) -> Vec<usize> {
         let index = self.ignore_index.get_or_init(|| GlobIndex::new(self.ignores.iter().map(Ignore::globs)));
-        let mut places = index.candidates(&[finding.file.as_deref().unwrap_or_default(), &finding.subject]);
-        places.retain(|&place| self.ignores[place].matches(finding));
-        places
+        let mut indexes = index.candidates(&[finding.file.as_deref().unwrap_or_default(), &finding.subject]);
+        indexes.retain(|&index| self.ignores[index].matches(finding));
+        indexes
     }
 
-    /// Whether it could apply to some file of this input.
+    /// Whether the layer could apply to some file of this input.
     pub fn applies_within(&self, input: &str) -> bool {
         self.wheel.as_ref().is_none_or(|wheel| wheel.matches_path(input))
     }

@@ -128,11 +128,11 @@ impl Config {
         })
     }
 
-    /// Those that apply, weakest first, each with its place.
+    /// The layers that apply, weakest first, each with its index.
     pub fn layers_for<'a>(&'a self, input: &str, file: Option<&str>) -> Vec<(usize, &'a Layer)> {
         let candidates = self.by_file.candidates(file.as_slice()).into_iter();
         candidates
-            .map(|place| (place, &self.layers[place]))
+            .map(|index| (index, &self.layers[index]))
             .filter(|(_, layer)| layer.applies(input, file))
             .collect()
     }
@@ -141,7 +141,7 @@ impl Config {
         self.layers_for(input, file).into_iter().map(|(_, layer)| layer).collect()
     }
 
-    /// Whether the user vouches for a library that a file needs.
+    /// Whether the config lists a library that a file needs as external.
     pub fn is_external(&self, input: &str, file: &str, library: &str) -> bool {
         self.layers_for(input, Some(file)).iter().any(|(_, layer)| layer.vouches_for(library))
     }

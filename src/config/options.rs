@@ -96,7 +96,7 @@ pub struct Options {
     #[schemars(!skip, rename = "override", with = "Option<Many<Override>>")]
     pub overrides: Vec<Override>,
 
-    /// Judge each input beside these wheels, folders of wheels or environments
+    /// Check each input beside these wheels, folders of wheels or environments
     #[arg(long, value_name = "PATH", help_heading = "Expectations")]
     #[serde(default, deserialize_with = "many")]
     #[schemars(with = "Option<Many<PathBuf>>")]

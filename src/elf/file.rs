@@ -38,7 +38,7 @@ pub struct Elf {
     pub executable_stack: Option<bool>,
     /// The largest page size that every load segment allows.
     pub alignment: Option<u64>,
-    /// The same by their places alone.
+    /// The largest page size that the segments' offsets and addresses allow, whatever alignment they declare.
     pub layout_alignment: Option<u64>,
     /// Where the dynamic strings lie in the file.
     pub string_table: Range<u64>,
@@ -47,18 +47,19 @@ pub struct Elf {
     pub version_definitions: Vec<String>,
     /// The definition that names the file itself. gold writes one even where there is no other.
     pub base_version: Option<String>,
-    /// It has DT_RELR, and no version need says so.
+    /// The file has DT_RELR without the version need that announces it.
     pub has_unmarked_relr: bool,
     /// `None` without usable section headers.
     pub sections: Option<Arc<[Section]>>,
-    /// Those of the sought names that the file defines without exporting them.
+    /// The sought names that the file defines without exporting them.
     pub private_symbols: Vec<String>,
-    /// It exports a module's entry point.
+    /// The file exports a module's entry point.
     pub is_python_extension: bool,
     pub cpu_levels: CpuLevels,
-    /// The size of its thread-local block.
+    /// The size of the thread-local block.
     pub tls_size: u64,
-    /// The `Symbol::position` of each variable that it needs in static TLS. 0 is one of its own.
+    /// The `Symbol::position` of each variable that must be in static TLS. 0 is a variable of the file
+    /// itself.
     pub initial_exec: Vec<u32>,
     pub defects: Vec<Defect>,
 }

@@ -52,7 +52,7 @@ pub fn symbol_count<H: FileHeader<Endian = Endianness>>(
     Ok(Some(survey.symbols.last().map_or(0, |&last| u64::from(last) + 1)))
 }
 
-/// Whether the GNU table, where there is one, leads from a name to this place in the symbol table.
+/// Whether the GNU hash table, if there is one, leads from a name to this index in the symbol table.
 pub fn finds<H: FileHeader<Endian = Endianness>>(
     image: &Image<H>,
     dynamic: &Dynamic,

@@ -9,14 +9,14 @@ use super::image::{Image, Segment};
 /// More than a machine can be counted on to map for one library.
 const LARGEST_MAPPING: u64 = 32 << 30;
 
-/// For a file that is of no kind that loads, although it has what only such files have.
+/// The defect of a file that has a dynamic section and a type that no loader accepts.
 pub fn type_defect<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> Option<Defect> {
     let kind = image.header.e_type(image.endian);
     let is_wrong = kind != elf::ET_DYN && kind != elf::ET_EXEC && image.segment(elf::PT_DYNAMIC).is_some();
     is_wrong.then(|| DefectKind::BadType.with(format!("it has a dynamic section, but e_type {}", kind.0)))
 }
 
-/// The kernel starts a program whatever these say, so they are for libraries.
+/// Only for libraries: the kernel starts a program whatever its identification bytes say.
 pub fn identification_defect<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> Option<Defect> {
     const GNU_ABI_VERSIONS: u8 = 4;
     let (ident, version) = (image.header.e_ident(), image.header.e_version(image.endian));
@@ -37,7 +37,7 @@ pub fn identification_defect<H: FileHeader<Endian = Endianness>>(image: &Image<H
     Some(DefectKind::BadIdentification.with(detail))
 }
 
-/// For libraries too: the kernel maps each segment of a program on its own.
+/// Only for libraries: the kernel maps each segment of a program on its own.
 pub fn segment_defect<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> Option<Defect> {
     let loads: Vec<_> = image.loads().collect();
     let end_of = |segment: &Segment| segment.address.saturating_add(segment.memory_size);

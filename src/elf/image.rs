@@ -37,7 +37,7 @@ pub struct Segment {
 /// Bytes that the loader maps.
 pub struct Region {
     pub bytes: Range<u64>,
-    /// The machine, where it may hold code.
+    /// The file's machine, if the region may hold code.
     pub code_for: Option<String>,
     pub has_data: bool,
     pub is_executable: bool,
@@ -141,7 +141,8 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
         Ok(alignment)
     }
 
-    /// The largest page size that the load segments' places allow, whatever alignment they declare.
+    /// The largest page size that the load segments' offsets and addresses allow, whatever alignment they
+    /// declare.
     pub fn layout_alignment(&self) -> Option<u64> {
         let loads: Vec<_> = self.loads().collect();
         let congruences = loads.iter().map(|load| load.address.wrapping_sub(load.offset).trailing_zeros());

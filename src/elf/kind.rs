@@ -20,7 +20,7 @@ pub enum Kind {
 impl Choice for Kind {}
 
 impl Kind {
-    /// A phrase for what lies where a library should.
+    /// How a message describes a file of this kind that lies where a library should.
     pub fn instead_of_library(self) -> Option<&'static str> {
         match self {
             Self::SharedLibrary => None,

@@ -4,7 +4,7 @@ use super::file::Elf;
 
 #[derive(Clone, PartialEq)]
 pub struct Linkage {
-    /// A fix renames these, and neither adds nor removes one.
+    /// A fix may rename a needed library, and never adds or removes one.
     pub needed: Vec<String>,
     pub rpath: Option<String>,
     pub runpath: Option<String>,
@@ -12,7 +12,7 @@ pub struct Linkage {
 }
 
 impl Linkage {
-    /// Each name that `after` has in place of one of these.
+    /// Each needed name that `after` changes, with its new name.
     pub fn renamed<'a>(&'a self, after: &'a Self) -> impl Iterator<Item = (&'a String, &'a String)> {
         self.needed.iter().zip(&after.needed).filter(|(old, new)| old != new)
     }

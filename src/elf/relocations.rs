@@ -11,7 +11,7 @@ use crate::support::error::ReadResult;
 
 pub struct Relocation {
     pub table: DynamicTag,
-    /// Its place in that table.
+    /// The index in that table.
     pub number: u64,
     pub address: u64,
     pub kind: u32,
@@ -26,7 +26,7 @@ struct Kinds {
     copy: u32,
     /// The offset of a variable in static TLS.
     initial_exec: &'static [u32],
-    /// All that glibc accepts, where that is known.
+    /// Every type that glibc accepts, where the list is known.
     known: Option<&'static [u32]>,
 }
 
@@ -110,14 +110,14 @@ pub fn for_each<H: FileHeader<Endian = Endianness>>(
     Ok(())
 }
 
-/// What all of a file's relocations add up to.
+/// A summary of a file's relocations.
 #[derive(Default)]
 pub struct RelocationSummary {
     /// The symbols that are looked up, in order and each once.
     pub symbols: Vec<u32>,
-    /// Those of them that must lie in static TLS. 0 stands for a variable of the file itself.
+    /// The symbols that must lie in static TLS. 0 stands for a variable of the file itself.
     pub initial_exec: Vec<u32>,
-    /// Those of them that a copy relocation names.
+    /// The symbols that a copy relocation names.
     pub copied: Vec<u32>,
 }
 

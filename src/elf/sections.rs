@@ -78,7 +78,7 @@ fn is_plausible<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> bool {
         && usize::from(header.e_shentsize(endian)) == size_of::<H::SectionHeader>()
 }
 
-/// Those of the `sought` names that `.symtab` defines.
+/// The `sought` names that `.symtab` defines.
 pub(super) fn private_symbols<H: FileHeader<Endian = Endianness>>(
     image: &Image<H>,
     sections: Option<&[Section]>,

@@ -1,4 +1,4 @@
-//! Addresses that the loader fills in. Few files are asked for these, so they are read on demand.
+//! Addresses that the loader fills in. They are read on demand, since few files need them.
 
 use object::Endianness;
 use object::elf::{self, FileHeader64, Sym64};

@@ -20,9 +20,9 @@ pub struct SymbolTable {
     versions: HashMap<u16, String>,
     imports: Vec<Record>,
     definitions: Vec<Record>,
-    /// The places in `definitions` of those that a copy relocation fills.
+    /// The indexes in `definitions` of the variables that a copy relocation fills.
     copies: Vec<usize>,
-    /// It has DT_VERSYM.
+    /// The file has DT_VERSYM.
     pub has_versions: bool,
 }
 
@@ -42,7 +42,7 @@ struct Record {
 #[derive(Clone, Copy)]
 pub struct Symbol<'a> {
     pub name: &'a [u8],
-    /// Equal names have the same. Comparing it first spares reading a name, which is seldom in the cache.
+    /// A hash of the name. Comparing it first spares reading the name, which is seldom in the cache.
     pub digest: u32,
     /// The index that relocations use.
     pub position: u32,
@@ -93,7 +93,7 @@ impl SymbolTable {
         self.imports().chain(self.definitions())
     }
 
-    /// The symbol at this place in `all`.
+    /// The symbol at this index in `all`.
     pub fn get(&self, index: usize) -> Symbol<'_> {
         match index.checked_sub(self.imports.len()) {
             Some(index) => self.view(&self.definitions[index], true),

@@ -58,7 +58,7 @@ impl Chains {
 #[derive(Default)]
 pub struct Versions {
     pub needs: Vec<VersionNeed>,
-    /// Each with its index.
+    /// Each defined version with its index.
     pub definitions: Vec<(u16, String)>,
     /// The definition that names the file itself, and is no version of any symbol.
     pub base: Option<String>,
@@ -96,7 +96,7 @@ pub fn read<H: FileHeader<Endian = Endianness>>(
 /// The string offsets that version records hold.
 #[derive(Default)]
 pub struct VersionStrings {
-    /// Those of needed libraries, each after the address of its field.
+    /// For each needed library, the address of its `vn_file` field and the offset of its name.
     pub libraries: Vec<(u64, u64)>,
     pub versions: Vec<u64>,
 }

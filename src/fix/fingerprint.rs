@@ -1,4 +1,4 @@
-//! A file's facts in brief, to show that a copy differs from its original in nothing but the edit.
+//! Hashes of a file's facts, which show that a copy differs from its original only in the edit.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -13,12 +13,12 @@ use crate::support::source::Source;
 
 pub struct Fingerprint {
     facts: Vec<(&'static str, u64)>,
-    /// These may grow.
+    /// A copy's alignments may be larger.
     alignments: [Option<u64>; 2],
 }
 
 impl Fingerprint {
-    /// What a file should come to with another linkage.
+    /// The fingerprint that a file should have with another linkage.
     pub fn expected(original: &dyn Source, linkage: &Linkage, limits: &Limits) -> ReadResult<Self> {
         let File { mut elf, cuda, .. } = read_tables(original, "", limits, true)?;
         elf.set_linkage(linkage);

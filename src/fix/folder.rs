@@ -33,7 +33,7 @@ pub fn copy_tree(input: &Path, replacements: &HashMap<PathBuf, PathBuf>, copy: &
     Ok(())
 }
 
-/// A link leads to the same place from the copy, or to the copy's own file in place of the input's.
+/// A copied link keeps its target, unless the target is in the input: then it leads to the target's copy.
 fn link_for_copy(link: &Path, root: &Path) -> io::Result<PathBuf> {
     let (text, root) = (link.read_link()?, root.canonicalize()?);
     let Ok(real) = link.canonicalize() else { return Ok(text) };

@@ -1,5 +1,5 @@
-//! Compresses an edited member. Of one that was patched, only the blocks around each patch are compressed
-//! again.
+//! Compresses an edited member. If the member was patched in place, only the blocks around each patch are
+//! redone.
 
 use std::fs::File;
 use std::io::Write;
@@ -39,11 +39,11 @@ pub fn compress(content: &Content, original: Option<Deflated>, stream: &Path) ->
         Ok(refuse_if_interrupted()?)
     };
     if let (Content::Patched(patched), Some(original)) = (content, original) {
-        let seams = original.seams(|position, piece| {
+        let restart_points = original.restart_points(|position, piece| {
             patched.overlay(position, piece);
             hash(piece)
         })?;
-        splice(patched, &original, &seams, &mut output)?;
+        splice(patched, &original, &restart_points, &mut output)?;
     } else {
         for_each_piece(content.source(), 0..size, hash)?;
         deflate(content.source(), 0..size, true, &mut output)?;
@@ -59,15 +59,17 @@ pub fn compress(content: &Content, original: Option<Deflated>, stream: &Path) ->
 fn splice(
     patched: &Patched,
     original: &Deflated,
-    seams: &[RestartPoint],
+    restart_points: &[RestartPoint],
     output: &mut File,
 ) -> ReadResult<()> {
-    // By their places in `seams`, where one past the last is the end of the stream.
+    // Ranges of indexes into `restart_points`, where one past the last is the end of the stream.
     let mut stretches = Vec::<Range<usize>>::new();
     for patch in &patched.patches {
-        let start = seams.partition_point(|seam| seam.position <= patch.offset) - 1;
-        let end = seams
-            .partition_point(|seam| seam.position < patch.offset + patch.bytes.len() as u64 + DEFLATE_WINDOW);
+        let start =
+            restart_points.partition_point(|restart_point| restart_point.position <= patch.offset) - 1;
+        let end = restart_points.partition_point(|restart_point| {
+            restart_point.position < patch.offset + patch.bytes.len() as u64 + DEFLATE_WINDOW
+        });
         match stretches.last_mut().filter(|last| last.end >= start) {
             Some(last) => last.end = end.max(last.end),
             None => stretches.push(start..end),
@@ -75,12 +77,17 @@ fn splice(
     }
     let mut copied = original.bytes.start;
     for Range { start, end } in stretches {
-        let after = seams
+        let after = restart_points
             .get(end)
             .copied()
             .unwrap_or(RestartPoint { offset: original.bytes.end, position: patched.size() });
-        copy(&*original.archive, copied..seams[start].offset, output)?;
-        deflate(patched, seams[start].position..after.position, end == seams.len(), output)?;
+        copy(&*original.archive, copied..restart_points[start].offset, output)?;
+        deflate(
+            patched,
+            restart_points[start].position..after.position,
+            end == restart_points.len(),
+            output,
+        )?;
         copied = after.offset;
     }
     copy(&*original.archive, copied..original.bytes.end, output)

@@ -24,7 +24,7 @@ use crate::support::unchecked::Unchecked;
 
 #[derive(Default)]
 pub struct Repairs {
-    /// For a file of the input, the scratch file that takes its place.
+    /// For a file of the input, the scratch file that replaces it.
     pub replacements: HashMap<PathBuf, PathBuf>,
     pub changes: Vec<Change>,
     /// Why some file was not given its fix.
@@ -56,8 +56,8 @@ impl Repairs {
             return Ok(());
         }
         let mut failures = BTreeMap::<FileId, u8>::new();
-        // A file that cannot be edited loses the fixes that need room, and then all. Each time the plan is
-        // made again, since another fix may have been safe only with those.
+        // A file that cannot be edited loses the fixes that need room, and then all fixes. The plan is made
+        // again each time, since another fix may have been safe only together with a lost one.
         let (linkages, edited) = loop {
             let is_possible = |(fix, file): &Edit| {
                 failures.get(file).is_none_or(|count| *count == 1 && matches!(fix, Fix::DropEntry(_)))
@@ -125,13 +125,13 @@ fn entries_of<'a>(subject: DistView<'a>, linkages: &BTreeMap<FileId, Linkage>) -
 
 const BEHIND_A_LINK: &str = "it lies outside the folder, behind a link";
 
-/// The copy of a folder keeps its links, so what lies behind one is not the copy's to change.
+/// The copy of a folder keeps its links, so a file behind a link belongs to the original too.
 fn is_behind_a_link(path: &Path, root: &Path) -> ReadResult<bool> {
     let Ok(inner) = path.strip_prefix(root) else { return Ok(false) };
     Ok(path.canonicalize()? != root.canonicalize()?.join(inner))
 }
 
-/// A wheel that is itself a link can give way to its copy.
+/// Why a package cannot be replaced in the copy. A wheel that is itself a link can be.
 fn out_of_reach(package: &Package, input: &Path) -> ReadResult<Option<&'static str>> {
     if package.is_inside_an_archive() {
         return Ok(Some("it lies in another archive; unpack that"));

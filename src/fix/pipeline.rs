@@ -70,7 +70,7 @@ pub fn fix(
     for (copy, path) in copies.iter().zip(&written).filter(|_| is_dry) {
         report.rename_input(&path.to_string_lossy(), &copy.input);
     }
-    // What is still on offer could not be done, and a notice says why.
+    // A fix that is still offered could not be made, and a notice says why.
     for finding in &mut report.findings {
         if finding.fix.take_if(|offer| offer.is_safe || request.with_unsafe).is_some() {
             finding.help.fix.clear();

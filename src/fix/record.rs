@@ -26,7 +26,7 @@ pub fn rewrite(
         let text = &old[place.clone()];
         let path = row.as_ref().and_then(|[path, ..]| normalise(path)).filter(|path| members.contains(path));
         if path.is_none() && text.split(['/', '\\', ',', ';', '"']).any(|part| names.contains(part.trim())) {
-            // Its old hash would stay.
+            // The edited member would keep its old hash.
             let reason = format!("the line `{text}` of {} names no member; correct it first", record.path);
             return Err(ErrorKind::Unsupported.because(reason));
         }

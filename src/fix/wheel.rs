@@ -110,7 +110,7 @@ fn assemble(original: &Path, edited: &BTreeMap<u64, Compressed>, output: &Path) 
 /// The zip crate takes a finished stream only as a stored member, so the method is set afterwards.
 fn mark_as_deflated(file: &File, archive: ZipArchive<BufReader<File>>, members: &[usize]) -> ZipResult<()> {
     const DEFLATE: u16 = 8;
-    /// The version of the format that has it, and the one that has large members.
+    /// The zip versions that added deflate and zip64.
     const VERSIONS: [u16; 2] = [20, 45];
     for &index in members {
         let member = archive.by_index_data(index)?;

@@ -33,7 +33,8 @@ enum Codec {
 }
 
 thread_local! {
-    /// A new one clears its window, which costs much beside reading a member's first bytes.
+    /// Inflaters are reused: a new one clears its window, which costs more than reading a member's first
+    /// bytes.
     static SPARE: Cell<Option<Inflater>> = const { Cell::new(None) };
 }
 
@@ -117,7 +118,7 @@ impl Drop for Decoder {
     }
 }
 
-/// A zip's LZMA data starts with a version, the size of the properties, and those. This takes them off.
+/// Reads the version and the properties that a zip puts before LZMA data.
 fn lzma_stream(archive: &dyn Source, compressed: &mut Range<u64>) -> ReadResult<liblzma::stream::Stream> {
     const HEADER_SIZE: u64 = 9;
     let header = archive.read_up_to(compressed.start, HEADER_SIZE.min(compressed.end - compressed.start))?;

@@ -9,24 +9,24 @@ use crate::support::source::{Source, Window};
 
 pub struct Deflated {
     pub archive: Arc<dyn Source>,
-    /// Where it lies in the archive.
+    /// The stream's bytes in the archive.
     pub bytes: Range<u64>,
     pub(super) size: u64,
 }
 
-/// The start of a block that is also the start of a byte, as about one in eight is.
+/// The start of a deflate block that lies on a byte boundary, as about one in eight does.
 #[derive(Clone, Copy)]
 pub struct RestartPoint {
     /// In the archive.
     pub offset: u64,
-    /// How many bytes come out before it.
+    /// How many inflated bytes come before this point.
     pub position: u64,
 }
 
 impl Deflated {
     /// The first is the stream's start. On the way, `take` is given each piece of the content after its
     /// position.
-    pub fn seams(
+    pub fn restart_points(
         &self,
         mut take: impl FnMut(u64, &mut [u8]) -> ReadResult<()>,
     ) -> ReadResult<Vec<RestartPoint>> {
@@ -34,7 +34,7 @@ impl Deflated {
         let (mut inflater, mut window, mut output) =
             (Inflater::new()?, Window::new(&*self.archive), vec![0; 256 << 10]);
         let mut here = RestartPoint { offset: self.bytes.start, position: 0 };
-        let (mut seams, mut stalls) = (vec![here], 0);
+        let (mut restart_points, mut stalls) = (vec![here], 0);
         while here.position < self.size {
             let input = window.at(here.offset, 1)?;
             let input = &input[..(self.bytes.end - here.offset).min(input.len() as u64) as usize];
@@ -51,11 +51,11 @@ impl Deflated {
                 position: here.position + produced as u64,
             };
             if inflater.is_between_whole_bytes()
-                && here.position >= seams[seams.len() - 1].position + LEAST_APART
+                && here.position >= restart_points[restart_points.len() - 1].position + LEAST_APART
             {
-                seams.push(here);
+                restart_points.push(here);
             }
         }
-        Ok(seams)
+        Ok(restart_points)
     }
 }

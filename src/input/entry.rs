@@ -55,7 +55,7 @@ impl Entry {
         if let Origin::Archive(_, location) = &self.origin { Some(location.compressed_size) } else { None }
     }
 
-    /// Whether reading can go on from a saved place, as bzip2 and LZMA cannot.
+    /// Whether reading can resume from a saved state. bzip2 and LZMA cannot.
     pub(super) fn can_resume(&self) -> bool {
         !matches!(self.origin, Origin::Archive(_, Location { method: Method::Bzip2 | Method::Lzma, .. }))
     }
@@ -64,7 +64,7 @@ impl Entry {
         if let Origin::Disk(path) = &self.origin { Some(path) } else { None }
     }
 
-    /// Where its header lies in its archive, which tells it from any other of its name.
+    /// The offset of the member's header, which tells it from other members of its name.
     pub fn header_offset(&self) -> Option<u64> {
         if let Origin::Archive(_, location) = &self.origin { Some(location.header) } else { None }
     }
@@ -82,7 +82,7 @@ impl Entry {
         Ok(hasher.finalize())
     }
 
-    /// The one that its archive records.
+    /// The CRC that the archive records.
     pub fn checksum(&self) -> Option<u32> {
         match &self.origin {
             Origin::Disk(_) => None,

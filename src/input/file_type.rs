@@ -74,7 +74,7 @@ pub fn tar_holds_zip(source: &dyn Source) -> ReadResult<bool> {
     }
 }
 
-/// False for what plainly holds no other file.
+/// False for a file that plainly is no archive.
 pub fn may_be_archive(source: &dyn Source) -> ReadResult<bool> {
     let is_plain = [FileType::Empty, FileType::Text, FileType::LfsPointer, FileType::Html, FileType::Elf];
     Ok(source.read_up_to(0, 2)? == b"PK" || !is_plain.contains(&describe(source)?))

@@ -52,12 +52,12 @@ impl Inflater {
         self.run(input, output, zlib::Z_NO_FLUSH)
     }
 
-    /// The same, but it stops at the end of a block.
+    /// Like `inflate`, but stops at the end of a block.
     pub fn inflate_block(&mut self, input: &[u8], output: &mut [u8]) -> ReadResult<(usize, usize)> {
         self.run(input, output, zlib::Z_BLOCK)
     }
 
-    /// It has just ended a block that is not the last, and has no bit of the next.
+    /// Whether a block that is not the last has just ended on a byte boundary.
     pub fn is_between_whole_bytes(&self) -> bool {
         const BLOCK_ENDED: i32 = 128;
         self.0.data_type == BLOCK_ENDED

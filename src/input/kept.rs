@@ -24,7 +24,7 @@ impl Kept {
         }
     }
 
-    /// Takes what it wants of the bytes at `offset`, which follow those given before.
+    /// Keeps the wanted part of the bytes at `offset`, which follow the bytes of the last call.
     pub fn pass(&mut self, offset: u64, bytes: &[u8]) {
         for (range, kept) in &mut self.0 {
             let place = |at: u64| at.saturating_sub(offset).min(bytes.len() as u64) as usize;

@@ -11,7 +11,7 @@ use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::pattern::file_name;
 use crate::support::unchecked::Unchecked;
 
-/// How their platform tags start, and their names with an article.
+/// For other systems: the prefix of the platform tag, and the system's name with an article.
 const OTHER_SYSTEMS: [(&str, &str); 5] = [
     ("win", "a Windows"),
     ("macosx", "a macOS"),
@@ -47,7 +47,7 @@ pub struct Tag {
 }
 
 impl Tag {
-    /// The minors of Python 3 that it allows. Without a bound of its own, it gets those in use.
+    /// The minors of Python 3 that the tag allows. An open end is cut off at the releases in use.
     pub fn minors(&self) -> RangeInclusive<u32> {
         const OLDEST: u32 = 8;
         const NEWEST: u32 = 20;

@@ -32,7 +32,7 @@ pub struct Package {
     pub entries: Vec<Entry>,
     /// Symbolic links inside a folder, as pairs of installed paths: the link, then its target.
     pub symlinks: Vec<(String, String)>,
-    /// The libraries that an installed one records, and that are not on disk as it shipped them.
+    /// For an installed distribution, the recorded libraries that are not on disk as it shipped them.
     pub mismatches: Vec<RecordMismatch>,
 }
 
@@ -46,7 +46,7 @@ pub enum MismatchKind {
     Deleted,
     /// Another distribution's copy is there.
     Overwritten,
-    /// Another distribution records it too, and what is there is the copy of neither.
+    /// Another distribution records the path too, and the file on disk matches neither record.
     Contested,
 }
 
@@ -67,7 +67,7 @@ impl Package {
         self.entries.iter().map(|entry| entry.size).sum()
     }
 
-    /// `None` for what lies on disk.
+    /// `None` for a package that is not in an archive.
     pub fn compressed_size(&self) -> Option<u64> {
         self.entries
             .iter()
@@ -79,7 +79,7 @@ impl Package {
         self.location.to_string_lossy() != self.name
     }
 
-    /// As people speak of it: `torch 2.11.0`.
+    /// The name in messages, such as `torch 2.11.0`.
     pub fn label(&self) -> String {
         match (self.metadata.project(), &self.metadata.version) {
             (Some(project), Some(version)) => format!("{project} {version}"),

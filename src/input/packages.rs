@@ -18,7 +18,7 @@ const COMPRESSED_TARS: [&str; 5] = [".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".
 
 pub struct Packages<'a> {
     limits: &'a Limits,
-    /// The next one is last.
+    /// A stack: the last is opened next.
     pending: Vec<Pending>,
     /// What the archives inside the current archive have inflated to, so that nesting cannot multiply it.
     nested_size: u64,
@@ -37,7 +37,7 @@ struct Inner {
     location: PathBuf,
     entry: Entry,
     depth: usize,
-    /// It is a wheel's own data, of which only further wheels are checked.
+    /// The archive is data inside a wheel. Only further wheels in it are checked.
     is_data: bool,
 }
 
@@ -127,7 +127,7 @@ impl<'a> Packages<'a> {
     fn queue(&mut self, mut package: Package, depth: usize, is_data: bool, unchecked: &mut Unchecked) {
         let is_wheel = depth > 0 && (package.metadata.format.is_some() || has_wheel_suffix(&package.name));
         let is_archive = |path: &str| [".whl", ".zip", ".tar"].iter().any(|suffix| has_suffix(path, suffix));
-        // What is no proper wheel may be a renamed artifact.
+        // An archive that is not a proper wheel may be a renamed CI artifact.
         let holds_data =
             is_data || (is_wheel && package.metadata.format.is_some() && has_wheel_suffix(&package.name));
         let mut inner = Vec::new();

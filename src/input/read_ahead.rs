@@ -26,7 +26,7 @@ pub struct ReadAhead {
     /// In order.
     pub checkpoints: Vec<Decoder>,
     driver: Driver,
-    /// Given to every later read, so that the cause does not depend on who met it.
+    /// Returned by every later read, so that the error does not depend on which read met it.
     failure: Option<ReadError>,
 }
 
@@ -109,7 +109,7 @@ impl ReadAhead {
 }
 
 impl Stream {
-    /// Gives the state before `output`, where one is due.
+    /// Returns the inflater's state before `output`, when one is due to be saved.
     fn fill(&mut self, output: &mut [u8]) -> ReadResult<Option<Decoder>> {
         let mut checkpoint = None;
         if self.decoder.position >= self.next_checkpoint {

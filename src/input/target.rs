@@ -39,7 +39,8 @@ impl TargetSystem {
         self.root.join(path.strip_prefix("/").unwrap_or(&path))
     }
 
-    /// The reverse, without the first slash, as `Entry::installed` has it. `None` outside the root.
+    /// The reverse of `locate`, without the first slash, as `Entry::installed` has it. `None` outside the
+    /// root.
     pub fn installed_path(&self, location: &Path) -> Option<String> {
         Some(location.strip_prefix(&self.root).ok()?.to_string_lossy().into())
     }

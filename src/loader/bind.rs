@@ -31,7 +31,7 @@ pub struct Binder<'a> {
     /// The imports that the set's own files may have to define.
     imports: PerFile<Vec<Symbol<'a>>>,
     definitions: HashMap<&'a [u8], Vec<(FileId, Symbol<'a>)>>,
-    /// What a file's direct needs leave open, by the file and by what those came to.
+    /// The lookups that a file's direct needs do not satisfy, by the file and by the libraries that it got.
     open: HashMap<(FileId, *const [Found]), Rc<[Lookup<'a>]>>,
 }
 
@@ -76,7 +76,7 @@ impl<'a> Binder<'a> {
         !self.definitions.is_empty() || needs.any(|need| self.loader.anywhere(&need.library).is_some())
     }
 
-    /// What the files in a root's scope ask for, and none of them defines.
+    /// The lookups of the files in a root's scope that no file of the scope satisfies.
     pub fn misses(&mut self, root: FileId) -> Vec<(FileId, Lookup<'a>)> {
         let scope = self.loader.scope(root);
         let mut open = Vec::new();
@@ -86,10 +86,10 @@ impl<'a> Binder<'a> {
         if open.is_empty() {
             return open;
         }
-        let places: HashMap<_, _> =
-            scope.iter().enumerate().map(|(place, member)| (member.file, place)).collect();
+        let indexes: HashMap<_, _> =
+            scope.iter().enumerate().map(|(index, member)| (member.file, index)).collect();
         let is_bound = |request: &Lookup<'a>| {
-            let in_scope = self.definers(*request).filter_map(|file| Some((*places.get(&file)?, file)));
+            let in_scope = self.definers(*request).filter_map(|file| Some((*indexes.get(&file)?, file)));
             in_scope.min().map_or(request.is_weak(), |(_, first)| !self.aborts_on(*request, first))
         };
         open.retain(|(_, request)| !is_bound(request));

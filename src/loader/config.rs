@@ -1,4 +1,4 @@
-//! What lies around a set of several distributions: who loads what first, and the machine.
+//! The loader's settings for a set of several distributions: preloaded libraries, and the machine.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,7 +6,7 @@ use super::libc::Libc;
 use super::search_path::{self, PathKind};
 use crate::model::{DistributionId, FileId};
 
-/// A wheel that is judged alone has the default, which is nothing.
+/// A wheel that is resolved alone has the default, which is empty.
 #[derive(Default)]
 pub struct LoaderConfig {
     /// The set stands for all that is installed, and not for one wheel.
@@ -24,7 +24,7 @@ pub struct Preload {
     pub precedence: Precedence,
 }
 
-/// What a loan wins over.
+/// The last step of the search that a preloaded library wins over.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Precedence {
     Nothing,
@@ -32,7 +32,7 @@ pub enum Precedence {
     LibraryPath,
 }
 
-/// The machine that will run the set. Its paths are real ones, less the first slash.
+/// The machine that will run the set. Paths are canonical, without the first slash.
 #[derive(Default)]
 pub struct Machine {
     /// The real folder of each `destination` that exists.

@@ -30,7 +30,7 @@ pub struct Loader {
 }
 
 struct Placed {
-    /// Roots have one. A settled root's is written out when it is first asked for.
+    /// Only roots have a scope. A root whose results are cached gets its scope on first use.
     scope: Option<OnceCell<Scope>>,
     /// `None` for a passive file that nothing loads.
     worst: Option<Rc<[Found]>>,
@@ -56,7 +56,7 @@ impl Loader {
         for &root in &obvious_roots {
             scopes[root] = kept(walker.load(root));
         }
-        // What is left is needed only in a cycle, or by files that cannot reach it.
+        // The remaining files are needed only in a cycle, or by files that cannot find them.
         for file in roots::parents_first(&set, libc, &layout, &obvious_roots) {
             if walker.worst[file].is_none() && is_active(&file) {
                 scopes[file] = kept(walker.load(file));
@@ -106,7 +106,7 @@ impl Loader {
         scope
     }
 
-    /// Each need of a file, with the worst that any root makes of it.
+    /// Each need of a file, with its worst result under any root.
     pub fn needs(&self, file: FileId) -> impl Iterator<Item = (NeedTag, &str, Found)> {
         let needs =
             self.libc.needs(&self.set[file].elf).zip(self.files[file].worst.as_deref().unwrap_or_default());
@@ -121,10 +121,10 @@ impl Loader {
     pub fn opens(&self, file: FileId, name: &str, library: FileId) -> bool {
         let search = Search::new(&self.set, self.libc, &self.layout, &self.config);
         let finds = |scope: &[ScopeEntry]| {
-            let Some(place) = scope.iter().position(|member| member.file == file) else { return true };
+            let Some(index) = scope.iter().position(|member| member.file == file) else { return true };
             // Any file that was loaded earlier may be an ancestor.
             let earlier =
-                scope[..place].iter().filter(|member| self.inherits(member.file) && self.inherits(file));
+                scope[..index].iter().filter(|member| self.inherits(member.file) && self.inherits(file));
             let inherited: Vec<_> =
                 earlier.flat_map(|member| &search.folders[member.file]).copied().collect();
             scope.iter().any(|member| member.file == library)
@@ -137,7 +137,7 @@ impl Loader {
         self.by_soname.get(soname).map_or(&[], Vec::as_slice)
     }
 
-    /// Something of this file name or SONAME, wherever it lies.
+    /// Any file of this name or SONAME, wherever it lies.
     pub fn anywhere(&self, name: &str) -> Option<Node> {
         let by_file_name = self.layout.named(file_name(name)).first().map(|(_, node)| *node);
         by_file_name.or_else(|| self.with_soname(name).first().copied().map(Node::Elf))
@@ -183,12 +183,12 @@ impl Loader {
             reached.any(|folder| folders.contains(&folder))
         };
         let finds = |scope: &[ScopeEntry]| {
-            let Some(place) = scope.iter().position(|member| member.file == file) else { return true };
+            let Some(index) = scope.iter().position(|member| member.file == file) else { return true };
             let helps = |earlier: FileId| {
                 (self.inherits(earlier) && self.inherits(file))
                     || self.needs(earlier).any(|need| need.1 == name)
             };
-            scope[..place].iter().any(|earlier| helps(earlier.file) && leads_there(earlier.file))
+            scope[..index].iter().any(|earlier| helps(earlier.file) && leads_there(earlier.file))
         };
         // Nothing comes before a root.
         leads_there(file) || (!self.is_root(file) && self.roots().all(|root| finds(self.scope(root))))

@@ -10,6 +10,6 @@ pub type Scope = Vec<ScopeEntry>;
 
 pub struct ScopeEntry {
     pub file: FileId,
-    /// What each of its needs came to under this root.
+    /// The result of each of the file's needs under this root.
     pub found: Rc<[Found]>,
 }

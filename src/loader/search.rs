@@ -25,7 +25,7 @@ pub enum Via {
     Preload,
 }
 
-/// What a search inside the set came to.
+/// The result of a search inside the set.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Found {
     Library(FileId, Via),
@@ -40,7 +40,7 @@ impl Found {
         if let Self::Library(file, _) = self { Some(file) } else { None }
     }
 
-    /// A library is judged by the worst that any root makes of it.
+    /// Orders results, so that a library can be reported with its worst result under any root.
     pub(super) fn severity(self) -> u8 {
         match self {
             Self::Library(..) | Self::Unreadable => 0,

@@ -88,7 +88,7 @@ pub fn is_loader(name: &str) -> bool {
     name.starts_with("ld-linux") || name.starts_with("ld64.")
 }
 
-/// The system libraries that one loads in turn, beyond those that are always there.
+/// The system libraries that a system library loads in turn, beyond those that are always loaded.
 pub fn brought_by(library: &str) -> &'static [&'static str] {
     if library == "libstdc++.so.6" { &["libgcc_s.so.1"] } else { &[] }
 }

@@ -120,7 +120,7 @@ impl<'a> Walker<'a> {
         scope
     }
 
-    /// Most roots make the same of a library, and then share one copy.
+    /// Most roots get the same results for a library, and then share one copy of them.
     fn record(&mut self, file: FileId, results: &[Found]) -> Rc<[Found]> {
         let worst = self.worst[file].get_or_insert_with(|| results.into());
         if **worst == *results {

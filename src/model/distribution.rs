@@ -18,15 +18,15 @@ pub struct Distribution {
     pub files: Vec<Arc<File>>,
     /// The oldest glibc that the tags promise. It is kept here because each symbol lookup asks for it.
     pub glibc: Option<(u32, u32)>,
-    /// What each entry is that has a library's name and is no ELF file, by installed path.
+    /// By installed path, the type of each entry that is named as a library and is not ELF.
     pub non_elf: HashMap<String, FileType>,
     /// The installed paths of entries that could not be read.
     pub unreadable: Vec<String>,
-    /// The Python members that say something about loading libraries, by path.
+    /// The Python files that mention loading libraries, by path.
     pub scripts: Vec<(String, Script)>,
     /// Set from the start where the scripts were read.
     mentions_rtld_global: OnceLock<bool>,
-    /// Read on first use, which few checks come to.
+    /// Read on first use, since few checks need it.
     imported_modules: OnceLock<HashSet<String>>,
     requirements: OnceLock<Vec<Requirement>>,
 }
@@ -46,18 +46,18 @@ impl Distribution {
         }
     }
 
-    /// `contents` come in any order, each with the place of its entry.
+    /// `contents` come in any order, each with the index of its entry.
     pub(super) fn of(
         package: Package,
         mut contents: Vec<(usize, ReadResult<Content>)>,
         depth: Depth,
         unchecked: &mut Unchecked,
     ) -> Self {
-        contents.sort_by_key(|(place, _)| (&package.entries[*place].path, *place));
+        contents.sort_by_key(|(index, _)| (&package.entries[*index].path, *index));
         let (mut files, mut scripts) = (Vec::new(), Vec::new());
         let (mut non_elf, mut unreadable) = (HashMap::new(), Vec::new());
-        for (place, content) in contents {
-            let entry = &package.entries[place];
+        for (index, content) in contents {
+            let entry = &package.entries[index];
             match content {
                 Ok(Content::Elf(file)) => files.push(*file),
                 Ok(Content::Script(script)) => scripts.push((entry.path.clone(), script)),

@@ -52,10 +52,10 @@ pub struct Finding {
     /// Of findings that are shown together, the highest leads.
     #[serde(skip)]
     pub rank: Vec<u64>,
-    /// Findings that have the same are shown together. Empty for one that has no wider cause.
+    /// Findings with the same cause are shown together. Empty for a finding with no wider cause.
     #[serde(skip)]
     pub cause: String,
-    /// The rules whose findings on the same file and subject say less than this one.
+    /// Rules whose findings are hidden when this rule fires on the same file and subject.
     #[serde(skip)]
     pub covers: Vec<String>,
     #[serde(skip)]
@@ -64,7 +64,7 @@ pub struct Finding {
     pub excerpt: Option<Excerpt>,
 }
 
-/// In parts, since a report says each at another place. As text, they follow each other.
+/// Kept in parts, since a report shows each part in another place.
 #[derive(Default)]
 pub struct Help {
     pub advice: String,

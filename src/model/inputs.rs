@@ -20,7 +20,8 @@ struct Step<'a> {
     found: Option<Kind>,
 }
 
-/// Gives `look` each that holds something to judge, in order. What is passed over goes into `unchecked`.
+/// Calls `look` for each distribution that has something to check, in order. The rest is noted in
+/// `unchecked`.
 pub fn for_each_input(
     paths: &[PathBuf],
     reading: &Reading,
@@ -68,7 +69,7 @@ fn steps<'a>(path: &'a Path, limits: &'a Limits) -> impl Iterator<Item = (Option
 }
 
 fn has_something_to_check(distribution: &Distribution, unchecked: &mut Unchecked) -> bool {
-    // With an ELF file it is judged anyway, and its modules matter here only for the impostors.
+    // A distribution with an ELF file is checked anyway. Its modules matter here only if some are not ELF.
     let is_plain = !distribution.files.is_empty() && distribution.non_elf.is_empty();
     let mut unloadable = if is_plain { Vec::new() } else { module::modules(distribution) };
     unloadable.retain(|module| module.content.is_some() && !module.is_passed_over);

@@ -21,7 +21,7 @@ pub enum Depth {
     Whole,
     /// The ELF tables, with no search of the other bytes and no Python member.
     Tables,
-    /// The same, and the headers of the device code.
+    /// The ELF tables and the fatbin headers.
     Targets,
 }
 

@@ -12,13 +12,13 @@ use crate::support::pattern::file_name;
 
 pub struct Module<'a> {
     pub path: &'a str,
-    /// The installed path less its suffix.
+    /// The installed path without its suffix.
     name: &'a str,
     /// What stands before `.so`: `abi3`, `cpython-312-x86_64-linux-gnu`, or nothing.
     pub tag: &'a str,
-    /// Its place among the distribution's files, if it is ELF.
+    /// The index among the distribution's files, if the member is ELF.
     pub file: Option<usize>,
-    /// What it is, as a phrase, if that is not a library.
+    /// The member's file type, as a phrase, if it is not a library.
     pub content: Option<&'static str>,
     /// Python imports another member in its place.
     pub is_passed_over: bool,
@@ -32,7 +32,7 @@ pub fn is_python_tag(tag: &str) -> bool {
     ["abi3", "cpython-", "pypy", "graalpy"].iter().any(|start| tag.starts_with(start))
 }
 
-/// The installed path less the suffix, and the suffix's tag.
+/// The installed path without the suffix, and the suffix's tag.
 pub fn split_name(installed: &str) -> Option<(&str, &str)> {
     let name = file_name(installed.strip_suffix(".so")?);
     let (stem, tag) = name.split_once('.').unwrap_or((name, ""));
@@ -87,7 +87,7 @@ fn module<'a>(distribution: &'a Distribution, entry: &'a Entry, file: Option<usi
             )
         }
     };
-    // Much else is called `name.so`, so there only what a failed build or checkout leaves counts.
+    // Many other files are called `name.so`, so only the leftovers of a failed build or checkout count.
     if tag.is_empty() && content.is_some() && !(is_wheel && is_telling) {
         return None;
     }
@@ -103,7 +103,7 @@ fn module<'a>(distribution: &'a Distribution, entry: &'a Entry, file: Option<usi
     })
 }
 
-/// What it is if not a library, and whether that is what a failed build leaves.
+/// The file's kind if it is not a library, and whether a failed build leaves that kind.
 fn elf_content(elf: &Elf) -> (Option<&'static str>, bool) {
     (elf.kind.instead_of_library(), matches!(elf.kind, Kind::Object | Kind::DebugInfo))
 }

@@ -14,7 +14,7 @@ use crate::support::cores::Core;
 use crate::support::error::ReadResult;
 use crate::support::unchecked::Unchecked;
 
-/// By size, package and place. Small members stay in archive order, which keeps reads sequential.
+/// Size, package and index. Small members stay in archive order, which keeps reads sequential.
 type Turn = (Reverse<u64>, usize, usize);
 type Outcome = (usize, ReadResult<Content>);
 
@@ -85,11 +85,11 @@ impl Queue<'_> {
 
     fn add(&self, package: Package, number: usize) -> (Arc<Package>, Receiver<Outcome>) {
         let (package, (outcomes, receiver), mut tasks) = (Arc::new(package), mpsc::channel(), self.tasks());
-        for (place, entry) in package.entries.iter().enumerate() {
+        for (index, entry) in package.entries.iter().enumerate() {
             if self.reading.depth == Depth::Whole || !entry.path.ends_with(".py") {
                 self.bytes_in_all.fetch_add(entry.size, Ordering::Relaxed);
                 let task = Task { package: package.clone(), outcomes: outcomes.clone() };
-                tasks.insert((Reverse(entry.size >> 18), number, place), task);
+                tasks.insert((Reverse(entry.size >> 18), number, index), task);
             }
         }
         self.show_progress(&package, 0);
@@ -100,10 +100,10 @@ impl Queue<'_> {
         let _guard = ClearOnPanic(self);
         // In a closure, so that the lock is not held while a member is read.
         let next = || self.tasks().pop_first();
-        while let Some(((_, _, place), task)) = next() {
-            let entry = &task.package.entries[place];
+        while let Some(((_, _, index), task)) = next() {
+            let entry = &task.package.entries[index];
             if let Some(content) = read_entry(entry, self.reading).transpose() {
-                let _ = task.outcomes.send((place, content));
+                let _ = task.outcomes.send((index, content));
             }
             self.show_progress(&task.package, entry.size);
         }

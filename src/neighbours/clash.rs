@@ -9,11 +9,11 @@ use crate::model::FileId;
 use crate::resolve::DependencyGraph;
 
 pub struct Clash {
-    /// It is linked against `expected`, and gets `intruder` if that was loaded before.
+    /// This file is linked against `expected`, and gets `intruder` if that library was loaded before.
     pub user: FileId,
     pub expected: FileId,
     pub intruder: FileId,
-    /// What it imports and the intruder lacks, mangled.
+    /// The mangled imports that the intruder lacks.
     pub names: Vec<String>,
     /// Some file links the intruder, so an ordinary import loads it.
     pub is_intruder_linked: bool,
@@ -80,7 +80,7 @@ pub fn find(graph: &DependencyGraph, is_candidate: impl Fn(FileId) -> bool) -> V
     clashes
 }
 
-/// With its version.
+/// A symbol with its version.
 type Import<'a> = (Symbol<'a>, Option<&'a str>);
 
 /// Each name that a file defines, alone and with its version.

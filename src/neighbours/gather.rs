@@ -53,7 +53,7 @@ impl Neighbours {
         Self(read_all(packages, reading, unchecked).into_iter().map(Rc::new).collect())
     }
 
-    /// All of them, where a wheel replaces an earlier copy of its project.
+    /// Installs all neighbours. A wheel replaces an earlier copy of its project.
     pub fn installed(&self, unchecked: &mut Unchecked) -> Set {
         let set = install(self.0.iter().collect());
         for (used, reason) in self.choices(&set) {
@@ -78,7 +78,7 @@ impl Neighbours {
         })
     }
 
-    /// Those that can be installed beside a checked input, and then that input.
+    /// Installs the neighbours that fit a checked input, and then that input.
     pub fn around(&self, checked: &Rc<Distribution>, unchecked: &mut Unchecked) -> Set {
         let own = &checked.package.metadata;
         let others = self
@@ -140,11 +140,11 @@ fn shares_python(a: &Metadata, b: &Metadata) -> bool {
 fn install(distributions: Vec<&Rc<Distribution>>) -> Set {
     let wheels = distributions.iter().enumerate().filter(|(_, each)| each.package.kind == Kind::Wheel);
     let last: HashMap<_, _> =
-        wheels.filter_map(|(place, each)| Some((each.package.metadata.project()?, place))).collect();
+        wheels.filter_map(|(index, each)| Some((each.package.metadata.project()?, index))).collect();
     let mut set = Set::default();
-    for (place, distribution) in distributions.into_iter().enumerate() {
+    for (index, distribution) in distributions.into_iter().enumerate() {
         let replacement = distribution.package.metadata.project().and_then(|project| last.get(&project));
-        if replacement.is_none_or(|later| *later <= place) {
+        if replacement.is_none_or(|later| *later <= index) {
             set.add(distribution.clone());
         }
     }

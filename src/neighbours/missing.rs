@@ -16,9 +16,9 @@ pub struct Missing<'a> {
     pub file: FileId,
     pub name: &'a str,
     pub other: Option<OtherVersion>,
-    /// A declared dependency that would supply it, and is not installed.
+    /// A declared dependency that would provide the library, and is not installed.
     pub supplier: Option<&'a str>,
-    /// It records the library, which is not on disk.
+    /// A distribution that records the library, though the file is not on disk.
     pub deleted_from: Option<&'a Distribution>,
 }
 
@@ -26,8 +26,8 @@ pub struct Missing<'a> {
 pub struct OtherVersion {
     pub name: String,
     pub holder: DistributionId,
-    /// It is not in the set, and an installer would fetch it for the holder.
-    pub is_foreseen: bool,
+    /// This version is not in the set: an installer would fetch it as a dependency of the holder.
+    pub is_predicted: bool,
 }
 
 impl<'a> InstalledDist<'a> {
@@ -46,9 +46,9 @@ impl<'a> InstalledDist<'a> {
     /// Another distribution that has a needed library, or another version of it.
     pub fn answer_to(self, file: FileId, name: &str) -> Option<DistributionId> {
         let needs = &self.all.graph.needs[file];
-        let places =
-            || needs.iter().enumerate().rev().map(|(place, need)| (need.name.clone(), place)).collect();
-        let need = &needs[*self.all.need_places[file].get_or_init(places).get(name)?];
+        let indexes =
+            || needs.iter().enumerate().rev().map(|(index, need)| (need.name.clone(), index)).collect();
+        let need = &needs[*self.all.need_indexes[file].get_or_init(indexes).get(name)?];
         let holder = match need.resolution.bundled() {
             Some(library) => self.all.set().owner(library),
             None => self.outdated(file, need).filter(|_| !self.is_unused(file))?.holder,
@@ -56,7 +56,7 @@ impl<'a> InstalledDist<'a> {
         Some(holder).filter(|holder| *holder != self.id)
     }
 
-    /// What is there in place of a need that is not met.
+    /// The other version that is installed, where a need is not met.
     pub(super) fn outdated(self, file: FileId, need: &Need) -> Option<OtherVersion> {
         if !self.is_unmet(need) {
             return None;
@@ -66,13 +66,13 @@ impl<'a> InstalledDist<'a> {
             .other_version(file, &need.name, matches!(need.resolution, Resolution::Dependency(_)))
             .map(|copy| {
                 let name = set[copy].elf.soname.as_deref().unwrap_or(file_name(&set[copy].path)).into();
-                OtherVersion { name, holder: set.owner(copy), is_foreseen: false }
+                OtherVersion { name, holder: set.owner(copy), is_predicted: false }
             });
-        present.or_else(|| self.foreseen_version(&need.name).filter(|_| self.all.machine.is_none()))
+        present.or_else(|| self.predicted_version(&need.name).filter(|_| self.all.machine.is_none()))
     }
 
     /// A given torch for CUDA 13 means `libcudart.so.13`, though NVIDIA's wheels are not given.
-    fn foreseen_version(self, name: &str) -> Option<OtherVersion> {
+    fn predicted_version(self, name: &str) -> Option<OtherVersion> {
         let wanted = LibraryName::parse(name);
         if wanted.hashed || libraries::toolkits_of(&wanted).is_empty() {
             return None;
@@ -84,7 +84,7 @@ impl<'a> InstalledDist<'a> {
             let name = names
                 .iter()
                 .find(|name| self.all.graph.dependencies[holder].has_library(name) == Answer::Yes)?;
-            Some(OtherVersion { name: name.clone(), holder, is_foreseen: true })
+            Some(OtherVersion { name: name.clone(), holder, is_predicted: true })
         };
         self.all.requirements.present(self.id).into_iter().find_map(brings)
     }
@@ -92,13 +92,13 @@ impl<'a> InstalledDist<'a> {
     fn is_unmet(self, need: &Need) -> bool {
         match &need.resolution {
             Resolution::Unexplained | Resolution::Unreachable(_) => true,
-            // An installer would still fetch it, unless this is all that was installed.
+            // An installer would still fetch the dependency, unless the set is a finished installation.
             Resolution::Dependency(name) => self.all.machine.is_some() && name != "python",
             _ => false,
         }
     }
 
-    /// The stems of the libraries that some file of its own needs and gets.
+    /// The stems of the libraries that some file of this distribution needs and gets.
     fn met_stems(self) -> HashSet<String> {
         let needs = self.files().flat_map(|file| &self.all.graph.needs[file]);
         let met = needs.filter(|need| {

@@ -6,14 +6,14 @@ use crate::input::MismatchKind;
 use crate::model::{DistributionId, FileId, Set};
 
 pub struct Overwrite {
-    /// What is on disk.
+    /// The file that is on disk.
     pub file: FileId,
     pub loser: DistributionId,
-    /// False where it is the copy of neither, and its owner only records it too.
+    /// False where the file on disk matches neither distribution's record.
     pub is_winner_known: bool,
 }
 
-/// Also gives the files that are not on disk, since a later one has their path.
+/// Also returns the files that are not on disk, since a later file has their path.
 pub fn find(set: &Set) -> (Vec<Overwrite>, HashSet<FileId>) {
     let on_disk: HashMap<_, _> = set.files().map(|(id, file)| (&file.installed, id)).collect();
     let (mut overwrites, mut gone) = (Vec::new(), HashSet::new());

@@ -24,7 +24,7 @@ use crate::support::unchecked::Unchecked;
 
 pub struct ResolvedEnv {
     pub graph: DependencyGraph,
-    /// The one distribution that is judged. Without one, all are.
+    /// The one distribution that is checked. `None` under `doctor`, which checks all.
     pub checked: Option<DistributionId>,
     /// The stand-in for the files outside the environment.
     pub machine: Option<DistributionId>,
@@ -32,12 +32,12 @@ pub struct ResolvedEnv {
     pub overwrites: PerDistribution<Vec<Overwrite>>,
     pub(super) requirements: Rc<RequirementGraph>,
     pub(super) soname_index: SonameIndex,
-    /// The shelf's names, by their stems.
+    /// The keys of `soname_index`, by their stems.
     pub(super) names_by_stem: HashMap<String, Vec<String>>,
     pub(super) met_stems: PerDistribution<OnceCell<HashSet<String>>>,
     pub(super) is_unused: PerFile<OnceCell<bool>>,
-    /// The first place of each name among a file's needs.
-    pub(super) need_places: PerFile<OnceCell<HashMap<String, usize>>>,
+    /// The first index of each name among a file's needs.
+    pub(super) need_indexes: PerFile<OnceCell<HashMap<String, usize>>>,
     clashes: OnceCell<Vec<Clash>>,
 }
 
@@ -49,7 +49,7 @@ pub struct InstalledDist<'a> {
 }
 
 impl ResolvedEnv {
-    /// The last distribution is judged, and the others supply it.
+    /// The last distribution is checked, and the others only provide libraries.
     pub fn around_last(set: Set, is_external: &IsExternal) -> Self {
         let (checked, libc) = (set.last(), Libc::of(&set[set.last()]));
         Self::load(set, libc, Some(checked), None, is_external)
@@ -115,7 +115,7 @@ impl ResolvedEnv {
         Self {
             met_stems: graph.set().per_distribution(|_, _| OnceCell::new()),
             is_unused: graph.set().per_file(|_, _| OnceCell::new()),
-            need_places: graph.set().per_file(|_, _| OnceCell::new()),
+            need_indexes: graph.set().per_file(|_, _| OnceCell::new()),
             clashes: OnceCell::new(),
             graph,
             checked,

@@ -8,8 +8,8 @@ use crate::model::DistributionId;
 use crate::provider::packages::split_toolkit;
 
 impl InstalledDist<'_> {
-    /// Those of the shared runtimes that its files need. Without any, the one that its name gives. A need
-    /// that is known to fail does not count, since that runtime is never loaded.
+    /// The majors of the shared runtimes that the files need, or else the major in the distribution's name. A
+    /// need that is known to fail does not count, since that runtime is never loaded.
     pub fn runtime_majors(self) -> BTreeSet<u32> {
         let graph = &self.all.graph;
         let mut majors = BTreeSet::new();
@@ -29,7 +29,7 @@ impl InstalledDist<'_> {
         majors
     }
 
-    /// Those that it links or depends on. A checked wheel also meets the wheels that were named for it.
+    /// The distributions that this one links or depends on. For a checked wheel, also the wheels of `--with`.
     pub fn companions(self) -> Vec<Self> {
         let (set, graph) = (self.all.set(), &self.all.graph);
         let needs = self.files().flat_map(|file| &graph.needs[file]);

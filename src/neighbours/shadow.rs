@@ -7,7 +7,7 @@ use crate::resolve::Resolution;
 use crate::support::pattern::file_name;
 
 impl InstalledDist<'_> {
-    /// How the loader came to a file, where that was by a setting of the machine.
+    /// The setting of the machine, such as LD_LIBRARY_PATH, by which the loader found a library.
     pub fn setting_behind(self, library: FileId) -> Option<Via> {
         let mut needs = self.all.graph.needs.iter().flatten();
         needs.find_map(|need| match need.resolution {

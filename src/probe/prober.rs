@@ -74,7 +74,7 @@ impl<'a> Prober<'a> {
         results
     }
 
-    /// Also gives, apart, what only Python can load where no `--python` is given.
+    /// Without `--python`, the files that only Python can load are returned separately.
     fn choose(&mut self, subject: DistView, unchecked: &mut Unchecked) -> (Vec<Chosen>, Vec<Chosen>) {
         let (graph, input) = (subject.graph, &subject.package().name);
         let (candidates, left_out) = target::choose(subject, &self.settings.recipes);

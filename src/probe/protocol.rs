@@ -5,13 +5,13 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// What a child can pass in registers and on the stack.
+/// As many arguments as a child can pass in registers and on the stack.
 pub const MOST_ARGUMENTS: usize = 8;
 /// The file name by which the embedded child knows the host among its libraries.
 pub const HOST_NAME: &str = "libelfcheck_host.so";
 /// Set in the child's environment, to the descriptor that requests and replies travel on.
 pub const MARKER: &str = "ELFCHECK_PROBE_CHILD";
-/// That descriptor where the limit allows: clear of the low ones that libraries write to.
+/// The descriptor of the channel, if the limit allows. Libraries write to low descriptors.
 pub const CHANNEL: i32 = 200;
 /// The exit code of a child that finds that descriptor closed.
 pub const CHANNEL_LOST: i32 = 213;

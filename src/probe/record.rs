@@ -17,11 +17,11 @@ pub struct Probed {
     pub native_calls: bool,
     pub not_checked: Vec<String>,
     pub runs: Vec<Run>,
-    /// Of the file and of the libraries that it loads, where no earlier probe had them.
+    /// The kernels of the file and of the libraries that it loads, unless an earlier probe had them.
     pub kernels: Vec<Kernels>,
 }
 
-/// What a real GPU made of one file's objects.
+/// The result of loading one file's objects on a real GPU.
 #[derive(Serialize)]
 pub struct Kernels {
     pub file: String,
@@ -127,7 +127,7 @@ pub enum FailureKind {
 
 impl Choice for FailureKind {}
 
-/// Rules go by these, so that a new kind cannot fall between them.
+/// Rules match on the class, so that a new kind of failure is always covered by a rule.
 #[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum FailureClass {

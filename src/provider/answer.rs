@@ -3,7 +3,7 @@
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Answer {
     No,
-    /// The provider may have it. An import or a need that is left to it gets no error.
+    /// The provider may have the library or symbol, so its absence is not reported.
     Unknown,
     Yes,
 }

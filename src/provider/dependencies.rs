@@ -11,13 +11,13 @@ use super::packages::{Api, frameworks};
 use crate::model::Distribution;
 use crate::support::library_name::LibraryName;
 
-/// In the order of their lines.
+/// A distribution's dependencies, in the order of their lines.
 #[derive(Default)]
 pub struct Dependencies {
     all: Vec<Dependency>,
-    /// The places of those that may supply libraries of any name.
+    /// The indexes of the dependencies that `data/packages.toml` describes.
     listed: Vec<usize>,
-    /// The places of those that have a word in their name.
+    /// For each word, the indexes of the dependencies that have it in their name.
     by_word: HashMap<String, Vec<usize>>,
     /// The indexes of one dependency for each framework that they install.
     frameworks: Vec<usize>,
@@ -29,18 +29,18 @@ pub fn dependencies(distribution: &Distribution) -> Dependencies {
 
 impl FromIterator<Dependency> for Dependencies {
     fn from_iter<I: IntoIterator<Item = Dependency>>(dependencies: I) -> Self {
-        let mut index = Self { all: Vec::from_iter(dependencies), ..Self::default() };
-        for (place, dependency) in index.all.iter().enumerate() {
-            index.listed.extend(dependency.is_listed().then_some(place));
+        let mut indexed = Self { all: Vec::from_iter(dependencies), ..Self::default() };
+        for (index, dependency) in indexed.all.iter().enumerate() {
+            indexed.listed.extend(dependency.is_listed().then_some(index));
             let names = dependency.plain_names();
             for word in BTreeSet::from_iter(names.iter().flat_map(|name| name.split('-'))) {
-                index.by_word.entry(word.into()).or_default().push(place);
+                indexed.by_word.entry(word.into()).or_default().push(index);
             }
         }
-        index.frameworks = frameworks()
-            .filter_map(|(_, api)| index.all.iter().position(|each| each.provides(api)))
+        indexed.frameworks = frameworks()
+            .filter_map(|(_, api)| indexed.all.iter().position(|each| each.provides(api)))
             .collect();
-        index
+        indexed
     }
 }
 
@@ -65,8 +65,8 @@ impl Deref for Dependencies {
 
 impl Dependencies {
     pub fn suppliers(&self, library: &LibraryName) -> Vec<&Dependency> {
-        let places = BTreeSet::from_iter(self.listed.iter().chain(self.indexes_named_like(library.stem)));
-        places.into_iter().map(|&place| &self.all[place]).filter(|each| each.supplies(library)).collect()
+        let indexes = BTreeSet::from_iter(self.listed.iter().chain(self.indexes_named_like(library.stem)));
+        indexes.into_iter().map(|&index| &self.all[index]).filter(|each| each.supplies(library)).collect()
     }
 
     /// The dependencies that install a framework's libraries.
@@ -80,11 +80,11 @@ impl Dependencies {
 
     /// Includes all that a stem or a folder is named after, in whole or in part.
     pub fn named_like(&self, name: &str) -> impl Iterator<Item = &Dependency> {
-        self.indexes_named_like(name).iter().map(|&place| &self.all[place])
+        self.indexes_named_like(name).iter().map(|&index| &self.all[index])
     }
 
     fn indexes_named_like(&self, name: &str) -> &[usize] {
-        let places = |word: &str| self.by_word.get(word).map_or(&[][..], Vec::as_slice);
-        plain(name).split('-').map(places).min_by_key(|places| places.len()).unwrap_or_default()
+        let indexes = |word: &str| self.by_word.get(word).map_or(&[][..], Vec::as_slice);
+        plain(name).split('-').map(indexes).min_by_key(|indexes| indexes.len()).unwrap_or_default()
     }
 }

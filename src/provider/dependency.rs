@@ -12,7 +12,7 @@ use crate::support::library_name::LibraryName;
 #[derive(Clone)]
 pub struct Dependency {
     pub requirement: Requirement,
-    /// The name less its toolkit.
+    /// The name without its toolkit suffix.
     base: String,
     /// The CUDA versions that it admits. Empty for a build without CUDA.
     cuda: Versions,
@@ -26,7 +26,7 @@ pub struct Dependency {
 struct Installed {
     package: &'static Package,
     cuda: Versions,
-    /// Its own versions, which are known only where the requirement names it.
+    /// The package's versions, which are known only where the requirement names the package.
     versions: Option<Versions>,
 }
 
@@ -132,7 +132,7 @@ impl Dependency {
         folders
     }
 
-    /// For a library that it supplies. `floor` is the oldest toolkit that has all that is imported.
+    /// Whether every admitted version has a library. `floor` is the oldest toolkit that has all the imports.
     pub fn fit(&self, library: &LibraryName, floor: Option<[u32; 2]>) -> VersionFit {
         let Some(own @ Installed { package, .. }) = self.installed.first() else {
             return VersionFit::Unknown;
@@ -232,7 +232,7 @@ fn is_shipped_for(library: &LibraryName, cuda: &Versions) -> bool {
 }
 
 impl Installed {
-    /// Adds itself, and what it installs in turn.
+    /// Adds this package, and the packages that it installs in turn.
     fn gather(self, asked: &Requirement, installed: &mut Vec<Self>) {
         let package = self.package;
         let is_asked = |extra: &String| asked.extras.contains(extra) || asked.extras.contains("all");
@@ -256,7 +256,7 @@ impl Installed {
         }
     }
 
-    /// Those that may get installed.
+    /// The releases that may get installed.
     fn releases(&self) -> Versions {
         if self.package.versioned_as_toolkit {
             self.cuda.clone()

@@ -119,7 +119,7 @@ impl Package {
     }
 }
 
-/// By its normalised name, less the toolkit.
+/// Looks a package up by its normalised name, without the toolkit suffix.
 pub fn named(base: &str) -> Option<&'static Package> {
     TABLE.package.iter().find(|package| package.names.iter().any(|name| name.matches(base)))
 }

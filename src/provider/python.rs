@@ -8,7 +8,7 @@ use crate::model::Distribution;
 use crate::model::module::split_name;
 use crate::support::listing;
 
-/// Those of CPython's API, and of the other implementations'.
+/// Whether a name has a prefix of CPython's API or of another implementation's.
 pub fn is_python_symbol(name: &[u8]) -> bool {
     let name = name.strip_prefix(b"_").unwrap_or(name);
     ["Py", "PY_", "pypy", "GraalPy"].iter().any(|start| name.starts_with(start.as_bytes()))
@@ -31,7 +31,7 @@ fn listed(heading: &str) -> impl Iterator<Item = &'static str> {
 
 /// The Pythons that a distribution is built for.
 pub struct Pythons {
-    /// They are all releases of CPython whose exports were read.
+    /// Every one is a release of CPython that `data/python-symbols.txt` covers.
     are_listed: bool,
 }
 

@@ -12,7 +12,7 @@ use super::snapshot::Snapshot;
 use super::summary::Summary;
 use super::weight::{MemberSize, Weight};
 
-/// Its JSON keys are a promise.
+/// The JSON keys are released, and must not change.
 #[derive(Serialize)]
 pub struct Comparison {
     pub old: String,
@@ -20,12 +20,12 @@ pub struct Comparison {
     pub changes: Vec<Difference>,
     pub size: Growth,
     pub compressed_size: Option<Growth>,
-    /// Those whose size changed, by their growth. A member goes by its new path, if it has one.
+    /// The members whose size changed, ordered by growth. A member goes by its new path, if it has one.
     pub members: Vec<MemberGrowth>,
     pub causes: Vec<CauseGrowth>,
 }
 
-/// In bytes. What is absent has none.
+/// Sizes in bytes. The side that lacks the item has no size.
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Growth {
     pub before: u64,

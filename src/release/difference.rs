@@ -44,11 +44,11 @@ pub struct Difference {
     pub after: Option<String>,
     /// Someone who was served may no longer be.
     pub worse: bool,
-    /// One that shows it.
+    /// A file that shows the difference.
     pub file: Option<String>,
 }
 
-/// For a member of the new edition, its path in the old.
+/// For a member of the new release, its path in the old release.
 pub type OldPaths<'a> = HashMap<&'a str, &'a str>;
 
 impl Difference {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::model::File;
 use crate::support::library_name::without_digits;
 
-/// Those whose paths differ only in their numbers are one family.
+/// Files whose paths differ only in their digits are one family.
 pub fn families<'a, T>(
     files: impl Iterator<Item = (&'a File, T)>,
 ) -> impl Iterator<Item = Vec<(&'a File, T)>> {

@@ -34,7 +34,7 @@ pub struct OnGpu {
     pub failing_files: Vec<String>,
     /// The files of which only some objects run.
     pub partial_files: Vec<String>,
-    /// Those that run wholly or partly; of a family, the best.
+    /// The files that run wholly or partly. Of a family, only the best counts.
     #[serde(skip)]
     pub running_files: Vec<String>,
 }
@@ -46,7 +46,7 @@ pub struct RunsOn {
     pub amd: BTreeSet<String>,
     /// The files with device code whose targets cannot be told.
     pub unknown_files: Vec<String>,
-    /// Those with kernels that were built with `-G`.
+    /// The files with kernels that were built with `-G`.
     pub debug_files: Vec<String>,
 }
 
@@ -111,7 +111,7 @@ fn on_gpu(files: &[(&File, &DeviceCode)], gpu: Gpu, names: &'static str) -> OnGp
     OnGpu { gpu: gpu.0, names, support, driver, failing_files, partial_files, running_files }
 }
 
-/// With the CUDA that must compile its PTX, where that is what runs.
+/// Also returns the CUDA version that must compile the PTX, where PTX is what runs.
 fn of_file(code: &DeviceCode, gpu: Gpu) -> (Support, Option<Version>) {
     let Some(coverage) = code.coverage_of(gpu).filter(|coverage| coverage.main_runs) else {
         return (Support::No, None);

@@ -20,7 +20,7 @@ pub struct Interface {
 struct Export {
     digest: u32,
     name: Range<usize>,
-    /// Absent where nobody outside can count on it.
+    /// The file that promises the export. `None` for an export that is no public interface.
     promised_by: Option<u32>,
 }
 
@@ -65,7 +65,7 @@ impl Interface {
     }
 }
 
-/// Nobody outside can count on what was vendored.
+/// A vendored library is no public interface of the project.
 fn is_own_library(file: &File) -> bool {
     let is_vendored = LibraryName::parse(&file.path).hashed || file.path.contains(".libs/");
     file.elf.kind == Kind::SharedLibrary && !is_vendored

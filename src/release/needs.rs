@@ -26,7 +26,7 @@ pub struct Needs {
     /// The requirement that installs PyTorch.
     pub torch: Option<String>,
     pub torch_cxx11_abi: BTreeSet<u32>,
-    /// The outside libraries, less the system's, by who supplies them.
+    /// The libraries from outside the input and the system, by their provider.
     pub libraries: BTreeMap<String, BTreeSet<String>>,
 }
 
@@ -36,7 +36,7 @@ pub struct Floor {
     #[serde(skip)]
     pub rank: Vec<u64>,
     pub version: String,
-    /// One that needs it.
+    /// A file that needs this version.
     pub file: String,
 }
 

@@ -7,7 +7,7 @@ use crate::input::{Kind, Package};
 use crate::model::module::is_python_tag;
 use crate::support::library_name::without_versions;
 
-/// What stays of an input's name from one release to the next.
+/// The parts of an input's name that stay from one release to the next.
 #[derive(PartialEq)]
 pub struct Identity {
     kind: Kind,
@@ -32,13 +32,13 @@ impl Identity {
         }
     }
 
-    /// The same but for its Python, as when a project moves to `abi3` or adds a version.
+    /// True also when a project moves to `abi3` or adds a Python version.
     pub fn matches_ignoring_python(&self, other: &Self) -> bool {
         (self.kind, &self.project, &self.platform) == (other.kind, &other.project, &other.platform)
     }
 }
 
-/// A path less its vendoring hashes, versions and Python tag.
+/// A path without its vendoring hashes, versions and Python tag.
 pub fn member_key(path: &str) -> String {
     let untagged = match path
         .strip_suffix(".so")

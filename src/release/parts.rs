@@ -33,7 +33,7 @@ pub struct Part {
     /// For device code, such as `sm_90a` or `gfx1100`.
     pub target: Option<String>,
     pub size: u64,
-    /// How much of that is compressed already, and so shrinks little in a wheel.
+    /// How many of these bytes are compressed already, and so shrink little in a wheel.
     pub packed: u64,
     pub is_estimate: bool,
 }

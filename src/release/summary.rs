@@ -7,7 +7,7 @@ use super::needs::Needs;
 use super::weight::{SHOWN_MEMBERS, Weight};
 use crate::resolve::DistView;
 
-/// Its JSON keys are a promise.
+/// The JSON keys are released, and must not change.
 #[derive(Serialize)]
 pub struct Summary {
     pub input: String,

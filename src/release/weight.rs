@@ -11,7 +11,7 @@ use crate::model::Distribution;
 #[derive(Serialize)]
 pub struct Weight {
     pub size: u64,
-    /// `None` for what is in no archive.
+    /// `None` for an input that is not an archive.
     pub compressed_size: Option<u64>,
     /// The largest first.
     #[serde(rename = "largest_members")]
@@ -106,7 +106,7 @@ impl Weight {
     }
 }
 
-/// What a build's list of architectures names, with a number to order NVIDIA's by.
+/// A target as a build's list of architectures names it, with a number by which NVIDIA's are sorted.
 fn architecture(part: &Part) -> (u32, Option<String>) {
     let digits = part.target.iter().flat_map(|target| target.chars()).filter(char::is_ascii_digit);
     match String::from_iter(digits).parse().ok().filter(|_| part.cause == Cause::Nvidia) {

@@ -8,14 +8,14 @@ use crate::model::finding::{Finding, Level};
 use crate::support::quote;
 
 /// Items for one of the config's lists. Those of many groups make one line, since TOML takes a key once.
-pub struct WayOut<'a> {
+pub struct Suppression<'a> {
     /// The sentence up to the config's line.
     pub lead: &'a str,
     pub key: &'static str,
     items: Vec<String>,
 }
 
-impl WayOut<'_> {
+impl Suppression<'_> {
     pub fn in_one_line(&self) -> String {
         format!("{}: {} = [{}]", self.lead, self.key, self.items.join(", "))
     }
@@ -23,7 +23,7 @@ impl WayOut<'_> {
 
 impl Report {
     /// The lines still hold untrusted text.
-    pub(super) fn advice(&self, group: &[&Finding], word: fn(&WayOut) -> String) -> Vec<String> {
+    pub(super) fn advice(&self, group: &[&Finding], word: fn(&Suppression) -> String) -> Vec<String> {
         let help = &group[0].help;
         let way_out = self.way_out(group).map_or_else(|| help.way_out.clone(), |way_out| word(&way_out));
         let own =
@@ -31,7 +31,7 @@ impl Report {
         own.chain(repeats(group)).collect()
     }
 
-    /// The lines of one config that accepts every group which has a way out.
+    /// The config lines that would accept every group that can be accepted.
     pub(super) fn snippet(&self, groups: &[Vec<&Finding>]) -> Vec<String> {
         let ways = groups.iter().filter_map(|group| self.way_out(group)).map(|way| (way.key, way.items));
         let list = |(key, items): (&str, Vec<Vec<String>>)| {
@@ -40,19 +40,19 @@ impl Report {
         gather(ways).into_iter().flat_map(list).collect()
     }
 
-    fn way_out<'a>(&self, group: &[&'a Finding]) -> Option<WayOut<'a>> {
+    fn way_out<'a>(&self, group: &[&'a Finding]) -> Option<Suppression<'a>> {
         let first = group[0];
         if first.help.way_out.is_empty() {
             // The reader of a diagnosis has no config, and no link line to change.
             let is_due = first.level == Level::Warning && self.doctor.is_none();
             let lead = "If this is intended, add to elfcheck.toml";
-            return is_due.then(|| WayOut { lead, key: "ignore", items: ignores(group) });
+            return is_due.then(|| Suppression { lead, key: "ignore", items: ignores(group) });
         }
         let (lead, key, _) = parse(&first.help.way_out)?;
         let lines = group.iter().filter_map(|finding| parse(&finding.help.way_out));
         let items =
             BTreeSet::from_iter(lines.filter(|line| line.1 == key).map(|(.., items)| items.to_string()));
-        Some(WayOut { lead, key, items: items.into_iter().collect() })
+        Some(Suppression { lead, key, items: items.into_iter().collect() })
     }
 }
 

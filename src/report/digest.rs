@@ -107,7 +107,7 @@ impl Report {
         printable(&format!("Checked {files} in {inputs}{against}: {}.", tally.join(", ")))
     }
 
-    /// What of this machine the verdict depends on.
+    /// The settings of this machine that the verdict depends on.
     pub(super) fn machine_account(&self) -> Option<String> {
         let machine = self.doctor.as_ref()?.machine.as_ref()?;
         let setting =

@@ -1,6 +1,6 @@
 //! Workflow annotations, and the step summary.
 
-use super::advice::WayOut;
+use super::advice::Suppression;
 use super::page::{markdown, row};
 use crate::check::Report;
 use crate::model::finding::{Finding, Level};
@@ -45,7 +45,7 @@ fn annotation(report: &Report, group: &[&Finding]) -> Annotation {
         title: first.rule.clone(),
         lines: lines
             .into_iter()
-            .chain(report.advice(group, |way_out: &WayOut| way_out.in_one_line()))
+            .chain(report.advice(group, |way_out: &Suppression| way_out.in_one_line()))
             .collect(),
     }
 }

@@ -46,7 +46,7 @@ impl Report {
 pub fn repeats(group: &[&Finding]) -> Vec<String> {
     const LINES: usize = 12;
     let (first, mut others) = (group[0], group[1..].to_vec());
-    // Across distributions, the reader wants to know which, and not each of their files.
+    // Across distributions, the reader wants the distributions named, and not each of their files.
     if others.iter().any(|other| other.input != first.input) {
         let mut said = HashSet::from([(&first.input, &first.message)]);
         others.retain(|other| said.insert((&other.input, &other.message)));
@@ -68,7 +68,7 @@ pub fn repeats(group: &[&Finding]) -> Vec<String> {
     lines.iter().take(LINES).map(line).chain(rest).collect()
 }
 
-/// Of a finding whose message differs from the first's in nothing else, the subject says all.
+/// A finding whose message differs from the first only in its subject is listed by that subject.
 fn details(first: &Finding, findings: &[&Finding]) -> String {
     const MESSAGES: usize = 3;
     let is_alike = |other: &&Finding| {

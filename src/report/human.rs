@@ -19,7 +19,7 @@ pub fn render(report: &Report, color: bool) -> String {
         String::from_iter(report.copy_accounts().iter().map(|lines| account(lines) + "\n")),
     );
     text.extend(report.comparison_sections().iter().map(|section| section.text() + "\n"));
-    // An entry of `doctor` can span distributions, so there each names its own.
+    // An entry of `doctor` can span distributions, so it names its own and gets no heading.
     for (input, entries) in
         gather(groups.iter().map(|group| (report.doctor.is_none().then_some(&group[0].input), group)))
     {
@@ -68,7 +68,7 @@ fn account(lines: &[String]) -> String {
     lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n  ") + "\n"
 }
 
-/// All that is no finding: what was probed, what the verdict rests on, and what was left out.
+/// Everything but the findings: what was probed, the machine's settings, and what was not checked.
 fn accounts(report: &Report) -> String {
     let mut text = String::from_iter(report.probe_accounts().iter().map(|lines| account(lines)));
     text.extend(report.machine_account().map(|account| printable(&account) + "\n"));

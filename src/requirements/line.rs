@@ -1,4 +1,4 @@
-//! Parses one `Requires-Dist` line, and keeps from the parser what it would panic on.
+//! Parses one `Requires-Dist` line, and keeps from `pep508_rs` what it would panic on.
 
 use std::convert::Infallible;
 use std::fmt;
@@ -12,7 +12,7 @@ use crate::support::pattern::file_name;
 /// A line up to its marker.
 pub type Parsed = pep508_rs::Requirement<Link>;
 
-/// As written. The parser's own type would put this machine's variables in it.
+/// A URL as written. The parser's own type would expand this machine's variables in it.
 #[derive(Debug)]
 pub struct Link(String);
 
@@ -43,7 +43,8 @@ pub fn parse(text: &str) -> Result<(Parsed, Marker), String> {
     if text.len() > LONGEST || text.matches('(').count() >= 64 || text.contains(&u64::MAX.to_string()) {
         return Err("it is past a limit".into());
     }
-    // It takes characters for bytes. Others than ASCII's can be right only in a link or a marker's string.
+    // The parser confuses characters and bytes. Non-ASCII characters are valid only in a URL or a marker's
+    // string.
     let text = &text.replace(|c: char| !c.is_ascii(), "%");
     if let Some(name) = names(text).find(|name| name.ends_with(['-', '_', '.'])) {
         return Err(format!("the name `{name}` does not end in a letter or a digit"));
@@ -71,7 +72,7 @@ fn split_marker(text: &str) -> (&str, Option<&str>) {
     end.map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])))
 }
 
-/// The package's and its extras'.
+/// The package's name and the names of its extras.
 fn names(text: &str) -> impl Iterator<Item = &str> {
     let ends_name = |c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c);
     let text = text.trim_start();

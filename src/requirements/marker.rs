@@ -20,7 +20,7 @@ pub enum Marker {
 impl Marker {
     pub const ALWAYS: Self = Self::All(Vec::new());
 
-    /// It recurses on brackets, which the caller must bound.
+    /// This recurses on brackets, whose number the caller must limit.
     pub fn parse(text: &str) -> Result<Self, String> {
         Ok(Self::parse_meaningful(text)?.unwrap_or(Self::ALWAYS))
     }

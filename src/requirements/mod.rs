@@ -30,37 +30,37 @@ pub struct Requirement {
 /// The releases from `start` up to the next one of its length: 12 is every 12.x.
 pub fn series(start: &[u32]) -> Versions {
     let numbers = Vec::from_iter(start.iter().copied().map(u64::from));
-    let next = numbers.iter().enumerate().map(|(place, number)| number + u64::from(place + 1 == start.len()));
+    let next = numbers.iter().enumerate().map(|(index, number)| number + u64::from(index + 1 == start.len()));
     Ranges::between(Version::new(&numbers), Version::new(next))
 }
 
-/// Those that apply on the wheel's platform when it is installed with these extras. An installer honours all
-/// the lines for a name that apply together, so each such set is one requirement.
+/// The requirements that apply on the wheel's platform with these extras. An installer honours all the lines
+/// for a name that apply together, so each such set becomes one requirement.
 pub fn declared(metadata: &Metadata, extras: &BTreeSet<String>) -> Vec<Requirement> {
     let lines = Vec::from_iter(metadata.requirements.iter().filter_map(|text| parse(text).ok()));
     let environments = LazyCell::new(|| environments(metadata, lines.iter().map(|(_, marker)| marker)));
     let extras: Vec<ExtraName> = extras.iter().filter_map(|extra| extra.parse().ok()).collect();
     let mut by_name = HashMap::<_, Vec<usize>>::new();
-    for (place, (parsed, _)) in lines.iter().enumerate() {
-        by_name.entry(&parsed.name).or_default().push(place);
+    for (index, (parsed, _)) in lines.iter().enumerate() {
+        by_name.entry(&parsed.name).or_default().push(index);
     }
     let mut sets = BTreeSet::new();
-    for places in by_name.into_values() {
-        if places.iter().all(|&place| lines[place].1.always_holds()) {
-            sets.insert(places);
+    for indexes in by_name.into_values() {
+        if indexes.iter().all(|&index| lines[index].1.always_holds()) {
+            sets.insert(indexes);
         } else {
             let applying = |environment| {
-                places
+                indexes
                     .iter()
                     .copied()
-                    .filter(|&place| lines[place].1.may_hold_in(environment, &extras))
+                    .filter(|&index| lines[index].1.may_hold_in(environment, &extras))
                     .collect()
             };
             sets.extend(environments.iter().map(applying));
         }
     }
     let requirements =
-        |places: Vec<usize>| places.into_iter().map(|place| Requirement::new(&lines[place].0)).collect();
+        |indexes: Vec<usize>| indexes.into_iter().map(|index| Requirement::new(&lines[index].0)).collect();
     sets.into_iter().map(requirements).filter_map(Requirement::joined).collect()
 }
 
@@ -151,7 +151,7 @@ impl Requirement {
         }
     }
 
-    /// By halves, since each step copies what it joins.
+    /// Joins by halves, since each step copies its operands.
     fn joined(mut lines: Vec<Self>) -> Option<Self> {
         if lines.len() < 2 {
             return lines.pop();
@@ -201,7 +201,7 @@ impl Requirement {
     /// Whether all that it admits has one major and minor.
     pub fn pins_minor(&self) -> bool {
         self.bounds()[0].is_some_and(|lowest| {
-            let number = |place| lowest.release().get(place).map_or(0, |number: &u64| *number as u32);
+            let number = |index| lowest.release().get(index).map_or(0, |number: &u64| *number as u32);
             self.versions.subset_of(&series(&[number(0), number(1)]))
         })
     }

@@ -1,4 +1,4 @@
-//! Among several distributions, the library that should have defined a missing import.
+//! Among several distributions, finds the library that should have defined a missing import.
 
 use std::collections::HashSet;
 
@@ -30,7 +30,7 @@ fn nvidia_stem(file: &File) -> Option<&'static str> {
 }
 
 impl<'a> ExpectedProviders<'a> {
-    /// A wheel that is judged alone has none.
+    /// For a wheel that is resolved alone, there are no such libraries.
     pub fn new(loader: &'a Loader) -> Self {
         let files = || loader.set.files().filter(|(id, _)| loader.config.is_shared && loader.is_loaded(*id));
         let main_library = |(_, api): (_, &'static Api)| {

@@ -1,4 +1,4 @@
-//! What a needed name comes to.
+//! How a needed library resolves.
 
 use strum::{EnumDiscriminants, IntoStaticStr, VariantNames};
 
@@ -21,13 +21,13 @@ pub enum Resolution {
     Driver,
     Dependency(String),
     External,
-    /// The input holds it, at this path.
+    /// The input has the library at this path, and no search path leads there.
     Unreachable(String),
     NotALibrary {
         path: String,
         what: String,
     },
-    /// It reaches a member that could not be read.
+    /// The name resolves to a member that could not be read.
     Unreadable,
     Unexplained,
 }
@@ -52,7 +52,7 @@ impl Resolution {
         }
     }
 
-    /// How it was found, which package supplies it, or what is there instead.
+    /// How the library was found, which package provides it, or what lies there instead.
     pub fn detail(&self) -> Option<&str> {
         match self {
             Self::Bundled(_, Via::Rpath) => Some("RPATH"),
@@ -70,7 +70,7 @@ impl Resolution {
     }
 }
 
-/// For each file, those that load it directly.
+/// For each file, the files that load it directly.
 pub(super) fn loaders(needs: &PerFile<Vec<Need>>) -> PerFile<Vec<FileId>> {
     let mut loaders = needs.map(|_, _| Vec::new());
     for (file, needs) in needs.entries() {

@@ -1,4 +1,4 @@
-//! What one can ask about all that a file loads, and the answers so far.
+//! Properties that a file has through the libraries that it loads, and their cache.
 
 use std::cell::{OnceCell, RefCell};
 
@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::model::{FileId, PerFile};
 
-/// What a file has if it, or any library that it loads, has it.
+/// A file has the property if the file itself or any library that it loads does.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Transitive {
     /// A need of this stem, or of an outside library of NVIDIA's that links it.

@@ -20,16 +20,16 @@ use crate::support::library_name::LibraryName;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Cause {
-    /// The library that should define its version is there, and does not.
+    /// The library that should define the symbol's version is there, and does not define it.
     Stale,
-    /// The library that it belongs to is there, and does not define it.
+    /// The library that the symbol belongs to by its name is there, and does not define it.
     Lacking,
-    /// It has no version, and glibc defines it only under an old one.
+    /// The import has no version, and glibc defines the symbol only under an old version.
     Unversioned,
     Nowhere,
-    /// A member outside the scope defines it.
+    /// A member outside the scope defines the symbol.
     Elsewhere,
-    /// A system library that was not linked defines it.
+    /// A system library that was not linked defines the symbol.
     Unlinked,
 }
 
@@ -40,11 +40,12 @@ pub struct Unresolved {
     pub name: String,
     pub cause: Cause,
     pub version: Option<String>,
-    /// The member or system library that the cause speaks of.
+    /// The member or system library that the cause refers to.
     pub library: Option<String>,
     /// The file of the set that should have defined it.
     pub lacking: Option<FileId>,
-    /// An extension module or a program loads the file, so that no host stands behind it.
+    /// An extension module or a program loads the file, so it is no plug-in whose host could define the
+    /// symbol.
     pub is_unhosted: bool,
 }
 
@@ -131,7 +132,7 @@ fn describe(request: Lookup, cause: Cause, library: Option<&str>, is_unhosted: b
     Unresolved { name, cause, version, library: library.map(Into::into), lacking: None, is_unhosted }
 }
 
-/// A missing version says nothing more than the symbols that carry it.
+/// Drops a missing version where the symbols that have that version are listed.
 fn without_named_versions(found: BTreeMap<String, Unresolved>) -> Vec<Unresolved> {
     let imports_with_version = found.values().filter(|each| each.version.as_ref() != Some(&each.name));
     let named: HashSet<_> = imports_with_version.filter_map(|each| each.version.clone()).collect();

@@ -19,7 +19,7 @@ pub struct Case {
     syntax: CaseSyntax,
     params: Vec<Value>,
     rows: HashMap<&'static str, CaseRows>,
-    /// One sheet of one row for each file.
+    /// For each file, its one row of the `file` table.
     file_rows: Vec<CaseRows>,
     files: Vec<FileId>,
 }

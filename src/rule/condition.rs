@@ -102,7 +102,7 @@ impl Condition {
         if let Self::All(parts) = self { parts } else { vec![self] }
     }
 
-    /// Its tests and queries.
+    /// The condition's tests and queries.
     fn leaves(&self) -> Vec<&Self> {
         match self {
             Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::leaves).collect(),
@@ -119,7 +119,7 @@ impl Condition {
         queries.collect()
     }
 
-    /// All that it reads, in its queries too.
+    /// Every column that the condition reads, in its queries too.
     pub fn references(&self) -> Vec<Reference> {
         let of_leaf = |leaf: &Self| match leaf {
             Self::Test(left, _, Operand::Reference(right)) => vec![*left, *right],

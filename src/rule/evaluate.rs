@@ -34,15 +34,15 @@ pub struct Cursor<'a> {
 pub struct RowPair<'a> {
     /// The rule's own.
     pub it: Cursor<'a>,
-    /// The one being tested, which inside a query is the query's.
+    /// The row being tested. Inside a query, that is the query's row.
     pub tested: Cursor<'a>,
 }
 
 #[derive(Default)]
 struct Join<'a> {
-    /// Those that pass the query's filter.
+    /// The rows that pass the query's filter.
     rows: Vec<Cursor<'a>>,
-    /// For each column that has been looked up, the places in `rows` of each of its values.
+    /// For each column that has been looked up, the indexes in `rows` of each of its values.
     indexes: RefCell<HashMap<Reference, HashMap<&'a Value, Places>>>,
     answers: RefCell<HashMap<Question<'a>, Rc<Value>>>,
 }

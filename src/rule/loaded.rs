@@ -283,7 +283,7 @@ impl Rule {
     }
 }
 
-/// What has no number outranks all that do.
+/// A value without a number ranks above all numbers.
 fn rank(value: &Value) -> Vec<u64> {
     version_numbers(&value.to_string()).unwrap_or(vec![u64::MAX])
 }

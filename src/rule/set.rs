@@ -32,10 +32,10 @@ impl RuleSet {
             }
         }
         let (mut rules, mut notices) = (BTreeMap::<String, (usize, Rule)>::new(), Vec::new());
-        for (place, document) in documents.iter().enumerate() {
+        for (index, document) in documents.iter().enumerate() {
             let (rule, _) = load_with_cases(document)?;
             let id = rule.id.clone();
-            match rules.insert(id.clone(), (place, rule)) {
+            match rules.insert(id.clone(), (index, rule)) {
                 Some((first, replaced)) if first < BUILT_IN.len() && replaced.yields_id => {
                     notices.push(format!(
                         "{} replaces the built-in rule `{id}`; rename it to run both",
@@ -49,14 +49,14 @@ impl RuleSet {
                 None => {}
             }
         }
-        for (place, rule) in rules.values() {
+        for (index, rule) in rules.values() {
             if let Some(id) = rule.covers.iter().find(|id| !rules.contains_key(*id)) {
-                let usage_error = documents[*place].error_at_word(0, id, format!("unknown rule id `{id}`"));
+                let usage_error = documents[*index].error_at_word(0, id, format!("unknown rule id `{id}`"));
                 return Err(usage_error.suggest(id, rules.keys().map(String::as_str)));
             }
         }
         let has_users_doctor_rule =
-            rules.values().any(|(place, rule)| *place >= BUILT_IN.len() && rule.doctor.is_some());
+            rules.values().any(|(index, rule)| *index >= BUILT_IN.len() && rule.doctor.is_some());
         Ok(Self {
             has_users_doctor_rule,
             rules: rules.into_values().map(|(_, rule)| rule).collect(),

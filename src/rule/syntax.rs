@@ -39,8 +39,7 @@ pub struct RuleFile {
     /// The thing at fault, with placeholders. Ignores and fingerprints match on it.
     #[schemars(with = "Option<String>")]
     pub subject: Option<Spanned<String>>,
-    /// With placeholders. Findings of any rule for which it reads the same are one entry in a
-    /// report.
+    /// Text with placeholders. Findings of any rule for which this text is equal are one entry in a report.
     #[schemars(with = "Option<String>")]
     pub same_cause: Option<Spanned<String>>,
     /// Rules that say less: beside one of its findings, theirs on the same file and subject get no entry.
@@ -70,10 +69,11 @@ pub struct RuleFile {
     pub unchecked_where: Option<Spanned<Node>>,
     /// A note for an input where the rule applies and its table has no row.
     pub when_empty: Option<String>,
-    /// It needs a wheel's tags or dependencies. It then runs on wheels only, and a folder's report says so.
+    /// The rule needs a wheel's tags or dependencies. It then runs on wheels only, and a folder's report says
+    /// so.
     #[serde(default)]
     pub wheels_only: bool,
-    /// Which of its findings `elfcheck doctor` reports. Without it, none.
+    /// Which of the rule's findings `elfcheck doctor` reports. Without this key, none.
     pub doctor: Option<Doctor>,
     /// For a built-in rule that is newer than some users' files: a user's rule of this id takes its place.
     #[serde(default)]

@@ -36,7 +36,7 @@ impl Code {
         !self.flushes.is_empty()
     }
 
-    /// Whether one of the functions at these offsets does.
+    /// Whether one of the functions at these offsets turns on flush-to-zero.
     pub fn flushes_in(&self, functions: &[u64], is_one_function: impl Fn(u64, u64) -> bool) -> bool {
         self.flushes.iter().any(|&place| {
             let mut starts = functions.iter().filter(|&&start| start <= place && place - start <= PROLOGUE);

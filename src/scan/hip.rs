@@ -28,7 +28,7 @@ pub struct Hip {
 
 struct Bundle {
     start: u64,
-    /// The first version of the compressed form does not give it.
+    /// The first version of the compressed format does not record the bundle's end.
     end: Option<u64>,
     is_compressed: bool,
     entries: Vec<Entry>,
@@ -49,7 +49,7 @@ impl Scanner for Bundles {
         pages.find(|&page| [PLAIN, COMPRESSED].iter().any(|magic| bytes[page..].starts_with(magic)))
     }
 
-    /// What cannot be read is taken as any other data.
+    /// A bundle that cannot be read is treated as ordinary data.
     fn read_claimed(&mut self, window: &mut Window, start: u64) -> ReadResult<u64> {
         let (size, header) =
             (window.source_size(), window.at(start, 32)?.iter().take(32).copied().collect::<Vec<_>>());

@@ -17,7 +17,8 @@ pub struct Piece<'a> {
 }
 
 pub trait Scanner {
-    /// May claim a structure by giving its place in the piece. Later scanners then do not see it.
+    /// May claim a structure by returning its offset in the piece. Later scanners then do not see the
+    /// structure.
     fn search(&mut self, piece: Piece) -> Option<usize>;
 
     /// Reads the claimed structure at `start`, and gives a later offset for the pass to resume at.

@@ -14,15 +14,15 @@ pub struct Script {
     pub mentions_rtld_global: bool,
     /// The stems of the libraries that it hands to ctypes as `libfoo.so`, and nowhere names with a version.
     pub bare_names: BTreeSet<String>,
-    /// The stems of the libraries that it names, if it calls ctypes' loaders.
+    /// The stems of the libraries that the script names, if it calls one of ctypes' loaders.
     pub opened_stems: BTreeSet<String>,
-    /// It calls those and speaks of NVIDIA's folder, or uses NVIDIA's own finder.
+    /// The script calls one of ctypes' loaders and mentions NVIDIA's folder, or uses `cuda.pathfinder`.
     pub preloads_nvidia: bool,
-    /// The words of the imports that open a `try` block, whose failure it is ready for.
+    /// The words of the imports that open a `try` block, and so may fail without harm.
     pub optional_imports: BTreeSet<String>,
 }
 
-/// `None` for a member that says nothing of the kind.
+/// `None` for a script that does not mention loading libraries.
 pub fn read_script(source: &dyn Source) -> ReadResult<Option<Script>> {
     let bytes = source.read_up_to(0, METADATA_SIZE)?;
     source.verify()?;

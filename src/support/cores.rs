@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 static BUSY: AtomicUsize = AtomicUsize::new(0);
 
-/// One of the `--jobs`, until it is dropped.
+/// Occupies one of the `--jobs` cores until it is dropped.
 pub struct Core(());
 
 impl Core {
@@ -13,7 +13,7 @@ impl Core {
         Self(())
     }
 
-    /// One besides the caller's.
+    /// A free core besides the caller's.
     pub fn spare() -> Option<Self> {
         let take = |busy: usize| (busy.max(1) < rayon::current_num_threads()).then_some(busy + 1);
         BUSY.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).ok().map(|_| Self(()))

@@ -44,7 +44,7 @@ impl fmt::Display for ReadError {
 
 impl std::error::Error for ReadError {}
 
-/// One of ours that went through another crate's `Read` comes back as it was.
+/// A `ReadError` that went through another crate's `Read` is unwrapped again.
 impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
         error.downcast().unwrap_or_else(|error: io::Error| match error.kind() {

@@ -8,7 +8,7 @@ const SIGNALS: [i32; 5] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQ
 
 static CAUGHT: AtomicI32 = AtomicI32::new(0);
 
-/// A signal that comes while it lives takes effect when it is dropped.
+/// A signal that arrives while this value lives takes effect when the value is dropped.
 pub struct Deferral([libc::sighandler_t; SIGNALS.len()]);
 
 extern "C" fn catch(signal: i32) {

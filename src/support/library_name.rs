@@ -50,7 +50,7 @@ pub fn may_be_library(path: &str) -> bool {
     path.ends_with(".so") || file_name(path).split_once(".so.").is_some_and(is_versioned)
 }
 
-/// The same for files that are builds of one thing, such as `core6.so` and `core7.so`.
+/// Equal for files that are builds of one thing, such as `core6.so` and `core7.so`.
 pub fn without_digits(path: &str) -> String {
     path.replace(char::is_numeric, "")
 }

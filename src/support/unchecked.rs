@@ -22,7 +22,7 @@ pub enum Skip {
     /// Of several wheels of one project, another was used.
     UnusedWheel,
     NotProbed,
-    /// `diff` found nothing to compare it with.
+    /// `diff` found nothing to compare the input with.
     Unpaired,
 }
 

@@ -87,11 +87,11 @@ impl Table {
     }
 }
 
-/// In pages, since a view may be asked about one file of thousands.
+/// Allocated in pages, since a rule may ask about one file of thousands.
 type TableRows<'a> = Vec<OnceCell<Box<[OnceCell<Box<dyn Rows + 'a>>; PAGE]>>>;
 const PAGE: usize = 64;
 
-/// Each sheet is made when it is first asked for, and then kept.
+/// A table's rows are computed when they are first asked for, and then kept.
 pub struct FactTables<'a> {
     facts: &'a FactContext<'a>,
     tables: Vec<(Defined<'a>, OnceCell<TableRows<'a>>)>,
@@ -110,7 +110,7 @@ impl Tables for FactTables<'_> {
 
     fn rows_of(&self, table: &Table, id: FileId) -> &dyn Rows {
         let (definition, pages) = &self.tables[table.number];
-        let (count, place) = match table.scope {
+        let (count, index) = match table.scope {
             TableScope::File => {
                 let first = self.facts.subject.files().next().map_or(0, |(first, _)| first.index());
                 (self.facts.subject.distribution().files.len(), id.index() - first)
@@ -118,8 +118,8 @@ impl Tables for FactTables<'_> {
             TableScope::Input => (1, 0),
         };
         let pages = pages.get_or_init(|| (0..count.div_ceil(PAGE)).map(|_| OnceCell::new()).collect());
-        let page = pages[place / PAGE].get_or_init(|| Box::new(std::array::from_fn(|_| OnceCell::new())));
-        &**page[place % PAGE]
+        let page = pages[index / PAGE].get_or_init(|| Box::new(std::array::from_fn(|_| OnceCell::new())));
+        &**page[index % PAGE]
             .get_or_init(|| definition.clone().rows_of(FileContext { facts: self.facts, id }))
     }
 }

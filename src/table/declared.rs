@@ -23,9 +23,9 @@ pub fn dependency<'a>() -> Defined<'a> {
     table.column("specifier", "Such as `>=12,<13`", |row| {
         Some(row.requirement.specifier()).filter(|specifier| !specifier.is_empty())
     });
-    for (place, name) in ["lower", "upper"].into_iter().enumerate() {
+    for (index, name) in ["lower", "upper"].into_iter().enumerate() {
         table.column(name, "That bound, whether or not it is admitted itself", move |row| {
-            Some(Dotted(texts(row.requirement.bounds()[place]?.release()).join(".")))
+            Some(Dotted(texts(row.requirement.bounds()[index]?.release()).join(".")))
         });
     }
     table.column("build", "The label of a pinned build, such as `cu128`", |row| row.requirement.local());
@@ -57,7 +57,7 @@ struct Looseness<'a> {
 }
 
 impl<'a> Supplied<'a> {
-    /// One requirement that is tight binds the installer, whatever the others admit.
+    /// `None` if any requirement is tight, since that one binds the installer whatever the others admit.
     fn looseness(&self) -> Option<Looseness<'a>> {
         let mut loose = None;
         for &dependency in &self.suppliers {

@@ -13,7 +13,7 @@ const CONTEXT_BYTES: usize = 160;
 /// A file's entries, each after its tag.
 pub struct Listing<'a> {
     lines: Vec<(&'a str, &'a str)>,
-    /// The first place of each needed name, since a file can have a finding for each of thousands.
+    /// The first position of each needed name, since a file can have a finding for each of thousands.
     needed: HashMap<&'a str, usize>,
 }
 

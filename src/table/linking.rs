@@ -134,12 +134,12 @@ fn proper_name(at: FileContext, need: &Need) -> Option<String> {
     }
 }
 
-/// Among neighbours, what the loader refuses may be theirs.
+/// Among neighbours, the file that the loader refuses may be a neighbour's.
 fn needs(at: FileContext<'_>) -> Vec<&Need> {
     let is_refused = |need: &&Need| matches!(need.resolution, Resolution::NotALibrary { .. });
-    let among = |place| at.facts.installed.and_then(|installed| installed.all.graph.needs[at.id].get(place));
+    let among = |index| at.facts.installed.and_then(|installed| installed.all.graph.needs[at.id].get(index));
     let own = at.graph().needs[at.id].iter().enumerate();
-    own.map(|(place, need)| among(place).filter(is_refused).unwrap_or(need)).collect()
+    own.map(|(index, need)| among(index).filter(is_refused).unwrap_or(need)).collect()
 }
 
 pub fn scope<'a>() -> Defined<'a> {

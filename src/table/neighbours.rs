@@ -60,7 +60,7 @@ pub fn missing<'a>() -> Defined<'a> {
         Some(label(row.0, row.1[0].other.as_ref()?.holder))
     });
     table.column("foreseen", "A dependency of that distribution has it, and is not given", |row| {
-        Some(row.1[0].other.as_ref()?.is_foreseen)
+        Some(row.1[0].other.as_ref()?.is_predicted)
     });
     table.column(
         "uninstalled",
@@ -83,7 +83,7 @@ pub fn missing<'a>() -> Defined<'a> {
 fn missing_groups<'a>(at: FileContext<'a>, installed: InstalledDist<'a>) -> Vec<Vec<Missing<'a>>> {
     let (outdated, mut absent): (Vec<_>, Vec<_>) =
         installed.missing().into_iter().partition(|each| each.other.is_some());
-    // What a checked wheel leaves unexplained even alone is in `needed` already.
+    // A library that a checked wheel lacks even on its own is reported through the `needed` table.
     let mut explained = HashMap::new();
     let explained_in = |file: FileId| {
         let brought =

@@ -48,7 +48,7 @@ pub fn required_symbol<'a>() -> Defined<'a> {
     table.done()
 }
 
-/// What a file has of a name: the nearest thing to an export, and its mangled name.
+/// The closest that a file comes to exporting a name, and the mangled name if that is how.
 type Trace = (State, Option<String>);
 
 /// Each file's symbols are passed over once, however many names are required.
@@ -91,7 +91,7 @@ fn lookups(at: FileContext<'_>) -> Vec<Lookup<'_>> {
 
 struct Sought<'a> {
     names: HashSet<&'a [u8]>,
-    /// Finds them as C++ mangles them, after their lengths. Without it, every export is demangled.
+    /// Finds the names as C++ mangles them, after their lengths. Without this, every export is demangled.
     encoded: Option<AhoCorasick>,
 }
 

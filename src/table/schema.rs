@@ -8,7 +8,7 @@ use crate::model::value::{Type, Value};
 
 #[derive(Clone)]
 pub struct Table {
-    /// Its place in `TABLES`.
+    /// The index in `TABLES`.
     pub number: usize,
     pub name: &'static str,
     pub about: &'static str,
@@ -74,7 +74,7 @@ pub struct Mark {
     pub culprit: Range<usize>,
     /// For a row of the whole input that is about one file.
     pub file: Option<FileId>,
-    /// The same, for a member that is not ELF.
+    /// For a row of the whole input that is about a member that is not ELF.
     pub member: Option<String>,
 }
 

@@ -13,7 +13,7 @@ use crate::model::value::texts;
 use crate::resolve::DistView;
 use crate::support::quote::{command, operand};
 
-/// Nobody copies a longer one.
+/// Nobody copies a longer command.
 const LONGEST_COMMAND: usize = 2000;
 
 pub fn advise(subject: DistView, findings: &mut [Finding], config: &Config) {

@@ -1,4 +1,4 @@
-//! Which of a distribution's fixes work, and which of those are safe.
+//! Chooses the edits that remove their findings, and sorts them into safe and unsafe.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,11 +15,11 @@ use crate::resolve::DistView;
 const MOST_EDITS: usize = 256;
 
 pub struct Plan {
-    /// Each edit that mends its finding, and why it is unsafe, if it is.
+    /// Each edit that removes its finding, with the reason if the edit is unsafe.
     pub edits: BTreeMap<Edit, Option<String>>,
-    /// What the safe ones make of each file that they change.
+    /// The new linkage of each file that the safe edits change.
     pub safe: BTreeMap<FileId, Linkage>,
-    /// The same for all.
+    /// The new linkage of each file when the unsafe edits are made too.
     pub all: BTreeMap<FileId, Linkage>,
 }
 
@@ -102,7 +102,7 @@ fn unsafe_among(trial: &Trial, before: &Baseline, edits: &BTreeSet<Edit>) -> BTr
         (lost.collect(), before.changes(after))
     });
     if risks.is_empty() && changes.len() > FEW {
-        // Too many to find by trial. Mostly it is a file's own new entry that harms it.
+        // There are too many changes to bisect. The usual cause is the changed file's own new entry.
         let blame = |edit: &Edit| Some((edit.clone(), changes.get(&Some(edit.1))?.clone()));
         risks.extend(edits.iter().filter(|edit| is_addition(edit)).filter_map(blame));
         if risks.is_empty() {
@@ -112,7 +112,7 @@ fn unsafe_among(trial: &Trial, before: &Baseline, edits: &BTreeSet<Edit>) -> BTr
     if !risks.is_empty() || changes.is_empty() {
         return risks;
     }
-    // Halving finds the few that do harm without a trial for each of the rest.
+    // Bisection finds the few harmful edits without a trial for each edit.
     let (all, mut kept) = (Vec::from_iter(edits.iter().cloned()), BTreeSet::new());
     let mut batches = vec![&all[..]];
     while let Some(batch) = batches.pop() {

@@ -1,5 +1,5 @@
-//! What a folder outside the input may have given a file, that nothing else is known to give. Each reason is
-//! a clause that follows "since".
+//! Libraries that a folder outside the input may provide, and that a file could lose with its search path.
+//! Each reason is a clause that follows "since".
 
 use std::collections::BTreeSet;
 
@@ -15,7 +15,7 @@ use crate::support::text::{brief, first_few};
 /// That of the oldest distributions in use, for an input whose tag promises none.
 const OLDEST_GLIBC: (u32, u32) = (2, 28);
 
-/// `needs` were looked for in `folder` before an edit, and are as they are after it.
+/// `needs` were searched for in `folder` before an edit. Their resolutions are those after the edit.
 pub fn lost_libraries(after: DistView, folder: &str, needs: &[(FileId, &Need)]) -> Option<String> {
     let unresolvable = needs.iter().filter(|(file, need)| after.is_unresolvable(*file, need));
     no_other_way(unresolvable.map(|(_, need)| need.name.as_str())).or_else(|| {

@@ -42,7 +42,7 @@ fn relocates_itself(elf: &Elf) -> bool {
     elf.kind == Kind::StaticExecutable || elf.soname.as_deref().is_some_and(system::is_loader)
 }
 
-/// Whatever the config ignores, these stop a file from loading.
+/// The undefined symbols, which stop a file from loading whatever the config ignores.
 fn unresolved(subject: DistView) -> impl Iterator<Item = (FileId, String)> {
     subject.files().flat_map(move |(file, _)| {
         let missing = subject.graph.unresolved(file).iter().filter(|each| each.cause != Cause::Unlinked);
@@ -83,7 +83,7 @@ impl<'a> Baseline<'a> {
         }
     }
 
-    /// The harm that can be laid to one edit: it takes away what may be the only way to a library.
+    /// Why one edit is unsafe by itself, such as by removing what may be the only path to a library.
     pub fn lost_search_path(&self, after: DistView, (fix, file): &Edit) -> Option<String> {
         let needs_of = |file: FileId| after.graph.needs[file].iter().map(move |need| (file, need));
         match fix {
@@ -105,7 +105,7 @@ impl<'a> Baseline<'a> {
         }
     }
 
-    /// The harm of all edits together, by the file that suffers it, or `None` for the input as a whole.
+    /// What all edits together would break, by the affected file. `None` is the input as a whole.
     pub fn changes(&self, after: DistView) -> BTreeMap<Option<FileId>, String> {
         let (graph, set) = (after.graph, after.graph.set());
         let of_needs = graph.needs.entries().filter_map(|(file, needs)| {

@@ -21,7 +21,8 @@ impl DistView<'_> {
             Resolution::Bundled(..) | Resolution::System | Resolution::Driver => false,
             Resolution::Dependency(_) => {
                 let suppliers = self.dependencies().suppliers(&library);
-                // It is the interpreter's, or a search path is what explained it.
+                // The library is the interpreter's, or a search path already leads into the dependency's
+                // folder.
                 if suppliers.is_empty() {
                     return false;
                 }

@@ -20,7 +20,7 @@ pub struct Headers {
     pub segments: Vec<ProgramHeader>,
     pub sections: Vec<Section>,
     pub program_header_size: u64,
-    /// It is a program that is not position-independent.
+    /// The file is a program that is not position-independent.
     pub has_fixed_addresses: bool,
 }
 
@@ -35,7 +35,7 @@ impl Section {
         self.header.sh_flags.0 & elf::SHF_ALLOC.0 != 0
     }
 
-    /// Empty for one that takes no room in the file.
+    /// Empty for a section that takes no room in the file.
     pub fn bytes(&self) -> Range<u64> {
         let SectionHeader { sh_type, sh_offset, sh_size, .. } = self.header;
         sh_offset..sh_offset + if sh_type == elf::SHT_NOBITS { 0 } else { sh_size }

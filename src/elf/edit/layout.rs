@@ -27,7 +27,7 @@ pub struct Layout {
     pub inserted: Range<u64>,
 }
 
-/// A string table that has outgrown its place.
+/// A string table that no longer fits where it was.
 #[derive(Clone, Copy)]
 pub struct Growth {
     pub section: usize,
@@ -178,7 +178,7 @@ fn is_hash_table(section: &Section) -> bool {
     [elf::SHT_HASH, elf::SHT_GNU_HASH].contains(&section.header.sh_type)
 }
 
-/// Only headers and dynamic entries lead to these. Code may hold the address of anything else.
+/// Only headers and dynamic entries point at a movable section. Code may hold the address of any other.
 fn is_movable(section: &Section) -> bool {
     const TOOLCHAINS_NOTES: [&str; 4] = [".note.gnu.", ".note.ABI-tag", ".note.package", ".note.go."];
     let is_table = match section.header.sh_type {
@@ -217,7 +217,7 @@ fn follow_sections(old: &Headers, headers: &mut Headers, moved: &[usize], insert
     for segment in headers.segments.iter_mut().filter(is_part) {
         let holder = moved.iter().find(|&&index| old.sections[index].bytes().contains(&segment.p_offset));
         match holder {
-            // It only marks a range, which stays.
+            // This segment only marks an address range, which does not move.
             _ if segment.p_type == elf::PT_GNU_RELRO => {}
             Some(&index) => {
                 let into = segment.p_offset - old.sections[index].header.sh_offset;

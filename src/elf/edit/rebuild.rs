@@ -19,7 +19,7 @@ use crate::support::error::{ErrorKind, ReadError, ReadResult};
 use crate::support::limits::Limits;
 use crate::support::source::Source;
 
-/// Those that give the address of a table which may move.
+/// The tags that give the address of a table which may move.
 const TABLE_TAGS: [DynamicTag; 7] = [
     elf::DT_STRTAB,
     elf::DT_SYMTAB,

@@ -1,12 +1,13 @@
-//! Room in a string table. Linkers share the tails of strings, so one that is given up may hold another.
+//! Finds room in a string table. Linkers share the tails of strings, so a released string may contain a kept
+//! one.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use memchr::{memchr, memmem, memrchr};
 
-/// Puts `new` strings where those at the `released` offsets were, and clears what is left of those. No
-/// byte of a string at a `kept` offset changes. One that does not fit goes to the end. Gives the new offsets.
+/// Writes `new` strings over the `released` ones and clears the rest of that space, without changing a `kept`
+/// string. A string that does not fit is appended. Returns the new offsets.
 pub fn place(
     table: &mut Vec<u8>,
     mut kept: BTreeSet<usize>,
@@ -23,7 +24,7 @@ pub fn place(
             None => homeless.push(text),
         }
     }
-    // Of several that end together, the one that starts first holds the others.
+    // Of several strings that end at one NUL, the longest contains the others.
     let mut by_end = BTreeMap::new();
     for &start in released {
         let Some(length) = table.get(start..).and_then(|rest| memchr(0, rest)) else { continue };

@@ -1,4 +1,4 @@
-//! What becomes of each dynamic string, as bytes.
+//! The new bytes of each dynamic string.
 
 use object::elf::{self, DynamicTag};
 

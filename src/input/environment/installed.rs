@@ -1,4 +1,4 @@
-//! An environment as packages. Each library on disk is an entry of the one distribution whose copy it is.
+//! Reads an environment as packages. Each library on disk goes to the distribution whose copy it is.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
@@ -17,7 +17,7 @@ use crate::support::library_name::may_be_library;
 use crate::support::pattern::{file_name, folder_of};
 use crate::support::unchecked::Unchecked;
 
-/// What installed paths start from.
+/// The folder that installed paths are relative to.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Frame {
     /// The root of the target system.
@@ -31,7 +31,8 @@ struct Collector<'a> {
     frame: Frame,
     sites: Vec<PathBuf>,
     packages: Vec<Package>,
-    /// By the library's path through real folders, each claim with its package's place.
+    /// By a library's path with its folders resolved: each package that records it, by index, with the
+    /// record.
     claims: BTreeMap<PathBuf, Vec<(usize, Claim)>>,
     real_folders: HashMap<PathBuf, PathBuf>,
 }
@@ -79,11 +80,11 @@ impl Collector<'_> {
                 || !file_name(path).contains('.')
         };
         let (mut first_sites, mut hidden) = (HashMap::new(), HashSet::new());
-        for (place, site) in self.sites.clone().iter().enumerate() {
+        for (index, site) in self.sites.clone().iter().enumerate() {
             for folder in children(site).iter().filter(|child| is_dist_info(child)) {
                 let mut owner = record::dist_info(folder, is_wanted, unchecked);
                 let project = owner.package.metadata.project().unwrap_or(owner.package.name.clone());
-                if *first_sites.entry(project).or_insert(place) < place {
+                if *first_sites.entry(project).or_insert(index) < index {
                     hidden.extend(
                         owner.claims.into_iter().map(|claim| claim.path).filter(|path| is_library(path)),
                     );
@@ -118,7 +119,7 @@ impl Collector<'_> {
         }
     }
 
-    /// What was copied in by hand, or by a tool that keeps no record, is loaded all the same.
+    /// Adds the libraries that no package records, which the loader finds all the same.
     fn claim_the_rest(&mut self, hidden: &HashSet<PathBuf>, unchecked: &mut Unchecked) {
         for site in self.sites.clone() {
             let (name, mut claims) = (site.to_string_lossy(), Vec::new());
@@ -172,7 +173,7 @@ impl Collector<'_> {
 
     fn place_libraries(&mut self, unchecked: &mut Unchecked) {
         let mut libraries = Vec::from_iter(std::mem::take(&mut self.claims));
-        // What may be a program matters only where two distributions disagree about it.
+        // A file that may be a program matters only where two distributions record different content.
         libraries.retain(|(path, claims)| {
             is_library(path) || claims.iter().any(|(_, claim)| claim.differs_from(&claims[0].1))
         });

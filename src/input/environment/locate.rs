@@ -23,7 +23,7 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// The activated one, or `.venv`.
+    /// The activated environment, or `.venv`.
     pub fn active(system: &TargetSystem) -> Option<PathBuf> {
         let activated = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(|name| system.variable(name));
         let mut named = activated.filter(|path| !path.is_empty()).map(PathBuf::from);
@@ -67,7 +67,7 @@ impl Environment {
             folders.iter().flat_map(env::split_paths).map(|folder| system.locate(folder.join(path)));
         let path = on_path.find(|found| found.is_file()).unwrap_or(system.locate(path));
         let real = path.canonicalize()?;
-        // A venv's interpreter is a link out of it, so the link's own place comes first.
+        // A venv's interpreter is a link out of the venv, so the link's own folder is tried first.
         let venv = path.ancestors().skip(1).take(2).find(|folder| folder.join("pyvenv.cfg").exists());
         let prefix = match venv {
             Some(venv) => venv.canonicalize()?,

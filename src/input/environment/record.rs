@@ -16,7 +16,7 @@ use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::pattern::normalise;
 use crate::support::unchecked::Unchecked;
 
-/// A distribution with no entries yet, and the files that it says are its own.
+/// A distribution with no entries yet, and the files that it records.
 pub struct Owner {
     pub package: Package,
     pub claims: Vec<Claim>,
@@ -54,7 +54,7 @@ pub fn dist_info(folder: &Path, is_wanted: impl Fn(&str) -> bool, unchecked: &mu
         unchecked,
     );
     let package = Package { metadata, ..Package::empty(&name, Kind::Installed, folder.into()) };
-    // A system's package manager leaves no RECORD. Its files then count as nobody's.
+    // A system's package manager leaves no RECORD. The files then belong to no distribution.
     let record = folder.join("RECORD");
     let text = if record.exists() { read_text(&record) } else { Ok(String::new()) };
     let text = text.unwrap_or_else(|error| {

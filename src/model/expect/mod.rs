@@ -65,7 +65,7 @@ impl Expectations {
         self.cuda_arch.iter().flat_map(|list| list.0.clone()).collect()
     }
 
-    /// Those about the machine that will run the input, and no others.
+    /// The expectations of `doctor`: the machine's GPUs and driver, and no others.
     pub fn of_machine(gpus: Vec<Gpu>, cuda_driver: Option<Driver>) -> Self {
         Self {
             cuda_arch: Vec::from_iter((!gpus.is_empty()).then_some(GpuList(gpus))),
@@ -74,7 +74,7 @@ impl Expectations {
         }
     }
 
-    /// Each one that is set, as its flag would spell it.
+    /// Each expectation that is set, spelled as its flag.
     pub fn describe(&self) -> Vec<String> {
         all().iter().flat_map(|expectation| expectation.describe(self)).collect()
     }
@@ -85,7 +85,7 @@ impl Expectations {
         }
     }
 
-    /// Only those that are set here, with the values that are in force.
+    /// The expectations that are set here, with the values that are in force.
     pub fn narrowed(&self, in_force: &Self) -> Self {
         let mut narrowed = self.clone();
         for expectation in all() {

@@ -23,7 +23,7 @@ pub trait Setting: Clone {
         if items.is_empty() { Vec::new() } else { vec![items.join(",")] }
     }
 
-    /// What an override that sets it holds its own files to, given what is in force for them.
+    /// The value that an override's own files are checked against, given the value in force for them.
     fn narrow(&mut self, in_force: &Self) {
         if !self.value().items().is_empty() {
             self.clone_from(in_force);
@@ -40,7 +40,7 @@ impl<C: Cell + Copy> Setting for Option<C> {
     }
 }
 
-/// Rules see the CUDA that it supports.
+/// Rules see the CUDA version that the driver supports.
 impl Setting for Option<Driver> {
     const TYPE: Type = Type::Version;
 
@@ -61,7 +61,7 @@ impl Setting for Vec<GpuList> {
     }
 }
 
-/// These add up.
+/// Required symbols from all layers add up.
 impl Setting for Vec<RequiredSymbol> {
     const TYPE: Type = Type::Texts;
 

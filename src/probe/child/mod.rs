@@ -53,7 +53,7 @@ pub fn serve_if_child() -> bool {
     true
 }
 
-/// Its inode.
+/// The inode of the socket at a descriptor.
 fn socket_at(descriptor: i32) -> Option<u64> {
     let found = std::fs::metadata(format!("/proc/self/fd/{descriptor}")).ok()?;
     found.file_type().is_socket().then(|| found.ino())

@@ -39,13 +39,13 @@ pub struct ChildExit {
 }
 
 impl ChildExit {
-    /// It may have been well otherwise.
+    /// The child exited only because the library closed the channel.
     pub fn is_by_lost_channel(&self) -> bool {
         self.detail == CLOSED_CHANNEL
     }
 }
 
-/// The child's value, or its words for why it could not give one.
+/// The child's value, or its error message.
 pub type Reply = Result<Value, String>;
 
 impl Process {
@@ -92,7 +92,7 @@ impl Process {
                 }
             }
             match status {
-                Some(status) if !got_bytes || self.is_late() => return Err(self.death(status)),
+                Some(status) if !got_bytes || self.is_late() => return Err(self.exit(status)),
                 _ if self.is_late() => return Err(self.timed_out()),
                 _ => {}
             }
@@ -101,7 +101,7 @@ impl Process {
 
     /// For a child that holds none of the input, whose death is just another refusal.
     pub fn require(&mut self, request: &Request) -> Reply {
-        self.ask(request).map_err(|death| format!("the process {}", death.detail))?
+        self.ask(request).map_err(|exit| format!("the process {}", exit.detail))?
     }
 
     /// Lets the child exit as a program would, destructors and all.
@@ -110,7 +110,7 @@ impl Process {
         while !self.is_late() {
             match self.status() {
                 Some(status) if status.success() => return Ok(()),
-                Some(status) => return Err(self.death(status)),
+                Some(status) => return Err(self.exit(status)),
                 None => {
                     self.pump();
                 }
@@ -174,7 +174,7 @@ impl Process {
         }
     }
 
-    fn death(&self, status: ExitStatus) -> ChildExit {
+    fn exit(&self, status: ExitStatus) -> ChildExit {
         match status.code() {
             Some(CHANNEL_LOST) => ChildExit { kind: FailureKind::Exit, detail: CLOSED_CHANNEL.into() },
             Some(code) => ChildExit {
@@ -209,7 +209,7 @@ impl Drop for Process {
 }
 
 fn channel_number() -> io::Result<i32> {
-    /// Room for the parent's own, and for those that starting a child takes.
+    /// Room for the parent's own descriptors, and for those that starting a child takes.
     const FEWEST: libc::rlim_t = 32;
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: the call only fills the structure.

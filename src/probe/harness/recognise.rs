@@ -11,7 +11,7 @@ use crate::support::library_name::{LibraryName, is_library_path};
 use crate::support::limits::Limits;
 use crate::support::source::{DiskFile, Source};
 
-/// Stubs and runtimes are far smaller, so larger files are judged by name and need not be read.
+/// Stubs and runtimes are far smaller, so a larger file is recognised by its name and is not read.
 const LARGEST_READ: u64 = 4 << 20;
 
 /// What a file is, and for a runtime its major.

@@ -45,7 +45,7 @@ pub fn children() -> Vec<i32> {
     processes.filter_map(|entry| child(entry.ok()?)).collect()
 }
 
-/// Kills every child but the `spared`, and then theirs, which this process inherits.
+/// Kills every child except the `spared`, and then the orphans that this process inherits.
 pub fn kill_strays(spared: &[i32]) {
     loop {
         let mut has_reaped = false;

@@ -71,7 +71,7 @@ impl Workspace {
         Ok(workspace)
     }
 
-    /// Its libraries cannot be mapped where this is false.
+    /// False on a `noexec` mount, where libraries cannot be mapped.
     pub fn allows_execution(&self) -> bool {
         let Ok(path) = CString::new(self.simulated_driver().into_os_string().into_vec()) else { return true };
         // SAFETY: the path is a C string.

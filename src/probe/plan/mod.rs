@@ -28,7 +28,7 @@ impl Planner {
         }
     }
 
-    /// That of the active environment, or else the one on PATH.
+    /// Uses the Python of the active environment, or else the one on PATH.
     pub fn survey_active_python(harness: &Harness) -> Result<Self, String> {
         let path = Environment::active(&TargetSystem::host())
             .map_or("python3".into(), |prefix| prefix.join("bin/python"));

@@ -35,13 +35,13 @@ struct Interpreter {
 
 pub struct PythonPlanner {
     interpreter: Interpreter,
-    /// PyTorch's own account of its version, CUDA and GPU.
+    /// PyTorch's version, CUDA version and GPU, as it reports them.
     torch: Option<String>,
     devices: u64,
     has_driver: bool,
     /// What `import torch` maps by itself.
     torch_maps: Vec<String>,
-    /// No `--python` named it.
+    /// The interpreter was found, and not named by `--python`.
     is_implicit: bool,
 }
 

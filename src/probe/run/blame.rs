@@ -11,12 +11,12 @@ use crate::resolve::{DependencyGraph, Need, Resolution};
 use crate::scan::cuda::libraries::{self, Role};
 use crate::support::library_name::LibraryName;
 
-/// The library that the loader's words say it could not find.
+/// The library that the loader's error message names as missing.
 pub fn missing_library(words: &str) -> Option<&str> {
     words.split_once(": cannot open shared object file")?.0.rsplit(' ').next()
 }
 
-/// The mangled name that the loader's words say is undefined.
+/// The mangled symbol that the loader's error message names as undefined.
 pub fn undefined_symbol(words: &str) -> Option<&str> {
     words.split_once("undefined symbol: ")?.1.split([',', ' ', ';']).next()
 }
@@ -50,7 +50,7 @@ pub fn lacks_only_torch(words: &str, target: &Target) -> bool {
     })
 }
 
-/// What this machine lacks, and the way out. `None` when the fault is the input's.
+/// What this machine lacks, and how to supply it. `None` when the fault is the input's.
 pub fn excuse(words: &str, graph: &DependencyGraph, file: FileId, stage: &Stage) -> Option<String> {
     if let Some(name) = missing_library(words) {
         let mut needs = graph.needs.iter().flatten().filter(|need| need.name == name);
@@ -91,7 +91,7 @@ pub fn excuse(words: &str, graph: &DependencyGraph, file: FileId, stage: &Stage)
             "it needs {symbol}, from the dependency torch; pass --python an interpreter that has it"
         ));
     }
-    // The import was there when the library was linked, so the simulation is what is behind.
+    // The real library had the symbol at link time, so only the simulation lacks it.
     let library = library.filter(|_| stage.is_simulated)?;
     let was_there =
         library.role == Role::Driver || (library.role == Role::Runtime && words.contains(", version "));

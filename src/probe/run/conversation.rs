@@ -33,14 +33,14 @@ impl<'a> Conversation<'a> {
         self.step = step.into();
     }
 
-    /// Records nothing, whatever comes of it.
+    /// Sends a request, and records no failure.
     pub fn attempt(&mut self, request: &Request) -> Result<Result<Value, String>, ChildExit> {
         self.process.ask(request)
     }
 
     /// Makes a request whose refusal is a failure of this kind.
     pub fn expect(&mut self, request: &Request, kind: FailureKind) -> Result<Value, Stop> {
-        self.attempt(request).map_err(|death| self.died(death))?.map_err(|words| self.fail(kind, &words))
+        self.attempt(request).map_err(|exit| self.died(exit))?.map_err(|words| self.fail(kind, &words))
     }
 
     pub fn host(&mut self, function: &str, arguments: Value) -> Result<u64, Stop> {
@@ -54,7 +54,7 @@ impl<'a> Conversation<'a> {
         is_loaded.then(|| path.to_string_lossy().into())
     }
 
-    /// Calls a function of the simulated driver that gives a complaint, if it has one.
+    /// Calls a function of the simulated driver that returns an error message or NULL.
     pub fn ask_simulation(&mut self, path: String, function: &str) -> Result<Option<String>, Stop> {
         let reply = self.expect(&Request::Text { path, function: function.into() }, FailureKind::Load)?;
         Ok(reply.as_str().map(Into::into))
@@ -62,14 +62,14 @@ impl<'a> Conversation<'a> {
 
     pub fn finish(&mut self) -> Result<(), Stop> {
         self.begin("exiting");
-        self.process.finish().map_err(|death| self.died(death))
+        self.process.finish().map_err(|exit| self.died(exit))
     }
 
-    pub fn died(&mut self, death: ChildExit) -> Stop {
-        if death.is_by_lost_channel() {
-            return Stop::Blocked(format!("while {}, it {}", self.step, death.detail));
+    pub fn died(&mut self, exit: ChildExit) -> Stop {
+        if exit.is_by_lost_channel() {
+            return Stop::Blocked(format!("while {}, it {}", self.step, exit.detail));
         }
-        self.fail(death.kind, &death.detail)
+        self.fail(exit.kind, &exit.detail)
     }
 
     pub fn fail(&mut self, kind: FailureKind, detail: &str) -> Stop {

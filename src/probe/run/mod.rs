@@ -33,7 +33,8 @@ pub fn follow(
         let follows_real_binding = earlier.is_some_and(|run| run.stage == StageName::RealBinding);
         let (mut run, notes, mut reason) = session::run(harness, target, stage, order);
         if follows_real_binding {
-            // The real files have spoken, and the simulated ones would only repeat them.
+            // The run with the real libraries has failed, and the simulated ones would only repeat the
+            // failure.
             run.bindings.clear();
             run.mapped.retain(|mapped| mapped.nvidia != Identity::Runtime);
         }
@@ -43,7 +44,7 @@ pub fn follow(
             failure.kind == FailureKind::Load && !run.loaded && order == Order::LibraryFirst
         });
         if let Some(refusal) = refusal.filter(|_| loads_after_torch) {
-            // Loose files declare nothing, so they cannot have failed to.
+            // Loose files have no metadata, so a missing requirement is not their fault.
             let is_wheel = target.subject.package().kind == Kind::Wheel;
             if torch::dependency(graph.dependencies_of(target.id)).is_some()
                 || (!is_wheel && blame::lacks_only_torch(&refusal.detail, target))

@@ -44,7 +44,7 @@ struct Operands {
     stream: u64,
 }
 
-/// Gives what was done, also where a failure cut it short.
+/// Returns the completed rounds and hooks, also after a failure.
 pub fn perform(
     child: &mut Conversation,
     target: &Target,
@@ -255,7 +255,7 @@ impl RoundTrip<'_, '_> {
         host_works(self.child, byte)
     }
 
-    /// The counter of each device. Empty without one.
+    /// The usage counter of each device. Empty if the recipe has none.
     fn usage(&mut self) -> Result<Vec<u64>, Stop> {
         let Some(usage) = &self.recipe.usage else { return Ok(Vec::new()) };
         let (current, devices) = (self.device, if usage.takes(Variable::Device) { self.devices } else { 1 });

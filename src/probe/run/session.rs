@@ -112,16 +112,16 @@ impl Session<'_> {
     fn greet(&mut self) -> Result<(), Stop> {
         match self.child.attempt(&Request::Hello) {
             Ok(_) => {}
-            Err(death) if self.target.recipe.load != Load::Preload => {
-                return Err(Stop::Blocked(format!("the probe's child {}", death.detail)));
+            Err(exit) if self.target.recipe.load != Load::Preload => {
+                return Err(Stop::Blocked(format!("the probe's child {}", exit.detail)));
             }
-            Err(death) => {
+            Err(exit) => {
                 let refusals = ["error while loading shared libraries: ", "symbol lookup error: "];
                 let words =
-                    refusals.iter().find_map(|refusal| Some(death.detail.split_once(refusal)?.1.to_string()));
+                    refusals.iter().find_map(|refusal| Some(exit.detail.split_once(refusal)?.1.to_string()));
                 return Err(match words {
                     Some(words) => self.load_failed(&words),
-                    None => self.child.died(death),
+                    None => self.child.died(exit),
                 });
             }
         }
@@ -176,7 +176,7 @@ impl Session<'_> {
             self.child.begin("loading the library");
             Request::load(path, self.target.recipe.load != Load::Local)
         };
-        match self.child.attempt(&request).map_err(|death| self.child.died(death))? {
+        match self.child.attempt(&request).map_err(|exit| self.child.died(exit))? {
             Ok(detour) => self
                 .notes
                 .extend(detour.as_str().map(|detour| format!("the import through its package: {detour}"))),
@@ -198,7 +198,7 @@ impl Session<'_> {
         };
         self.child.begin("loading the library after its package");
         let mut succeeds =
-            |request| Ok(self.child.attempt(request).map_err(|death| self.child.died(death))?.is_ok());
+            |request| Ok(self.child.attempt(request).map_err(|exit| self.child.died(exit))?.is_ok());
         // An import that stops at an absent dependency may have loaded enough.
         let import = Request::ImportPackage { name: name.into() };
         succeeds(&import)?;

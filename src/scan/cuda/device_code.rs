@@ -16,19 +16,19 @@ pub const RUNNABLE_SECTION: &str = ".nv_fatbin";
 pub const RELOCATABLE_SECTION: &str = "__nv_relfatbin";
 
 pub struct DeviceCode {
-    /// What can run. `None` without section headers, which alone tell that from linker input.
+    /// The runnable objects. `None` without section headers, which alone tell them from linker input.
     pub objects: Option<Vec<Object>>,
     pub toolkits: BTreeSet<Version>,
-    /// The majors of those that built objects with kernels.
+    /// The majors of the toolkits that built objects with kernels.
     pub kernel_majors: BTreeSet<u32>,
     /// The library chooses among its objects by the GPU, so one that runs is enough.
     pub dispatches: bool,
 }
 
-/// How a file fares on one GPU. Objects without kernels play no part.
+/// Which of a file's objects with kernels run on one GPU.
 pub struct Coverage<'a> {
     pub main_runs: bool,
-    /// The objects that do not run, less those that are meant for other GPUs.
+    /// The objects that do not run, except those that are meant for other GPUs.
     pub failing: Vec<&'a Object>,
 }
 
@@ -65,7 +65,7 @@ impl Object {
         if gpus.is_empty() { are_all_zstd(None) } else { gpus.iter().any(|gpu| are_all_zstd(Some(*gpu))) }
     }
 
-    /// Its first cubin's, and the major of any PTX of another.
+    /// The toolkit of the first cubin, and the major of any PTX from another toolkit.
     pub fn toolkits(&self) -> BTreeSet<Version> {
         let ptx = self.images.iter().filter(|image| image.target.kind == ImageKind::Ptx);
         // PTX 6 spans toolkits 9 and 10.
@@ -108,7 +108,7 @@ impl DeviceCode {
         Ok(Some(code(sections.map(|_| objects))))
     }
 
-    /// Those of every runnable object, with or without kernels.
+    /// The targets of every runnable object, with or without kernels.
     pub fn targets(&self) -> Option<BTreeSet<Target>> {
         self.has_known_targets().then(|| self.objects.iter().flatten().flat_map(Object::targets).collect())
     }
@@ -122,7 +122,7 @@ impl DeviceCode {
         self.main_objects().iter().any(|object| object.needs_zstd(gpus))
     }
 
-    /// How many of its objects with kernels need that, of those that are meant for every GPU.
+    /// How many of the objects with kernels that are meant for every GPU need a driver that reads zstd.
     pub fn objects_that_need_zstd(&self, gpus: &[Gpu]) -> usize {
         self.with_kernels().filter(|object| !object.is_specialised() && object.needs_zstd(gpus)).count()
     }
@@ -182,7 +182,7 @@ impl DeviceCode {
         self.objects.as_ref().filter(|_| is_told).map(|_| self.coverage(runs))
     }
 
-    /// Those of `gpus` that no object fails on. A Tegra counts only where it is a target.
+    /// The GPUs of `gpus` that no object fails on. A Tegra counts only where it is a target.
     pub fn wholly_served_gpus(&self) -> BTreeSet<u32> {
         let targets = self.targets().unwrap_or_default();
         let is_meant = |gpu: &u32| {
@@ -193,7 +193,7 @@ impl DeviceCode {
         self.gpus().into_iter().flatten().filter(is_meant).filter(is_whole).collect()
     }
 
-    /// Those of NVIDIA's GPUs that its main objects run on.
+    /// The NVIDIA GPUs that the main objects run on.
     pub fn gpus(&self) -> Option<Vec<u32>> {
         let main = self.has_known_targets().then(|| self.main_objects())?;
         let runs = |gpu: &u32| main.iter().any(|object| object.fit(Gpu(*gpu)) != Fit::Never);

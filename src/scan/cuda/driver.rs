@@ -38,7 +38,7 @@ impl Driver {
         Self { cuda, branch: listed.map(|listed| listed.branch) }
     }
 
-    /// The oldest that runs a runtime. From CUDA 11 on, any driver of its major does.
+    /// The oldest driver that runs a runtime. From CUDA 11 on, any driver of the runtime's major does.
     pub fn for_runtime(version: Version) -> Self {
         Self::for_cuda(if version.major >= 11 { Version { minor: None, ..version } } else { version })
     }

@@ -30,7 +30,7 @@ pub struct Image {
     pub offset: u64,
     pub stored_size: u64,
     pub size: u64,
-    /// What it takes in the file, with its header.
+    /// The entry's size in the file, with its header.
     pub extent: u64,
     /// It was built with `-G`.
     pub is_debug: bool,
@@ -68,7 +68,7 @@ pub fn walk_container(
     Ok(position)
 }
 
-/// That of the entry at `start`, with its padding. `None` where it leaves the container.
+/// The payload of the entry at `start`, with its padding. `None` where it runs past the container.
 fn payload(header: &[u8], start: u64, end: u64) -> Option<Range<u64>> {
     let offset = start + number(header, 4, 4).filter(|&size| size >= ENTRY_HEADER_SIZE as u64)?;
     let next = offset.checked_add(number(header, 8, 8)?).filter(|&next| next <= end)?;

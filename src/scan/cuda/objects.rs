@@ -46,12 +46,17 @@ pub struct Collector {
     image_count: usize,
     sampler: Sampler,
     /// Read only the first object, and those that may have no kernel.
-    is_hasty: bool,
+    reads_first_only: bool,
 }
 
 impl Collector {
     pub fn new(limits: &Limits, file_size: u64) -> Self {
-        Self { found: Vec::new(), image_count: 0, sampler: Sampler::new(limits, file_size), is_hasty: false }
+        Self {
+            found: Vec::new(),
+            image_count: 0,
+            sampler: Sampler::new(limits, file_size),
+            reads_first_only: false,
+        }
     }
 
     /// Reads the container at `start`, and returns where scanning resumes. Its first cubin is sampled as it
@@ -93,7 +98,8 @@ impl Collector {
     }
 
     fn sample(&mut self, window: &mut Window, image: &Image) -> Option<ReadResult<Sample>> {
-        let is_passed_over = self.is_hasty && !self.found.is_empty() && image.size > SURELY_HAS_KERNELS;
+        let is_passed_over =
+            self.reads_first_only && !self.found.is_empty() && image.size > SURELY_HAS_KERNELS;
         let stored = image.offset..image.offset + image.stored_size;
         (!is_passed_over).then(|| self.sampler.sample(image, window.reader(stored)))
     }
@@ -101,7 +107,7 @@ impl Collector {
     /// Goes from header to header through one section, and reads little else.
     pub fn hop_through(&mut self, source: &dyn Source, section: Range<u64>) -> ReadResult<()> {
         const STRIDE: u64 = 1024;
-        self.is_hasty = true;
+        self.reads_first_only = true;
         let (mut window, mut position) = (Window::with_capacity(source, STRIDE), section.start);
         while position < section.end.min(source.size()) {
             let bytes = window.at(position, STRIDE as usize / 2)?;
@@ -113,7 +119,7 @@ impl Collector {
         Ok(())
     }
 
-    /// Those that start at a wanted offset.
+    /// The objects that start at a wanted offset.
     pub fn finish(self, is_wanted: impl Fn(u64) -> bool) -> ReadResult<Vec<Object>> {
         let wanted = self.found.into_iter().filter(|(object, _)| is_wanted(object.bytes.start));
         wanted.map(|(object, outcome)| outcome.map(|()| object)).collect()

@@ -67,7 +67,7 @@ impl<'a> Section<'a> {
         self.document.deserialize(Spanned::new(self.table.span(), own))
     }
 
-    /// A list of tables, for which one alone will do.
+    /// A list of tables. A single table counts as a list of one.
     pub fn take_sections(&mut self, key: &str) -> Result<Vec<Self>, UsageError> {
         self.known_keys.push(key.into());
         let Some(value) = self.table.get_mut().remove(key) else { return Ok(Vec::new()) };

@@ -73,7 +73,7 @@ impl std::str::FromStr for FormatVersion {
 }
 deserialize_from_text!(FormatVersion, "integer");
 
-/// Reads a list, for which one item alone will do.
+/// Reads a list. A single item counts as a list of one.
 pub fn many<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
     deserializer.deserialize_any(Many(PhantomData))
 }
