@@ -9,14 +9,16 @@ use crate::config::{Config, Format, Options};
 use crate::elf::edit::{self, Patched};
 use crate::fix::Fingerprint;
 use crate::input::metadata::Metadata;
-use crate::input::record_row::Row;
+use crate::input::record_row;
 use crate::input::{self, Package};
 use crate::model::fix::Fix;
-use crate::model::{Distribution, File};
+use crate::model::{Distribution, File, Set};
 use crate::neighbours;
+use crate::provider::Dependency;
 use crate::release::Snapshot;
 use crate::release::comparison::Comparison;
 use crate::report;
+use crate::requirements;
 use crate::resolve::DistView;
 use crate::rule::load_with_cases;
 use crate::scan::{self, read_elf};
@@ -36,19 +38,15 @@ thread_local! {
 
 /// An ELF file's facts, and all that is made of them: the loader model, the rules and the reports.
 pub fn elf(bytes: &[u8]) {
-    let Ok((elf, cuda, conduct)) = read_elf(&bytes.to_vec(), "ext.so", &Limits::default(), &["hook".into()])
-    else {
-        return;
-    };
-    let file =
-        File { path: "ext.so".into(), installed: "pkg/ext.so".into(), elf, cuda, conduct, ..File::default() };
+    let Ok(file) = read_elf(&bytes.to_vec(), "ext.so", &Limits::default(), &["hook".into()]) else { return };
+    let file = File { path: "ext.so".into(), installed: "pkg/ext.so".into(), ..file };
     let package = Package::empty("input", input::Kind::Wheel, "input".into());
     let mut distribution = Distribution::empty(package);
-    distribution.files.push(file);
+    distribution.files.push(file.into());
     CONFIG.with(|config| {
-        let (graph, id) = check::link(distribution, config);
+        let graph = check::resolve_alone(Set::of(distribution), config);
         let (subject, mut checker, mut unchecked) =
-            (DistView { graph: &graph, id }, Checker::new(config), Unchecked::default());
+            (DistView::of(&graph), Checker::new(config), Unchecked::default());
         inspect::text(subject, true);
         let snapshot = Snapshot::of(subject, &["hook".into()]);
         report::summary_text(&snapshot.summary);
@@ -115,13 +113,17 @@ pub fn input(bytes: &[u8]) {
     let _ = scan::read_script(&*source);
     neighbours::cached_libraries(bytes);
     let text = String::from_utf8_lossy(bytes);
-    for row in text.lines().filter_map(Row::parse) {
-        assert_eq!(Row::parse(&row.line()).map(|again| again.path), Some(row.path));
+    for (place, row) in record_row::rows(&text) {
+        assert!(text.get(place).is_some());
+        if let Some([path, digest, size]) = &row {
+            record_row::line([path, digest, size]);
+        }
     }
     let metadata =
         Metadata { requirements: text.lines().take(4).map(Into::into).collect(), ..Metadata::default() };
     let library = LibraryName::parse("libcudart.so.12");
-    for dependency in supply::dependencies(&metadata).iter() {
+    for dependency in requirements::declared(&metadata, &Default::default()).into_iter().map(Dependency::new)
+    {
         dependency.requirement.pins_minor();
         dependency.fit(&library, None);
         dependency.folders_of(&library);

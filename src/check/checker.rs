@@ -185,8 +185,7 @@ impl<'a> Checker<'a> {
             unchecked.skip(&package.name, None, Skip::NoMetadata, reason);
         }
         for (line, reason) in requirements::unparsable(&package.metadata) {
-            let reason =
-                format!("the requirement `{line}` explains no library, since it is not valid: {reason}");
+            let reason = format!("the requirement `{line}` is ignored, since it is not valid: {reason}");
             unchecked.skip(&package.name, None, Skip::BadRequirement, reason);
         }
         for line in requirements::undecided(&package.metadata) {

@@ -37,14 +37,14 @@ pub fn run(paths: &[PathBuf], config: &Config) -> Result<u8, UsageError> {
 
 /// For every command that gives a verdict.
 pub fn run_with(
-    judge: impl FnOnce(&Progress) -> Result<Report, UsageError>,
+    make_report: impl FnOnce(&Progress) -> Result<Report, UsageError>,
     paths: &[PathBuf],
     config: &Config,
 ) -> Result<u8, UsageError> {
     output::protect_inputs(paths, config)?;
     start_threads(config)?;
     let bar = ProgressBar::new();
-    let report = judge(&|name, done, total| bar.show(name, done, total))?;
+    let report = make_report(&|name, done, total| bar.show(name, done, total))?;
     drop(bar);
     output::emit(&report, config)?;
     Ok(exit_code(&report.unchecked, report.findings.iter().any(|finding| finding.level >= config.fail_on)))

@@ -60,7 +60,7 @@ impl Config {
         {
             layers.push(Layer::new(&options.scoped, &rules, Some((document, *start)))?);
             for (recipe, &start) in options.recipes.iter().zip(recipe_starts) {
-                if let Some((key, fault)) = recipe.usage_error() {
+                if let Some((key, fault)) = recipe.invalid_key() {
                     return Err(document.error_at_word(start, key, fault.into()));
                 }
             }

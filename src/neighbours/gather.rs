@@ -101,7 +101,7 @@ impl Neighbours {
         if let Some(first) = labels.first() {
             let more =
                 if labels.len() > 1 { format!(" and {} more", labels.len() - 1) } else { String::new() };
-            let reason = format!("not judged beside {first}{more}, built for another machine or C library");
+            let reason = format!("not checked beside {first}{more}, built for another machine or C library");
             unchecked.skip(&checked.package.name, None, Skip::OtherSystem, reason);
         }
         fitting.push(checked);

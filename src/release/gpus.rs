@@ -89,9 +89,9 @@ impl RunsOn {
 fn on_gpu(files: &[(&File, &DeviceCode)], gpu: Gpu, names: &'static str) -> OnGpu {
     // Files that are built for single GPUs are meant not to run on the others.
     let has_general = files.iter().any(|(_, code)| !code.is_specialised());
-    let judged = files.iter().map(|(file, code)| (*file, (of_file(code, gpu), code.is_specialised())));
+    let support = files.iter().map(|(file, code)| (*file, (of_file(code, gpu), code.is_specialised())));
     let (mut by_support, mut compiler) = (BTreeMap::<_, Vec<_>>::new(), None);
-    for (file, ((support, needed), is_specialised)) in families(judged).filter_map(|family| {
+    for (file, ((support, needed), is_specialised)) in families(support).filter_map(|family| {
         family.into_iter().max_by_key(|(_, ((support, compiler), _))| (*support, Reverse(*compiler)))
     }) {
         if !is_specialised || (!has_general && support != Support::No) {

@@ -13,6 +13,9 @@ use crate::resolve::{DistView, Resolution, RuntimeLinkage};
 use crate::scan::cuda::driver::Driver;
 use crate::support::choice::Choice;
 
+/// The key in `Needs::libraries` for the libraries that nothing provides.
+pub const UNDECLARED: &str = "nothing declared";
+
 #[derive(Serialize)]
 pub struct Needs {
     /// For each major of the CUDA runtime, how files link it. None does where the input only ships it.
@@ -56,7 +59,7 @@ impl Needs {
                 Resolution::Driver => "the driver",
                 Resolution::Dependency(package) => package,
                 Resolution::External => "users (external)",
-                Resolution::Unexplained => "nothing declared",
+                Resolution::Unexplained => UNDECLARED,
                 _ => continue,
             };
             libraries.entry(supplier.into()).or_default().insert(need.name.clone());

@@ -42,7 +42,15 @@ fn changes(comparison: &Comparison) -> Section {
     let keyed = comparison.changes.iter().map(|change| {
         let words = format!("{} to {}", side(&change.before), side(&change.after));
         match change.topic {
-            Topic::Gpu => (format!("GPUs, {words}"), gpu_words(change)),
+            Topic::Gpu => match [&change.before, &change.after].map(side) {
+                [before, after] if after == "no" => {
+                    (format!("GPUs dropped (support was {before})"), gpu_words(change))
+                }
+                [before, after] if before == "no" => {
+                    (format!("GPUs added (support is {after})"), gpu_words(change))
+                }
+                _ => (format!("GPU support, from {words}"), gpu_words(change)),
+            },
             Topic::Export => ("exports removed".into(), change.subject.clone()),
             Topic::Library if change.before.is_none() => ("libraries added".into(), change.subject.clone()),
             Topic::Library if change.after.is_none() => ("libraries dropped".into(), change.subject.clone()),
@@ -62,7 +70,7 @@ fn changes(comparison: &Comparison) -> Section {
         }
     }
     if section.rows.is_empty() {
-        section.notes.push("Nothing changed in what it needs, runs on or weighs.".into());
+        section.notes.push("Nothing changed in the requirements, the GPUs or the size.".into());
     }
     section
 }

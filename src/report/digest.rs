@@ -36,11 +36,14 @@ impl Report {
             let calls = if probed.native_calls {
                 counted(rounds.into(), "round")
             } else {
-                "no native call was made".into()
+                "no function of the library was called".into()
             };
             let orders = orders.into_iter().collect::<Vec<_>>().join(" and ");
-            let mut lines =
-                vec![format!("{} back end, {}; {orders}; {calls}", probed.backend.name(), probed.host)];
+            let mut lines = vec![format!(
+                "{} back end, {}; load order {orders}; {calls}",
+                probed.backend.name(),
+                probed.host
+            )];
             for load in &probed.kernels {
                 let loaded = load.objects - load.refusals.len();
                 lines.push(format!(
@@ -110,20 +113,23 @@ impl Report {
     /// The settings of this machine that the verdict depends on.
     pub(super) fn machine_account(&self) -> Option<String> {
         let machine = self.doctor.as_ref()?.machine.as_ref()?;
-        let setting =
-            if machine.library_path.is_empty() { "no folder".into() } else { machine.library_path.join(":") };
+        let setting = if machine.library_path.is_empty() {
+            "LD_LIBRARY_PATH names no folder".into()
+        } else {
+            format!("LD_LIBRARY_PATH is {}", machine.library_path.join(":"))
+        };
         let rest = match &machine.interpreter {
-            Some(path) => format!(", the loader's cache and the search path of {path}"),
-            None => " and the loader's cache. Its interpreter was not found".into(),
+            Some(path) => format!(" and the search path of {path}"),
+            None => ". The environment's interpreter was not found".into(),
         };
         let gpus = Vec::from_iter(machine.gpus.iter().map(|gpu| format!("sm_{gpu}"))).join(" and ");
         let hardware = match (&machine.driver, &machine.driver_fault) {
-            (Some(driver), _) => format!("It has {gpus}, and {driver}"),
+            (Some(driver), _) => format!("The machine has {gpus}, and {driver}"),
             (None, Some(fault)) => format!("No GPU is usable: {fault}"),
-            (None, None) => "It has no GPU".into(),
+            (None, None) => "The machine has no GPU".into(),
         };
         Some(format!(
-            "{} was judged for this machine, following LD_LIBRARY_PATH ({setting}){rest}. {hardware}.",
+            "{} was checked for this machine, with the loader's cache{rest}. {setting}. {hardware}.",
             machine.environment
         ))
     }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::check::Report;
 use crate::model::finding::Finding;
-use crate::support::text::{counted, first_few};
+use crate::support::text::{counted, demangle, first_few};
 
 impl Report {
     /// An input's findings of one level that share a cause, or else a rule and its advice, and are alike
@@ -78,8 +78,12 @@ fn details(first: &Finding, findings: &[&Finding]) -> String {
         other.rule == first.rule && (other.message == first.message || is_renamed())
     };
     let (alike, unlike): (Vec<_>, Vec<_>) = findings.iter().copied().partition(is_alike);
+    // The first finding's own subject adds nothing where it would stand alone.
+    let is_repeat = alike.iter().all(|other| other.subject == first.subject);
     let subjects =
-        Vec::from_iter(alike.iter().map(|other| &*other.subject).filter(|subject| !subject.is_empty()));
+        alike.iter().map(|other| &other.subject).filter(|subject| !subject.is_empty() && !is_repeat);
+    let subjects =
+        Vec::from_iter(subjects.map(|subject| demangle(subject.as_bytes()).unwrap_or(subject.clone())));
     let message = |other: &&Finding| match other.rule == first.rule {
         true => other.message.clone(),
         false => format!("[{}] {}", other.rule, other.message),

@@ -89,9 +89,11 @@ fn tally(report: &Report) -> String {
 fn fixable(report: &Report) -> String {
     match (report.fixable(true), report.fixable(false)) {
         (0, 0) => String::new(),
-        (safe, 0) => format!("`elfcheck fix` would mend {safe}.\n"),
-        (0, more) => format!("`elfcheck fix --unsafe-fixes` would mend {more}.\n"),
-        (safe, more) => format!("`elfcheck fix` would mend {safe}, and with --unsafe-fixes {more} more.\n"),
+        (safe, 0) => format!("`elfcheck fix` can fix {safe} of these.\n"),
+        (0, more) => format!("`elfcheck fix --unsafe-fixes` can fix {more} of these.\n"),
+        (safe, more) => {
+            format!("`elfcheck fix` can fix {safe} of these, and with --unsafe-fixes {more} more.\n")
+        }
     }
 }
 

@@ -39,7 +39,8 @@ fn gpus(survey: &Survey) -> Vec<String> {
     match common.is_empty() {
         _ if survey.gpus.iter().all(Option::is_none) => Vec::new(),
         true => vec![
-            "# No one GPU runs all inputs. Set cuda-arch in an [[override]] for each wheel or file.".into(),
+            "# The inputs have no GPU in common. Set cuda-arch in an [[override]] for each wheel or file."
+                .into(),
         ],
         false => vec![
             "# The GPUs that all kernels run on. A build that loses one fails.".into(),

@@ -4,7 +4,7 @@ use super::groups::gather;
 use super::page::{Section, markdown};
 use crate::release::Summary;
 use crate::release::gpus::{OnGpu, RunsOn, Support};
-use crate::release::needs::{Floor, Needs};
+use crate::release::needs::{Floor, Needs, UNDECLARED};
 use crate::release::parts::Cause;
 use crate::release::weight::{SHOWN_MEMBERS, Share, Weight};
 use crate::support::pattern::file_name;
@@ -56,7 +56,9 @@ fn needs(needs: &Needs) -> Section {
         section.row([what, which]);
     }
     for (supplier, names) in &needs.libraries {
-        section.row([&format!("From {supplier}"), &first_few(&Vec::from_iter(names), 10)]);
+        let label =
+            if supplier == UNDECLARED { "Undeclared libraries".into() } else { format!("From {supplier}") };
+        section.row([&label, &first_few(&Vec::from_iter(names), 10)]);
     }
     section
 }
@@ -83,7 +85,7 @@ fn runs_on(runs_on: &RunsOn) -> Section {
             .map(|(lead, list, shown)| format!("{lead}{}.", first_few(list, *shown))),
     );
     if section.rows.is_empty() && section.notes.is_empty() {
-        section.notes.push("It has no kernels.".into());
+        section.notes.push("The input has no kernels.".into());
     }
     section
 }

@@ -1,4 +1,4 @@
-//! A wheel's `Requires-Dist` lines, with their markers judged and their specifiers as ranges.
+//! A wheel's `Requires-Dist` lines, with their markers evaluated and their specifiers as ranges.
 
 mod line;
 mod marker;

@@ -42,7 +42,7 @@ pub struct RuleFile {
     /// Text with placeholders. Findings of any rule for which this text is equal are one entry in a report.
     #[schemars(with = "Option<String>")]
     pub same_cause: Option<Spanned<String>>,
-    /// Rules that say less: beside one of its findings, theirs on the same file and subject get no entry.
+    /// Rules whose findings are hidden when this rule fires on the same file and subject.
     #[serde(default)]
     pub covers: Vec<String>,
     /// The manual text, in Markdown.

@@ -13,7 +13,7 @@ pub fn runtime<'a>() -> Defined<'a> {
         (None, Some(version)) => Mark::new("holds", format!("cudart {version}")),
         (None, None) => Mark::new("holds", "cudart"),
     });
-    table.column("linkage", "How the file gets it", |row| row.linkage);
+    table.column("linkage", "How the file links the runtime", |row| row.linkage);
     table.column("needed", "The DT_NEEDED name of a shared or vendored runtime", |row| row.needed);
     table.column("major", "Absent where it cannot be told", |row| Some(row.version?.major));
     table.column("version", "The major, and the minor where known", |row| {

@@ -18,18 +18,20 @@ pub fn dependency<'a>() -> Defined<'a> {
     let mut table =
         Definition::per_input("dependency", about, |at| at.facts.subject.dependencies().iter().collect());
     table.mark(|row| Mark::new("requires", row.requirement.text()));
-    table.column("name", "Normalised", |row| row.name());
-    table.column("extras", "Those that it asks for", |row| texts(&row.requirement.extras));
+    table.column("name", "The normalised project name", |row| row.name());
+    table.column("extras", "The extras that the requirement asks for", |row| texts(&row.requirement.extras));
     table.column("specifier", "Such as `>=12,<13`", |row| {
         Some(row.requirement.specifier()).filter(|specifier| !specifier.is_empty())
     });
     for (index, name) in ["lower", "upper"].into_iter().enumerate() {
-        table.column(name, "That bound, whether or not it is admitted itself", move |row| {
-            Some(Dotted(texts(row.requirement.bounds()[index]?.release()).join(".")))
-        });
+        table.column(
+            name,
+            "This bound of the specifier, whether or not the bound itself is admitted",
+            move |row| Some(Dotted(texts(row.requirement.bounds()[index]?.release()).join("."))),
+        );
     }
     table.column("build", "The label of a pinned build, such as `cu128`", |row| row.requirement.local());
-    table.column("pins-minor", "All that it admits has one major and minor", |row| {
+    table.column("pins-minor", "All admitted versions have the same major and minor", |row| {
         row.requirement.pins_minor()
     });
     let about = "The CUDA majors that it admits; absent where it says nothing about CUDA";
@@ -82,13 +84,19 @@ pub fn supplied<'a>() -> Defined<'a> {
     let mut table = Definition::per_file("supplied", about, supplied_libraries);
     table.mark(|row| Mark::new("NEEDED", row.name));
     table.column("name", "The library", |row| row.name);
-    table.column("requirement", "The one that is too loose, or else the first", |row| {
-        row.looseness().map_or(row.suppliers[0], |loose| loose.dependency).requirement.text()
+    table.column(
+        "requirement",
+        "The requirement that is too loose, or else the first that provides the library",
+        |row| row.looseness().map_or(row.suppliers[0], |loose| loose.dependency).requirement.text(),
+    );
+    table.column(
+        "admits",
+        "Versions that the requirement admits, and that lack the library or an import",
+        |row| Some(row.looseness()?.admitted),
+    );
+    table.column("tighter", "A requirement that excludes those versions", |row| {
+        Some(row.looseness()?.tighter)
     });
-    table.column("admits", "Versions that it admits, and that lack the library or an import", |row| {
-        Some(row.looseness()?.admitted)
-    });
-    table.column("tighter", "A requirement that does not", |row| Some(row.looseness()?.tighter));
     table.column("newest-import", "The import whose name says that it needs the newest toolkit", |row| {
         row.newest.as_ref().map(|(_, name)| name.clone())
     });
@@ -101,9 +109,11 @@ pub fn supplied<'a>() -> Defined<'a> {
             &format!("{SITE_PACKAGES}/{}", row.folders().first()?),
         )
     });
-    table.column("searched", "Under every root, a search path leads there in time", |row| {
-        row.at.graph().loader.searches_for(row.at.id, row.name, &row.folders())
-    });
+    table.column(
+        "searched",
+        "Under every root, a search path leads to `folder` by the time that the library is needed",
+        |row| row.at.graph().loader.searches_for(row.at.id, row.name, &row.folders()),
+    );
     let about = "A dependency such as PyTorch loads it on import, or a Python member seems to";
     table.column("loaded-first", about, |row| row.at.facts.subject.is_loaded_first(row.at.id, &row.library));
     table.done()
@@ -137,7 +147,7 @@ pub fn vendored_framework<'a>() -> Defined<'a> {
         Definition::per_input("vendored-framework", about, |at| at.facts.subject.vendored_frameworks());
     table.column("name", "Its package, such as `torch`", |row| row.name());
     table.column("sample", "The paths of a few copies, and a count", |row| sample(row.paths()));
-    table.column("requirement", "What the wheel asks for that installs it", |row| row.requirement());
+    table.column("requirement", "The requirement that installs the framework", |row| row.requirement());
     table.column("imported", "A Python member imports it", |row| row.is_imported());
     table.column("only-programs", "Programs load the copies, and no library does", |row| {
         row.is_only_for_programs()

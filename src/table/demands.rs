@@ -43,7 +43,8 @@ pub fn system_need<'a>() -> Defined<'a> {
         NeedKind::Symbol => Mark::new("imports", &row.name),
         NeedKind::Libc => Mark::new("NEEDED", &row.name),
     });
-    table.column("kind", "Which of those", |row| row.kind);
+    table
+        .column("kind", "Whether the row is a version, a forbidden symbol or the other libc", |row| row.kind);
     table.column("name", "Such as `GLIBCXX_3.4.29`", |row| row.name.clone());
     table.column("library", "The library that must have it", |row| row.library);
     table.column("family", "Such as `GLIBCXX`", |row| row.version?.version.split('_').next());
@@ -53,7 +54,7 @@ pub fn system_need<'a>() -> Defined<'a> {
     table.column("symbols", "The imports that carry the version", |row| {
         Some(imports_with_version(row.at.file(), row.version?))
     });
-    table.column("sample", "A few of those, demangled, and a count", |row| {
+    table.column("sample", "A few of `symbols`, demangled, and a count", |row| {
         Some(sample(imports_with_version(row.at.file(), row.version?).iter().map(String::as_str)))
     });
     table.column(
@@ -142,10 +143,10 @@ pub fn static_tls<'a>() -> Defined<'a> {
     let mut table = Definition::per_file("static-tls", about, |at| {
         Vec::from_iter(Some(static_blocks(at)).filter(|holders| !holders.is_empty()))
     });
-    table.column("bytes", "The size of all those blocks", |row| {
+    table.column("bytes", "The size of all TLS blocks that must be static", |row| {
         row.iter().map(|file| file.elf.tls_size).fold(0, u64::saturating_add)
     });
-    table.column("holders", "The files whose blocks they are", |row| {
+    table.column("holders", "The files that have those blocks", |row| {
         Vec::from_iter(row.iter().map(|file| file.path.as_str()))
     });
     table.done()

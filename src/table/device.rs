@@ -67,20 +67,24 @@ pub fn gpu_coverage<'a>() -> Defined<'a> {
     });
     table.table.follows_expectations = true;
     table.column("gpu", "Such as 90", |row| row.gpu.0);
-    table.column("covered", "Its main objects run on it; absent where the targets are unknown", |row| {
-        Some(row.coverage.as_ref()?.main_runs)
-    });
-    table.column("disputed", "They do so only as desktop cubins on Tegra", |row| {
+    table.column(
+        "covered",
+        "The file's main objects run on the GPU; absent where the targets are unknown",
+        |row| Some(row.coverage.as_ref()?.main_runs),
+    );
+    table.column("disputed", "The GPU is a Tegra, and only desktop cubins run on it", |row| {
         row.code.main_objects().iter().map(|object| object.fit(row.gpu)).max() == Some(Fit::Disputed)
     });
     table.column("objects", "How many of its objects have kernels", |row| row.code.with_kernels().count());
-    table.column("uncovered", "How many of those do not run on it, and are not specialised", |row| {
-        Some(row.coverage.as_ref()?.failing.len())
-    });
-    table.column("kernel", "A kernel of one of those, demangled", |row| {
+    table.column(
+        "uncovered",
+        "How many objects with kernels do not run on the GPU, and are not specialised",
+        |row| Some(row.coverage.as_ref()?.failing.len()),
+    );
+    table.column("kernel", "A kernel of one of the uncovered objects, demangled", |row| {
         kernel_of(&row.coverage.as_ref()?.failing)
     });
-    table.column("others-covered", "Another file of the input runs on it", |row| {
+    table.column("others-covered", "Another file of the input runs on the GPU", |row| {
         others_cover(row.at, row.gpu)
     });
     table.done()
@@ -112,14 +116,18 @@ pub fn driver_need<'a>() -> Defined<'a> {
     });
     table.column("cuda", "The CUDA that the driver must support", |row| Dotted(row.driver.cuda.to_string()));
     table.column("driver", "The oldest such driver, in words", |row| row.driver.to_string());
-    table.column("flag", "The same, as `--cuda-driver` takes it", |row| row.driver.short());
+    table.column("flag", "The oldest such driver, as `--cuda-driver` takes it", |row| row.driver.short());
     table.column("allowed", "The driver of `--cuda-driver`, in words", |row| {
         Some(row.at.facts.expect.cuda_driver?.to_string())
     });
     table.column("runtime", "The runtime's major", |row| Some(row.runtime?.major));
     table.column("gpu", "The GPU that the PTX is for", |row| Some(row.gpu?.0));
     table.column("zstd", "The need is that of compressed cubins", |row| row.is_for_zstd);
-    table.column("some-objects", "How many objects need it, where the main ones do not", |row| row.objects);
+    table.column(
+        "some-objects",
+        "How many objects need the newer driver, where the main objects do not",
+        |row| row.objects,
+    );
     table.column(
         "older-sibling",
         "Another file of the input has a runtime that `--cuda-driver` runs",

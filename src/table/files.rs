@@ -39,26 +39,32 @@ pub fn input<'a>() -> Defined<'a> {
     let mut table = Definition::per_input("input", about, |at| vec![at.facts.subject.package()]);
     table.column("name", "Its file name", |row| file_name(&row.name));
     table.column("path", "The path that led to it", |row| row.name.as_str());
-    table.column("kind", "What it is", |row| row.kind);
+    table.column("kind", "The kind of input", |row| row.kind);
     table.column("distribution", "A wheel's project name", |row| row.metadata.name.as_deref());
     table.column("version", "Its version", |row| row.metadata.version.as_deref());
-    table.column("label", "Both, as in `torch 2.11.0`, or else its name", |row| row.label());
-    table.column("doctor", "It is judged by `elfcheck doctor`", |row| {
+    table.column(
+        "label",
+        "The project name and version, as in `torch 2.11.0`, or else the input's path",
+        |row| row.label(),
+    );
+    table.column("doctor", "The input is being checked by `elfcheck doctor`", |row| {
         row.at.facts.installed.is_some_and(|installed| installed.all.checked.is_none())
     });
     table.column("platforms", "A wheel's platform tags", |row| row.metadata.platforms());
     table.column("machines", "The machines that those tags name", |row| row.metadata.machines());
-    table.column("libc", "Whose loader is modelled", |row| row.at.graph().loader.libc);
+    table.column("libc", "The C library whose loader is modelled", |row| row.at.graph().loader.libc);
     table.column("glibc", "The glibc of the oldest manylinux tag", |row| {
         row.metadata.glibc().map(|(major, minor)| Dotted(format!("{major}.{minor}")))
     });
     table.column("dependencies", "The declared dependencies that apply on the wheel's platform", |row| {
         texts(row.at.facts.subject.dependencies().iter().map(|dependency| dependency.name()))
     });
-    table.column("size", "Of all its members, in bytes", |row| row.size());
-    table.column("compressed-size", "The same inside the archive, less its headers", |row| {
-        row.compressed_size()
-    });
+    table.column("size", "The size of all members, in bytes", |row| row.size());
+    table.column(
+        "compressed-size",
+        "The compressed size of all members, without the archive's headers",
+        |row| row.compressed_size(),
+    );
     table.done()
 }
 
@@ -78,7 +84,7 @@ pub fn file<'a>() -> Defined<'a> {
     let mut table = Definition::per_file("file", "An ELF file.", |at| vec![at.file()]);
     table.column("path", "Its path in the input", |row| row.path.as_str());
     table.column("name", "Its file name", |row| file_name(&row.path));
-    table.column("kind", "What it is", |row| row.elf.kind);
+    table.column("kind", "The kind of ELF file", |row| row.elf.kind);
     table
         .column("machine", "As wheel tags name it: `x86_64`, `aarch64`, ...", |row| row.elf.machine.as_str());
     table.column("bits", "32 or 64", |row| u32::from(row.elf.bits));
@@ -86,11 +92,13 @@ pub fn file<'a>() -> Defined<'a> {
         if row.elf.little_endian { ByteOrder::Little } else { ByteOrder::Big }
     });
     table.column("soname", "DT_SONAME", |row| row.elf.soname.as_deref());
-    table.column("any-version", "A glob for its name under any version, less a vendoring hash", |row| {
-        LibraryName::parse(row.elf.soname.as_ref().unwrap_or(&row.path)).any_version()
-    });
+    table.column(
+        "any-version",
+        "A glob that matches the file's name with any version, without a vendoring hash",
+        |row| LibraryName::parse(row.elf.soname.as_ref().unwrap_or(&row.path)).any_version(),
+    );
     table.column("interpreter", "PT_INTERP", |row| row.elf.interpreter.as_deref());
-    table.column("root", "No other file of the input loads it, or it is an extension module", |row| {
+    table.column("root", "The file is an extension module, or no other file of the input loads it", |row| {
         row.at.graph().loader.is_root(row.at.id)
     });
     table.column("python-extension", "It exports a module's entry point", |row| row.elf.is_python_extension);
@@ -104,43 +112,54 @@ pub fn file<'a>() -> Defined<'a> {
     table.column("alignment", "The largest page size that all its load segments allow", |row| {
         row.elf.alignment
     });
-    let about = "The same by their places alone, where that is 64K or more and above what they declare";
+    let about = "The page size that the segments' offsets and addresses allow, if that is 64K or more and \
+            they declare less";
     table.column("layout-alignment", about, |row| {
         row.elf.layout_alignment.filter(|&size| size >= 65536 && row.elf.alignment < Some(65536))
     });
-    table.column("namesakes", "Other files with its SONAME and machine, and different content", |row| {
+    table.column("namesakes", "Other files with the same SONAME and machine, and different content", |row| {
         same_soname(row.at)
     });
     cuda_columns(&mut table);
     table.column("debug-device-code", "Some kernels were built with `nvcc -G`", |row| {
         Some(row.cuda.device_code.as_ref()?.is_debug())
     });
-    table.column("amd-targets", "Those of its HIP code, such as `gfx1100`", |row| {
+    table.column("amd-targets", "The targets of the HIP code, such as `gfx1100`", |row| {
         Some(texts(row.hip.as_ref()?.targets.keys()))
     });
-    table.column("amd-bundles", "How many offload bundles hold that", |row| Some(row.hip.as_ref()?.bundles));
+    table.column("amd-bundles", "The number of offload bundles with HIP code", |row| {
+        Some(row.hip.as_ref()?.bundles)
+    });
     table.column("size", "In bytes", |row| row.size);
     table.done()
 }
 
 fn cuda_columns<'a>(table: &mut Definition<'a, &'a File>) {
     let loaded_majors = |at: FileContext<'a>| &at.graph().loaded_runtime_majors[at.id];
-    table.column("nvidia", "Which of NVIDIA's files it is", |row| row.cuda.identity);
+    table.column("nvidia", "Whether the file is NVIDIA's runtime, driver or a link stub", |row| {
+        row.cuda.identity
+    });
     table.column("nvidia-library", "Its name is that of one of NVIDIA's libraries", |row| {
         libraries::is_nvidias(&LibraryName::parse(row.elf.soname.as_ref().unwrap_or(&row.path)))
     });
     let about = "The majors of the shared runtimes that it needs, itself or through bundled libraries";
     table.column("loaded-runtime-majors", about, move |row| loaded_majors(row.at).clone());
-    table.column("loaded-runtime-count", "How many those are", move |row| loaded_majors(row.at).len());
+    table.column("loaded-runtime-count", "The number of `loaded-runtime-majors`", move |row| {
+        loaded_majors(row.at).len()
+    });
     table.column("toolkits", "The nvcc versions that built its device code", |row| {
         Some(texts(&row.cuda.device_code.as_ref()?.toolkits))
     });
-    table.column("toolkit-majors", "Their majors", |row| toolkit_majors(row));
-    table.column("toolkit-count", "How many majors those are", |row| Some(toolkit_majors(row)?.len()));
-    table.column("newest-toolkit-major", "The highest", |row| toolkit_majors(row)?.pop_last());
-    table.column("kernel-toolkit-majors", "Those that built objects with kernels", |row| {
-        Some(row.cuda.device_code.as_ref()?.kernel_majors.clone())
+    table.column("toolkit-majors", "The majors of `toolkits`", |row| toolkit_majors(row));
+    table.column("toolkit-count", "The number of `toolkit-majors`", |row| Some(toolkit_majors(row)?.len()));
+    table.column("newest-toolkit-major", "The highest of `toolkit-majors`", |row| {
+        toolkit_majors(row)?.pop_last()
     });
+    table.column(
+        "kernel-toolkit-majors",
+        "The majors of the toolkits that built objects with kernels",
+        |row| Some(row.cuda.device_code.as_ref()?.kernel_majors.clone()),
+    );
     table.column("has-kernels", "It has runnable kernels, or device code of unknown kind", |row| {
         row.cuda.device_code.as_ref().is_some_and(DeviceCode::may_have_kernels)
     });
@@ -148,7 +167,7 @@ fn cuda_columns<'a>(table: &mut Definition<'a, &'a File>) {
         let code = row.cuda.device_code.as_ref()?;
         code.with_kernels().next().map(|_| code.is_specialised())
     });
-    table.column("main-targets", "Those of the objects that stand for it", |row| {
+    table.column("main-targets", "The targets of the [main objects](cuda.md#coverage)", |row| {
         let code = row.cuda.device_code.as_ref().filter(|code| code.objects.is_some())?;
         Some(texts(BTreeSet::from_iter(code.main_objects().into_iter().flat_map(Object::targets))))
     });

@@ -26,11 +26,11 @@ struct Unlinked<'a> {
 }
 
 pub fn unlinked<'a>() -> Defined<'a> {
-    let about = "A library of NVIDIA's or the system's that the file imports from, and nothing has it load.";
+    let about = "A library of NVIDIA's or the system's that the file imports from without linking it.";
     let mut table = Definition::per_file("unlinked", about, unlinked_libraries);
     table.mark(|row| Mark::new("imports", &row.names[0]));
     table.column("library", "Such as `libcuda` or `librt`", |row| row.stem);
-    table.column("system", "It is the system's", |row| row.is_system);
+    table.column("system", "The library is a system library", |row| row.is_system);
     table.column("names", "The strong imports", |row| row.names.clone());
     table.column("sample", "A few, demangled, and a count", |row| {
         sample(row.names.iter().map(String::as_str))
@@ -82,13 +82,17 @@ pub fn beyond_abi3<'a>() -> Defined<'a> {
         Mark::new("imports", row.newer.first().map_or_else(|| &row.unstable[0], |(_, name)| name))
     });
     table.column("promised", "The oldest Python of the tag", move |row| dotted(row.promised));
-    table.column("needed", "The newest release that added one to the stable ABI", move |row| {
-        Some(dotted(row.newer.first()?.0))
-    });
-    table.column("newer", "A few of those that were added after `promised`, and a count", |row| {
-        (!row.newer.is_empty()).then(|| sample(row.newer.iter().map(|(_, name)| name.as_str())))
-    });
-    table.column("unstable", "The same for those outside the stable ABI", |row| {
+    table.column(
+        "needed",
+        "The newest release that added one of the imports to the stable ABI",
+        move |row| Some(dotted(row.newer.first()?.0)),
+    );
+    table.column(
+        "newer",
+        "A few of the imports that joined the stable ABI after `promised`, and a count",
+        |row| (!row.newer.is_empty()).then(|| sample(row.newer.iter().map(|(_, name)| name.as_str()))),
+    );
+    table.column("unstable", "A few of the imports that are outside the stable ABI, and a count", |row| {
         (!row.unstable.is_empty()).then(|| sample(row.unstable.iter().map(String::as_str)))
     });
     table.done()

@@ -41,11 +41,11 @@ pub fn search_path<'a>() -> Defined<'a> {
     });
     table.column("tag", "The tag that holds it", |row| row.entry.tag);
     table.column("entry", "The entry as written", |row| row.entry.text());
-    let about = "What it starts from; `relative` and `empty` start from the working directory";
+    let about = "What the entry is relative to; `relative` and `empty` start from the working directory";
     table.column("kind", about, |row| row.entry.kind);
     let about = "False where the loader passes over it, as it does RPATH beside RUNPATH";
     table.column("searched", about, |row| row.entry.searched);
-    table.column("inside", "It leads to a folder of the input", |row| {
+    table.column("inside", "The entry leads to a folder of the input", |row| {
         row.at.graph().loader.folder_reached(row.at.id, row.entry.text()).is_some()
     });
     table.column("holds-stub", "That folder holds one of NVIDIA's stubs", |row| {
@@ -83,28 +83,35 @@ pub fn needed<'a>() -> Defined<'a> {
     table.column("version", "What follows `.so.`", |row| {
         Some(LibraryName::parse(&row.name).version).filter(|version| !version.is_empty())
     });
-    table.column("role", "What the name stands for, if it is NVIDIA's", |row| {
-        libraries::role_of(&LibraryName::parse(&row.name))
-    });
+    table.column(
+        "role",
+        "For a library of NVIDIA's, whether it is the runtime, part of the driver, or another \
+            library",
+        |row| libraries::role_of(&LibraryName::parse(&row.name)),
+    );
     table.column(
         "toolkit-majors",
         "The CUDA toolkits that ship this name; empty if it says nothing",
         |row| libraries::toolkits_of(&LibraryName::parse(&row.name)),
     );
-    table.column("reach", "What supplies it", |row| row.resolution.kind());
+    table.column("reach", "What provides the library when the input is installed alone", |row| {
+        row.resolution.kind()
+    });
     let about = "How it was found, which dependency supplies it, or what is there instead";
     table.column("detail", about, |row| row.resolution.detail());
-    table.column("target", "The member that it reaches, or fails to", |row| {
-        row.resolution.target(row.at.graph().set())
-    });
-    table.column("target-nvidia", "Which of NVIDIA's files that member is", |row| {
+    table.column(
+        "target",
+        "The member that the name resolves to, or that has the name where no search path leads",
+        |row| row.resolution.target(row.at.graph().set()),
+    );
+    table.column("target-nvidia", "Whether `target` is NVIDIA's runtime, driver or a link stub", |row| {
         row.at.graph().set()[row.resolution.bundled()?].cuda.identity
     });
     table.column("entry", "The search path that would lead to the one member of that name", |row| {
         row.at.graph().loader.entry_for(row.at.id, &row.name)
     });
-    let about =
-        "The name less any folder, and for one of NVIDIA's, as users have it; absent where that is the name";
+    let about = "The name without a folder, and for a library of NVIDIA's with its version; absent if \
+            equal to `name`";
     table.column("proper-name", about, |row| proper_name(row.at, row).filter(|name| *name != row.name));
     table.column("package", "NVIDIA's wheel that has it, such as `nvidia-cufft-cu12`", |row| {
         Some(row.at.graph().nvidia_wheel(row.at.id, &row.name)?.0)
@@ -112,13 +119,19 @@ pub fn needed<'a>() -> Defined<'a> {
     table.column("framework", "The package whose core library it is, such as `torch`", |row| {
         framework_name(&row.name)
     });
-    table.column("any-version", "A glob for it under any version, less a vendoring hash", |row| {
-        LibraryName::parse(&row.name).any_version()
-    });
-    table.column("neighbour", "The neighbour that has it, or that has another version of it", |row| {
-        let installed = row.at.facts.installed?;
-        Some(installed.all.set()[installed.answer_to(row.at.id, &row.name)?].package.label())
-    });
+    table.column(
+        "any-version",
+        "A glob that matches the name with any version, without a vendoring hash",
+        |row| LibraryName::parse(&row.name).any_version(),
+    );
+    table.column(
+        "neighbour",
+        "The neighbour that has the library, or another version of the library",
+        |row| {
+            let installed = row.at.facts.installed?;
+            Some(installed.all.set()[installed.answer_to(row.at.id, &row.name)?].package.label())
+        },
+    );
     table.done()
 }
 
@@ -149,7 +162,7 @@ pub fn scope<'a>() -> Defined<'a> {
     table.column("path", "The file", |row| row.at.graph().set()[row.file].path.as_str());
     table.column(
         "outside",
-        "The names that it needs and that, under this root, reach no library here",
+        "The libraries that the file needs and, under this root, does not get from the input",
         |row| {
             let needs = row.at.graph().needs[row.file].iter().zip(row.found.iter());
             Vec::from_iter(

@@ -44,37 +44,46 @@ pub fn shadow_key(installed: InstalledDist, library: FileId) -> String {
 }
 
 pub fn missing<'a>() -> Defined<'a> {
-    let about = "Needed libraries that nothing supplies: a row for each need of which another version is \
-                 there, and one for all the rest. Files that a sibling stands in for, and NVIDIA's \
-                 plug-ins, have none.";
+    let about = "Needed libraries that no installed package provides. A library that is installed in \
+            another version has its own row, and the rest share one. NVIDIA's optional plug-ins have \
+            no rows, nor has a file whose sibling is built for the installed version.";
     let mut table =
         Definition::per_input("missing", about, |at| rows(at, |installed| missing_groups(at, installed)));
     table.mark(|row| Mark { file: Some(row.1[0].file), ..Mark::new("NEEDED", row.1[0].name) });
-    table.column("name", "The first", |row| row.1[0].name);
-    table.column("names", "All of them", |row| BTreeSet::from_iter(row.1.iter().map(|each| each.name)));
+    table.column("name", "The first missing library", |row| row.1[0].name);
+    table.column("names", "All the missing libraries", |row| {
+        BTreeSet::from_iter(row.1.iter().map(|each| each.name))
+    });
     table.column("files", "The names of the files that need them", |row| {
         BTreeSet::from_iter(row.1.iter().map(|each| file_name(&row.0.all.set()[each.file].path)))
     });
-    table.column("other", "The other version", |row| Some(row.1[0].other.as_ref()?.name.clone()));
-    table.column("holder", "The distribution that has that", |row| {
+    table.column("other", "The other version of the library that is installed", |row| {
+        Some(row.1[0].other.as_ref()?.name.clone())
+    });
+    table.column("holder", "The distribution that has `other`", |row| {
         Some(label(row.0, row.1[0].other.as_ref()?.holder))
     });
-    table.column("foreseen", "A dependency of that distribution has it, and is not given", |row| {
-        Some(row.1[0].other.as_ref()?.is_predicted)
-    });
+    table.column(
+        "foreseen",
+        "`other` would come from a dependency of `holder` that was not passed on the command line",
+        |row| Some(row.1[0].other.as_ref()?.is_predicted),
+    );
     table.column(
         "uninstalled",
-        "Declared dependencies that would supply some, and are not installed",
+        "Declared dependencies that would provide a missing library, and are not installed",
         |row| BTreeSet::from_iter(row.1.iter().filter_map(|each| each.supplier)),
     );
-    table.column("deleted-from", "Distributions that record some, though they are not on disk", |row| {
-        BTreeSet::from_iter(row.1.iter().filter_map(|each| Some(each.deleted_from?.package.label())))
-    });
-    let about = "Beside another version, a requirement of the input that its neighbour does not meet";
+    table.column(
+        "deleted-from",
+        "Distributions that record a missing library, though the file is not on disk",
+        |row| BTreeSet::from_iter(row.1.iter().filter_map(|each| Some(each.deleted_from?.package.label()))),
+    );
+    let about = "Where `other` is present, a requirement of the input that an installed neighbour does \
+            not meet";
     let broken =
         |row: &Among<'a, Vec<Missing>>| row.1[0].other.as_ref().and_then(|_| row.0.broken_requirement());
     table.column("requirement", about, move |row| Some(broken(row)?.text()));
-    table.column("key", "For `same-cause`; empty without that", move |row| {
+    table.column("key", "For `same-cause`; empty without `requirement`", move |row| {
         broken(row).map(|requirement| requirement_key(row.0, requirement)).unwrap_or_default()
     });
     table.done()
@@ -105,7 +114,12 @@ pub fn overwrite<'a>() -> Defined<'a> {
     table.mark(|row| Mark { file: Some(row.1.file), ..Mark::new("path", &row.0.all.set()[row.1.file].path) });
     table.column("path", "The file", |row| row.0.all.set()[row.1.file].path.as_str());
     table.column("other", "The other distribution", |row| label(row.0, row.1.loser));
-    table.column("won", "The input's copy is on disk. If not, neither's is", |row| row.1.is_winner_known);
+    table.column(
+        "won",
+        "The input's copy is on disk. If false, the file on disk is the copy of neither \
+            distribution",
+        |row| row.1.is_winner_known,
+    );
     table.column("projects", "Both names, quoted as the operands of a pip command", |row| {
         let ids = [row.0.id, row.1.loser];
         Operands(ids.into_iter().filter_map(|id| row.0.all.set()[id].package.metadata.project()).collect())
@@ -121,8 +135,8 @@ pub fn overwrite<'a>() -> Defined<'a> {
 }
 
 pub fn clash<'a>() -> Defined<'a> {
-    let about = "A file that imports from one distribution's library what another's, of the same SONAME, \
-                 lacks. The file is the input's; under `--with`, the other library may be instead.";
+    let about = "Two distributions ship the same SONAME, and a file needs a symbol that only one copy \
+            exports. The input has that file or, under `--with`, the other copy.";
     let mut table = Definition::per_input("clash", about, |at| {
         rows(at, |installed| {
             installed.all.clashes().iter().filter(|each| own_side(installed, each).is_some()).collect()
@@ -135,12 +149,12 @@ pub fn clash<'a>() -> Defined<'a> {
         let soname = row.0.all.set()[row.1.intruder].elf.soname.as_deref().unwrap_or_default();
         Mark { file: own_side(row.0, row.1), ..Mark::new("clash", soname) }
     });
-    table.column("soname", "What both libraries are called", move |row| soname(row.0, row.1));
+    table.column("soname", "The SONAME of both libraries", move |row| soname(row.0, row.1));
     table.column("user", "The file's distribution", |row| label_of(row.0, row.1.user));
-    table.column("expected", "That of the library that it is meant to get", |row| {
+    table.column("expected", "The distribution of the library that the file is meant to get", |row| {
         label_of(row.0, row.1.expected)
     });
-    table.column("intruder", "That of the other library", |row| label_of(row.0, row.1.intruder));
+    table.column("intruder", "The distribution of the other library", |row| label_of(row.0, row.1.intruder));
     table.column("names", "The imports, mangled", |row| row.1.names.clone());
     table.column("brief", "The shortest, without its parameters, and a count", |row| {
         brief(row.1.names.iter().map(String::as_str))
@@ -148,7 +162,7 @@ pub fn clash<'a>() -> Defined<'a> {
     table.column("intruder-linked", "Some file links the other library", |row| row.1.is_intruder_linked);
     table.column(
         "intruder-later",
-        "The intruder depends on the user, which is then usually imported first",
+        "`intruder` depends on `user`, which is then usually imported first",
         |row| {
             let set = row.0.all.set();
             row.0.all.depends_on(set.owner(row.1.intruder), set.owner(row.1.user))
@@ -193,8 +207,8 @@ pub fn shadowed<'a>() -> Defined<'a> {
 }
 
 pub fn companion<'a>() -> Defined<'a> {
-    let about = "Where the input is for some CUDA majors, each distribution that will share its process and \
-                 is for some too.";
+    let about = "For an input that is built for CUDA, each other CUDA distribution that will share its \
+            process.";
     let mut table = Definition::per_input("companion", about, |at| {
         rows(at, |installed| {
             let own = installed.runtime_majors();
@@ -207,10 +221,11 @@ pub fn companion<'a>() -> Defined<'a> {
     table.column("label", "Its name and version", |row| label(row.0, row.1.0));
     table.column(
         "majors",
-        "Those of the shared runtimes that it needs, or else the one in its name",
+        "The majors of the shared runtimes that the distribution needs, or else the major in its \
+            name",
         |row| row.1.1.clone(),
     );
-    table.column("own-majors", "The same for the input", |row| row.1.2.clone());
-    table.column("shared", "They have one in common", |row| !row.1.1.is_disjoint(&row.1.2));
+    table.column("own-majors", "The input's majors, found in the same way", |row| row.1.2.clone());
+    table.column("shared", "The two have a major in common", |row| !row.1.1.is_disjoint(&row.1.2));
     table.done()
 }

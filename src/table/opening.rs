@@ -25,7 +25,7 @@ pub fn module<'a>() -> Defined<'a> {
     table.column("tag", "What stands before `.so`, such as `abi3`", |row| {
         Some(row.tag).filter(|tag| !tag.is_empty())
     });
-    table.column("content", "What it is, if not a library", |row| row.content);
+    table.column("content", "The member's file type, if it is not a library", |row| row.content);
     table.column("entry-point", "It exports a module's entry point", |row| {
         file_of(row.at, row).is_some_and(|file| row.at.graph().set()[file].elf.is_python_extension)
     });
@@ -36,9 +36,11 @@ pub fn module<'a>() -> Defined<'a> {
     table.column("variants", "How many loadable members have its name, under any tag", |row| {
         row.sibling_tags.len()
     });
-    table.column("unserved", "A Python that the wheel promises, and that imports none of those", |row| {
-        row.unserved_python(&row.at.facts.subject.package().metadata)
-    });
+    table.column(
+        "unserved",
+        "A Python that the wheel's tags allow, and that imports no member of this name",
+        |row| row.unserved_python(&row.at.facts.subject.package().metadata),
+    );
     table.done()
 }
 
@@ -98,10 +100,18 @@ pub fn bare_name<'a>() -> Defined<'a> {
         let soname = row.file.and_then(|file| row.at.graph().set()[file].elf.soname.as_ref());
         soname.is_some_and(|soname| libraries::by_stem(LibraryName::parse(soname).stem).is_some())
     });
-    table.column("role", "What the name stands for", |row| row.library.role);
+    table.column(
+        "role",
+        "Whether the library is the runtime, part of the driver, or another library",
+        |row| row.library.role,
+    );
     table.column("has-stub", "The toolkit has a link stub of this name", |row| row.library.stub);
-    table
-        .column("first", "It lies before the versioned name; absent where there is none", |row| row.is_first);
+    table.column(
+        "first",
+        "The bare name comes before the versioned name in the file; absent without a versioned \
+            name",
+        |row| row.is_first,
+    );
     table.done()
 }
 

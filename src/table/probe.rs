@@ -44,12 +44,12 @@ pub fn run<'a>() -> Defined<'a> {
     setting_columns(&mut table);
     table.column("rounds", "The round trips that were completed", |row| u32::from(row.run.rounds));
     table.column("runtimes", "The shared runtimes that got mapped", |row| runtimes(row.run));
-    table.column("runtime-major-count", "How many majors those are", |row| {
+    table.column("runtime-major-count", "The number of majors among `runtimes`", |row| {
         BTreeSet::from_iter(row.run.runtimes().filter_map(|runtime| runtime.major)).len()
     });
     for (name, about, by_host) in [
-        ("host-runtimes", "Those that the host maps even without the library", true),
-        ("own-runtimes", "The others", false),
+        ("host-runtimes", "The runtimes that the host maps even without the library", true),
+        ("own-runtimes", "The runtimes that the library adds", false),
     ] {
         table.column(name, about, move |row| {
             BTreeSet::from_iter(
@@ -57,7 +57,7 @@ pub fn run<'a>() -> Defined<'a> {
             )
         });
     }
-    table.column("adds-major", "One of the others has a major that the host has not", |row| {
+    table.column("adds-major", "The library adds a runtime major that the host does not have", |row| {
         let is_hosts = |major| row.run.runtimes().any(|runtime| runtime.by_host && runtime.major == major);
         row.run.runtimes().any(|runtime| runtime.major.is_some() && !is_hosts(runtime.major))
     });
@@ -69,10 +69,12 @@ pub fn failure<'a>() -> Defined<'a> {
     let mut table = Definition::per_file("probe-failure", about, |at| seen(at, |run| &run.failures));
     setting_columns(&mut table);
     table.column("kind", "What happened", |row| row.what.kind);
-    table.column("class", "The group of that kind", |row| row.what.kind.class());
+    table.column("class", "The group that `kind` belongs to", |row| row.what.kind.class());
     table.column("step", "What the child was doing", |row| row.what.step.as_str());
-    table.column("detail", "The words of the loader, the host or the probe", |row| row.what.detail.as_str());
-    table.column("symbol", "The symbol that those words say is undefined, demangled", |row| {
+    table.column("detail", "The error message of the loader, the host or the probe", |row| {
+        row.what.detail.as_str()
+    });
+    table.column("symbol", "The symbol that `detail` names as undefined, demangled", |row| {
         let name = undefined_symbol(&row.what.detail)?;
         Some(demangle(name.as_bytes()).unwrap_or(name.into()))
     });
@@ -82,7 +84,7 @@ pub fn failure<'a>() -> Defined<'a> {
         torch::API.has_cxx_symbol(name).then_some("libtorch").or_else(nvidia)
     });
     table.column("runtimes", "The shared runtimes that were mapped", |row| runtimes(row.run));
-    table.column("runtime-count", "How many those are", |row| row.run.runtimes().count());
+    table.column("runtime-count", "The number of `runtimes`", |row| row.run.runtimes().count());
     table.done()
 }
 
@@ -119,7 +121,7 @@ pub fn binding<'a>() -> Defined<'a> {
     table.column("runtimes", "Each runtime, with one import that is bound to it", |row| {
         Vec::from_iter(row.what.runtimes.iter().map(|(runtime, symbol)| format!("{runtime} (as {symbol})")))
     });
-    table.column("runtime-count", "How many those are", |row| row.what.runtimes.len());
+    table.column("runtime-count", "The number of `runtimes`", |row| row.what.runtimes.len());
     table.done()
 }
 
@@ -137,9 +139,11 @@ pub fn kernels<'a>() -> Defined<'a> {
     let about = "A real GPU that was made to load each of the file's objects with kernels.";
     let mut table = Definition::per_file("probe-kernels", about, kernel_loads);
     table.column("gpu", "Such as 90", |row| row.0.gpu);
-    table.column("objects", "How many it was given", |row| row.0.objects);
+    table.column("objects", "How many objects the GPU was given", |row| row.0.objects);
     table.column("loaded", "It loaded the file's main objects", |row| row.1.main_runs);
-    table.column("refused", "How many it refused, less the specialised ones", |row| row.1.failing.len());
+    table.column("refused", "How many objects the driver refused, not counting specialised ones", |row| {
+        row.1.failing.len()
+    });
     table.column("errors", "The driver's answers", |row| {
         let is_due = |offset| {
             row.1.failing.is_empty() || row.1.failing.iter().any(|object| object.bytes.start == offset)
@@ -148,7 +152,9 @@ pub fn kernels<'a>() -> Defined<'a> {
             row.0.refusals.iter().filter(|each| is_due(each.offset)).map(|each| each.error.as_str()),
         )
     });
-    table.column("kernel", "A kernel of one of those, demangled", |row| kernel_of(&row.1.failing));
+    table.column("kernel", "A kernel of one of the refused objects, demangled", |row| {
+        kernel_of(&row.1.failing)
+    });
     table.column("others-covered", "Another file of the input runs on it", |row| {
         others_cover(row.at, Gpu(row.0.gpu))
     });

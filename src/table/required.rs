@@ -43,7 +43,7 @@ pub fn required_symbol<'a>() -> Defined<'a> {
     });
     table.column("name", "The required name", |row| row.required.name.as_str());
     table.column("glob", "The files that must export it", |row| Some(row.required.files.as_ref()?.as_str()));
-    table.column("state", "The nearest thing to an export that was found", |row| row.state);
+    table.column("state", "How close a file comes to exporting the name", |row| row.state);
     table.column("found-as", "The mangled name", |row| row.found_as.clone());
     table.done()
 }

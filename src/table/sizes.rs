@@ -27,7 +27,7 @@ pub fn member<'a>() -> Defined<'a> {
 pub fn part<'a>() -> Defined<'a> {
     let about = "The bytes of the file that have one cause. Together they are its size.";
     let mut table = Definition::per_file("part", about, |at| parts(at.file()));
-    table.column("cause", "What they are", |row| row.cause);
+    table.column("cause", "What the bytes are", |row| row.cause);
     table.column("target", "For device code, such as `sm_90a`, `compute_90` or `gfx1100`", |row| {
         row.target.clone()
     });

@@ -32,12 +32,13 @@ pub fn torch_cxx<'a>() -> Defined<'a> {
     table.column("sample", "The shortest, demangled, and a count", |row| {
         brief(row.iter().map(String::as_str))
     });
-    table.column("requirement", "What the wheel asks for that installs PyTorch", |row| {
+    table.column("requirement", "The requirement that installs PyTorch", |row| {
         Some(torch::dependency(row.at.facts.subject.dependencies())?.requirement.text())
     });
     table.column(
         "pinned",
-        "Such a requirement admits one minor; without any, one behind an extra does",
+        "A requirement that installs PyTorch admits only one minor release. An extra's counts if \
+            there is no other",
         |row| {
             let subject = row.at.facts.subject;
             let mut optional =

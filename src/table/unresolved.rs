@@ -46,6 +46,16 @@ impl<'a> Row<'a, Imports<'a>> {
         Some(self.requirement()?.admits(self.provider()?.package.metadata.version.as_ref()?))
     }
 
+    /// A distribution whose requirement on the provider is not met, with that requirement.
+    fn other_requirement(&self) -> Option<(&'a Distribution, &'a Requirement)> {
+        let (installed, provider) = (self.at.facts.installed?, self.provider()?);
+        let version = provider.package.metadata.version.as_ref()?;
+        installed.all.set().distributions().find_map(|(id, other)| {
+            let requirement = InstalledDist { id, ..installed }.requirement_on(provider)?;
+            (!requirement.admits(version)).then_some((other, requirement))
+        })
+    }
+
     fn overwrite(&self) -> Option<(InstalledDist<'a>, &'a Overwrite)> {
         let (installed, library) = self.lacking()?;
         Some((
@@ -67,25 +77,28 @@ impl<'a> Row<'a, Imports<'a>> {
 }
 
 pub fn unresolved<'a>() -> Defined<'a> {
-    let about = "The strong imports and versions that nothing can define under some root: one row, and one \
-                 more for each neighbour that lacks some. Where a member outside the scope defines some, a \
-                 row has those only if it defines all.";
+    let about = "The file's strong imports and versions that stay undefined under some root. Each \
+            neighbour that should define some has a row, and the rest share one. Imports that a \
+            member outside the scope defines are listed only if the row has no others.";
     let mut table = Definition::per_file("unresolved", about, by_provider);
     table.mark(|row| Mark::new("imports", &row[0].name));
-    let about = "`stale`: `library` lacks it or its version. `lacking`: the same, where only the name says \
-                 whose it is. `elsewhere`: `library` defines it, out of scope";
+    let about = "Why the first import is undefined. `stale`: `library` lacks the symbol or its version. \
+            `lacking`: `library` should have the symbol, going by its name. `unversioned`: glibc has \
+            it only under an old version. `nowhere`: no file has it. `elsewhere`: `library` has it, \
+            outside the scope. `unlinked` never occurs here: such imports are in the `unlinked` \
+            table";
     table.column("cause", about, |row| row[0].cause);
-    table.column("library", "The member that the first one's cause speaks of", |row| {
+    table.column("library", "The member that `cause` refers to", |row| {
         row[0]
             .library
             .as_deref()
             .or(row.lacking().map(|(installed, library)| installed.all.set()[library].path.as_str()))
     });
-    table.column("version", "The first one's version", |row| row[0].version.as_deref());
-    table.column("names", "All of them, mangled", |row| {
+    table.column("version", "The version of the first import", |row| row[0].version.as_deref());
+    table.column("names", "All the imports, mangled", |row| {
         Vec::from_iter(row.iter().map(|each| each.name.as_str()))
     });
-    table.column("count", "How many those are", |row| row.len());
+    table.column("count", "The number of imports", |row| row.len());
     table.column("sample", "A few, demangled, and a count", |row| sample(row.iter().map(|each| &*each.name)));
     table.column("brief", "The shortest, without its parameters, and a count", |row| {
         let shortest = row.iter().min_by_key(|each| each.name.len()).unwrap_or(&row[0]);
@@ -106,21 +119,31 @@ pub fn unresolved<'a>() -> Defined<'a> {
 }
 
 fn neighbour_columns<'a>(table: &mut Definition<'a, Imports<'a>>) {
-    table.column("provider", "The neighbour that should define them", |row| {
+    table.column("provider", "The neighbour that should define the imports", |row| {
         Some(row.provider()?.package.label())
     });
-    table.column("requirement", "What the input asks for of that neighbour", |row| {
+    table.column("requirement", "The input's requirement on `provider`", |row| {
         Some(row.requirement()?.text())
     });
     table.column("admitted", "That requirement admits the neighbour's version", Row::is_admitted);
+    table.column("wanted", "Any installed distribution's requirement that `provider` does not meet", |row| {
+        Some(row.other_requirement()?.1.text())
+    });
+    table.column("wanted-by", "The distribution that has that requirement", |row| {
+        Some(row.other_requirement()?.0.package.label())
+    });
     table.column("overwrote", "The distribution whose copy of `library` was overwritten", |row| {
         row.overwrite().map(|(installed, overwrite)| installed.all.set()[overwrite.loser].package.label())
     });
     table.column("found-by", "The setting of this machine that leads to `library`", Row::setting);
-    table.column("shadows", "The distribution that has another copy of that file of the machine's", |row| {
-        let (installed, library) = row.lacking()?;
-        Some(installed.all.owner(installed.shadowed_by(library)?).package.label())
-    });
+    table.column(
+        "shadows",
+        "Where `library` is the machine's, the distribution that has another copy of it",
+        |row| {
+            let (installed, library) = row.lacking()?;
+            Some(installed.all.owner(installed.shadowed_by(library)?).package.label())
+        },
+    );
     table.column("sound-variant", "A sibling that loads, and whose path differs only in numbers", |row| {
         let installed = row.at.facts.installed.filter(|_| row.provider().is_some())?;
         Some(installed.all.set()[installed.working_sibling(row.at.id)?].path.as_str())

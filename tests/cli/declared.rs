@@ -32,7 +32,7 @@ fn a_search_path_into_a_dependencys_folder_explains_a_library() {
 fn a_requirement_that_is_not_valid_is_named() {
     let outcome = check(needing("libc10.so"), &["torch >= 2.x.*"]).exits(0).finds(&["needed-undeclared"]);
     assert_eq!(outcome.value()["skipped"][0]["kind"], "bad-requirement");
-    outcome.says("`torch >= 2.x.*` explains no library");
+    outcome.says("`torch >= 2.x.*` is ignored");
 }
 
 #[test]
@@ -130,7 +130,7 @@ fn a_packages_folder_and_libraries_depend_on_its_version() {
         ("nvidia-nvtx-cu12>=12.9", "libnvToolsExt.so.1", "nvtx", undeclared),
     ] {
         let user =
-            Elf::default().with(NEEDED, library).with(RUNPATH, &format!("$ORIGIN/../nvidia/{folder}/lib"));
+            Elf::default().with(NEEDED, library).with(RUNPATH, format!("$ORIGIN/../nvidia/{folder}/lib"));
         assert_eq!(rules_for(&[("ext.so", user)], "", &[requirement]), expected, "{requirement} {folder}");
     }
 }

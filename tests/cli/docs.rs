@@ -112,6 +112,7 @@ fn fetched_the_commands_run() {
     }
     std::os::unix::fs::symlink(fetch("python"), sandbox.path(".venv")).unwrap();
     let lines = pages().into_iter().flat_map(|page| blocks(&page, "sh")).collect::<String>();
+    let lines = lines.replace("\\\n", "");
     let commands: Vec<_> = lines.lines().filter(|line| line.starts_with("elfcheck ")).collect();
     assert!(commands.len() >= 12);
     for command in commands {

@@ -42,7 +42,7 @@ fn an_environment_is_named_in_any_of_its_ways() {
         Outcome::of(sandbox.command(ELFCHECK).arg("doctor").env(variable, "env")).exits(1).says(FAULT);
     }
     symlink("env", sandbox.path(".venv")).unwrap();
-    sandbox.run(&["doctor"]).exits(1).says(".venv was judged for this machine");
+    sandbox.run(&["doctor"]).exits(1).says(".venv was checked for this machine");
     assert!(!sandbox.path("ran").exists());
 }
 
@@ -81,7 +81,7 @@ fn damage_to_an_installed_file_is_named() {
     sandbox.write(&library, "");
     sandbox.run(&["doctor", "env"]).exits(1).says("error[needed-not-a-library]");
     fs::remove_file(sandbox.path(&library)).unwrap();
-    sandbox.run(&["doctor", "env"]).says("dep 1.0 should have installed it, and the file is gone");
+    sandbox.run(&["doctor", "env"]).says("dep 1.0 should have installed the library, but the file is gone");
 }
 
 #[test]
@@ -200,7 +200,7 @@ fn fetched_pip_and_uv_leave_records_that_tell_whose_copy_won() {
             .exits(0);
         (sandbox.json(&["doctor", &format!("{name}/bin/python")]).exits(1))
             .finds(&["file-overwritten", "symbol-undefined"])
-            .says("the copy of older 1.0 won");
+            .says("the copy of older 1.0 is the one on disk");
     }
 }
 

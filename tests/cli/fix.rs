@@ -209,7 +209,7 @@ fn among_many_harmful_entries_a_harmless_one_is_still_safe() {
         ("pkg/fine.so", harmless.clone()),
     ];
     sandbox.wheel(&Vec::from_iter(harmful.chain(rest.map(|(path, elf)| (path, elf.build())))));
-    sandbox.run(&[WHEEL]).says("would mend 1, and with --unsafe-fixes 40 more");
+    sandbox.run(&[WHEEL]).says("can fix 1 of these, and with --unsafe-fixes 40 more");
 }
 
 #[test]
@@ -219,7 +219,7 @@ fn the_stack_flag_is_cleared_only_when_that_is_asked_for() {
         "echo nop | as -o a.o; ld -shared a.o -o pkg/ext.so 2> /dev/null",
     ] {
         let sandbox = built(&format!("mkdir pkg; {link}"));
-        fix(&sandbox, &[]).exits(1).says("`elfcheck fix --unsafe-fixes` would mend 1.");
+        fix(&sandbox, &[]).exits(1).says("`elfcheck fix --unsafe-fixes` can fix 1 of these.");
         fix(&sandbox, &["--unsafe-fixes"]).exits(0).says("+ GNU_STACK not executable");
         let headers = readelf(&sandbox, "-l", "out/pkg/ext.so");
         assert!(headers.lines().any(|line| line.contains("GNU_STACK") && line.contains("RW ")), "{headers}");

@@ -94,7 +94,7 @@ fn repeats_are_grouped_for_people_and_listed_for_scripts() {
     assert_eq!(
         sandbox
             .run(&[WHEEL])
-            .says("and 37 more: /build/lib")
+            .says("and 37 more")
             .says("   40 error   absolute-search-path")
             .stdout
             .matches("error[")

@@ -42,7 +42,7 @@ fn a_finding_speaks_of_packages_and_ends_in_what_to_do() {
     beside(&pinned, &[dep("2.0", "dep-new")]).exits(0).finds(&[]);
     (beside(&pinned, &old).exits(1).finds(&["symbol-undefined"]))
         .says("app 1.0 imports `feature`, which dep 1.0 does not define")
-        .says("It asks for dep==2.0: install that");
+        .says("app 1.0 requires dep==2.0. Install that");
     beside(&app("ext").requiring("dep>=1"), &old).says("Its requirement dep>=1 admits that version");
     beside(&app("ext"), &old).says("does not say which");
     doctor(&[pinned, dep("1.0", "dep-old")]).exits(1).finds(&["symbol-undefined"]);
@@ -109,7 +109,7 @@ fn a_neighbour_is_chosen_for_the_wheels_machine_and_python() {
     all.push(for_arm.clone());
     let outcome = beside(&checked, &all).finds(&[]).says("only with/dep-1.0-cp312-cp312-linux_x86_64.whl");
     assert_eq!(texts(&outcome.value()["skipped"], "kind"), ["unused-wheel"]);
-    beside(&checked, &[for_arm]).finds(&[]).says("not judged beside dep 1.0");
+    beside(&checked, &[for_arm]).finds(&[]).says("not checked beside dep 1.0");
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn another_version_is_an_error_unless_a_sibling_is_built_for_it() {
     let bundler = bundler.holding("other/ext.so", stock("ext2"));
     let nowhere = app("ext").holding("app/b.so", Elf::default().with(NEEDED, "libmissing.so.4").build());
     let outcome =
-        doctor(&[nowhere, bundler]).exits(0).says("needs libdep.so.1, libmissing.so.4, which nothing");
+        doctor(&[nowhere, bundler]).exits(0).says("needs libdep.so.1, libmissing.so.4, which no installed");
     assert_eq!(outcome.column("level"), ["warning"]);
 }
 
@@ -144,7 +144,10 @@ fn a_dependency_that_is_not_given_supplies_what_the_table_says() {
     let plain =
         Project::new("app", "1.0").requiring("absent").holding("app/ext.so", needing("libabsent.so.1"));
     plain.install(&sandbox, "site-packages");
-    sandbox.run(&["doctor", "site-packages"]).exits(0).says("It depends on absent, which is not installed");
+    sandbox
+        .run(&["doctor", "site-packages"])
+        .exits(0)
+        .says("app 1.0 depends on absent, which is not installed");
 }
 
 #[test]
@@ -156,7 +159,7 @@ fn an_overwrite_and_what_it_breaks_are_one_entry() {
     doctor(&broken)
         .exits(1)
         .finds(&["file-overwritten", "symbol-undefined"])
-        .says("the copy of dep-old 1.0 won");
+        .says("the copy of dep-old 1.0 is the one on disk");
     doctor(&[user, old, new.clone()]).finds(&["file-overwritten"]).says("the copy of dep-new 1.0 won");
     doctor(&[new, twin("dep-same", "dep-new")]).finds(&[]);
     let tool = |name, content| Project::new(name, "1.0").holding("tools/bin/ptxas", content);
@@ -265,7 +268,7 @@ fn all_that_follows_from_a_broken_requirement_is_one_entry() {
         .holding("dep/libextra.so.2", Elf::default().build())
         .install(&sandbox, "site-packages");
     let report = sandbox.run(&["doctor", "site-packages"]).says("error[symbol-undefined]").says("2 errors");
-    assert_eq!(report.says("It asks for dep==0.9").stdout.matches("error[").count(), 1);
+    assert_eq!(report.says("requires dep==0.9").stdout.matches("error[").count(), 1);
 }
 
 #[test]
@@ -303,4 +306,20 @@ fn under_doctor_a_users_rule_sees_the_facts_that_take_a_whole_read() {
     for input in ["site-packages", &project.pack(&sandbox, "dist")] {
         sandbox.json(&["doctor", input, "--rules", "opens.toml"]).finds(&["opens"]).says("libcuda.so");
     }
+}
+
+#[test]
+fn the_advice_names_a_version_that_another_package_requires() {
+    let framework = Project::new("framework", "2").requiring("dep==2.0");
+    beside(&app("ext").requiring("dep"), &[dep("1.0", "dep-old"), framework])
+        .says("Install dep==2.0, which framework 2 requires");
+}
+
+#[test]
+fn the_advice_for_loose_files_names_no_distribution() {
+    let sandbox = Sandbox::new();
+    sandbox.write("build/ext.so", stock("ext"));
+    sandbox
+        .run(&["build", "--with", &dep("1.0", "dep-old").pack(&sandbox, "deps")])
+        .says("Rebuild it against dep 1.0.");
 }

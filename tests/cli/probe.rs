@@ -236,7 +236,7 @@ fn the_report_names_the_back_end_and_what_it_left_out() {
     outcome
         .says("simulated back end")
         .says("libcudart.so.11.0 is not on the system")
-        .says("no native call was made")
+        .says("no function of the library was called")
         .says("could not check kernel launches");
 }
 

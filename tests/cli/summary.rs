@@ -36,7 +36,7 @@ fn needs_are_those_of_the_files_by_who_supplies_them() {
         },
     });
     assert_eq!(sandbox.json(&["summary", &wheel]).exits(0).value()["inputs"][0]["needs"], expected);
-    sandbox.run(&["summary", &wheel]).says("525 or later").says("It has no kernels.");
+    sandbox.run(&["summary", &wheel]).says("525 or later").says("The input has no kernels.");
     sandbox.run(&["summary", "--format", "markdown", &wheel]).says("| Driver | 525 or later |");
     sandbox.run(&["summary", &wheel, "absent.whl"]).exits(2).says("525").says("not checked: absent.whl");
 }

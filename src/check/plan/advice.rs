@@ -34,12 +34,12 @@ pub fn advise(subject: DistView, findings: &mut [Finding], config: &Config) {
         finding.help.fix = match (risk, plan.safe.get(&offer.file)) {
             (None, Some(after)) => {
                 let edits = patchelf_edits(&file.elf.linkage(), after);
-                format!("{first}`elfcheck fix` mends this{}.", patchelf(edits))
+                format!("{first}`elfcheck fix` can fix this{}.", patchelf(edits))
             }
             (None, None) => continue,
             (Some(_), _) if offer.fix == Fix::ClearStack => {
                 let other = patchelf(vec![vec!["--clear-execstack".into()]]);
-                format!("If no code runs on the stack, `elfcheck fix --unsafe-fixes` mends this{other}.")
+                format!("If no code runs on the stack, `elfcheck fix --unsafe-fixes` can fix this{other}.")
             }
             (Some(reason), _) => {
                 format!("The fix is unsafe, since {reason}; `elfcheck fix --unsafe-fixes` makes it anyway.")

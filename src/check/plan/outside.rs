@@ -69,10 +69,7 @@ fn newer_than_the_systems(after: DistView, file: FileId, need: &Need) -> Option<
         policy::FAMILIES[1..].contains(&family)
             && policy::allows_version(&each.version, &elf.machine, glibc) == Some(false)
     })?;
-    Some(format!(
-        "it may lead to a {} with {}, which the system's copy need not have",
-        need.name, newer.version
-    ))
+    Some(format!("it may lead to a {} with {}, which the system's copy may lack", need.name, newer.version))
 }
 
 fn newer_than_the_bundled(after: DistView, file: FileId, copy: FileId) -> Option<String> {

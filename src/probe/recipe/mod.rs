@@ -96,7 +96,7 @@ impl Choice for AllocationPath {}
 
 impl Recipe {
     /// The key at fault and the fault, for a recipe that could not do what it says.
-    pub fn usage_error(&self) -> Option<(&'static str, &'static str)> {
+    pub fn invalid_key(&self) -> Option<(&'static str, &'static str)> {
         let takes_memory = |call: &Call| call.takes(Variable::Pointer) || call.takes(Variable::PointerOut);
         let faults = [
             (self.file.is_none(), "recipe", "a recipe needs `file`"),

@@ -145,7 +145,7 @@ impl DeviceCode {
         self.with_kernels().all(Object::is_specialised)
     }
 
-    /// The objects that stand for the file: of those with the most architectures, the commonest kind. A tie
+    /// Among the objects built for the most architectures, those with the most common target list. A tie
     /// leaves several kinds, of which any may run.
     pub fn main_objects(&self) -> Vec<&Object> {
         if self.dispatches || self.is_specialised() {

@@ -27,11 +27,11 @@ impl UsageError {
     /// Adds the nearest right spelling of `wrong`.
     pub fn suggest<'a>(mut self, wrong: &str, choices: impl IntoIterator<Item = &'a str>) -> Self {
         let wrong = wrong.to_lowercase();
-        let fingerprint = |choice: &str| {
+        let similarity = |choice: &str| {
             let choice = choice.to_lowercase();
             strsim::jaro_winkler(&wrong, &choice) + strsim::normalized_damerau_levenshtein(&wrong, &choice)
         };
-        let nearest = choices.into_iter().max_by(|a, b| fingerprint(a).total_cmp(&fingerprint(b)));
+        let nearest = choices.into_iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b)));
         self.help = nearest.map(|choice| format!("did you mean `{choice}`?"));
         self
     }

@@ -160,7 +160,7 @@ fn doctor_takes_the_gpu_from_the_machine_or_else_from_the_flags() {
     doctor("", &["--cuda-arch", "120"]).exits(1).says("app 1.0 has no kernel image for the GPU, sm_120");
     (doctor("gpu", &["--cuda-arch", "86"]).exits(1).says("2 errors"))
         .says("no kernel image for the GPU, sm_90; it was built for sm_80")
-        .says("app 1.0 uses CUDA 13, which needs driver 580 (CUDA 13.0), and there is driver 535")
+        .says("app 1.0 uses CUDA 13, which needs driver 580 (CUDA 13.0), but the machine has driver 535")
         .says("take the place of the flags");
     let wheels = [app, runtime].map(|each| each.pack(&sandbox, "wheels"));
     sandbox.run(&["doctor", &wheels[0], &wheels[1], "--cuda-arch", "90"]).exits(1).says("no kernel image");
