@@ -175,5 +175,6 @@ def fetch(group: str) -> Path:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("group", choices=GROUPS)
-    print(fetch(parser.parse_args().group))
+    parser.add_argument("groups", nargs="+", choices=GROUPS)
+    for name in parser.parse_args().groups:
+        print(fetch(name))

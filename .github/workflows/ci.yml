@@ -16,6 +16,19 @@ jobs:
         with:
           fetch-depth: 0
           persist-credentials: false
+      - uses: actions/cache@cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3
+        with:
+          path: |
+            ~/.cargo/registry
+            target
+          key: check-cargo-${{ hashFiles('Cargo.lock') }}
+          restore-keys: check-cargo-
+      # Each group has a stamp, so scripts/fetch.py replaces only those that have changed.
+      - uses: actions/cache@cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3
+        with:
+          path: .cache
+          key: check-downloads-${{ hashFiles('scripts/fetch.py', 'tests/*.tsv', 'tests/tools.txt') }}
+          restore-keys: check-downloads-
       - run: .ci/run
 
   action:

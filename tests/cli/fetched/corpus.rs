@@ -12,7 +12,7 @@ use crate::support::{ELFCHECK, Outcome, Sandbox, corpus_wheel, fetch, items, tex
 struct Row {
     path: String,
     errors: &'static str,
-    may_warn: bool,
+    warnings: &'static str,
 }
 
 fn corpus() -> Vec<Row> {
@@ -21,27 +21,29 @@ fn corpus() -> Vec<Row> {
         Row {
             path: fetch("corpus").join(cells[1]).to_str().unwrap().into(),
             errors: cells[3],
-            may_warn: cells[4] != "none",
+            warnings: cells[4],
         }
     };
     include_str!("../../corpus.tsv").lines().skip(1).map(row).collect()
 }
 
 #[test]
-fn each_wheel_gets_exactly_its_listed_errors() {
+fn each_wheel_gets_exactly_its_listed_errors_and_warnings() {
     for row in corpus() {
         let outcome = Sandbox::new().json(&[&row.path]).exits((row.errors != "-").into());
-        let mut files = BTreeMap::<_, BTreeSet<_>>::new();
+        let (mut files, mut warnings) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeSet::new());
         for ((rule, file), level) in
             outcome.column("rule").into_iter().zip(outcome.column("file")).zip(outcome.column("level"))
         {
-            assert!(level == "error" || row.may_warn, "{}", outcome.stdout);
             if level == "error" {
                 files.entry(rule).or_default().insert(file);
+            } else {
+                warnings.insert(rule);
             }
         }
         let errors: Vec<_> = files.iter().map(|(rule, files)| format!("{rule}:{}", files.len())).collect();
         assert_eq!(errors.join(","), row.errors.trim_start_matches('-'), "{}", row.path);
+        assert_eq!(Vec::from_iter(warnings).join(","), row.warnings.trim_start_matches('-'), "{}", row.path);
     }
 }
 

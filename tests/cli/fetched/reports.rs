@@ -39,18 +39,16 @@ fn check_rows(are_large: bool) {
         include_str!("../../reports.tsv").lines().skip(1).map(|line| Vec::from_iter(line.split('\t')));
     let mut rows: Vec<_> =
         cells.map(|cells| Row { words: cells[0].split(' ').collect(), expect: cells[1] }).collect();
-    let is_large = |row: &Row| {
-        let is_installed = row.words.contains(&"doctor") || row.words.contains(&"--with");
-        let mut wheels = row.words.iter().filter_map(|word| wheel(word));
-        wheels.any(|(group, _)| group == "large" || (is_installed && group == "corpus"))
-    };
-    rows.retain(|row| is_large(row) == are_large);
-    assert!(rows.len() > 10);
+    rows.retain(|row| are_large || !row.has_wheel_of("large"));
+    assert!(rows.len() > 25);
     for row in rows {
         let (sandbox, words) = (Sandbox::new(), Vec::from_iter(row.words.iter().map(|word| path(word))));
         let on_wheels = sandbox.json(&Vec::from_iter(words.iter().map(String::as_str)));
         row.hold(&on_wheels);
-        if row.words.contains(&"doctor") || row.words.contains(&"--with") {
+        // Installing PyTorch and running ldd on it takes most of a minute.
+        if (row.words.contains(&"doctor") || row.words.contains(&"--with"))
+            && (are_large || !row.has_wheel_of("corpus"))
+        {
             row.install(&sandbox);
             let installed = sandbox.json(&["doctor", "env"]);
             row.hold(if row.words[0] == "doctor" { &installed } else { &on_wheels });
@@ -79,6 +77,10 @@ fn errors(outcome: &Outcome, rule: &str) -> BTreeSet<(String, String)> {
 }
 
 impl Row {
+    fn has_wheel_of(&self, group: &str) -> bool {
+        self.words.iter().filter_map(|word| wheel(word)).any(|(own, _)| own == group)
+    }
+
     fn hold(&self, outcome: &Outcome) {
         let has_verdict = self.words[0] != "summary";
         let [rules, messages] =
@@ -183,4 +185,16 @@ fn agree_with_ldd(sandbox: &Sandbox, outcome: &Outcome) {
         libraries.iter().filter(|path| path.ends_with("/libortools.so.9") || path.contains("/highspy/_core"));
     let clashes = users.filter(|user| copies.iter().any(|copy| undefined(user, copy) > undefined(user, "")));
     assert_eq!(clashes.count(), errors(outcome, "soname-clash").len());
+}
+
+#[test]
+fn the_readmes_example_of_two_packages_is_what_elfcheck_prints() {
+    let outcome =
+        Sandbox::new().run(&["doctor", &path("{torch-2.11.0}"), &path("{torchaudio-2.8.0}")]).exits(1);
+    let example = crate::docs::blocks("README.md", "text")
+        .into_iter()
+        .find(|block| block.contains("torchaudio"))
+        .unwrap();
+    assert_eq!(example.lines().count(), 2);
+    example.lines().fold(outcome, Outcome::says);
 }
