@@ -8,24 +8,17 @@ use crate::check::{self, inspect};
 use crate::config::{Config, Format, Options};
 use crate::elf::edit::{self, Patched};
 use crate::fix::Fingerprint;
-use crate::input::metadata::Metadata;
-use crate::input::record_row;
-use crate::input::{self, Package};
-use crate::model::fix::Fix;
-use crate::model::{Distribution, File, Set};
+use crate::input::{self, Metadata, Package, record_row};
+use crate::model::{Distribution, File, Fix, Set};
 use crate::neighbours;
 use crate::provider::Dependency;
-use crate::release::Snapshot;
-use crate::release::comparison::Comparison;
+use crate::release::{Comparison, Snapshot};
 use crate::report;
 use crate::requirements;
 use crate::resolve::DistView;
 use crate::rule::load_with_cases;
 use crate::scan::{self, read_elf};
-use crate::support::document::{Document, Section};
-use crate::support::library_name::LibraryName;
-use crate::support::limits::Limits;
-use crate::support::unchecked::Unchecked;
+use crate::support::{Document, LibraryName, Limits, Section, Unchecked};
 
 thread_local! {
     static CONFIG: Config = {

@@ -9,7 +9,7 @@ use crate::loader::{Libc, system};
 use crate::model::{File, FileId};
 use crate::resolve::DistView;
 use crate::scan::cuda::libraries::{self, Role};
-use crate::support::library_name::LibraryName;
+use crate::support::LibraryName;
 
 #[derive(Serialize)]
 pub struct Repaired {

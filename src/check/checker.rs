@@ -6,17 +6,14 @@ use super::findings::Findings;
 use super::result::{Checked, Report};
 use crate::config::{Config, Layer, Settings};
 use crate::input::{Kind, Package};
-use crate::model::FileId;
-use crate::model::expect::Expectations;
-use crate::model::finding::{Finding, Level};
-use crate::model::fix::Offer;
+use crate::model::{Expectations, FileId, Finding, Level, Offer};
 use crate::neighbours::InstalledDist;
 use crate::probe::Probed;
 use crate::release::Difference;
 use crate::requirements;
 use crate::resolve::DistView;
 use crate::rule::{Hit, Rule};
-use crate::support::unchecked::{Skip, Unchecked};
+use crate::support::{Skip, Unchecked};
 use crate::table::{FactContext, FactTables, Listing, TableScope};
 
 pub struct Checker<'a> {

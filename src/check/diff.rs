@@ -7,14 +7,9 @@ use super::pipeline::check_against;
 use super::result::{Compared, Report};
 use crate::config::Config;
 use crate::input::Kind;
-use crate::model::Progress;
-use crate::model::finding::{Finding, Level};
-use crate::release::Snapshot;
-use crate::release::comparison::Comparison;
-use crate::release::pairing::{member_key, pair};
-use crate::support::error::ErrorKind;
-use crate::support::library_name::{without_digits, without_versions};
-use crate::support::unchecked::{Skip, Unchecked};
+use crate::model::{Finding, Level, Progress};
+use crate::release::{Comparison, Snapshot, member_key, pair};
+use crate::support::{ErrorKind, Skip, Unchecked, without_digits, without_versions};
 
 pub fn diff(old: &[PathBuf], new: &[PathBuf], config: &Config, progress: &Progress) -> Report {
     let (hooks, mut snapshots) = (config.sought_symbols(), Vec::new());

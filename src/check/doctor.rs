@@ -8,13 +8,11 @@ use super::result::{Examined, Report, ThisMachine};
 use crate::config::Config;
 use crate::input::environment::{self, Environment, Frame};
 use crate::input::{Kind, TargetSystem};
-use crate::model::expect::Expectations;
-use crate::model::{Depth, Progress, Reading};
+use crate::model::{Depth, Expectations, Progress, Reading};
 use crate::neighbours::{InstalledDist, Neighbours, ResolvedEnv};
 use crate::probe;
 use crate::resolve::DistView;
-use crate::support::error::ErrorKind;
-use crate::support::unchecked::Unchecked;
+use crate::support::{ErrorKind, Unchecked};
 
 /// `given` has the GPUs and the driver of the flags.
 pub fn doctor(

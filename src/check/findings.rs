@@ -4,13 +4,11 @@ use std::collections::HashSet;
 
 use super::result::{Report, RuleText};
 use crate::config::Config;
-use crate::model::finding::{Excerpt, Finding, Level};
-use crate::model::fix::Offer;
+use crate::model::{Excerpt, Finding, Level, Offer};
 use crate::resolve::DistView;
 use crate::rule::syntax::Doctor;
 use crate::rule::{Hit, Rule};
-use crate::support::error::ErrorKind;
-use crate::support::unchecked::Unchecked;
+use crate::support::{ErrorKind, Unchecked};
 
 pub(super) struct Findings<'a> {
     config: &'a Config,

@@ -4,13 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::model::FileId;
-use crate::model::expect::Expectations;
-use crate::model::value::{Value, texts};
+use crate::model::{Expectations, FileId, Value, texts};
 use crate::neighbours::InstalledDist;
 use crate::resolve::DistView;
-use crate::support::choice::Choice;
-use crate::support::text::printable;
+use crate::support::{Choice, printable};
 use crate::table::{ANY_FILE, FactContext, FactTables, TABLES, Table, TableScope, Tables};
 
 const DEEPEST_INDENT: usize = 32;

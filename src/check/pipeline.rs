@@ -14,8 +14,7 @@ use crate::neighbours::Neighbours;
 use crate::probe::Prober;
 use crate::release::Difference;
 use crate::resolve::DistView;
-use crate::support::error::ErrorKind;
-use crate::support::unchecked::Unchecked;
+use crate::support::{ErrorKind, Unchecked};
 
 pub fn check(paths: &[PathBuf], config: &Config, progress: &Progress) -> Report {
     check_against(paths, config, progress, &mut |_| Vec::new())

@@ -4,7 +4,7 @@ use crate::config::Config;
 use crate::model::{Distribution, Set};
 use crate::neighbours::{InstalledDist, Neighbours, ResolvedEnv};
 use crate::resolve::{DependencyGraph, DistView};
-use crate::support::unchecked::Unchecked;
+use crate::support::Unchecked;
 
 pub fn resolve_alone(set: Set, config: &Config) -> DependencyGraph {
     DependencyGraph::alone(set, &|input, file, name| config.is_external(input, file, name))

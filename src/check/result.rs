@@ -7,11 +7,10 @@ use serde::Serialize;
 
 use super::change::Repaired;
 use crate::input::Kind;
-use crate::model::finding::{Finding, Level};
+use crate::model::{Finding, Level};
 use crate::probe::Probed;
-use crate::release::comparison::Comparison;
-use crate::support::quote;
-use crate::support::unchecked::Unchecked;
+use crate::release::Comparison;
+use crate::support::{Unchecked, quote};
 
 #[derive(Default)]
 pub struct Report {

@@ -10,7 +10,7 @@ use crate::model::{Depth, Progress, Reading, Set, for_each_input};
 use crate::release::Summary;
 use crate::resolve::{DistView, Resolution};
 use crate::scan::cuda::DeviceCode;
-use crate::support::unchecked::Unchecked;
+use crate::support::Unchecked;
 
 #[derive(Default)]
 pub struct Survey {

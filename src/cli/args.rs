@@ -19,8 +19,7 @@ use super::rules::Rules;
 use super::summary::Summary;
 use super::test::Test;
 use crate::config::Options;
-use crate::support::document::UsageError;
-use crate::support::text::printable;
+use crate::support::{UsageError, printable};
 
 const EXIT_CODES: &str = "\
 Exit codes:

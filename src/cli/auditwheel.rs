@@ -11,7 +11,7 @@ use super::{check, fix};
 use crate::check::survey;
 use crate::config::{Config, Options};
 use crate::fix::{Destination, FixOptions};
-use crate::support::document::UsageError;
+use crate::support::UsageError;
 use crate::support::quote::command;
 
 /// Run `auditwheel repair`, and check the wheels that it writes

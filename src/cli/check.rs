@@ -9,7 +9,7 @@ use super::output::{self, ProgressBar};
 use crate::check::{self, Report};
 use crate::config::{Config, Options};
 use crate::model::Progress;
-use crate::support::document::UsageError;
+use crate::support::UsageError;
 
 /// Check wheels, ELF files or folders; the same as `elfcheck PATH`
 #[derive(Args)]

@@ -2,8 +2,7 @@
 
 use super::output::print_error;
 use crate::config::{Config, Format, Options};
-use crate::support::document::UsageError;
-use crate::support::unchecked::Unchecked;
+use crate::support::{Unchecked, UsageError};
 
 pub const CLEAN: u8 = 0;
 pub const FINDINGS: u8 = 1;

@@ -8,7 +8,7 @@ use super::check::run_with;
 use super::command::Command;
 use crate::check;
 use crate::config::{Config, Options};
-use crate::support::document::UsageError;
+use crate::support::UsageError;
 
 /// Say what has changed since an earlier release, and fail only on what is worse or new
 #[derive(Args)]

@@ -10,8 +10,8 @@ use crate::check;
 use crate::config::{Config, Options};
 use crate::input::TargetSystem;
 use crate::input::environment::Environment;
-use crate::model::expect::Expectations;
-use crate::support::document::UsageError;
+use crate::model::Expectations;
+use crate::support::UsageError;
 
 /// Say why an environment, or a set of wheels, is broken
 #[derive(Args)]

@@ -8,7 +8,7 @@ use super::check::run_with;
 use super::command::Command;
 use crate::config::{Config, Options};
 use crate::fix::{Destination, FixOptions, fix};
-use crate::support::document::UsageError;
+use crate::support::UsageError;
 
 /// Write repaired copies of wheels, ELF files or folders, and check the copies
 #[derive(Args)]

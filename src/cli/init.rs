@@ -9,9 +9,8 @@ use clap::Args;
 use super::command::{CLEAN, Command, note_unheeded_flags, start_threads};
 use super::output::{ProgressBar, print, print_error};
 use crate::config::{Config, Options};
-use crate::model::finding::Level;
-use crate::support::document::UsageError;
-use crate::support::text::counted;
+use crate::model::Level;
+use crate::support::{UsageError, counted};
 use crate::{check, report};
 
 const CONFIG: &str = "elfcheck.toml";

@@ -10,8 +10,7 @@ use crate::check::{self, Resolved, inspect};
 use crate::config::{Config, Format, Options};
 use crate::model::{Depth, Reading, for_each_input};
 use crate::report;
-use crate::support::document::UsageError;
-use crate::support::unchecked::Unchecked;
+use crate::support::{Unchecked, UsageError};
 
 /// Print the facts that rules see, with no verdict
 #[derive(Args)]

@@ -22,8 +22,7 @@ use std::process::ExitCode;
 
 use crate::config::{Config, Options};
 use crate::probe;
-use crate::support::document::UsageError;
-use crate::support::text::printable;
+use crate::support::{UsageError, printable};
 use args::{Arguments, Subcommand};
 use command::{Command, NOT_CHECKED};
 use output::{print_error, print_usage_error};

@@ -11,10 +11,7 @@ use crate::check::Report;
 use crate::config::{Color, Config, Format, Options};
 use crate::input::ELF_MAGIC;
 use crate::report;
-use crate::support::document::UsageError;
-use crate::support::pattern::file_name;
-use crate::support::source::{DiskFile, Source};
-use crate::support::text::printable;
+use crate::support::{DiskFile, Source, UsageError, file_name, printable};
 
 fn use_color(choice: Color, stream: &impl IsTerminal) -> bool {
     let is_declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())

@@ -10,10 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 
 use crate::elf;
-use crate::support::document::UsageError;
-use crate::support::limits::Limits;
-use crate::support::pattern::{Pattern, file_name};
-use crate::support::source::DiskFile;
+use crate::support::{DiskFile, Limits, Pattern, UsageError, file_name};
 
 pub struct Repair {
     arguments: Vec<OsString>,

@@ -8,8 +8,7 @@ use super::output::print;
 use crate::config::{Config, Format, Options};
 use crate::report;
 use crate::rule::Rule;
-use crate::support::document::UsageError;
-use crate::support::text::printable;
+use crate::support::{UsageError, printable};
 
 /// List the rules
 #[derive(Args)]

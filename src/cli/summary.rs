@@ -7,7 +7,7 @@ use clap::Args;
 use super::command::{Command, exit_code, note_unheeded_flags, start_threads};
 use super::output::{ProgressBar, print};
 use crate::config::{Config, Format, Options};
-use crate::support::document::UsageError;
+use crate::support::UsageError;
 use crate::{check, report};
 
 /// Print what each input needs, runs on and weighs, with no verdict

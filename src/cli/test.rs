@@ -8,8 +8,7 @@ use super::command::{CLEAN, Command, FINDINGS, NOT_CHECKED, note_unheeded_flags}
 use super::output::{print, print_usage_error};
 use crate::config::Options;
 use crate::rule::{Case, Rule, load_with_cases, read_rules};
-use crate::support::document::{Document, UsageError};
-use crate::support::text::{counted, printable};
+use crate::support::{Document, UsageError, counted, printable};
 
 /// Run the test cases in rule files
 #[derive(Args)]

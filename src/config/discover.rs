@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::options::Options;
-use crate::support::document::{Document, Section, UsageError};
+use crate::support::{Document, Section, UsageError};
 
 pub struct ConfigFile {
     pub path: PathBuf,

@@ -3,7 +3,7 @@
 use aho_corasick::AhoCorasick;
 use foldhash::HashMap;
 
-use crate::support::pattern::Pattern;
+use crate::support::Pattern;
 
 /// Each item is filed under the rarest of the literal pieces that a match must hold.
 #[derive(Default)]

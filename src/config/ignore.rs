@@ -10,8 +10,8 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::model::finding::Finding;
-use crate::support::pattern::Pattern;
+use crate::model::Finding;
+use crate::support::Pattern;
 
 /// Written as a rule id, or as a table.
 #[derive(Clone)]

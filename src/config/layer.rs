@@ -6,13 +6,10 @@ use std::cell::OnceCell;
 use super::glob_index::GlobIndex;
 use super::ignore::Ignore;
 use super::options::Scoped;
-use crate::model::expect::Expectations;
-use crate::model::finding::{Finding, Level};
-use crate::model::value::Value;
+use crate::model::{Expectations, Finding, Level, Value};
 use crate::rule::node;
 use crate::rule::{Rule, RuleSet};
-use crate::support::document::{Document, UsageError};
-use crate::support::pattern::Pattern;
+use crate::support::{Document, Pattern, UsageError};
 
 pub struct Layer {
     pub wheel: Option<Pattern>,

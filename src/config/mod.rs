@@ -11,11 +11,10 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::model::finding::Level;
+use crate::model::Level;
 use crate::probe;
 use crate::rule::RuleSet;
-use crate::support::document::UsageError;
-use crate::support::limits::Limits;
+use crate::support::{Limits, UsageError};
 use glob_index::GlobIndex;
 pub use layer::{Layer, Settings};
 pub use options::Options;

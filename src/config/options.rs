@@ -12,12 +12,10 @@ use toml::Spanned;
 
 use super::ignore::Ignore;
 use super::values::{Amount, Color, Format, Output, Seconds};
-use crate::model::expect::Expectations;
-use crate::model::finding::Level;
+use crate::model::{Expectations, Level};
 use crate::probe::{Backend, Recipe};
 use crate::rule::node::Node;
-use crate::support::document::{FormatVersion, Many, Section, UsageError, many};
-use crate::support::pattern::Pattern;
+use crate::support::{FormatVersion, Many, Pattern, Section, UsageError, many};
 
 /// The options that can differ by wheel or file.
 #[derive(Clone, Default, Args, Deserialize, JsonSchema)]

@@ -2,7 +2,7 @@
 
 use strum::{IntoStaticStr, VariantNames};
 
-use crate::support::choice::Choice;
+use crate::support::Choice;
 
 #[derive(Clone)]
 pub struct Defect {

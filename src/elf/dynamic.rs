@@ -8,8 +8,7 @@ use object::read::elf::{Dyn, FileHeader};
 
 use super::defect::{Defect, DefectKind};
 use super::image::{Image, records, string_at, text};
-use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::limits::{ALL_NAMES_SIZE, DYNAMIC_ENTRIES, NAME_SIZE};
+use crate::support::{ALL_NAMES_SIZE, DYNAMIC_ENTRIES, ErrorKind, NAME_SIZE, ReadResult};
 
 pub struct Dynamic {
     pub entries: Vec<(DynamicTag, u64)>,

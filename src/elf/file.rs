@@ -16,10 +16,7 @@ use super::sections::{self, Section};
 use super::symbols::{self, SymbolTable};
 use super::versions::{self, VersionNeed};
 use super::{headers, packing, relocations};
-use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::limits::{Limits, SEARCH_PATH_ENTRIES};
-use crate::support::pattern::file_name;
-use crate::support::source::Source;
+use crate::support::{ErrorKind, Limits, ReadResult, SEARCH_PATH_ENTRIES, Source, file_name};
 
 #[derive(Clone, Default)]
 pub struct Elf {

@@ -6,7 +6,7 @@ use object::{Endianness, U32, U64, elf};
 use super::dynamic::Dynamic;
 use super::image::{Image, records};
 use super::relocations::RelocationSummary;
-use crate::support::error::ReadResult;
+use crate::support::ReadResult;
 
 /// No dynamic entry gives the number of symbols; the hash tables imply it.
 pub fn symbol_count<H: FileHeader<Endian = Endianness>>(

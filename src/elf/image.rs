@@ -9,9 +9,7 @@ use object::read::elf::{FileHeader, ProgramHeader};
 
 use super::defect::{Defect, DefectKind};
 use super::kind::Kind;
-use crate::support::error::{ErrorKind, ReadError, ReadResult};
-use crate::support::limits::{Limits, enforce};
-use crate::support::source::Source;
+use crate::support::{ErrorKind, Limits, ReadError, ReadResult, Source, enforce};
 
 const SMALLEST_PAGE: u64 = 4096;
 

@@ -2,7 +2,7 @@
 
 use strum::{IntoStaticStr, VariantNames};
 
-use crate::support::choice::Choice;
+use crate::support::Choice;
 
 #[derive(Clone, Copy, Default, PartialEq, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "kebab-case")]

@@ -4,7 +4,7 @@ use object::read::elf::{FileHeader, NoteIterator};
 use object::{Endianness, elf};
 
 use super::image::Image;
-use crate::support::error::ReadResult;
+use crate::support::ReadResult;
 
 /// Each is the highest level, from 1 for the baseline to 4.
 #[derive(Clone, Copy, Default, Hash)]

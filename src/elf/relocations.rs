@@ -7,7 +7,7 @@ use object::read::elf::{FileHeader, Rel, Rela};
 use super::defect::{Defect, DefectKind};
 use super::dynamic::Dynamic;
 use super::image::{Image, records};
-use crate::support::error::ReadResult;
+use crate::support::ReadResult;
 
 pub struct Relocation {
     pub table: DynamicTag,

@@ -7,7 +7,7 @@ use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{Endianness, elf};
 
 use super::image::{Image, records, string_at, text, truncated};
-use crate::support::error::ReadResult;
+use crate::support::ReadResult;
 
 pub struct Section {
     pub name: String,

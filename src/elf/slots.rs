@@ -6,9 +6,7 @@ use object::elf::{self, FileHeader64, Sym64};
 use super::dynamic::Dynamic;
 use super::image::{Image, records};
 use super::relocations;
-use crate::support::error::ReadResult;
-use crate::support::limits::Limits;
-use crate::support::source::Source;
+use crate::support::{Limits, ReadResult, Source};
 
 pub struct Slot {
     /// From the start of the file's first mapping.

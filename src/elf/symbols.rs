@@ -12,7 +12,7 @@ use super::dynamic::Dynamic;
 use super::hash;
 use super::image::{Image, records, string_at, text};
 use super::relocations::RelocationSummary;
-use crate::support::error::ReadResult;
+use crate::support::ReadResult;
 
 #[derive(Default)]
 pub struct SymbolTable {

@@ -9,8 +9,7 @@ use object::{Endianness, elf};
 use super::defect::{Defect, DefectKind};
 use super::dynamic::Dynamic;
 use super::image::{Image, records};
-use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::limits::VERSION_ENTRIES;
+use crate::support::{ErrorKind, ReadResult, VERSION_ENTRIES};
 
 #[derive(Clone)]
 pub struct VersionNeed {

@@ -8,10 +8,8 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::elf::Linkage;
 use crate::elf::edit::{self, Patched};
-use crate::support::error::ReadResult;
 use crate::support::interrupt::refuse_if_interrupted;
-use crate::support::limits::Limits;
-use crate::support::source::{DiskFile, Source, pieces};
+use crate::support::{DiskFile, Limits, ReadResult, Source, pieces};
 
 pub enum Content {
     Patched(Patched),

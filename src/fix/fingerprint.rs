@@ -6,10 +6,7 @@ use crate::elf::edit::FILLER_NAME;
 use crate::elf::{Elf, Linkage};
 use crate::scan::cuda::Cuda;
 use crate::scan::{File, read_tables};
-use crate::support::choice::Choice;
-use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::limits::Limits;
-use crate::support::source::Source;
+use crate::support::{Choice, ErrorKind, Limits, ReadResult, Source};
 
 pub struct Fingerprint {
     facts: Vec<(&'static str, u64)>,

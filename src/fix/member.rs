@@ -14,9 +14,8 @@ use super::content::{Content, copy, for_each_piece};
 use crate::elf::edit::Patched;
 use crate::input::record_row::encode_digest;
 use crate::input::{Deflated, RestartPoint};
-use crate::support::error::ReadResult;
 use crate::support::interrupt::refuse_if_interrupted;
-use crate::support::source::Source;
+use crate::support::{ReadResult, Source};
 
 /// How far back a block can refer to earlier content.
 const DEFLATE_WINDOW: u64 = 32 << 10;

@@ -15,12 +15,9 @@ use crate::check::{Change, resolve_alone};
 use crate::config::Config;
 use crate::elf::Linkage;
 use crate::input::{Entry, Package, Packages};
-use crate::model::fix::Fix;
-use crate::model::{Distribution, FileId, Set};
+use crate::model::{Distribution, FileId, Fix, Set};
 use crate::resolve::DistView;
-use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::limits::Limits;
-use crate::support::unchecked::Unchecked;
+use crate::support::{ErrorKind, Limits, ReadResult, Unchecked};
 
 #[derive(Default)]
 pub struct Repairs {

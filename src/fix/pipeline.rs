@@ -10,10 +10,8 @@ use super::target::{Destination, name_of, protect_copies, targets};
 use crate::check::{self, Repaired, Report};
 use crate::config::Config;
 use crate::model::{Depth, Progress, Reading, for_each_input};
-use crate::support::document::UsageError;
-use crate::support::error::{ErrorKind, ReadResult};
 use crate::support::interrupt::{Deferral, refuse_if_interrupted};
-use crate::support::unchecked::Unchecked;
+use crate::support::{ErrorKind, ReadResult, Unchecked, UsageError};
 
 pub struct FixOptions {
     pub destination: Destination,

@@ -3,10 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::member::Compressed;
-use crate::input::record_row;
-use crate::input::{Entry, Package};
-use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::pattern::{file_name, normalise};
+use crate::input::{Entry, Package, record_row};
+use crate::support::{ErrorKind, ReadResult, file_name, normalise};
 
 /// Only the lines of edited members change. `None` for a RECORD that lists none of them.
 pub fn rewrite(

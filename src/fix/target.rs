@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 
-use crate::support::document::UsageError;
+use crate::support::UsageError;
 
 pub enum Destination {
     Folder(PathBuf),

@@ -13,10 +13,9 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 use super::content::Content;
 use super::member::{Compressed, compress};
 use super::record;
-use crate::input::wheel::dist_info_files;
-use crate::input::{Entry, Package};
-use crate::support::error::{ErrorKind, ReadResult};
+use crate::input::{Entry, Package, dist_info_files};
 use crate::support::interrupt::{self, refuse_if_interrupted};
+use crate::support::{ErrorKind, ReadResult};
 
 pub fn write<'a>(
     package: &'a Package,

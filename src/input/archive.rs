@@ -14,11 +14,7 @@ use super::member::{LOCAL_HEADER_SIZE, Location};
 use super::metadata::Metadata;
 use super::package::{Kind, Package};
 use super::wheel;
-use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::limits::{Limits, enforce};
-use crate::support::pattern::normalise;
-use crate::support::source::{Reader, Source};
-use crate::support::unchecked::{Skip, Unchecked};
+use crate::support::{ErrorKind, Limits, ReadResult, Reader, Skip, Source, Unchecked, enforce, normalise};
 
 pub fn open(
     name: &str,

@@ -4,8 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::{Mutex, PoisonError};
 
-use crate::support::error::ReadResult;
-use crate::support::source::Source;
+use crate::support::{ReadResult, Source};
 
 const BLOCK_SIZE: u64 = 256 << 10;
 const BLOCKS: usize = 32;

@@ -4,8 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use super::inflater::{Inflater, corrupt};
-use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::source::Source;
+use crate::support::{ErrorKind, ReadResult, Source};
 
 #[derive(Clone, Copy)]
 pub enum Method {

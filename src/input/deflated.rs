@@ -4,8 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::inflater::{Inflater, corrupt};
-use crate::support::error::ReadResult;
-use crate::support::source::{Source, Window};
+use crate::support::{ReadResult, Source, Window};
 
 pub struct Deflated {
     pub archive: Arc<dyn Source>,

@@ -6,10 +6,7 @@ use std::sync::Arc;
 use super::decoder::Method;
 use super::deflated::Deflated;
 use super::member::{Location, Member};
-use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::limits::METADATA_SIZE;
-use crate::support::pattern::file_name;
-use crate::support::source::{DiskFile, Source, pieces};
+use crate::support::{DiskFile, ErrorKind, METADATA_SIZE, ReadResult, Source, file_name, pieces};
 
 pub const ELF_MAGIC: &[u8] = b"\x7fELF";
 

@@ -1,7 +1,6 @@
 //! Names what a file is when it is not what its name promises.
 
-use crate::support::error::ReadResult;
-use crate::support::source::Source;
+use crate::support::{ReadResult, Source};
 
 /// Each prints as a phrase that follows "it is".
 #[derive(Clone, Copy, PartialEq, strum::Display, strum::IntoStaticStr)]

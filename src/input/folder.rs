@@ -9,9 +9,7 @@ use walkdir::WalkDir;
 use super::entry::{Entry, Origin};
 use super::package::{Kind, Package};
 use super::wheel::has_wheel_suffix;
-use crate::support::error::ErrorKind;
-use crate::support::library_name::is_library_path;
-use crate::support::unchecked::{Skip, Unchecked};
+use crate::support::{ErrorKind, Skip, Unchecked, is_library_path};
 
 struct Walk<'a> {
     root: &'a Path,

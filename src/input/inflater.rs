@@ -5,7 +5,7 @@ use std::io;
 
 use libz_rs_sys as zlib;
 
-use crate::support::error::{ErrorKind, ReadError, ReadResult};
+use crate::support::{ErrorKind, ReadError, ReadResult};
 
 pub struct Inflater(Box<zlib::z_stream>);
 

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use super::block_cache::BlockCache;
 use super::entry::Entry;
-use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::source::{DiskFile, Source, pieces};
+use crate::support::{DiskFile, ErrorKind, ReadResult, Source, pieces};
 
 /// `source` is the entry's. Its checksum is verified on the way.
 pub fn seekable(entry: &Entry, source: Box<dyn Source>) -> ReadResult<Arc<dyn Source>> {

@@ -10,8 +10,7 @@ use super::decoder::{Decoder, Method};
 use super::deflated::Deflated;
 use super::kept::Kept;
 use super::read_ahead::{ReadAhead, STEP};
-use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::source::Source;
+use crate::support::{ErrorKind, ReadResult, Source};
 
 pub const LOCAL_HEADER_SIZE: u64 = 30;
 /// The start of a member is kept: it holds all the tables of most ELF files.

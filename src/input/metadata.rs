@@ -7,9 +7,7 @@ use pep508_rs::pep440_rs::{Version, VersionSpecifiers};
 
 use super::entry::Entry;
 use super::wheel::{dist_info_files, has_wheel_suffix};
-use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::pattern::file_name;
-use crate::support::unchecked::Unchecked;
+use crate::support::{ErrorKind, ReadResult, Unchecked, file_name};
 
 /// For other systems: the prefix of the platform tag, and the system's name with an article.
 const OTHER_SYSTEMS: [(&str, &str); 5] = [

@@ -12,19 +12,23 @@ mod inflater;
 mod inner;
 mod kept;
 mod member;
-pub mod metadata;
+mod metadata;
 mod package;
 mod packages;
 mod read_ahead;
 pub mod record_row;
 mod target;
-pub mod unsupported;
-pub mod wheel;
+mod unsupported;
+mod wheel;
 
 #[cfg(fuzzing)]
 pub use archive::open as open_archive;
 pub use deflated::{Deflated, RestartPoint};
 pub use entry::{ELF_MAGIC, Entry};
+pub use file_type::FileType;
+pub use metadata::{Format, Metadata, Tag};
 pub use package::{Kind, MismatchKind, Package};
 pub use packages::Packages;
 pub use target::TargetSystem;
+pub use unsupported::is_conda_package;
+pub use wheel::{SITE_PACKAGES, data_scheme, dist_info_files};

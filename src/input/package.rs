@@ -7,7 +7,7 @@ use strum::{IntoStaticStr, VariantNames};
 
 use super::entry::Entry;
 use super::metadata::Metadata;
-use crate::support::choice::Choice;
+use crate::support::Choice;
 
 #[derive(Clone, Copy, PartialEq, Serialize, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "kebab-case")]

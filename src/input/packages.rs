@@ -8,11 +8,10 @@ use super::inner::seekable;
 use super::package::{Kind, Package};
 use super::wheel::has_wheel_suffix;
 use super::{archive, file_type, folder, unsupported};
-use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::limits::{ARCHIVE_NESTING, Limits, enforce};
-use crate::support::pattern::{file_name, has_suffix};
-use crate::support::source::{DiskFile, Source};
-use crate::support::unchecked::{Skip, Unchecked};
+use crate::support::{
+    ARCHIVE_NESTING, DiskFile, ErrorKind, Limits, ReadResult, Skip, Source, Unchecked, enforce, file_name,
+    has_suffix,
+};
 
 const COMPRESSED_TARS: [&str; 5] = [".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".tar.zst"];
 

@@ -7,9 +7,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 
 use super::decoder::Decoder;
 use super::inflater::corrupt;
-use crate::support::cores::Core;
-use crate::support::error::{ReadError, ReadResult};
-use crate::support::source::Source;
+use crate::support::{Core, ReadError, ReadResult, Source};
 
 pub const STEP: u64 = 256 << 10;
 const CHECKPOINTS: u64 = 64;

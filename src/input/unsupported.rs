@@ -1,7 +1,7 @@
 //! Files that stand for packages and that elfcheck does not read, with what to run instead.
 
-use crate::support::pattern::{file_name, has_suffix};
 use crate::support::quote::{command, operand};
+use crate::support::{file_name, has_suffix};
 
 /// The start and the end of a name, and the command that installs what such a file lists.
 const LOCK_FILES: [(&str, &str, &str); 8] = [

@@ -1,7 +1,7 @@
 //! The layout of a wheel, and where its members get installed.
 
 use super::entry::Entry;
-use crate::support::pattern::{has_suffix, normalise};
+use crate::support::{has_suffix, normalise};
 
 /// Stands for `lib/python3.N/site-packages` of any N.
 pub const SITE_PACKAGES: &str = "lib/python3/site-packages";

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 use index_vec::{IndexVec, define_index_type};
 
 use crate::model::{DistributionId, FileId, Set};
-use crate::support::pattern::{file_name, folder_of};
+use crate::support::{file_name, folder_of};
 
 define_index_type! { pub struct FolderId = u32; }
 define_index_type! { pub struct OtherId = u32; }

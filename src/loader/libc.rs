@@ -4,7 +4,7 @@ use strum::{IntoStaticStr, VariantNames};
 
 use crate::elf::Elf;
 use crate::model::{Distribution, Set};
-use crate::support::choice::Choice;
+use crate::support::Choice;
 
 #[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "lowercase")]

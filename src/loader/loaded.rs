@@ -12,9 +12,9 @@ use super::search::{Found, Search};
 use super::walk::Walker;
 use super::{roots, search_path};
 use crate::elf::Kind;
-use crate::input::wheel::SITE_PACKAGES;
+use crate::input::SITE_PACKAGES;
 use crate::model::{FileId, PerFile, Set};
-use crate::support::pattern::{file_name, normalise};
+use crate::support::{file_name, normalise};
 
 pub struct Loader {
     pub set: Set,

@@ -6,7 +6,7 @@ use super::layout::{Layout, Node};
 use super::libc::Libc;
 use crate::elf::Kind;
 use crate::model::{FileId, Set};
-use crate::support::pattern::file_name;
+use crate::support::file_name;
 
 /// Extension modules, programs, and libraries that have none of the `wanted` names.
 pub fn obvious_roots(set: &Set, layout: &Layout, wanted: &HashSet<&str>) -> Vec<FileId> {

@@ -8,7 +8,7 @@ use super::libc::Libc;
 use super::search_path;
 use crate::elf::Kind;
 use crate::model::{FileId, PerFile, Set};
-use crate::support::pattern::{file_name, folder_of};
+use crate::support::{file_name, folder_of};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Via {

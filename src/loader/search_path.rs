@@ -7,8 +7,8 @@ use strum::{IntoStaticStr, VariantNames};
 
 use super::libc::Libc;
 use crate::elf::Elf;
-use crate::input::wheel::SITE_PACKAGES;
-use crate::support::choice::Choice;
+use crate::input::SITE_PACKAGES;
+use crate::support::Choice;
 
 #[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "lowercase")]

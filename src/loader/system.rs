@@ -6,9 +6,7 @@ use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
 use super::libc::Libc;
-use crate::support::document::embedded;
-use crate::support::listing;
-use crate::support::pattern::Pattern;
+use crate::support::{Pattern, embedded, listing};
 
 #[derive(Deserialize)]
 struct SystemLibraries {

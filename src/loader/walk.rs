@@ -10,7 +10,7 @@ use super::libc::Libc;
 use super::scope::{Scope, ScopeEntry};
 use super::search::{Found, Search, Via};
 use crate::model::{FileId, PerFile};
-use crate::support::pattern::file_name;
+use crate::support::file_name;
 
 define_index_type! { struct NameId = u32; }
 

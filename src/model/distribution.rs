@@ -4,13 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use super::member::{Content, Depth};
-use crate::input::Package;
-use crate::input::file_type::FileType;
+use crate::input::{FileType, Package};
 use crate::requirements::{self, Requirement};
 use crate::scan::{File, Script, imported_modules, read_script};
-use crate::support::error::ReadResult;
-use crate::support::source::Source;
-use crate::support::unchecked::Unchecked;
+use crate::support::{ReadResult, Source, Unchecked};
 
 pub struct Distribution {
     pub package: Package,

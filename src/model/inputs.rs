@@ -9,9 +9,7 @@ use super::module;
 use super::reader::read_each;
 use crate::input::{Kind, Package, Packages};
 use crate::scan::cuda::libraries;
-use crate::support::error::ErrorKind;
-use crate::support::limits::Limits;
-use crate::support::unchecked::{Skip, Unchecked};
+use crate::support::{ErrorKind, Limits, Skip, Unchecked};
 
 /// One attempt to open a package under a path.
 struct Step<'a> {

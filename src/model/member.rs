@@ -3,9 +3,7 @@
 use crate::input::file_type::{self, FileType};
 use crate::input::{ELF_MAGIC, Entry};
 use crate::scan::{File, Script, read_elf, read_script, read_tables};
-use crate::support::error::ReadResult;
-use crate::support::library_name::is_library_path;
-use crate::support::limits::Limits;
+use crate::support::{Limits, ReadResult, is_library_path};
 
 /// Told a package's name, the bytes done and the bytes in all.
 pub type Progress<'a> = dyn Fn(&str, u64, u64) + Sync + 'a;

@@ -2,19 +2,23 @@
 
 mod distribution;
 pub mod expect;
-pub mod finding;
-pub mod fix;
+mod finding;
+mod fix;
 mod id_map;
 mod inputs;
 mod member;
 pub mod module;
 mod reader;
 mod set;
-pub mod value;
+mod value;
 
 pub use crate::scan::File;
 pub use distribution::Distribution;
+pub use expect::{Expectations, RequiredSymbol};
+pub use finding::{Excerpt, Finding, Help, Level};
+pub use fix::{Fix, Offer};
 pub use inputs::for_each_input;
 pub use member::{Depth, Progress, Reading};
 pub use reader::read_all;
 pub use set::{DistributionId, FileId, PerDistribution, PerFile, Set};
+pub use value::{Cell, Dotted, Operands, ShellWords, Type, Value, split_version, texts, version_numbers};

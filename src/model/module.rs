@@ -4,11 +4,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::distribution::Distribution;
 use crate::elf::{Elf, Kind};
-use crate::input::file_type::FileType;
-use crate::input::metadata::{Metadata, Tag};
-use crate::input::wheel::SITE_PACKAGES;
-use crate::input::{self, Entry};
-use crate::support::pattern::file_name;
+use crate::input::{self, Entry, FileType, Metadata, SITE_PACKAGES, Tag};
+use crate::support::file_name;
 
 pub struct Module<'a> {
     pub path: &'a str,

@@ -10,9 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::distribution::Distribution;
 use super::member::{Content, Depth, Reading, read_entry};
 use crate::input::Package;
-use crate::support::cores::Core;
-use crate::support::error::ReadResult;
-use crate::support::unchecked::Unchecked;
+use crate::support::{Core, ReadResult, Unchecked};
 
 /// Size, package and index. Small members stay in archive order, which keeps reads sequential.
 type Turn = (Reverse<u64>, usize, usize);

@@ -6,9 +6,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::support::choice::Choice;
-use crate::support::pattern::Pattern;
-use crate::support::quote;
+use crate::support::{Choice, Pattern, quote};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(untagged)]

@@ -5,13 +5,9 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use crate::input::environment::{self, Environment, Frame};
-use crate::input::metadata::Metadata;
-use crate::input::unsupported::is_conda_package;
-use crate::input::{Kind, Package, Packages, TargetSystem};
+use crate::input::{Kind, Metadata, Package, Packages, TargetSystem, is_conda_package};
 use crate::model::{Distribution, Reading, Set, read_all};
-use crate::support::error::ErrorKind;
-use crate::support::library_name::may_be_library;
-use crate::support::unchecked::{Skip, Unchecked};
+use crate::support::{ErrorKind, Skip, Unchecked, may_be_library};
 
 /// In the order of installation.
 pub struct Neighbours(Vec<Rc<Distribution>>);

@@ -10,8 +10,7 @@ use crate::input::environment::Environment;
 use crate::input::{Entry, Kind, Package, TargetSystem};
 use crate::loader::{Libc, Machine, search_path};
 use crate::model::{self, Distribution, Reading, Set};
-use crate::support::pattern::{file_name, folder_of};
-use crate::support::unchecked::Unchecked;
+use crate::support::{Unchecked, file_name, folder_of};
 
 pub const NAME: &str = "this machine";
 
@@ -184,7 +183,7 @@ impl Explorer<'_> {
 mod tests {
     use super::*;
     use crate::model::Depth;
-    use crate::support::limits::Limits;
+    use crate::support::Limits;
 
     #[test]
     fn only_the_target_systems_folders_and_variables_count() {

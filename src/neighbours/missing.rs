@@ -5,12 +5,10 @@ use foldhash::HashSet;
 use super::resolved_env::InstalledDist;
 use crate::input::MismatchKind;
 use crate::model::{Distribution, DistributionId, File, FileId};
-use crate::provider::packages::toolkits;
-use crate::provider::{Answer, Provider};
+use crate::provider::{Answer, Provider, toolkits};
 use crate::resolve::{Cause, Need, Resolution};
 use crate::scan::cuda::libraries;
-use crate::support::library_name::{LibraryName, without_digits};
-use crate::support::pattern::file_name;
+use crate::support::{LibraryName, file_name, without_digits};
 
 pub struct Missing<'a> {
     pub file: FileId,

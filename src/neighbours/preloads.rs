@@ -10,11 +10,9 @@ use super::requirement_graph::RequirementGraph;
 use crate::elf::Kind;
 use crate::loader::{Libc, Precedence, Preload, system};
 use crate::model::{DistributionId, FileId, Set};
-use crate::provider::packages::Api;
-use crate::provider::{Answer, Nvidia, Provider};
+use crate::provider::{Answer, Api, Nvidia, Provider};
 use crate::scan::cuda::Identity;
-use crate::support::library_name::LibraryName;
-use crate::support::pattern::file_name;
+use crate::support::{LibraryName, file_name};
 
 /// The libraries on disk by file name and SONAME. The machine's own are not among them.
 pub type SonameIndex = HashMap<String, Vec<FileId>>;

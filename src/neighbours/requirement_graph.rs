@@ -5,10 +5,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use crate::model::{DistributionId, PerDistribution, Set};
-use crate::provider::packages::{Api, frameworks};
-use crate::provider::{Dependencies, Dependency};
+use crate::provider::{Api, Dependencies, Dependency, frameworks};
 use crate::requirements::{self, Requirement};
-use crate::support::library_name::LibraryName;
+use crate::support::LibraryName;
 
 /// A distribution with the extras that it is asked for.
 struct Node {

@@ -12,15 +12,13 @@ use super::overwrite::{self, Overwrite};
 use super::preloads::{self, SonameIndex};
 use super::requirement_graph::RequirementGraph;
 use crate::elf::Kind;
+use crate::input::Format;
 use crate::input::environment::Environment;
-use crate::input::metadata::Format;
 use crate::loader::{Libc, Loader, LoaderConfig, Machine};
 use crate::model::{Distribution, DistributionId, FileId, PerDistribution, PerFile, Reading, Set};
 use crate::requirements::Requirement;
 use crate::resolve::{DependencyGraph, IsExternal, LazyDependencies, Resolution};
-use crate::support::library_name::{LibraryName, may_be_library};
-use crate::support::pattern::file_name;
-use crate::support::unchecked::Unchecked;
+use crate::support::{LibraryName, Unchecked, file_name, may_be_library};
 
 pub struct ResolvedEnv {
     pub graph: DependencyGraph,

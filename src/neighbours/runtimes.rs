@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::resolved_env::InstalledDist;
 use crate::input::Kind;
 use crate::model::DistributionId;
-use crate::provider::packages::split_toolkit;
+use crate::provider::split_toolkit;
 
 impl InstalledDist<'_> {
     /// The majors of the shared runtimes that the files need, or else the major in the distribution's name. A

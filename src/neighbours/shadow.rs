@@ -4,7 +4,7 @@ use super::resolved_env::InstalledDist;
 use crate::loader::Via;
 use crate::model::FileId;
 use crate::resolve::Resolution;
-use crate::support::pattern::file_name;
+use crate::support::file_name;
 
 impl InstalledDist<'_> {
     /// The setting of the machine, such as LD_LIBRARY_PATH, by which the loader found a library.

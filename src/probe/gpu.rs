@@ -10,11 +10,8 @@ use super::protocol::{Request, Word};
 use super::record::{Kernels, Refusal, StageName};
 use super::settings::{Backend, Settings};
 use crate::model::File;
-use crate::scan::cuda::Version;
-use crate::scan::cuda::driver::Driver;
-use crate::scan::cuda::target::Gpu;
-use crate::support::limits::Limits;
-use crate::support::source::Source;
+use crate::scan::cuda::{Driver, Gpu, Version};
+use crate::support::{Limits, Source};
 
 pub struct Hardware {
     pub driver: Driver,

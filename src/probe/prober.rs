@@ -12,12 +12,8 @@ use super::record::Probed;
 use super::run;
 use super::settings::{Backend, Settings};
 use crate::resolve::DistView;
-use crate::support::error::{ErrorKind, ReadError};
 use crate::support::interrupt::is_interrupted;
-use crate::support::limits::Limits;
-use crate::support::source::DiskFile;
-use crate::support::text::counted;
-use crate::support::unchecked::{Skip, Unchecked};
+use crate::support::{DiskFile, ErrorKind, Limits, ReadError, Skip, Unchecked, counted};
 
 pub struct Prober<'a> {
     settings: &'a Settings,

@@ -5,7 +5,7 @@ use strum::{IntoStaticStr, VariantNames};
 
 use super::recipe::{AllocationPath, Order};
 use crate::scan::cuda::Identity;
-use crate::support::choice::Choice;
+use crate::support::Choice;
 
 #[derive(Serialize)]
 pub struct Probed {

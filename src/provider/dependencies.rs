@@ -9,7 +9,7 @@ use super::answer::{Answer, Provider};
 use super::dependency::{Dependency, plain};
 use super::packages::{Api, frameworks};
 use crate::model::Distribution;
-use crate::support::library_name::LibraryName;
+use crate::support::LibraryName;
 
 /// A distribution's dependencies, in the order of their lines.
 #[derive(Default)]

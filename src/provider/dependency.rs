@@ -6,7 +6,7 @@ use super::answer::{Answer, Provider};
 use super::packages::{self, Api, Package, Releases};
 use crate::requirements::{Requirement, Versions, series};
 use crate::scan::cuda::libraries::toolkits_of;
-use crate::support::library_name::LibraryName;
+use crate::support::LibraryName;
 
 /// A requirement, with the listed packages that it installs.
 #[derive(Clone)]

@@ -5,7 +5,7 @@ mod dependencies;
 mod dependency;
 pub mod packages;
 mod platform;
-pub mod python;
+mod python;
 #[cfg(test)]
 mod real_wheels;
 pub mod torch;
@@ -13,4 +13,8 @@ pub mod torch;
 pub use answer::{Answer, Provider};
 pub use dependencies::{Dependencies, dependencies};
 pub use dependency::{Dependency, VersionFit};
+pub use packages::{
+    Api, Package, frameworks, is_framework_library, named, owner_of_core_library, split_toolkit, toolkits,
+};
 pub use platform::{Nvidia, System};
+pub use python::{Pythons, is_python_symbol, stable_since};

@@ -7,8 +7,7 @@ use pep508_rs::pep440_rs::{VersionSpecifier, release_specifier_to_range};
 use serde::Deserialize;
 
 use crate::requirements::{Versions, series};
-use crate::support::document::embedded;
-use crate::support::pattern::Pattern;
+use crate::support::{Pattern, embedded};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]

@@ -4,7 +4,7 @@ use super::answer::{Answer, Provider};
 use crate::loader::{Libc, Loader, system};
 use crate::model::FileId;
 use crate::scan::cuda::libraries::{self, Role};
-use crate::support::library_name::LibraryName;
+use crate::support::LibraryName;
 
 /// The system that one file is built for.
 pub struct System<'a> {

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use super::dependency::Dependency;
 use super::packages::{named, split_toolkit};
 use crate::requirements::Requirement;
-use crate::support::library_name::LibraryName;
-use crate::support::listing;
+use crate::support::{LibraryName, listing};
 
 /// The project, the version, and the paths of the libraries.
 fn releases() -> Vec<(&'static str, &'static str, &'static str)> {

@@ -8,7 +8,7 @@ use super::dependencies::Dependencies;
 use super::dependency::Dependency;
 use super::packages::{self, Api};
 use crate::elf::Symbol;
-use crate::support::text::demangle;
+use crate::support::demangle;
 
 const NAME: &str = "torch";
 

@@ -8,10 +8,9 @@ use strum::{IntoStaticStr, VariantNames};
 use super::gpus::{OnGpu, RunsOn, Support};
 use super::needs::{Floor, Needs};
 use super::snapshot::Snapshot;
-use crate::model::value::texts;
+use crate::model::texts;
 use crate::scan::cuda::libraries::toolkits_of;
-use crate::support::choice::Choice;
-use crate::support::library_name::LibraryName;
+use crate::support::{Choice, LibraryName};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "kebab-case")]

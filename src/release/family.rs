@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::File;
-use crate::support::library_name::without_digits;
+use crate::support::without_digits;
 
 /// Files whose paths differ only in their digits are one family.
 pub fn families<'a, T>(

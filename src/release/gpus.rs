@@ -8,10 +8,8 @@ use serde::Serialize;
 use super::family::families;
 use crate::model::File;
 use crate::resolve::DistView;
-use crate::scan::cuda::driver::Driver;
 use crate::scan::cuda::libraries::products;
-use crate::scan::cuda::target::{Fit, Gpu};
-use crate::scan::cuda::{DeviceCode, Version};
+use crate::scan::cuda::{DeviceCode, Driver, Fit, Gpu, Version};
 
 /// Worst first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -7,7 +7,7 @@ use foldhash::HashSet;
 
 use crate::elf::{Kind, Symbol};
 use crate::model::File;
-use crate::support::library_name::LibraryName;
+use crate::support::LibraryName;
 
 #[derive(Default)]
 pub struct Interface {

@@ -1,17 +1,23 @@
 //! What people ask of a release: what it needs, what it runs on, what it weighs, and what has changed.
 
-pub mod comparison;
+mod comparison;
 mod difference;
 mod family;
-pub mod gpus;
+mod gpus;
 mod interface;
-pub mod needs;
-pub mod pairing;
+mod needs;
+mod pairing;
 pub mod parts;
 mod snapshot;
 mod summary;
-pub mod weight;
+mod weight;
 
+pub use comparison::{Comparison, Growth};
 pub use difference::{Difference, Topic};
+pub use gpus::{OnGpu, RunsOn, Support};
+pub use needs::{Floor, Needs, UNDECLARED};
+pub use pairing::{member_key, pair};
+pub use parts::{Cause, copies, parts};
 pub use snapshot::Snapshot;
 pub use summary::Summary;
+pub use weight::{SHOWN_MEMBERS, Share, Weight};

@@ -5,13 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::family::families;
-use crate::input::metadata::Metadata;
-use crate::model::value::{split_version, texts, version_numbers};
-use crate::model::{File, FileId};
+use crate::input::Metadata;
+use crate::model::{File, FileId, split_version, texts, version_numbers};
 use crate::provider::torch::{self, string_import};
 use crate::resolve::{DistView, Resolution, RuntimeLinkage};
-use crate::scan::cuda::driver::Driver;
-use crate::support::choice::Choice;
+use crate::scan::cuda::Driver;
+use crate::support::Choice;
 
 /// The key in `Needs::libraries` for the libraries that nothing provides.
 pub const UNDECLARED: &str = "nothing declared";

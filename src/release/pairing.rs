@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use crate::input::{Kind, Package};
 use crate::model::module::is_python_tag;
-use crate::support::library_name::without_versions;
+use crate::support::without_versions;
 
 /// The parts of an input's name that stay from one release to the next.
 #[derive(PartialEq)]

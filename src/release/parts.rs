@@ -9,7 +9,7 @@ use crate::input::{Entry, Package};
 use crate::model::File;
 use crate::scan::cuda::{Compression, RELOCATABLE_SECTION, RUNNABLE_SECTION};
 use crate::scan::hip;
-use crate::support::choice::Choice;
+use crate::support::Choice;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "kebab-case")]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::groups::{gather, repeats};
 use crate::check::Report;
-use crate::model::finding::{Finding, Level};
+use crate::model::{Finding, Level};
 use crate::support::quote;
 
 /// Items for one of the config's lists. Those of many groups make one line, since TOML takes a key once.

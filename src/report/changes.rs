@@ -2,7 +2,7 @@
 
 use super::groups::gather;
 use crate::check::{Change, Report};
-use crate::support::text::{counted, first_few};
+use crate::support::{counted, first_few};
 
 impl Report {
     /// For each copy, a headline and the lines under it. They still hold untrusted text.

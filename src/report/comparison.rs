@@ -6,10 +6,8 @@ use super::groups::gather;
 use super::page::Section;
 use super::summary::{cause_words, megabytes};
 use crate::check::Report;
-use crate::release::comparison::{Comparison, Growth};
-use crate::release::parts::Cause;
-use crate::release::{Difference, Topic};
-use crate::support::text::{counted, first_few};
+use crate::release::{Cause, Comparison, Difference, Growth, Topic};
+use crate::support::{counted, first_few};
 
 const SHOWN: usize = 6;
 

@@ -3,12 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::check::Report;
-use crate::model::finding::{Finding, Level};
+use crate::model::{Finding, Level};
 use crate::probe::Probed;
-use crate::support::choice::Choice;
-use crate::support::pattern::file_name;
-use crate::support::text::{counted, printable};
-use crate::support::unchecked::{Note, Unchecked};
+use crate::support::{Choice, Note, Unchecked, counted, file_name, printable};
 
 impl Report {
     pub(super) fn count(&self, level: Level) -> usize {

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use crate::check::Report;
-use crate::model::finding::Finding;
-use crate::support::text::{counted, demangle, first_few};
+use crate::model::Finding;
+use crate::support::{counted, demangle, first_few};
 
 impl Report {
     /// An input's findings of one level that share a cause, or else a rule and its advice, and are alike

@@ -8,10 +8,8 @@ use miette::{
 
 use super::groups::gather;
 use crate::check::Report;
-use crate::model::finding::{Finding, Level};
-use crate::support::document::UsageError;
-use crate::support::text::{end_of, is_invisible, printable, start_of};
-use crate::support::unchecked::Unchecked;
+use crate::model::{Finding, Level};
+use crate::support::{Unchecked, UsageError, end_of, is_invisible, printable, start_of};
 
 pub fn render(report: &Report, color: bool) -> String {
     let (groups, mut text) = (

@@ -4,9 +4,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::check::{Compared, Report};
-use crate::model::finding::{Finding, Level};
-use crate::support::text::is_invisible;
-use crate::support::unchecked::Unchecked;
+use crate::model::{Finding, Level};
+use crate::support::{Unchecked, is_invisible};
 
 /// Findings are not made into `Value`s first, which would take ten times the room of their text.
 #[derive(Serialize)]

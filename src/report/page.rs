@@ -1,6 +1,6 @@
 //! Titled tables, for a terminal or as Markdown. Every cell is untrusted text.
 
-use crate::support::text::printable;
+use crate::support::printable;
 
 const WIDTH: usize = 110;
 

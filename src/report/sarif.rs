@@ -8,9 +8,8 @@ use serde_json::{Value, json};
 
 use super::json::pretty;
 use crate::check::{Report, RuleText};
-use crate::model::finding::Finding;
-use crate::support::library_name::without_versions;
-use crate::support::text::printable;
+use crate::model::Finding;
+use crate::support::{printable, without_versions};
 
 #[derive(Serialize)]
 struct Log<'a> {

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::check::Survey;
-use crate::support::quote;
-use crate::support::text::printable;
+use crate::support::{printable, quote};
 
 pub fn starter_config(survey: &Survey) -> String {
     let header = vec!["schema = 1".into()];

@@ -2,13 +2,10 @@
 
 use super::groups::gather;
 use super::page::{Section, markdown};
-use crate::release::Summary;
-use crate::release::gpus::{OnGpu, RunsOn, Support};
-use crate::release::needs::{Floor, Needs, UNDECLARED};
-use crate::release::parts::Cause;
-use crate::release::weight::{SHOWN_MEMBERS, Share, Weight};
-use crate::support::pattern::file_name;
-use crate::support::text::{counted, first_few, printable};
+use crate::release::{
+    Cause, Floor, Needs, OnGpu, RunsOn, SHOWN_MEMBERS, Share, Summary, Support, UNDECLARED, Weight,
+};
+use crate::support::{counted, file_name, first_few, printable};
 
 pub fn summary_text(summary: &Summary) -> String {
     format!("{}\n\n{}", printable(&summary.input), sections(summary).map(|section| section.text()).join("\n"))

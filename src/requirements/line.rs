@@ -7,7 +7,7 @@ use std::path::Path;
 use pep508_rs::Pep508Url;
 
 use super::marker::Marker;
-use crate::support::pattern::file_name;
+use crate::support::file_name;
 
 /// A line up to its marker.
 pub type Parsed = pep508_rs::Requirement<Link>;

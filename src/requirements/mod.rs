@@ -13,7 +13,7 @@ use version_ranges::Ranges;
 
 use self::line::{Parsed, parse};
 use self::marker::Marker;
-use crate::input::metadata::{Metadata, Tag};
+use crate::input::{Metadata, Tag};
 
 pub type Versions = Ranges<Version>;
 

@@ -3,13 +3,12 @@
 use std::cell::OnceCell;
 
 use super::resolution::Resolution;
-use crate::input::wheel::SITE_PACKAGES;
+use crate::input::SITE_PACKAGES;
 use crate::loader::{Found, Loader, Node, search_path};
 use crate::model::FileId;
-use crate::provider::python::Pythons;
-use crate::provider::{Answer, Dependencies, Dependency, Nvidia, Provider, System};
+use crate::provider::{Answer, Dependencies, Dependency, Nvidia, Provider, Pythons, System};
 use crate::scan::cuda::libraries;
-use crate::support::library_name::LibraryName;
+use crate::support::LibraryName;
 
 /// For the needs of one file.
 pub struct Classifier<'a> {

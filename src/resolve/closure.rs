@@ -6,9 +6,9 @@ use super::graph::DependencyGraph;
 use super::resolution::{self, Need, Resolution};
 use super::transitive::Transitive;
 use crate::model::FileId;
-use crate::provider::packages::is_framework_library;
+use crate::provider::is_framework_library;
 use crate::scan::cuda::libraries;
-use crate::support::library_name::LibraryName;
+use crate::support::LibraryName;
 
 impl DependencyGraph {
     /// The file, and the bundled files that it loads.

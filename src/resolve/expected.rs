@@ -4,10 +4,9 @@ use std::collections::HashSet;
 
 use crate::loader::{Loader, system};
 use crate::model::{File, FileId};
-use crate::provider::packages::{Api, frameworks};
+use crate::provider::{Api, frameworks};
 use crate::scan::cuda::{Identity, libraries};
-use crate::support::library_name::LibraryName;
-use crate::support::pattern::file_name;
+use crate::support::{LibraryName, file_name};
 
 pub struct ExpectedProviders<'a> {
     loader: &'a Loader,

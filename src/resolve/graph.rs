@@ -12,10 +12,8 @@ use super::transitive::Closures;
 use super::unresolved::{self, Unresolved};
 use crate::loader::{Libc, Loader, LoaderConfig};
 use crate::model::{File, FileId, PerDistribution, PerFile, Set};
-use crate::provider::packages::frameworks;
-use crate::provider::python::Pythons;
-use crate::provider::{Dependencies, System, dependencies};
-use crate::support::library_name::LibraryName;
+use crate::provider::{Dependencies, Pythons, System, dependencies, frameworks};
+use crate::support::LibraryName;
 
 /// In an environment these take a walk over all requirements, which few distributions come to need.
 pub type LazyDependencies = LazyCell<Dependencies, Box<dyn FnOnce() -> Dependencies>>;

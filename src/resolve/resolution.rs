@@ -4,7 +4,7 @@ use strum::{EnumDiscriminants, IntoStaticStr, VariantNames};
 
 use crate::loader::{NeedTag, Via};
 use crate::model::{FileId, PerFile, Set};
-use crate::support::choice::Choice;
+use crate::support::Choice;
 
 pub struct Need {
     pub tag: NeedTag,

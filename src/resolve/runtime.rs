@@ -7,8 +7,7 @@ use strum::{IntoStaticStr, VariantNames};
 use super::resolution::{self, Need};
 use crate::model::{FileId, PerFile, Set};
 use crate::scan::cuda::{Identity, Version, libraries};
-use crate::support::choice::Choice;
-use crate::support::library_name::LibraryName;
+use crate::support::{Choice, LibraryName};
 
 pub struct RuntimeUse<'a> {
     pub linkage: RuntimeLinkage,

@@ -7,7 +7,7 @@ use crate::model::FileId;
 use crate::provider::packages;
 use crate::scan::cuda::Version;
 use crate::scan::cuda::libraries::{self, toolkits_of};
-use crate::support::library_name::LibraryName;
+use crate::support::LibraryName;
 
 impl DependencyGraph {
     /// The one CUDA major that a file shows, or else the one that all files do.

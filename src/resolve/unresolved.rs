@@ -9,12 +9,9 @@ use super::resolution::{Need, Resolution};
 use crate::elf::Kind;
 use crate::loader::{Binder, Loader, Lookup, system};
 use crate::model::{FileId, PerDistribution, PerFile};
-use crate::provider::packages::frameworks;
-use crate::provider::python::Pythons;
-use crate::provider::{Answer, Dependencies, Nvidia, Provider, System};
+use crate::provider::{Answer, Dependencies, Nvidia, Provider, Pythons, System, frameworks};
 use crate::scan::cuda::libraries;
-use crate::support::choice::Choice;
-use crate::support::library_name::LibraryName;
+use crate::support::{Choice, LibraryName};
 
 /// Worst first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantNames)]

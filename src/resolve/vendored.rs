@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::view::DistView;
 use crate::elf::Kind;
-use crate::input::wheel::data_scheme;
+use crate::input::data_scheme;
 use crate::model::{File, FileId};
-use crate::provider::packages::{Package, named, owner_of_core_library};
-use crate::support::library_name::LibraryName;
+use crate::provider::{Package, named, owner_of_core_library};
+use crate::support::LibraryName;
 
 pub struct Vendored<'a> {
     subject: DistView<'a>,

@@ -6,7 +6,7 @@ use super::transitive::Transitive;
 use crate::input::Package;
 use crate::model::{Distribution, DistributionId, File, FileId, Set};
 use crate::provider::Dependencies;
-use crate::support::library_name::LibraryName;
+use crate::support::LibraryName;
 
 #[derive(Clone, Copy)]
 pub struct DistView<'a> {

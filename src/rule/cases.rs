@@ -8,9 +8,8 @@ use super::compile::{column_named, table_named};
 use super::loaded::Rule;
 use super::node::{self, Node};
 use super::syntax::CaseSyntax;
-use crate::model::FileId;
-use crate::model::value::Value;
-use crate::support::document::{Document, UsageError};
+use crate::model::{FileId, Value};
+use crate::support::{Document, UsageError};
 use crate::table::{Rows, Table, TableScope, Tables};
 
 pub struct Case {

@@ -11,10 +11,8 @@ use super::commands::quote_commands;
 use super::condition::{Condition, Operand, Operator, Piece, Query, Quoting, Reference, Template};
 use super::node::{self, Entries, Node};
 use super::param::Param;
-use crate::model::value::{Type, Value};
-use crate::support::document::{Document, UsageError};
-use crate::support::limits::NESTING;
-use crate::support::pattern::Pattern;
+use crate::model::{Type, Value};
+use crate::support::{Document, NESTING, Pattern, UsageError};
 use crate::table::{Column, TABLES, Table, TableScope};
 
 const OPERATORS: [(&str, Operator); 8] = [

@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 use std::rc::Rc;
 
-use crate::model::value::Value;
-use crate::support::pattern::Pattern;
+use crate::model::Value;
+use crate::support::Pattern;
 use crate::table::Table;
 
 #[derive(Clone)]

@@ -7,8 +7,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::condition::{Condition, Operand, Operator, Piece, Position, Query, Quoting, Reference, Template};
-use crate::model::FileId;
-use crate::model::value::Value;
+use crate::model::{FileId, Value};
 use crate::support::quote;
 use crate::table::{Rows, Table, TableScope, Tables};
 

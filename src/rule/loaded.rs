@@ -11,11 +11,8 @@ use super::evaluate::{Cursor, Evaluator, RowPair};
 use super::node::{self, Node};
 use super::param::Param;
 use super::syntax::{CaseSyntax, Doctor, RuleFile, VariantSyntax};
-use crate::model::FileId;
-use crate::model::finding::{Help, Level};
-use crate::model::fix::Fix;
-use crate::model::value::{Type, Value, version_numbers};
-use crate::support::document::{Document, UsageError};
+use crate::model::{FileId, Fix, Help, Level, Type, Value, version_numbers};
+use crate::support::{Document, UsageError};
 use crate::table::{ANY_FILE, Column, Mark, Rows, Table, TableScope, Tables};
 
 pub struct Rule {

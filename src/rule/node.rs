@@ -6,8 +6,8 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use toml::Spanned;
 
-use crate::model::value::{Type, Value, version_numbers};
-use crate::support::document::{Document, UsageError};
+use crate::model::{Type, Value, version_numbers};
+use crate::support::{Document, UsageError};
 
 #[derive(Clone)]
 pub enum Node {

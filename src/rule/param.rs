@@ -2,8 +2,8 @@
 
 use super::node;
 use super::syntax::{ParamSyntax, ParamType};
-use crate::model::value::{Type, Value};
-use crate::support::document::{Document, UsageError};
+use crate::model::{Type, Value};
+use crate::support::{Document, UsageError};
 
 pub struct Param {
     pub name: String,

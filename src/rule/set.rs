@@ -7,7 +7,7 @@ use walkdir::WalkDir;
 
 use super::cases::load_with_cases;
 use super::loaded::Rule;
-use crate::support::document::{Document, UsageError};
+use crate::support::{Document, UsageError};
 
 /// The name and text of each file in `rules/`.
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/rules.rs"));

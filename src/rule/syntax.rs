@@ -7,9 +7,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::node::Node;
-use crate::model::finding::Level;
-use crate::model::fix::Fix;
-use crate::support::document::FormatVersion;
+use crate::model::{Fix, Level};
+use crate::support::FormatVersion;
 
 /// An elfcheck rule.
 #[derive(Deserialize, JsonSchema)]

@@ -9,10 +9,7 @@ use super::hip::{self, Bundles, Hip};
 use super::names::Names;
 use super::pass;
 use crate::elf::{self, Elf};
-use crate::support::error::ReadResult;
-use crate::support::limits::Limits;
-use crate::support::pattern::{file_name, folder_of};
-use crate::support::source::Source;
+use crate::support::{Limits, ReadResult, Source, file_name, folder_of};
 
 /// The facts of one ELF file. A clone shares the large ones.
 #[derive(Clone, Default)]

@@ -6,8 +6,7 @@ use std::ops::Range;
 
 use super::cuda::fatbin::number;
 use super::pass::{Piece, Scanner};
-use crate::support::error::ReadResult;
-use crate::support::source::Window;
+use crate::support::{ReadResult, Window};
 
 pub const SECTION: &str = ".hip_fatbin";
 const PLAIN: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";

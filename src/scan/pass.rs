@@ -1,8 +1,7 @@
 //! The one pass over a file's bytes, which every scanner shares so that a member is inflated once.
 
 use crate::elf::Region;
-use crate::support::error::ReadResult;
-use crate::support::source::{Source, Window};
+use crate::support::{ReadResult, Source, Window};
 
 /// Longer than anything that a scanner looks for, so that nothing hides across two pieces.
 pub const OVERLAP: usize = 128;

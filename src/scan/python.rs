@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 
 use memchr::memmem;
 
-use crate::support::error::ReadResult;
-use crate::support::limits::METADATA_SIZE;
-use crate::support::source::Source;
+use crate::support::{METADATA_SIZE, ReadResult, Source};
 
 const CALLS: [&str; 3] = ["CDLL(", "PyDLL(", "LoadLibrary("];
 

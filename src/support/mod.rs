@@ -1,15 +1,31 @@
 //! What every layer may use: bounds, bytes at any offset, names, text and lenient TOML.
 
-pub mod choice;
-pub mod cores;
+mod choice;
+mod cores;
 pub mod document;
-pub mod error;
+mod error;
 pub mod interrupt;
-pub mod library_name;
-pub mod limits;
+mod library_name;
+mod limits;
 pub mod listing;
 pub mod pattern;
 pub mod quote;
-pub mod source;
+mod source;
 pub mod text;
 pub mod unchecked;
+
+pub use choice::Choice;
+pub use cores::Core;
+pub use document::{Document, FormatVersion, Many, Section, UsageError, embedded, many};
+pub use error::{ErrorKind, ReadError, ReadResult};
+pub use library_name::{LibraryName, is_library_path, may_be_library, without_digits, without_versions};
+pub use limits::{
+    ALL_NAMES_SIZE, ARCHIVE_NESTING, DEVICE_IMAGES, DYNAMIC_ENTRIES, Limits, METADATA_SIZE, NAME_SIZE,
+    NESTING, SEARCH_PATH_ENTRIES, VERSION_ENTRIES, enforce,
+};
+pub use pattern::{Pattern, file_name, folder_of, has_suffix, normalise};
+pub use source::{DiskFile, Reader, Source, Window, pieces};
+pub use text::{
+    brief, counted, demangle, end_of, escaped, first_few, is_invisible, printable, sample, start_of,
+};
+pub use unchecked::{Note, Skip, Unchecked};

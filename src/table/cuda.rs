@@ -2,7 +2,7 @@
 
 use super::define::{Defined, Definition};
 use super::schema::Mark;
-use crate::model::value::Dotted;
+use crate::model::Dotted;
 use crate::scan::cuda::libraries;
 
 pub fn runtime<'a>() -> Defined<'a> {

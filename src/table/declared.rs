@@ -2,15 +2,14 @@
 
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
-use crate::input::wheel::SITE_PACKAGES;
+use crate::input::SITE_PACKAGES;
 use crate::loader::search_path;
-use crate::model::value::{Dotted, ShellWords, texts};
+use crate::model::{Dotted, ShellWords, texts};
 use crate::provider::{Dependency, VersionFit};
 use crate::resolve::Resolution;
 use crate::resolve::vendored::exclude_options;
 use crate::scan::cuda::libraries;
-use crate::support::library_name::LibraryName;
-use crate::support::text::sample;
+use crate::support::{LibraryName, sample};
 
 pub fn dependency<'a>() -> Defined<'a> {
     let about = "A `Requires-Dist` that applies on the wheel's platform. \

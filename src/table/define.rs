@@ -6,9 +6,7 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use super::schema::{Column, Mark, Rows, Table, TableScope};
-use crate::model::expect::Expectations;
-use crate::model::value::{Cell, Value};
-use crate::model::{File, FileId};
+use crate::model::{Cell, Expectations, File, FileId, Value};
 use crate::neighbours::InstalledDist;
 use crate::probe::Probed;
 use crate::release::Difference;

@@ -10,11 +10,9 @@ use super::linking::imports_with_version;
 use super::schema::Mark;
 use crate::elf::{Kind, RELR_VERSION, VersionNeed};
 use crate::loader::{Libc, policy};
-use crate::model::value::{Dotted, split_version};
-use crate::model::{File, FileId};
+use crate::model::{Dotted, File, FileId, split_version};
 use crate::resolve::Resolution;
-use crate::support::choice::Choice;
-use crate::support::text::sample;
+use crate::support::{Choice, sample};
 
 #[derive(Clone, Copy, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "kebab-case")]

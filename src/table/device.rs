@@ -2,12 +2,9 @@
 
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
-use crate::model::FileId;
-use crate::model::value::{Dotted, texts};
-use crate::scan::cuda::driver::Driver;
-use crate::scan::cuda::target::{Fit, Gpu};
-use crate::scan::cuda::{Coverage, DeviceCode, Object, Version};
-use crate::support::text::brief;
+use crate::model::{Dotted, FileId, texts};
+use crate::scan::cuda::{Coverage, DeviceCode, Driver, Fit, Gpu, Object, Version};
+use crate::support::brief;
 
 /// Under `doctor`, a file that cannot load or is never chosen launches nothing.
 fn is_in_use(at: FileContext) -> bool {

@@ -4,8 +4,8 @@ use foldhash::HashMap;
 
 use super::schema::Mark;
 use crate::elf::Elf;
-use crate::model::finding::Excerpt;
-use crate::support::text::{end_of, escaped, start_of};
+use crate::model::Excerpt;
+use crate::support::{end_of, escaped, start_of};
 
 const CONTEXT_LINES: usize = 2;
 const CONTEXT_BYTES: usize = 160;

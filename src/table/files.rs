@@ -8,12 +8,9 @@ use super::define::{Defined, Definition, FileContext};
 use super::schema::{Column, Mark};
 use crate::elf::{Defect, DefectKind};
 use crate::loader::{Libc, system};
-use crate::model::value::{Dotted, texts};
-use crate::model::{File, FileId, expect};
+use crate::model::{Dotted, File, FileId, expect, texts};
 use crate::scan::cuda::{DeviceCode, Object, libraries};
-use crate::support::choice::Choice;
-use crate::support::library_name::LibraryName;
-use crate::support::pattern::file_name;
+use crate::support::{Choice, LibraryName, file_name};
 
 #[derive(Clone, Copy, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "kebab-case")]

@@ -5,13 +5,11 @@ use std::collections::{BTreeMap, HashSet};
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use super::symbols::unsupplied_cuda_imports;
+use crate::model::Dotted;
 use crate::model::module::split_name;
-use crate::model::value::Dotted;
-use crate::provider::packages::frameworks;
-use crate::provider::python::{is_python_symbol, stable_since};
+use crate::provider::{frameworks, is_python_symbol, stable_since};
 use crate::resolve::{Cause, Transitive};
-use crate::support::library_name::LibraryName;
-use crate::support::text::sample;
+use crate::support::{LibraryName, sample};
 
 pub fn rtld_global_column<'a, Item: 'a>(table: &mut Definition<'a, Item>) {
     table.column("rtld-global", "A Python member of the input mentions `RTLD_GLOBAL`", |row| {

@@ -7,14 +7,11 @@ use super::schema::Mark;
 use crate::elf::VersionNeed;
 use crate::loader::Libc;
 use crate::loader::search_path::{self, PathKind, SearchEntry};
-use crate::model::File;
-use crate::model::value::{Dotted, split_version};
+use crate::model::{Dotted, File, split_version};
 use crate::resolve::vendored::framework_name;
 use crate::resolve::{Need, Resolution};
 use crate::scan::cuda::{Identity, libraries};
-use crate::support::choice::Choice;
-use crate::support::library_name::LibraryName;
-use crate::support::pattern::file_name;
+use crate::support::{Choice, LibraryName, file_name};
 
 #[derive(Clone, Copy, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "kebab-case")]

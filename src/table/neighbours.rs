@@ -4,13 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
-use crate::model::value::{Operands, texts};
-use crate::model::{DistributionId, FileId};
+use crate::model::{DistributionId, FileId, Operands, texts};
 use crate::neighbours::{Clash, InstalledDist, Missing, Overwrite};
 use crate::requirements::Requirement;
 use crate::resolve::Resolution;
-use crate::support::pattern::{file_name, folder_of};
-use crate::support::text::brief;
+use crate::support::{brief, file_name, folder_of};
 
 /// An item with the distribution that it is about.
 type Among<'a, Item> = (InstalledDist<'a>, Item);

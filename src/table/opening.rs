@@ -5,8 +5,7 @@ use super::schema::Mark;
 use crate::model::module::{self, Module};
 use crate::model::{File, FileId};
 use crate::scan::cuda::libraries::{self, Library};
-use crate::support::library_name::LibraryName;
-use crate::support::pattern::file_name;
+use crate::support::{LibraryName, file_name};
 
 fn file_of(at: FileContext, module: &Module) -> Option<FileId> {
     at.graph().set().files_of(at.facts.subject.id).nth(module.file?)

@@ -7,10 +7,8 @@ use super::device::{kernel_of, others_cover};
 use super::schema::Mark;
 use crate::probe::{HostKind, Kernels, Run, undefined_symbol};
 use crate::provider::torch;
-use crate::scan::cuda::target::Gpu;
-use crate::scan::cuda::{Coverage, libraries};
-use crate::support::pattern::file_name;
-use crate::support::text::demangle;
+use crate::scan::cuda::{Coverage, Gpu, libraries};
+use crate::support::{demangle, file_name};
 
 /// Something that one run saw.
 struct Seen<'a, T> {

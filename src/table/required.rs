@@ -7,10 +7,8 @@ use strum::{IntoStaticStr, VariantNames};
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::elf::Symbol;
-use crate::model::expect::RequiredSymbol;
-use crate::model::{File, FileId};
-use crate::support::choice::Choice;
-use crate::support::text::demangle;
+use crate::model::{File, FileId, RequiredSymbol};
+use crate::support::{Choice, demangle};
 
 /// Best first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantNames)]

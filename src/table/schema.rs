@@ -3,8 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::model::FileId;
-use crate::model::value::{Type, Value};
+use crate::model::{FileId, Type, Value};
 
 #[derive(Clone)]
 pub struct Table {

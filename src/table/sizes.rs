@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::define::{Defined, Definition};
 use super::schema::Mark;
 use crate::input::Entry;
-use crate::release::parts::{copies, parts};
+use crate::release::{copies, parts};
 
 pub fn member<'a>() -> Defined<'a> {
     let mut table = Definition::per_input("member", "A file of the input, whether or not it is ELF.", |at| {

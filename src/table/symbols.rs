@@ -5,10 +5,10 @@ use strum::{IntoStaticStr, VariantNames};
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::elf::Symbol;
-use crate::model::value::texts;
+use crate::model::texts;
 use crate::resolve::Transitive;
 use crate::scan::cuda::libraries::{self, Library};
-use crate::support::choice::Choice;
+use crate::support::Choice;
 
 pub fn symbol<'a>() -> Defined<'a> {
     let mut table =

@@ -7,7 +7,7 @@ use super::schema::Mark;
 use crate::provider::Dependency;
 use crate::provider::torch::{self, API, string_import};
 use crate::requirements;
-use crate::support::text::brief;
+use crate::support::brief;
 
 pub fn torch_import<'a>() -> Defined<'a> {
     let about = "An import from libtorch's namespaces that involves `std::string`.";

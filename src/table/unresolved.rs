@@ -13,8 +13,7 @@ use crate::model::{Distribution, FileId};
 use crate::neighbours::{InstalledDist, Overwrite};
 use crate::requirements::Requirement;
 use crate::resolve::{Cause, Unresolved};
-use crate::support::choice::Choice;
-use crate::support::text::{brief, sample};
+use crate::support::{Choice, brief, sample};
 
 #[derive(Clone, Copy, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "kebab-case")]

@@ -6,10 +6,7 @@ use super::choose::Plan;
 use crate::config::Config;
 use crate::elf::Linkage;
 use crate::input::{Kind, Package};
-use crate::model::File;
-use crate::model::finding::Finding;
-use crate::model::fix::Fix;
-use crate::model::value::texts;
+use crate::model::{File, Finding, Fix, texts};
 use crate::resolve::DistView;
 use crate::support::quote::{command, operand};
 

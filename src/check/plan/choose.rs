@@ -7,8 +7,7 @@ use super::trial::{Edit, Trial, edits_offered};
 use crate::check::resolve::resolve_alone;
 use crate::config::Config;
 use crate::elf::Linkage;
-use crate::model::FileId;
-use crate::model::fix::Fix;
+use crate::model::{FileId, Fix};
 use crate::resolve::DistView;
 
 /// For one file. Each edit costs a pass over its entries, and no linker writes so many faults.

@@ -4,13 +4,11 @@
 use std::collections::BTreeSet;
 
 use crate::loader::{policy, system};
-use crate::model::FileId;
-use crate::model::value::split_version;
+use crate::model::{FileId, split_version};
 use crate::resolve::{Cause, DistView, Need, Resolution};
 use crate::scan::cuda::libraries;
-use crate::support::library_name::LibraryName;
 use crate::support::listing::release;
-use crate::support::text::{brief, first_few};
+use crate::support::{LibraryName, brief, first_few};
 
 /// That of the oldest distributions in use, for an input whose tag promises none.
 const OLDEST_GLIBC: (u32, u32) = (2, 28);

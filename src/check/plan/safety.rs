@@ -9,12 +9,10 @@ use crate::config::Config;
 use crate::elf::{Elf, Kind};
 use crate::loader::search_path::{self, PathKind};
 use crate::loader::system;
-use crate::model::fix::Fix;
-use crate::model::{FileId, PerFile};
+use crate::model::{FileId, Fix, PerFile};
 use crate::resolve::{Cause, DistView, Need, Resolution, ResolutionKind};
 use crate::scan::cuda::Identity;
-use crate::support::pattern::{file_name, folder_of};
-use crate::support::text::brief;
+use crate::support::{brief, file_name, folder_of};
 
 /// How a distribution loads before any fix.
 pub struct Baseline<'a> {

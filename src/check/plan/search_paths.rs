@@ -3,7 +3,7 @@
 use crate::model::FileId;
 use crate::provider::Dependency;
 use crate::resolve::{DistView, Need, Resolution, Transitive};
-use crate::support::library_name::LibraryName;
+use crate::support::LibraryName;
 
 impl DistView<'_> {
     /// `is_loaded_first` without the guess from `ctypes` calls, which may stand in code that never runs.

@@ -7,12 +7,10 @@ use crate::check::resolve::resolve_alone;
 use crate::config::Config;
 use crate::elf::{Elf, Linkage};
 use crate::loader::{Libc, system};
-use crate::model::fix::Fix;
-use crate::model::{FileId, PerFile};
+use crate::model::{FileId, Fix, PerFile};
 use crate::resolve::DistView;
 use crate::scan::cuda::libraries::{self, Role};
-use crate::support::library_name::LibraryName;
-use crate::support::pattern::file_name;
+use crate::support::{LibraryName, file_name};
 
 /// Edits sort in the order in which they are made.
 pub type Edit = (Fix, FileId);

@@ -10,9 +10,7 @@ use super::wanted::Wanted;
 use crate::elf::file::is_64_bit;
 use crate::elf::image::Image;
 use crate::elf::linkage::Linkage;
-use crate::support::error::ReadResult;
-use crate::support::limits::Limits;
-use crate::support::source::Source;
+use crate::support::{Limits, ReadResult, Source};
 
 /// In the order of their offsets. `None` where the file has no room.
 pub fn patches(

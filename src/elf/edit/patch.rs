@@ -4,8 +4,7 @@ use object::Endianness;
 use object::read::elf::FileHeader;
 
 use crate::elf::image::Image;
-use crate::support::error::{ErrorKind, ReadError, ReadResult};
-use crate::support::source::Source;
+use crate::support::{ErrorKind, ReadError, ReadResult, Source};
 
 pub struct Patch {
     pub offset: u64,

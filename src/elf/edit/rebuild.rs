@@ -15,9 +15,7 @@ use super::wanted::Wanted;
 use crate::elf::file::is_64_bit;
 use crate::elf::image::{Image, records};
 use crate::elf::linkage::Linkage;
-use crate::support::error::{ErrorKind, ReadError, ReadResult};
-use crate::support::limits::Limits;
-use crate::support::source::Source;
+use crate::support::{ErrorKind, Limits, ReadError, ReadResult, Source};
 
 /// The tags that give the address of a table which may move.
 const TABLE_TAGS: [DynamicTag; 7] = [

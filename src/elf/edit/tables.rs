@@ -12,7 +12,7 @@ use super::wanted::{Action, Wanted};
 use crate::elf::dynamic::Dynamic;
 use crate::elf::image::{Image, records, string_at};
 use crate::elf::{hash, relocations, sections, versions};
-use crate::support::error::{ErrorKind, ReadResult};
+use crate::support::{ErrorKind, ReadResult};
 
 const STRING_TAGS: [DynamicTag; 9] = [
     elf::DT_NEEDED,

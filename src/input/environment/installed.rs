@@ -12,10 +12,7 @@ use super::record::{self, Claim, Owner};
 use crate::input::entry::Entry;
 use crate::input::package::{Kind, MismatchKind, Package, RecordMismatch};
 use crate::input::wheel::SITE_PACKAGES;
-use crate::support::error::ErrorKind;
-use crate::support::library_name::may_be_library;
-use crate::support::pattern::{file_name, folder_of};
-use crate::support::unchecked::Unchecked;
+use crate::support::{ErrorKind, Unchecked, file_name, folder_of, may_be_library};
 
 /// The folder that installed paths are relative to.
 #[derive(Clone, Copy, PartialEq)]

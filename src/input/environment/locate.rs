@@ -6,8 +6,7 @@ use std::{env, fs};
 
 use crate::input::entry::{ELF_MAGIC, Entry};
 use crate::input::target::TargetSystem;
-use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::source::{DiskFile, Source};
+use crate::support::{DiskFile, ErrorKind, ReadResult, Source};
 
 /// Every path but `name` is canonical.
 pub struct Environment {

@@ -12,9 +12,7 @@ use crate::input::entry::Entry;
 use crate::input::metadata::{Format, Metadata};
 use crate::input::package::{Kind, Package};
 use crate::input::record_row::{self, encode_digest};
-use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::pattern::normalise;
-use crate::support::unchecked::Unchecked;
+use crate::support::{ErrorKind, ReadResult, Unchecked, normalise};
 
 /// A distribution with no entries yet, and the files that it records.
 pub struct Owner {

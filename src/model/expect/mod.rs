@@ -9,9 +9,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::value::{Type, Value};
-use crate::scan::cuda::driver::Driver;
-use crate::scan::cuda::target::Gpu;
-use crate::support::document::{Many, many};
+use crate::scan::cuda::{Driver, Gpu};
+use crate::support::{Many, many};
 use setting::Setting;
 pub use values::RequiredSymbol;
 use values::{CudaMajor, GpuList, Linkage, StringAbi};

@@ -2,7 +2,7 @@
 
 use super::values::{GpuList, RequiredSymbol};
 use crate::model::value::{Cell, Type, Value, texts};
-use crate::scan::cuda::driver::Driver;
+use crate::scan::cuda::Driver;
 
 pub trait Setting: Clone {
     const TYPE: Type;

@@ -8,11 +8,9 @@ use serde::Deserialize;
 use strum::{IntoStaticStr, VariantNames};
 
 use crate::model::value::{Cell, Type, Value};
-use crate::scan::cuda::driver::Driver;
-use crate::scan::cuda::target::Gpu;
-use crate::support::choice::Choice;
+use crate::scan::cuda::{Driver, Gpu};
 use crate::support::document::deserialize_from_text;
-use crate::support::pattern::Pattern;
+use crate::support::{Choice, Pattern};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CudaMajor {

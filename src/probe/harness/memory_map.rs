@@ -5,8 +5,7 @@ use std::ops::Range;
 
 use crate::elf::slots;
 use crate::model::File;
-use crate::support::limits::Limits;
-use crate::support::source::DiskFile;
+use crate::support::{DiskFile, Limits};
 
 pub struct MemoryMap(Vec<Region>);
 

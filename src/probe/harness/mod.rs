@@ -7,7 +7,7 @@ mod supervise;
 pub mod workspace;
 
 use super::settings::Settings;
-use crate::support::limits::Limits;
+use crate::support::Limits;
 pub use memory_map::MemoryMap;
 pub use process::{ChildExit, Process};
 use recognise::Recogniser;

@@ -7,9 +7,7 @@ use std::path::Path;
 use crate::scan::cuda::Identity;
 use crate::scan::cuda::libraries::{self, Role};
 use crate::scan::read_elf;
-use crate::support::library_name::{LibraryName, is_library_path};
-use crate::support::limits::Limits;
-use crate::support::source::{DiskFile, Source};
+use crate::support::{DiskFile, LibraryName, Limits, Source, is_library_path};
 
 /// Stubs and runtimes are far smaller, so a larger file is recognised by its name and is not read.
 const LARGEST_READ: u64 = 4 << 20;

@@ -10,12 +10,10 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::input::wheel::SITE_PACKAGES;
-use crate::input::{Kind, Package};
+use crate::input::{Kind, Package, SITE_PACKAGES};
 use crate::model::File;
 use crate::probe::protocol::HOST_NAME;
-use crate::support::interrupt;
-use crate::support::source::Reader;
+use crate::support::{Reader, interrupt};
 
 pub const DRIVER_NAME: &str = "libcuda.so.1";
 

@@ -5,13 +5,12 @@ use std::path::PathBuf;
 
 use crate::elf::Kind;
 use crate::loader::Libc;
-use crate::model::File;
-use crate::model::FileId;
+use crate::model::{File, FileId};
 use crate::probe::harness::workspace::Workspace;
 use crate::probe::recipe::Recipe;
-use crate::provider::python::is_python_symbol;
+use crate::provider::is_python_symbol;
 use crate::resolve::{DependencyGraph, DistView};
-use crate::support::choice::Choice;
+use crate::support::Choice;
 
 pub struct Target<'a> {
     pub subject: DistView<'a>,

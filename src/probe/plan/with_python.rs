@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::stage::{Host, Plan, Stage, folder_of};
 use super::target::Target;
-use crate::input::metadata::{Metadata, Tag};
+use crate::input::{Metadata, Tag};
 use crate::probe::harness::workspace::DRIVER_NAME;
 use crate::probe::harness::{Harness, MemoryMap, Process};
 use crate::probe::protocol::Request;
@@ -19,7 +19,7 @@ use crate::probe::record::{HostKind, StageName};
 use crate::probe::settings::Backend;
 use crate::resolve::DistView;
 use crate::resolve::Transitive;
-use crate::support::pattern::file_name;
+use crate::support::file_name;
 
 #[derive(Deserialize)]
 struct Interpreter {

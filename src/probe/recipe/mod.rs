@@ -6,9 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantNames};
 
-use crate::support::choice::Choice;
-use crate::support::document::{Many, many};
-use crate::support::pattern::Pattern;
+use crate::support::{Choice, Many, Pattern, many};
 pub use call::{Argument, Call, Variable};
 
 /// What `--probe` does with a library.

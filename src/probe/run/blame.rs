@@ -4,12 +4,11 @@ use walkdir::WalkDir;
 
 use crate::model::FileId;
 use crate::probe::plan::{Host, Stage, Target};
-use crate::provider::python::is_python_symbol;
-use crate::provider::torch;
+use crate::provider::{is_python_symbol, torch};
 use crate::resolve::Transitive;
 use crate::resolve::{DependencyGraph, Need, Resolution};
 use crate::scan::cuda::libraries::{self, Role};
-use crate::support::library_name::LibraryName;
+use crate::support::LibraryName;
 
 /// The library that the loader's error message names as missing.
 pub fn missing_library(words: &str) -> Option<&str> {

@@ -8,7 +8,7 @@ use crate::probe::protocol::{Request, Word};
 use crate::probe::recipe::{AllocationPath, Recipe};
 use crate::probe::recipe::{Argument, Call, Variable};
 use crate::probe::record::{FailureKind, Hook};
-use crate::support::choice::Choice;
+use crate::support::Choice;
 
 /// PyTorch hands a request of this size to the driver unrounded, on each of its paths.
 const SIZE: u64 = 20 << 20;

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::conversation::{Conversation, Stop};
 use super::{blame, round_trip};
-use crate::input::wheel::SITE_PACKAGES;
+use crate::input::SITE_PACKAGES;
 use crate::loader::search_path::{self, expand};
 use crate::probe::harness::MemoryMap;
 use crate::probe::harness::workspace::{DRIVER_NAME, is_archive};

@@ -10,7 +10,7 @@ use super::objects::{Collector, Object};
 use super::target::{Fit, Gpu, ImageKind, Target};
 use super::version::Version;
 use crate::elf::Section;
-use crate::support::error::ReadResult;
+use crate::support::ReadResult;
 
 pub const RUNNABLE_SECTION: &str = ".nv_fatbin";
 pub const RELOCATABLE_SECTION: &str = "__nv_relfatbin";

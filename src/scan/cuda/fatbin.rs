@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use super::target::{ImageKind, Target, TargetScope};
-use crate::support::error::ReadResult;
-use crate::support::source::Window;
+use crate::support::{ReadResult, Window};
 
 /// The magic, version 1, and a header size of 16.
 pub const CONTAINER_START: &[u8] = &[0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];

@@ -7,10 +7,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use strum::{IntoStaticStr, VariantNames};
 
-use crate::support::choice::Choice;
-use crate::support::document::embedded;
-use crate::support::library_name::LibraryName;
-use crate::support::pattern::Pattern;
+use crate::support::{Choice, LibraryName, Pattern, embedded};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]

@@ -12,9 +12,7 @@ use super::objects::Collector;
 use super::version::Version;
 use crate::elf::Elf;
 use crate::scan::pass::{Piece, Scanner};
-use crate::support::error::ReadResult;
-use crate::support::limits::Limits;
-use crate::support::source::{Source, Window};
+use crate::support::{Limits, ReadResult, Source, Window};
 
 const MOST_NAMES: usize = 1024;
 const NAME_STARTS: [&str; 3] = ["libcu", "libnv", "libnpp"];

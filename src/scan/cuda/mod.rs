@@ -1,7 +1,7 @@
 //! NVIDIA's runtime, driver, stubs and device code inside an ELF file.
 
 mod device_code;
-pub mod driver;
+mod driver;
 pub(super) mod fatbin;
 mod getter;
 pub mod libraries;
@@ -9,14 +9,16 @@ mod marks;
 mod objects;
 mod recognise;
 mod sample;
-pub mod target;
+mod target;
 mod version;
 
 pub use device_code::{Coverage, DeviceCode};
 pub use device_code::{RELOCATABLE_SECTION, RUNNABLE_SECTION, section_named};
+pub use driver::Driver;
 pub use fatbin::Compression;
 pub use getter::Getters;
 pub use marks::Marks;
 pub use objects::Object;
 pub use recognise::{Cuda, Identity};
+pub use target::{Fit, Gpu};
 pub use version::Version;

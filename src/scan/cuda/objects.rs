@@ -7,9 +7,7 @@ use memchr::memmem;
 use super::fatbin::{self, CONTAINER_START, Image};
 use super::sample::{Sample, Sampler};
 use super::target::{ImageKind, TargetScope};
-use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::limits::{DEVICE_IMAGES, Limits};
-use crate::support::source::{Source, Window};
+use crate::support::{DEVICE_IMAGES, ErrorKind, Limits, ReadResult, Source, Window};
 
 /// Objects without a kernel are nearly always smaller.
 const SURELY_HAS_KERNELS: u64 = 16 << 10;

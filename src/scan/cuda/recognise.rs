@@ -11,9 +11,7 @@ use super::libraries::{self, Library, Role};
 use super::marks::{Marks, NameString};
 use super::version::Version;
 use crate::elf::{Elf, Kind, Symbol};
-use crate::support::choice::Choice;
-use crate::support::error::ReadResult;
-use crate::support::library_name::LibraryName;
+use crate::support::{Choice, LibraryName, ReadResult};
 
 /// Which of NVIDIA's own files this is.
 #[derive(Clone, Copy, PartialEq, Serialize, IntoStaticStr, VariantNames)]

@@ -7,8 +7,7 @@ use memchr::memmem;
 use super::fatbin::{Compression, Image, number};
 use super::target::ImageKind;
 use super::version::Version;
-use crate::support::error::{ErrorKind, ReadResult};
-use crate::support::limits::Limits;
+use crate::support::{ErrorKind, Limits, ReadResult};
 
 /// The ELF OS ABI of cubins that keep the toolkit version in `e_version`. Later ones keep it in a note.
 const VERSION_IN_HEADER: u8 = 0x33;
