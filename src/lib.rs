@@ -2,6 +2,9 @@
 //!
 //! Its interface is the `elfcheck` command: flags, exit codes and JSON. This library exists to build it.
 
+#[macro_use]
+mod support;
+
 mod check;
 mod cli;
 mod config;
@@ -21,7 +24,6 @@ mod requirements;
 mod resolve;
 mod rule;
 mod scan;
-mod support;
 mod table;
 
 pub use cli::main;

@@ -53,9 +53,7 @@ fn refuse_idle_flags(flags: &[Options]) -> Result<(), UsageError> {
         let others = [("with", !group.with.is_empty()), ("probe", group.probe)];
         let given = others.into_iter().filter(|(_, is_given)| *is_given).map(|(name, _)| name.to_string());
         if let Some(flag) = given.chain(release.describe()).next() {
-            return Err(
-                format!("`elfcheck doctor` does not take --{flag}; use it with `elfcheck PATH`").into()
-            );
+            bail!("`elfcheck doctor` does not take --{flag}; use it with `elfcheck PATH`");
         }
     }
     Ok(())

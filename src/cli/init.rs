@@ -36,14 +36,10 @@ impl Command for Init {
         let taken = Path::new(CONFIG).symlink_metadata().ok().map(|_| CONFIG.into());
         // A new file would also hide the config of a folder above, or of a pyproject.toml.
         if let Some(path) = taken.or(config.path.clone()) {
-            return Err(
-                format!("{} is the config already, and init overwrites nothing", path.display()).into()
-            );
+            bail!("{} is the config already, and init overwrites nothing", path.display());
         }
         if let Some(flag) = flags.iter().flat_map(|group| group.scoped.expect.describe()).next() {
-            return Err(
-                format!("`elfcheck init` does not take --{flag}; it reads that from the wheels").into()
-            );
+            bail!("`elfcheck init` does not take --{flag}; it reads that from the wheels");
         }
         let paths = self.inputs()?;
         start_threads(&config)?;

@@ -48,9 +48,7 @@ pub fn protect_inputs(paths: &[PathBuf], config: &Config) -> Result<(), UsageErr
             .chain(&config.path)
             .any(|path| path.canonicalize().ok() == target.canonicalize().ok());
         if is_named || head == ELF_MAGIC || head == b"PK\x03\x04" {
-            return Err(
-                format!("--output would overwrite {}, which is not a report", target.display()).into()
-            );
+            bail!("--output would overwrite {}, which is not a report", target.display());
         }
     }
     Ok(())

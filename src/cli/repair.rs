@@ -77,11 +77,7 @@ impl Repair {
             written.retain(is_ours);
         }
         if written.is_empty() {
-            return Err(format!(
-                "auditwheel wrote no wheel into {}, so nothing was checked",
-                self.folder.display()
-            )
-            .into());
+            bail!("auditwheel wrote no wheel into {}, so nothing was checked", self.folder.display());
         }
         Ok(Outcome::Wrote(written))
     }

@@ -55,7 +55,7 @@ impl Command for Test {
 fn load_testable(document: &Document) -> Result<(Rule, Vec<Case>), UsageError> {
     let (rule, cases) = load_with_cases(document)?;
     if cases.is_empty() {
-        return Err(format!("{} has no [[case]], so there is nothing to test", document.name).into());
+        bail!("{} has no [[case]], so there is nothing to test", document.name);
     }
     Ok((rule, cases))
 }

@@ -8,7 +8,7 @@ use object::read::elf::{Dyn, FileHeader};
 
 use super::defect::{Defect, DefectKind};
 use super::image::{Image, records, string_at, text};
-use crate::support::{ALL_NAMES_SIZE, DYNAMIC_ENTRIES, ErrorKind, NAME_SIZE, ReadResult};
+use crate::support::{ALL_NAMES_SIZE, DYNAMIC_ENTRIES, NAME_SIZE, ReadResult};
 
 pub struct Dynamic {
     pub entries: Vec<(DynamicTag, u64)>,
@@ -64,8 +64,7 @@ impl Dynamic {
                 return Ok(None);
             }
             if entries.len() > DYNAMIC_ENTRIES {
-                return Err(ErrorKind::PastLimit
-                    .because(format!("the dynamic section is past the limit of {DYNAMIC_ENTRIES} entries")));
+                bail!(PastLimit, "the dynamic section is past the limit of {DYNAMIC_ENTRIES} entries");
             }
         }
         Ok(Some(Self { entries, strings: Vec::new(), copied: Cell::new(0) }))
@@ -86,13 +85,10 @@ impl Dynamic {
         let scanned = name.map_or(self.strings.len().saturating_sub(offset as usize), <[u8]>::len);
         self.copied.set(self.copied.get() + scanned);
         if self.copied.get() > ALL_NAMES_SIZE {
-            return Err(ErrorKind::PastLimit
-                .because(format!("library and version names are past the limit of {ALL_NAMES_SIZE} bytes")));
+            bail!(PastLimit, "library and version names are past the limit of {ALL_NAMES_SIZE} bytes");
         }
         if name.is_some_and(|name| name.len() > NAME_SIZE) {
-            return Err(
-                ErrorKind::PastLimit.because(format!("{holder} is past the limit of {NAME_SIZE} bytes"))
-            );
+            bail!(PastLimit, "{holder} is past the limit of {NAME_SIZE} bytes");
         }
         if name.is_none() {
             let detail = format!("{holder} has the offset {offset:#x}, outside the string table");

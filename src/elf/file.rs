@@ -159,8 +159,7 @@ fn read_dynamic<H: FileHeader<Endian = Endianness>>(image: &Image<H>, elf: &mut 
     elf.rpath = dynamic.names("DT_RPATH", elf::DT_RPATH, &mut elf.defects)?.pop();
     elf.runpath = dynamic.names("DT_RUNPATH", elf::DT_RUNPATH, &mut elf.defects)?.pop();
     if elf.rpath.iter().chain(&elf.runpath).any(|list| list.split(':').count() > SEARCH_PATH_ENTRIES) {
-        return Err(ErrorKind::PastLimit
-            .because(format!("a search path is past the limit of {SEARCH_PATH_ENTRIES} entries")));
+        bail!(PastLimit, "a search path is past the limit of {SEARCH_PATH_ENTRIES} entries");
     }
 
     // Linkers older than the PIE flag still give only executables a DT_DEBUG.

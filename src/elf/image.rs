@@ -52,7 +52,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
         let count = u64::from(header.e_phnum(endian));
         let entry_size = size_of::<H::ProgramHeader>();
         if count > 0 && usize::from(header.e_phentsize(endian)) != entry_size {
-            return Err(ErrorKind::Corrupt.because("the ELF header is damaged: wrong program header size"));
+            bail!(Corrupt, "the ELF header is damaged: wrong program header size");
         }
         let table = source.read_up_to(header.e_phoff(endian).into(), count * entry_size as u64)?;
         if table.len() as u64 != count * entry_size as u64 {

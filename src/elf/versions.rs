@@ -41,8 +41,7 @@ impl Chains {
         while let Some(record) = self.bytes.get(offset..).and_then(|rest| records::<T>(rest).first()) {
             self.visited += 1;
             if self.visited > VERSION_ENTRIES {
-                return Err(ErrorKind::PastLimit
-                    .because(format!("a version chain is past the limit of {VERSION_ENTRIES} entries")));
+                bail!(PastLimit, "a version chain is past the limit of {VERSION_ENTRIES} entries");
             }
             chain.push((offset, *record));
             match next(record) {

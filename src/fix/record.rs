@@ -25,8 +25,7 @@ pub fn rewrite(
         let path = row.as_ref().and_then(|[path, ..]| normalise(path)).filter(|path| members.contains(path));
         if path.is_none() && text.split(['/', '\\', ',', ';', '"']).any(|part| names.contains(part.trim())) {
             // The edited member would keep its old hash.
-            let reason = format!("the line `{text}` of {} names no member; correct it first", record.path);
-            return Err(ErrorKind::Unsupported.because(reason));
+            bail!(Unsupported, "the line `{text}` of {} names no member; correct it first", record.path);
         }
         if let Some(([path, ..], member)) = row.zip(path.and_then(|path| by_path.get(&path))) {
             new.extend([

@@ -33,19 +33,14 @@ pub fn targets(inputs: &[&PathBuf], folder: &Path) -> Result<Vec<PathBuf>, Usage
             holders.get(&real).or_else(|| real.ancestors().find_map(|above| real_inputs.get(above)))
         {
             let input = input.display();
-            return Err(
-                format!("writing {shown} would change the input {input}; give -w another folder").into()
-            );
+            bail!("writing {shown} would change the input {input}; give -w another folder");
         }
         if !names.insert(name) {
-            return Err(format!("two inputs would both be written to {shown}; fix them one at a time").into());
+            bail!("two inputs would both be written to {shown}; fix them one at a time");
         }
         let exists = target.symlink_metadata().is_ok();
         if exists && (input.is_dir() || target.is_dir()) {
-            return Err(format!(
-                "{shown} exists, and only a file is replaced; remove it, or give -w another folder"
-            )
-            .into());
+            bail!("{shown} exists, and only a file is replaced; remove it, or give -w another folder");
         }
         targets.push(target);
     }
@@ -58,9 +53,7 @@ pub fn protect_copies(targets: &[PathBuf], reports: &[&Path]) -> Result<(), Usag
         let real = resolve(report);
         if let Some(copy) = targets.iter().find(|target| real.starts_with(resolve(target))) {
             let (report, copy) = (report.display(), copy.display());
-            return Err(
-                format!("--output {report} would overwrite the copy {copy}; give it another path").into()
-            );
+            bail!("--output {report} would overwrite the copy {copy}; give it another path");
         }
     }
     Ok(())

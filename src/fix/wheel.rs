@@ -24,8 +24,7 @@ pub fn write<'a>(
 ) -> ReadResult<()> {
     let dist_info = |wanted| dist_info_files(&package.entries, wanted);
     if let Some(signature) = dist_info("RECORD.jws").chain(dist_info("RECORD.p7s")).next() {
-        return Err(ErrorKind::Unsupported
-            .because(format!("it is signed in {}; fix it before signing", signature.path)));
+        bail!(Unsupported, "it is signed in {}; fix it before signing", signature.path);
     }
     let mut records = Vec::new();
     for (number, entry) in dist_info("RECORD").enumerate() {

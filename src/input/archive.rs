@@ -25,29 +25,23 @@ pub fn open(
 ) -> ReadResult<Package> {
     let starts_as_zip = source.read_up_to(0, 2)? == b"PK";
     if file_type::is_tar(&*source)? {
-        return Err(ErrorKind::NotAnInput.because("not a wheel: it is a tar archive; unpack it, or use zip"));
+        bail!(NotAnInput, "not a wheel: it is a tar archive; unpack it, or use zip");
     }
     let archive = match ZipArchive::new(BufReader::with_capacity(16 << 10, Reader::new(&*source))) {
         // A cut-off archive can end in a stored zip, whose directory must not pass for its own.
         Ok(archive) if starts_as_zip && archive.offset() != 0 => {
-            return Err(ErrorKind::Corrupt
-                .because("the zip archive is truncated or damaged: its directory is misplaced"));
+            bail!(Corrupt, "the zip archive is truncated or damaged: its directory is misplaced");
         }
         // Only a launcher's `#!` line is known to hold nothing else.
         Ok(archive) if archive.offset() != 0 && source.read_up_to(0, 2)? != b"#!" => {
-            return Err(
-                ErrorKind::NotAnInput.because("not a wheel: it only ends in a zip archive; unpack it")
-            );
+            bail!(NotAnInput, "not a wheel: it only ends in a zip archive; unpack it");
         }
         Ok(archive) => archive,
         Err(error) if starts_as_zip => {
-            return Err(
-                ErrorKind::Corrupt.because(format!("the zip archive is truncated or damaged: {error}"))
-            );
+            bail!(Corrupt, "the zip archive is truncated or damaged: {error}");
         }
         Err(_) => {
-            return Err(ErrorKind::NotAnInput
-                .because(format!("not a wheel: it is {}", file_type::describe(&*source)?)));
+            bail!(NotAnInput, "not a wheel: it is {}", file_type::describe(&*source)?);
         }
     };
     enforce("the member count", archive.len() as u64, limits.members, "--max-members")?;
@@ -129,9 +123,10 @@ fn refuse_uncounted(source: &dyn Source, directory: u64, last_record: Option<u64
         next = start + RECORD_SIZE + lengths.sum::<u64>();
     }
     if source.read_up_to(next, 4)? == b"PK\x01\x02" {
-        let reason =
-            "the zip archive is damaged: its directory holds more members than its end record counts";
-        return Err(ErrorKind::Corrupt.because(reason));
+        bail!(
+            Corrupt,
+            "the zip archive is damaged: its directory holds more members than its end record counts"
+        );
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use super::inflater::{Inflater, corrupt};
-use crate::support::{ErrorKind, ReadResult, Source};
+use crate::support::{ReadResult, Source};
 
 #[derive(Clone, Copy)]
 pub enum Method {
@@ -65,9 +65,7 @@ impl Decoder {
         while !output.is_empty() {
             let (consumed, produced) = self.step(archive, output)?;
             if consumed == 0 && produced == 0 {
-                return Err(
-                    ErrorKind::Truncated.because("the member holds fewer bytes than its header declares")
-                );
+                bail!(Truncated, "the member holds fewer bytes than its header declares");
             }
             self.remaining.start += consumed as u64;
             self.position += produced as u64;

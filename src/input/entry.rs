@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::decoder::Method;
 use super::deflated::Deflated;
 use super::member::{Location, Member};
-use crate::support::{DiskFile, ErrorKind, METADATA_SIZE, ReadResult, Source, file_name, pieces};
+use crate::support::{DiskFile, METADATA_SIZE, ReadResult, Source, file_name, pieces};
 
 pub const ELF_MAGIC: &[u8] = b"\x7fELF";
 
@@ -40,8 +40,7 @@ impl Entry {
     /// The whole of a METADATA, WHEEL or RECORD file.
     pub fn read_metadata(&self) -> ReadResult<Vec<u8>> {
         if self.size > METADATA_SIZE {
-            return Err(ErrorKind::PastLimit
-                .because(format!("{} is past the limit of {METADATA_SIZE} bytes", file_name(&self.path))));
+            bail!(PastLimit, "{} is past the limit of {METADATA_SIZE} bytes", file_name(&self.path));
         }
         let source = self.open()?;
         let bytes = source.read_up_to(0, self.size)?;

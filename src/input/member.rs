@@ -10,7 +10,7 @@ use super::decoder::{Decoder, Method};
 use super::deflated::Deflated;
 use super::kept::Kept;
 use super::read_ahead::{ReadAhead, STEP};
-use crate::support::{ErrorKind, ReadResult, Source};
+use crate::support::{ReadResult, Source};
 
 pub const LOCAL_HEADER_SIZE: u64 = 30;
 /// The start of a member is kept: it holds all the tables of most ELF files.
@@ -45,16 +45,14 @@ impl Member {
     pub fn open(archive: Arc<dyn Source>, location: Location) -> ReadResult<Self> {
         let header = archive.read_up_to(location.header, LOCAL_HEADER_SIZE)?;
         let [b'P', b'K', 3, 4, .., name_low, name_high, extra_low, extra_high] = header[..] else {
-            return Err(ErrorKind::Corrupt.because("the member's header is damaged"));
+            bail!(Corrupt, "the member's header is damaged");
         };
         let names = u64::from(u16::from_le_bytes([name_low, name_high]))
             + u64::from(u16::from_le_bytes([extra_low, extra_high]));
         let start = location.header + LOCAL_HEADER_SIZE + names;
         let compressed = start..start.saturating_add(location.compressed_size);
         if compressed.end > archive.size() {
-            return Err(
-                ErrorKind::Truncated.because("the member is truncated: it runs past the end of the archive")
-            );
+            bail!(Truncated, "the member is truncated: it runs past the end of the archive");
         }
         let (decoder, mut kept) =
             (Decoder::new(location.method, &*archive, compressed.clone())?, Kept::default());
@@ -165,7 +163,7 @@ impl Source for Member {
         let state = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
         state.advance_to(self.size())?;
         if state.crc.clone().finalize() != self.location.crc32 {
-            return Err(ErrorKind::Corrupt.because("the member is corrupt: its CRC checksum does not match"));
+            bail!(Corrupt, "the member is corrupt: its CRC checksum does not match");
         }
         Ok(())
     }
@@ -176,6 +174,7 @@ mod tests {
     use std::io::Write;
 
     use super::*;
+    use crate::support::ErrorKind;
 
     fn content() -> Vec<u8> {
         let mut random = fastrand::Rng::with_seed(7);

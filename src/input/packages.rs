@@ -75,7 +75,7 @@ impl<'a> Packages<'a> {
             return Ok(());
         }
         if !metadata.is_file() {
-            return Err(ErrorKind::NotAnInput.because("not a regular file or a folder"));
+            bail!(NotAnInput, "not a regular file or a folder");
         }
         let (name, source) = (path.to_string_lossy(), DiskFile::open(path)?);
         if source.read_up_to(0, 4)? == ELF_MAGIC && !has_wheel_suffix(&name) {
@@ -97,8 +97,7 @@ impl<'a> Packages<'a> {
     fn open_inner(&mut self, inner: &Inner, unchecked: &mut Unchecked) -> ReadResult<()> {
         let Inner { name, entry, depth, .. } = inner;
         if *depth > ARCHIVE_NESTING {
-            let reason = format!("archives nest past the limit of {ARCHIVE_NESTING} levels");
-            return Err(ErrorKind::PastLimit.because(reason));
+            bail!(PastLimit, "archives nest past the limit of {ARCHIVE_NESTING} levels");
         }
         self.nested_size = if *depth == 0 { 0 } else { self.nested_size.saturating_add(entry.size) };
         let what = "the size of the archives inside one archive, in bytes,";

@@ -85,7 +85,7 @@ pub fn read_rules(path: &Path) -> Result<Vec<Document>, UsageError> {
         }
     }
     if documents.is_empty() {
-        return Err(format!("{} holds no rule file", path.display()).into());
+        bail!("{} holds no rule file", path.display());
     }
     Ok(documents)
 }

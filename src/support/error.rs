@@ -65,3 +65,13 @@ impl From<ReadError> for io::Error {
         Self::other(error)
     }
 }
+
+/// Returns a `ReadError` of a kind. Without a kind, returns the message as the function's own error type.
+macro_rules! bail {
+    ($kind:ident, $($message:tt)+) => {
+        return Err($crate::support::ErrorKind::$kind.because(format!($($message)+)))
+    };
+    ($($message:tt)+) => {
+        return Err(format!($($message)+).into())
+    };
+}

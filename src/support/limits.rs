@@ -1,6 +1,6 @@
 //! Bounds on what one input may cost. `docs/limits.md` lists them for users.
 
-use super::error::{ErrorKind, ReadResult};
+use super::error::ReadResult;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -30,8 +30,7 @@ pub const NESTING: usize = 16;
 /// Refuses an `amount` past `limit`, and names the flag that raises the limit.
 pub fn enforce(what: &str, amount: u64, limit: u64, flag: &str) -> ReadResult<()> {
     if amount > limit {
-        return Err(ErrorKind::PastLimit
-            .because(format!("{what} is {amount}, past the limit of {limit}; {flag} raises it")));
+        bail!(PastLimit, "{what} is {amount}, past the limit of {limit}; {flag} raises it");
     }
     Ok(())
 }

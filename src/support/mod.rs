@@ -1,9 +1,11 @@
 //! What every layer may use: bounds, bytes at any offset, names, text and lenient TOML.
 
+#[macro_use]
+mod error;
+
 mod choice;
 mod cores;
 pub mod document;
-mod error;
 pub mod interrupt;
 mod library_name;
 mod limits;

@@ -12,7 +12,7 @@ use super::wanted::{Action, Wanted};
 use crate::elf::dynamic::Dynamic;
 use crate::elf::image::{Image, records, string_at};
 use crate::elf::{hash, relocations, sections, versions};
-use crate::support::{ErrorKind, ReadResult};
+use crate::support::ReadResult;
 
 const STRING_TAGS: [DynamicTag; 9] = [
     elf::DT_NEEDED,
@@ -118,10 +118,11 @@ fn fit_into(room: usize, entries: &mut Vec<(DynamicTag, u64)>) -> ReadResult<()>
         entries.retain(|(tag, _)| ![elf::DT_RELACOUNT, elf::DT_RELCOUNT].contains(tag));
     }
     if entries.len() > room {
-        return Err(ErrorKind::Unsupported.because(
+        bail!(
+            Unsupported,
             "its dynamic section has no spare entry, and code may rely on that section's address; link it \
-             with -rpath instead",
-        ));
+             with -rpath instead"
+        );
     }
     Ok(())
 }

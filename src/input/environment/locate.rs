@@ -72,14 +72,15 @@ impl Environment {
             Some(venv) => venv.canonicalize()?,
             None if is_elf(&real) => real.ancestors().nth(2).unwrap_or(&real).into(),
             None => {
-                let reason = "it is a script, such as a shim, and is not run; name the environment's folder";
-                return Err(ErrorKind::NotAnInput.because(reason));
+                bail!(
+                    NotAnInput,
+                    "it is a script, such as a shim, and is not run; name the environment's folder"
+                );
             }
         };
         let environment = Self::of_prefix(name, &prefix, Some(real).filter(|real| is_elf(real)), system);
         if environment.sites.is_empty() {
-            let reason = format!("there is no site-packages folder under {}", prefix.display());
-            return Err(ErrorKind::NothingToCheck.because(reason));
+            bail!(NothingToCheck, "there is no site-packages folder under {}", prefix.display());
         }
         Ok(environment)
     }
@@ -180,7 +181,7 @@ fn venv_settings(prefix: &Path) -> HashMap<String, String> {
 pub(super) fn read_text(path: &Path) -> ReadResult<String> {
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
-        return Err(ErrorKind::NotAnInput.because("not a regular file"));
+        bail!(NotAnInput, "not a regular file");
     }
     let entry = Entry::on_disk(path.to_string_lossy().into(), String::new(), metadata.len(), path.into());
     Ok(String::from_utf8_lossy(&entry.read_metadata()?).into_owned())

@@ -7,7 +7,7 @@ use memchr::memmem;
 use super::fatbin::{self, CONTAINER_START, Image};
 use super::sample::{Sample, Sampler};
 use super::target::{ImageKind, TargetScope};
-use crate::support::{DEVICE_IMAGES, ErrorKind, Limits, ReadResult, Source, Window};
+use crate::support::{DEVICE_IMAGES, Limits, ReadResult, Source, Window};
 
 /// Objects without a kernel are nearly always smaller.
 const SURELY_HAS_KERNELS: u64 = 16 << 10;
@@ -65,8 +65,7 @@ impl Collector {
         let end = fatbin::walk_container(window, start, |window, image| {
             self.image_count += 1;
             if self.image_count > DEVICE_IMAGES {
-                let reason = format!("the device code is past the limit of {DEVICE_IMAGES} images");
-                return Err(ErrorKind::PastLimit.because(reason));
+                bail!(PastLimit, "the device code is past the limit of {DEVICE_IMAGES} images");
             }
             let Some(image) = image else {
                 has_unknown_entry = true;

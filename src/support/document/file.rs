@@ -29,7 +29,7 @@ impl Document {
             .and_then(|file| file.take(limits::DOCUMENT_SIZE + 1).read_to_end(&mut bytes))
             .map_err(|error| format!("cannot read {name}: {error}"))?;
         if bytes.len() as u64 > limits::DOCUMENT_SIZE {
-            return Err(format!("{name} is past the limit of {} bytes", limits::DOCUMENT_SIZE).into());
+            bail!("{name} is past the limit of {} bytes", limits::DOCUMENT_SIZE);
         }
         let text = decode(bytes).ok_or_else(|| format!("{name} is neither UTF-8 nor UTF-16 text"))?;
         Ok(Self::new(&name, &text))
