@@ -44,19 +44,37 @@ pub struct Arguments {
     pub command: Option<Subcommand>,
 }
 
+#[derive(clap::Args)]
+pub struct WithOptions<T: clap::Args> {
+    #[command(flatten)]
+    command: T,
+    #[command(flatten)]
+    options: Options,
+}
+
 #[derive(clap::Subcommand)]
 pub enum Subcommand {
-    Check(Check),
-    Fix(Fix),
-    Init(Init),
-    Doctor(Doctor),
-    Summary(Summary),
-    Diff(Diff),
-    Inspect(Inspect),
-    Rules(Rules),
-    Explain(Explain),
+    /// Check wheels, ELF files or folders; the same as `elfcheck PATH`
+    Check(WithOptions<Check>),
+    /// Write repaired copies of wheels, ELF files or folders, and check the copies
+    Fix(WithOptions<Fix>),
+    /// Write an elfcheck.toml that expects what the wheels have today
+    Init(WithOptions<Init>),
+    /// Say why an environment, or a set of wheels, is broken
+    Doctor(WithOptions<Doctor>),
+    /// Print what each input needs, runs on and weighs, with no verdict
+    Summary(WithOptions<Summary>),
+    /// Say what has changed since an earlier release, and fail only on what is worse or new
+    Diff(WithOptions<Diff>),
+    /// Print the facts that rules see, with no verdict
+    Inspect(WithOptions<Inspect>),
+    /// List the rules
+    Rules(WithOptions<Rules>),
+    /// Print a rule's manual
+    Explain(WithOptions<Explain>),
     Test(Test),
-    Auditwheel(Auditwheel),
+    /// Run `auditwheel repair`, and check the wheels that it writes
+    Auditwheel(WithOptions<Auditwheel>),
     Generate(Generate),
 }
 
@@ -112,30 +130,27 @@ impl Arguments {
 }
 
 impl Subcommand {
-    pub fn command(&self) -> &dyn Command {
+    /// The command, and the flags after its name.
+    pub fn parts(&self) -> (&dyn Command, Option<&Options>) {
         match self {
-            Self::Check(command) => command,
-            Self::Fix(command) => command,
-            Self::Init(command) => command,
-            Self::Doctor(command) => command,
-            Self::Summary(command) => command,
-            Self::Diff(command) => command,
-            Self::Inspect(command) => command,
-            Self::Rules(command) => command,
-            Self::Explain(command) => command,
-            Self::Test(command) => command,
-            Self::Auditwheel(command) => command,
-            Self::Generate(command) => command,
+            Self::Check(each) => (&each.command, Some(&each.options)),
+            Self::Fix(each) => (&each.command, Some(&each.options)),
+            Self::Init(each) => (&each.command, Some(&each.options)),
+            Self::Doctor(each) => (&each.command, Some(&each.options)),
+            Self::Summary(each) => (&each.command, Some(&each.options)),
+            Self::Diff(each) => (&each.command, Some(&each.options)),
+            Self::Inspect(each) => (&each.command, Some(&each.options)),
+            Self::Rules(each) => (&each.command, Some(&each.options)),
+            Self::Explain(each) => (&each.command, Some(&each.options)),
+            Self::Auditwheel(each) => (&each.command, Some(&each.options)),
+            Self::Test(command) => (command, None),
+            Self::Generate(command) => (command, None),
         }
     }
 }
 
 /// This is here because it prints the definition of the whole command line.
 impl Command for Generate {
-    fn options(&self) -> Option<&Options> {
-        None
-    }
-
     fn run(&self, _: &[Options]) -> Result<u8, UsageError> {
         self.print(Arguments::command())
     }

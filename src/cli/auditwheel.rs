@@ -14,7 +14,6 @@ use crate::fix::{Destination, FixOptions};
 use crate::support::UsageError;
 use crate::support::quote::command;
 
-/// Run `auditwheel repair`, and check the wheels that it writes
 #[derive(Args)]
 pub struct Auditwheel {
     /// Repair what elfcheck can in those wheels, before the check
@@ -23,18 +22,12 @@ pub struct Auditwheel {
     /// With --fix, also make the unsafe fixes
     #[arg(long, requires = "fix")]
     unsafe_fixes: bool,
-    #[command(flatten)]
-    options: Options,
     /// `repair` and its arguments, passed on unchanged
     #[arg(value_name = "repair ARGS", required = true, trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<OsString>,
 }
 
 impl Command for Auditwheel {
-    fn options(&self) -> Option<&Options> {
-        Some(&self.options)
-    }
-
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let mut repair = Repair::parse(self.arguments.clone())?;
         // A mistake in the config is found before the repair, which is slow.

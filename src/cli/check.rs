@@ -11,21 +11,14 @@ use crate::config::{Config, Options};
 use crate::model::Progress;
 use crate::support::UsageError;
 
-/// Check wheels, ELF files or folders; the same as `elfcheck PATH`
 #[derive(Args)]
 pub struct Check {
     /// Wheels, ELF files, folders, or zips of wheels
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
-    #[command(flatten)]
-    options: Options,
 }
 
 impl Command for Check {
-    fn options(&self) -> Option<&Options> {
-        Some(&self.options)
-    }
-
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         run(&self.paths, &Config::load(flags)?)
     }

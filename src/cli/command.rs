@@ -9,9 +9,6 @@ pub const FINDINGS: u8 = 1;
 pub const NOT_CHECKED: u8 = 2;
 
 pub trait Command {
-    /// The flags after the command's name.
-    fn options(&self) -> Option<&Options>;
-
     /// `flags` are the groups before and after the command's name. Returns the exit code.
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError>;
 }

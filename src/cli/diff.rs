@@ -10,7 +10,6 @@ use crate::check;
 use crate::config::{Config, Options};
 use crate::support::UsageError;
 
-/// Say what has changed since an earlier release, and fail only on what is worse or new
 #[derive(Args)]
 pub struct Diff {
     /// A wheel, an ELF file or a folder
@@ -21,15 +20,9 @@ pub struct Diff {
     /// A further input of the old release
     #[arg(long = "old", value_name = "PATH")]
     further_old: Vec<PathBuf>,
-    #[command(flatten)]
-    options: Options,
 }
 
 impl Command for Diff {
-    fn options(&self) -> Option<&Options> {
-        Some(&self.options)
-    }
-
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let (config, old) =
             (Config::load(flags)?, [std::slice::from_ref(&self.old), &self.further_old].concat());

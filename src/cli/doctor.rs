@@ -13,22 +13,15 @@ use crate::input::environment::Environment;
 use crate::model::Expectations;
 use crate::support::UsageError;
 
-/// Say why an environment, or a set of wheels, is broken
 #[derive(Args)]
 pub struct Doctor {
     /// A venv, a conda prefix, a site-packages folder, an interpreter, or wheels in the order of installation
     /// [default: the active environment, or .venv]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    #[command(flatten)]
-    options: Options,
 }
 
 impl Command for Doctor {
-    fn options(&self) -> Option<&Options> {
-        Some(&self.options)
-    }
-
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         refuse_idle_flags(flags)?;
         let (mut paths, system) = (self.paths.clone(), TargetSystem::host());

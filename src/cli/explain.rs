@@ -8,19 +8,12 @@ use crate::config::{Config, Options};
 use crate::rule::Rule;
 use crate::support::UsageError;
 
-/// Print a rule's manual
 #[derive(Args)]
 pub struct Explain {
     id: String,
-    #[command(flatten)]
-    options: Options,
 }
 
 impl Command for Explain {
-    fn options(&self) -> Option<&Options> {
-        Some(&self.options)
-    }
-
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let config = Config::load(flags)?;
         note_unheeded_flags("explain", flags);

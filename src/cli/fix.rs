@@ -10,7 +10,6 @@ use crate::config::{Config, Options};
 use crate::fix::{Destination, FixOptions, fix};
 use crate::support::UsageError;
 
-/// Write repaired copies of wheels, ELF files or folders, and check the copies
 #[derive(Args)]
 pub struct Fix {
     /// Wheels, ELF files or folders. They are never changed
@@ -25,15 +24,9 @@ pub struct Fix {
     /// Also make the fixes after which a file may load or run differently
     #[arg(long)]
     unsafe_fixes: bool,
-    #[command(flatten)]
-    options: Options,
 }
 
 impl Command for Fix {
-    fn options(&self) -> Option<&Options> {
-        Some(&self.options)
-    }
-
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let destination =
             if self.dry_run { Destination::Nowhere } else { Destination::Folder(self.wheel_dir.clone()) };

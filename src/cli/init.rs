@@ -15,21 +15,14 @@ use crate::{check, report};
 
 const CONFIG: &str = "elfcheck.toml";
 
-/// Write an elfcheck.toml that expects what the wheels have today
 #[derive(Args)]
 pub struct Init {
     /// Wheels, ELF files or folders [default: wheelhouse, or else dist]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    #[command(flatten)]
-    options: Options,
 }
 
 impl Command for Init {
-    fn options(&self) -> Option<&Options> {
-        Some(&self.options)
-    }
-
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let config = Config::load(flags)?;
         note_unheeded_flags("init", flags);

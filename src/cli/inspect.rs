@@ -12,7 +12,6 @@ use crate::model::{Depth, Reading, for_each_input};
 use crate::report;
 use crate::support::{Unchecked, UsageError};
 
-/// Print the facts that rules see, with no verdict
 #[derive(Args)]
 pub struct Inspect {
     #[arg(value_name = "PATH", required = true)]
@@ -20,15 +19,9 @@ pub struct Inspect {
     /// List every dynamic symbol too
     #[arg(long)]
     symbols: bool,
-    #[command(flatten)]
-    options: Options,
 }
 
 impl Command for Inspect {
-    fn options(&self) -> Option<&Options> {
-        Some(&self.options)
-    }
-
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let config = Config::load(flags)?;
         note_unheeded_flags("inspect", flags);

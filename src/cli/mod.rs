@@ -48,8 +48,8 @@ pub fn main() -> ExitCode {
     };
     arguments.notices().for_each(|notice| print_error(&format!("warning: {notice}\n")));
     let Arguments { paths, options, command } = arguments;
-    let command = command.as_ref().map(Subcommand::command);
-    let flags: Vec<_> = [options].into_iter().chain(command.and_then(Command::options).cloned()).collect();
+    let (command, own) = command.as_ref().map(Subcommand::parts).unzip();
+    let flags: Vec<_> = [options].into_iter().chain(own.flatten().cloned()).collect();
     ExitCode::from(run(&paths, &flags, command).unwrap_or_else(|usage_error| {
         print_usage_error(&usage_error, &flags);
         NOT_CHECKED

@@ -10,18 +10,10 @@ use crate::report;
 use crate::rule::Rule;
 use crate::support::{UsageError, printable};
 
-/// List the rules
 #[derive(Args)]
-pub struct Rules {
-    #[command(flatten)]
-    options: Options,
-}
+pub struct Rules {}
 
 impl Command for Rules {
-    fn options(&self) -> Option<&Options> {
-        Some(&self.options)
-    }
-
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let config = Config::load(flags)?;
         note_unheeded_flags("rules", flags);

@@ -10,20 +10,13 @@ use crate::config::{Config, Format, Options};
 use crate::support::UsageError;
 use crate::{check, report};
 
-/// Print what each input needs, runs on and weighs, with no verdict
 #[derive(Args)]
 pub struct Summary {
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
-    #[command(flatten)]
-    options: Options,
 }
 
 impl Command for Summary {
-    fn options(&self) -> Option<&Options> {
-        Some(&self.options)
-    }
-
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let config = Config::load(flags)?;
         note_unheeded_flags("summary", flags);

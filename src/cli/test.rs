@@ -20,10 +20,6 @@ pub struct Test {
 }
 
 impl Command for Test {
-    fn options(&self) -> Option<&Options> {
-        Some(&self.options)
-    }
-
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         note_unheeded_flags("test", flags);
         let documents = self.paths.iter().map(|path| read_rules(path)).collect::<Result<Vec<_>, _>>()?;
