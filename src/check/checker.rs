@@ -21,8 +21,16 @@ pub struct Checker<'a> {
     /// Under `doctor`, the machine's GPUs and driver. They replace the config's expectations, which describe
     /// a release.
     machine: Option<&'a Expectations>,
-    wants_only_fixes: bool,
+    purpose: Purpose,
     findings: Findings<'a>,
+}
+
+/// A trial fix needs only some rules, and no excerpts.
+#[derive(PartialEq)]
+enum Purpose {
+    Report,
+    Fixes,
+    Errors,
 }
 
 /// What is known of an input beyond its own files.
@@ -41,7 +49,7 @@ type RuleHit<'a> = (&'a Rule, Hit);
 
 impl<'a> Checker<'a> {
     pub fn new(config: &'a Config) -> Self {
-        Self { config, machine: None, wants_only_fixes: false, findings: Findings::new(config, false) }
+        Self { config, machine: None, purpose: Purpose::Report, findings: Findings::new(config, false) }
     }
 
     pub fn for_doctor(config: &'a Config, machine: &'a Expectations) -> Self {
@@ -50,14 +58,15 @@ impl<'a> Checker<'a> {
 
     /// The fixes of the findings that an input has on its own.
     pub fn offers(subject: DistView, config: &'a Config) -> Vec<Offer> {
-        let mut checker = Self { wants_only_fixes: true, ..Self::new(config) };
+        let mut checker = Self { purpose: Purpose::Fixes, ..Self::new(config) };
         checker.check(subject, Context::default(), &mut Unchecked::default());
         checker.findings.report.findings.into_iter().filter_map(|finding| finding.fix).collect()
     }
 
     /// The errors that an input has on its own.
     pub fn errors(subject: DistView, config: &'a Config) -> ErrorCounts {
-        let (mut checker, mut counts) = (Self::new(config), ErrorCounts::new());
+        let (mut checker, mut counts) =
+            (Self { purpose: Purpose::Errors, ..Self::new(config) }, ErrorCounts::new());
         checker.check(subject, Context::default(), &mut Unchecked::default());
         let ids: HashMap<_, _> = subject.files().map(|(id, file)| (&file.path, id)).collect();
         for finding in checker.findings.report.findings.into_iter().filter(|each| each.level == Level::Error)
@@ -80,7 +89,14 @@ impl<'a> Checker<'a> {
         let is_wheel = matches!(subject.package().kind, Kind::Wheel | Kind::Installed);
         (!rule.wheels_only || is_wheel)
             && (!self.is_doctor() || rule.doctor.is_some())
-            && (!self.wants_only_fixes || rule.has_fix())
+            && match self.purpose {
+                Purpose::Report => true,
+                Purpose::Fixes => rule.has_fix(),
+                Purpose::Errors => {
+                    rule.level == Level::Error
+                        || self.config.layers.iter().any(|layer| layer.level(rule) == Some(Level::Error))
+                }
+            }
     }
 
     pub fn check(
@@ -154,7 +170,10 @@ impl<'a> Checker<'a> {
         for (rule, hit) in hits {
             if said.insert((&rule.id, hit.file, hit.member.clone(), hit.subject.clone(), hit.message.clone()))
             {
-                let marked = hit.file.zip(hit.mark.as_ref()).filter(|_| !self.is_doctor());
+                let marked = hit
+                    .file
+                    .zip(hit.mark.as_ref())
+                    .filter(|_| !self.is_doctor() && self.purpose == Purpose::Report);
                 let excerpt = marked.map(|(file, mark)| {
                     listings
                         .entry(file)

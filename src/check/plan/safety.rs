@@ -1,5 +1,6 @@
 //! What makes a fix unsafe. Each reason is a clause that follows "since".
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::outside::{lost_libraries, lost_plug_ins};
@@ -17,7 +18,9 @@ use crate::support::{brief, file_name, folder_of};
 /// How a distribution loads before any fix.
 pub struct Baseline<'a> {
     config: &'a Config,
-    errors: ErrorCounts,
+    original: DistView<'a>,
+    /// Counted on first use, since most fixed inputs have no error left to compare.
+    errors: OnceCell<ErrorCounts>,
     unresolved: HashSet<(FileId, String)>,
     needs: PerFile<Vec<(ResolutionKind, Option<FileId>)>>,
     /// What each root loads, where a name could reach another file under another root.
@@ -49,7 +52,7 @@ fn unresolved(subject: DistView) -> impl Iterator<Item = (FileId, String)> {
 }
 
 impl<'a> Baseline<'a> {
-    pub fn of(subject: DistView, config: &'a Config) -> Self {
+    pub fn of(subject: DistView<'a>, config: &'a Config) -> Self {
         let (graph, loader) = (subject.graph, &subject.graph.loader);
         let resolution = |need: &Need| (need.resolution.kind(), need.resolution.bundled());
         let mut outside_entries = HashMap::new();
@@ -73,7 +76,8 @@ impl<'a> Baseline<'a> {
         let scope = |root| (root, loader.scope(root).iter().map(|member| member.file).collect());
         Self {
             config,
-            errors: Checker::errors(subject, config),
+            original: subject,
+            errors: OnceCell::new(),
             unresolved: unresolved(subject).collect(),
             needs: graph.needs.map(|_, needs| needs.iter().map(resolution).collect()),
             scopes: loader.roots().filter(|_| !is_plain).map(scope).collect(),
@@ -129,8 +133,9 @@ impl<'a> Baseline<'a> {
                 )
             });
         let errors = Checker::errors(after, self.config).into_iter();
+        let before = || self.errors.get_or_init(|| Checker::errors(self.original, self.config));
         let of_errors =
-            errors.filter(|(key, count)| self.errors.get(key) < Some(count)).map(|((file, rule), _)| {
+            errors.filter(|(key, count)| before().get(key) < Some(count)).map(|((file, rule), _)| {
                 let name = file.map_or(&after.package().name, |file| &set[file].path);
                 (file, format!("{name} would then get the error {rule}"))
             });
