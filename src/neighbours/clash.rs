@@ -41,14 +41,17 @@ pub fn find(graph: &DependencyGraph, is_candidate: impl Fn(FileId) -> bool) -> V
     for (soname, copies) in by_soname.into_iter().filter(|(_, copies)| copies.len() > 1) {
         let defined: HashMap<_, _> =
             copies.iter().map(|&copy| (copy, Definitions::of(graph, copy))).collect();
-        let mut definers = HashMap::<_, usize>::new();
-        defined.values().flat_map(|each| &each.0).for_each(|name| *definers.entry(name).or_default() += 1);
+        let mut is_in_all = foldhash::HashMap::default();
         for &expected in &copies {
             let own_users = users.get(&expected).into_iter().flatten().filter(|(_, name)| *name == soname);
             for &(user, _) in own_users {
                 let mut taken = taken_from(graph, user, &defined[&expected]);
                 // Mostly every copy defines every import, and then no pair of copies need be compared.
-                taken.retain(|(symbol, version)| definers[&(symbol.name, *version)] < copies.len());
+                taken.retain(|import @ (symbol, version)| {
+                    !*is_in_all
+                        .entry((symbol.name, *version))
+                        .or_insert_with(|| defined.values().all(|each| each.has(import)))
+                });
                 let is_rival = |copy: &&FileId| {
                     set.owner(**copy) != set.owner(expected)
                         && set[**copy].elf.machine == set[user].elf.machine
