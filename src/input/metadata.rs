@@ -7,7 +7,7 @@ use pep508_rs::pep440_rs::{Version, VersionSpecifiers};
 
 use super::entry::Entry;
 use super::wheel::{dist_info_files, has_wheel_suffix};
-use crate::support::{ErrorKind, ReadResult, Unchecked, file_name};
+use crate::support::{ReadResult, Unchecked, file_name};
 
 /// For other systems: the prefix of the platform tag, and the system's name with an article.
 const OTHER_SYSTEMS: [(&str, &str); 5] = [
@@ -221,10 +221,15 @@ fn glibc_of(platform: &str) -> Option<(u32, u32)> {
 /// The `Key: value` lines before the first blank one, keys in lower case.
 fn read_headers(entry: &Entry) -> ReadResult<Vec<(String, String)>> {
     let bytes = entry.read_metadata()?;
-    let (headers, _) = mailparse::parse_headers(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
-        .map_err(|error| ErrorKind::Corrupt.because(format!("its headers cannot be read: {error}")))?;
-    Ok(headers
-        .iter()
-        .map(|header| (header.get_key().to_ascii_lowercase(), header.get_value().trim().into()))
-        .collect())
+    let mut rest = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    rest = &rest[rest.iter().take_while(|byte| **byte == b' ').count()..];
+    let mut headers = Vec::new();
+    // `parse_headers` would refuse a description that starts with a lone CR.
+    while let Some((header, length)) =
+        mailparse::parse_header(rest).ok().filter(|_| !b"\r\n".contains(&rest[0]))
+    {
+        headers.push((header.get_key().to_ascii_lowercase(), header.get_value().trim().into()));
+        rest = &rest[length..];
+    }
+    Ok(headers)
 }

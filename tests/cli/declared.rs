@@ -1,7 +1,7 @@
 //! What `Requires-Dist` explains, and the rules about it.
 
 use crate::support::elf::{NEEDED, RPATH, RUNPATH};
-use crate::support::{Elf, Outcome, Sandbox, WHEEL};
+use crate::support::{Elf, Member, Outcome, Sandbox, WHEEL, Zip, items};
 
 fn check(file: Elf, requirements: &[&str]) -> Outcome {
     let sandbox = Sandbox::new();
@@ -165,4 +165,22 @@ fn a_frameworks_library_is_never_advised_to_be_bundled() {
     sandbox.wheel(&[("pkg/ext.so", Elf::default().with(NEEDED, "libc10.so").build())]);
     let help = sandbox.json(&[WHEEL]).finds(&["needed-undeclared"]).column("help").concat();
     assert!(help.contains("Add torch") && !help.to_lowercase().contains("bundle"), "{help}");
+}
+
+#[test]
+fn metadata_is_read_however_it_was_saved() {
+    for metadata in [
+        "\u{feff}Name: demo\r\nRequires-Dist: torch\r\n",
+        " Name: demo\nRequires-Dist:\ttorch",
+        "License: a\n   \n   b\nRequires-Dist: torch;\n  os_name == 'posix'\n\r\rRequires-Dist: absent >",
+    ] {
+        let mut wheel = Zip::wheel(&[("pkg/ext.so", Elf::default().with(NEEDED, "libc10.so").build())]);
+        wheel.members[1] = Member::new(&wheel.members[1].name, metadata);
+        let sandbox = Sandbox::new();
+        sandbox.write(WHEEL, wheel.build());
+        assert!(
+            items(&sandbox.json(&[WHEEL]).exits(0).finds(&[]).value()["skipped"]).is_empty(),
+            "{metadata:?}"
+        );
+    }
 }
