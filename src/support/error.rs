@@ -69,7 +69,7 @@ impl From<ReadError> for io::Error {
 /// Returns a `ReadError` of a kind. Without a kind, returns the message as the function's own error type.
 macro_rules! bail {
     ($kind:ident, $($message:tt)+) => {
-        return Err($crate::support::ErrorKind::$kind.because(format!($($message)+)))
+        return Err($crate::support::error::ErrorKind::$kind.because(format!($($message)+)))
     };
     ($($message:tt)+) => {
         return Err(format!($($message)+).into())

@@ -1,7 +1,7 @@
 //! What every layer may use: bounds, bytes at any offset, names, text and lenient TOML.
 
 #[macro_use]
-mod error;
+pub mod error;
 
 mod choice;
 mod cores;

@@ -43,7 +43,7 @@ fn a_finding_speaks_of_packages_and_ends_in_what_to_do() {
     (beside(&pinned, &old).exits(1).finds(&["symbol-undefined"]))
         .says("app 1.0 imports `feature`, which dep 1.0 does not define")
         .says("app 1.0 requires dep==2.0. Install that");
-    beside(&app("ext").requiring("dep>=1"), &old).says("Its requirement dep>=1 admits that version");
+    beside(&app("ext").requiring("dep>=1"), &old).says("The requirement dep>=1 admits the installed");
     beside(&app("ext"), &old).says("does not say which");
     doctor(&[pinned, dep("1.0", "dep-old")]).exits(1).finds(&["symbol-undefined"]);
 }
@@ -160,7 +160,9 @@ fn an_overwrite_and_what_it_breaks_are_one_entry() {
         .exits(1)
         .finds(&["file-overwritten", "symbol-undefined"])
         .says("the copy of dep-old 1.0 is the one on disk");
-    doctor(&[user, old, new.clone()]).finds(&["file-overwritten"]).says("the copy of dep-new 1.0 won");
+    doctor(&[user, old, new.clone()])
+        .finds(&["file-overwritten"])
+        .says("the copy of dep-new 1.0 is the one on disk");
     doctor(&[new, twin("dep-same", "dep-new")]).finds(&[]);
     let tool = |name, content| Project::new(name, "1.0").holding("tools/bin/ptxas", content);
     doctor(&[tool("a", stock("dep-old")), tool("b", stock("dep-new"))]).finds(&["file-overwritten"]);
@@ -170,7 +172,7 @@ fn an_overwrite_and_what_it_breaks_are_one_entry() {
     broken.iter().for_each(|each| each.install(&sandbox, "site-packages"));
     assert_eq!(sandbox.run(&["doctor", "site-packages"]).exits(1).stdout.matches("error[").count(), 1);
     sandbox.write("site-packages/dep/libdep.so.1", stock("dep2"));
-    sandbox.run(&["doctor", "site-packages"]).says("the copy of neither");
+    sandbox.run(&["doctor", "site-packages"]).says("the file on disk matches neither");
 }
 
 #[test]
