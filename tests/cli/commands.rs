@@ -58,7 +58,7 @@ fn a_projects_name_is_one_operand_of_pip() {
 }
 
 #[test]
-fn patchelf_is_given_a_file_that_it_can_open() {
+fn fetched_patchelf_is_given_a_file_that_it_can_open() {
     const PATCHELF: &str = "patchelf() { test $# = 2 -a -f \"$2\" -a \"${2:0:1}\" != -; }";
     let file = Elf::faulty().build();
     for folder in NAMES.into_iter().chain(["-rf"]) {
