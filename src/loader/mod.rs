@@ -11,6 +11,7 @@ mod roots;
 mod scope;
 mod search;
 pub mod search_path;
+pub mod static_tls;
 pub mod system;
 mod walk;
 

@@ -2,6 +2,7 @@
 
 mod classify;
 mod closure;
+mod defects;
 mod expected;
 mod graph;
 mod resolution;

@@ -1,6 +1,5 @@
 //! Tables about what a file asks of the machine and the process that load it.
 
-use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use strum::{IntoStaticStr, VariantNames};
@@ -9,8 +8,8 @@ use super::define::{Defined, Definition, FileContext};
 use super::linking::imports_with_version;
 use super::schema::Mark;
 use crate::elf::{Kind, RELR_VERSION, VersionNeed};
-use crate::loader::{Libc, policy};
-use crate::model::{Dotted, File, FileId, split_version};
+use crate::loader::{Libc, policy, static_tls};
+use crate::model::{Dotted, File, split_version};
 use crate::resolve::Resolution;
 use crate::support::{Choice, sample};
 
@@ -150,29 +149,11 @@ pub fn static_tls<'a>() -> Defined<'a> {
     table.done()
 }
 
-/// A whole block goes into static TLS once any file reaches a variable of it that way.
 fn static_blocks(at: FileContext<'_>) -> Vec<&File> {
     let (loader, set) = (&at.graph().loader, at.graph().set());
     if !loader.has_initial_exec || at.file().elf.kind != Kind::SharedLibrary {
         return Vec::new();
     }
-    let scope: Vec<FileId> = loader.scope(at.id).iter().map(|member| member.file).collect();
-    let mut holders = BTreeSet::new();
-    for &user in &scope {
-        let elf = &set[user].elf;
-        let imports =
-            elf.symbols.imports().filter(|symbol| elf.initial_exec.binary_search(&symbol.position).is_ok());
-        let imports = if elf.initial_exec.is_empty() { Vec::new() } else { imports.collect() };
-        if imports.len() < elf.initial_exec.len() {
-            holders.insert(user);
-        }
-        for import in imports {
-            let defines = |file: &&FileId| {
-                set[**file].elf.tls_size > 0
-                    && set[**file].elf.symbols.exports().any(|own| own.name == import.name)
-            };
-            holders.extend(scope.iter().find(defines));
-        }
-    }
-    holders.into_iter().map(|file| &set[file]).filter(|file| file.elf.tls_size > 0).collect()
+    let scope = Vec::from_iter(loader.scope(at.id).iter().map(|member| member.file));
+    static_tls::holders(set, &scope).into_iter().map(|file| &set[file]).collect()
 }

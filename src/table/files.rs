@@ -6,9 +6,7 @@ use strum::{IntoStaticStr, VariantNames};
 
 use super::define::{Defined, Definition, FileContext};
 use super::schema::{Column, Mark};
-use crate::elf::{Defect, DefectKind};
-use crate::loader::{Libc, system};
-use crate::model::{Dotted, File, FileId, expect, texts};
+use crate::model::{Dotted, File, expect, texts};
 use crate::scan::cuda::{DeviceCode, Object, libraries};
 use crate::support::{Choice, LibraryName, file_name};
 
@@ -182,24 +180,8 @@ pub fn defect<'a>() -> Defined<'a> {
     table.column("kind", "The kind of damage", |row| row.kind);
     table.column("detail", "What exactly is wrong", |row| row.detail.as_str());
     let about = "False where the input's loader passes over it, or it does not touch how the file is loaded";
-    table.column("refused", about, |row| is_refused(row.at, row));
+    table.column("refused", about, |row| row.at.graph().refuses(row.at.id, row));
     table.done()
-}
-
-fn is_refused(at: FileContext, defect: &Defect) -> bool {
-    let (graph, loader) = (at.graph(), &at.graph().loader);
-    if loader.libc == Libc::Musl && defect.kind.only_glibc_refuses() {
-        return false;
-    }
-    if let Some(library) = &defect.library {
-        let is_needed = |file: &FileId| graph.needs[*file].iter().any(|need| need.name == *library);
-        return !system::is_always_loaded(library) && !graph.closure(at.id).iter().any(is_needed);
-    }
-    let is_imported = |root: FileId| {
-        loader.set[root].elf.is_python_extension
-            && loader.scope(root).iter().any(|member| member.file == at.id)
-    };
-    defect.kind != DefectKind::NoDlopen || loader.roots().any(is_imported)
 }
 
 fn toolkit_majors(file: &File) -> Option<BTreeSet<u32>> {
