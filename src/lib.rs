@@ -18,6 +18,7 @@ mod model;
 mod neighbours;
 mod probe;
 mod provider;
+mod python;
 mod release;
 mod report;
 mod requirements;

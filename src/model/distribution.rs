@@ -1,12 +1,15 @@
 //! A package with the facts of its members.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
+
+use rayon::prelude::*;
 
 use super::member::{Content, Depth};
 use crate::input::{FileType, Package};
+use crate::python::{ImportStatements, Script, import_statements, read_script};
 use crate::requirements::{self, Requirement};
-use crate::scan::{File, Script, imported_modules, read_script};
+use crate::scan::File;
 use crate::support::{ReadResult, Source, Unchecked};
 
 pub struct Distribution {
@@ -24,7 +27,7 @@ pub struct Distribution {
     /// Set from the start where the scripts were read.
     mentions_rtld_global: OnceLock<bool>,
     /// Read on first use, since few checks need it.
-    imported_modules: OnceLock<HashSet<String>>,
+    import_statements: OnceLock<ImportStatements>,
     requirements: OnceLock<Vec<Requirement>>,
 }
 
@@ -39,7 +42,7 @@ impl Distribution {
             unreadable: Vec::new(),
             scripts: Vec::new(),
             mentions_rtld_global: OnceLock::new(),
-            imported_modules: OnceLock::new(),
+            import_statements: OnceLock::new(),
         }
     }
 
@@ -91,20 +94,25 @@ impl Distribution {
 
     pub fn mentions_rtld_global(&self) -> bool {
         *self.mentions_rtld_global.get_or_init(|| {
-            let mut scripts = self.python_members().filter_map(|source| read_script(&*source).ok()?);
+            let scripts = self.python_members().filter_map(|source| read_script(&*source).ok()?);
             scripts.any(|script| script.mentions_rtld_global)
         })
     }
 
     /// Whether some Python member imports a top-level module.
     pub fn imports(&self, module: &str) -> bool {
-        let read =
-            || self.python_members().filter_map(|source| imported_modules(&*source).ok()).flatten().collect();
-        self.imported_modules.get_or_init(read).contains(module)
+        self.import_statements().top_level_modules.contains(module)
     }
 
-    fn python_members(&self) -> impl Iterator<Item = Box<dyn Source>> {
-        let entries = self.package.entries.iter().filter(|entry| entry.path.ends_with(".py"));
+    pub fn import_statements(&self) -> &ImportStatements {
+        self.import_statements.get_or_init(|| {
+            let each = self.python_members().filter_map(|source| import_statements(&*source).ok());
+            each.reduce(ImportStatements::default, ImportStatements::merged)
+        })
+    }
+
+    fn python_members(&self) -> impl ParallelIterator<Item = Box<dyn Source>> {
+        let entries = self.package.entries.par_iter().filter(|entry| entry.path.ends_with(".py"));
         entries.filter_map(|entry| entry.open().ok())
     }
 

@@ -2,7 +2,8 @@
 
 use crate::input::file_type::{self, FileType};
 use crate::input::{ELF_MAGIC, Entry};
-use crate::scan::{File, Script, read_elf, read_script, read_tables};
+use crate::python::{Script, read_script};
+use crate::scan::{File, read_elf, read_tables};
 use crate::support::{Limits, ReadResult, is_library_path};
 
 /// Told a package's name, the bytes done and the bytes in all.

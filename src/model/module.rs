@@ -19,8 +19,7 @@ pub struct Module<'a> {
     pub content: Option<&'static str>,
     /// Python imports another member in its place.
     pub is_passed_over: bool,
-    /// There is a `.py` of its name, or Python code imports it inside `try`.
-    pub has_fallback: bool,
+    has_source: bool,
     /// The tags of all loadable members of its name.
     pub sibling_tags: Vec<&'a str>,
 }
@@ -49,20 +48,18 @@ pub fn modules(distribution: &Distribution) -> Vec<Module<'_>> {
     modules.sort_by_key(|module| module.path);
     let scripts: HashSet<_> =
         entries.iter().filter_map(|entry| entry.installed.strip_suffix(".py")).collect();
-    let optional = distribution.scripts.iter().flat_map(|(_, script)| &script.optional_imports);
-    let optional: HashSet<_> = optional.map(String::as_str).collect();
     let mut tags = HashMap::<_, Vec<_>>::default();
     for module in modules.iter().filter(|module| module.content.is_none()) {
         tags.entry(module.name).or_default().push(module.tag);
     }
     for module in &mut modules {
         module.sibling_tags = tags.get(module.name).cloned().unwrap_or_default();
-        module.has_fallback = scripts.contains(module.name) || optional.contains(file_name(module.name));
+        module.has_source = scripts.contains(module.name);
         let has_other = module.sibling_tags.iter().any(|tag| *tag != module.tag);
         let is_for_another_system = module.tag.matches('-').count() > 1 && !module.tag.contains("linux");
         // Python tries a tagged name before the plain one.
         module.is_passed_over = (module.tag.is_empty() && has_other)
-            || (is_for_another_system && (has_other || module.has_fallback));
+            || (is_for_another_system && (has_other || module.has_fallback(distribution)));
     }
     modules
 }
@@ -95,7 +92,7 @@ fn module<'a>(distribution: &'a Distribution, entry: &'a Entry, file: Option<usi
         file,
         content,
         is_passed_over: false,
-        has_fallback: false,
+        has_source: false,
         sibling_tags: Vec::new(),
     })
 }
@@ -106,18 +103,22 @@ fn elf_content(elf: &Elf) -> (Option<&'static str>, bool) {
 }
 
 impl Module<'_> {
+    /// Whether there is a `.py` of its name, or Python code imports it inside `try`.
+    pub fn has_fallback(&self, distribution: &Distribution) -> bool {
+        self.has_source || distribution.import_statements().guarded_names.contains(file_name(self.name))
+    }
+
     /// A Python that the wheel promises, and that imports no member of this name.
     pub fn unserved_python(&self, wheel: &Metadata) -> Option<String> {
-        let is_served = |wanted: &String| {
-            self.sibling_tags.iter().any(|tag| {
-                let is_own = tag
-                    .strip_prefix(wanted.as_str())
-                    .is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
-                is_own || tag.is_empty() || imports_stable_suffix(wanted, tag)
-            })
-        };
+        let is_served = |wanted: &String| self.sibling_tags.iter().any(|tag| imports_suffix(wanted, tag));
         wheel.tags.iter().flat_map(|tag| promised(tag, wheel)).find(|wanted| !is_served(wanted))
     }
+}
+
+/// Whether the Python whose own tag starts so, such as `cpython-312`, imports a module with this tag.
+pub fn imports_suffix(python: &str, tag: &str) -> bool {
+    let is_own = tag.strip_prefix(python).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
+    is_own || tag.is_empty() || imports_stable_suffix(python, tag)
 }
 
 /// Whether the Python whose own suffix starts so imports a suffix of the stable ABI. 3.15 added `abi3t` and

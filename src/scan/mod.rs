@@ -6,9 +6,7 @@ pub mod cuda;
 pub mod hip;
 mod names;
 mod pass;
-mod python;
 
 #[cfg(fuzzing)]
 pub use content::read_device_code;
 pub use content::{File, read_elf, read_tables};
-pub use python::{Script, imported_modules, read_script};

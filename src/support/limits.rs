@@ -26,6 +26,9 @@ pub const METADATA_SIZE: u64 = 64 << 20;
 pub const DOCUMENT_SIZE: u64 = 4 << 20;
 pub const ARCHIVE_NESTING: usize = 8;
 pub const NESTING: usize = 16;
+pub const PYTHON_SIZE: u64 = 4 << 20;
+pub const PYTHON_BLOCKS: usize = 100;
+pub const PYTHON_NESTING: usize = 20_000;
 
 /// Refuses an `amount` past `limit`, and names the flag that raises the limit.
 pub fn enforce(what: &str, amount: u64, limit: u64, flag: &str) -> ReadResult<()> {

@@ -23,7 +23,7 @@ pub use error::{ErrorKind, ReadError, ReadResult};
 pub use library_name::{LibraryName, is_library_path, may_be_library, without_digits, without_versions};
 pub use limits::{
     ALL_NAMES_SIZE, ARCHIVE_NESTING, DEVICE_IMAGES, DYNAMIC_ENTRIES, Limits, METADATA_SIZE, NAME_SIZE,
-    NESTING, SEARCH_PATH_ENTRIES, VERSION_ENTRIES, enforce,
+    NESTING, PYTHON_BLOCKS, PYTHON_NESTING, PYTHON_SIZE, SEARCH_PATH_ENTRIES, VERSION_ENTRIES, enforce,
 };
 pub use pattern::{Pattern, file_name, folder_of, has_suffix, normalise};
 pub use source::{DiskFile, Reader, Source, Window, pieces};

@@ -30,7 +30,7 @@ pub fn module<'a>() -> Defined<'a> {
     });
     table.column("passed-over", "Python imports another member in its place", |row| row.is_passed_over);
     table.column("fallback", "There is a `.py` of its name, or it is imported inside `try`", |row| {
-        row.has_fallback
+        row.has_fallback(row.at.facts.subject.distribution())
     });
     table.column("variants", "How many loadable members have its name, under any tag", |row| {
         row.sibling_tags.len()
