@@ -40,7 +40,7 @@ pub fn doctor(
     let inquiry = environment.is_some().then(|| std::thread::spawn(probe::hardware));
     let all = match &environment {
         Some(found) => {
-            let packages = environment::packages(found, Frame::Machine, &mut unchecked);
+            let (packages, _) = environment::packages(found, Frame::Machine, &mut unchecked);
             let set = Neighbours::of(packages, &reading, &mut unchecked).installed(&mut unchecked);
             ResolvedEnv::on_system(set, found, &reading, &is_external, &mut unchecked)
         }

@@ -27,6 +27,8 @@ pub struct Metadata {
     pub tags: Vec<Tag>,
     pub requirements: Vec<String>,
     pub requires_python: Option<String>,
+    /// The one Python and machine of the environment that has the package, which then decide its markers.
+    pub installed_for: Option<Tag>,
 }
 
 /// Where a package's metadata comes from.
@@ -34,6 +36,8 @@ pub struct Metadata {
 pub enum Format {
     /// A `.dist-info` folder, in a wheel or installed.
     DistInfo,
+    /// An `.egg-info` folder, as `setup.py` and Linux distributions leave.
+    EggInfo,
     /// A record in `conda-meta`.
     Conda,
 }
@@ -56,6 +60,10 @@ impl Tag {
             Some(minor) => minor..=minor,
             None => OLDEST..=NEWEST,
         }
+    }
+
+    pub fn machine(&self) -> Option<&'static str> {
+        machine_of(&self.platform)
     }
 
     /// The implementations that it allows, as markers spell them.
@@ -100,7 +108,19 @@ impl Metadata {
             },
             requirements: values(&metadata, "requires-dist"),
             requires_python: values(&metadata, "requires-python").pop(),
+            installed_for: None,
         }
+    }
+
+    /// From an `.egg-info` folder's PKG-INFO.
+    pub fn from_pkg_info(entry: &Entry) -> ReadResult<Self> {
+        let headers = read_headers(entry)?;
+        let values = |key: &'static str| {
+            headers.iter().filter(move |(found, _)| found == key).map(|(_, value)| value.clone())
+        };
+        let (name, version, requirements) =
+            (values("name").next(), values("version").next(), values("requires-dist").collect());
+        Ok(Self { format: Some(Format::EggInfo), name, version, requirements, ..Self::default() })
     }
 
     /// The name as installers compare it.

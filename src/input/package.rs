@@ -6,6 +6,7 @@ use serde::Serialize;
 use strum::{IntoStaticStr, VariantNames};
 
 use super::entry::Entry;
+use super::installation::Installation;
 use super::metadata::Metadata;
 use crate::support::Choice;
 
@@ -32,11 +33,13 @@ pub struct Package {
     pub entries: Vec<Entry>,
     /// Symbolic links inside a folder, as pairs of installed paths: the link, then its target.
     pub symlinks: Vec<(String, String)>,
-    /// For an installed distribution, the recorded libraries that are not on disk as it shipped them.
+    /// For an installed distribution, the recorded files that are not on disk as it shipped them.
     pub mismatches: Vec<RecordMismatch>,
+    pub installation: Installation,
 }
 
 pub struct RecordMismatch {
+    pub path: String,
     pub installed: String,
     pub kind: MismatchKind,
 }
@@ -44,6 +47,8 @@ pub struct RecordMismatch {
 #[derive(Clone, Copy, PartialEq)]
 pub enum MismatchKind {
     Deleted,
+    /// The library is smaller than recorded, as it also is after `strip`.
+    Shorter,
     /// Another distribution's copy is there.
     Overwritten,
     /// Another distribution records the path too, and the file on disk matches neither record.
@@ -60,6 +65,7 @@ impl Package {
             entries: vec![],
             symlinks: vec![],
             mismatches: vec![],
+            installation: Installation::default(),
         }
     }
 

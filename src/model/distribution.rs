@@ -6,11 +6,11 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 
 use super::member::{Content, Depth};
-use crate::input::{FileType, Package};
+use crate::input::{FileType, MismatchKind, Package, RecordMismatch};
 use crate::python::{ImportStatements, Script, import_statements, read_script};
 use crate::requirements::{self, Requirement};
 use crate::scan::File;
-use crate::support::{ReadResult, Source, Unchecked};
+use crate::support::{ReadResult, Source, Unchecked, may_be_library};
 
 pub struct Distribution {
     pub package: Package,
@@ -114,6 +114,25 @@ impl Distribution {
     fn python_members(&self) -> impl ParallelIterator<Item = Box<dyn Source>> {
         let entries = self.package.entries.par_iter().filter(|entry| entry.path.ends_with(".py"));
         entries.filter_map(|entry| entry.open().ok())
+    }
+
+    /// The libraries that are shorter than their record says, and no longer whole ELF files.
+    pub fn cut_short(&self) -> impl Iterator<Item = &RecordMismatch> {
+        let is_broken = |path: &String| self.unreadable.contains(path) || self.non_elf.contains_key(path);
+        self.package
+            .mismatches
+            .iter()
+            .filter(move |each| each.kind == MismatchKind::Shorter && is_broken(&each.installed))
+    }
+
+    /// The recorded libraries that are gone or cut short.
+    pub fn lost_libraries(&self) -> impl Iterator<Item = &RecordMismatch> {
+        let gone = self
+            .package
+            .mismatches
+            .iter()
+            .filter(|each| each.kind == MismatchKind::Deleted && may_be_library(&each.path));
+        gone.chain(self.cut_short())
     }
 
     /// Whether a Python member seems to load a library before anything needs it.

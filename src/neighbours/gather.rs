@@ -24,7 +24,7 @@ impl Neighbours {
             let (before, refused) = (packages.len(), unchecked.unreadable.len());
             match Environment::at(path, system) {
                 Ok(Some(found)) => {
-                    packages.extend(environment::packages(&found, Frame::Prefix, unchecked));
+                    packages.extend(environment::packages(&found, Frame::Prefix, unchecked).0);
                     continue;
                 }
                 Ok(None) => {

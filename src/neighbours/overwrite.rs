@@ -28,12 +28,9 @@ pub fn find(set: &Set) -> (Vec<Overwrite>, HashSet<FileId>) {
         }
     }
     for (loser, distribution) in set.distributions() {
-        for mismatches in distribution
-            .package
-            .mismatches
-            .iter()
-            .filter(|mismatches| mismatches.kind != MismatchKind::Deleted)
-        {
+        for mismatches in distribution.package.mismatches.iter().filter(|mismatches| {
+            matches!(mismatches.kind, MismatchKind::Overwritten | MismatchKind::Contested)
+        }) {
             let is_winner_known = mismatches.kind == MismatchKind::Overwritten;
             overwrites.extend(on_disk.get(&mismatches.installed).map(|&file| Overwrite {
                 file,

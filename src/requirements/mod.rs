@@ -94,8 +94,9 @@ fn environments<'a>(
     const MOST_PATCHES: usize = 16;
     let named = BTreeSet::from_iter(markers.flat_map(Marker::patches));
     let any = [Tag { python: "py3".into(), abi: "none".into(), platform: "any".into() }];
+    let tags = [metadata.installed_for.as_slice(), &metadata.tags].into_iter().find(|tags| !tags.is_empty());
     let mut pythons = BTreeSet::new();
-    for tag in if metadata.tags.is_empty() { &any[..] } else { &metadata.tags } {
+    for tag in tags.unwrap_or(&any) {
         for minor in tag.minors() {
             pythons.extend(tag.implementations().iter().map(|implementation| (*implementation, minor)));
         }
@@ -105,6 +106,7 @@ fn environments<'a>(
     }
     let machines =
         Some(metadata.machines()).filter(|named| !named.is_empty()).unwrap_or(vec!["x86_64", "aarch64"]);
+    let machines = metadata.installed_for.as_ref().and_then(Tag::machine).map_or(machines, |only| vec![only]);
     let mut releases = Vec::new();
     for (implementation, minor) in pythons {
         let own = named.iter().take(MOST_PATCHES).filter(|[own, _]| *own == u64::from(minor));
@@ -152,7 +154,7 @@ impl Requirement {
     }
 
     /// Joins by halves, since each step copies its operands.
-    fn joined(mut lines: Vec<Self>) -> Option<Self> {
+    pub fn joined(mut lines: Vec<Self>) -> Option<Self> {
         if lines.len() < 2 {
             return lines.pop();
         }

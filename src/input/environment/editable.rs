@@ -7,12 +7,11 @@ use walkdir::{DirEntry, WalkDir};
 use super::locate::{children, read_text};
 use super::record::Owner;
 
-/// The folders that a `.pth` file lists.
+/// The folders and archives that a `.pth` file lists.
 pub fn listed_in(pth: &Path) -> Vec<PathBuf> {
     let text = read_text(pth).unwrap_or_default();
     let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let folders = lines.filter_map(|line| pth.parent()?.join(line).canonicalize().ok());
-    folders.filter(|folder| folder.is_dir()).collect()
+    lines.filter_map(|line| pth.parent()?.join(line).canonicalize().ok()).collect()
 }
 
 /// Where a distribution's modules lie outside its site folder.
@@ -26,7 +25,7 @@ pub fn sources(owner: &Owner, site: &Path) -> Vec<PathBuf> {
             sources.extend(mapped_in(&read_text(path).unwrap_or_default()));
         }
     }
-    sources.retain(|source| !source.starts_with(site));
+    sources.retain(|source| source.is_dir() && !source.starts_with(site));
     sources
 }
 
@@ -68,4 +67,11 @@ pub fn files_under(source: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         .filter_entry(is_importable)
         .flatten()
         .map(DirEntry::into_path)
+}
+
+/// The modules and regular packages directly in a folder of the search path, with their files. The folder may
+/// be a home or a project, so nothing else in it is walked.
+pub fn modules_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let is_module = |child: &PathBuf| child.is_file() || child.join("__init__.py").exists();
+    children(folder).into_iter().filter(is_module).flat_map(|child| files_under(&child))
 }

@@ -16,12 +16,63 @@ pub struct Environment {
     pub interpreter: Option<PathBuf>,
     /// In the order in which Python searches them.
     pub sites: Vec<PathBuf>,
-    /// The folder of `pip install --user`, if this Python would search it first.
-    pub user_site: Option<PathBuf>,
+    /// The folder of `pip install --user` if this Python searches it, and how many of `sites` come before it.
+    pub user_site: Option<(PathBuf, usize)>,
     pub system: TargetSystem,
 }
 
+/// A release of CPython 3.
+#[derive(Clone, Copy)]
+pub struct Python {
+    pub minor: u32,
+    pub is_free_threaded: bool,
+}
+
+impl Python {
+    /// From a path that ends in a name such as `python3.14t`.
+    fn named(path: &Path) -> Option<Self> {
+        let version = path.file_name()?.to_str()?.strip_prefix("python3.")?;
+        Some(Self {
+            minor: version.trim_end_matches('t').parse().ok()?,
+            is_free_threaded: version.ends_with('t'),
+        })
+    }
+
+    /// How the tags of its own extension modules start.
+    pub fn tag(self) -> String {
+        format!("cpython-3{}{}", self.minor, if self.is_free_threaded { "t" } else { "" })
+    }
+}
+
 impl Environment {
+    /// The interpreter's release. conda's free-threaded interpreter has the `t` only in its site folder.
+    pub fn python(&self) -> Option<Python> {
+        let by_site = self.sites.first().and_then(|site| Python::named(site.parent()?));
+        let by_program = self.interpreter.as_deref().and_then(Python::named);
+        by_site.filter(|site| by_program.is_none_or(|program| program.minor == site.minor)).or(by_program)
+    }
+
+    /// The path that starts the interpreter with this environment. A venv's is a link, and must stay one.
+    pub fn program(&self) -> Option<PathBuf> {
+        let (prefix, real) = (self.prefix.as_ref()?, self.interpreter.as_ref()?);
+        let mut links = [Path::new("python"), Path::new("python3"), real.file_name()?.as_ref()]
+            .map(|name| prefix.join("bin").join(name))
+            .into_iter();
+        links.find(|link| link.canonicalize().is_ok_and(|target| target == *real))
+    }
+
+    /// Their records are called `NAME-VERSION-BUILD.json`.
+    pub fn conda_packages(&self) -> impl Iterator<Item = String> {
+        let records = self.prefix.iter().flat_map(|prefix| children(&prefix.join("conda-meta")));
+        records.filter_map(|path| {
+            Some(path.file_name()?.to_str()?.strip_suffix(".json")?.rsplitn(3, '-').nth(2)?.into())
+        })
+    }
+
+    pub fn venv_setting(&self, key: &str) -> Option<String> {
+        venv_settings(self.prefix.as_ref()?).remove(key)
+    }
+
     /// The activated environment, or `.venv`.
     pub fn active(system: &TargetSystem) -> Option<PathBuf> {
         let activated = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(|name| system.variable(name));
@@ -96,11 +147,14 @@ impl Environment {
         if sites.is_empty() {
             sites = sites_in(prefix, None);
         }
-        let sees_system = settings.get("include-system-site-packages").is_some_and(|value| value == "true");
+        let sees_system = settings
+            .get("include-system-site-packages")
+            .is_none_or(|value| value.eq_ignore_ascii_case("true"));
+        let before_user_site = if settings.is_empty() { 0 } else { sites.len() };
         if let Some(base) = base.filter(|_| sees_system) {
             sites.extend(sites_in(base, version.as_deref()));
         }
-        let has_user_site = (home.is_none() || sees_system) && system.variable("PYTHONNOUSERSITE").is_none();
+        let has_user_site = sees_system && system.variable("PYTHONNOUSERSITE").is_none();
         let user_base = system
             .variable("PYTHONUSERBASE")
             .map(PathBuf::from)
@@ -108,6 +162,7 @@ impl Environment {
         let user_site = user_base.zip(version).filter(|_| has_user_site);
         let user_site =
             user_site.and_then(|(base, version)| sites_in(&system.locate(base), Some(&version)).pop());
+        let user_site = user_site.map(|site| (site, before_user_site));
         Self { name, prefix: Some(prefix.into()), interpreter, sites, user_site, system: system.clone() }
     }
 }
@@ -131,15 +186,15 @@ pub(super) fn is_site(folder: &Path) -> bool {
 /// What follows `python` or `pypy` in the last part of a path, if that is a version or nothing.
 fn version_part(path: &Path) -> Option<&str> {
     let name = path.file_name()?.to_str()?;
-    let rest = name.strip_prefix("python").or_else(|| name.strip_prefix("pypy"))?.trim_end_matches('t');
-    rest.chars().all(|c| c.is_ascii_digit() || c == '.').then_some(rest)
+    let rest = name.strip_prefix("python").or_else(|| name.strip_prefix("pypy"))?;
+    rest.trim_end_matches('t').chars().all(|c| c.is_ascii_digit() || c == '.').then_some(rest)
 }
 
 fn is_named_as_python(path: &Path) -> bool {
     version_part(path).is_some()
 }
 
-/// `3.12` for `python3.12`.
+/// `3.12` for `python3.12`, and `3.14t` for `python3.14t`.
 fn version_in(path: &Path) -> Option<String> {
     version_part(path).filter(|version| version.contains('.')).map(Into::into)
 }
@@ -156,7 +211,8 @@ fn interpreter_in(prefix: &Path, version: Option<&str>) -> Option<PathBuf> {
 
 fn sites_in(prefix: &Path, version: Option<&str>) -> Vec<PathBuf> {
     let mut sites = Vec::new();
-    let folders = ["local/lib", "lib", "lib64"].into_iter().flat_map(|lib| children(&prefix.join(lib)));
+    let folders =
+        ["local/lib64", "local/lib", "lib", "lib64"].into_iter().flat_map(|lib| children(&prefix.join(lib)));
     for folder in folders.filter(|folder| is_named_as_python(folder)) {
         // Debian shares `python3/dist-packages` among its Pythons.
         if version.zip(version_in(&folder)).is_some_and(|(wanted, own)| wanted != own) {
@@ -174,11 +230,11 @@ fn sites_in(prefix: &Path, version: Option<&str>) -> Vec<PathBuf> {
 fn venv_settings(prefix: &Path) -> HashMap<String, String> {
     let text = read_text(&prefix.join("pyvenv.cfg")).unwrap_or_default();
     let pairs = text.lines().filter_map(|line| line.split_once('='));
-    pairs.map(|(key, value)| (key.trim().into(), value.trim().into())).collect()
+    pairs.map(|(key, value)| (key.trim().to_lowercase(), value.trim().into())).collect()
 }
 
 /// A small file. A pipe would never end.
-pub(super) fn read_text(path: &Path) -> ReadResult<String> {
+pub fn read_text(path: &Path) -> ReadResult<String> {
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
         bail!(NotAnInput, "not a regular file");

@@ -1,12 +1,16 @@
 //! Installed environments, read from their records. None of their code is run.
 
+mod collector;
 mod editable;
 mod installed;
 mod locate;
 mod record;
+mod search_path;
 
-pub use installed::{Frame, packages};
-pub use locate::Environment;
+pub use collector::Frame;
+pub use installed::packages;
+pub use locate::{Environment, Python, read_text};
+pub use search_path::SearchPath;
 
 /// Reads every record under a prefix, and walks none of the folders that they name.
 #[cfg(fuzzing)]
@@ -18,4 +22,5 @@ pub fn read_records(prefix: &std::path::Path, dist_info: &std::path::Path) {
         .expect("it has a site folder");
     editable::sources(&record::dist_info(dist_info, |_| true, &mut unchecked), &environment.sites[0]);
     record::conda_packages(prefix, |_| true, &mut unchecked);
+    record::egg_info(dist_info, &mut unchecked);
 }

@@ -4,11 +4,13 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use super::locate::{children, read_text};
 use crate::input::entry::Entry;
+use crate::input::installation::{CondaPackage, Installation};
 use crate::input::metadata::{Format, Metadata};
 use crate::input::package::{Kind, Package};
 use crate::input::record_row::{self, encode_digest};
@@ -25,6 +27,18 @@ pub struct Claim {
     pub size: Option<u64>,
     /// As RECORD spells it.
     pub digest: Option<String>,
+}
+
+impl Owner {
+    /// Takes the distribution for part of a conda package. conda's build changes and drops files that RECORD
+    /// lists.
+    pub fn adopt(&mut self, conda: &Self) {
+        if !matches!(self.package.installation.installer.as_deref(), Some("pip" | "uv")) {
+            let kept = foldhash::HashSet::from_iter(conda.claims.iter().map(|claim| claim.path.as_os_str()));
+            self.claims.retain(|claim| kept.contains(claim.path.as_os_str()) || claim.path.exists());
+            self.package.installation.conda = conda.package.installation.conda.clone();
+        }
+    }
 }
 
 impl Claim {
@@ -51,7 +65,14 @@ pub fn dist_info(folder: &Path, is_wanted: impl Fn(&str) -> bool, unchecked: &mu
         &Vec::from_iter(["METADATA", "WHEEL"].into_iter().filter_map(entry)),
         unchecked,
     );
-    let package = Package { metadata, ..Package::empty(&name, Kind::Installed, folder.into()) };
+    let installation = Installation {
+        installer: read_text(&folder.join("INSTALLER")).ok().map(|text| text.trim().into()),
+        direct_url: read_text(&folder.join("direct_url.json"))
+            .ok()
+            .map(|text| serde_json::from_str(&text).unwrap_or_default()),
+        conda: None,
+    };
+    let package = Package { metadata, installation, ..Package::empty(&name, Kind::Installed, folder.into()) };
     // A system's package manager leaves no RECORD. The files then belong to no distribution.
     let record = folder.join("RECORD");
     let text = if record.exists() { read_text(&record) } else { Ok(String::new()) };
@@ -68,36 +89,63 @@ pub fn dist_info(folder: &Path, is_wanted: impl Fn(&str) -> bool, unchecked: &mu
     Owner { package, claims: record_row::rows(&text).filter_map(|(_, row)| claim(row?)).collect() }
 }
 
+/// The distribution of an `.egg-info` folder, which records no files, and its top-level modules if it lists
+/// them.
+pub fn egg_info(folder: &Path, unchecked: &mut Unchecked) -> Option<(Package, Option<Vec<String>>)> {
+    let location = folder.join("PKG-INFO");
+    let (stem, size) = (
+        folder.file_stem()?.to_string_lossy(),
+        location.metadata().ok().filter(|found| found.is_file())?.len(),
+    );
+    let entry = Entry::on_disk("PKG-INFO".into(), String::new(), size, location);
+    let metadata = Metadata::from_pkg_info(&entry)
+        .map_err(|error| unchecked.refuse(&stem, Some(&entry.path), error))
+        .ok()?;
+    let name = format!("{}-{}", metadata.name.as_ref()?, metadata.version.as_ref()?);
+    let modules = read_text(&folder.join("top_level.txt"))
+        .ok()
+        .map(|text| text.split_whitespace().map(String::from).collect());
+    Some((Package { metadata, ..Package::empty(&name, Kind::Installed, folder.into()) }, modules))
+}
+
 #[derive(Deserialize)]
-struct CondaRecord {
-    name: String,
-    version: String,
+struct CondaFiles {
     #[serde(default)]
     files: Vec<String>,
 }
 
 pub fn conda_packages(
     prefix: &Path,
-    is_wanted: impl Fn(&str) -> bool,
+    is_wanted: impl Fn(&str) -> bool + Sync,
     unchecked: &mut Unchecked,
 ) -> Vec<Owner> {
     let read = |path: &Path| -> ReadResult<Owner> {
-        let record: CondaRecord = serde_json::from_str(&read_text(path)?)
-            .map_err(|error| ErrorKind::Corrupt.because(format!("conda's record is damaged: {error}")))?;
-        let package =
-            Package::empty(&format!("{}-{}", record.name, record.version), Kind::Installed, path.into());
-        let (format, name, version) = (Some(Format::Conda), Some(record.name), Some(record.version));
-        let package =
-            Package { metadata: Metadata { format, name, version, ..Metadata::default() }, ..package };
+        let damaged = |error| ErrorKind::Corrupt.because(format!("conda's record is damaged: {error}"));
+        let text = read_text(path)?;
+        let record: CondaFiles = serde_json::from_str(&text).map_err(damaged)?;
+        let conda: CondaPackage = serde_json::from_str(&text).map_err(damaged)?;
+        let CondaPackage { name, version, .. } = conda.clone();
+        let mut package = Package::empty(&format!("{name}-{version}"), Kind::Installed, path.into());
+        package.metadata = Metadata {
+            format: Some(Format::Conda),
+            name: Some(name),
+            version: Some(version),
+            ..Metadata::default()
+        };
+        package.installation.conda = Some(conda);
         let files = record.files.iter().filter(|file| is_wanted(file));
         Ok(Owner { package, claims: files.map(|file| Claim::unrecorded(prefix.join(file))).collect() })
     };
     let mut records = children(&prefix.join("conda-meta"));
     records.retain(|path| path.extension().is_some_and(|suffix| suffix == "json"));
-    let owner = |path: &PathBuf| {
-        read(path).map_err(|error| unchecked.refuse(&path.to_string_lossy(), None, error)).ok()
+    let owner = |(path, read): (&PathBuf, ReadResult<Owner>)| {
+        read.map_err(|error| unchecked.refuse(&path.to_string_lossy(), None, error)).ok()
     };
-    records.iter().filter_map(owner).collect()
+    records
+        .iter()
+        .zip(records.par_iter().map(|path| read(path)).collect::<Vec<_>>())
+        .filter_map(owner)
+        .collect()
 }
 
 /// As RECORD spells it.
