@@ -1,4 +1,4 @@
-//! Embeds the built-in rules, and builds the shared objects that the probe carries.
+//! Embeds the built-in rules and the packages' data, and builds the shared objects that the probe carries.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -11,23 +11,26 @@ const RUNTIMES: [(&str, &str); 3] =
 
 fn main() -> Outcome {
     println!("cargo::rerun-if-changed=rules");
+    println!("cargo::rerun-if-changed=data/imports");
     println!("cargo::rerun-if-changed=probe");
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    list_rules(&out)?;
+    list("rules", &out.join("rules.rs"))?;
+    list("data/imports", &out.join("imports.rs"))?;
     build_probe(&out)
 }
 
-fn list_rules(out: &Path) -> Outcome {
+/// Writes the name and text of each TOML file in a folder, as a Rust expression.
+fn list(folder: &str, output: &Path) -> Outcome {
     let mut names = Vec::new();
-    for entry in fs::read_dir("rules")? {
-        names.push(format!("rules/{}", entry?.file_name().to_string_lossy()));
+    for entry in fs::read_dir(folder)? {
+        names.push(format!("{folder}/{}", entry?.file_name().to_string_lossy()));
     }
     names.retain(|name| name.ends_with(".toml"));
     names.sort();
     let entry = |name: &String| {
         format!("({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {name:?}))),")
     };
-    Ok(fs::write(out.join("rules.rs"), format!("&[{}]", names.iter().map(entry).collect::<String>()))?)
+    Ok(fs::write(output, format!("&[{}]", names.iter().map(entry).collect::<String>()))?)
 }
 
 fn build_probe(out: &Path) -> Outcome {

@@ -161,8 +161,21 @@ def python_symbols(_: Path) -> Iterator[str]:
     yield from sorted(name for name in names if name.startswith(("Py", "PY_")))
 
 
+def python_modules(_: Path) -> Iterator[str]:
+    yield "# Each top-level module that the standard library of any release of CPython has."
+    names = {"__main__"}
+    for release in CPYTHONS:
+        prefix = fetch(f"cpython-{release}")
+        # `stdlib_module_names` came with 3.10, and leaves out the test modules.
+        code = "import sys; print(*getattr(sys, 'stdlib_module_names', sys.builtin_module_names))"
+        names.update(output(prefix / f"bin/python{release}", "-I", "-S", "-c", code).split())
+        for folder in (prefix / f"lib/python{release}", prefix / f"lib/python{release}/lib-dynload"):
+            names.update(path.name.split(".")[0] for path in folder.iterdir() if path.suffix in ("", ".py", ".so"))
+    yield from sorted(name for name in names - {"__pycache__"} if name.isidentifier() and "sysconfigdata" not in name)
+
+
 if __name__ == "__main__":
     site_packages = fetch("tools") / "lib/python3.12/site-packages"
-    for table in (system_symbols, compat_symbols, manylinux, stable_abi, python_symbols):
+    for table in (system_symbols, compat_symbols, manylinux, stable_abi, python_symbols, python_modules):
         path = ROOT / "data" / f"{table.__name__.replace('_', '-')}.txt"
         path.write_text("\n".join([NOTICE, *table(site_packages), ""]))

@@ -13,6 +13,7 @@ mod fix;
 #[cfg(fuzzing)]
 pub mod fuzz;
 mod input;
+mod load_plan;
 mod loader;
 mod model;
 mod neighbours;

@@ -21,6 +21,8 @@ pub enum Skip {
     UndecidedMarker,
     /// Of several wheels of one project, another was used.
     UnusedWheel,
+    /// A Python file that an import reaches is not valid, or is past a limit.
+    UnreadPython,
     NotProbed,
     /// `diff` found nothing to compare the input with.
     Unpaired,

@@ -1,0 +1,182 @@
+//! Evaluates calls: of the loaders, of `import_module`, and of the set's own functions.
+
+use super::builtins::installed;
+use super::evaluator::{Evaluator, Frame, Names};
+use super::packages;
+use super::sources::absolute_name;
+use super::steps::{Exception, ModuleId, Step};
+use super::value::Value;
+use crate::python::LOADER_CALLS;
+use crate::python::syntax::{Call, Expression, Function, Name};
+use crate::support::file_name;
+
+struct Arguments<'a> {
+    positional: Vec<Value>,
+    keywords: Vec<(&'a Name, Value)>,
+    is_unpacking: bool,
+}
+
+impl Arguments<'_> {
+    fn get(&self, position: Option<usize>, keyword: &str) -> Option<&Value> {
+        let named = || self.keywords.iter().find(|(name, _)| *name == keyword).map(|(_, value)| value);
+        position.and_then(|position| self.positional.get(position)).or_else(named)
+    }
+}
+
+impl Evaluator<'_> {
+    pub fn call(&mut self, frame: &mut Frame, call: &Call) -> Value {
+        let (object, callee, last_name) = match &call.callee {
+            Expression::Attribute(object, name) => {
+                let object = self.expression(frame, object);
+                (object.clone(), self.attribute(&object, name), name.as_str())
+            }
+            Expression::Name(name) => (Value::Unknown, self.expression(frame, &call.callee), name.as_str()),
+            other => (Value::Unknown, self.expression(frame, other), ""),
+        };
+        let arguments = Arguments {
+            positional: call.arguments.iter().map(|each| self.expression(frame, each)).collect(),
+            keywords: call
+                .keywords
+                .iter()
+                .map(|(name, value)| (name, self.expression(frame, value)))
+                .collect(),
+            is_unpacking: call.is_unpacking,
+        };
+        let last_name = if let Value::Outside(name) = &callee {
+            name.rsplit('.').next().unwrap_or(name)
+        } else {
+            last_name
+        };
+        match (&callee, &object) {
+            (Value::Function(module, name, function), _) => {
+                return self.follow(frame, (*module, name), function, &arguments);
+            }
+            _ if LOADER_CALLS.contains(&last_name) => self.load(frame, last_name, &arguments),
+            (Value::UnknownLoader(owner), _) => {
+                frame.load_unknown(*owner);
+                return callee.clone();
+            }
+            (Value::Outside(name), _) => return self.call_outside(frame, name, &arguments),
+            (_, Value::Module(id)) if last_name == "__setattr__" => {
+                let names = arguments.positional.iter().filter_map(Value::as_text);
+                self.namespaces[*id].names.extend(names.map(|name| (name.into(), Value::Unknown)));
+            }
+            // The method may change the list.
+            (_, Value::Sequence(_)) => {
+                if let Expression::Attribute(list, _) = &call.callee
+                    && let Expression::Name(name) = &**list
+                {
+                    self.bind(frame, name, Value::Unknown);
+                }
+            }
+            _ => {
+                return self
+                    .builtins
+                    .method(&object, last_name, &arguments.positional)
+                    .unwrap_or(Value::Unknown);
+            }
+        }
+        Value::Unknown
+    }
+
+    fn call_outside(&mut self, frame: &mut Frame, function: &str, arguments: &Arguments) -> Value {
+        match function {
+            "importlib.import_module" | "__import__" => {
+                let package = arguments.get(Some(1), "package").and_then(Value::as_text).unwrap_or_default();
+                let name = arguments.get(Some(0), "name").and_then(Value::as_text).and_then(|name| {
+                    let module = name.trim_start_matches('.');
+                    absolute_name(package, module, (name.len() - module.len()) as u32)
+                });
+                // The further arguments of `__import__` can make the name relative, and change its result.
+                let is_plain = arguments.positional.len() + arguments.keywords.len() == 1;
+                match name {
+                    Some(name) if function != "__import__" => return self.import(frame, &name),
+                    Some(name) if is_plain => drop(self.import(frame, &name)),
+                    _ => frame.steps.push(Step::ImportUnknown(frame.owner)),
+                }
+            }
+            "sys.exit" => frame.steps.push(Step::Raise(Some(Exception::Unknown))),
+            "sys.setdlopenflags" | "exec" => frame.load_unknown(frame.owner),
+            _ if arguments.keywords.is_empty() && !arguments.is_unpacking => {
+                return self.builtins.call(function, &arguments.positional).unwrap_or(Value::Unknown);
+            }
+            _ => {}
+        }
+        Value::Unknown
+    }
+
+    fn load(&mut self, frame: &mut Frame, loader: &str, arguments: &Arguments) {
+        let mode = arguments.get(Some(1), "mode");
+        let is_global =
+            mode.is_some_and(|mode| !matches!(mode, Value::Outside(name) if name.ends_with("RTLD_LOCAL")));
+        let path = match arguments.get(Some(0), "name") {
+            Some(Value::None) => return,
+            path => path.and_then(Value::as_text),
+        };
+        // Other functions called `load_library` or `dlopen` take other arguments, or bind lazily.
+        let is_plain = loader != "dlopen" && (loader != "load_library" || arguments.positional.len() == 1);
+        let library = path
+            .filter(|_| is_plain)
+            .and_then(installed)
+            .and_then(|path| self.builtins.finder.library(&path)?.target());
+        let raises = if loader == "load_op_library" { Exception::Unknown } else { Exception::Os };
+        frame.steps.push(match library {
+            Some(target) => Step::Load { target, raises, is_global },
+            None => {
+                let name = path.filter(|path| path.contains(".so")).map(|path| file_name(path).into());
+                Step::LoadUnknown { name, is_global, by: frame.owner }
+            }
+        });
+    }
+
+    fn follow(
+        &mut self,
+        frame: &mut Frame,
+        (module, name): (ModuleId, &Name),
+        function: &Function,
+        arguments: &Arguments,
+    ) -> Value {
+        const DEEPEST_CALL: usize = 6;
+        let owner = self.modules[module].owner.unwrap_or(frame.owner);
+        if let Some(loads) = packages::function(&self.modules[module].name, name) {
+            self.follow_data(frame, loads);
+            return Value::Unknown;
+        }
+        if frame.calls >= DEEPEST_CALL || frame.fuel == 0 {
+            frame.steps.push(Step::ImportUnknown(owner));
+            return Value::Unknown;
+        }
+        let mut locals = Names::default();
+        for (position, (name, default)) in function.parameters.iter().enumerate() {
+            let given = arguments
+                .get(Some(position).filter(|position| *position < function.positional), name)
+                .cloned();
+            let default =
+                || if arguments.is_unpacking { Value::Unknown } else { self.expression(frame, default) };
+            locals.insert(name.clone(), given.unwrap_or_else(default));
+        }
+        let end = self.label();
+        let mut inner = Frame {
+            locals: Some(locals),
+            exits: [end, 0, 0],
+            calls: frame.calls + 1,
+            fuel: frame.fuel,
+            ..Frame::new(module, owner)
+        };
+        let falls_off = self.block(&mut inner, &function.body).then_some(Value::None);
+        frame.fuel = inner.fuel;
+        // A helper from another package loads libraries for its caller.
+        if owner != frame.owner
+            && inner
+                .steps
+                .iter()
+                .any(|step| step.holds(&|each| matches!(each, Step::LoadUnknown { name: None, .. })))
+        {
+            frame.load_unknown(frame.owner);
+        }
+        if inner.steps.iter().any(|step| step.has_effect() || matches!(step, Step::Raise(_))) {
+            frame.steps.push(Step::Scope(end, inner.steps));
+        }
+        inner.returned.into_iter().chain(falls_off).reduce(|a, b| a.either(&b)).unwrap_or(Value::Unknown)
+    }
+}

@@ -1,0 +1,92 @@
+//! The state of the evaluation that turns modules' syntax into steps. Each module is evaluated once.
+
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use index_vec::IndexVec;
+
+use super::builtins::Builtins;
+use super::finder::Member;
+use super::steps::{Label, Module, ModuleId, Step};
+use super::value::Value;
+use crate::input::Entry;
+use crate::model::DistributionId;
+use crate::python::syntax::{self, Name};
+use crate::support::{ReadError, ReadResult};
+
+pub type Names = HashMap<Name, Value>;
+
+/// Gives the syntax of a source, which lies in the named package.
+pub type ReadSource<'a> = dyn Fn(&Entry, &str) -> Option<ReadResult<syntax::Module>> + 'a;
+
+pub struct Evaluator<'a> {
+    pub builtins: Builtins<'a>,
+    pub read: &'a ReadSource<'a>,
+    pub modules: IndexVec<ModuleId, Module>,
+    pub namespaces: IndexVec<ModuleId, Namespace>,
+    /// `None` for a module that the set lacks.
+    pub by_name: HashMap<Rc<str>, Option<ModuleId>>,
+    pub unread: Vec<(Member<'a>, ReadError)>,
+    /// Modules that were first imported too deep down, and are still to be evaluated.
+    pub deferred: Vec<(ModuleId, Member<'a>)>,
+    pub labels: Label,
+    /// The blocks, calls and imports that are open.
+    pub depth: usize,
+}
+
+#[derive(Default)]
+pub struct Namespace {
+    pub names: Names,
+    /// `__path__`
+    pub folders: Vec<String>,
+    /// The names that functions may change, in order.
+    pub globals: Vec<Name>,
+}
+
+/// A module's top level, or one call of a function.
+pub struct Frame {
+    pub module: ModuleId,
+    pub owner: DistributionId,
+    /// `None` at the top level.
+    pub locals: Option<Names>,
+    /// Each name that was bound, with its value before, so that a branch can be undone.
+    pub journal: Vec<(Name, Option<Value>)>,
+    pub steps: Vec<Step>,
+    /// Where `return`, `break` and `continue` lead.
+    pub exits: [Label; 3],
+    pub returned: Option<Value>,
+    pub calls: usize,
+    /// How many more statements the module may take before calls and loops are no longer followed.
+    pub fuel: usize,
+}
+
+impl Frame {
+    pub fn new(module: ModuleId, owner: DistributionId) -> Self {
+        const FUEL: usize = 20_000;
+        Self {
+            module,
+            owner,
+            locals: None,
+            journal: Vec::new(),
+            steps: Vec::new(),
+            exits: [0; 3],
+            returned: None,
+            calls: 0,
+            fuel: FUEL,
+        }
+    }
+
+    pub fn load_unknown(&mut self, by: DistributionId) {
+        match self.steps.last() {
+            Some(Step::LoadUnknown { name: None, by: last, .. }) if *last == by => {}
+            _ => self.steps.push(Step::LoadUnknown { name: None, is_global: true, by }),
+        }
+    }
+}
+
+impl Evaluator<'_> {
+    pub fn label(&mut self) -> Label {
+        self.labels += 1;
+        self.labels
+    }
+}

@@ -1,0 +1,201 @@
+//! Evaluates `import`: finds each module, and evaluates its source the first time.
+
+use std::rc::Rc;
+
+use super::evaluator::{Evaluator, Frame, Namespace};
+use super::finder::{Found, Member};
+use super::packages::{self, Loads};
+use super::sources::{absolute_name, is_standard, package_of};
+use super::steps::{DEEPEST, Damage, Exception, Module, ModuleId, Step, Target};
+use super::value::Value;
+use crate::python::syntax::Name;
+use crate::support::ErrorKind;
+
+impl<'a> Evaluator<'a> {
+    /// Adds the steps of importing a module by its absolute name, and gives the module.
+    pub fn import(&mut self, frame: &mut Frame, name: &str) -> Value {
+        const MOST_PARTS: usize = 64;
+        if is_standard(name) {
+            return self.builtins.named(name.into());
+        }
+        let ends = name.match_indices('.').map(|(dot, _)| dot).chain([name.len()]);
+        let (mut deepest, mut missing) = (None, None);
+        for end in ends.take(MOST_PARTS) {
+            let Some(module) = self.module(&name[..end], deepest) else {
+                missing = Some(&name[..end]);
+                break;
+            };
+            deepest = Some(module);
+        }
+        frame.steps.extend(deepest.map(Step::Import));
+        let Some(missing) = missing else { return deepest.map_or(Value::Unknown, Value::Module) };
+        // A package's own code can make submodules, as `six` does, so only a namespace package lacks one.
+        if deepest.is_some_and(|package| self.modules[package].owner.is_some()) {
+            return Value::Unknown;
+        }
+        frame.steps.push(Step::Missing { module: missing.into(), importer: frame.owner });
+        self.builtins.named(name.into())
+    }
+
+    pub fn import_as(&mut self, frame: &mut Frame, name: &Name, alias: Option<&Name>) {
+        let module = self.import(frame, name);
+        if let Some(alias) = alias {
+            return self.bind(frame, alias, module);
+        }
+        let top = name.split('.').next().unwrap_or_default();
+        let known = self.by_name.get(top).copied().flatten();
+        self.bind(frame, &top.into(), known.map_or_else(|| self.builtins.named(top.into()), Value::Module));
+    }
+
+    pub fn import_from(&mut self, frame: &mut Frame, module: &str, level: u32, names: &[(Name, Name)]) {
+        let package = package_of(&self.modules[frame.module].name, &self.namespaces[frame.module].folders);
+        let source =
+            absolute_name(package, module, level).map_or(Value::Unknown, |name| self.import(frame, &name));
+        for (name, alias) in names {
+            let value = match source {
+                Value::Module(id) if name == "*" => return self.import_all(frame, id),
+                Value::Module(id)
+                    if !self.namespaces[id].folders.is_empty()
+                        && !self.namespaces[id].names.contains_key(name) =>
+                {
+                    self.import_submodule(frame, id, name)
+                }
+                _ => self.attribute(&source, name),
+            };
+            self.bind(frame, alias, value.clone());
+            // A branch that imports a submodule binds its name too, though the import may have failed.
+            if let Value::Module(id) = value
+                && !matches!(frame.steps.last(), Some(Step::Import(last)) if *last == id)
+                && matches!(source, Value::Module(package) if self.modules[id].parent == Some(package))
+            {
+                frame.steps.push(Step::Import(id));
+            }
+        }
+    }
+
+    fn import_submodule(&mut self, frame: &mut Frame, package: ModuleId, name: &str) -> Value {
+        let full_name = format!("{}.{name}", self.modules[package].name);
+        let found = self.module(&full_name, Some(package));
+        if found.is_none() && self.modules[package].owner.is_none() {
+            frame.steps.push(Step::Missing { module: full_name.into(), importer: frame.owner });
+        }
+        found.map_or(Value::Unknown, Value::Module)
+    }
+
+    /// `__all__` may leave a name out, so one that is bound already becomes unknown.
+    fn import_all(&mut self, frame: &mut Frame, source: ModuleId) {
+        let public = self.namespaces[source].names.iter().filter(|(name, _)| !name.starts_with('_'));
+        let public =
+            Vec::from_iter(public.take(frame.fuel).map(|(name, value)| (name.clone(), value.clone())));
+        frame.fuel -= public.len().min(frame.fuel) / 8;
+        for (name, value) in public {
+            let before = self.lookup(frame, &name);
+            self.bind(frame, &name, before.iter().fold(value, Value::either));
+        }
+    }
+
+    /// `None` where nothing has the name.
+    pub fn module(&mut self, name: &str, parent: Option<ModuleId>) -> Option<ModuleId> {
+        if let Some(known) = self.by_name.get(name) {
+            return *known;
+        }
+        let finder = self.builtins.finder;
+        let places =
+            parent.map_or(&finder.interpreter.search_path, |package| &self.namespaces[package].folders);
+        let name = Rc::<str>::from(name);
+        let (member, tag, folders, lost_init) = match finder.find(name.rsplit('.').next()?, places) {
+            Found::Module { member, folders, tag } => (Some(member), tag, folders, None),
+            Found::Namespace { folders, lost_init } => (None, None, folders, lost_init),
+            Found::Nothing => return self.by_name.insert(name, None).flatten(),
+        };
+        let id = self.modules.push(Module {
+            name: name.clone(),
+            parent,
+            owner: member.or(lost_init).map(|member| member.owner),
+            may_hook_imports: false,
+            lost_init: lost_init.map(|member| member.broken(Damage::Gone)),
+            steps: Vec::new(),
+        });
+        self.namespaces.push(Namespace { folders, ..Namespace::default() });
+        self.by_name.insert(name, Some(id));
+        match (member, tag) {
+            (Some(member), Some(tag)) => {
+                self.load_as_module(id, Target::Broken(member.broken(Damage::OtherPython(tag.into()))))
+            }
+            (Some(member), None) if self.depth > DEEPEST / 2 => self.deferred.push((id, member)),
+            (Some(member), None) => self.evaluate_module(id, member),
+            (None, _) => {}
+        }
+        Some(id)
+    }
+
+    fn load_as_module(&mut self, id: ModuleId, target: Target) {
+        let raises = match &target {
+            Target::Broken(broken) if matches!(broken.damage, Damage::Gone | Damage::OtherPython(_)) => {
+                Exception::ModuleNotFound
+            }
+            Target::Broken(broken) if broken.path.ends_with(".py") => Exception::Other,
+            _ => Exception::Import,
+        };
+        self.modules[id].steps = vec![Step::Load { target, raises, is_global: false }];
+    }
+
+    pub fn evaluate_module(&mut self, id: ModuleId, member: Member<'a>) {
+        if let Some(target) = member.target() {
+            return self.load_as_module(id, target);
+        }
+        let (name, mut frame) = (self.modules[id].name.clone(), Frame::new(id, member.owner));
+        let package = package_of(&name, &self.namespaces[id].folders);
+        match member.source().and_then(|entry| (self.read)(entry, package)) {
+            Some(Ok(syntax)) => {
+                let path = Value::sequence(
+                    self.namespaces[id].folders.iter().map(|folder| Value::text(format!("/{folder}"))),
+                );
+                let file = Value::text(format!("/{}", member.installed));
+                let names = [
+                    ("__name__", Value::text(&name)),
+                    ("__package__", Value::text(package)),
+                    ("__file__", file),
+                    ("__path__", path),
+                ];
+                self.namespaces[id].names.extend(names.map(|(name, value)| (Name::new_static(name), value)));
+                self.namespaces[id].globals = syntax.globals;
+                self.modules[id].may_hook_imports = syntax.may_hook_imports;
+                if let Some(loads) = packages::module(&name) {
+                    self.follow_data(&mut frame, loads);
+                }
+                self.block(&mut frame, &syntax.body);
+            }
+            Some(Err(error)) if error.kind == ErrorKind::Truncated => {
+                return self.load_as_module(id, Target::Broken(member.broken(Damage::CutShort)));
+            }
+            unread => {
+                self.unread.extend(unread.and_then(Result::err).map(|error| (member, error)));
+                frame.load_unknown(member.owner);
+            }
+        }
+        self.modules[id].steps = frame.steps;
+    }
+
+    pub fn follow_data(&mut self, frame: &mut Frame, loads: &Loads) {
+        let finder = self.builtins.finder;
+        for module in &loads.imports {
+            self.import(frame, module);
+        }
+        if !loads.preloads.is_empty() {
+            let found = finder.libraries(|path| loads.preloads.iter().any(|glob| glob.matches(path)));
+            let files = found.into_iter().filter_map(|member| {
+                if let Target::File(file) = member.target()? { Some(file) } else { None }
+            });
+            frame.steps.push(Step::Preload(files.collect()));
+        }
+        for glob in &loads.loads {
+            let target = finder.libraries(|path| glob.matches(path)).pop().and_then(Member::target);
+            frame.steps.extend(target.map(|target| Step::Load {
+                target,
+                raises: Exception::Unknown,
+                is_global: false,
+            }));
+        }
+    }
+}

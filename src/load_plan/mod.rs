@@ -1,0 +1,21 @@
+//! What importing a module loads, in order, as far as Python's source shows it.
+
+mod bindings;
+mod builtins;
+mod calls;
+mod evaluator;
+mod expressions;
+mod finder;
+mod importing;
+pub mod packages;
+mod planner;
+mod roots;
+mod sources;
+mod statements;
+mod steps;
+mod value;
+
+pub use finder::Interpreter;
+pub use planner::{LoadPlan, plan};
+pub use roots::{Root, is_named_after};
+pub use steps::{Broken, Catches, DEEPEST, Damage, Exception, Label, ModuleId, Step, Target};

@@ -1,0 +1,104 @@
+//! The load plans of a set. A module is read when the first plan reaches it.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+
+use super::builtins::Builtins;
+use super::evaluator::Evaluator;
+use super::finder::{Finder, Interpreter};
+use super::roots::{self, Root};
+use super::sources::{Sources, is_standard};
+use super::steps::{Module, ModuleId};
+use crate::input::Entry;
+use crate::model::{DistributionId, Set};
+use crate::support::{Skip, Unchecked};
+
+pub struct LoadPlan<'a> {
+    set: &'a Set,
+    evaluator: Evaluator<'a>,
+    read_ahead: &'a dyn Fn(&str),
+    /// For each module that the search path lacks: whether something of its name is on disk, and who has a
+    /// copy.
+    missing: RefCell<HashMap<String, (bool, HashSet<DistributionId>)>>,
+}
+
+/// The plan lives only as long as the threads that parse for it.
+pub fn plan<T>(set: &Set, interpreter: &Interpreter, look: impl FnOnce(&mut LoadPlan) -> T) -> T {
+    let finder = Finder::new(set, interpreter);
+    let sources = Sources::new(&finder);
+    rayon::in_place_scope(|scope| {
+        let evaluator = Evaluator {
+            builtins: Builtins { finder: &finder, changed_variables: HashSet::default() },
+            read: &|entry: &Entry, package: &str| sources.take(entry, package, scope),
+            modules: Default::default(),
+            namespaces: Default::default(),
+            by_name: Default::default(),
+            unread: Vec::new(),
+            deferred: Vec::new(),
+            labels: 0,
+            depth: 0,
+        };
+        look(&mut LoadPlan {
+            set,
+            evaluator,
+            missing: RefCell::default(),
+            read_ahead: &|module| drop(sources.start(module, scope)),
+        })
+    })
+}
+
+impl LoadPlan<'_> {
+    /// Plans the imports of these distributions, and gives them in the order of their names.
+    pub fn add(&mut self, distributions: impl IntoIterator<Item = DistributionId>) -> Vec<Root> {
+        let (set, interpreter) = (self.set, self.evaluator.builtins.finder.interpreter);
+        let named =
+            |id| roots::names(set, id, interpreter).into_iter().map(move |(name, place)| (name, (id, place)));
+        let names = BTreeMap::from_iter(
+            distributions.into_iter().flat_map(named).filter(|(name, _)| !is_standard(name)),
+        );
+        names.keys().for_each(|name| (self.read_ahead)(name));
+        let mut roots = Vec::new();
+        for (name, (distribution, place)) in names {
+            let mut ends = name.match_indices('.').map(|(dot, _)| dot).chain([name.len()]);
+            let module =
+                ends.try_fold(None, |parent, end| self.evaluator.module(&name[..end], parent).map(Some));
+            roots.extend(module.flatten().map(|module| Root { module, distribution, place }));
+            while let Some((id, member)) = self.evaluator.deferred.pop() {
+                self.evaluator.evaluate_module(id, member);
+            }
+        }
+        roots
+    }
+
+    pub fn module(&self, id: ModuleId) -> &Module {
+        &self.evaluator.modules[id]
+    }
+
+    pub fn interpreter(&self) -> &Interpreter<'_> {
+        self.evaluator.builtins.finder.interpreter
+    }
+
+    /// Whether a module that the search path lacks may be found all the same: in a form that is not read, or
+    /// as a vendored copy of a distribution that hooks imports.
+    pub fn may_provide(&self, module: &str, hooking: &HashSet<DistributionId>) -> bool {
+        let mut known = self.missing.borrow_mut();
+        let (is_on_disk, holders) = known.entry(module.into()).or_insert_with(|| {
+            (self.interpreter().may_find(module), self.evaluator.builtins.finder.holders_of(module))
+        });
+        *is_on_disk || !holders.is_disjoint(hooking)
+    }
+
+    pub fn note_unread(&self, unchecked: &mut Unchecked) {
+        for (member, error) in &self.evaluator.unread {
+            let reason = format!("what it imports is not known, since {error}");
+            unchecked.skip(
+                &self.set[member.owner].package.name,
+                Some(member.path),
+                Skip::UnreadPython,
+                reason,
+            );
+        }
+    }
+}
