@@ -4,6 +4,8 @@ use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
+use rayon::prelude::*;
+
 use crate::model::{DistributionId, PerDistribution, Set};
 use crate::provider::{Api, Dependencies, Dependency, frameworks};
 use crate::requirements::{self, Requirement};
@@ -12,12 +14,14 @@ use crate::support::LibraryName;
 /// A distribution with the extras that it is asked for.
 struct Node {
     distribution: DistributionId,
+    extras: BTreeSet<String>,
     /// The indexes of the nodes that it requires.
     present: Vec<usize>,
     absent: Vec<Dependency>,
 }
 
 pub struct RequirementGraph {
+    pub by_project: HashMap<String, DistributionId>,
     nodes: Vec<Node>,
     /// The node without extras. A distribution without ELF files has one only as another's dependency.
     starts: PerDistribution<Option<usize>>,
@@ -34,7 +38,7 @@ impl RequirementGraph {
         let projects = set.per_distribution(|_, each| each.package.metadata.project());
         // conda may have a package of the same name, which comes later and declares nothing.
         let by_project: HashMap<_, _> =
-            projects.entries().rev().filter_map(|(id, project)| Some((project.as_deref()?, id))).collect();
+            projects.entries().rev().filter_map(|(id, project)| Some((project.clone()?, id))).collect();
         let loading = frameworks().filter(|(package, _)| package.loads_first);
         let frameworks = Vec::from_iter(
             loading.filter_map(|(package, api)| Some((api, *by_project.get(package.name())?))),
@@ -51,7 +55,8 @@ impl RequirementGraph {
         });
         let mut nodes = Vec::new();
         while let Some((distribution, extras)) = keys.get(nodes.len()).cloned() {
-            let mut node = Node { distribution, present: Vec::new(), absent: Vec::new() };
+            let mut node =
+                Node { distribution, extras: extras.clone(), present: Vec::new(), absent: Vec::new() };
             let declared = match extras.is_empty() {
                 true => set[distribution].requirements().to_vec(),
                 false => requirements::declared(&set[distribution].package.metadata, &extras),
@@ -73,6 +78,7 @@ impl RequirementGraph {
         let descriptions =
             projects.map(|_, project| Requirement::parse(project.as_ref()?).map(Dependency::new));
         Rc::new(Self {
+            by_project,
             nodes,
             closures: starts.map(|_, _| OnceCell::new()),
             starts,
@@ -90,6 +96,25 @@ impl RequirementGraph {
             pending.extend(node.present.iter().filter(|&&next| !std::mem::replace(&mut seen[next], true)));
             Some(node)
         })
+    }
+
+    /// By project, each distribution's requirement on it, with the extras that others ask for.
+    pub fn by_required(&self, set: &Set) -> HashMap<String, Vec<(DistributionId, Requirement)>> {
+        let all = Vec::from_iter(set.distributions());
+        let plain = all.par_iter().map(|(id, each)| (*id, each.requirements().to_vec())).collect::<Vec<_>>();
+        let with_extras = self.nodes.iter().filter(|node| !node.extras.is_empty()).map(|node| {
+            (
+                node.distribution,
+                requirements::declared(&set[node.distribution].package.metadata, &node.extras),
+            )
+        });
+        let mut by_required = HashMap::<_, Vec<_>>::new();
+        for (id, declared) in plain.into_iter().chain(with_extras) {
+            declared
+                .into_iter()
+                .for_each(|each| by_required.entry(each.name.clone()).or_default().push((id, each)));
+        }
+        by_required
     }
 
     /// The dependencies, direct or not, that the set lacks.

@@ -28,6 +28,8 @@ pub struct ResolvedEnv {
     pub machine: Option<DistributionId>,
     /// By the owner of the file that is on disk.
     pub overwrites: PerDistribution<Vec<Overwrite>>,
+    /// The names of all of conda's packages, also of those that have no file in the set.
+    pub conda_packages: HashSet<String>,
     pub(super) requirements: Rc<RequirementGraph>,
     pub(super) soname_index: SonameIndex,
     /// The keys of `soname_index`, by their stems.
@@ -37,6 +39,7 @@ pub struct ResolvedEnv {
     /// The first index of each name among a file's needs.
     pub(super) need_indexes: PerFile<OnceCell<HashMap<String, usize>>>,
     clashes: OnceCell<Vec<Clash>>,
+    by_required: OnceCell<std::collections::HashMap<String, Vec<(DistributionId, Requirement)>>>,
 }
 
 /// A distribution among the others.
@@ -66,7 +69,8 @@ impl ResolvedEnv {
         unchecked: &mut Unchecked,
     ) -> Self {
         let (machine, libc, own) = machine::explore(&mut set, environment, reading);
-        let all = Self::load(set, libc, None, Some(machine), is_external);
+        let conda_packages = environment.conda_packages().collect();
+        let all = Self { conda_packages, ..Self::load(set, libc, None, Some(machine), is_external) };
         let needs =
             all.graph.needs.iter().flatten().filter(|need| matches!(need.resolution, Resolution::Unreadable));
         let reached: Vec<_> = needs.map(|need| file_name(&need.name)).collect();
@@ -74,6 +78,13 @@ impl ResolvedEnv {
             reached.contains(&file_name(path))
                 || environment.interpreter == Some(environment.system.locate(path))
         };
+        // RECORD explains these, so they are findings.
+        let cut = all
+            .set()
+            .distributions()
+            .flat_map(|(_, each)| each.cut_short().map(|file| (&*each.package.name, Some(&*file.path))));
+        let cut = HashSet::from_iter(cut);
+        unchecked.unreadable.retain(|note| !cut.contains(&(&*note.input, note.file.as_deref())));
         unchecked
             .unreadable
             .extend(own.unreadable.into_iter().filter(|note| note.file.as_deref().is_some_and(is_reached)));
@@ -115,10 +126,12 @@ impl ResolvedEnv {
             is_unused: graph.set().per_file(|_, _| OnceCell::new()),
             need_indexes: graph.set().per_file(|_, _| OnceCell::new()),
             clashes: OnceCell::new(),
+            by_required: OnceCell::new(),
             graph,
             checked,
             machine,
             overwrites: by_owner,
+            conda_packages: HashSet::default(),
             requirements,
             soname_index,
             names_by_stem,
@@ -143,6 +156,24 @@ impl ResolvedEnv {
 
     pub fn clashes(&self) -> &[Clash] {
         self.clashes.get_or_init(|| clash::find(&self.graph, |file| !self.is_system_file(file)))
+    }
+
+    /// The distribution of a project, by its normalised name.
+    pub fn project(&self, name: &str) -> Option<DistributionId> {
+        self.requirements.by_project.get(name).copied()
+    }
+
+    /// Every requirement on a project, with the distribution that has it.
+    pub fn requirements_on(&self, project: &str) -> &[(DistributionId, Requirement)] {
+        self.by_required
+            .get_or_init(|| self.requirements.by_required(self.set()))
+            .get(project)
+            .map_or(&[], Vec::as_slice)
+    }
+
+    /// A distribution's own requirements on projects that the set lacks.
+    pub fn uninstalled(&self, id: DistributionId) -> impl Iterator<Item = &Requirement> {
+        self.set()[id].requirements().iter().filter(|each| self.project(&each.name).is_none())
     }
 
     pub fn depends_on(&self, dependent: DistributionId, dependency: DistributionId) -> bool {

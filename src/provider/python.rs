@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use super::answer::{Answer, Provider};
-use crate::model::Distribution;
-use crate::model::module::split_name;
+use crate::loader::Loader;
+use crate::model::module::{imports_suffix, split_name};
+use crate::model::{Distribution, FileId, Set};
 use crate::support::listing;
 
 /// Whether a name has a prefix of CPython's API or of another implementation's.
@@ -74,5 +75,29 @@ impl Provider for Pythons {
             }
             true => Answer::yes_if(EXPORTED.contains(name)),
         }
+    }
+}
+
+/// The names of Python's that the machine's own interpreter exports, itself or through libpython.
+pub struct InterpreterSymbols<'a>(foldhash::HashSet<&'a [u8]>);
+
+impl<'a> InterpreterSymbols<'a> {
+    pub fn of(loader: &'a Loader) -> Self {
+        let exports = loader.global.iter().flat_map(|&file| loader.set[file].elf.symbols.exports());
+        Self(exports.map(|symbol| symbol.name).filter(|name| is_python_symbol(name)).collect())
+    }
+
+    /// `None` where the interpreter was not read, and for a module that is named for another Python.
+    pub fn has_symbol(&self, set: &Set, importer: FileId, name: &[u8]) -> Option<bool> {
+        if !is_python_symbol(name) || !self.0.contains(&b"Py_Initialize"[..]) {
+            return None;
+        }
+        let is_imported = |tag: &str| {
+            let python = set[set.owner(importer)].package.metadata.installed_for.as_ref();
+            python.is_none_or(|python| imports_suffix(&python.abi.replace("cp", "cpython-"), tag))
+        };
+        let has_it = self.0.contains(name);
+        (has_it || split_name(&set[importer].installed).is_none_or(|(_, tag)| is_imported(tag)))
+            .then_some(has_it)
     }
 }

@@ -9,7 +9,9 @@ use super::resolution::{Need, Resolution};
 use crate::elf::Kind;
 use crate::loader::{Binder, Loader, Lookup, system};
 use crate::model::{FileId, PerDistribution, PerFile};
-use crate::provider::{Answer, Dependencies, Nvidia, Provider, Pythons, System, frameworks};
+use crate::provider::{
+    Answer, Dependencies, InterpreterSymbols, Nvidia, Provider, Pythons, System, frameworks, is_python_symbol,
+};
 use crate::scan::cuda::libraries;
 use crate::support::{Choice, LibraryName};
 
@@ -41,6 +43,8 @@ pub struct Unresolved {
     pub library: Option<String>,
     /// The file of the set that should have defined it.
     pub lacking: Option<FileId>,
+    /// The files of the set that do define it, outside the scope of some root.
+    pub definers: Vec<FileId>,
     /// An extension module or a program loads the file, so it is no plug-in whose host could define the
     /// symbol.
     pub is_unhosted: bool,
@@ -70,8 +74,11 @@ pub fn find<'a>(
                 && dependencies(file).has_symbol(name) != Answer::No)
     };
     // Where the set has a library's real files, those count in place of its description.
+    let interpreter = InterpreterSymbols::of(loader);
     let is_supplied = |file, name: &[u8]| {
-        pythons[set.owner(file)].has_symbol(name) != Answer::No
+        interpreter
+            .has_symbol(set, file, name)
+            .unwrap_or_else(|| pythons[set.owner(file)].has_symbol(name) != Answer::No)
             || (is_described(file, name) && !owners.has_owner_of(name))
             || System::of(loader, file).has_symbol(name) == Answer::Yes
     };
@@ -99,7 +106,16 @@ pub fn find<'a>(
             let elsewhere = definers.iter().copied().filter(|_| displacer.is_none()).find(|&definer| {
                 set.owner(definer) == set.owner(file) || set[set.owner(definer)].mentions_rtld_global()
             });
-            let lacking = displacer.or_else(|| owners.by_prefix(root, name).filter(|_| elsewhere.is_none()));
+            // A library that is nowhere may be the one with the symbol. Among wheels, the system may still
+            // have that library, and then a framework's names are not in it.
+            let lacks_library =
+                needs[file].iter().any(|need| matches!(need.resolution, Resolution::Unexplained));
+            let is_frameworks =
+                || frameworks().any(|(_, api)| api.has_cxx_symbol(name) || api.has_c_symbol(name));
+            let may_blame = !lacks_library || (loader.config.machine.is_none() && is_frameworks());
+            let lacking = displacer
+                .or_else(|| owners.by_prefix(root, name).filter(|_| elsewhere.is_none()))
+                .filter(|_| may_blame);
             let path = |file: FileId| Some(set[file].path.as_str());
             let is_in_system = in_system.iter().any(|library| outside.system.contains(library));
             let (cause, library, lacking) = match (request.version, lacking, in_system.first(), elsewhere) {
@@ -114,9 +130,9 @@ pub fn find<'a>(
                 (.., Some(_), _) if outside.has_nvidia => continue,
                 (.., Some(library), _) => (Cause::Unlinked, Some(*library), None),
                 (.., Some(definer)) => (Cause::Elsewhere, path(definer), None),
-                _ => (Cause::Nowhere, None, owners.only_neighbour(file)),
+                _ => (Cause::Nowhere, None, owners.only_neighbour(file).filter(|_| !is_python_symbol(name))),
             };
-            let new = Unresolved { lacking, ..describe(request, cause, library, is_unhosted) };
+            let new = Unresolved { lacking, definers, ..describe(request, cause, library, is_unhosted) };
             found[file].entry(new.name.clone()).or_insert(new).is_unhosted |= is_unhosted;
         }
     }
@@ -126,7 +142,15 @@ pub fn find<'a>(
 fn describe(request: Lookup, cause: Cause, library: Option<&str>, is_unhosted: bool) -> Unresolved {
     let version = request.version.map(|(need, _)| need.version.clone());
     let name = request.symbol.map(|symbol| symbol.text()).or(version.clone()).unwrap_or_default();
-    Unresolved { name, cause, version, library: library.map(Into::into), lacking: None, is_unhosted }
+    Unresolved {
+        name,
+        cause,
+        version,
+        library: library.map(Into::into),
+        lacking: None,
+        definers: Vec::new(),
+        is_unhosted,
+    }
 }
 
 /// Drops a missing version where the symbols that have that version are listed.

@@ -11,7 +11,7 @@ use super::schema::Mark;
 use crate::loader::Via;
 use crate::model::{Distribution, FileId};
 use crate::neighbours::{InstalledDist, Overwrite};
-use crate::requirements::Requirement;
+use crate::requirements::{self, Requirement};
 use crate::resolve::{Cause, Unresolved};
 use crate::support::{Choice, brief, sample};
 
@@ -67,7 +67,9 @@ impl<'a> Row<'a, Imports<'a>> {
 
     fn setting(&self) -> Option<Setting> {
         let (installed, library) = self.lacking()?;
-        Some(match installed.setting_behind(library)? {
+        // What the interpreter itself loads is there before any search.
+        let of_machine = installed.all.is_system_file(library).then_some(Via::System);
+        Some(match installed.setting_behind(library).or(of_machine)? {
             Via::LibraryPath => Setting::LibraryPath,
             Via::ProgramPath => Setting::Interpreter,
             _ => Setting::System,
@@ -124,6 +126,16 @@ fn neighbour_columns<'a>(table: &mut Definition<'a, Imports<'a>>) {
     table.column("requirement", "The input's requirement on `provider`", |row| {
         Some(row.requirement()?.text())
     });
+    table.column(
+        "optional-requirement",
+        "Without `requirement`, that of an extra of the input which `provider` does not meet",
+        |row| {
+            let provider = &row.provider().filter(|_| row.requirement().is_none())?.package.metadata;
+            let (project, version) = provider.project().zip(provider.version.as_ref())?;
+            let mut all = requirements::regardless_of_markers(&row.at.facts.subject.package().metadata);
+            all.find(|each| each.name == project && !each.admits(version)).map(|each| each.text())
+        },
+    );
     table.column("admitted", "That requirement admits the neighbour's version", Row::is_admitted);
     table.column("wanted", "Any installed distribution's requirement that `provider` does not meet", |row| {
         Some(row.other_requirement()?.1.text())
