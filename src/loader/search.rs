@@ -21,8 +21,10 @@ pub enum Via {
     ProgramPath,
     /// The loader's cache, or its default folders.
     System,
-    /// No search finds it, and Python code is taken to have loaded it.
+    /// No search finds it. Only an earlier step of an import can have loaded it.
     Preload,
+    /// Python code is taken to have loaded it before a search would find another copy.
+    PreloadOverSearch,
 }
 
 /// The result of a search inside the set.
@@ -109,7 +111,8 @@ impl<'a> Search<'a> {
             self.config.preloads.get(&self.set.owner(requester)).and_then(|preloads| preloads.get(name));
         let preload = preload
             .filter(|preload| preload.precedence >= beaten_by && Some(preload.file) != found.library());
-        preload.map_or(found, |preload| Found::Library(preload.file, Via::Preload))
+        let via = if found.library().is_some() { Via::PreloadOverSearch } else { Via::Preload };
+        preload.map_or(found, |preload| Found::Library(preload.file, via))
     }
 
     fn along_paths(&self, requester: FileId, name: &str, inherited: &[FolderId]) -> Found {

@@ -55,7 +55,7 @@ impl<'a> InstalledDist<'a> {
     }
 
     /// The other version that is installed, where a need is not met.
-    pub(super) fn outdated(self, file: FileId, need: &Need) -> Option<OtherVersion> {
+    pub fn outdated(self, file: FileId, need: &Need) -> Option<OtherVersion> {
         if !self.is_unmet(need) {
             return None;
         }

@@ -1,6 +1,5 @@
-//! Which library a need gets where no search path leads to one. Python imports a dependency first, and
-//! packages load each other's libraries by path, so a library of that name anywhere in the set is taken to be
-//! preloaded.
+//! Which library a need is bound against where no search path leads to one: the copy that Python code would
+//! most likely have loaded. Whether an import does load that copy in time is for its load plan to say.
 
 use std::cell::LazyCell;
 use std::cmp::Reverse;

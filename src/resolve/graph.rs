@@ -32,6 +32,8 @@ pub struct DependencyGraph {
     pub(super) closures: Closures,
     pub(super) toolkits: PerFile<OnceCell<Option<u32>>>,
     pub(super) common_toolkit: OnceCell<Option<u32>>,
+    /// The needs that an import has before anything could have loaded their library, as its load plan finds.
+    pub early_needs: OnceCell<HashSet<(FileId, String)>>,
     framework_imports: OnceCell<HashSet<Vec<u8>>>,
     unresolved: OnceCell<PerFile<Vec<Unresolved>>>,
     unaccounted: OnceCell<PerFile<Vec<Unresolved>>>,
@@ -82,6 +84,7 @@ impl DependencyGraph {
             pythons,
             closures: Closures::default(),
             common_toolkit: OnceCell::new(),
+            early_needs: OnceCell::new(),
             framework_imports: OnceCell::new(),
             unresolved: OnceCell::new(),
             unaccounted: OnceCell::new(),
@@ -138,6 +141,20 @@ impl DependencyGraph {
     /// A dependency, declared by the file's wheel, that supplies a library of this name.
     pub fn supplier(&self, file: FileId, library: &str) -> Option<&str> {
         self.dependencies_of(file).supplier(&LibraryName::parse(library))
+    }
+
+    /// Whether a search path leads a file to where a declared dependency installs a library.
+    pub fn searches_supplier(&self, file: FileId, name: &str) -> bool {
+        let library = LibraryName::parse(name);
+        let suppliers = self.dependencies_of(file).suppliers(&library);
+        let folders = Vec::from_iter(suppliers.iter().flat_map(|each| each.folders_of(&library)));
+        let is_suppliers = |folder: String| {
+            suppliers.iter().any(|each| each.may_own(folder.split('/').next().unwrap_or_default()))
+        };
+        match folders[..] {
+            [] => self.loader.neighbour_folders(file).any(is_suppliers),
+            _ => self.loader.searches_for(file, name, &folders),
+        }
     }
 
     pub fn dependencies_of(&self, file: FileId) -> &Dependencies {

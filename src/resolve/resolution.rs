@@ -63,7 +63,7 @@ impl Resolution {
             Self::Bundled(_, Via::LibraryPath) => Some("LD_LIBRARY_PATH"),
             Self::Bundled(_, Via::ProgramPath) => Some("the interpreter's search path"),
             Self::Bundled(_, Via::System) => Some("the system's folders"),
-            Self::Bundled(_, Via::Preload) => Some("an earlier import"),
+            Self::Bundled(_, Via::Preload | Via::PreloadOverSearch) => Some("an earlier import"),
             Self::Dependency(text) | Self::NotALibrary { what: text, .. } => Some(text),
             _ => None,
         }

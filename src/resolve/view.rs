@@ -2,11 +2,9 @@
 //! description.
 
 use super::graph::DependencyGraph;
-use super::transitive::Transitive;
 use crate::input::Package;
 use crate::model::{Distribution, DistributionId, File, FileId, Set};
 use crate::provider::Dependencies;
-use crate::support::LibraryName;
 
 #[derive(Clone, Copy)]
 pub struct DistView<'a> {
@@ -41,12 +39,5 @@ impl<'a> DistView<'a> {
 
     pub fn files(self) -> impl Iterator<Item = (FileId, &'a File)> {
         self.set().files()
-    }
-
-    /// Whether a dependency such as PyTorch loads a library on import, or the package's Python code seems to.
-    pub fn is_loaded_first(self, file: FileId, library: &LibraryName) -> bool {
-        self.dependencies().suppliers(library).iter().any(|each| each.loads_first())
-            || self.distribution().may_preload(library.stem)
-            || self.graph.brings(file, Transitive::Framework)
     }
 }

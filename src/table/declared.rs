@@ -114,7 +114,7 @@ pub fn supplied<'a>() -> Defined<'a> {
         |row| row.at.graph().loader.searches_for(row.at.id, row.name, &row.folders()),
     );
     let about = "A dependency such as PyTorch loads it on import, or a Python member seems to";
-    table.column("loaded-first", about, |row| row.at.facts.subject.is_loaded_first(row.at.id, &row.library));
+    table.column("loaded-first", about, |row| row.at.facts.subject.is_loaded_first(row.at.id, row.name));
     table.done()
 }
 

@@ -7,12 +7,13 @@ use crate::support::LibraryName;
 
 impl DistView<'_> {
     /// `is_loaded_first` without the guess from `ctypes` calls, which may stand in code that never runs.
-    fn is_surely_loaded_first(self, file: FileId, library: &LibraryName) -> bool {
+    fn is_surely_loaded_first(self, file: FileId, name: &str) -> bool {
         let is_imported = |each: &&Dependency| {
             each.loads_first() && each.modules().any(|module| self.distribution().imports(module))
         };
-        self.graph.brings(file, Transitive::Framework)
-            || self.dependencies().suppliers(library).iter().any(is_imported)
+        let suppliers = self.dependencies().suppliers(&LibraryName::parse(name));
+        (self.graph.brings(file, Transitive::Framework) || suppliers.iter().any(is_imported))
+            && !self.is_needed_early(file, name)
     }
 
     pub fn is_unresolvable(self, file: FileId, need: &Need) -> bool {
@@ -26,16 +27,8 @@ impl DistView<'_> {
                 if suppliers.is_empty() {
                     return false;
                 }
-                let folders = Vec::from_iter(suppliers.iter().flat_map(|each| each.folders_of(&library)));
-                let is_searched = match folders[..] {
-                    [] => loader.neighbour_folders(file).any(|folder| {
-                        suppliers
-                            .iter()
-                            .any(|each| each.may_own(folder.split('/').next().unwrap_or_default()))
-                    }),
-                    _ => loader.searches_for(file, &need.name, &folders),
-                };
-                !(is_searched || self.is_surely_loaded_first(file, &library))
+                !(self.graph.searches_supplier(file, &need.name)
+                    || self.is_surely_loaded_first(file, &need.name))
             }
             Resolution::Unexplained | Resolution::External => {
                 let wheel = self.graph.nvidia_wheel(file, &need.name);

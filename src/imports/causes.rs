@@ -1,0 +1,317 @@
+//! Faults as a user sees them: in terms of distributions and versions, with what would repair each.
+
+use strum::{IntoStaticStr, VariantNames};
+
+use super::fault::Fault;
+use super::remedies::{self, Remedy};
+use super::{string_abi, system_packages};
+use crate::load_plan::{Broken, Damage, Interpreter, packages};
+use crate::loader::Via;
+use crate::model::{DistributionId, FileId, split_version, version_numbers};
+use crate::neighbours::{InstalledDist, ResolvedEnv};
+use crate::provider::is_python_symbol;
+use crate::resolve::Resolution;
+use crate::support::{Choice, LibraryName};
+
+#[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum CauseKind {
+    Module,
+    Gone,
+    CutShort,
+    OtherPython,
+    Refused,
+    Library,
+    Dependency,
+    OtherVersion,
+    Driver,
+    Order,
+    Symbols,
+    PythonSymbols,
+    StringAbi,
+    SymbolVersion,
+    Overwritten,
+    LibraryPath,
+    StaticTls,
+}
+
+impl Choice for CauseKind {}
+
+pub struct Cause {
+    pub kind: CauseKind,
+    /// The distribution whose file or module has the fault.
+    pub owner: DistributionId,
+    pub path: Option<String>,
+    /// The modules, libraries or symbols that are missing.
+    pub names: Vec<String>,
+    /// The library that lacks the symbols.
+    pub library: Option<FileId>,
+    /// The other distribution that is involved.
+    pub holder: Option<DistributionId>,
+    /// The declared dependencies that are not installed.
+    pub uninstalled: Vec<String>,
+    /// What the file is built for, and what is there.
+    pub wanted: Option<String>,
+    pub found: Option<String>,
+    pub remedies: Vec<Remedy>,
+}
+
+impl Cause {
+    /// Missing libraries of one distribution share a cause. `may_vary` says that other builds are tried too.
+    pub(super) fn all(
+        environment: &ResolvedEnv,
+        interpreter: &Interpreter,
+        faults: &[Fault],
+        may_vary: bool,
+    ) -> Vec<Self> {
+        const MOST: usize = 64;
+        let (mut causes, mut seen) = (Vec::<Self>::new(), foldhash::HashSet::default());
+        let key = |fault: &Fault| {
+            if let Fault::Library { name, .. } = fault { Err(name.clone()) } else { Ok(fault.clone()) }
+        };
+        for fault in faults.iter().filter(|fault| seen.insert(key(fault))).take(MOST) {
+            let new = Explainer { all: environment, interpreter, may_vary }.cause(fault);
+            let is_alike = |old: &&mut Self| {
+                (old.kind, old.owner, old.holder) == (new.kind, new.owner, new.holder)
+                    && matches!(
+                        new.kind,
+                        CauseKind::Library | CauseKind::Dependency | CauseKind::Module | CauseKind::Order
+                    )
+            };
+            let Some(old) = causes.iter_mut().find(is_alike) else {
+                causes.push(new);
+                continue;
+            };
+            let is_repairable = !old.remedies.is_empty() && !new.remedies.is_empty();
+            extend(&mut old.names, new.names);
+            extend(&mut old.uninstalled, new.uninstalled);
+            extend(&mut old.remedies, new.remedies);
+            old.remedies.retain(|_| is_repairable);
+        }
+        causes
+    }
+
+    fn new(kind: CauseKind, owner: DistributionId, path: Option<&str>) -> Self {
+        let (names, uninstalled, remedies) = Default::default();
+        Self {
+            kind,
+            owner,
+            path: path.map(Into::into),
+            names,
+            library: None,
+            holder: None,
+            uninstalled,
+            wanted: None,
+            found: None,
+            remedies,
+        }
+    }
+
+    fn with_uninstalled(self, absent: Vec<(String, Option<Remedy>)>) -> Self {
+        let (uninstalled, remedies): (Vec<_>, Vec<_>) = absent.into_iter().unzip();
+        Self {
+            uninstalled,
+            remedies: remedies.into_iter().collect::<Option<_>>().unwrap_or_default(),
+            ..self
+        }
+    }
+
+    /// Another build of the project, which does not need the missing libraries.
+    pub fn other_build(&self, all: &ResolvedEnv) -> Option<&'static str> {
+        packages::build_without(&all.set()[self.owner].package.metadata.project()?, &self.names)
+            .filter(|_| self.kind == CauseKind::Library)
+    }
+
+    pub fn is_damage(&self) -> bool {
+        matches!(self.kind, CauseKind::Gone | CauseKind::CutShort)
+    }
+}
+
+fn extend<T: PartialEq>(list: &mut Vec<T>, more: Vec<T>) {
+    for item in more {
+        if !list.contains(&item) {
+            list.push(item);
+        }
+    }
+}
+
+struct Explainer<'a> {
+    all: &'a ResolvedEnv,
+    interpreter: &'a Interpreter<'a>,
+    may_vary: bool,
+}
+
+impl Explainer<'_> {
+    fn of_file(&self, kind: CauseKind, file: FileId) -> Cause {
+        Cause::new(kind, self.all.set().owner(file), Some(&self.all.set()[file].path))
+    }
+
+    fn python(&self) -> Option<String> {
+        self.interpreter.python.map(|python| release_of(&python.tag()))
+    }
+
+    fn cause(&self, fault: &Fault) -> Cause {
+        match fault {
+            Fault::Module { importer, module } => {
+                let cause = Cause {
+                    names: vec![module.to_string()],
+                    ..Cause::new(CauseKind::Module, *importer, None)
+                };
+                cause.with_uninstalled(remedies::uninstalled(self.all, *importer, module))
+            }
+            Fault::Broken(broken) => self.broken(broken),
+            Fault::Refused { file, detail } => {
+                Cause { found: Some(detail.clone()), ..self.of_file(CauseKind::Refused, *file) }
+            }
+            Fault::Library { file, name } => Cause { names: vec![name.clone()], ..self.library(*file, name) },
+            Fault::Order { file, name, copy } => Cause {
+                names: vec![name.clone()],
+                holder: copy.map(|copy| self.all.set().owner(copy)),
+                found: copy.map(|copy| self.all.owner(copy).package.label()).or(self
+                    .all
+                    .graph
+                    .supplier(*file, name)
+                    .map(Into::into)),
+                ..self.of_file(CauseKind::Order, *file)
+            },
+            Fault::Symbols { file, names, lacking, version } => {
+                Cause { names: names.clone(), ..self.symbols(*file, names, *lacking, version.as_deref()) }
+            }
+            Fault::StaticTls { file, bytes } => {
+                Cause { wanted: Some(bytes.to_string()), ..self.of_file(CauseKind::StaticTls, *file) }
+            }
+        }
+    }
+
+    fn broken(&self, Broken { owner, path, damage }: &Broken) -> Cause {
+        let cause = |kind| Cause {
+            remedies: vec![Remedy::Reinstall(*owner)],
+            ..Cause::new(kind, *owner, Some(path))
+        };
+        match damage {
+            Damage::Gone => cause(CauseKind::Gone),
+            Damage::CutShort => cause(CauseKind::CutShort),
+            Damage::NotElf(what) => Cause {
+                found: Some(format!("it is {what}")),
+                ..Cause::new(CauseKind::Refused, *owner, Some(path))
+            },
+            Damage::OtherPython(tag) => {
+                Cause { wanted: Some(release_of(tag)), found: self.python(), ..cause(CauseKind::OtherPython) }
+            }
+        }
+    }
+
+    fn library(&self, file: FileId, name: &str) -> Cause {
+        let (all, owner) = (self.all, self.all.set().owner(file));
+        let cause = |kind| self.of_file(kind, file);
+        let Some(need) = all.graph.needs[file].iter().find(|need| need.name == name) else {
+            return cause(CauseKind::Library);
+        };
+        match (&need.resolution, InstalledDist { all, id: owner }.outdated(file, need)) {
+            (Resolution::Driver, _) => cause(CauseKind::Driver),
+            (Resolution::Dependency(project), _) if all.set()[owner].package.installation.conda.is_none() => {
+                cause(CauseKind::Dependency)
+                    .with_uninstalled(vec![(project.clone(), remedies::install(all, project))])
+            }
+            (_, Some(other)) => Cause {
+                remedies: remedies::other_version(all, owner, other.holder),
+                holder: Some(other.holder),
+                found: Some(other.name),
+                ..cause(CauseKind::OtherVersion)
+            },
+            _ => {
+                let absent = remedies::uninstalled(all, owner, LibraryName::parse(name).stem);
+                let is_systems =
+                    system_packages::providing(name).is_some_and(|package| self.may_vary || !package.varies);
+                match (is_systems, all.set()[owner].package.installation.conda.is_some()) {
+                    (false, _) | (_, true) if !absent.is_empty() => {
+                        cause(CauseKind::Dependency).with_uninstalled(absent)
+                    }
+                    _ => Cause {
+                        remedies: Vec::from_iter(is_systems.then(|| Remedy::SystemLibrary(name.into()))),
+                        ..cause(CauseKind::Library)
+                    },
+                }
+            }
+        }
+    }
+
+    fn symbols(
+        &self,
+        file: FileId,
+        names: &[String],
+        lacking: Option<FileId>,
+        version: Option<&str>,
+    ) -> Cause {
+        const COMPARED: usize = 8;
+        let (all, set, owner) = (self.all, self.all.set(), self.all.set().owner(file));
+        let holder = lacking.map(|library| set.owner(library));
+        let remedies = holder.map(|holder| remedies::other_version(all, owner, holder)).unwrap_or_default();
+        let cause = |kind| Cause {
+            library: lacking,
+            holder: holder.filter(|holder| *holder != owner),
+            remedies: remedies.clone(),
+            ..self.of_file(kind, file)
+        };
+        if let Some((library, holder)) = lacking.zip(holder) {
+            if let Some(overwrite) =
+                all.overwrites[holder].iter().find(|each| each.file == library && each.is_winner_known)
+            {
+                let (found, remedies) = (
+                    Some(set[overwrite.loser].package.label()),
+                    remedies::overwritten(all, holder, overwrite.loser),
+                );
+                return Cause { found, remedies, holder: Some(holder), ..cause(CauseKind::Overwritten) };
+            }
+            if (InstalledDist { all, id: owner }).setting_behind(library) == Some(Via::LibraryPath) {
+                return cause(CauseKind::LibraryPath);
+            }
+            if let Some((family, Some(_))) =
+                version.map(split_version).filter(|_| set[holder].package.metadata.tags.is_empty())
+            {
+                let own = set[library]
+                    .elf
+                    .version_definitions
+                    .iter()
+                    .filter(|each| split_version(each).0 == family);
+                let found = own.max_by_key(|each| split_version(each).1.and_then(version_numbers)).cloned();
+                let conda = set[holder]
+                    .package
+                    .installation
+                    .conda
+                    .iter()
+                    .map(|conda| Remedy::CondaUpdate(conda.name.clone()));
+                return Cause {
+                    wanted: version.map(Into::into),
+                    found,
+                    remedies: conda.collect(),
+                    ..cause(CauseKind::SymbolVersion)
+                };
+            }
+        }
+        let libraries = all.graph.closure(file);
+        match names
+            .iter()
+            .filter(|name| name.starts_with("_Z"))
+            .take(COMPARED)
+            .find_map(|name| string_abi::of_mismatch(set, &libraries, name))
+        {
+            Some(abi) => Cause {
+                wanted: Some(abi.to_string()),
+                found: Some((1 - abi).to_string()),
+                ..cause(CauseKind::StringAbi)
+            },
+            None if lacking.is_none() && names.iter().all(|name| is_python_symbol(name.as_bytes())) => {
+                Cause { found: self.python(), ..cause(CauseKind::PythonSymbols) }
+            }
+            None => cause(CauseKind::Symbols),
+        }
+    }
+}
+
+/// `Python 3.8` for `cpython-38-x86_64-linux-gnu`. Any other tag stands for itself.
+fn release_of(tag: &str) -> String {
+    tag.strip_prefix("cpython-3")
+        .and_then(|rest| rest.split('-').next())
+        .map_or(tag.into(), |minor| format!("Python 3.{minor}"))
+}

@@ -1,0 +1,114 @@
+//! What one Python process has loaded so far, and what it may have loaded unseen.
+
+use std::rc::Rc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::fault::{Failure, Fault};
+use crate::input::MismatchKind;
+use crate::load_plan::{Broken, Damage, packages};
+use crate::model::{DistributionId, FileId};
+use crate::neighbours::ResolvedEnv;
+use crate::resolve::DependencyGraph;
+use crate::support::file_name;
+
+/// What all the processes of one set share.
+pub struct Setting<'a> {
+    pub graph: &'a DependencyGraph,
+    /// `None` for a wheel on its own.
+    pub environment: Option<&'a ResolvedEnv>,
+    /// NVIDIA's driver is taken to be there, whatever the machine has.
+    pub has_driver: bool,
+    /// By file name, the recorded libraries that are gone or cut short.
+    pub damaged: HashMap<&'a str, Broken>,
+}
+
+pub struct Process<'a> {
+    pub setting: &'a Setting<'a>,
+    pub loaded: HashSet<FileId>,
+    /// The names that loaded libraries answer to, with the file where that is certain.
+    pub names: HashMap<Rc<str>, Option<FileId>>,
+    /// Files that were loaded with RTLD_GLOBAL.
+    pub global: HashSet<FileId>,
+    /// Libraries that Python code loads by path where they are needed.
+    pub preloaded: HashSet<FileId>,
+    /// The distributions whose code has loaded a library that the plan cannot name.
+    pub unknown_loaders: HashSet<DistributionId>,
+    /// The distributions whose code may have imported a module that the plan cannot name.
+    pub unknown_importers: HashSet<DistributionId>,
+    /// A module outside the set was imported, and may have loaded any dependency's libraries.
+    pub has_outside_import: bool,
+    /// Faults to pass over, so that the next ones show.
+    pub repaired: &'a HashSet<Fault>,
+    /// Among wheels, the needs that only a system's own libraries could meet.
+    pub doubts: Vec<Failure>,
+}
+
+impl<'a> Setting<'a> {
+    pub fn new(graph: &'a DependencyGraph, environment: Option<&'a ResolvedEnv>, has_driver: bool) -> Self {
+        let mut damaged = HashMap::default();
+        for (owner, distribution) in graph.set().distributions() {
+            for lost in distribution.lost_libraries() {
+                let damage = if lost.kind == MismatchKind::Deleted { Damage::Gone } else { Damage::CutShort };
+                damaged
+                    .insert(file_name(&lost.path), Broken { owner, path: lost.path.as_str().into(), damage });
+            }
+        }
+        Self { graph, environment, has_driver, damaged }
+    }
+
+    /// Whether the set is a finished installation, so that what it lacks is missing.
+    pub fn is_installed(&self) -> bool {
+        self.graph.loader.config.machine.is_some()
+    }
+}
+
+impl<'a> Process<'a> {
+    pub fn new(setting: &'a Setting<'a>, repaired: &'a HashSet<Fault>) -> Self {
+        let (loaded, names, global, preloaded, unknown_loaders, unknown_importers, doubts) =
+            Default::default();
+        Self {
+            setting,
+            loaded,
+            names,
+            global,
+            preloaded,
+            unknown_loaders,
+            unknown_importers,
+            has_outside_import: false,
+            repaired,
+            doubts,
+        }
+    }
+
+    /// Grows whenever a load that failed before could now succeed.
+    pub fn generation(&self) -> usize {
+        let unknown =
+            self.unknown_loaders.len() + self.unknown_importers.len() + usize::from(self.has_outside_import);
+        self.names.len() + self.global.len() + self.preloaded.len() + unknown
+    }
+
+    pub fn import_outside(&mut self, module: &str) {
+        self.has_outside_import |= !packages::is_self_contained(module);
+    }
+
+    /// Whether something unseen may have loaded a library of `holder` before `needer` asks for it.
+    pub fn may_have_loaded(&self, needer: DistributionId, holder: Option<DistributionId>) -> bool {
+        let set = self.setting.graph.set();
+        let leads_there = |&each: &DistributionId| {
+            let depends = |holder| self.setting.environment.is_some_and(|all| all.depends_on(each, holder));
+            each == needer || holder.is_some_and(|holder| each == holder || depends(holder))
+        };
+        // Native code can import modules and open libraries as it starts.
+        let reaches_out = |file: &FileId| {
+            set[*file]
+                .elf
+                .symbols
+                .imports()
+                .any(|symbol| symbol.name.starts_with(b"PyImport_") || symbol.name == b"dlopen")
+        };
+        self.has_outside_import
+            || self.unknown_loaders.iter().chain(&self.unknown_importers).any(leads_there)
+            || self.loaded.iter().any(|file| leads_there(&set.owner(*file)) && reaches_out(file))
+    }
+}

@@ -1,0 +1,130 @@
+//! What each of a distribution's files is to its import.
+
+use foldhash::HashMap;
+use strum::{IntoStaticStr, VariantNames};
+
+use crate::load_plan::{Exception, LoadPlan, ModuleId, Root, Step, Target};
+use crate::model::FileId;
+use crate::resolve::DependencyGraph;
+use crate::support::Choice;
+
+/// The most needed first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Role {
+    Required,
+    /// The import tries another file where this one fails, or this one where another fails.
+    Alternative,
+    /// The import may go on without the file, or may not come to it.
+    Guarded,
+    OnDemand,
+}
+
+impl Choice for Role {}
+
+/// The roles of the files of the distributions that have these imports.
+pub fn roles(plan: &LoadPlan, roots: &[Root], graph: &DependencyGraph) -> HashMap<FileId, Role> {
+    let (set, mut all) = (graph.set(), HashMap::default());
+    for root in roots {
+        set.files_of(root.distribution).for_each(|file| _ = all.entry(file).or_insert(Role::OnDemand));
+        let mut walk = Walk { plan, pending: vec![(root.module, Role::Required)], loads: Vec::new() };
+        let mut seen = HashMap::<ModuleId, Role>::default();
+        while let Some((id, role)) = walk.pending.pop() {
+            let module = plan.module(id);
+            if module.owner.is_none_or(|owner| owner == root.distribution)
+                && seen.get(&id).is_none_or(|known| role < *known)
+            {
+                seen.insert(id, role);
+                walk.pending.extend(module.parent.map(|parent| (parent, role)));
+                walk.block(&module.steps, role);
+            }
+        }
+        while let Some((file, role)) = walk.loads.pop() {
+            if let Some(known) =
+                all.get_mut(&file).filter(|known| role < **known && set.owner(file) == root.distribution)
+            {
+                *known = role;
+                walk.loads.extend(
+                    graph.needs[file].iter().filter_map(|need| Some((need.resolution.bundled()?, role))),
+                );
+            }
+        }
+    }
+    all
+}
+
+struct Walk<'a> {
+    plan: &'a LoadPlan<'a>,
+    pending: Vec<(ModuleId, Role)>,
+    loads: Vec<(FileId, Role)>,
+}
+
+fn always_raises(steps: &[Step]) -> bool {
+    match steps.last() {
+        Some(Step::Raise(_)) => true,
+        Some(Step::Either(branches)) => branches.iter().all(|branch| always_raises(branch)),
+        Some(Step::Scope(_, inner)) => always_raises(inner),
+        _ => false,
+    }
+}
+
+impl Walk<'_> {
+    /// Says whether the steps may leave their scope early.
+    fn block(&mut self, steps: &[Step], mut role: Role) -> bool {
+        let mut may_leave = false;
+        for step in steps {
+            may_leave |= match step {
+                Step::Import(module) => {
+                    self.pending.push((*module, role));
+                    false
+                }
+                Step::Load { target: Target::File(file), .. } => {
+                    self.loads.push((*file, role));
+                    false
+                }
+                Step::Try { body, handlers, orelse } => {
+                    let catches = |raised| {
+                        handlers.iter().filter(move |(catches, steps)| {
+                            catches.exception(raised) != Some(false) && !always_raises(steps)
+                        })
+                    };
+                    let raised = if body.iter().any(|step| matches!(step, Step::Import(_))) {
+                        Exception::Import
+                    } else {
+                        Exception::Os
+                    };
+                    let inner = match catches(raised).next() {
+                        None => role,
+                        Some((_, steps)) if steps.iter().any(|step| self.loads_native_code(step)) => {
+                            role.max(Role::Alternative)
+                        }
+                        Some(_) => role.max(Role::Guarded),
+                    };
+                    let in_handlers = handlers.iter().fold(false, |left, (_, steps)| {
+                        self.block(steps, inner.max(Role::Alternative)) | left
+                    });
+                    self.block(body, inner) | self.block(orelse, inner) | in_handlers
+                }
+                Step::Either(branches) => branches
+                    .iter()
+                    .fold(false, |left, branch| self.block(branch, role.max(Role::Guarded)) | left),
+                Step::Scope(label, inner) => {
+                    self.block(inner, role);
+                    // The scopes around this one got their labels before it.
+                    step.holds(&|each| matches!(each, Step::Leave(target) if target < label))
+                }
+                step => matches!(step, Step::Leave(_)),
+            };
+            role = if may_leave { role.max(Role::Guarded) } else { role };
+        }
+        may_leave
+    }
+
+    fn loads_native_code(&self, step: &Step) -> bool {
+        let is_load = |step: &Step| matches!(step, Step::Load { .. });
+        step.holds(&|each| {
+            is_load(each)
+                || matches!(each, Step::Import(module) if self.plan.module(*module).steps.iter().any(is_load))
+        })
+    }
+}

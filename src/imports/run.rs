@@ -1,0 +1,296 @@
+//! Follows one import's steps as Python would. A failure counts only where no other way is left open.
+
+use foldhash::{HashMap, HashSet};
+
+use super::dlopen::Occasion;
+use super::fault::{Failure, Fault};
+use super::process::Process;
+use crate::load_plan::{
+    Catches, DEEPEST, Exception, Label, LoadPlan, ModuleId, Step, Target, is_named_after,
+};
+use crate::model::{DistributionId, FileId};
+
+/// Retries can multiply the steps of one import. Past this many, the rest is uncertain.
+const MOST_STEPS: usize = 2_000_000;
+
+#[derive(Clone)]
+pub struct Raised {
+    exception: Exception,
+    /// One for each alternative that was tried. Empty for a `raise` that no fault led to.
+    pub failures: Vec<Failure>,
+    /// The modules whose imports it ended, innermost first.
+    pub modules: Vec<ModuleId>,
+}
+
+enum Flow {
+    Next,
+    Leave(Label),
+    Raise(Raised),
+}
+
+pub struct Run<'p, 'a> {
+    plan: &'p LoadPlan<'p>,
+    pub process: Process<'a>,
+    /// Each module that was started, with its failure and the process's generation at that time.
+    modules: HashMap<ModuleId, Option<(Raised, usize)>>,
+    /// The distributions whose code may have changed where modules come from.
+    hooking: HashSet<DistributionId>,
+    /// The scopes that an undecided branch may have left.
+    maybe_left: Vec<Label>,
+    undecided_branches: usize,
+    /// The exceptions that handlers are running for.
+    handling: Vec<Raised>,
+    /// The failures that the import went on after.
+    pub survived: Vec<Failure>,
+    /// How many of those came before the current module.
+    survived_before: usize,
+    /// The files whose place an alternative took.
+    pub replaced: HashSet<FileId>,
+    depth: usize,
+    steps: usize,
+    pub is_past_limit: bool,
+}
+
+impl<'p, 'a> Run<'p, 'a> {
+    pub fn new(plan: &'p LoadPlan<'p>, process: Process<'a>) -> Self {
+        let (modules, hooking, maybe_left, handling, survived, replaced) = Default::default();
+        Self {
+            plan,
+            process,
+            modules,
+            hooking,
+            maybe_left,
+            undecided_branches: 0,
+            handling,
+            survived,
+            survived_before: 0,
+            replaced,
+            depth: 0,
+            steps: 0,
+            is_past_limit: false,
+        }
+    }
+
+    pub fn import(&mut self, id: ModuleId) -> Result<(), Raised> {
+        let module = self.plan.module(id);
+        if let Some(parent) = module.parent {
+            self.import(parent)?;
+        }
+        match self.modules.get(&id) {
+            Some(None) => return Ok(()),
+            Some(Some((raised, generation))) if *generation == self.process.generation() => {
+                return Err(raised.clone());
+            }
+            _ => self.modules.insert(id, None),
+        };
+        self.hooking.extend(module.owner.filter(|_| module.may_hook_imports));
+        self.survived.extend(module.lost_init.clone().map(|broken| Failure::of(Fault::Broken(broken))));
+        let outer = (
+            std::mem::take(&mut self.handling),
+            std::mem::replace(&mut self.survived_before, self.survived.len()),
+        );
+        let flow = self.block(&module.steps);
+        (self.handling, self.survived_before) = outer;
+        let Flow::Raise(mut raised) = flow else { return Ok(()) };
+        raised.modules.push(id);
+        self.modules.insert(id, Some((raised.clone(), self.process.generation())));
+        Err(raised)
+    }
+
+    fn block(&mut self, steps: &[Step]) -> Flow {
+        self.steps += steps.len();
+        self.is_past_limit |= self.depth > DEEPEST || self.steps > MOST_STEPS;
+        self.depth += 1;
+        let mut flow = Flow::Next;
+        for step in steps {
+            if self.is_past_limit || !matches!(flow, Flow::Next) {
+                break;
+            }
+            flow = self.step(step);
+        }
+        self.depth -= 1;
+        flow
+    }
+
+    fn step(&mut self, step: &Step) -> Flow {
+        match step {
+            Step::Import(module) => return self.import(*module).map_or_else(Flow::Raise, |()| Flow::Next),
+            Step::Missing { module, importer }
+                if self.process.setting.is_installed() && self.is_surely_missing(module, *importer) =>
+            {
+                return self.fail(
+                    Fault::Module { importer: *importer, module: module.clone() },
+                    *importer,
+                    Exception::ModuleNotFound,
+                );
+            }
+            Step::Missing { module, .. } => self.process.import_outside(module),
+            Step::Load { target: Target::Broken(broken), raises, .. } => {
+                return self.fail(Fault::Broken(broken.clone()), broken.owner, *raises);
+            }
+            Step::Load { target: Target::File(file), raises, is_global } => {
+                let is_certain = self.undecided_branches == 0 && self.maybe_left.is_empty();
+                if let Err(failure) = self.process.dlopen(
+                    *file,
+                    *is_global,
+                    if is_certain { Occasion::Certain } else { Occasion::Possible },
+                ) {
+                    return Flow::Raise(Raised {
+                        exception: *raises,
+                        failures: vec![failure],
+                        modules: Vec::new(),
+                    });
+                }
+            }
+            Step::LoadUnknown { name, is_global, by } => {
+                name.iter().for_each(|name| _ = self.process.names.entry(name.clone()).or_default());
+                self.process.unknown_loaders.extend((name.is_none() || *is_global).then_some(*by));
+                self.process.unknown_importers.insert(*by);
+            }
+            Step::ImportUnknown(by) => _ = self.process.unknown_importers.insert(*by),
+            Step::Preload(files) => self.process.preloaded.extend(files),
+            Step::Raise(class) => return Flow::Raise(self.raise(*class)),
+            Step::Try { body, handlers, orelse } => return self.attempt(body, handlers, orelse),
+            Step::Either(branches) => return self.either(branches.iter().map(Vec::as_slice).collect(), None),
+            Step::Scope(label, steps) => return self.scope(*label, steps),
+            Step::Leave(label) => return Flow::Leave(*label),
+        }
+        Flow::Next
+    }
+
+    /// What a repaired module would load is unknown.
+    fn fail(&mut self, fault: Fault, owner: DistributionId, exception: Exception) -> Flow {
+        if self.process.repaired.contains(&fault) {
+            self.process.unknown_loaders.insert(owner);
+            self.process.has_outside_import = true;
+            return Flow::Next;
+        }
+        Flow::Raise(Raised { exception, failures: vec![Failure::of(fault)], modules: Vec::new() })
+    }
+
+    /// Import hooks can provide any module. Where there may be some, only a dependency that is not installed
+    /// counts.
+    fn is_surely_missing(&self, module: &str, importer: DistributionId) -> bool {
+        let interpreter = self.plan.interpreter();
+        let is_uninstalled = || {
+            self.process
+                .setting
+                .environment
+                .is_some_and(|all| all.uninstalled(importer).any(|each| is_named_after(&each.name, module)))
+        };
+        let has_hooks = interpreter.has_import_hooks || self.hooking.contains(&importer);
+        (!has_hooks || is_uninstalled()) && !self.plan.may_provide(module, &self.hooking)
+    }
+
+    /// A `raise` outside a handler is due to the loads that failed before it in its module.
+    fn raise(&self, class: Option<Exception>) -> Raised {
+        let current = self.handling.last();
+        let earlier = || {
+            self.survived[self.survived_before..]
+                .iter()
+                .filter(|failure| failure.file.is_some())
+                .cloned()
+                .collect()
+        };
+        Raised {
+            exception: class.or(current.map(|raised| raised.exception)).unwrap_or(Exception::Unknown),
+            failures: current.map_or_else(earlier, |raised| raised.failures.clone()),
+            modules: current.map(|raised| raised.modules.clone()).unwrap_or_default(),
+        }
+    }
+
+    fn attempt(&mut self, body: &[Step], handlers: &[(Catches, Vec<Step>)], orelse: &[Step]) -> Flow {
+        let all = || handlers.iter().map(|(_, steps)| steps.as_slice());
+        let raised = match self.block(body) {
+            // The body may also raise what the plan does not show.
+            Flow::Next => return self.either([orelse].into_iter().chain(all()).collect(), None),
+            Flow::Raise(raised) => raised,
+            leave => return leave,
+        };
+        let answers = Vec::from_iter(handlers.iter().map(|(catches, _)| catches.exception(raised.exception)));
+        let sure = answers.iter().position(|answer| *answer == Some(true));
+        let possible = all()
+            .zip(&answers)
+            .take(sure.map_or(usize::MAX, |index| index + 1))
+            .filter(|(_, answer)| **answer != Some(false));
+        let branches = Vec::from_iter(possible.map(|(steps, _)| steps));
+        let loaded = self.process.loaded.len();
+        self.handling.push(raised.clone());
+        let flow = match (&branches[..], sure) {
+            ([only], Some(_)) => self.block(only),
+            _ => self.either(branches, sure.is_none().then(|| raised.clone())),
+        };
+        self.handling.pop();
+        match flow {
+            Flow::Raise(later) => Flow::Raise(later.after(raised)),
+            flow => {
+                let is_replaced = self.process.loaded.len() > loaded;
+                self.replaced.extend(
+                    raised.failures.iter().filter_map(|failure| failure.file).filter(|_| is_replaced),
+                );
+                self.survived.extend(raised.failures);
+                flow
+            }
+        }
+    }
+
+    /// Runs every branch. `uncaught` is a further outcome, which has no steps.
+    fn either(&mut self, branches: Vec<&[Step]>, uncaught: Option<Raised>) -> Flow {
+        let (mut raised, mut labels, mut goes_on) = (Vec::from_iter(uncaught), Vec::new(), false);
+        self.undecided_branches += 1;
+        for steps in branches {
+            match self.block(steps) {
+                Flow::Next => goes_on = true,
+                Flow::Leave(label) => labels.push(label),
+                Flow::Raise(each) => raised.push(each),
+            }
+        }
+        self.undecided_branches -= 1;
+        if !goes_on && labels.is_empty() {
+            let exception = raised
+                .iter()
+                .map(|each| each.exception)
+                .reduce(|a, b| if a == b { a } else { Exception::Unknown });
+            let telling = raised.iter().position(|each| !each.failures.is_empty()).unwrap_or(0);
+            return exception.map_or(Flow::Next, |exception| {
+                Flow::Raise(Raised { exception, ..raised.swap_remove(telling) })
+            });
+        }
+        self.survived.extend(raised.into_iter().flat_map(|each| each.failures));
+        let last = labels.last().copied().filter(|_| !goes_on);
+        self.maybe_left.extend(labels.into_iter().filter(|label| Some(*label) != last));
+        last.map_or(Flow::Next, Flow::Leave)
+    }
+
+    fn scope(&mut self, label: Label, steps: &[Step]) -> Flow {
+        let flow = self.block(steps);
+        let count = self.maybe_left.len();
+        self.maybe_left.retain(|each| *each != label);
+        match (flow, self.maybe_left.len() < count) {
+            (Flow::Leave(target), _) if target == label => {}
+            (flow, false) => return flow,
+            (Flow::Leave(target), true) => self.maybe_left.push(target),
+            (Flow::Raise(raised), true) => self.survived.extend(raised.failures),
+            (Flow::Next, true) => {}
+        }
+        Flow::Next
+    }
+}
+
+impl Raised {
+    /// Puts the failures that led to a handler before the handler's own. A second try at a file replaces the
+    /// first.
+    fn after(mut self, earlier: Self) -> Self {
+        let is_repeated = |old: &Failure| {
+            self.failures
+                .iter()
+                .any(|new| new.faults == old.faults || (old.file.is_some() && new.file == old.file))
+        };
+        let first = Vec::from_iter(earlier.failures.into_iter().filter(|old| !is_repeated(old)));
+        if !first.is_empty() {
+            self.modules = earlier.modules;
+        }
+        self.failures.splice(..0, first);
+        self
+    }
+}
