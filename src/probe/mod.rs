@@ -6,6 +6,7 @@
 mod child;
 mod gpu;
 mod harness;
+mod importer;
 mod plan;
 mod prober;
 mod protocol;
@@ -16,6 +17,7 @@ mod settings;
 
 pub use child::serve_if_child;
 pub use gpu::hardware;
+pub use importer::Importer;
 pub use prober::Prober;
 pub use recipe::Recipe;
 pub use record::{HostKind, Kernels, Probed, Run};

@@ -107,11 +107,16 @@ impl Process {
     /// Lets the child exit as a program would, destructors and all.
     pub fn finish(&mut self) -> Result<(), ChildExit> {
         self.ask(&Request::Exit).map(drop)?;
+        self.wait()
+    }
+
+    /// Waits for an exit with code 0.
+    pub fn wait(&mut self) -> Result<(), ChildExit> {
         while !self.is_late() {
             match self.status() {
                 Some(status) if status.success() => return Ok(()),
-                Some(status) => return Err(self.exit(status)),
-                None => {
+                Some(status) if !self.pump() => return Err(self.exit(status)),
+                _ => {
                     self.pump();
                 }
             }

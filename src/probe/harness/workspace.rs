@@ -138,6 +138,11 @@ impl Workspace {
         if python.is_some() {
             command.arg(self.python_script()).env("PYTHONDONTWRITEBYTECODE", "1");
         }
+        self.confine(command, library_path)
+    }
+
+    /// Has a child work and keep its caches in the scratch folder.
+    pub fn confine(&self, mut command: Command, library_path: &[PathBuf]) -> io::Result<Command> {
         let inherited = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
         let inherited =
             std::env::split_paths(&inherited).filter_map(|folder| std::path::absolute(folder).ok());

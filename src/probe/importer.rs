@@ -1,0 +1,47 @@
+//! `doctor --probe`: imports a module for real, in a child of the environment's interpreter.
+
+use std::env;
+use std::path::{self, PathBuf};
+use std::process::Command;
+
+use super::harness::{Harness, Process};
+use super::settings::Settings;
+use crate::support::Limits;
+
+/// `-c` puts the working folder first on `sys.path`. A thread that the import starts must not hold up the
+/// exit.
+const IMPORT: &str = "import os, sys
+if sys.path[0] == '': del sys.path[0]
+__import__(sys.argv.pop())
+os._exit(0)";
+
+pub struct Importer<'a> {
+    python: PathBuf,
+    harness: Harness<'a>,
+}
+
+impl<'a> Importer<'a> {
+    pub fn new(python: PathBuf, settings: &'a Settings, limits: &'a Limits) -> Result<Self, String> {
+        Ok(Self { python, harness: Harness::set_up(settings, limits)? })
+    }
+
+    /// The outer error says why the import could not be tried, and the inner one how its process ended.
+    pub fn import(&self, module: &str) -> Result<Result<(), String>, String> {
+        let mut command = Command::new(&self.python);
+        command.args(["-B", "-c", IMPORT, module]);
+        // The child has another working folder.
+        if let Some(list) = env::var_os("PYTHONPATH").filter(|list| !list.is_empty()) {
+            let folders = env::split_paths(&list)
+                .filter_map(|folder| path::absolute(PathBuf::from(".").join(folder)).ok());
+            command.env("PYTHONPATH", env::join_paths(folders).unwrap_or(list));
+        }
+        let process = self
+            .harness
+            .workspace
+            .confine(command, &[])
+            .and_then(|command| Process::spawn(command, self.harness.settings.timeout));
+        let mut process =
+            process.map_err(|error| format!("cannot start {}: {error}", self.python.display()))?;
+        Ok(process.wait().map_err(|exit| exit.detail.replace("exited early", "exited")))
+    }
+}
