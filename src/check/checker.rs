@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::findings::Findings;
 use super::result::{Checked, Report};
 use crate::config::{Config, Layer, Settings};
+use crate::imports::Imports;
 use crate::input::{Kind, Package};
 use crate::model::{Expectations, FileId, Finding, Level, Offer};
 use crate::neighbours::InstalledDist;
@@ -37,6 +38,7 @@ enum Purpose {
 #[derive(Default)]
 pub struct Context<'a> {
     pub installed: Option<InstalledDist<'a>>,
+    pub imports: Option<&'a Imports>,
     pub probes: &'a [Probed],
     pub differences: &'a [Difference],
 }
@@ -102,7 +104,7 @@ impl<'a> Checker<'a> {
     pub fn check(
         &mut self,
         subject: DistView,
-        Context { installed, probes, differences }: Context,
+        Context { installed, imports, probes, differences }: Context,
         unchecked: &mut Unchecked,
     ) {
         let (config, package) = (self.config, subject.package());
@@ -114,6 +116,7 @@ impl<'a> Checker<'a> {
         let everything = FactContext {
             subject,
             installed,
+            imports,
             files: &files,
             probes,
             differences,

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use super::checker::{Checker, Context};
+use super::imports::Diagnosis;
 use super::resolve::resolve_alone;
 use super::result::{Examined, Report, ThisMachine};
 use crate::config::Config;
-use crate::input::environment::{self, Environment, Frame};
+use crate::input::environment::{self, Environment, Frame, SearchPath};
 use crate::input::{Kind, TargetSystem};
 use crate::model::{Depth, Expectations, Progress, Reading};
 use crate::neighbours::{InstalledDist, Neighbours, ResolvedEnv};
@@ -38,9 +39,11 @@ pub fn doctor(
     let reading = Reading { depth, limits: &config.limits, sought: &[], progress };
     // Starting the driver can take longer than all the reading.
     let inquiry = environment.is_some().then(|| std::thread::spawn(probe::hardware));
+    let mut search_path = SearchPath::default();
     let all = match &environment {
         Some(found) => {
-            let (packages, _) = environment::packages(found, Frame::Machine, &mut unchecked);
+            let packages;
+            (packages, search_path) = environment::packages(found, Frame::Machine, &mut unchecked);
             let set = Neighbours::of(packages, &reading, &mut unchecked).installed(&mut unchecked);
             ResolvedEnv::on_system(set, found, &reading, &is_external, &mut unchecked)
         }
@@ -49,11 +52,14 @@ pub fn doctor(
             &is_external,
         ),
     };
+    let with_path = environment.as_ref().map(|found| (found, &search_path));
+    let mut diagnosis = Diagnosis::new(&all, with_path, !given.describe().is_empty(), &mut unchecked);
     let hardware = inquiry.and_then(|thread| thread.join().ok()).unwrap_or(Ok(None));
     let found = hardware.as_ref().ok().and_then(Option::as_ref).filter(|found| !found.gpus.is_empty());
     let own = found.map(|found| {
         Expectations::of_machine(found.gpus.iter().map(|(gpu, _)| *gpu).collect(), Some(found.driver))
     });
+    diagnosis.probe(environment.as_ref(), &paths[0].to_string_lossy(), config, &mut unchecked);
     let mut checker = Checker::for_doctor(config, own.as_ref().unwrap_or(given));
     for (id, distribution) in all.set().distributions() {
         let installed = InstalledDist { all: &all, id };
@@ -63,19 +69,25 @@ pub fn doctor(
             unchecked.refuse(&package.name, None, ErrorKind::NotAnInput.because(reason));
         } else if installed.files().next().is_some()
             || !installed.overwrites().is_empty()
+            || diagnosis.imports.of_distribution(id).next().is_some()
+            || distribution.lost_libraries().next().is_some()
             || (!distribution.non_elf.is_empty() && Some(id) != all.machine)
         {
             let graph = resolve_alone(all.set().only(id), config);
             checker.check(
                 DistView::of(&graph),
-                Context { installed: Some(installed), ..Context::default() },
+                Context {
+                    installed: Some(installed),
+                    imports: Some(&diagnosis.imports),
+                    ..Context::default()
+                },
                 &mut unchecked,
             );
         }
     }
     let settings = all.graph.loader.config.machine.as_ref();
-    let machine = environment.zip(settings).map(|(environment, settings)| ThisMachine {
-        environment: environment.name,
+    let machine = environment.as_ref().zip(settings).map(|(environment, settings)| ThisMachine {
+        environment: environment.name.clone(),
         interpreter: settings.program.as_ref().map(|path| format!("/{path}")),
         gpus: own.iter().flat_map(Expectations::gpus).map(|gpu| gpu.0).collect(),
         driver: found.map(|found| found.driver.to_string()),
@@ -86,6 +98,7 @@ pub fn doctor(
         all.set().distributions().filter(|(_, each)| each.package.kind != Kind::Folder).count();
     let mut report =
         Report { doctor: Some(Examined { distributions, machine }), ..checker.into_report(unchecked) };
+    diagnosis.complete(&mut report);
     if own.is_some() && !given.describe().is_empty() {
         let advice = "this machine's GPUs and driver take the place of the flags; hide them with \
                       CUDA_VISIBLE_DEVICES=";

@@ -56,6 +56,7 @@ impl<'a> Findings<'a> {
             cause: hit.cause,
             covers: rule.covers.clone(),
             rank: hit.rank,
+            is_about_import: rule.is_about_imports(),
             distribution: subject.package().metadata.name.clone(),
             excerpt,
         };

@@ -27,6 +27,7 @@ pub fn json(subject: DistView, installed: Option<InstalledDist>, with_symbols: b
     let known = FactContext {
         subject,
         installed,
+        imports: None,
         files: &subject.ids(),
         probes: &[],
         differences: &[],
@@ -61,6 +62,7 @@ pub fn text(subject: DistView, with_symbols: bool) -> String {
     let known = FactContext {
         subject,
         installed: None,
+        imports: None,
         files: &subject.ids(),
         probes: &[],
         differences: &[],

@@ -45,7 +45,7 @@ pub(super) fn check_against(
         beside.extend(installed.iter().flat_map(|own| own.others()).map(|other| other.package.label()));
         checker.check(
             subject,
-            Context { installed, probes: &probed, differences: &compare(subject) },
+            Context { installed, imports: None, probes: &probed, differences: &compare(subject) },
             unchecked,
         );
         probes.extend(probed);

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::change::Repaired;
+use crate::imports::Verdict;
+use crate::imports::repair::Repair;
 use crate::input::Kind;
 use crate::model::{Finding, Level};
 use crate::probe::Probed;
@@ -21,6 +23,9 @@ pub struct Report {
     /// The distributions of `--with` that some input was checked beside.
     pub neighbours: BTreeSet<String>,
     pub doctor: Option<Examined>,
+    /// Under `doctor`.
+    pub imports: Vec<ImportVerdict>,
+    pub repair: Vec<Repair>,
     pub diff: Option<Compared>,
     /// The copies that `fix` wrote and then checked.
     pub copies: Vec<Repaired>,
@@ -79,6 +84,21 @@ pub struct Examined {
     pub distributions: usize,
     /// `None` for wheels, whose verdict is the same on every machine.
     pub machine: Option<ThisMachine>,
+}
+
+#[derive(Serialize)]
+pub struct ImportVerdict {
+    pub module: String,
+    /// The project's name. `None` for files that no distribution records.
+    pub distribution: Option<String>,
+    pub verdict: Verdict,
+    /// Another import, which this one runs and which fails.
+    pub fails_with: Option<String>,
+    /// Under `--probe`, whether the real import worked.
+    pub really_imports: Option<bool>,
+    /// The libraries, symbols and paths that its failure is about.
+    #[serde(skip)]
+    pub subjects: Vec<String>,
 }
 
 #[derive(Serialize)]

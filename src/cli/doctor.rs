@@ -43,7 +43,11 @@ fn refuse_idle_flags(flags: &[Options]) -> Result<(), UsageError> {
     for group in flags {
         let release =
             Expectations { cuda_arch: Vec::new(), cuda_driver: None, ..group.scoped.expect.clone() };
-        let others = [("with", !group.with.is_empty()), ("probe", group.probe)];
+        let others = [
+            ("with", !group.with.is_empty()),
+            ("python", group.python.is_some()),
+            ("probe-backend", group.probe_backend.is_some()),
+        ];
         let given = others.into_iter().filter(|(_, is_given)| *is_given).map(|(name, _)| name.to_string());
         if let Some(flag) = given.chain(release.describe()).next() {
             bail!("`elfcheck doctor` does not take --{flag}; use it with `elfcheck PATH`");

@@ -58,6 +58,9 @@ pub struct Finding {
     /// Rules whose findings are hidden when this rule fires on the same file and subject.
     #[serde(skip)]
     pub covers: Vec<String>,
+    /// The subject is an import, under whose verdict a report shows the finding.
+    #[serde(skip)]
+    pub is_about_import: bool,
     #[serde(skip)]
     pub distribution: Option<String>,
     #[serde(skip)]

@@ -30,9 +30,11 @@ pub fn render(report: &Report) -> String {
     let probes = report.probe_accounts().into_iter().map(|lines| Annotation { title: "probe".into(), lines });
     let copies = report.copy_accounts().into_iter().map(|lines| Annotation { title: "fix".into(), lines });
     let machine = report.machine_account().into_iter().map(titled("doctor"));
+    let repair = Some(Vec::from_iter(report.repair_commands())).filter(|lines| !lines.is_empty());
+    let repair = repair.map(|lines| Annotation { title: "repair".into(), lines });
     commands("error", unreadable.chain(findings(Level::Error)).collect())
         + &commands("warning", findings(Level::Warning).chain(notices).collect())
-        + &commands("notice", machine.chain(copies).chain(probes).chain(skipped).collect())
+        + &commands("notice", machine.chain(repair).chain(copies).chain(probes).chain(skipped).collect())
         + &report.closing_line()
         + "\n"
 }
@@ -78,7 +80,7 @@ fn commands(level: &str, mut annotations: Vec<Annotation>) -> String {
 pub fn step_summary(report: &Report) -> String {
     let unreadable = report.unchecked.unreadable.iter().map(|note| note_row("not checked", note));
     let skipped = report.unchecked.skipped.iter().map(|note| note_row("skipped", note));
-    let findings = report.groups().into_iter().flatten().map(|finding| {
+    let findings = report.groups_beside_imports().into_iter().flatten().map(|finding| {
         let Finding { rule, input, message, help, .. } = finding;
         row(&[
             finding.level.name(),
@@ -94,6 +96,7 @@ pub fn step_summary(report: &Report) -> String {
     let mut rows = unreadable.chain(findings).chain(probes).chain(skipped).peekable();
     let mut text = format!("### elfcheck\n\n{}\n\n", markdown(&report.closing_line()));
     text.extend(report.machine_account().map(|account| markdown(&account) + "\n\n"));
+    text += &report.imports_markdown();
     let sections = report.comparison_sections().into_iter().chain(report.gone_section());
     for section in sections.map(|section| section.markdown()) {
         text.extend((text.len() + section.len() < SUMMARY_SIZE / 2).then_some(section));

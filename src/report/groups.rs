@@ -9,10 +9,19 @@ use crate::support::{counted, demangle, first_few};
 
 impl Report {
     /// An input's findings of one level that share a cause, or else a rule and its advice, and are alike
-    /// in their fixes. To `doctor`, all is one input. Errors come first.
+    /// in their fixes. Under `doctor`, a cause can span distributions. Errors come first.
     pub(super) fn groups(&self) -> Vec<Vec<&Finding>> {
-        let keyed = self.uncovered().map(|finding| {
-            let input = self.doctor.is_none().then_some(&finding.input);
+        self.groups_of(self.uncovered())
+    }
+
+    pub(super) fn groups_beside_imports(&self) -> Vec<Vec<&Finding>> {
+        let is_told = self.is_told_by_imports();
+        self.groups_of(self.uncovered().filter(|finding| !is_told(finding)))
+    }
+
+    fn groups_of<'a>(&self, findings: impl Iterator<Item = &'a Finding>) -> Vec<Vec<&'a Finding>> {
+        let keyed = findings.map(|finding| {
+            let input = (self.doctor.is_none() || finding.cause.is_empty()).then_some(&finding.input);
             let own = finding.cause.is_empty().then_some((&finding.rule, &finding.help.advice));
             (
                 (input, finding.level, &finding.cause, own, finding.fix.as_ref().map(|offer| offer.is_safe)),

@@ -13,7 +13,7 @@ use crate::support::{Unchecked, UsageError, end_of, is_invisible, printable, sta
 
 pub fn render(report: &Report, color: bool) -> String {
     let (groups, mut text) = (
-        report.groups(),
+        report.groups_beside_imports(),
         String::from_iter(report.copy_accounts().iter().map(|lines| account(lines) + "\n")),
     );
     text.extend(report.comparison_sections().iter().map(|section| section.text() + "\n"));
@@ -24,6 +24,7 @@ pub fn render(report: &Report, color: bool) -> String {
         text.extend(input.map(|input| heading(input, color)));
         text.extend(entries.into_iter().map(|group| entry(report, group, color)));
     }
+    text.extend(Some(report.import_lines()).filter(|lines| !lines.is_empty()).map(|lines| lines + "\n"));
     text.extend(report.gone_section().map(|section| section.text() + "\n"));
     let snippet = report.snippet(&groups);
     if !snippet.is_empty() {
@@ -35,7 +36,9 @@ pub fn render(report: &Report, color: bool) -> String {
         text.extend(snippet.iter().map(|line| printable(&format!("  {line}")) + "\n"));
         text += "\n";
     }
-    text + &accounts(report) + &tally(report) + &report.closing_line() + "\n"
+    // The verdicts on imports take the place of the tally.
+    let tally = if report.imports.is_empty() { tally(report) } else { String::new() };
+    text + &accounts(report) + &tally + &report.closing_line() + "\n" + &report.repair_lines()
 }
 
 /// One line for each finding.
@@ -55,6 +58,7 @@ pub fn render_concise(report: &Report) -> String {
         + &fixable(report)
         + &report.closing_line()
         + "\n"
+        + &report.repair_lines()
 }
 
 fn heading(input: &str, color: bool) -> String {

@@ -38,6 +38,8 @@ pub fn render(report: &Report) -> String {
             "notices": report.notices,
             "neighbours": report.neighbours,
             "doctor": report.doctor,
+        "imports": report.imports,
+        "repair": report.repair,
         }),
         diff: &report.diff,
         end: json!({ "copies": report.copies, "probes": report.probes }),

@@ -7,6 +7,7 @@ mod digest;
 mod github;
 mod groups;
 mod human;
+mod imports;
 mod json;
 mod page;
 mod sarif;

@@ -156,6 +156,10 @@ impl Rule {
         Ok((rule, file.case))
     }
 
+    pub fn is_about_imports(&self) -> bool {
+        matches!(self.each, Each::Table(table) if table.is_about_imports())
+    }
+
     /// Whether the rule runs once for each file, or once for the input.
     pub fn scope(&self) -> TableScope {
         match self.each {

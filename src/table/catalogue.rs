@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use super::define::{Defined, FactContext, FileContext};
 use super::schema::{Rows, Table, TableScope, Tables};
 use super::{
-    change, cuda, declared, demands, device, files, imports, linking, neighbours, opening, probe, required,
-    sizes, symbols, torch, unresolved,
+    change, cuda, declared, demands, device, files, imports, linking, load_plan, neighbours, opening, probe,
+    required, sizes, symbols, torch, unresolved,
 };
 use crate::model::FileId;
 
@@ -50,6 +50,10 @@ fn definitions<'a>() -> Vec<Defined<'a>> {
         neighbours::clash(),
         neighbours::shadowed(),
         neighbours::companion(),
+        load_plan::import(),
+        load_plan::import_fault(),
+        load_plan::early_need(),
+        load_plan::lost_files(),
         probe::run(),
         probe::failure(),
         probe::mapped(),
@@ -72,6 +76,10 @@ impl Table {
 
     pub fn has_rows_only_in_diff(&self) -> bool {
         self.name == change::NAME
+    }
+
+    pub fn is_about_imports(&self) -> bool {
+        [load_plan::IMPORT, load_plan::IMPORT_FAULT].contains(&self.name)
     }
 
     pub fn input() -> &'static Self {

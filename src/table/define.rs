@@ -6,6 +6,7 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use super::schema::{Column, Mark, Rows, Table, TableScope};
+use crate::imports::Imports;
 use crate::model::{Cell, Expectations, File, FileId, Value};
 use crate::neighbours::InstalledDist;
 use crate::probe::Probed;
@@ -18,6 +19,8 @@ pub struct FactContext<'a> {
     pub subject: DistView<'a>,
     /// The same distribution beside its neighbours, under `--with` or `doctor`.
     pub installed: Option<InstalledDist<'a>>,
+    /// Under `doctor`.
+    pub imports: Option<&'a Imports>,
     pub files: &'a [FileId],
     pub probes: &'a [Probed],
     pub differences: &'a [Difference],

@@ -97,6 +97,11 @@ pub fn file<'a>() -> Defined<'a> {
         row.at.graph().loader.is_root(row.at.id)
     });
     table.column("python-extension", "It exports a module's entry point", |row| row.elf.is_python_extension);
+    table.column(
+        "load",
+        "Under `doctor`, what the file is to the import of its distribution; absent without such an import",
+        |row| row.at.facts.imports?.role(row.at.id),
+    );
     table.column("imports-dlopen", "It can open libraries by name", |row| row.elf.can_open_libraries());
     table.column("section-headers", "It has usable section headers", |row| row.elf.sections.is_some());
     table.column("stack", "What PT_GNU_STACK asks for", |row| match row.elf.executable_stack {

@@ -11,6 +11,7 @@ mod excerpt;
 mod files;
 mod imports;
 mod linking;
+mod load_plan;
 mod neighbours;
 mod opening;
 mod probe;

@@ -76,6 +76,8 @@ fn damage_to_an_installed_file_is_named() {
     let library = format!("{SITE}/dep/libdep.so.1");
     let sandbox = broken_venv();
     sandbox.write(&library, &stock("dep-new")[..2000]);
+    sandbox.run(&["doctor", "env"]).exits(1).says("libdep.so.1 of dep 1.0 is cut short");
+    sandbox.write(&library, [&stock("dep-new")[..4], &[9; 20_000]].concat());
     sandbox.run(&["doctor", "env"]).exits(2).says("dep-1.0: dep/libdep.so.1");
     app().holding("app/ext.so", stock("ext-runpath")).install(&sandbox, SITE);
     sandbox.write(&library, "");
@@ -108,7 +110,8 @@ fn an_editable_install_is_followed_to_its_source() {
             .for_each(|each| each.install(&sandbox, SITE));
         sandbox.write("src/build/stale.so", stock("ext"));
         sandbox.write("src/app/ext.so", stock("ext"));
-        assert_eq!(sandbox.json(&["doctor", "env"]).exits(1).says(FAULT).column("file").len(), 1, "{member}");
+        let files = sandbox.json(&["doctor", "env"]).exits(1).says(FAULT).column("file");
+        assert_eq!(files.iter().filter(|file| file.ends_with(".so")).count(), 1, "{member}");
     }
 }
 

@@ -73,7 +73,8 @@ impl Fixture {
             })
         };
         let words: Vec<_> = line.split_whitespace().map(expand).collect();
-        let input = if line.starts_with("doctor") { "site-packages" } else { &self.wheel };
+        let installed = if self.sandbox.path("env").exists() { "env" } else { "site-packages" };
+        let input = if line.starts_with("doctor") { installed } else { &self.wheel };
         let mut command = self.sandbox.command(ELFCHECK);
         command.envs(self.lines("env:").into_iter().filter_map(|line| line.split_once('=')));
         Outcome::of(command.args(words).args([input, "--fail-on", "warning"]).args(further))
@@ -144,6 +145,10 @@ fn check_fixtures(with_downloads: bool) {
         assert!(faulty.expected().contains(&rule.as_str()) && sound.expected().is_empty(), "{rule}");
         let here = faulty.sandbox.path("").canonicalize().unwrap();
         let report = faulty.run(&[]).stdout.replace(here.to_str().unwrap(), "[HERE]");
+        // The interpreter is the machine's.
+        let report = String::from_iter(
+            report.split_inclusive('\n').filter(|line| !line.starts_with("env was checked")),
+        );
         // The sizes above a comparison's findings depend on the compiler.
         let start = report.find("\n\ndemo-1.0").filter(|_| faulty.source.contains("args: diff"));
         let report = report[start.map_or(0, |at| at + 2)..].to_string();

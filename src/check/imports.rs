@@ -1,0 +1,119 @@
+//! The part of `doctor` that is about imports: their verdicts, the real imports of `--probe`, and the repair.
+
+use std::collections::HashSet;
+
+use super::result::{ImportVerdict, Report};
+use crate::config::Config;
+use crate::imports::repair::{Installers, Remedy};
+use crate::imports::{Import, Imports, Verdict};
+use crate::input::environment::{Environment, SearchPath};
+use crate::load_plan::Interpreter;
+use crate::model::Level;
+use crate::neighbours::ResolvedEnv;
+use crate::probe::Importer;
+use crate::support::{ErrorKind, Unchecked, file_name};
+
+pub struct Diagnosis<'a> {
+    all: &'a ResolvedEnv,
+    pub imports: Imports,
+    /// `None` for wheels.
+    installers: Option<Installers<'a>>,
+}
+
+impl<'a> Diagnosis<'a> {
+    /// `has_driver` says that NVIDIA's driver is taken to be there, whatever this machine has.
+    pub fn new(
+        all: &'a ResolvedEnv,
+        environment: Option<(&'a Environment, &SearchPath)>,
+        has_driver: bool,
+        unchecked: &mut Unchecked,
+    ) -> Self {
+        let interpreter =
+            environment.map_or_else(Interpreter::for_wheels, |(environment, path)| Interpreter {
+                python: environment.python(),
+                search_path: path
+                    .folders
+                    .iter()
+                    .filter_map(|folder| environment.system.installed_path(folder))
+                    .collect(),
+                system: Some(&environment.system),
+                has_import_hooks: path.has_import_hooks,
+            });
+        let mut imports = Imports::of(all, &interpreter, has_driver || environment.is_none(), unchecked);
+        let installers = environment.map(|(environment, _)| Installers::of(all, environment));
+        for cause in imports.all.iter_mut().flat_map(|import| &mut import.causes) {
+            if !installers.as_ref().is_some_and(|installers| installers.can_apply(&cause.remedies)) {
+                cause.remedies.clear();
+            }
+        }
+        Self { all, imports, installers }
+    }
+
+    pub fn probe(
+        &mut self,
+        environment: Option<&Environment>,
+        input: &str,
+        config: &Config,
+        unchecked: &mut Unchecked,
+    ) {
+        let Some(settings) = &config.probe else { return };
+        let python = environment
+            .and_then(Environment::program)
+            .ok_or("--probe needs an environment with its interpreter".to_string());
+        let outcome = python.and_then(|python| {
+            let importer = Importer::new(python, settings, &config.limits)?;
+            self.imports
+                .all
+                .iter_mut()
+                .try_for_each(|import| importer.import(&import.module).map(|real| import.real = Some(real)))
+        });
+        if let Err(reason) = outcome {
+            unchecked.refuse(input, None, ErrorKind::CannotProbe.because(reason));
+        }
+    }
+
+    /// Adds the verdicts, and the repair of the distributions that have an error.
+    pub fn complete(&self, report: &mut Report) {
+        let set = self.all.set();
+        let errors = report.findings.iter().filter(|finding| finding.level == Level::Error);
+        let faulty = HashSet::<_>::from_iter(errors.map(|finding| &finding.input));
+        let is_due = |import: &&Import| {
+            faulty.contains(&set[import.distribution].package.name) && import.verdict() != Verdict::Works
+        };
+        let of_imports = self
+            .imports
+            .all
+            .iter()
+            .filter(is_due)
+            .flat_map(|import| &import.causes)
+            .flat_map(|cause| &cause.remedies);
+        let damaged = set.distributions().filter(|(_, each)| {
+            faulty.contains(&each.package.name) && each.lost_libraries().next().is_some()
+        });
+        let of_damage = Vec::from_iter(damaged.map(|(id, _)| Remedy::Reinstall(id)));
+        report.repair = self
+            .installers
+            .as_ref()
+            .map(|installers| installers.commands(of_imports.chain(&of_damage)))
+            .unwrap_or_default();
+        report.imports = self.imports.all.iter().map(|import| self.verdict(import)).collect();
+    }
+
+    fn verdict(&self, import: &Import) -> ImportVerdict {
+        let (set, verdict) = (self.all.set(), import.verdict());
+        let package = &set[import.distribution].package;
+        let subjects = import.causes.iter().filter(|_| verdict == Verdict::Fails).flat_map(|cause| {
+            let library = cause.library.map(|library| set[library].path.as_str());
+            cause.names.iter().map(String::as_str).chain(cause.path.as_deref().map(file_name)).chain(library)
+        });
+        ImportVerdict {
+            module: import.module.clone(),
+            distribution: package.metadata.name.clone(),
+            verdict,
+            fails_with: import.fails_with.clone().filter(|_| verdict == Verdict::Fails),
+            really_imports: import.real.as_ref().map(Result::is_ok),
+
+            subjects: subjects.map(Into::into).collect(),
+        }
+    }
+}
