@@ -4,6 +4,7 @@ pub mod material;
 pub mod project;
 pub mod scale;
 pub mod stock;
+pub mod venv;
 pub mod zip;
 
 use std::collections::BTreeSet;
@@ -19,6 +20,7 @@ pub use elf::Elf;
 pub use material::{ROOT, corpus_wheel, fetch};
 pub use project::Project;
 pub use stock::stock;
+pub use venv::{Venv, module};
 pub use zip::{Member, Method, Zip};
 
 pub const ELFCHECK: &str = env!("CARGO_BIN_EXE_elfcheck");
@@ -69,8 +71,13 @@ impl Sandbox {
         let mut command = Command::new(program);
         command.current_dir(self.0.path());
         let runner = ["GITHUB_STEP_SUMMARY", "GITHUB_OUTPUT", "NO_COLOR"];
-        for key in runner.into_iter().chain(["LD_LIBRARY_PATH", "LD_PRELOAD", "VIRTUAL_ENV", "CONDA_PREFIX"])
-        {
+        for key in runner.into_iter().chain([
+            "LD_LIBRARY_PATH",
+            "LD_PRELOAD",
+            "VIRTUAL_ENV",
+            "CONDA_PREFIX",
+            "PYTHONPATH",
+        ]) {
             command.env_remove(key);
         }
         command.env("PYTHONUSERBASE", self.path("user"));

@@ -1,0 +1,225 @@
+//! Which files an import needs, and in which order, against the real import.
+
+use rayon::prelude::*;
+
+use crate::support::elf::{NEEDED, RUNPATH};
+use crate::support::venv::{IMPORTS_C, app, core};
+use crate::support::{Elf, Project, Sandbox, Venv, items, module};
+
+/// `@` stands for the import of a module that cannot load.
+fn hold(verdict: &str, starts: &[&str]) {
+    starts.par_iter().for_each(|start| {
+        let project = app(&start.replace('@', "from . import _C"), "broken")
+            .holding("app/inner.py", IMPORTS_C)
+            .holding("app/flags.py", "import sys\nLINUX = sys.platform.startswith('linux')");
+        let venv = Venv::with(&[project]);
+        assert_eq!(venv.json(&["doctor", "env"]).verdict("app"), verdict, "{start}");
+        venv.diagnose("app", verdict).exits((verdict == "fails").into()).says("libabsent.so.1");
+    });
+}
+
+#[test]
+fn an_import_fails_with_a_file_that_it_requires() {
+    hold(
+        "fails",
+        &[
+            "@",
+            "\u{feff}# coding: utf-8\r\nif True:\r\n\t@\r\n",
+            "import app._C as c",
+            "from .inner import *",
+            "try:\n  @\nexcept ImportError as e:\n  raise ImportError('no') from e",
+            "try:\n  @\nexcept (ModuleNotFoundError, KeyError):\n  pass",
+            "try:\n  @\nexcept ImportError:\n  import sys; sys.exit(3)",
+            "try:\n  @\nfinally:\n  pass",
+            "import sys\nif sys.platform != 'win32' and sys.version_info >= (3, 6):\n  @",
+            "import os, platform\nif os.name == 'nt':\n  pass\n\
+             elif platform.system() in ('Linux', 'Darwin'):\n  @",
+            "from .flags import LINUX\nif LINUX:\n  @",
+            "import os\nif not os.environ.get('APP_WITHOUT_C'):\n  @",
+            "import random\nif random.random() < 2:\n  @\nelse:\n  from . import inner",
+            "try:\n  SETUP\nexcept NameError:\n  SETUP = False\nif not SETUP:\n  @",
+            "def start(fast=True):\n  if fast:\n    @\nstart()",
+            "import importlib\nfor name in ['flags', '_C']:\n  importlib.import_module(f'.{name}', __name__)",
+            "import ctypes, pathlib\nctypes.CDLL(str(pathlib.Path(__file__).parent / '_C.abi3.so'))",
+            "import warnings\nwith warnings.catch_warnings():\n  @",
+        ],
+    );
+}
+
+#[test]
+fn an_import_is_limited_by_a_file_that_it_can_do_without() {
+    hold(
+        "limited",
+        &[
+            "",
+            "try:\n  @\nexcept ImportError:\n  _C = None",
+            "try:\n  from . import inner\nexcept Exception:\n  pass",
+            "import contextlib\nwith contextlib.suppress(ImportError):\n  @",
+            "import sys\nif sys.platform == 'win32' or sys.version_info < (3,):\n  @",
+            "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n  @",
+            "if __name__ == '__main__':\n  @",
+            "def later():\n  @",
+            "def later():\n  @\n  yield\nlater()",
+            "class Later:\n  def load(self):\n    @",
+            "'''\n@\n'''\n# @",
+            "_C = None\n@",
+        ],
+    );
+}
+
+#[test]
+fn what_cannot_be_decided_is_no_error() {
+    hold(
+        "limited",
+        &[
+            "import random\nif random.random() > 2:\n  @",
+            "import random\nif random.random() < 2:\n  pass\nelse:\n  @",
+            "import random\ndef start():\n  if random.random() < 2:\n    return\n  @\nstart()",
+            "import random\nfor _ in (1, 2):\n  if random.random() < 2:\n    break\n  @",
+            "FAST = True\ndef slow():\n  global FAST\n  FAST = False\nslow()\nif FAST:\n  @",
+            "names = ['a']\nnames.clear()\nif names:\n  @",
+            "import os\nos.environ['APP_WITHOUT_C'] = '1'\nif 'APP_WITHOUT_C' not in os.environ:\n  @",
+            "try:\n  import winreg\nexcept ImportError:\n  pass\nelse:\n  @",
+            "try:\n  {}['a']\n  @\nexcept KeyError:\n  pass",
+            "class Quiet:\n  def __enter__(s): pass\n  def __exit__(s, *a): return True\nwith Quiet():\n  @",
+            "Error = type('E', (), {'c': ImportError}).c\ntry:\n  @\nexcept Error:\n  pass",
+        ],
+    );
+}
+
+#[test]
+fn a_library_is_reached_only_if_an_earlier_step_loaded_it() {
+    let with = |start: &str| Venv::with(&[core("1.0", "core"), app(start, "needs-core").requiring("core")]);
+    for start in [
+        "import core\nfrom . import _C",
+        "try:\n  from . import _C\nexcept ImportError:\n  import core\n  from . import _C",
+        "__import__('eroc'[::-1])\nfrom . import _C",
+        "import ctypes, glob, os\n\
+         [ctypes.CDLL(p) for p in glob.glob(os.path.dirname(__file__) + '/../core/lib/*')]\nfrom . import _C",
+        "import ctypes, os\nclass L:\n  \
+         def go(self): ctypes.CDLL(os.path.dirname(__file__) + '/../core/lib/libcore.so.1')\nL().go()\n\
+         from . import _C",
+    ] {
+        with(start).diagnose("app", "works").exits(0);
+    }
+    with("from . import _C\nimport core")
+        .diagnose("app", "fails")
+        .says("before anything has loaded it from core 1.0");
+}
+
+#[test]
+fn only_a_global_load_lends_its_symbols() {
+    for (mode, verdict) in [(", ctypes.RTLD_GLOBAL", "works"), ("", "fails")] {
+        let start = format!(
+            "import ctypes, os\nctypes.CDLL(os.path.dirname(__file__) + '/libcore.so.1'{mode})\n{IMPORTS_C}"
+        );
+        let venv = Venv::with(&[app(&start, "underlinked").holding("app/libcore.so.1", module("core"))]);
+        venv.diagnose("app", verdict).exits((verdict == "fails").into());
+    }
+}
+
+#[test]
+fn one_alternative_that_loads_is_enough() {
+    let start = "import importlib\ndef load():\n  for name in ('_C', '_D'):\n    try:\n      \
+                 return importlib.import_module('app.' + name)\n    except ImportError:\n      pass\n  \
+                 raise RuntimeError('none')\nload()";
+    let with = |start, second| Venv::with(&[app(start, "broken").holding("app/_D.abi3.so", module(second))]);
+    with(start, "sound").diagnose("app", "limited").exits(0);
+    with(start, "broken")
+        .diagnose("app", "fails")
+        .says("tries 2 builds, and none loads. The first needs libabsent.so.1");
+    let fallback = "try:\n  from . import _C\nexcept ImportError:\n  from . import _D";
+    with(fallback, "sound").diagnose("app", "works").exits(0);
+    with(fallback, "broken").diagnose("app", "fails").says("tries 2 builds");
+}
+
+#[test]
+fn a_wheel_must_import_torch_before_its_extension() {
+    let check = |start: &str, extension: Elf| {
+        let sandbox = Sandbox::new();
+        let project = Project::new("app", "1").requiring("torch==2.11.*").holding("app/__init__.py", start);
+        sandbox.json(&[&project
+            .holding("app/_C.so", extension.with(NEEDED, "libc10.so").build())
+            .pack(&sandbox, "dist")])
+    };
+    for start in [IMPORTS_C, "import os, numpy\nfrom . import _C\nimport torch"] {
+        check(start, Elf::default()).exits(1).finds(&["import-order"]);
+    }
+    check("try:\n  from . import _C\nexcept ImportError:\n  pass", Elf::default())
+        .exits(0)
+        .finds(&["import-order"]);
+    for start in ["import torch.nn\nfrom . import _C", "import transformers\nfrom . import _C", ""] {
+        check(start, Elf::default()).finds(&[]);
+    }
+    check(IMPORTS_C, Elf::default().with(RUNPATH, "$ORIGIN/../torch/lib")).finds(&[]);
+}
+
+#[test]
+fn a_neighbours_library_must_be_loaded_in_time_too() {
+    for (start, code) in [("import core\nfrom . import _C", 0), ("from . import _C\nimport core", 1)] {
+        let sandbox = Sandbox::new();
+        let (wheel, neighbour) = (
+            app(start, "needs-core").requiring("core").pack(&sandbox, "dist"),
+            core("1", "core").pack(&sandbox, "deps"),
+        );
+        sandbox.json(&[&wheel, "--with", &neighbour]).exits(code).finds(&["import-order"][..code as usize]);
+        assert_eq!(
+            sandbox.json(&["doctor", &neighbour, &wheel]).exits(code).verdict("app"),
+            ["works", "fails"][code as usize]
+        );
+    }
+}
+
+#[test]
+fn fix_keeps_a_path_to_torch_that_a_file_needs_before_torch_is_imported() {
+    for (start, is_safe) in
+        [("import torch\nfrom . import _C", true), ("from . import _C\nimport torch", false)]
+    {
+        let sandbox = Sandbox::new();
+        let extension =
+            Elf::default().with(NEEDED, "libc10.so").with(RUNPATH, "/opt/site-packages/torch/lib");
+        let project = Project::new("app", "1").requiring("torch==2.11.*").holding("app/__init__.py", start);
+        let report =
+            sandbox.json(&[&project.holding("app/_C.so", extension.build()).pack(&sandbox, "dist")]).value();
+        let finding =
+            items(&report["findings"]).iter().find(|each| each["rule"] == "absolute-search-path").unwrap();
+        assert_eq!(finding["fix"]["safe"], is_safe);
+    }
+}
+
+#[test]
+fn source_that_is_not_valid_or_past_a_limit_is_named_and_gives_no_error() {
+    for (source, reason) in [
+        ("print 'hello'\n".to_string(), "line 1 is not valid Python"),
+        (format!("x = {}", "(".repeat(1_000_000)), "nested past the limit"),
+        (format!("x = 1{}\n", " + 1".repeat(500_000)), "nested past the limit"),
+        ("x = 1\n".repeat(1_000_000), "past the limit of 4194304 bytes"),
+    ] {
+        let venv = Venv::with(&[app(&(source + IMPORTS_C), "broken")]);
+        venv.run(&["doctor", "env"])
+            .exits(0)
+            .says("app/__init__.py: what it imports is not known")
+            .says(reason);
+    }
+}
+
+#[test]
+fn no_source_takes_the_stack_or_all_the_time() {
+    let chain = (0..3000).fold(app("from . import m0", "sound"), |project, number| {
+        project.holding(&format!("app/m{number}.py"), format!("from . import m{}", number + 1))
+    });
+    Venv::with(&[chain]).run(&["doctor", "env"]).exits(0).says("followed only up to the limits");
+    let loops =
+        String::from_iter((0..30).map(|depth| format!("{}for x in (1, 2, 3, 4):\n", " ".repeat(depth))))
+            + &" ".repeat(30)
+            + IMPORTS_C;
+    for start in [
+        loops,
+        format!("x = 1{}", " + 1".repeat(15_000)),
+        format!("a = 'a'\n{}", "a = a + a\nb = (b, b)\nc = c.d\n".repeat(10_000)),
+        format!("def f():\n  import os\n{}f()", "  f()\n".repeat(50)),
+    ] {
+        let report = Venv::with(&[app(&start, "sound")]).json(&["doctor", "env"]);
+        assert_eq!(report.exits(0).verdict("app"), "works");
+    }
+}
