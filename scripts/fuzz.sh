@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: fuzz.sh elf|fix|fatbin|input|environment|rules [SECONDS]
+# Usage: fuzz.sh elf|fix|fatbin|input|environment|python|rules [SECONDS]
 # Seeds the target, and runs it. It needs cargo-fuzz.
 set -euo pipefail
 
@@ -57,6 +57,11 @@ with zipfile.ZipFile(sys.argv[1], 'w', zipfile.ZIP_$method) as wheel:
     printf '\ninstall(\n "a",\n "%s/src",\n)' "$PWD" > "$seeds/meson"
     printf 'Name: a\nTag: cp312.py3-abi3-linux_x86_64\nRequires-Python: >=3.9,\n <4\n' > "$seeds/headers"
     printf '"../a,b.so",sha256=AA=,1\n' > "$seeds/record"
+    ;;
+  python)
+    printf 'import sys\nfrom .b import *\ntry:\n  f(X)\nexcept (OSError, E) as e:\n  raise\nelse:\n  from . import gone\n\0' > "$seeds/calls"
+    printf 'import os, ctypes\nX = [f"{os.name}", 1]\ndef f(a, b=1):\n  for c in a:\n    if c or b < 2: break\n  return ctypes.CDLL(__file__ + a[:1])\n' >> "$seeds/calls"
+    for script in scripts/*.py; do { head -n 60 "$script" && printf '\0'; } > "$seeds/$(basename "$script")"; done
     ;;
   rules) cp rules/*.toml examples/*.toml tests/formats/1/*.toml "$seeds" ;;
 esac

@@ -8,10 +8,15 @@ use crate::check::{self, inspect};
 use crate::config::{Config, Format, Options};
 use crate::elf::edit::{self, Patched};
 use crate::fix::Fingerprint;
+use crate::imports::Imports;
+use crate::input::environment::{Environment, Frame};
 use crate::input::{self, Metadata, Package, record_row};
+use crate::load_plan::Interpreter;
+use crate::model::{Depth, Reading};
 use crate::model::{Distribution, File, Fix, Set};
 use crate::neighbours;
 use crate::provider::Dependency;
+use crate::python;
 use crate::release::{Comparison, Snapshot};
 use crate::report;
 use crate::requirements;
@@ -100,10 +105,10 @@ pub fn input(bytes: &[u8]) {
     for entry in package.iter().flat_map(|package| &package.entries) {
         let _ = entry.open().and_then(|member| {
             member.read_up_to(entry.size / 2, 64)?;
-            scan::read_script(&*member)
+            python::read_script(&*member)
         });
     }
-    let _ = scan::read_script(&*source);
+    let _ = python::read_script(&*source);
     neighbours::cached_libraries(bytes);
     let text = String::from_utf8_lossy(bytes);
     for (place, row) in record_row::rows(&text) {
@@ -137,6 +142,8 @@ pub fn environment(bytes: &[u8]) {
         (&site, "a_editable.py", bytes),
         (&dist_info, "METADATA", bytes),
         (&dist_info, "WHEEL", bytes),
+        (&dist_info, "PKG-INFO", bytes),
+        (&dist_info, "direct_url.json", bytes),
         (&dist_info, "RECORD", &record),
     ] {
         fs::create_dir_all(folder)
@@ -144,6 +151,33 @@ pub fn environment(bytes: &[u8]) {
             .expect("room to write");
     }
     input::environment::read_records(&prefix, &dist_info);
+}
+
+/// The bytes as the `__init__.py` of a package whose import is judged, and as a module that it can import.
+pub fn python(bytes: &[u8]) {
+    let site = tempfile::tempdir().expect("a temporary folder");
+    let site = site.path().join("site-packages");
+    let (one, other) = bytes.split_at(bytes.iter().position(|byte| *byte == 0).unwrap_or(0));
+    let record = b"a/__init__.py,,\na/b.py,,\na/gone.so,,\n";
+    for (name, content) in [
+        ("a/__init__.py", one),
+        ("a/b.py", other.get(1..).unwrap_or_default()),
+        ("a-1.dist-info/RECORD", record),
+        ("a-1.dist-info/METADATA", b"Name: a"),
+    ] {
+        let path = site.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(&site))
+            .and_then(|()| fs::write(path, content))
+            .expect("room to write");
+    }
+    let (system, mut unchecked) = (input::TargetSystem::host(), Unchecked::default());
+    let environment = Environment::at(&site, &system).ok().flatten().expect("it is a site folder");
+    let (packages, _) = input::environment::packages(&environment, Frame::Prefix, &mut unchecked);
+    let reading =
+        Reading { depth: Depth::Tables, limits: &Limits::default(), sought: &[], progress: &|_, _, _| {} };
+    let set = neighbours::Neighbours::of(packages, &reading, &mut unchecked).installed(&mut unchecked);
+    let all = neighbours::ResolvedEnv::of_wheels(set, &|_, _, _| false);
+    assert!(Imports::of(&all, &Interpreter::for_wheels(), true, &mut unchecked).all.len() <= 1);
 }
 
 /// Text as a rule, whose cases are then run, and as a config.
