@@ -15,28 +15,29 @@ use measure::{medians, once};
 use support::elf::{Elf, NEEDED, RUNPATH, SONAME};
 use support::zip::{Member, Zip};
 
-/// A package's libraries by file name, and its requirements.
-type Package = (Vec<(String, Elf)>, Vec<String>);
+/// A package's files by name, and its requirements.
+type Package = (Vec<(String, Vec<u8>)>, Vec<String>);
 
 /// Its name, the whole number of packages, the package for a number, and the arguments.
 type Case = (&'static str, u64, fn(u64) -> Package, &'static [&'static str]);
 
-const CASES: [Case; 4] = [
+const CASES: [Case; 5] = [
     ("`doctor`, 2,000 packages that depend on each other", 2000, dependent, &["doctor", "site-packages"]),
     ("`doctor`, 2,000 packages that ship one SONAME", 2000, one_soname, &["doctor", "site-packages"]),
+    ("`doctor`, 2,000 packages that import each other", 2000, importing, &["doctor", "site-packages"]),
     ("Three wheels `--with` 2,000 packages", 2000, dependent, &["check", "three", "--with", "site-packages"]),
     ("`fix -w`, 2,500 wheels", 2500, faulty, &["fix", "-w", "fixed", EVERY_WHEEL]),
 ];
 
 const EVERY_WHEEL: &str = "dist/*";
 
-fn library(name: &str, export: &str) -> (String, Elf) {
-    (name.into(), Elf { exports: vec![export.into()], ..Elf::default() }.with(SONAME, name))
+fn library(name: &str, export: &str) -> (String, Vec<u8>) {
+    (name.into(), Elf { exports: vec![export.into()], ..Elf::default() }.with(SONAME, name).build())
 }
 
-fn extension(needed: &str, import: &str) -> (String, Elf) {
+fn extension(needed: &str, import: &str) -> (String, Vec<u8>) {
     let elf = Elf { exports: vec!["PyInit_ext".into()], imports: vec![import.into()], ..Elf::default() };
-    ("ext.so".into(), elf.with(NEEDED, needed).with(RUNPATH, "$ORIGIN"))
+    ("ext.so".into(), elf.with(NEEDED, needed).with(RUNPATH, "$ORIGIN").build())
 }
 
 /// It requires three earlier packages, and links the library of one that only those require in turn.
@@ -49,12 +50,24 @@ fn dependent(number: u64) -> Package {
     (files, (number.saturating_sub(3)..number).map(|earlier| format!("p{earlier}>=1")).collect())
 }
 
+/// It imports three earlier packages, and then its extension module.
+fn importing(number: u64) -> Package {
+    let earlier = [2, 3, 5].map(|divisor| format!("p{}", number / divisor));
+    let start = format!("import {}\nfrom . import ext\n", earlier.join(", "));
+    let files = vec![
+        library(&format!("libp{number}.so"), "f"),
+        extension(&format!("libp{number}.so"), "f"),
+        ("__init__.py".into(), start.into()),
+    ];
+    (files, earlier.into())
+}
+
 fn one_soname(_: u64) -> Package {
     (vec![library("libshared.so.1", "f"), extension("libshared.so.1", "f")], Vec::new())
 }
 
 fn faulty(_: u64) -> Package {
-    (vec![("ext.so".into(), Elf::faulty())], Vec::new())
+    (vec![("ext.so".into(), Elf::faulty().build())], Vec::new())
 }
 
 fn write(path: PathBuf, content: impl AsRef<[u8]>) {
@@ -69,7 +82,7 @@ fn write_packages(case: usize, count: u64, package: fn(u64) -> Package) -> PathB
     for number in 0..count {
         let (files, requirements) = package(number);
         let mut members =
-            Vec::from_iter(files.iter().map(|(name, elf)| (format!("p{number}/{name}"), elf.build())));
+            Vec::from_iter(files.into_iter().map(|(name, content)| (format!("p{number}/{name}"), content)));
         let record = String::from_iter(members.iter().map(|(path, _)| format!("{path},,\n")));
         let lines = String::from_iter(requirements.iter().map(|line| format!("Requires-Dist: {line}\n")));
         let metadata = format!("Name: p{number}\nVersion: 1\n{lines}");
