@@ -59,7 +59,10 @@ impl<'a> Collector<'a> {
                 self.sources.push((self.packages.len(), claim));
             } else if is_library(&claim.path) || claim.path.extension().is_none() {
                 let path = self.through_real_folders(&claim.path);
-                self.claims.entry(path).or_default().push((self.packages.len(), claim));
+                let claims = self.claims.entry(path).or_default();
+                // A record may list a path twice, and the later copy is the one that was left on disk.
+                claims.pop_if(|(owner, _)| *owner == self.packages.len());
+                claims.push((self.packages.len(), claim));
             }
         }
         self.packages.push(package);
