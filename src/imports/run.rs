@@ -168,18 +168,16 @@ impl<'p, 'a> Run<'p, 'a> {
         Flow::Raise(Raised { exception, failures: vec![Failure::of(fault)], modules: Vec::new() })
     }
 
-    /// Import hooks can provide any module. Where there may be some, only a dependency that is not installed
-    /// counts.
+    /// Import hooks can provide any module. Where a `.pth` file may have one, only a dependency that is named
+    /// after the module and not installed counts. Where the importer may, any that is not installed does.
     fn is_surely_missing(&self, module: &str, importer: DistributionId) -> bool {
-        let interpreter = self.plan.interpreter();
-        let is_uninstalled = || {
-            self.process
-                .setting
-                .environment
-                .is_some_and(|all| all.uninstalled(importer).any(|each| is_named_after(&each.name, module)))
+        let mut uninstalled =
+            self.process.setting.environment.iter().flat_map(|all| all.uninstalled(importer));
+        let is_unhooked = match self.plan.interpreter().has_import_hooks {
+            true => uninstalled.any(|each| is_named_after(&each.name, module)),
+            false => !self.hooking.contains(&importer) || uninstalled.next().is_some(),
         };
-        let has_hooks = interpreter.has_import_hooks || self.hooking.contains(&importer);
-        (!has_hooks || is_uninstalled()) && !self.plan.may_provide(module, &self.hooking)
+        is_unhooked && !self.plan.may_provide(module, &self.hooking)
     }
 
     /// A `raise` outside a handler is due to the loads that failed before it in its module.

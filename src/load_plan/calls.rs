@@ -10,13 +10,17 @@ use crate::python::LOADER_CALLS;
 use crate::python::syntax::{Call, Expression, Function, Name};
 use crate::support::file_name;
 
-struct Arguments<'a> {
+pub struct Arguments<'a> {
     positional: Vec<Value>,
     keywords: Vec<(&'a Name, Value)>,
     is_unpacking: bool,
 }
 
 impl Arguments<'_> {
+    pub fn of(only: Value) -> Self {
+        Self { positional: vec![only], keywords: Vec::new(), is_unpacking: false }
+    }
+
     fn get(&self, position: Option<usize>, keyword: &str) -> Option<&Value> {
         let named = || self.keywords.iter().find(|(name, _)| *name == keyword).map(|(_, value)| value);
         position.and_then(|position| self.positional.get(position)).or_else(named)
@@ -28,7 +32,7 @@ impl Evaluator<'_> {
         let (object, callee, last_name) = match &call.callee {
             Expression::Attribute(object, name) => {
                 let object = self.expression(frame, object);
-                (object.clone(), self.attribute(&object, name), name.as_str())
+                (object.clone(), self.get_attribute(frame, &object, name), name.as_str())
             }
             Expression::Name(name) => (Value::Unknown, self.expression(frame, &call.callee), name.as_str()),
             other => (Value::Unknown, self.expression(frame, other), ""),
@@ -129,7 +133,7 @@ impl Evaluator<'_> {
         });
     }
 
-    fn follow(
+    pub fn follow(
         &mut self,
         frame: &mut Frame,
         (module, name): (ModuleId, &Name),

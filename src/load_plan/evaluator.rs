@@ -10,7 +10,7 @@ use super::finder::Member;
 use super::steps::{Label, Module, ModuleId, Step};
 use super::value::Value;
 use crate::input::Entry;
-use crate::model::DistributionId;
+use crate::model::{DistributionId, Set};
 use crate::python::syntax::{self, Name};
 use crate::support::{ReadError, ReadResult};
 
@@ -20,6 +20,7 @@ pub type Names = HashMap<Name, Value>;
 pub type ReadSource<'a> = dyn Fn(&Entry, &str) -> Option<ReadResult<syntax::Module>> + 'a;
 
 pub struct Evaluator<'a> {
+    pub set: &'a Set,
     pub builtins: Builtins<'a>,
     pub read: &'a ReadSource<'a>,
     pub modules: IndexVec<ModuleId, Module>,

@@ -28,7 +28,7 @@ impl Evaluator<'_> {
             }
             Expression::Attribute(object, name) => {
                 let object = self.expression(frame, object);
-                self.attribute(&object, name)
+                self.get_attribute(frame, &object, name)
             }
             Expression::Call(call) => self.call(frame, call),
             Expression::Sequence(items) => {
@@ -42,6 +42,10 @@ impl Evaluator<'_> {
             Expression::Divide(operands) => {
                 let [folder, name] = pair(operands);
                 folder.join_path(&name)
+            }
+            Expression::BitOr(operands) => {
+                pair(operands);
+                Value::Unknown
             }
             Expression::Index(operands) | Expression::Prefix(operands) => {
                 let [whole, index] = pair(operands);
@@ -70,6 +74,15 @@ impl Evaluator<'_> {
                 self.bind(frame, name, value.clone());
                 value
             }
+        }
+    }
+
+    pub fn get_attribute(&mut self, frame: &mut Frame, object: &Value, name: &Name) -> Value {
+        match (self.attribute(object, name), object) {
+            (Value::Unknown, Value::Module(id)) => {
+                self.lazy_submodule(frame, *id, name).unwrap_or(Value::Unknown)
+            }
+            (value, _) => value,
         }
     }
 

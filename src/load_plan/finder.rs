@@ -1,5 +1,6 @@
 //! Finds modules and libraries in a set, as Python's path finder would once the set is installed.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -9,7 +10,7 @@ use super::steps::{Broken, Damage, Target};
 use crate::input::environment::Python;
 use crate::input::{Entry, MismatchKind, SITE_PACKAGES, TargetSystem};
 use crate::model::module::{imports_suffix, split_name};
-use crate::model::{DistributionId, FileId, Set};
+use crate::model::{DistributionId, File, FileId, Set};
 use crate::support::{file_name, folder_of, may_be_library};
 
 /// The Python that will import the set.
@@ -81,6 +82,8 @@ pub struct Finder<'a> {
     modules: HashMap<&'a str, Vec<Member<'a>>>,
     libraries: HashMap<&'a str, Member<'a>>,
     folders: HashSet<&'a str>,
+    /// The last part of each extension module's name.
+    extension_names: HashSet<&'a str>,
     holders: OnceLock<HashMap<Box<str>, HashSet<DistributionId>>>,
 }
 
@@ -148,14 +151,17 @@ pub fn module_name(installed: &str) -> Option<(&str, &str)> {
 
 impl<'a> Finder<'a> {
     pub fn new(set: &'a Set, interpreter: &'a Interpreter<'a>) -> Self {
-        let (modules, libraries, folders, holders) = Default::default();
-        let mut finder = Self { interpreter, modules, libraries, folders, holders };
+        let (modules, libraries, folders, extension_names, holders) = Default::default();
+        let mut finder = Self { interpreter, modules, libraries, folders, extension_names, holders };
         for member in set.distributions().flat_map(|(id, _)| members(set, id)) {
             if let Some((name, _)) = module_name(member.installed) {
                 finder.modules.entry(name).or_default().push(member);
             }
             if may_be_library(member.installed) {
                 finder.libraries.insert(member.installed, member);
+                finder
+                    .extension_names
+                    .extend(module_name(member.installed).map(|(place, _)| file_name(place)));
             }
             let mut folder = folder_of(member.installed);
             while !member.is_gone() && finder.folders.insert(folder) {
@@ -213,6 +219,18 @@ impl<'a> Finder<'a> {
             )
         };
         self.modules.get(place)?.iter().map(with_other_tag).max_by_key(order)
+    }
+
+    /// The other extension modules that one imports as it starts, as far as its bytes show them.
+    pub fn imported_by(&self, file: &File) -> BTreeSet<String> {
+        file.cimports(&|name| {
+            let is_extension = |folder| {
+                let found = self.module_at(&format!("{folder}/{}", name.replace('.', "/")));
+                found.is_some_and(|(member, _)| may_be_library(member.installed))
+            };
+            name.rsplit('.').next().is_some_and(|last| self.extension_names.contains(last))
+                && self.interpreter.search_path.iter().any(is_extension)
+        })
     }
 
     pub fn library(&self, installed: &str) -> Option<Member<'a>> {

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::calls::Arguments;
 use super::evaluator::{Evaluator, Frame, Namespace};
 use super::finder::{Found, Member};
 use super::packages::{self, Loads};
@@ -82,6 +83,24 @@ impl<'a> Evaluator<'a> {
         found.map_or(Value::Unknown, Value::Module)
     }
 
+    /// A package's `__getattr__` may import a submodule on first use, as NumPy's does for `numpy.random`.
+    pub fn lazy_submodule(&mut self, frame: &mut Frame, package: ModuleId, name: &Name) -> Option<Value> {
+        let Namespace { names, folders, .. } = &self.namespaces[package];
+        let getter = names.get("__getattr__").filter(|_| !names.contains_key(name))?.clone();
+        let Value::Function(module, getter, function) = getter else { return None };
+        if matches!(self.builtins.finder.find(name, folders), Found::Nothing) {
+            return None;
+        }
+        let before = frame.steps.len();
+        let value = self.follow(frame, (module, &getter), &function, &Arguments::of(Value::text(name)));
+        // Otherwise code that is not followed has bound the name, and Python never calls the function.
+        if !matches!(value, Value::Module(_)) {
+            frame.steps.truncate(before);
+            return None;
+        }
+        Some(value)
+    }
+
     /// `__all__` may leave a name out, so one that is bound already becomes unknown.
     fn import_all(&mut self, frame: &mut Frame, source: ModuleId) {
         let public = self.namespaces[source].names.iter().filter(|(name, _)| !name.starts_with('_'));
@@ -141,10 +160,18 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn evaluate_module(&mut self, id: ModuleId, member: Member<'a>) {
-        if let Some(target) = member.target() {
-            return self.load_as_module(id, target);
-        }
         let (name, mut frame) = (self.modules[id].name.clone(), Frame::new(id, member.owner));
+        if let Some(target) = member.target() {
+            self.load_as_module(id, target.clone());
+            if let Target::File(file) = target {
+                self.depth += 1;
+                for module in self.builtins.finder.imported_by(&self.set[file]) {
+                    self.import(&mut frame, &module);
+                }
+                self.depth -= 1;
+            }
+            return self.modules[id].steps.append(&mut frame.steps);
+        }
         let package = package_of(&name, &self.namespaces[id].folders);
         match member.source().and_then(|entry| (self.read)(entry, package)) {
             Some(Ok(syntax)) => {

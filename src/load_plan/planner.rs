@@ -16,7 +16,6 @@ use crate::model::{DistributionId, Set};
 use crate::support::{Skip, Unchecked};
 
 pub struct LoadPlan<'a> {
-    set: &'a Set,
     evaluator: Evaluator<'a>,
     read_ahead: &'a dyn Fn(&str),
     /// For each module that the search path lacks: whether something of its name is on disk, and who has a
@@ -30,6 +29,7 @@ pub fn plan<T>(set: &Set, interpreter: &Interpreter, look: impl FnOnce(&mut Load
     let sources = Sources::new(&finder);
     rayon::in_place_scope(|scope| {
         let evaluator = Evaluator {
+            set,
             builtins: Builtins { finder: &finder, changed_variables: HashSet::default() },
             read: &|entry: &Entry, package: &str| sources.take(entry, package, scope),
             modules: Default::default(),
@@ -41,7 +41,6 @@ pub fn plan<T>(set: &Set, interpreter: &Interpreter, look: impl FnOnce(&mut Load
             depth: 0,
         };
         look(&mut LoadPlan {
-            set,
             evaluator,
             missing: RefCell::default(),
             read_ahead: &|module| drop(sources.start(module, scope)),
@@ -52,7 +51,7 @@ pub fn plan<T>(set: &Set, interpreter: &Interpreter, look: impl FnOnce(&mut Load
 impl LoadPlan<'_> {
     /// Plans the imports of these distributions, and gives them in the order of their names.
     pub fn add(&mut self, distributions: impl IntoIterator<Item = DistributionId>) -> Vec<Root> {
-        let (set, interpreter) = (self.set, self.evaluator.builtins.finder.interpreter);
+        let (set, interpreter) = (self.evaluator.set, self.evaluator.builtins.finder.interpreter);
         let named =
             |id| roots::names(set, id, interpreter).into_iter().map(move |(name, place)| (name, (id, place)));
         let names = BTreeMap::from_iter(
@@ -94,7 +93,7 @@ impl LoadPlan<'_> {
         for (member, error) in &self.evaluator.unread {
             let reason = format!("what it imports is not known, since {error}");
             unchecked.skip(
-                &self.set[member.owner].package.name,
+                &self.evaluator.set[member.owner].package.name,
                 Some(member.path),
                 Skip::UnreadPython,
                 reason,

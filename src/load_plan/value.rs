@@ -38,8 +38,9 @@ impl Value {
 
     pub fn sequence(items: impl IntoIterator<Item = Self>) -> Self {
         const MOST: usize = 64;
-        let flat = |item| if matches!(item, Self::Sequence(_)) { Self::Unknown } else { item };
-        let items: Rc<[_]> = items.into_iter().map(flat).collect();
+        let is_sequence = |item: &Self| matches!(item, Self::Sequence(_));
+        let shallow = |item: Self| if item.items().iter().any(is_sequence) { Self::Unknown } else { item };
+        let items: Rc<[_]> = items.into_iter().map(shallow).collect();
         if items.len() <= MOST { Self::Sequence(items) } else { Self::Unknown }
     }
 

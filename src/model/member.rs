@@ -40,7 +40,14 @@ pub(super) fn read_entry(entry: &Entry, reading: &Reading) -> ReadResult<Option<
             depth => read_tables(&*source, &entry.path, reading.limits, depth == Depth::Targets)?,
         };
         let (path, installed) = (entry.path.clone(), entry.installed.clone());
-        let file = File { path, installed, size: entry.size, checksum: entry.checksum(), ..file };
+        let file = File {
+            path,
+            installed,
+            size: entry.size,
+            checksum: entry.checksum(),
+            entry: Some(entry.clone()),
+            ..file
+        };
         return Ok(Some(Content::Elf(Box::new(file))));
     }
     if entry.path.ends_with(".py") {

@@ -82,6 +82,7 @@ impl<'a> Reducer<'a> {
             }
             Expr::BinOp(of) if of.op == Operator::Add => Expression::Join(pair(&of.left, &of.right)),
             Expr::BinOp(of) if of.op == Operator::Div => Expression::Divide(pair(&of.left, &of.right)),
+            Expr::BinOp(of) if of.op == Operator::BitOr => Expression::BitOr(pair(&of.left, &of.right)),
             Expr::Subscript(of) => match &*of.slice {
                 Expr::Slice(ast::ExprSlice { lower: None, upper: Some(end), step: None, .. }) => {
                     Expression::Prefix(pair(&of.value, end))

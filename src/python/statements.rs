@@ -62,6 +62,21 @@ fn bind(name: &ast::Identifier, value: Expression) -> Statement {
     Statement::Assign([name.id.clone()].into(), value)
 }
 
+/// Holds the value that is being unpacked. No Python code can have this name.
+const UNPACKED: Name = Name::new_static("(unpacked)");
+
+/// The names of a target such as `a, b`.
+fn plain_names(target: &Expr) -> Option<Vec<Name>> {
+    target.as_tuple_expr()?.iter().map(|item| Some(item.as_name_expr()?.id.clone())).collect()
+}
+
+fn unpack(target: &Expr) -> impl Iterator<Item = Statement> {
+    plain_names(target).into_iter().flatten().zip(0..).map(|(name, index)| {
+        let item = Expression::Index([Expression::Name(UNPACKED), Expression::Integer(index)].into());
+        Statement::Assign([name].into(), item)
+    })
+}
+
 /// The last name of `a.b` or `a.b(…)`.
 fn last_name(expr: &Expr) -> &str {
     match expr {
@@ -129,12 +144,19 @@ impl Reducer<'_> {
             }
             Stmt::For(of) => {
                 self.assign([&*of.target], Expression::Unknown, block);
-                let target = of.target.as_name_expr().map(|name| name.id.clone()).unwrap_or_default();
-                block.push(self.repeat(target, self.expression(&of.iter), &of.body, &of.orelse));
+                block.push(Statement::Loop {
+                    target: of.target.as_name_expr().map_or(UNPACKED, |name| name.id.clone()),
+                    items: self.expression(&of.iter),
+                    body: unpack(&of.target).chain(self.block(&of.body)).collect(),
+                    orelse: self.block(&of.orelse),
+                });
             }
-            Stmt::While(of) => {
-                block.push(self.repeat(Name::default(), Expression::Unknown, &of.body, &of.orelse))
-            }
+            Stmt::While(of) => block.push(Statement::Loop {
+                target: Name::default(),
+                items: Expression::Unknown,
+                body: self.block(&of.body),
+                orelse: self.block(&of.orelse),
+            }),
             Stmt::Return(of) => block.push(Statement::Return(
                 of.value.as_ref().map_or(Expression::None, |value| self.expression(value)),
             )),
@@ -149,7 +171,6 @@ impl Reducer<'_> {
         }
     }
 
-    /// Names that are unpacked from a value become unknown.
     fn assign<'e>(
         &self,
         targets: impl IntoIterator<Item = &'e Expr>,
@@ -158,9 +179,11 @@ impl Reducer<'_> {
     ) {
         let (names, others): (Vec<_>, Vec<_>) = targets.into_iter().partition(|target| target.is_name_expr());
         let names = names.into_iter().filter_map(Expr::as_name_expr).map(|name| name.id.clone());
-        block.push(Statement::Assign(names.collect(), value));
+        let is_unpacked = matches!(&others[..], [only] if plain_names(only).is_some());
+        block.push(Statement::Assign(names.chain(is_unpacked.then_some(UNPACKED)).collect(), value));
         for target in others {
             match target {
+                _ if is_unpacked => block.extend(unpack(target)),
                 Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) => {
                     self.assign(elts, Expression::Unknown, block)
                 }
@@ -168,10 +191,6 @@ impl Reducer<'_> {
                 _ => block.extend(self.store(target).map(evaluate)),
             }
         }
-    }
-
-    fn repeat(&self, target: Name, items: Expression, body: &[Stmt], orelse: &[Stmt]) -> Statement {
-        Statement::Loop { target, items, body: self.block(body), orelse: self.block(orelse) }
     }
 
     fn arms(&self, of: &ast::StmtIf) -> Statement {

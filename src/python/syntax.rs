@@ -84,6 +84,7 @@ pub enum Expression {
     /// `+`, and the parts of an f-string.
     Join(Box<[Expression]>),
     Divide(Box<[Expression; 2]>),
+    BitOr(Box<[Expression; 2]>),
     Index(Box<[Expression; 2]>),
     /// `a[:b]`
     Prefix(Box<[Expression; 2]>),

@@ -7,8 +7,9 @@ use super::code::{self, Code};
 use super::cuda::{Cuda, Getters, Marks, section_named};
 use super::hip::{self, Bundles, Hip};
 use super::names::Names;
-use super::pass;
-use crate::elf::{self, Elf};
+use super::pass::{self, Scanner};
+use crate::elf::{self, Elf, Region};
+use crate::input::Entry;
 use crate::support::{Limits, ReadResult, Source, file_name, folder_of};
 
 /// The facts of one ELF file. A clone shares the large ones.
@@ -18,6 +19,8 @@ pub struct File {
     /// The path under the installation prefix.
     pub installed: String,
     pub size: u64,
+    /// Where its bytes can be read again.
+    pub entry: Option<Entry>,
     /// A file on disk has a CRC only where its size does not tell it from another of its SONAME.
     pub checksum: Option<u32>,
     pub elf: Elf,
@@ -35,6 +38,22 @@ impl File {
     /// The installed folder, which is the file's `$ORIGIN`.
     pub fn folder(&self) -> &str {
         folder_of(&self.installed)
+    }
+
+    /// Reads the file again for its string constants, which are a small part of most files.
+    pub(super) fn search_constants(&self, scanners: &mut [&mut dyn Scanner]) {
+        let Some(source) = self.entry.as_ref().and_then(|entry| entry.open().ok()) else { return };
+        let bytes = match self.elf.sections.as_deref() {
+            None => 0..source.size(),
+            sections => section_named(sections, ".rodata"),
+        };
+        let bytes = bytes.start..bytes.end.min(source.size());
+        // The file was read once already, and what was wrong with it has been reported.
+        _ = pass::run(
+            &*source,
+            &[Region { bytes, code_for: None, has_data: true, is_executable: false }],
+            scanners,
+        );
     }
 }
 

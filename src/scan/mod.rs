@@ -3,6 +3,7 @@
 mod code;
 mod content;
 pub mod cuda;
+mod cython;
 pub mod hip;
 mod names;
 mod pass;

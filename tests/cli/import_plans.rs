@@ -42,6 +42,10 @@ fn an_import_fails_with_a_file_that_it_requires() {
             "import importlib\nfor name in ['flags', '_C']:\n  importlib.import_module(f'.{name}', __name__)",
             "import ctypes, pathlib\nctypes.CDLL(str(pathlib.Path(__file__).parent / '_C.abi3.so'))",
             "import warnings\nwith warnings.catch_warnings():\n  @",
+            "import importlib\na, b = '._C', '.flags'\na, b = b, a\nimportlib.import_module(b, __name__)",
+            "import importlib\nfor name, _ in [('app.flags', 1), ('app._C', 2)]:\n  importlib.import_module(name)",
+            "import app\ndef __getattr__(name):\n  if name == 'inner':\n    import app.inner as m\n    return m\n\
+             \x20 raise AttributeError\nT = int | app.inner.T",
         ],
     );
 }
@@ -58,6 +62,8 @@ fn an_import_is_limited_by_a_file_that_it_can_do_without() {
             "import sys\nif sys.platform == 'win32' or sys.version_info < (3,):\n  @",
             "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n  @",
             "if __name__ == '__main__':\n  @",
+            "import importlib\na, b = '._C', '.flags'\na, b = b, a\nimportlib.import_module(a, __name__)",
+            "import app\ndef __getattr__(name):\n  return name\nT = app.inner",
             "def later():\n  @",
             "def later():\n  @\n  yield\nlater()",
             "class Later:\n  def load(self):\n    @",
