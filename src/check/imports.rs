@@ -102,10 +102,18 @@ impl<'a> Diagnosis<'a> {
     fn verdict(&self, import: &Import) -> ImportVerdict {
         let (set, verdict) = (self.all.set(), import.verdict());
         let package = &set[import.distribution].package;
-        let subjects = import.causes.iter().filter(|_| verdict == Verdict::Fails).flat_map(|cause| {
-            let library = cause.library.map(|library| set[library].path.as_str());
-            cause.names.iter().map(String::as_str).chain(cause.path.as_deref().map(file_name)).chain(library)
-        });
+        let subjects =
+            import.causes.iter().filter(|cause| verdict == Verdict::Fails || cause.is_damage()).flat_map(
+                |cause| {
+                    let library = cause.library.map(|library| set[library].path.as_str());
+                    cause
+                        .names
+                        .iter()
+                        .map(String::as_str)
+                        .chain(cause.path.as_deref().map(file_name))
+                        .chain(library)
+                },
+            );
         ImportVerdict {
             module: import.module.clone(),
             distribution: package.metadata.name.clone(),

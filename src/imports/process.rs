@@ -5,7 +5,7 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 
 use super::fault::{Failure, Fault};
-use crate::input::MismatchKind;
+use crate::input::{MismatchKind, RecordMismatch};
 use crate::load_plan::{Broken, Damage, packages};
 use crate::model::{DistributionId, FileId};
 use crate::neighbours::ResolvedEnv;
@@ -44,14 +44,17 @@ pub struct Process<'a> {
     pub doubts: Vec<Failure>,
 }
 
+pub fn lost_library(owner: DistributionId, lost: &RecordMismatch) -> Broken {
+    let damage = if lost.kind == MismatchKind::Deleted { Damage::Gone } else { Damage::CutShort };
+    Broken { owner, path: lost.path.as_str().into(), damage }
+}
+
 impl<'a> Setting<'a> {
     pub fn new(graph: &'a DependencyGraph, environment: Option<&'a ResolvedEnv>, has_driver: bool) -> Self {
         let mut damaged = HashMap::default();
         for (owner, distribution) in graph.set().distributions() {
             for lost in distribution.lost_libraries() {
-                let damage = if lost.kind == MismatchKind::Deleted { Damage::Gone } else { Damage::CutShort };
-                damaged
-                    .insert(file_name(&lost.path), Broken { owner, path: lost.path.as_str().into(), damage });
+                damaged.insert(file_name(&lost.path), lost_library(owner, lost));
             }
         }
         Self { graph, environment, has_driver, damaged }

@@ -7,7 +7,7 @@ use strum::{IntoStaticStr, VariantNames};
 use super::causes::Cause;
 use super::dlopen::Occasion;
 use super::fault::{Failure, Fault};
-use super::process::{Process, Setting};
+use super::process::{Process, Setting, lost_library};
 use super::roles::{Role, roles};
 use super::run::Run;
 use crate::elf::Kind;
@@ -242,11 +242,12 @@ impl Judge<'_> {
     fn failing_parts(&self, plan: &LoadPlan, root: &Root, siblings: &[&Root], mut run: Run) -> Vec<Failure> {
         let (all, set) = (self.environment, self.environment.set());
         let installed = |id| InstalledDist { all, id };
-        let is_under = |file: FileId, root: &Root| {
-            set[file].installed.strip_prefix(&root.place).is_some_and(|rest| rest.starts_with(['/', '.']))
+        let is_under = |installed: &str, root: &Root| {
+            installed.strip_prefix(&root.place).is_some_and(|rest| rest.starts_with(['/', '.']))
         };
-        let is_ours = |file: FileId| {
-            siblings.iter().find(|each| is_under(file, each)).unwrap_or(&siblings[0]).module == root.module
+        let is_ours = |installed: &str| {
+            siblings.iter().find(|each| is_under(installed, each)).unwrap_or(&siblings[0]).module
+                == root.module
         };
         let is_for_this_python = |file: FileId| {
             let tag = split_name(&set[file].installed).map_or("", |(_, tag)| tag);
@@ -257,13 +258,16 @@ impl Judge<'_> {
         for file in set.files_of(root.distribution) {
             if all.graph.loader.is_root(file)
                 && set[file].elf.kind == Kind::SharedLibrary
-                && is_ours(file)
+                && is_ours(&set[file].installed)
                 && is_for_this_python(file)
             {
                 failures.extend(run.process.dlopen(file, false, Occasion::OnDemand).err());
             }
         }
         failures.append(&mut run.process.doubts);
+        for lost in set[root.distribution].lost_libraries().filter(|lost| is_ours(&lost.installed)) {
+            failures.push(Failure::of(Fault::Broken(lost_library(root.distribution, lost))));
+        }
         let is_unused =
             |file: FileId| run.replaced.contains(&file) || installed(set.owner(file)).is_unused(file);
         let is_drivers = |fault: &Fault| match fault {

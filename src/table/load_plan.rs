@@ -25,9 +25,10 @@ fn label(at: FileContext, id: DistributionId) -> Option<String> {
 
 /// The names that a cause lacks, or else its fault in a few words.
 fn lacks(cause: &Cause) -> Vec<String> {
+    let file = file_name(cause.path.as_deref().unwrap_or_default());
     match cause.kind {
-        CauseKind::Gone => vec!["the file is gone".into()],
-        CauseKind::CutShort => vec!["the file is cut short".into()],
+        CauseKind::Gone => vec![format!("{file} is gone")],
+        CauseKind::CutShort => vec![format!("{file} is cut short")],
         CauseKind::OtherPython => vec!["built for another Python".into()],
         CauseKind::Refused => Vec::from_iter(cause.found.clone()),
         CauseKind::StaticTls => vec!["too much static TLS".into()],

@@ -59,6 +59,20 @@ fn a_lost_file_is_an_error_whether_or_not_the_import_needs_it() {
 }
 
 #[test]
+fn a_package_with_no_elf_file_left_is_still_judged() {
+    let venv = Venv::with(&[app(IMPORTS_C, "sound"), pure("top", "import yaml").requiring("pyyaml")]);
+    fs::remove_file(venv.installed("app/_C.abi3.so")).unwrap();
+    venv.diagnose("app", "fails").exits(1).says("--no-deps app==1.0");
+    venv.diagnose("top", "fails").says("install pyyaml");
+}
+
+#[test]
+fn a_path_that_is_recorded_twice_has_one_owner() {
+    let project = app(IMPORTS_C, "broken").holding("app/_C.abi3.so", module("sound"));
+    Venv::with(&[project]).diagnose("app", "works").exits(0);
+}
+
+#[test]
 fn a_slimmed_installation_is_not_damaged() {
     let project =
         app(IMPORTS_C, "sound").holding("app/tests/test_all.py", "x = 1").holding("shared/__init__.py", "");
@@ -88,6 +102,9 @@ fn a_module_is_missing_only_where_nothing_could_provide_it() {
         .holding("app/_vendor/yaml.py", "")
         .requiring("pyyaml")])
     .diagnose("app", "works");
+    Venv::with(&[app(&vendoring("_vendor", "import PIL"), "sound").requiring("pillow")])
+        .diagnose("app", "fails")
+        .says("install pillow");
     let tools = pure("kit", &vendoring("_vendor", "")).holding("kit/_vendor/yaml/__init__.py", "");
     Venv::with(&[app("import kit, yaml", "sound").requiring("pyyaml"), tools]).diagnose("app", "works");
     let hook = Project::new("hook", "1").holding("hook.pth", "import sys; sys.modules['yaml'] = sys");
