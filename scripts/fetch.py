@@ -154,6 +154,7 @@ GROUPS: dict[str, tuple[Callable[[Path], None], str]] = {
     **{f"cpython-{release}": cpython(release) for release in CPYTHONS},
     "cpu-torch": (lambda folder: conda(folder, *CPU_TORCH), " ".join(CPU_TORCH)),
     "oldest-rust": (oldest_rust, OLDEST_RUST),
+    "micromamba": (lambda folder: conda(folder, "micromamba=2"), "2"),
     "rattler": (rattler, "any"),
     "actionlint": (lambda folder: conda(folder, "actionlint=1.7"), "1.7"),
 }

@@ -30,7 +30,7 @@ fn wheel(word: &str) -> Option<(&'static str, &'static str)> {
     )
 }
 
-fn path(word: &str) -> String {
+pub fn path(word: &str) -> String {
     wheel(word).map_or(word.into(), |(group, file)| fetch(group).join(file).to_str().unwrap().into())
 }
 
@@ -51,7 +51,9 @@ fn check_rows(are_large: bool) {
         {
             row.install(&sandbox);
             let installed = sandbox.json(&["doctor", "env"]);
-            row.hold(if row.words[0] == "doctor" { &installed } else { &on_wheels });
+            // Installed without its dependencies, a package may not import, and no symbol is then judged.
+            let lacks_nothing = errors(&installed, "import-fails").is_empty();
+            row.hold(if row.words[0] == "doctor" && lacks_nothing { &installed } else { &on_wheels });
             assert_eq!(errors(&installed, "symbol-undefined"), errors(&on_wheels, "symbol-undefined"));
             agree_with_ldd(&sandbox, &installed);
         }
@@ -92,7 +94,11 @@ impl Row {
                 "exit" => value.split('|').any(|code| code == outcome.code.to_string()),
                 "no" => rules.iter().all(|rule| rule != value),
                 "says" if matches!(self.words[0], "summary" | "diff") => outcome.stdout.contains(value),
-                "says" => messages.iter().chain(&outcome.column("file")).any(|text| text.contains(value)),
+                "says" => messages
+                    .iter()
+                    .chain(&outcome.column("file"))
+                    .chain(&outcome.column("help"))
+                    .any(|text| text.contains(value)),
                 "silent" => !outcome.stdout.contains(value),
                 level => {
                     let (id, file) = value.split_once('@').unwrap_or((value, ""));

@@ -1,0 +1,130 @@
+//! Holds the files of `data/imports/` to the real wheels.
+
+use std::fs;
+
+use super::reports::path;
+use crate::support::{Outcome, Project, ROOT, Sandbox, fetch, items};
+
+const SITE: &str = "env/lib/python3.12/site-packages";
+
+fn data(name: &str) -> toml::Value {
+    toml::from_str(&fs::read_to_string(format!("{ROOT}/data/imports/{name}.toml")).unwrap()).unwrap()
+}
+
+fn strings(list: &toml::Value) -> Vec<&str> {
+    list.as_array().unwrap().iter().map(|item| item.as_str().unwrap()).collect()
+}
+
+fn member(wheel: &str, name: &str) -> String {
+    Outcome::of(Sandbox::new().command("unzip").args(["-p", &path(wheel), name])).exits(0).stdout
+}
+
+#[test]
+fn torch_preloads_the_listed_libraries() {
+    let source = member("{torch-2.11.0}", "torch/__init__.py");
+    let body = source.split_once("def _preload_cuda_deps(").unwrap().1.split_once("\ndef ").unwrap().0;
+    let mut real = Vec::from_iter(body.split('"').filter_map(|word| word.strip_suffix("[0-9]")));
+    let table = data("torch");
+    let mut listed = Vec::from_iter(
+        strings(&table["function"]["torch._preload_cuda_deps"]["preloads"])
+            .into_iter()
+            .map(|glob| glob.rsplit('/').next().unwrap()),
+    );
+    real.sort();
+    listed.sort();
+    assert_eq!(real, listed);
+}
+
+#[test]
+fn torchs_companions_fail_with_a_library_for_another_torch() {
+    for (wheel, module, verdict) in [
+        ("{torchvision-0.23.0}", "torchvision", "fails"),
+        ("{torchvision-0.26.0}", "torchvision", "works"),
+        ("{torchaudio-2.8.0}", "torchaudio", "fails"),
+        ("{torchaudio-2.11.0}", "torchaudio", "works"),
+    ] {
+        assert_eq!(
+            Sandbox::new().json(&["doctor", &path("{torch-2.11.0}"), &path(wheel)]).verdict(module),
+            verdict,
+            "{wheel}"
+        );
+    }
+    // Without its operators, this statement raises.
+    assert!(
+        member("{torchvision-0.26.0}", "torchvision/_meta_registrations.py")
+            .contains("\n@torch.library.register_fake(\"torchvision::nms\")")
+    );
+}
+
+#[test]
+fn numpy_depends_on_nothing() {
+    assert_eq!(strings(&data("numpy")["self-contained"]), ["numpy"]);
+    assert!(!member("{numpy-2.2.6}", "*.dist-info/METADATA").contains("\nRequires-Dist"));
+}
+
+#[test]
+fn only_opencvs_full_build_needs_the_listed_libraries() {
+    let table = data("opencv");
+    let [full, headless] = ["{opencv_python-5.1.0.95}", "{opencv_python_headless-5.1.0.95}"]
+        .map(|wheel| Sandbox::new().run(&["inspect", &path(wheel)]).exits(0).stdout);
+    for library in strings(&table["instead"][0]["without"]) {
+        assert!(full.contains(library) && !headless.contains(library), "{library}");
+    }
+}
+
+#[test]
+fn cv2_and_numpy_fail_as_their_real_imports_do() {
+    let sandbox = Sandbox::new();
+    Outcome::of(sandbox.command(fetch("python").join("bin/python3")).args([
+        "-m",
+        "venv",
+        "--without-pip",
+        "env",
+    ]))
+    .exits(0);
+    for wheel in ["{numpy-2.2.6}", "{opencv_python_headless-5.1.0.95}"] {
+        Outcome::of(sandbox.command("unzip").args(["-q", &path(wheel), "-d", SITE])).exits(0);
+    }
+    for (removed, failing) in
+        [("", &[][..]), ("cv2/cv2.abi3.so", &["cv2"]), ("numpy.libs/libscipy_openblas*", &["cv2", "numpy"])]
+    {
+        Outcome::of(&mut sandbox.bash(&format!("cd {SITE}; rm -f {removed}"))).exits(0);
+        let report = sandbox.json(&["doctor", "env"]).exits((!failing.is_empty()).into());
+        assert_eq!(items(&report.value()["imports"]).len(), 2);
+        for module in ["cv2", "numpy"] {
+            let real = Outcome::of(
+                sandbox.command(sandbox.path("env/bin/python")).args(["-Bc", &format!("import {module}")]),
+            );
+            assert_eq!(
+                [report.verdict(module) == "fails", real.code != 0],
+                [failing.contains(&module); 2],
+                "{module} {removed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_cimport_is_followed_and_an_import_in_a_function_is_not() {
+    let sandbox = Sandbox::new();
+    sandbox.write("app/__init__.py", "from . import top");
+    sandbox.write("app/top.pyx", "from app.base cimport one\ndef f():\n  import app.lazy\n  return one()");
+    sandbox.write("app/base.pxd", "cdef int one()");
+    sandbox.write("app/base.pyx", "cdef int one():\n  return 1");
+    sandbox.write("app/lazy.pyx", "");
+    let script = format!(
+        r#"{tools}/python -m venv --without-pip env; {tools}/cython -3 app/*.pyx
+        headers=$(env/bin/python -c 'import sysconfig; print(sysconfig.get_path("include"))')
+        for c in app/*.c; do cc -shared -fPIC -I"$headers" "$c" -o "${{c%.c}}.abi3.so"; done"#,
+        tools = fetch("tools").join("bin").display()
+    );
+    Outcome::of(&mut sandbox.bash(&script)).exits(0);
+    let holding = |project: Project, (path, content)| project.holding(&format!("app/{path}"), content);
+    sandbox.files("app").into_iter().fold(Project::new("app", "1"), holding).install(&sandbox, SITE);
+    for (removed, verdict) in [("lazy", "limited"), ("base", "fails")] {
+        fs::remove_file(sandbox.path(&format!("{SITE}/app/{removed}.abi3.so"))).unwrap();
+        let real = Outcome::of(sandbox.command(sandbox.path("env/bin/python")).args(["-IBc", "import app"]));
+        assert_eq!(real.code != 0, verdict == "fails");
+        assert_eq!(sandbox.json(&["doctor", "env"]).verdict("app"), verdict);
+    }
+}
