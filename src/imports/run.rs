@@ -5,10 +5,9 @@ use foldhash::{HashMap, HashSet};
 use super::dlopen::Occasion;
 use super::fault::{Failure, Fault};
 use super::process::Process;
-use crate::load_plan::{
-    Catches, DEEPEST, Exception, Label, LoadPlan, ModuleId, Step, Target, is_named_after,
-};
+use crate::load_plan::{Catches, DEEPEST, Exception, Label, LoadPlan, ModuleId, Step, Target};
 use crate::model::{DistributionId, FileId};
+use crate::neighbours::ResolvedEnv;
 
 /// Retries can multiply the steps of one import. Past this many, the rest is uncertain.
 const MOST_STEPS: usize = 2_000_000;
@@ -168,16 +167,13 @@ impl<'p, 'a> Run<'p, 'a> {
         Flow::Raise(Raised { exception, failures: vec![Failure::of(fault)], modules: Vec::new() })
     }
 
-    /// Import hooks can provide any module. Where a `.pth` file may have one, only a dependency that is named
-    /// after the module and not installed counts. Where the importer may, any that is not installed does.
+    /// Import hooks can provide any module. Where there may be some, a module counts as missing only if its
+    /// importer also lacks a dependency.
     fn is_surely_missing(&self, module: &str, importer: DistributionId) -> bool {
-        let mut uninstalled =
-            self.process.setting.environment.iter().flat_map(|all| all.uninstalled(importer));
-        let is_unhooked = match self.plan.interpreter().has_import_hooks {
-            true => uninstalled.any(|each| is_named_after(&each.name, module)),
-            false => !self.hooking.contains(&importer) || uninstalled.next().is_some(),
-        };
-        is_unhooked && !self.plan.may_provide(module, &self.hooking)
+        let has_hooks = self.plan.interpreter().has_import_hooks || self.hooking.contains(&importer);
+        let lacks_dependency = |all: &ResolvedEnv| all.uninstalled(importer).next().is_some();
+        (!has_hooks || self.process.setting.environment.is_some_and(lacks_dependency))
+            && !self.plan.may_provide(module, &self.hooking)
     }
 
     /// A `raise` outside a handler is due to the loads that failed before it in its module.

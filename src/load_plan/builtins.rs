@@ -91,6 +91,9 @@ impl Builtins<'_> {
         match (object, name) {
             (Value::Text(text), "startswith") => holds_for_any(&|start| text.starts_with(start)),
             (Value::Text(text), "endswith") => holds_for_any(&|end| text.ends_with(end)),
+            (Value::Text(text), "split") if arguments.len() == 1 => {
+                Some(Value::sequence(text.split(arguments[0].as_text()?).map(Value::text)))
+            }
             (Value::Text(text), "lower") => Some(Value::text(text.to_lowercase())),
             (Value::Text(path), "resolve" | "absolute" | "as_posix") => {
                 Some(Value::text(format!("/{}", installed(path)?)))

@@ -99,6 +99,18 @@ impl Evaluator<'_> {
                     _ => frame.steps.push(Step::ImportUnknown(frame.owner)),
                 }
             }
+            "globals" => return Value::Outside("globals()".into()),
+            // A package takes the `__path__` of its build for one CUDA major in this way.
+            "globals().update" => {
+                if let Some(Value::Module(other)) = arguments.positional.first() {
+                    let folders = self.namespaces[*other].folders.clone();
+                    let own = &mut self.namespaces[frame.module].folders;
+                    own.splice(
+                        ..0,
+                        Vec::from_iter(folders.into_iter().filter(|folder| !own.contains(folder))),
+                    );
+                }
+            }
             "sys.exit" => frame.steps.push(Step::Raise(Some(Exception::Unknown))),
             "sys.setdlopenflags" | "exec" => frame.load_unknown(frame.owner),
             _ if arguments.keywords.is_empty() && !arguments.is_unpacking => {

@@ -78,16 +78,15 @@ impl Evaluator<'_> {
     }
 
     pub fn get_attribute(&mut self, frame: &mut Frame, object: &Value, name: &Name) -> Value {
-        match (self.attribute(object, name), object) {
-            (Value::Unknown, Value::Module(id)) => {
-                self.lazy_submodule(frame, *id, name).unwrap_or(Value::Unknown)
-            }
-            (value, _) => value,
-        }
+        let lazy = if let Value::Module(id) = object { self.lazy_submodule(frame, *id, name) } else { None };
+        lazy.unwrap_or_else(|| self.attribute(object, name))
     }
 
     pub fn attribute(&self, object: &Value, name: &Name) -> Value {
         let Value::Module(id) = *object else { return self.builtins.attribute(object, name) };
+        if name == "__dict__" {
+            return object.clone();
+        }
         let submodule = || {
             self.by_name
                 .get(&*format!("{}.{name}", self.modules[id].name))

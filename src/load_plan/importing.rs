@@ -10,7 +10,7 @@ use super::sources::{absolute_name, is_standard, package_of};
 use super::steps::{DEEPEST, Damage, Exception, Module, ModuleId, Step, Target};
 use super::value::Value;
 use crate::python::syntax::Name;
-use crate::support::ErrorKind;
+use crate::support::{ErrorKind, Pattern};
 
 impl<'a> Evaluator<'a> {
     /// Adds the steps of importing a module by its absolute name, and gives the module.
@@ -165,6 +165,7 @@ impl<'a> Evaluator<'a> {
             self.load_as_module(id, target.clone());
             if let Target::File(file) = target {
                 self.depth += 1;
+                packages::module(&name).into_iter().for_each(|loads| self.follow_data(&mut frame, loads));
                 for module in self.builtins.finder.imported_by(&self.set[file]) {
                     self.import(&mut frame, &module);
                 }
@@ -206,6 +207,11 @@ impl<'a> Evaluator<'a> {
 
     pub fn follow_data(&mut self, frame: &mut Frame, loads: &Loads) {
         let finder = self.builtins.finder;
+        let is_there =
+            |glob: &Pattern| finder.libraries(|path| glob.matches(path)).iter().any(|each| !each.is_gone());
+        if !loads.only_with.as_ref().is_none_or(is_there) {
+            return;
+        }
         for module in &loads.imports {
             self.import(frame, module);
         }

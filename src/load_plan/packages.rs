@@ -20,8 +20,9 @@ struct Package {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields, default)]
 pub(super) struct Loads {
+    pub only_with: Option<Pattern>,
     pub imports: Vec<String>,
     pub preloads: Vec<Pattern>,
     pub loads: Vec<Pattern>,

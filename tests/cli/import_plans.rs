@@ -44,6 +44,7 @@ fn an_import_fails_with_a_file_that_it_requires() {
             "import warnings\nwith warnings.catch_warnings():\n  @",
             "import importlib\na, b = '._C', '.flags'\na, b = b, a\nimportlib.import_module(b, __name__)",
             "import importlib\nfor name, _ in [('app.flags', 1), ('app._C', 2)]:\n  importlib.import_module(name)",
+            "import importlib\nimportlib.import_module('.' + '_C 1'.split(' ')[0], __name__)",
             "import app\ndef __getattr__(name):\n  if name == 'inner':\n    import app.inner as m\n    return m\n\
              \x20 raise AttributeError\nT = int | app.inner.T",
         ],
@@ -227,5 +228,14 @@ fn no_source_takes_the_stack_or_all_the_time() {
     ] {
         let report = Venv::with(&[app(&start, "sound")]).json(&["doctor", "env"]);
         assert_eq!(report.exits(0).verdict("app"), "works");
+    }
+}
+
+#[test]
+fn a_package_can_take_the_path_of_one_of_its_builds() {
+    let start = "from . import cu13\nglobals().update(cu13.__dict__)\nimport app._D";
+    for (extension, verdict) in [("sound", "works"), ("broken", "fails")] {
+        let project = app(start, "sound").holding("app/cu13/__init__.py", "");
+        Venv::with(&[project.holding("app/cu13/_D.abi3.so", module(extension))]).diagnose("app", verdict);
     }
 }

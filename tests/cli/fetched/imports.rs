@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::reports::path;
-use crate::support::{Outcome, Project, ROOT, Sandbox, fetch, items};
+use crate::support::{Outcome, Project, ROOT, Sandbox, fetch, items, module};
 
 const SITE: &str = "env/lib/python3.12/site-packages";
 
@@ -126,5 +126,44 @@ fn a_cimport_is_followed_and_an_import_in_a_function_is_not() {
         let real = Outcome::of(sandbox.command(sandbox.path("env/bin/python")).args(["-IBc", "import app"]));
         assert_eq!(real.code != 0, verdict == "fails");
         assert_eq!(sandbox.json(&["doctor", "env"]).verdict("app"), verdict);
+    }
+}
+
+#[test]
+fn the_listed_steps_are_those_that_a_real_import_needs() {
+    let sandbox = Sandbox::new();
+    Outcome::of(sandbox.command(fetch("python").join("bin/python3")).args([
+        "-m",
+        "venv",
+        "--without-pip",
+        "env",
+    ]))
+    .exits(0);
+    for wheel in ["{numpy-2.2.6}", "{cupy_cuda13x-14.2.0}", "{cuda_pathfinder-1.10.2}", "{llvmlite-0.50.0}"] {
+        Outcome::of(sandbox.command("unzip").args(["-q", &path(wheel), "-d", SITE])).exits(0);
+    }
+    let imports = |module: &str| {
+        Outcome::of(sandbox.command(sandbox.path("env/bin/python")).args(["-c", &format!("import {module}")]))
+            .code
+            == 0
+    };
+    let cupy = data("cupy");
+    let modules = cupy["module"].as_table().unwrap().values().flat_map(|steps| strings(&steps["imports"]));
+    let files = modules
+        .map(|module| (format!("{}.cpython-312-x86_64-linux-gnu.so", module.replace('.', "/")), "cupy"));
+    let llvmlite = data("llvmlite");
+    let llvm = strings(&llvmlite["module"]["llvmlite.binding"]["loads"])[0];
+    assert!(imports("cupy, llvmlite.binding"));
+    Project::new("user", "1")
+        .requiring("llvmlite")
+        .holding("user/__init__.py", "import llvmlite.binding")
+        .holding("user/_C.abi3.so", module("sound"))
+        .install(&sandbox, SITE);
+    for (file, module) in files.chain([(llvm.into(), "user")]) {
+        let (place, aside) = (sandbox.path(&format!("{SITE}/{file}")), sandbox.path("aside"));
+        fs::rename(&place, &aside).unwrap();
+        assert!(!imports(module), "{file}");
+        assert_eq!(sandbox.json(&["doctor", "env"]).verdict(module), "fails", "{file}");
+        fs::rename(aside, place).unwrap();
     }
 }
