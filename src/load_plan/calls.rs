@@ -37,15 +37,7 @@ impl Evaluator<'_> {
             Expression::Name(name) => (Value::Unknown, self.expression(frame, &call.callee), name.as_str()),
             other => (Value::Unknown, self.expression(frame, other), ""),
         };
-        let arguments = Arguments {
-            positional: call.arguments.iter().map(|each| self.expression(frame, each)).collect(),
-            keywords: call
-                .keywords
-                .iter()
-                .map(|(name, value)| (name, self.expression(frame, value)))
-                .collect(),
-            is_unpacking: call.is_unpacking,
-        };
+        let arguments = self.arguments(frame, call);
         let last_name = if let Value::Outside(name) = &callee {
             name.rsplit('.').next().unwrap_or(name)
         } else {
@@ -81,6 +73,23 @@ impl Evaluator<'_> {
             }
         }
         Value::Unknown
+    }
+
+    fn arguments<'c>(&mut self, frame: &mut Frame, call: &'c Call) -> Arguments<'c> {
+        let (mut positional, mut is_unpacking) = (Vec::new(), call.is_unpacking);
+        for argument in &call.arguments {
+            let Expression::Starred(items) = argument else {
+                positional.push(self.expression(frame, argument));
+                continue;
+            };
+            let Value::Sequence(items) = self.expression(frame, items) else {
+                is_unpacking = true;
+                break;
+            };
+            positional.extend_from_slice(&items);
+        }
+        let keywords = call.keywords.iter().map(|(name, value)| (name, self.expression(frame, value)));
+        Arguments { positional, keywords: keywords.collect(), is_unpacking }
     }
 
     fn call_outside(&mut self, frame: &mut Frame, function: &str, arguments: &Arguments) -> Value {
@@ -170,6 +179,12 @@ impl Evaluator<'_> {
             let default =
                 || if arguments.is_unpacking { Value::Unknown } else { self.expression(frame, default) };
             locals.insert(name.clone(), given.unwrap_or_else(default));
+        }
+        if let Some(rest) = function.rest.as_ref().filter(|_| !arguments.is_unpacking) {
+            locals.insert(
+                rest.clone(),
+                Value::sequence(arguments.positional.iter().skip(function.positional).cloned()),
+            );
         }
         let end = self.label();
         let mut inner = Frame {

@@ -9,7 +9,7 @@ impl Evaluator<'_> {
         let mut pair =
             |operands: &[Expression; 2]| operands.each_ref().map(|each| self.expression(frame, each));
         match expression {
-            Expression::Unknown => Value::Unknown,
+            Expression::Unknown | Expression::Starred(_) => Value::Unknown,
             Expression::UnknownLoad => {
                 frame.load_unknown(frame.owner);
                 Value::Unknown

@@ -61,16 +61,16 @@ impl<'a> Reducer<'a> {
                 Expression::Join(string.value.iter().flat_map(|part| pieces(part, &one)).collect())
             }
             Expr::Name(name) => Expression::Name(name.id.clone()),
+            Expr::Starred(of) => Expression::Starred(one(&of.value).into()),
             Expr::Attribute(of) => Expression::Attribute(one(&of.value).into(), of.attr.id.clone()),
             Expr::Call(call) => {
                 let ast::Arguments { args, keywords, .. } = &call.arguments;
                 let named = |each: &ast::Keyword| Some((each.arg.as_ref()?.id.clone(), one(&each.value)));
                 Expression::Call(Box::new(Call {
                     callee: one(&call.func),
-                    arguments: args.iter().take_while(|each| !each.is_starred_expr()).map(one).collect(),
+                    arguments: all(args),
                     keywords: keywords.iter().filter_map(named).collect(),
-                    is_unpacking: args.iter().any(Expr::is_starred_expr)
-                        || keywords.iter().any(|each| each.arg.is_none()),
+                    is_unpacking: keywords.iter().any(|each| each.arg.is_none()),
                 }))
             }
             Expr::Tuple(ast::ExprTuple { elts, .. })

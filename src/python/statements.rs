@@ -254,6 +254,7 @@ impl Reducer<'_> {
         let reduced = Function {
             parameters: named.chain(variadic).collect(),
             positional: all.posonlyargs.len() + all.args.len(),
+            rest: all.vararg.as_ref().map(|each| each.name.id.clone()),
             body: self.block(&function.body),
         };
         Expression::Function(function.name.id.clone(), reduced.into())

@@ -60,6 +60,8 @@ pub struct Function {
     /// Each with its default.
     pub parameters: Box<[(Name, Expression)]>,
     pub positional: usize,
+    /// The parameter that takes the further positional arguments.
+    pub rest: Option<Name>,
     pub body: Block,
 }
 
@@ -79,6 +81,8 @@ pub enum Expression {
     Function(Name, Arc<Function>),
     Attribute(Box<Expression>, Name),
     Call(Box<Call>),
+    /// `*a`, as an argument.
+    Starred(Box<Expression>),
     /// A tuple, a list or a set.
     Sequence(Box<[Expression]>),
     /// `+`, and the parts of an f-string.
@@ -102,6 +106,6 @@ pub struct Call {
     pub callee: Expression,
     pub arguments: Box<[Expression]>,
     pub keywords: Box<[(Name, Expression)]>,
-    /// It has `*` or `**` arguments, so no parameter is known to have its default.
+    /// It has `**` arguments, so no parameter is known to have its default.
     pub is_unpacking: bool,
 }

@@ -42,6 +42,8 @@ fn an_import_fails_with_a_file_that_it_requires() {
             "import importlib\nfor name in ['flags', '_C']:\n  importlib.import_module(f'.{name}', __name__)",
             "import ctypes, pathlib\nctypes.CDLL(str(pathlib.Path(__file__).parent / '_C.abi3.so'))",
             "import warnings\nwith warnings.catch_warnings():\n  @",
+            "import ctypes, os\ndef path(*parts):\n  return os.path.join(os.path.dirname(__file__), *parts)\n\
+             ctypes.CDLL(path('.', '_C.abi3.so'))",
             "import importlib\na, b = '._C', '.flags'\na, b = b, a\nimportlib.import_module(b, __name__)",
             "import importlib\nfor name, _ in [('app.flags', 1), ('app._C', 2)]:\n  importlib.import_module(name)",
             "import importlib\nimportlib.import_module('.' + '_C 1'.split(' ')[0], __name__)",

@@ -36,6 +36,28 @@ fn torch_preloads_the_listed_libraries() {
 }
 
 #[test]
+fn torchs_compiler_names_the_listed_parts_of_numpy() {
+    let source = member("{torch-2.11.0}", "torch/_dynamo/utils.py");
+    let named = source.split_once("NP_SUPPORTED_MODULES").unwrap().1.split_once(')').unwrap().0;
+    for module in strings(&data("torch")["module"]["torch._dynamo.utils"]["imports"]) {
+        assert!(named.contains(&module.replace("numpy", "np")), "{module}");
+    }
+}
+
+#[test]
+#[ignore = "unpacks three releases of PyTorch"]
+fn each_torch_fails_without_nvidias_libraries() {
+    for wheel in ["{torch-2.10.0}", "{torch-2.11.0}", "{torch-2.16.0}"] {
+        let sandbox = Sandbox::new();
+        let python = fetch("python").join("bin/python3");
+        Outcome::of(sandbox.command(python).args(["-m", "venv", "--without-pip", "env"])).exits(0);
+        Outcome::of(sandbox.command("unzip").args(["-q", &path(wheel), "-d", SITE])).exits(0);
+        Project::new("typing-extensions", "4.15").holding("typing_extensions.py", "").install(&sandbox, SITE);
+        sandbox.run(&["doctor", "env"]).exits(1).says("✗ import torch fails").says("needs libcu");
+    }
+}
+
+#[test]
 fn torchs_companions_fail_with_a_library_for_another_torch() {
     for (wheel, module, verdict) in [
         ("{torchvision-0.23.0}", "torchvision", "fails"),
