@@ -1,6 +1,6 @@
 //! Replays the loader's breadth-first walk from a root.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 
 use index_vec::{IndexVec, define_index_type, index_vec};
@@ -20,6 +20,8 @@ pub struct Walker<'a> {
     needs: PerFile<Vec<(&'a str, NameId)>>,
     sonames: PerFile<Option<NameId>>,
     soname_holders: IndexVec<NameId, Vec<FileId>>,
+    /// The folders of the search paths that a file passes on to the libraries that it loads.
+    passed_on: HashSet<FolderId>,
     /// The results of files for which they, and those of all that they load, are the same under any root.
     pub cached: PerFile<Option<Rc<[Found]>>>,
     /// For each file that some root loads, the worst result of each need.
@@ -44,8 +46,10 @@ impl<'a> Walker<'a> {
                 soname_holders[soname].push(file);
             }
         }
+        let passing = search.folders.entries().filter(|(file, _)| search.inherits(*file));
+        let passed_on = passing.flat_map(|(_, folders)| folders).copied().collect();
         let unknown = || set.per_file(|_, _| None);
-        Self { search, needs, sonames, soname_holders, cached: unknown(), worst: unknown() }
+        Self { search, needs, sonames, soname_holders, passed_on, cached: unknown(), worst: unknown() }
     }
 
     /// `None` for a root whose scope follows from `cached`.
@@ -77,6 +81,12 @@ impl<'a> Walker<'a> {
         let (found, holders) = (self.search.find(file, name, &[]), &self.soname_holders[id]);
         let is_certain = match (found, self.search.layout.named(file_name(name))) {
             (Found::Library(_, Via::EarlierLoad), _) => true,
+            // Under some roots, an inherited search path finds the file first.
+            (Found::Library(_, Via::Preload | Via::PreloadOverSearch), [(folder, _)])
+                if self.search.inherits(file) && self.passed_on.contains(folder) =>
+            {
+                false
+            }
             (Found::Library(library, _), [_]) => holders.iter().all(|&holder| holder == library),
             (_, candidates) => candidates.is_empty() && holders.is_empty(),
         };

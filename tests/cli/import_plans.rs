@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::support::elf::{NEEDED, RUNPATH};
-use crate::support::venv::{IMPORTS_C, app, core};
+use crate::support::venv::{IMPORTS_C, app, core, module_with};
 use crate::support::{Elf, Project, Sandbox, Venv, items, module};
 
 /// `@` stands for the import of a module that cannot load.
@@ -239,5 +239,23 @@ fn a_package_can_take_the_path_of_one_of_its_builds() {
     for (extension, verdict) in [("sound", "works"), ("broken", "fails")] {
         let project = app(start, "sound").holding("app/cu13/__init__.py", "");
         Venv::with(&[project.holding("app/cu13/_D.abi3.so", module(extension))]).diagnose("app", verdict);
+    }
+}
+
+#[test]
+fn a_vendored_library_finds_the_next_by_the_rpath_that_it_inherits() {
+    let sandbox = Sandbox::new();
+    sandbox.build(
+        "int f;",
+        "lib libleaf.so -Wl,-soname,libleaf.so; lib libtop.so -Wl,-soname,libtop.so libleaf.so",
+    );
+    let read = |name: &str| std::fs::read(sandbox.path(name)).unwrap();
+    for (tags, verdict) in [("--disable-new-dtags", "works"), ("--enable-new-dtags", "fails")] {
+        let flags =
+            format!("{} '-Wl,{tags},-rpath,$ORIGIN/../app.libs'", sandbox.path("libtop.so").display());
+        let project = app(IMPORTS_C, "sound").holding("app/_C.abi3.so", module_with(&flags));
+        let vendoring = |project: Project, name| project.holding(&format!("app.libs/{name}"), read(name));
+        Venv::with(&[["libtop.so", "libleaf.so"].into_iter().fold(project, vendoring)])
+            .diagnose("app", verdict);
     }
 }

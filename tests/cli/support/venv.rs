@@ -72,6 +72,13 @@ pub fn module_needing(library: &str) -> Vec<u8> {
     fs::read(sandbox.path("module")).unwrap()
 }
 
+/// A module or a library that is built with these flags, as the shell splits them.
+pub fn module_with(flags: &str) -> Vec<u8> {
+    let sandbox = Sandbox::new();
+    sandbox.build(SOURCE, &format!("lib module {flags}"));
+    fs::read(sandbox.path("module")).unwrap()
+}
+
 /// The venv is the sandbox's `env`.
 pub struct Venv {
     sandbox: Sandbox,
