@@ -107,9 +107,13 @@ pub fn names(set: &Set, id: DistributionId, interpreter: &Interpreter) -> Vec<(S
     let project = set[id].package.metadata.project();
     let is_own_name =
         |name: &str| project.as_ref().is_some_and(|project| project.replace('-', "_") == name.to_lowercase());
+    // Beside the package of its own name, a like-named one is an adapter for some other, optional package.
+    let has_own_name = all.iter().any(|(name, ..)| is_own_name(name));
     let is_main = |(name, place, (_, is_package)): &(String, &str, (Member, bool))| match &project {
         Some(project) => {
-            !under(place).is_empty() || is_own_name(name) || (*is_package && is_named_after(project, name))
+            !under(place).is_empty()
+                || is_own_name(name)
+                || (*is_package && !has_own_name && is_named_after(project, name))
         }
         None => has_extension(place),
     };

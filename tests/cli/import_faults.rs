@@ -73,6 +73,13 @@ fn a_path_that_is_recorded_twice_has_one_owner() {
 }
 
 #[test]
+fn an_adapter_for_an_optional_package_is_no_import_of_the_project() {
+    let project =
+        app(IMPORTS_C, "sound").holding("adbc_driver_app/__init__.py", "import adbc_driver_manager");
+    Venv::with(&[project]).diagnose("app", "works").exits(0);
+}
+
+#[test]
 fn a_slimmed_installation_is_not_damaged() {
     let project =
         app(IMPORTS_C, "sound").holding("app/tests/test_all.py", "x = 1").holding("shared/__init__.py", "");
