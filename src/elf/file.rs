@@ -11,7 +11,7 @@ use super::defect::{Defect, DefectKind};
 use super::dynamic::Dynamic;
 use super::image::{Image, Region};
 use super::kind::Kind;
-use super::notes::{self, CpuLevels};
+use super::notes::{self, CpuLevels, DlopenNote};
 use super::sections::{self, Section};
 use super::symbols::{self, SymbolTable};
 use super::versions::{self, VersionNeed};
@@ -53,6 +53,7 @@ pub struct Elf {
     /// The file exports a module's entry point.
     pub is_python_extension: bool,
     pub cpu_levels: CpuLevels,
+    pub dlopen_notes: Vec<DlopenNote>,
     /// The size of the thread-local block.
     pub tls_size: u64,
     /// The `Symbol::position` of each variable that must be in static TLS. 0 is a variable of the file
@@ -130,6 +131,9 @@ fn read_class<H: FileHeader<Endian = Endianness>>(
         elf.cpu_levels = notes::cpu_levels(&image)?;
         elf.tls_size = image.segment(elf::PT_TLS).map_or(0, |block| block.memory_size);
         read_dynamic(&image, &mut elf)?;
+        if elf.can_open_libraries() {
+            elf.dlopen_notes = notes::dlopen_notes(&image)?;
+        }
         if elf.kind == Kind::SharedLibrary {
             elf.defects.extend(headers::identification_defect(&image));
             elf.defects.extend(headers::segment_defect(&image));
@@ -200,6 +204,11 @@ impl Elf {
     /// Whether a DT_NEEDED or the SONAME has this file name.
     pub fn has_entry_for(&self, name: &str) -> bool {
         self.needed.iter().chain(&self.soname).any(|entry| file_name(entry) == name)
+    }
+
+    pub fn exports(&self, name: &str) -> bool {
+        let digest = symbols::digest(name.as_bytes());
+        self.symbols.exports().any(|symbol| symbol.digest == digest && symbol.name == name.as_bytes())
     }
 
     pub fn imports(&self, name: &str) -> bool {

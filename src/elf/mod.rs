@@ -22,6 +22,7 @@ pub use file::{Elf, prepare, read};
 pub use image::Region;
 pub use kind::Kind;
 pub use linkage::Linkage;
+pub use notes::Priority;
 pub use packing::RELR_VERSION;
 pub use sections::Section;
 pub use symbols::Symbol;

@@ -122,6 +122,10 @@ impl SymbolTable {
     }
 }
 
+pub fn digest(name: &[u8]) -> u32 {
+    FixedState::default().hash_one(name) as u32
+}
+
 pub fn read<H: FileHeader<Endian = Endianness>>(
     image: &Image<H>,
     dynamic: Dynamic,
@@ -173,7 +177,7 @@ pub fn read<H: FileHeader<Endian = Endianness>>(
         let record = Record {
             name_start,
             name_length: name.len() as u32,
-            digest: FixedState::default().hash_one(name) as u32,
+            digest: digest(name),
             size: symbol.st_size(endian).into().try_into().unwrap_or(u32::MAX),
             position: position as u32,
             version: indexes.get(position).map_or(1, |index| index.get(endian)),
