@@ -18,6 +18,7 @@ mod load_plan;
 mod loader;
 mod model;
 mod neighbours;
+mod package_data;
 mod probe;
 mod provider;
 mod python;

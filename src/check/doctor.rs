@@ -9,7 +9,7 @@ use super::result::{Examined, Report, ThisMachine};
 use crate::config::Config;
 use crate::input::environment::{self, Environment, Frame, SearchPath};
 use crate::input::{Kind, TargetSystem};
-use crate::model::{Depth, Expectations, Progress, Reading};
+use crate::model::{Depth, Expectations, Progress};
 use crate::neighbours::{InstalledDist, Neighbours, ResolvedEnv};
 use crate::probe;
 use crate::resolve::DistView;
@@ -36,7 +36,7 @@ pub fn doctor(
     } else {
         Depth::Tables
     };
-    let reading = Reading { depth, limits: &config.limits, sought: &[], progress };
+    let reading = config.reading(depth, &[], progress);
     // Starting the driver can take longer than all the reading.
     let inquiry = environment.is_some().then(|| std::thread::spawn(probe::hardware));
     let mut search_path = SearchPath::default();

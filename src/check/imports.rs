@@ -41,9 +41,12 @@ impl<'a> Diagnosis<'a> {
             });
         let mut imports = Imports::of(all, &interpreter, has_driver || environment.is_none(), unchecked);
         let installers = environment.map(|(environment, _)| Installers::of(all, environment));
-        for cause in imports.all.iter_mut().flat_map(|import| &mut import.causes) {
-            if !installers.as_ref().is_some_and(|installers| installers.can_apply(&cause.remedies)) {
-                cause.remedies.clear();
+        for import in &mut imports.all {
+            let of_causes = import.causes.iter_mut().map(|cause| &mut cause.remedies);
+            for remedies in of_causes.chain(import.shortfalls.iter_mut().map(|each| &mut each.remedies)) {
+                if !installers.as_ref().is_some_and(|installers| installers.can_apply(remedies)) {
+                    remedies.clear();
+                }
             }
         }
         Self { all, imports, installers }
@@ -80,13 +83,10 @@ impl<'a> Diagnosis<'a> {
         let is_due = |import: &&Import| {
             faulty.contains(&set[import.distribution].package.name) && import.verdict() != Verdict::Works
         };
-        let of_imports = self
-            .imports
-            .all
-            .iter()
-            .filter(is_due)
-            .flat_map(|import| &import.causes)
-            .flat_map(|cause| &cause.remedies);
+        let of_imports = self.imports.all.iter().filter(is_due).flat_map(|import| {
+            let of_causes = import.causes.iter().map(|cause| &cause.remedies);
+            of_causes.chain(import.shortfalls.iter().map(|each| &each.remedies)).flatten()
+        });
         let damaged = set.distributions().filter(|(_, each)| {
             faulty.contains(&each.package.name) && each.lost_libraries().next().is_some()
         });
@@ -121,7 +121,10 @@ impl<'a> Diagnosis<'a> {
             fails_with: import.fails_with.clone().filter(|_| verdict == Verdict::Fails),
             really_imports: import.real.as_ref().map(Result::is_ok),
 
-            subjects: subjects.map(Into::into).collect(),
+            subjects: subjects
+                .map(Into::into)
+                .chain(import.shortfalls.iter().flat_map(|each| each.names.clone()))
+                .collect(),
         }
     }
 }

@@ -31,8 +31,8 @@ pub(super) fn check_against(
     let mut checker = Checker::new(config);
     let mut prober = config.probe.as_ref().map(|settings| Prober::new(settings, &config.limits));
     let mut probes = Vec::new();
-    let reading =
-        Reading { depth: Depth::Whole, limits: &config.limits, sought: &config.sought_symbols(), progress };
+    let sought = config.sought_symbols();
+    let reading = config.reading(Depth::Whole, &sought, progress);
     let neighbours = neighbours(config, &reading, &mut unchecked);
     let mut beside = BTreeSet::new();
     for_each_input(paths, &reading, &mut unchecked, |distribution, unchecked| {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::resolve::resolve_alone;
 use crate::config::Config;
 use crate::input::Kind;
-use crate::model::{Depth, Progress, Reading, Set, for_each_input};
+use crate::model::{Depth, Progress, Set, for_each_input};
 use crate::release::Summary;
 use crate::resolve::{DistView, Resolution};
 use crate::scan::cuda::DeviceCode;
@@ -38,7 +38,7 @@ fn for_each_subject(
     progress: &Progress,
     mut look: impl FnMut(DistView),
 ) -> Unchecked {
-    let reading = Reading { depth: Depth::Whole, limits: &config.limits, sought: &[], progress };
+    let reading = config.reading(Depth::Whole, &[], progress);
     let mut unchecked = Unchecked::default();
     for_each_input(paths, &reading, &mut unchecked, |distribution, _| {
         look(DistView::of(&resolve_alone(Set::of(distribution), config)));

@@ -8,7 +8,7 @@ use super::command::{Command, exit_code, note_unheeded_flags, start_threads};
 use super::output::{ProgressBar, print};
 use crate::check::{self, Resolved, inspect};
 use crate::config::{Config, Format, Options};
-use crate::model::{Depth, Reading, for_each_input};
+use crate::model::{Depth, for_each_input};
 use crate::report;
 use crate::support::{Unchecked, UsageError};
 
@@ -28,8 +28,7 @@ impl Command for Inspect {
         start_threads(&config)?;
         let bar = ProgressBar::new();
         let progress = |name: &str, done, total| bar.show(name, done, total);
-        let reading =
-            Reading { depth: Depth::Whole, limits: &config.limits, sought: &[], progress: &progress };
+        let reading = config.reading(Depth::Whole, &[], &progress);
         let mut unchecked = Unchecked::default();
         let neighbours = check::neighbours(&config, &reading, &mut unchecked);
         let (mut objects, mut texts) = (Vec::new(), Vec::new());

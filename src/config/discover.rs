@@ -58,7 +58,7 @@ fn anchored(mut options: Options, config: &Path) -> Options {
     let outputs = options.output.iter_mut().map(|output| &mut output.path);
     // A bare name such as `python3` is looked up on PATH.
     let python = options.python.as_mut().filter(|python| python.components().count() > 1);
-    let lists = [&mut options.rules, &mut options.library_path, &mut options.with];
+    let lists = [&mut options.rules, &mut options.package_data, &mut options.library_path, &mut options.with];
     for path in lists.into_iter().flatten().chain(outputs).chain(python) {
         *path = folder.join(&path);
     }

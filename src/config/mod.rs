@@ -11,7 +11,8 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::model::Level;
+use crate::model::{Depth, Level, Progress, Reading};
+use crate::package_data::PackageData;
 use crate::probe;
 use crate::rule::RuleSet;
 use crate::support::{Limits, UsageError};
@@ -24,6 +25,7 @@ pub use values::{Color, Format, Output};
 pub struct Config {
     pub path: Option<PathBuf>,
     pub rules: RuleSet,
+    pub package_data: PackageData,
     /// Weakest first.
     pub layers: Vec<Layer>,
     by_file: GlobIndex,
@@ -108,6 +110,7 @@ impl Config {
         Ok(Self {
             path: file.as_ref().map(|file| file.path.clone()),
             rules,
+            package_data: PackageData::load(&groups.all(|group| &group.package_data))?,
             by_file: GlobIndex::new(layers.iter().map(|layer| Vec::from_iter(&layer.file))),
             layers,
             probe,
@@ -143,6 +146,10 @@ impl Config {
     /// Whether the config lists a library that a file needs as external.
     pub fn is_external(&self, input: &str, file: &str, library: &str) -> bool {
         self.layers_for(input, Some(file)).iter().any(|(_, layer)| layer.vouches_for(library))
+    }
+
+    pub fn reading<'a>(&'a self, depth: Depth, sought: &'a [String], progress: &'a Progress) -> Reading<'a> {
+        Reading { depth, limits: &self.limits, package_data: &self.package_data, sought, progress }
     }
 
     /// The names of all required symbols.

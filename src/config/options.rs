@@ -106,6 +106,11 @@ pub struct Options {
     #[schemars(with = "Option<Many<PathBuf>>")]
     pub rules: Vec<PathBuf>,
 
+    /// A file that says what a package opens at run time
+    #[arg(long, value_name = "FILE", help_heading = "Rules")]
+    #[serde(default, deserialize_with = "many")]
+    #[schemars(with = "Option<Many<PathBuf>>")]
+    pub package_data: Vec<PathBuf>,
     /// The lowest level that gives exit code 1 [default: error]
     #[arg(long, value_name = "LEVEL", help_heading = "Rules")]
     pub fail_on: Option<Level>,

@@ -43,8 +43,8 @@ pub fn fix(
         (_, None) => inputs.iter().map(|input| (*input).clone()).collect(),
     };
     protect_copies(&targets, &Vec::from_iter(config.outputs.iter().map(|output| &*output.path)))?;
-    let reading =
-        Reading { depth: Depth::Whole, limits: &config.limits, sought: &config.sought_symbols(), progress };
+    let sought = config.sought_symbols();
+    let reading = config.reading(Depth::Whole, &sought, progress);
     let (mut unchecked, mut copies, mut written, mut notices) =
         (Unchecked::default(), Vec::new(), Vec::new(), Vec::new());
     for (input, target) in inputs.into_iter().zip(targets) {

@@ -3,7 +3,7 @@
 use strum::{IntoStaticStr, VariantNames};
 
 use super::fault::Fault;
-use super::remedies::{self, Remedy};
+use super::remedies::{self, Remedy, extend};
 use super::{string_abi, system_packages};
 use crate::load_plan::{Broken, Damage, Interpreter, packages};
 use crate::loader::Via;
@@ -33,6 +33,8 @@ pub enum CauseKind {
     Overwritten,
     LibraryPath,
     StaticTls,
+    OtherCuda,
+    OldAbi,
 }
 
 impl Choice for CauseKind {}
@@ -127,14 +129,6 @@ impl Cause {
     }
 }
 
-fn extend<T: PartialEq>(list: &mut Vec<T>, more: Vec<T>) {
-    for item in more {
-        if !list.contains(&item) {
-            list.push(item);
-        }
-    }
-}
-
 struct Explainer<'a> {
     all: &'a ResolvedEnv,
     interpreter: &'a Interpreter<'a>,
@@ -177,9 +171,40 @@ impl Explainer<'_> {
             Fault::Symbols { file, names, lacking, version } => {
                 Cause { names: names.clone(), ..self.symbols(*file, names, *lacking, version.as_deref()) }
             }
+            Fault::OtherCuda { file } => self.other_cuda(*file),
+            Fault::OldAbi { file } => self.old_abi(*file),
             Fault::StaticTls { file, bytes } => {
                 Cause { wanted: Some(bytes.to_string()), ..self.of_file(CauseKind::StaticTls, *file) }
             }
+        }
+    }
+
+    fn other_cuda(&self, file: FileId) -> Cause {
+        let cause = self.of_file(CauseKind::OtherCuda, file);
+        let Some(mismatch) = (InstalledDist { all: self.all, id: cause.owner }).cuda_mismatch() else {
+            return cause;
+        };
+        // A release that is built for a newer CUDA than the framework has no later one that fits.
+        let is_older = mismatch.own.iter().all(|own| *own < mismatch.frameworks);
+        Cause {
+            holder: Some(mismatch.framework),
+            wanted: mismatch.own.last().map(|(major, minor)| format!("{major}.{minor}")),
+            found: Some(format!("{}.{}", mismatch.frameworks.0, mismatch.frameworks.1)),
+            remedies: Vec::from_iter(is_older.then_some(Remedy::Upgrade(cause.owner, mismatch.framework))),
+            ..cause
+        }
+    }
+
+    fn old_abi(&self, file: FileId) -> Cause {
+        let cause = self.of_file(CauseKind::OldAbi, file);
+        let Some((old, holder)) = (InstalledDist { all: self.all, id: cause.owner }).abi_mismatch() else {
+            return cause;
+        };
+        Cause {
+            holder: Some(holder),
+            wanted: old.requirement().map(|each| each.text()),
+            remedies: remedies::old_abi(self.all, cause.owner, holder, old.requirement()),
+            ..cause
         }
     }
 

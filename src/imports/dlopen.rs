@@ -46,6 +46,9 @@ impl Process<'_> {
             if load.faults.is_empty() {
                 load.relocate();
             }
+            if load.faults.is_empty() && occasion != Occasion::OnDemand {
+                load.check_versions();
+            }
             let Load { scope, names, faults, doubts, .. } = load;
             if !faults.is_empty() {
                 return Err(Failure { file: Some(root), faults });
@@ -248,6 +251,20 @@ impl<'a> Load<'_, 'a> {
         let is_opened = self.occasion != Occasion::OnDemand || set[self.root].elf.is_python_extension;
         if bytes > static_tls::room(graph.loader.libc) && is_opened {
             self.fail(Fault::StaticTls { file: self.root, bytes });
+        }
+    }
+
+    /// The checks that a file, or its package, makes once the file has loaded.
+    fn check_versions(&mut self) {
+        let (Some(all), file) = (self.process.setting.environment, self.root) else { return };
+        let installed = InstalledDist { all, id: all.set().owner(file) };
+        if installed.cuda_mismatch().is_some_and(|mismatch| mismatch.refuses && !mismatch.is_newer) {
+            self.fail(Fault::OtherCuda { file });
+        }
+        let may_refuse = all.set()[file].elf.is_python_extension && installed.may_have_abi_mismatch();
+        let built_for = may_refuse.then(|| all.set()[file].built_for()).flatten();
+        if built_for.is_some_and(|each| each.checks_at_import && installed.too_new_for(each.abi).is_some()) {
+            self.fail(Fault::OldAbi { file });
         }
     }
 

@@ -34,6 +34,14 @@ pub enum Fault {
         lacking: Option<FileId>,
         version: Option<String>,
     },
+    /// The file's package refuses the CUDA of the installed framework.
+    OtherCuda {
+        file: FileId,
+    },
+    /// The file refuses the installed release of a package whose C interface it uses.
+    OldAbi {
+        file: FileId,
+    },
     StaticTls {
         file: FileId,
         bytes: u64,
@@ -56,6 +64,8 @@ impl Fault {
             | Self::Library { file, .. }
             | Self::Order { file, .. }
             | Self::Symbols { file, .. }
+            | Self::OtherCuda { file }
+            | Self::OldAbi { file }
             | Self::StaticTls { file, .. } => Some(*file),
         }
     }

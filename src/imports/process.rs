@@ -34,6 +34,10 @@ pub struct Process<'a> {
     pub preloaded: HashSet<FileId>,
     /// The distributions whose code has loaded a library that the plan cannot name.
     pub unknown_loaders: HashSet<DistributionId>,
+    /// Those of them that have loaded such a library with RTLD_GLOBAL.
+    pub unknown_global_loaders: HashSet<DistributionId>,
+    /// Extension modules are loaded with RTLD_GLOBAL for now.
+    pub imports_globally: bool,
     /// The distributions whose code may have imported a module that the plan cannot name.
     pub unknown_importers: HashSet<DistributionId>,
     /// A module outside the set was imported, and may have loaded any dependency's libraries.
@@ -78,6 +82,8 @@ impl<'a> Process<'a> {
             preloaded,
             unknown_loaders,
             unknown_importers,
+            unknown_global_loaders: HashSet::default(),
+            imports_globally: false,
             has_outside_import: false,
             repaired,
             doubts,

@@ -84,3 +84,30 @@ pub fn overwritten(all: &ResolvedEnv, winner: DistributionId, loser: Distributio
         .chain([Remedy::Reinstall(loser)])
         .collect()
 }
+
+/// Adds the items that a short list lacks.
+pub fn extend<T: PartialEq>(list: &mut Vec<T>, more: Vec<T>) {
+    for item in more {
+        if !list.contains(&item) {
+            list.push(item);
+        }
+    }
+}
+
+/// Moves a package to the releases that a user's files were built for, or else the user to a newer build.
+pub fn old_abi(
+    all: &ResolvedEnv,
+    user: DistributionId,
+    provider: DistributionId,
+    fitting: Option<Requirement>,
+) -> Vec<Remedy> {
+    let older = fitting.and_then(|fitting| {
+        let others = joint_requirement(all, &fitting.name);
+        Requirement::joined(others.into_iter().chain([fitting]).collect())
+    });
+    match older.filter(|joint| !joint.versions.is_empty()) {
+        _ if all.set()[provider].package.installation.conda.is_some() => Vec::new(),
+        Some(joint) => vec![Remedy::Install(joint.text())],
+        None => vec![Remedy::Upgrade(user, provider)],
+    }
+}

@@ -129,9 +129,10 @@ impl<'p, 'a> Run<'p, 'a> {
             }
             Step::Load { target: Target::File(file), raises, is_global } => {
                 let is_certain = self.undecided_branches == 0 && self.maybe_left.is_empty();
+                let is_global = *is_global || (self.process.imports_globally && *raises == Exception::Import);
                 if let Err(failure) = self.process.dlopen(
                     *file,
-                    *is_global,
+                    is_global,
                     if is_certain { Occasion::Certain } else { Occasion::Possible },
                 ) {
                     return Flow::Raise(Raised {
@@ -145,6 +146,10 @@ impl<'p, 'a> Run<'p, 'a> {
                 name.iter().for_each(|name| _ = self.process.names.entry(name.clone()).or_default());
                 self.process.unknown_loaders.extend((name.is_none() || *is_global).then_some(*by));
                 self.process.unknown_importers.insert(*by);
+            }
+            Step::LoadUnknownGlobally(by) => _ = self.process.unknown_global_loaders.insert(*by),
+            Step::DlopenFlags { is_global } => {
+                self.process.imports_globally = *is_global && self.undecided_branches == 0
             }
             Step::ImportUnknown(by) => _ = self.process.unknown_importers.insert(*by),
             Step::Preload(files) => self.process.preloaded.extend(files),

@@ -26,7 +26,7 @@ pub struct Packages<'a> {
 enum Pending {
     Path(PathBuf),
     Inner(Inner),
-    Open(Package),
+    Open(Box<Package>),
 }
 
 /// An archive inside a folder or another archive.
@@ -49,7 +49,7 @@ impl<'a> Packages<'a> {
     pub fn next(&mut self, unchecked: &mut Unchecked) -> Option<Package> {
         loop {
             match self.pending.pop()? {
-                Pending::Open(package) => return Some(package),
+                Pending::Open(package) => return Some(*package),
                 Pending::Path(path) => {
                     if let Err(error) = self.open_path(&path, unchecked) {
                         unchecked.refuse(&path.to_string_lossy(), None, error);
@@ -82,8 +82,10 @@ impl<'a> Packages<'a> {
             let (member, origin) = (file_name(&name).to_string(), Origin::Disk(path.into()));
             let entries =
                 vec![Entry { path: member.clone(), installed: member, size: source.size(), origin }];
-            self.pending
-                .push(Pending::Open(Package { entries, ..Package::empty(&name, Kind::File, path.into()) }));
+            self.pending.push(Pending::Open(Box::new(Package {
+                entries,
+                ..Package::empty(&name, Kind::File, path.into())
+            })));
             return Ok(());
         }
         if let Some(reason) = unsupported::explain(&name) {
@@ -158,7 +160,7 @@ impl<'a> Packages<'a> {
             package.entries.retain(|entry| !has_wheel_suffix(&entry.path));
         }
         // A folder's own files come before its wheels, and an artifact's after.
-        let own = (is_wheel || !is_data).then_some(Pending::Open(package));
+        let own = (is_wheel || !is_data).then(|| Pending::Open(package.into()));
         let (first, last) = if is_wheel || depth == 0 { (own, None) } else { (None, own) };
         self.pending.extend(last.into_iter().chain(inner.into_iter().rev()).chain(first));
     }

@@ -121,7 +121,13 @@ impl Evaluator<'_> {
                 }
             }
             "sys.exit" => frame.steps.push(Step::Raise(Some(Exception::Unknown))),
-            "sys.setdlopenflags" | "exec" => frame.load_unknown(frame.owner),
+            "sys.setdlopenflags" => {
+                frame.load_unknown(frame.owner);
+                frame.steps.push(Step::DlopenFlags {
+                    is_global: arguments.positional.first().is_some_and(Value::is_rtld_global),
+                });
+            }
+            "exec" => frame.load_unknown(frame.owner),
             _ if arguments.keywords.is_empty() && !arguments.is_unpacking => {
                 return self.builtins.call(function, &arguments.positional).unwrap_or(Value::Unknown);
             }
@@ -145,6 +151,9 @@ impl Evaluator<'_> {
             .and_then(installed)
             .and_then(|path| self.builtins.finder.library(&path)?.target());
         let raises = if loader == "load_op_library" { Exception::Unknown } else { Exception::Os };
+        if path.is_none() && mode.is_some_and(Value::is_rtld_global) {
+            frame.steps.push(Step::LoadUnknownGlobally(frame.owner));
+        }
         frame.steps.push(match library {
             Some(target) => Step::Load { target, raises, is_global },
             None => {

@@ -43,9 +43,9 @@ impl Evaluator<'_> {
                 let [folder, name] = pair(operands);
                 folder.join_path(&name)
             }
+            // Of all flags, only this one matters.
             Expression::BitOr(operands) => {
-                pair(operands);
-                Value::Unknown
+                pair(operands).into_iter().find(Value::is_rtld_global).unwrap_or(Value::Unknown)
             }
             Expression::Index(operands) | Expression::Prefix(operands) => {
                 let [whole, index] = pair(operands);

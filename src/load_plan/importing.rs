@@ -222,12 +222,15 @@ impl<'a> Evaluator<'a> {
             });
             frame.steps.push(Step::Preload(files.collect()));
         }
-        for glob in &loads.loads {
+        let all = [(&loads.loads, false), (&loads.loads_globally, true)];
+        for (glob, is_global) in
+            all.into_iter().flat_map(|(globs, is_global)| globs.iter().map(move |glob| (glob, is_global)))
+        {
             let target = finder.libraries(|path| glob.matches(path)).pop().and_then(Member::target);
             frame.steps.extend(target.map(|target| Step::Load {
                 target,
                 raises: Exception::Unknown,
-                is_global: false,
+                is_global,
             }));
         }
     }

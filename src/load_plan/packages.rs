@@ -26,6 +26,7 @@ pub(super) struct Loads {
     pub imports: Vec<String>,
     pub preloads: Vec<Pattern>,
     pub loads: Vec<Pattern>,
+    pub loads_globally: Vec<Pattern>,
 }
 
 #[derive(Deserialize)]

@@ -45,6 +45,12 @@ pub enum Step {
         is_global: bool,
         by: DistributionId,
     },
+    /// Loads, with RTLD_GLOBAL, a library whose path the source does not show.
+    LoadUnknownGlobally(DistributionId),
+    /// `sys.setdlopenflags`, which says whether extension modules are loaded with RTLD_GLOBAL.
+    DlopenFlags {
+        is_global: bool,
+    },
     /// Imports a module whose name the source does not show.
     ImportUnknown(DistributionId),
     /// Loads these libraries by path, as far as they load.

@@ -53,6 +53,10 @@ impl Value {
         if let Self::Sequence(items) = self { items } else { std::slice::from_ref(self) }
     }
 
+    pub fn is_rtld_global(&self) -> bool {
+        matches!(self, Self::Outside(name) if name.ends_with("RTLD_GLOBAL"))
+    }
+
     pub fn truth(&self) -> Option<bool> {
         match self {
             Self::None => Some(false),

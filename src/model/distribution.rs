@@ -1,12 +1,13 @@
 //! A package with the facts of its members.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-use super::member::{Content, Depth};
+use super::member::{Content, Depth, Reading};
 use crate::input::{FileType, MismatchKind, Package, RecordMismatch};
+use crate::package_data::{CudaRelease, Described, PackageData};
 use crate::python::{ImportStatements, Script, import_statements, read_script};
 use crate::requirements::{self, Requirement};
 use crate::scan::File;
@@ -14,6 +15,7 @@ use crate::support::{ReadResult, Source, Unchecked, may_be_library};
 
 pub struct Distribution {
     pub package: Package,
+    pub package_data: PackageData,
     /// In the order of their paths.
     pub files: Vec<Arc<File>>,
     /// The oldest glibc that the tags promise. It is kept here because each symbol lookup asks for it.
@@ -36,6 +38,7 @@ impl Distribution {
         Self {
             glibc: package.metadata.glibc(),
             package,
+            package_data: PackageData::default(),
             requirements: OnceLock::new(),
             files: Vec::new(),
             non_elf: HashMap::new(),
@@ -50,7 +53,7 @@ impl Distribution {
     pub(super) fn of(
         package: Package,
         mut contents: Vec<(usize, ReadResult<Content>)>,
-        depth: Depth,
+        reading: &Reading,
         unchecked: &mut Unchecked,
     ) -> Self {
         contents.sort_by_key(|(index, _)| (&package.entries[*index].path, *index));
@@ -71,13 +74,22 @@ impl Distribution {
             }
         }
         let mentions_rtld_global = OnceLock::new();
-        if depth == Depth::Whole {
+        if reading.depth == Depth::Whole {
             checksum_same_soname_files(&mut files, &package);
             mentions_rtld_global
                 .get_or_init(|| scripts.iter().any(|(_, script)| script.mentions_rtld_global));
         }
         let files = files.into_iter().map(Arc::new).collect();
-        Self { files, non_elf, unreadable, scripts, mentions_rtld_global, ..Self::empty(package) }
+        let package_data = reading.package_data.clone();
+        Self {
+            package_data,
+            files,
+            non_elf,
+            unreadable,
+            scripts,
+            mentions_rtld_global,
+            ..Self::empty(package)
+        }
     }
 
     pub fn absorb(&mut self, other: Self) {
@@ -90,6 +102,15 @@ impl Distribution {
     /// The `Requires-Dist` lines that apply when no extra is asked for.
     pub fn requirements(&self) -> &[Requirement] {
         self.requirements.get_or_init(|| requirements::declared(&self.package.metadata, &Default::default()))
+    }
+
+    pub fn described(&self) -> Option<Described<'_>> {
+        self.package_data.describe(&self.package.metadata)
+    }
+
+    /// The CUDA releases that it was built for. `None` where its data does not say how to tell.
+    pub fn cuda_releases(&self) -> Option<BTreeSet<CudaRelease>> {
+        Some(self.described()?.entry.cuda.as_ref()?.read(&self.package))
     }
 
     pub fn mentions_rtld_global(&self) -> bool {

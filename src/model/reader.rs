@@ -58,7 +58,7 @@ pub(super) fn read_each<T>(
             let distribution = started.map(|(package, outcomes)| {
                 let contents = outcomes.into_iter().collect();
                 let package = Arc::into_inner(package).expect("its tasks are gone");
-                Distribution::of(package, contents, reading.depth, &mut unchecked)
+                Distribution::of(package, contents, reading, &mut unchecked)
             });
             take(distribution, unchecked, tag);
         }

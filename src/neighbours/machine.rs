@@ -199,6 +199,7 @@ mod tests {
         let reading = Reading {
             depth: Depth::Tables,
             limits: &Limits::default(),
+            package_data: &Default::default(),
             sought: &[],
             progress: &|_, _, _| {},
         };

@@ -154,13 +154,18 @@ impl<'a> InstalledDist<'a> {
         variants.find(|&other| loads(other) && functions(other).any(|name| own.contains(name)))
     }
 
-    fn other_version(self, needer: FileId, name: &str, is_declared: bool) -> Option<FileId> {
+    /// With `is_declared`, only a package that is known to supply such a library counts.
+    pub fn other_version(self, needer: FileId, name: &str, is_declared: bool) -> Option<FileId> {
         let (set, wanted) = (self.all.set(), LibraryName::parse(name));
         let is_alike = |other: &&String| {
             *other != name && !LibraryName::parse(other).hashed && !wanted.hashed && !name.contains('/')
         };
-        let names_by_stem = self.all.names_by_stem.get(wanted.stem).into_iter().flatten();
-        let copies = names_by_stem.filter(is_alike).flat_map(|other| &self.all.soname_index[other]);
+        let copies = self
+            .all
+            .names_with_stem(wanted.stem)
+            .iter()
+            .filter(is_alike)
+            .flat_map(|other| self.all.copies(other));
         // A copy that an unrelated package bundles for its own use says nothing about this environment.
         let counts = |&copy: &FileId| {
             let holder = set.owner(copy);

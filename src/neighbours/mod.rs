@@ -1,10 +1,12 @@
 //! Distributions that are installed together, and what goes wrong between them.
 
 mod clash;
+mod companion;
 mod gather;
 mod ld_cache;
 mod machine;
 mod missing;
+mod old_abi;
 mod overwrite;
 mod preloads;
 mod requirement_graph;
@@ -13,9 +15,11 @@ mod runtimes;
 mod shadow;
 
 pub use clash::Clash;
+pub use companion::CudaMismatch;
 pub use gather::Neighbours;
 #[cfg(fuzzing)]
 pub use ld_cache::entries as cached_libraries;
 pub use missing::Missing;
+pub use old_abi::OldAbi;
 pub use overwrite::Overwrite;
 pub use resolved_env::{InstalledDist, ResolvedEnv};

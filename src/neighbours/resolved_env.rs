@@ -7,6 +7,7 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 
 use super::clash::{self, Clash};
+use super::companion::CudaMismatch;
 use super::machine;
 use super::overwrite::{self, Overwrite};
 use super::preloads::{self, SonameIndex};
@@ -33,11 +34,14 @@ pub struct ResolvedEnv {
     pub(super) requirements: Rc<RequirementGraph>,
     pub(super) soname_index: SonameIndex,
     /// The keys of `soname_index`, by their stems.
-    pub(super) names_by_stem: HashMap<String, Vec<String>>,
+    names_by_stem: HashMap<String, Vec<String>>,
     pub(super) met_stems: PerDistribution<OnceCell<HashSet<String>>>,
     pub(super) is_unused: PerFile<OnceCell<bool>>,
     /// The first index of each name among a file's needs.
     pub(super) need_indexes: PerFile<OnceCell<HashMap<String, usize>>>,
+    /// The variables that the target system has set to some text.
+    set_variables: HashSet<String>,
+    cuda_mismatches: PerDistribution<OnceCell<Option<CudaMismatch>>>,
     clashes: OnceCell<Vec<Clash>>,
     by_required: OnceCell<std::collections::HashMap<String, Vec<(DistributionId, Requirement)>>>,
 }
@@ -70,7 +74,10 @@ impl ResolvedEnv {
     ) -> Self {
         let (machine, libc, own) = machine::explore(&mut set, environment, reading);
         let conda_packages = environment.conda_packages().collect();
-        let all = Self { conda_packages, ..Self::load(set, libc, None, Some(machine), is_external) };
+        let variables = environment.system.variables.iter().filter(|(_, value)| !value.is_empty());
+        let set_variables = variables.map(|(name, _)| name.to_string_lossy().into()).collect();
+        let all =
+            Self { conda_packages, set_variables, ..Self::load(set, libc, None, Some(machine), is_external) };
         let needs =
             all.graph.needs.iter().flatten().filter(|need| matches!(need.resolution, Resolution::Unreadable));
         let reached: Vec<_> = needs.map(|need| file_name(&need.name)).collect();
@@ -125,6 +132,8 @@ impl ResolvedEnv {
             met_stems: graph.set().per_distribution(|_, _| OnceCell::new()),
             is_unused: graph.set().per_file(|_, _| OnceCell::new()),
             need_indexes: graph.set().per_file(|_, _| OnceCell::new()),
+            set_variables: HashSet::default(),
+            cuda_mismatches: graph.set().per_distribution(|_, _| OnceCell::new()),
             clashes: OnceCell::new(),
             by_required: OnceCell::new(),
             graph,
@@ -156,6 +165,16 @@ impl ResolvedEnv {
 
     pub fn clashes(&self) -> &[Clash] {
         self.clashes.get_or_init(|| clash::find(&self.graph, |file| !self.is_system_file(file)))
+    }
+
+    /// The libraries of the packages that have a name as their file name or SONAME.
+    pub fn copies(&self, name: &str) -> &[FileId] {
+        self.soname_index.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// The names of the packages' libraries that have a stem.
+    pub fn names_with_stem(&self, stem: &str) -> &[String] {
+        self.names_by_stem.get(stem).map_or(&[], Vec::as_slice)
     }
 
     /// The distribution of a project, by its normalised name.
@@ -219,6 +238,13 @@ impl<'a> InstalledDist<'a> {
             let version = other.package.metadata.version.as_ref()?;
             self.requirement_on(other).filter(|requirement| !requirement.admits(version))
         })
+    }
+
+    pub fn cuda_mismatch(self) -> Option<&'a CudaMismatch> {
+        let all = self.all;
+        let find =
+            || CudaMismatch::of(all.set(), self.distribution(), |name| all.project(name), &all.set_variables);
+        all.cuda_mismatches[self.id].get_or_init(find).as_ref()
     }
 
     /// Its own requirement on another distribution.

@@ -8,7 +8,7 @@ use super::family::families;
 use crate::input::Metadata;
 use crate::model::{File, FileId, split_version, texts, version_numbers};
 use crate::provider::torch::{self, string_import};
-use crate::resolve::{DistView, Resolution, RuntimeLinkage};
+use crate::resolve::{DistView, Resolution, RuntimeLinkage, opened};
 use crate::scan::cuda::Driver;
 use crate::support::Choice;
 
@@ -30,6 +30,8 @@ pub struct Needs {
     pub torch_cxx11_abi: BTreeSet<u32>,
     /// The libraries from outside the input and the system, by their provider.
     pub libraries: BTreeMap<String, BTreeSet<String>>,
+    /// The libraries that it may open at run time, each with the features that are known to need it.
+    pub opens: BTreeMap<String, BTreeSet<String>>,
 }
 
 /// The oldest of something that will do.
@@ -70,6 +72,7 @@ impl Needs {
         Self {
             runtimes,
             libraries,
+            opens: opened::all_names(subject.set(), subject.id),
             toolkits: texts(BTreeSet::from_iter(toolkits)),
             driver: oldest_driver(subject),
             glibc: files().filter_map(|(id, file)| newest_version(subject, id, file, "GLIBC")).max(),

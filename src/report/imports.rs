@@ -77,9 +77,18 @@ impl Report {
         }
         let mut findings_of_others = Vec::from_iter(others.iter().flat_map(|import| findings(import)));
         findings_of_others.sort_by_key(|finding| finding.level != Level::Error);
-        lines.extend(findings_of_others.iter().map(|finding| {
-            format!("{} {}", if finding.level == Level::Error { "✗" } else { "!" }, finding.message)
-        }));
+        for finding in findings_of_others {
+            lines.push(format!(
+                "{} {}",
+                if finding.level == Level::Error { "✗" } else { "!" },
+                finding.message
+            ));
+            lines.extend(
+                Some(finding.help.to_string())
+                    .filter(|help| !help.is_empty())
+                    .map(|help| format!("{INDENT}{help}")),
+            );
+        }
         let working = self
             .imports
             .iter()

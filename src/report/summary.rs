@@ -57,6 +57,12 @@ fn needs(needs: &Needs) -> Section {
             if supplier == UNDECLARED { "Undeclared libraries".into() } else { format!("From {supplier}") };
         section.row([&label, &first_few(&Vec::from_iter(names), 10)]);
     }
+    let mut opened = Vec::from_iter(needs.opens.iter());
+    opened.sort_by_key(|(_, features)| features.is_empty());
+    if !opened.is_empty() {
+        section
+            .row(["Opens at run time", &first_few(&Vec::from_iter(opened.iter().map(|(name, _)| name)), 10)]);
+    }
     section
 }
 

@@ -5,6 +5,7 @@ mod closure;
 mod defects;
 mod expected;
 mod graph;
+pub mod opened;
 mod resolution;
 mod runtime;
 mod toolkit;

@@ -1,8 +1,9 @@
 //! Reads an ELF file: every scanner in one pass, and then the tables.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use super::abi::{AbiMarks, BuiltFor};
 use super::code::{self, Code};
 use super::cuda::{Cuda, Getters, Marks, section_named};
 use super::hip::{self, Bundles, Hip};
@@ -32,12 +33,37 @@ pub struct File {
     pub asks_cpuid: bool,
     /// The versioned library names that the file holds as strings, if it can call `dlopen`.
     pub dlopen_names: BTreeSet<String>,
+    /// These are set from the start where the whole file was read, and are otherwise read on first use.
+    pub opened_names: OnceLock<BTreeSet<String>>,
+    pub built_for: OnceLock<Option<BuiltFor>>,
 }
 
 impl File {
     /// The installed folder, which is the file's `$ORIGIN`.
     pub fn folder(&self) -> &str {
         folder_of(&self.installed)
+    }
+
+    /// The library names among its constants, if it can call `dlopen`. Those of NVIDIA's may lack a version.
+    pub fn opened_names(&self) -> &BTreeSet<String> {
+        self.opened_names.get_or_init(|| {
+            let mut names = Names::default();
+            if self.elf.can_open_libraries() {
+                self.search_constants(&mut [&mut names]);
+            }
+            names.constants(&self.elf)
+        })
+    }
+
+    /// The old releases of a package's C interface that alone it runs with.
+    pub fn built_for(&self) -> Option<BuiltFor> {
+        *self.built_for.get_or_init(|| {
+            let mut marks = AbiMarks::default();
+            if uses_capsules(&self.elf) {
+                self.search_constants(&mut [&mut marks]);
+            }
+            marks.built_for()
+        })
     }
 
     /// Reads the file again for its string constants, which are a small part of most files.
@@ -61,20 +87,28 @@ impl File {
 pub fn read_elf(source: &dyn Source, path: &str, limits: &Limits, sought: &[String]) -> ReadResult<File> {
     let (mut marks, mut getters) = (Marks::new(limits, source.size()), Getters::default());
     let (mut code, mut names, mut bundles) = (Code::default(), Names::default(), Bundles::default());
+    let mut abi_marks = AbiMarks::default();
     let scanned = elf::prepare(source, limits).and_then(|regions| {
-        pass::run(source, &regions, &mut [&mut bundles, &mut marks, &mut getters, &mut code, &mut names])
+        pass::run(
+            source,
+            &regions,
+            &mut [&mut bundles, &mut marks, &mut getters, &mut code, &mut names, &mut abi_marks],
+        )
     });
     // A bad checksum is the cause of whatever else went wrong.
     source.verify()?;
     scanned?;
     let mut elf = elf::read(source, limits, sought)?;
     elf.is_python_extension |= is_python_2_extension(&elf, path);
+    let names = if elf.can_open_libraries() { names } else { Names::default() };
     Ok(File {
         cuda: Cuda::recognise(marks, &getters, &elf, path)?.into(),
         flushes_to_zero: flushes_to_zero(&code, &elf, source, limits)?,
         hip: bundles.within(section_named(elf.sections.as_deref(), hip::SECTION)).map(Arc::new),
         asks_cpuid: code.asks_cpuid,
-        dlopen_names: if elf.can_open_libraries() { names.0 } else { BTreeSet::new() },
+        dlopen_names: names.versioned(),
+        opened_names: names.constants(&elf).into(),
+        built_for: abi_marks.built_for().filter(|_| uses_capsules(&elf)).into(),
         elf,
         ..File::default()
     })
@@ -91,6 +125,11 @@ pub fn read_tables(source: &dyn Source, path: &str, limits: &Limits, with_target
     }
     let cuda = Cuda::recognise(marks, &Getters::default(), &elf, path)?;
     Ok(File { elf, cuda: cuda.into(), ..File::default() })
+}
+
+/// A package hands out its C interface as a capsule.
+fn uses_capsules(elf: &Elf) -> bool {
+    elf.imports("PyCapsule_GetPointer")
 }
 
 fn flushes_to_zero(code: &Code, elf: &Elf, source: &dyn Source, limits: &Limits) -> ReadResult<bool> {

@@ -1,5 +1,6 @@
 //! What one pass over a file's bytes finds.
 
+pub mod abi;
 mod code;
 mod content;
 pub mod cuda;

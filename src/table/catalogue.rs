@@ -7,7 +7,7 @@ use super::define::{Defined, FactContext, FileContext};
 use super::schema::{Rows, Table, TableScope, Tables};
 use super::{
     change, cuda, declared, demands, device, files, imports, linking, load_plan, neighbours, opening, probe,
-    required, sizes, symbols, torch, unresolved,
+    required, run_time, sizes, symbols, torch, unresolved,
 };
 use crate::model::FileId;
 
@@ -54,6 +54,12 @@ fn definitions<'a>() -> Vec<Defined<'a>> {
         load_plan::import_fault(),
         load_plan::early_need(),
         load_plan::lost_files(),
+        run_time::shortfall(),
+        run_time::front(),
+        run_time::old_abi(),
+        run_time::cuda_mismatch(),
+        run_time::capture(),
+        run_time::openmp(),
         probe::run(),
         probe::failure(),
         probe::mapped(),
@@ -79,7 +85,7 @@ impl Table {
     }
 
     pub fn is_about_imports(&self) -> bool {
-        [load_plan::IMPORT, load_plan::IMPORT_FAULT].contains(&self.name)
+        [load_plan::IMPORT, load_plan::IMPORT_FAULT, run_time::SHORTFALL].contains(&self.name)
     }
 
     pub fn input() -> &'static Self {

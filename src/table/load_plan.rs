@@ -32,7 +32,8 @@ fn lacks(cause: &Cause) -> Vec<String> {
         CauseKind::OtherPython => vec!["built for another Python".into()],
         CauseKind::Refused => Vec::from_iter(cause.found.clone()),
         CauseKind::StaticTls => vec!["too much static TLS".into()],
-        CauseKind::SymbolVersion => Vec::from_iter(cause.wanted.clone()),
+        CauseKind::OtherCuda => Vec::new(),
+        CauseKind::SymbolVersion | CauseKind::OldAbi => Vec::from_iter(cause.wanted.clone()),
         CauseKind::Module
         | CauseKind::Library
         | CauseKind::Dependency
@@ -121,7 +122,7 @@ pub fn import_fault<'a>() -> Defined<'a> {
     });
     table.column(
         "wanted",
-        "What the file needs: a Python, a symbol version, a `std::string` ABI, or bytes of TLS",
+        "What the file needs: a Python, a symbol version, a `std::string` ABI, bytes of TLS, a CUDA release, or a requirement",
         |row| row.1.wanted.as_deref(),
     );
     table.column("found", "What is there instead; for `refused`, why the loader refuses the file", |row| {

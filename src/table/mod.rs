@@ -16,6 +16,7 @@ mod neighbours;
 mod opening;
 mod probe;
 mod required;
+mod run_time;
 mod schema;
 mod sizes;
 mod symbols;

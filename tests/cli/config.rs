@@ -175,6 +175,7 @@ fn an_override_for_files_cannot_pass_for_lack_of_anything_to_check() {
 fn files_of_format_1_still_open() {
     let (sandbox, folder) = (Sandbox::with_faulty_wheel(), format!("{ROOT}/tests/formats/1"));
     sandbox.run(&["test", &format!("{folder}/rule.toml")]).exits(0);
+    sandbox.run(&["rules", "--package-data", &format!("{folder}/package-data.toml")]).exits(0);
     let outcome = sandbox.run(&[WHEEL, "--config", &format!("{folder}/elfcheck.toml")]).exits(1);
     outcome
         .finds(&["cuda-kernels-missing", "cuda-runtime-missing", "hook-symbol-missing", "required-library"])

@@ -1,0 +1,66 @@
+//! One import, with the verdict on it.
+
+use serde::Serialize;
+use strum::{IntoStaticStr, VariantNames};
+
+use super::causes::Cause;
+use super::run_time::Shortfall;
+use crate::model::DistributionId;
+use crate::support::Choice;
+
+#[derive(Clone, Copy, PartialEq, Serialize, IntoStaticStr, VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Verdict {
+    Works,
+    /// The import works, and some part of the package cannot load.
+    Limited,
+    Fails,
+}
+
+impl Choice for Verdict {}
+
+pub struct Import {
+    pub module: String,
+    pub distribution: DistributionId,
+    /// What the load plan says.
+    pub predicted: Verdict,
+    /// Why the import fails, or why parts of it cannot load.
+    pub causes: Vec<Cause>,
+    /// The paths of the parts that cannot load.
+    pub parts: Vec<String>,
+    /// The libraries that the package opens later, and does not get.
+    pub shortfalls: Vec<Shortfall>,
+    /// How many files the import tries in vain. The causes are those of the first.
+    pub alternatives: usize,
+    /// Another distribution's import, which this one runs and fails with.
+    pub fails_with: Option<String>,
+    /// Under `--probe`, the real import, with how it failed.
+    pub real: Option<Result<(), String>>,
+}
+
+impl Import {
+    pub(super) fn new(module: &str, distribution: DistributionId, predicted: Verdict) -> Self {
+        let (causes, parts, shortfalls, alternatives, fails_with, real) = Default::default();
+        Self {
+            module: module.into(),
+            distribution,
+            predicted,
+            causes,
+            parts,
+            shortfalls,
+            alternatives,
+            fails_with,
+            real,
+        }
+    }
+
+    /// The real import has the last word.
+    pub fn verdict(&self) -> Verdict {
+        match (&self.real, self.predicted) {
+            (Some(Err(_)), _) => Verdict::Fails,
+            (Some(Ok(())), Verdict::Fails) => Verdict::Works,
+            (_, predicted) => predicted,
+        }
+    }
+}

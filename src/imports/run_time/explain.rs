@@ -1,0 +1,173 @@
+//! Why a search does not give a package the library that it needs, and what would repair that.
+
+use std::collections::BTreeSet;
+
+use pep508_rs::pep440_rs::Version;
+
+use super::search::{Place, Search};
+use super::shortfall::{Shortfall, ShortfallKind};
+use crate::imports::remedies::{self, Remedy};
+use crate::model::FileId;
+use crate::neighbours::InstalledDist;
+use crate::provider::packages;
+use crate::requirements::{self, Requirement, Versions, series};
+use crate::resolve::opened::declared_toolkit;
+use crate::scan::cuda::libraries;
+use crate::support::{LibraryName, file_name, folder_of};
+
+/// A library that was looked for.
+pub struct Sought<'a> {
+    pub name: &'a str,
+    pub caller: Option<FileId>,
+    /// For a part, the name of its front library, by which its package is known.
+    pub front: Option<&'a str>,
+}
+
+impl Search<'_> {
+    pub fn gone(&self, name: &str) -> Option<Shortfall> {
+        let holder = self.process.setting.damaged.get(name)?.owner;
+        Some(Shortfall {
+            holder: Some(holder),
+            remedies: vec![Remedy::Reinstall(holder)],
+            ..shortfall(ShortfallKind::Gone, name)
+        })
+    }
+
+    /// `None` where the place will do.
+    pub fn explain(&self, sought: &Sought, place: Place) -> Option<Shortfall> {
+        let (set, name) = (self.all.set(), sought.name);
+        let library = LibraryName::parse(sought.front.unwrap_or(name));
+        let supplier = || self.all.graph.dependencies[self.owner].supplier(&library);
+        match place {
+            Place::Package(copy) => self.ruled_out(name, copy),
+            Place::Elsewhere => None,
+            // Among wheels, an installer would still fetch the dependency.
+            _ if supplier().is_some() && !self.process.setting.is_installed() => None,
+            _ if supplier().is_some() && set[self.owner].package.installation.conda.is_none() => {
+                Some(Shortfall {
+                    requirements: Vec::from_iter(supplier().map(Into::into)),
+                    remedies: Vec::from_iter(remedies::install(self.all, supplier()?)),
+                    ..shortfall(ShortfallKind::Dependency, name)
+                })
+            }
+            Place::OutOfReach(copy) => Some(Shortfall {
+                holder: Some(set.owner(copy)),
+                folders: vec![match self.interpreter.system {
+                    Some(_) => format!("/{}", set[copy].folder()),
+                    None => folder_of(&set[copy].path).into(),
+                }],
+                preloader: self.entry.and_then(|entry| entry.preloader.clone()),
+                ..shortfall(ShortfallKind::Unreachable, name)
+            }),
+            Place::Nowhere => Some(self.nowhere(sought)),
+        }
+    }
+
+    fn nowhere(&self, sought: &Sought) -> Shortfall {
+        let (set, name) = (self.all.set(), sought.front.unwrap_or(sought.name));
+        let is_nvidias = libraries::is_nvidias(&LibraryName::parse(name));
+        let other = set.files_of(self.owner).next().and_then(|file| {
+            InstalledDist { all: self.all, id: self.owner }.other_version(file, name, is_nvidias)
+        });
+        let other = other.filter(|&copy| is_nvidias || self.all.depends_on(self.owner, set.owner(copy)));
+        let (requirement, is_found_there) = self.supplier(name, sought.caller).unzip();
+        let is_admitted = requirement.as_ref().is_some_and(|each| !each.versions.is_empty());
+        let holder = other.map(|copy| set.owner(copy));
+        let remedies = match (&requirement, holder) {
+            _ if set[self.owner].package.installation.conda.is_some() => Vec::new(),
+            (Some(requirement), _) if is_admitted && is_found_there == Some(true) => {
+                vec![Remedy::Install(requirement.text())]
+            }
+            (None, Some(holder)) => remedies::other_version(self.all, self.owner, holder),
+            _ => Vec::new(),
+        };
+        Shortfall {
+            holder,
+            found: other
+                .map(|copy| set[copy].elf.soname.as_deref().unwrap_or(file_name(&set[copy].path)).into()),
+            requirements: Vec::from_iter(requirement.filter(|_| is_admitted).map(|each| each.text())),
+            remedies,
+            ..shortfall(
+                if other.is_some() { ShortfallKind::OtherVersion } else { ShortfallKind::Missing },
+                sought.name,
+            )
+        }
+    }
+
+    /// The owner's own requirements, with those of the extras that its data names.
+    fn requirements_on(&self, project: &str) -> Vec<Requirement> {
+        let extras = BTreeSet::from_iter(self.entry.iter().flat_map(|entry| &entry.extras).cloned());
+        let mut all = requirements::declared(&self.all.set()[self.owner].package.metadata, &extras);
+        all.retain(|each| each.name == project);
+        all
+    }
+
+    fn ruled_out(&self, name: &str, copy: FileId) -> Option<Shortfall> {
+        let holder = self.all.set().owner(copy);
+        let metadata = &self.all.set()[holder].package.metadata;
+        let (project, version) =
+            (metadata.project().filter(|_| self.entry.is_some())?, metadata.version.as_ref()?);
+        let own = self.requirements_on(&project);
+        let requirement = own.first().filter(|_| !own.iter().any(|each| each.admits(version)))?;
+        let is_too_old =
+            requirement.versions.is_disjoint(&Versions::lower_than(version.parse::<Version>().ok()?));
+        let joint = self.admitted_by_all(&project).filter(|joint| is_too_old && !joint.versions.is_empty());
+        Some(Shortfall {
+            holder: Some(holder),
+            requirements: vec![requirement.text()],
+            remedies: Vec::from_iter(joint.map(|joint| Remedy::Install(joint.text()))),
+            ..shortfall(if is_too_old { ShortfallKind::TooOld } else { ShortfallKind::TooNew }, name)
+        })
+    }
+
+    fn admitted_by_all(&self, project: &str) -> Option<Requirement> {
+        let others = self.all.requirements_on(project).iter().map(|(_, each)| each.clone());
+        let mut lines = Vec::from_iter(others.chain(self.requirements_on(project)));
+        lines.sort_by_cached_key(Requirement::text);
+        lines.dedup_by_key(|each| each.text());
+        Requirement::joined(lines)
+    }
+
+    /// The requirement that installs one of NVIDIA's libraries, and whether the search would then find it.
+    fn supplier(&self, name: &str, caller: Option<FileId>) -> Option<(Requirement, bool)> {
+        let (set, library) = (self.all.set(), LibraryName::parse(name));
+        let (text, folders) = packages::holding(library.stem, self.toolkit(&library)?)?;
+        let package = Requirement::parse(&text)?;
+        let known = packages::named(&packages::split_toolkit(&package.name).0)?;
+        let admitted = self.admitted_by_all(&package.name);
+        let major = library.major().filter(|_| known.versioned_as_soname || known.versioned_as_toolkit);
+        let major = major.filter(|major| {
+            !admitted.as_ref().is_some_and(|each| each.versions.subset_of(&series(&[*major])))
+        });
+        let major = major.and_then(|major| Requirement::parse(&format!("{}=={major}.*", package.name)));
+        let own = &set[set.files_of(self.owner).next()?].installed;
+        let site = self.interpreter.search_path.iter().find(|site| own.starts_with(*site))?;
+        let searched = self.folders(caller);
+        let is_found =
+            folders.first().is_some_and(|folder| self.leads_to(&searched, &format!("{site}/{folder}")));
+        Some((
+            Requirement::joined([Some(package), admitted, major].into_iter().flatten().collect())?,
+            is_found,
+        ))
+    }
+
+    /// The CUDA major: by the package's data or name, or else by the first name that tells one.
+    fn toolkit(&self, library: &LibraryName) -> Option<u32> {
+        let set = self.all.set();
+        let told = |name: &LibraryName| match libraries::toolkits_of(name)[..] {
+            [only] => Some(only),
+            _ => None,
+        };
+        let own = || {
+            let files = set.files_of(self.owner).map(|file| &set[file]);
+            let mut names = files
+                .flat_map(|file| file.elf.needed.iter().chain(file.opened_names.get().into_iter().flatten()));
+            names.find_map(|name| told(&LibraryName::parse(name)))
+        };
+        told(library).or_else(|| declared_toolkit(set, self.owner)).or_else(own)
+    }
+}
+
+fn shortfall(kind: ShortfallKind, name: &str) -> Shortfall {
+    Shortfall { kind, names: vec![name.into()], ..Shortfall::default() }
+}

@@ -1,0 +1,123 @@
+//! The search that a package makes for a library that it opens by name.
+
+use std::path::Path;
+
+use crate::imports::process::Process;
+use crate::load_plan::Interpreter;
+use crate::loader::{Machine, search_path, system};
+use crate::model::{DistributionId, FileId};
+use crate::neighbours::ResolvedEnv;
+use crate::package_data::Description;
+use crate::provider::toolkits;
+use crate::resolve::opened::Opened;
+use crate::scan::cuda::libraries;
+use crate::support::{LibraryName, normalise};
+
+/// The best comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Place {
+    Package(FileId),
+    /// The system has the library, or something has loaded a copy that the plan cannot name.
+    Elsewhere,
+    OutOfReach(FileId),
+    Nowhere,
+}
+
+#[derive(Clone, Copy)]
+pub struct Search<'a> {
+    pub all: &'a ResolvedEnv,
+    pub interpreter: &'a Interpreter<'a>,
+    /// After the import.
+    pub process: &'a Process<'a>,
+    pub owner: DistributionId,
+    pub entry: Option<&'a Description>,
+}
+
+impl Search<'_> {
+    /// The best place of any of the names, with the name.
+    pub fn find(&self, opened: &Opened) -> (Place, String) {
+        let (folders, mut names) = (self.folders(opened.caller), opened.names.clone());
+        // The version of a name that has none is added at run time.
+        for stem in opened.names.iter().filter_map(|name| name.strip_suffix(".so")) {
+            names.extend(self.all.names_with_stem(stem).iter().cloned());
+            names.extend(toolkits().iter().filter_map(|major| libraries::versioned_name(stem, Some(*major))));
+        }
+        let places = names.into_iter().map(|name| (self.place(&name, &folders), name));
+        places.min_by_key(|(place, _)| *place).unwrap_or((Place::Nowhere, String::new()))
+    }
+
+    fn place(&self, name: &str, folders: &[String]) -> Place {
+        let (set, loader) = (self.all.set(), &self.all.graph.loader);
+        if let Some(loaded) = self.process.names.get(name) {
+            return loaded
+                .filter(|&file| !self.all.is_system_file(file))
+                .map_or(Place::Elsewhere, Place::Package);
+        }
+        let is_reached = |copy: &&FileId| {
+            self.process.preloaded.contains(copy) || self.leads_to(folders, set[**copy].folder())
+        };
+        if let Some(&copy) = self.all.copies(name).iter().find(is_reached) {
+            return Place::Package(copy);
+        }
+        let is_on_system = match self.interpreter.system.zip(loader.config.machine.as_ref()) {
+            Some((system, machine)) => {
+                let mut searched = folders
+                    .iter()
+                    .chain(machine.cached.get(name).into_iter().flatten())
+                    .chain(&machine.default_folders);
+                searched.any(|folder| system.root.join(Path::new(folder).join(name)).is_file())
+            }
+            None => system::is_system_library(name, loader.libc, None),
+        };
+        match self.all.copies(name).iter().find(|&&copy| !LibraryName::parse(&set[copy].path).hashed) {
+            _ if is_on_system => Place::Elsewhere,
+            Some(&copy) => Place::OutOfReach(copy),
+            None => Place::Nowhere,
+        }
+    }
+
+    /// Whether the search passes through an installed folder, which need not exist yet.
+    pub fn leads_to(&self, folders: &[String], folder: &str) -> bool {
+        let mut from_sys_path = self
+            .interpreter
+            .search_path
+            .iter()
+            .filter_map(|start| folder.strip_prefix(start)?.strip_prefix('/'));
+        folders.iter().any(|each| each == folder)
+            || from_sys_path
+                .any(|rest| self.entry.iter().flat_map(|entry| &entry.folders).any(|glob| glob.matches(rest)))
+    }
+
+    /// The installed folders that are searched for a caller, besides the system's own.
+    pub fn folders(&self, caller: Option<FileId>) -> Vec<String> {
+        let (set, loader) = (self.all.set(), &self.all.graph.loader);
+        let machine = loader.config.machine.as_ref();
+        let inherits = |file: &FileId| loader.libc.passes_paths_on(&set[*file].elf);
+        // Any of the package's files that were loaded may be the one that loaded the caller.
+        let ancestors = set.files_of(self.owner).filter(|file| self.process.loaded.contains(file));
+        let ancestors = ancestors.filter(|file| caller.as_ref().is_some_and(inherits) && inherits(file));
+        let mut folders = Vec::new();
+        for file in caller.into_iter().chain(ancestors).chain(loader.global.iter().copied()) {
+            for entry in search_path::entries(&set[file].elf, loader.libc).filter(|entry| entry.searched) {
+                let destination = Machine::destination(entry.text(), set[file].folder(), loader.libc);
+                let real =
+                    machine.zip(destination.as_ref()).and_then(|(machine, path)| machine.folders.get(path));
+                folders.extend(real.cloned().or_else(|| normalise(&destination?)));
+            }
+        }
+        folders.extend(machine.iter().flat_map(|machine| machine.library_path.clone()));
+        for (system, name) in self.interpreter.system.iter().flat_map(|system| {
+            self.entry.iter().flat_map(|entry| &entry.variables).map(move |name| (system, name))
+        }) {
+            let roots = system.variable(name).and_then(|value| value.to_str()).into_iter();
+            folders.extend(
+                roots
+                    .flat_map(|root| ["lib64", "lib"].map(|lib| system.real_path(format!("{root}/{lib}"))))
+                    .flatten(),
+            );
+        }
+        folders.sort();
+        folders.dedup();
+        folders
+    }
+}

@@ -1,0 +1,238 @@
+//! Tables about what goes wrong after an import: libraries that are opened, versions, and captured symbols.
+
+use std::collections::BTreeSet;
+
+use super::define::{Defined, Definition, FileContext, Row};
+use super::schema::Mark;
+use crate::imports::interposition::{self, Capture, Loaded};
+use crate::imports::{Import, Shortfall, Verdict};
+use crate::model::{FileId, Set};
+use crate::neighbours::{CudaMismatch, OldAbi, ResolvedEnv};
+use crate::package_data::CudaRelease;
+use crate::requirements::Requirement;
+use crate::resolve::{DependencyGraph, opened};
+use crate::support::{brief, file_name, first_few};
+
+pub const SHORTFALL: &str = "shortfall";
+
+fn environment(at: FileContext<'_>) -> Option<&ResolvedEnv> {
+    Some(at.facts.installed?.all)
+}
+
+/// With the neighbours, where there are some.
+fn graph(at: FileContext<'_>) -> &DependencyGraph {
+    environment(at).map_or(at.graph(), |all| &all.graph)
+}
+
+fn set(at: FileContext<'_>) -> &Set {
+    graph(at).set()
+}
+
+fn label_of_owner(at: FileContext, file: FileId) -> String {
+    set(at)[set(at).owner(file)].package.label()
+}
+
+fn shortfalls(at: FileContext<'_>) -> Vec<(&Import, &Shortfall)> {
+    let imports =
+        at.facts.imports.into_iter().flat_map(|imports| imports.of_distribution(at.facts.subject.id));
+    let working = imports.filter(|import| import.verdict() != Verdict::Fails);
+    working.flat_map(|import| import.shortfalls.iter().map(move |each| (import, each))).collect()
+}
+
+pub fn shortfall<'a>() -> Defined<'a> {
+    let about = "Under `doctor`, libraries that a package [opens after its import](run-time.md), and does not get for one reason.";
+    let mut table = Definition::per_input(SHORTFALL, about, shortfalls);
+    table.mark(|row| Mark::new("import", &row.0.module));
+    table.column("module", "The import", |row| row.0.module.as_str());
+    table.column("kind", "The reason", |row| row.1.kind);
+    table.column("importance", "How much the package needs the libraries", |row| row.1.importance);
+    table.column("features", "What needs the libraries, where that is known", |row| row.1.features.clone());
+    table.column("falls-back-to-cpu", "Without the libraries, the package runs on the CPU", |row| {
+        row.1.falls_back_to_cpu
+    });
+    table.column("consequence", "That, or `features`, as words that follow \"imports\"", |row| {
+        match &row.1.features[..] {
+            _ if row.1.falls_back_to_cpu => "and will run on the CPU".into(),
+            [] => "and may fail later".into(),
+            features => format!("without {}", features.join(", ")),
+        }
+    });
+    table.column("names", "The libraries", |row| row.1.names.clone());
+    table.column("sample", "A few of `names`, and a count", |row| first_few(&row.1.names, 3));
+    table.column("holder", "The distribution that has or had a library, or another version of it", |row| {
+        Some(set(row.at)[row.1.holder?].package.label())
+    });
+    table.column("found", "The other version's name", |row| row.1.found.as_deref());
+    table.column("folders", "Those that have the libraries and are not searched, joined by `:`", |row| {
+        row.1.folders.join(":")
+    });
+    table.column(
+        "requirements",
+        "Those that would install the libraries, or the one that rules `holder` out",
+        |row| row.1.requirements.clone(),
+    );
+    table.column("preloader", "A call by which the user can have the package load the libraries", |row| {
+        row.1.preloader.as_deref()
+    });
+    table.column("newer-than-data", "No data is for this version of the package", |row| row.1.is_newer);
+    table.column(
+        "on-machine",
+        "The system's libraries were looked at, as they are not among wheels",
+        |row| environment(row.at).is_some_and(|all| all.machine.is_some()),
+    );
+    table.column("repairable", "A command is known that repairs it", |row| !row.1.remedies.is_empty());
+    table.done()
+}
+
+pub fn front<'a>() -> Defined<'a> {
+    let about = "The file itself, where it is a front library that opens its parts at run time.";
+    let mut table =
+        Definition::per_file("front", about, |at| Vec::from_iter(opened::parts(at.graph().set(), at.id)));
+    table.mark(|row| Mark::new("name", file_name(&row.at.file().path)));
+    table.column("feature", "What needs the parts", |row| row.0.feature.as_str());
+    table.column("parts", "Their names", |row| row.1.clone());
+    table.column("sample", "A few of `parts`, and a count", |row| first_few(&row.1, 2));
+    table.column("shipped", "The input has some of the parts", |row| {
+        opened::ships_any(row.at.graph().set(), row.at.id, &row.1)
+    });
+    table.done()
+}
+
+fn old_abis(at: FileContext) -> Vec<OldAbi> {
+    Vec::from_iter(match at.facts.imports.and(at.facts.installed) {
+        // `doctor` reads a file's marks only where the installed release could be too new.
+        Some(installed) => installed.abi_mismatch().map(|(old, _)| old),
+        None => OldAbi::of(at.graph().set(), at.facts.subject.id),
+    })
+}
+
+fn own_requirements<'a>(row: &Row<'a, OldAbi>) -> impl Iterator<Item = &'a Requirement> + use<'a> {
+    let project = &row.abi.project;
+    row.at.facts.subject.distribution().requirements().iter().filter(move |each| each.name == *project)
+}
+
+pub fn old_abi<'a>() -> Defined<'a> {
+    let about = "The files that were built for old releases of another package's C interface, in one row. Under `doctor` there is a row only beside a newer release.";
+    let mut table = Definition::per_input("old-abi", about, old_abis);
+    table.mark(|row| Mark {
+        file: Some(row.files[0]),
+        ..Mark::new("built for", format!("{}{}", row.abi.project, row.abi.versions))
+    });
+    table.column("project", "The package", |row| row.abi.project.as_str());
+    table.column("fitting", "A requirement for the releases that the files run with", |row| {
+        Some(row.requirement()?.text())
+    });
+    table.column("count", "How many files there are", |row| row.files.len());
+    table.column(
+        "too-new",
+        "The release of the package among the neighbours, if the files do not run with it",
+        |row| Some(set(row.at)[row.at.facts.installed?.too_new_for(row.abi)?].package.label()),
+    );
+    table.column(
+        "loose-requirement",
+        "The input's requirement on the package, if it admits other releases",
+        |row| {
+            let fitting = row.requirement()?;
+            own_requirements(row)
+                .find(|own| !own.versions.subset_of(&fitting.versions))
+                .map(Requirement::text)
+        },
+    );
+    table.done()
+}
+
+fn cuda_mismatches(at: FileContext<'_>) -> Vec<&CudaMismatch> {
+    Vec::from_iter(at.facts.installed.and_then(|installed| installed.cuda_mismatch()))
+}
+
+pub fn cuda_mismatch<'a>() -> Defined<'a> {
+    let about = "A framework among the neighbours, whose CUDA the input's [data](run-time.md#package-data) says it must share and does not.";
+    let mut table = Definition::per_input("cuda-mismatch", about, cuda_mismatches);
+    let text = |(major, minor): &CudaRelease| format!("{major}.{minor}");
+    table.column("framework", "That distribution", |row| set(row.at)[row.framework].package.label());
+    table.column("framework-cuda", "The CUDA release that it is built for", move |row| text(&row.frameworks));
+    table.column("own-cuda", "Those that the input is built for", move |row| {
+        Vec::from_iter(row.own.iter().map(text))
+    });
+    table.column(
+        "refuses",
+        "The input's import raises an error, where otherwise only its GPU code fails",
+        |row| row.refuses,
+    );
+    table.column("variable", "A variable that chooses another of the input's builds", |row| {
+        row.variable.as_deref()
+    });
+    table.column("newer-than-data", "No data is for this version of one of the two", |row| row.is_newer);
+    table.done()
+}
+
+fn captures(at: FileContext) -> Vec<Capture> {
+    let (id, set) = (at.facts.subject.id, set(at));
+    if let Some(imports) = at.facts.imports {
+        return Vec::from_iter(
+            imports
+                .captures
+                .iter()
+                .filter(|each| set.owner(each.victim.unwrap_or(each.library)) == id)
+                .cloned(),
+        );
+    }
+    let loaded =
+        Loaded::by_imports_of(graph(at), environment(at), interposition::possible_capturers(set, id), &[]);
+    let mut all = interposition::captures(set, environment(at), &loaded);
+    all.retain(|each| each.victim.into_iter().chain([each.library]).any(|file| set.owner(file) == id));
+    all
+}
+
+pub fn capture<'a>() -> Defined<'a> {
+    let about = "A library that an import loads with RTLD_GLOBAL, whose symbols take the place of another package's or of the C++ runtime's. The input has one of the two files.";
+    let mut table = Definition::per_input("capture", about, captures);
+    table.mark(|row| {
+        let is_own = |file: &FileId| set(row.at).owner(*file) == row.at.facts.subject.id;
+        Mark {
+            file: row.victim.into_iter().chain([row.library]).find(is_own),
+            ..Mark::new("global", file_name(&set(row.at)[row.library].path))
+        }
+    });
+    table.column("module", "The import", |row| row.module.clone());
+    table.column("library", "The library", |row| set(row.at)[row.library].path.as_str());
+    table.column("holder", "Its distribution", |row| label_of_owner(row.at, row.library));
+    table.column(
+        "victim",
+        "The other package's file that loses the most symbols; absent for the C++ runtime",
+        |row| Some(set(row.at)[row.victim?].path.as_str()),
+    );
+    table.column("victim-project", "That file's project", |row| {
+        set(row.at)[set(row.at).owner(row.victim?)].package.metadata.name.as_deref()
+    });
+    table.column("count", "How many symbols are captured", |row| row.names.len());
+    table.column("brief", "The shortest, demangled, and a count", |row| {
+        brief(row.names.iter().map(String::as_str))
+    });
+    table.done()
+}
+
+fn openmp_loads(at: FileContext) -> Vec<(String, Vec<FileId>)> {
+    let id = at.facts.subject.id;
+    let several = |each: &Loaded| {
+        (each.distribution == id && !each.openmp_runtimes.is_empty())
+            .then(|| (each.module.clone(), each.openmp_runtimes.clone()))
+    };
+    if let Some(imports) = at.facts.imports {
+        return imports.loaded.iter().filter_map(several).collect();
+    }
+    let runtimes = interposition::openmp_runtimes(set(at));
+    let ids = BTreeSet::from_iter((!runtimes.is_empty()).then_some(id));
+    Loaded::by_imports_of(graph(at), environment(at), ids, &runtimes).iter().filter_map(several).collect()
+}
+
+pub fn openmp<'a>() -> Defined<'a> {
+    let about = "An import that loads several OpenMP runtimes of LLVM's or Intel's kind, of which the input brings one.";
+    let mut table = Definition::per_input("openmp", about, openmp_loads);
+    table.mark(|row| Mark::new("import", &row.0));
+    table.column("module", "The import", |row| row.0.clone());
+    table.column("runtimes", "The libraries", |row| {
+        Vec::from_iter(row.1.iter().map(|&file| set(row.at)[file].path.as_str()))
+    });
+    table.done()
+}
