@@ -153,6 +153,7 @@ GROUPS: dict[str, tuple[Callable[[Path], None], str]] = {
     "newest-nvcc": (newest_nvcc, " ".join(NEWEST_NVCC)),
     **{f"cpython-{release}": cpython(release) for release in CPYTHONS},
     "cpu-torch": (lambda folder: conda(folder, *CPU_TORCH), " ".join(CPU_TORCH)),
+    "llvm-openmp": (lambda folder: conda(folder, "--no-deps", "llvm-openmp=22.1"), "22.1"),
     "oldest-rust": (oldest_rust, OLDEST_RUST),
     "micromamba": (lambda folder: conda(folder, "micromamba=2"), "2"),
     "rattler": (rattler, "any"),

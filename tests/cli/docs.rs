@@ -81,6 +81,10 @@ jsonschema.validate(document.get('tool', {}).get('elfcheck', document), json.loa
         .filter(|block| !block.contains("[tool.cibuildwheel"));
     for text in in_docs.chain(["examples", "rules"].into_iter().flat_map(files_in).map(|path| read(&path))) {
         sandbox.write("sample.toml", &text);
+        if text.contains("[[package]]") {
+            sandbox.run(&["rules", "--package-data", "sample.toml"]).exits(0);
+            continue;
+        }
         let is_rule = text.contains("\neach = ");
         sandbox
             .run(if is_rule { &["test", "sample.toml"] } else { &["rules", "--config", "sample.toml"] })

@@ -37,5 +37,6 @@ mod probe;
 mod properties;
 mod refusals;
 mod rules;
+mod run_time;
 mod summary;
 mod support;

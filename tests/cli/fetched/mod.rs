@@ -11,3 +11,4 @@ mod probe_python;
 mod release;
 mod repairs;
 pub mod reports;
+mod run_time;

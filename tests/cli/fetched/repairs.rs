@@ -3,7 +3,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use crate::support::venv::{IMPORTS_C, app, core, module_needing};
+use super::reports::path;
+use crate::support::venv::{IMPORTS_C, app, core, module_needing, module_with};
 use crate::support::{ELFCHECK, Outcome, Project, ROOT, Sandbox, Venv, fetch, module};
 
 /// Runs a command whose installers see only the wheels in `index`.
@@ -128,6 +129,60 @@ fn a_package_from_a_file_is_installed_again_from_that_file() {
     .exits(0);
     fs::remove_file(venv.installed("app/_C.abi3.so")).unwrap();
     assert_eq!(repair(&venv)[0][1..3], ["-m", "pip"]);
+}
+
+#[test]
+fn a_library_that_is_opened_later_is_installed_for_its_cuda_major() {
+    let flags = r#"'-DOPENS="libnvrtc.so.12"' '-Wl,-rpath,$ORIGIN/../nvidia/cuda_nvrtc/lib'"#;
+    let user = || {
+        Project::new("app-cu12", "1")
+            .holding("app/__init__.py", IMPORTS_C)
+            .holding("app/_C.abi3.so", module_with(flags))
+    };
+    let older = Project::new("nvidia-cuda-nvrtc-cu12", "12.0")
+        .holding("nvidia/cuda_nvrtc/lib/libnvrtc.so.12", module("core"));
+    let data = "[[package]]\nprojects = 'app-*'\nversions = '<2'\ncaller = 'app/_C.*'\nextras = 'gpu'\n\
+                features = [{ name = 'kernels', libraries = 'libnvrtc' }]";
+    let works = "import app, ctypes; assert ctypes.CDLL(app._C.__file__).opens(); ctypes.CDLL('libnvrtc.so.12').nvrtcVersion";
+    let real = path("{nvidia_cuda_nvrtc_cu12-12.1.105}");
+    for projects in [
+        vec![user()],
+        vec![user().requiring("nvidia-cuda-nvrtc-cu12")],
+        vec![user().requiring("nvidia-cuda-nvrtc-cu12>=12.1; extra == 'gpu'"), older],
+    ] {
+        let venv = Venv::with(&projects);
+        venv.write("data.toml", data);
+        venv.write(&format!("index/{}", real.rsplit('/').next().unwrap()), fs::read(&real).unwrap());
+        let doctor =
+            [ELFCHECK, "doctor", "env", "--format=json", "--package-data=data.toml", "--cuda-driver=580"];
+        assert_ne!(run(&venv, &["env/bin/python", "-Bc", works]).code, 0);
+        run(&venv, &doctor).exits(1).repair().iter().for_each(|argv| drop(run(&venv, argv).exits(0)));
+        run(&venv, &["env/bin/python", "-Bc", works]).exits(0);
+        run(&venv, &doctor).exits(0).finds(&[]);
+    }
+}
+
+#[test]
+fn a_companion_moves_to_the_release_for_the_frameworks_cuda() {
+    let companion = |version, cuda: u32| {
+        Project::new("app", version)
+            .holding(
+                "app/__init__.py",
+                format!("import torch.version\n{IMPORTS_C}assert torch.version.cuda[:2] == '{}'", cuda / 10),
+            )
+            .holding("app/version.py", format!("# +cu{cuda}"))
+            .holding("app/_C.abi3.so", module("sound"))
+    };
+    let venv = Venv::with(&[
+        companion("1", 128),
+        Project::new("torch", "2.11").holding("torch/version.py", "cuda = '13.0'"),
+    ]);
+    companion("2", 130).pack(&venv, "index");
+    venv.write("elfcheck.toml", "package-data = 'data.toml'");
+    let data = "[[package]]\nprojects = 'app'\nversions = '<3'\ncuda = { file = 'app/version.py', after = '+cu' }\n\
+                companion = { of = 'torch', same = 'major', refuses = true }";
+    venv.write("data.toml", data);
+    repair(&venv);
 }
 
 /// A test must not change its machine, so this `apt-get` unpacks the real package into `system`.

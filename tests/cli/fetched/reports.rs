@@ -48,6 +48,7 @@ fn check_rows(are_large: bool) {
         // Installing PyTorch and running ldd on it takes most of a minute.
         if (row.words.contains(&"doctor") || row.words.contains(&"--with"))
             && (are_large || !row.has_wheel_of("corpus"))
+            && row.words.iter().filter_map(|word| wheel(word)).all(|(_, file)| !file.contains("-cp311-"))
         {
             row.install(&sandbox);
             let installed = sandbox.json(&["doctor", "env"]);

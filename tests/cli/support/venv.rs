@@ -24,6 +24,15 @@ void *PyInit__E(void) { return PyModuleDef_Init(&definition); }
 int IMPORTS(void);
 int call(void) { return IMPORTS(); }
 #endif
+#ifdef OPENS
+#include <dlfcn.h>
+int opens(void) { return dlopen(OPENS, RTLD_NOW) != 0; }
+#endif
+#ifdef NOTE
+__attribute__((section(".note.dlopen"), used, aligned(4))) static const struct {
+  int sizes[2], type; char owner[4], text[(sizeof NOTE + 3) / 4 * 4];
+} note = {{4, sizeof NOTE}, 0x407c0c0a, "FDO", NOTE};
+#endif
 #ifdef TLS
 __thread char block[TLS] __attribute__((tls_model("initial-exec")));
 char *address(void) { return block; }
