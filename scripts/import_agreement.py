@@ -71,7 +71,7 @@ def packages(prefix: Path) -> list[Removal]:
             found.append(
                 Removal("package", record.stem, {os.path.relpath(record.parent / row[0], prefix) for row in rows})
             )
-    return [package for package in found if any(map(is_library, package.paths))]
+    return found
 
 
 class Copy:
@@ -141,7 +141,8 @@ def main(elfcheck: Path, original: Path, jobs: int, scratch: Path, kept: Path | 
         # Python itself stays whole.
         needed = used_files(first.prefix, "os") or set()
         libraries = sorted({path for files in working.values() for path in files if is_library(path)})
-        removals = packages(first.prefix) + [Removal("library", path, {path}) for path in libraries]
+        removals = [each for each in packages(first.prefix) if any(map(is_library, each.paths))]
+        removals += [Removal("library", path, {path}) for path in libraries]
         removals = [each for each in removals if not each.paths & needed and "/lib-dynload/" not in each.name]
         print(len(removals), "removals", flush=True)
         known: dict[str, bool] = json.loads(kept.read_text()) if kept and kept.exists() else {}
