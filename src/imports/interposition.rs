@@ -13,7 +13,7 @@ use crate::neighbours::ResolvedEnv;
 use crate::resolve::DependencyGraph;
 use crate::support::LibraryName;
 
-/// LLVM's and Intel's runtimes define this, and each aborts when it finds the other running. libgomp does not.
+/// LLVM's and Intel's runtimes define this, and each aborts beside the other. libgomp does not.
 const OPENMP_MARK: &str = "__kmpc_fork_call";
 /// Only a library with libstdc++ linked into it defines these.
 const CXX_RUNTIME_MARKS: [&str; 3] = [

@@ -122,7 +122,8 @@ pub fn import_fault<'a>() -> Defined<'a> {
     });
     table.column(
         "wanted",
-        "What the file needs: a Python, a symbol version, a `std::string` ABI, bytes of TLS, a CUDA release, or a requirement",
+        "What the file needs: a Python, a symbol version, a `std::string` ABI, bytes of TLS, a CUDA \
+         release, or a requirement",
         |row| row.1.wanted.as_deref(),
     );
     table.column("found", "What is there instead; for `refused`, why the loader refuses the file", |row| {

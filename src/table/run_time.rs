@@ -40,7 +40,8 @@ fn shortfalls(at: FileContext<'_>) -> Vec<(&Import, &Shortfall)> {
 }
 
 pub fn shortfall<'a>() -> Defined<'a> {
-    let about = "Under `doctor`, libraries that a package [opens after its import](run-time.md), and does not get for one reason.";
+    let about = "Under `doctor`, libraries that a package [opens after its import](run-time.md), and does \
+                 not get for one reason.";
     let mut table = Definition::per_input(SHORTFALL, about, shortfalls);
     table.mark(|row| Mark::new("import", &row.0.module));
     table.column("module", "The import", |row| row.0.module.as_str());
@@ -112,7 +113,8 @@ fn own_requirements<'a>(row: &Row<'a, OldAbi>) -> impl Iterator<Item = &'a Requi
 }
 
 pub fn old_abi<'a>() -> Defined<'a> {
-    let about = "The files that were built for old releases of another package's C interface, in one row. Under `doctor` there is a row only beside a newer release.";
+    let about = "The files that were built for old releases of another package's C interface, in one row. \
+                 Under `doctor` there is a row only beside a newer release.";
     let mut table = Definition::per_input("old-abi", about, old_abis);
     table.mark(|row| Mark {
         file: Some(row.files[0]),
@@ -146,7 +148,8 @@ fn cuda_mismatches(at: FileContext<'_>) -> Vec<&CudaMismatch> {
 }
 
 pub fn cuda_mismatch<'a>() -> Defined<'a> {
-    let about = "A framework among the neighbours, whose CUDA the input's [data](run-time.md#package-data) says it must share and does not.";
+    let about = "A framework among the neighbours, whose CUDA the input's [data](run-time.md#package-data) \
+                 says it must share and does not.";
     let mut table = Definition::per_input("cuda-mismatch", about, cuda_mismatches);
     let text = |(major, minor): &CudaRelease| format!("{major}.{minor}");
     table.column("framework", "That distribution", |row| set(row.at)[row.framework].package.label());
@@ -185,7 +188,8 @@ fn captures(at: FileContext) -> Vec<Capture> {
 }
 
 pub fn capture<'a>() -> Defined<'a> {
-    let about = "A library that an import loads with RTLD_GLOBAL, whose symbols take the place of another package's or of the C++ runtime's. The input has one of the two files.";
+    let about = "A library that an import loads with RTLD_GLOBAL, whose symbols take the place of another \
+                 package's or of the C++ runtime's. The input has one of the two files.";
     let mut table = Definition::per_input("capture", about, captures);
     table.mark(|row| {
         let is_own = |file: &FileId| set(row.at).owner(*file) == row.at.facts.subject.id;
@@ -227,7 +231,8 @@ fn openmp_loads(at: FileContext) -> Vec<(String, Vec<FileId>)> {
 }
 
 pub fn openmp<'a>() -> Defined<'a> {
-    let about = "An import that loads several OpenMP runtimes of LLVM's or Intel's kind, of which the input brings one.";
+    let about = "An import that loads several OpenMP runtimes of LLVM's or Intel's kind, of which the input \
+                 brings one.";
     let mut table = Definition::per_input("openmp", about, openmp_loads);
     table.mark(|row| Mark::new("import", &row.0));
     table.column("module", "The import", |row| row.0.clone());

@@ -45,9 +45,11 @@ fn an_import_fails_with_a_file_that_it_requires() {
             "import ctypes, os\ndef path(*parts):\n  return os.path.join(os.path.dirname(__file__), *parts)\n\
              ctypes.CDLL(path('.', '_C.abi3.so'))",
             "import importlib\na, b = '._C', '.flags'\na, b = b, a\nimportlib.import_module(b, __name__)",
-            "import importlib\nfor name, _ in [('app.flags', 1), ('app._C', 2)]:\n  importlib.import_module(name)",
+            "import importlib\nfor name, _ in [('app.flags', 1), ('app._C', 2)]:\n  \
+             importlib.import_module(name)",
             "import importlib\nimportlib.import_module('.' + '_C 1'.split(' ')[0], __name__)",
-            "import app\ndef __getattr__(name):\n  if name == 'inner':\n    import app.inner as m\n    return m\n\
+            "import app\ndef __getattr__(name):\n  if name == 'inner':\n    import app.inner as m\n    \
+             return m\n\
              \x20 raise AttributeError\nT = int | app.inner.T",
         ],
     );

@@ -45,7 +45,8 @@ fn each_situation_has_its_level() {
     described(&[user(), core("1", "core")], &[]).exits(0).says("0 warnings");
     described(&[user().requiring("core<2"), core_2()], &[])
         .exits(1)
-        .says("✗ app imports, without solving: it needs libcore.so.1, and there is only libcore.so.2, from core 2")
+        .says("✗ app imports, without solving: it needs libcore.so.1, and there is only")
+        .says("libcore.so.2, from core 2")
         .says("install 'core<2'");
     described(&[user().requiring("core==1")], &[])
         .exits(1)

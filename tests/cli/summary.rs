@@ -34,6 +34,7 @@ fn needs_are_those_of_the_files_by_who_supplies_them() {
             "nothing declared": ["libmpi.so.40"], "the driver": ["libcuda.so.1"],
             "torch": ["libcudart.so.12"],
         },
+        "opens": {},
     });
     assert_eq!(sandbox.json(&["summary", &wheel]).exits(0).value()["inputs"][0]["needs"], expected);
     sandbox.run(&["summary", &wheel]).says("525 or later").says("The input has no kernels.");

@@ -14,7 +14,7 @@ pub enum ShortfallKind {
     /// A declared dependency would supply the library, and is not installed.
     Dependency,
     OtherVersion,
-    /// The package's own requirement, or one of its extras, asks for a newer release of the library's package.
+    /// The package's requirement, or one of its extras, asks for a newer release of the library's package.
     TooOld,
     /// The same, where it asks for an older release.
     TooNew,

@@ -143,7 +143,8 @@ fn a_library_that_is_opened_later_is_installed_for_its_cuda_major() {
         .holding("nvidia/cuda_nvrtc/lib/libnvrtc.so.12", module("core"));
     let data = "[[package]]\nprojects = 'app-*'\nversions = '<2'\ncaller = 'app/_C.*'\nextras = 'gpu'\n\
                 features = [{ name = 'kernels', libraries = 'libnvrtc' }]";
-    let works = "import app, ctypes; assert ctypes.CDLL(app._C.__file__).opens(); ctypes.CDLL('libnvrtc.so.12').nvrtcVersion";
+    let works = "import app, ctypes; assert ctypes.CDLL(app._C.__file__).opens(); \
+                 ctypes.CDLL('libnvrtc.so.12').nvrtcVersion";
     let real = path("{nvidia_cuda_nvrtc_cu12-12.1.105}");
     for projects in [
         vec![user()],
@@ -179,7 +180,8 @@ fn a_companion_moves_to_the_release_for_the_frameworks_cuda() {
     ]);
     companion("2", 130).pack(&venv, "index");
     venv.write("elfcheck.toml", "package-data = 'data.toml'");
-    let data = "[[package]]\nprojects = 'app'\nversions = '<3'\ncuda = { file = 'app/version.py', after = '+cu' }\n\
+    let data = "[[package]]\nprojects = 'app'\nversions = '<3'\ncuda = { file = 'app/version.py', after = \
+                '+cu' }\n\
                 companion = { of = 'torch', same = 'major', refuses = true }";
     venv.write("data.toml", data);
     repair(&venv);

@@ -215,7 +215,8 @@ fn nvrtc_compiles_nothing_without_its_part() {
     Project::new("fastrlock", "0.8").holding("fastrlock/rlock.py", "").install(&sandbox, SITE);
     let folder = sandbox.path(&format!("{SITE}/nvidia/cuda_nvrtc/lib"));
     let code = "import ctypes; nvrtc = ctypes.CDLL('libnvrtc.so.12'); program = ctypes.c_void_p()\n\
-                nvrtc.nvrtcCreateProgram(ctypes.byref(program), b'__global__ void f() {}', None, 0, None, None)\n\
+                nvrtc.nvrtcCreateProgram(ctypes.byref(program), b'__global__ void f() {}', None, 0, None, \
+                None)\n\
                 assert nvrtc.nvrtcCompileProgram(program, 0, None) == 0";
     let run =
         |words: &[&str]| Outcome::of(sandbox.command("env").args(words).env("LD_LIBRARY_PATH", &folder));
