@@ -8,7 +8,7 @@ use super::steps::{Exception, ModuleId, Step};
 use super::value::Value;
 use crate::python::LOADER_CALLS;
 use crate::python::syntax::{Call, Expression, Function, Name};
-use crate::support::file_name;
+use crate::support::{file_name, folder_of};
 
 pub struct Arguments<'a> {
     positional: Vec<Value>,
@@ -174,7 +174,10 @@ impl Evaluator<'_> {
         let owner = self.modules[module].owner.unwrap_or(frame.owner);
         if let Some(loads) = packages::function(&self.modules[module].name, name) {
             self.follow_data(frame, loads);
-            return Value::Unknown;
+            let file = self.attribute(&Value::Module(module), &Name::new("__file__"));
+            let path = loads.returns_path.as_ref().zip(file.as_text());
+            let path = path.and_then(|(path, file)| installed(&format!("{}/{path}", folder_of(file))));
+            return path.map_or(Value::Unknown, |path| Value::text(format!("/{path}")));
         }
         if frame.calls >= DEEPEST_CALL || frame.fuel == 0 {
             frame.steps.push(Step::ImportUnknown(owner));

@@ -27,6 +27,7 @@ pub(super) struct Loads {
     pub preloads: Vec<Pattern>,
     pub loads: Vec<Pattern>,
     pub loads_globally: Vec<Pattern>,
+    pub returns_path: Option<String>,
 }
 
 #[derive(Deserialize)]
