@@ -33,6 +33,7 @@ NEWEST_NVCC = [f"nvidia-{part}==13.5.*" for part in ("cuda-nvcc", "cuda-crt", "n
 CPYTHONS = {f"3.{minor}": "cpython" if minor < 13 else f"cp3{minor}" for minor in range(8, 16)}
 CPYTHONS.update({"3.13t": "cp313t", "3.14t": "cp314t"})
 CPU_TORCH = ["python=3.12", "pytorch=2.10.*=cpu_generic*"]
+LATER_SUITES = {"debian": "trixie", "ubuntu": "resolute"}
 GCC_RUNTIME = ["libstdcxx=16", "libgcc=16", "libzlib=1.3"]
 
 
@@ -124,6 +125,25 @@ def newest_nvcc(folder: Path) -> None:
     run(fetch("tools") / "bin/pip", "install", "--quiet", "--no-deps", "--target", folder, *NEWEST_NVCC)
 
 
+def newest_glibc(folder: Path) -> None:
+    """conda-forge has none from 2.41 on, so this takes libc6 from a later release of the machine's own distribution."""
+    shutil.rmtree(folder, ignore_errors=True)
+    (folder / "lists/partial").mkdir(parents=True)
+    name = "ubuntu" if "ID=ubuntu" in Path("/etc/os-release").read_text() else "debian"
+    mirrors = subprocess.check_output(
+        ["apt-get", "indextargets", "--no-release-info", "--format=$(REPO_URI)"], text=True
+    )
+    mirror = next(line for line in mirrors.split() if "security" not in line)
+    key = f"/usr/share/keyrings/{name}-archive-keyring.gpg"
+    (folder / "sources.list").write_text(f"deb [signed-by={key}] {mirror} {LATER_SUITES[name]} main\n")
+    places = {"State::Lists": folder / "lists", "Cache": folder, "Etc::SourceList": folder / "sources.list"}
+    places.update(dict.fromkeys(["Etc::SourceParts", "State::Status"], Path(os.devnull)))
+    apt = ["apt-get", "-qq", *(f"-oDir::{setting}={path}" for setting, path in places.items())]
+    run(*apt, "update")
+    subprocess.run([*apt, "download", "libc6"], cwd=folder, check=True, stdout=sys.stderr)
+    run("dpkg", "--extract", next(folder.glob("libc6_*.deb")), folder)
+
+
 def sysroots(glibc: str) -> tuple[Callable[[Path], None], str]:
     packages = [f"sysroot_linux-{machine}={glibc}" for machine in ("64", "aarch64")]
     return lambda folder: conda(folder, "--no-deps", *packages), glibc
@@ -146,6 +166,7 @@ GROUPS: dict[str, tuple[Callable[[Path], None], str]] = {
     "nvidia": (lambda folder: conda(folder, "--no-deps", *NVIDIA), " ".join(NVIDIA)),
     "glibc-old": sysroots("2.28"),
     "glibc-new": sysroots("2.39"),
+    "glibc-newest": (newest_glibc, " ".join(LATER_SUITES.values())),
     "gcc-runtime": (lambda folder: conda(folder, "--no-deps", *GCC_RUNTIME), " ".join(GCC_RUNTIME)),
     "bundler": (lambda folder: conda(folder, "clang-tools=22.1"), "22.1"),
     "linkers": (lambda folder: conda(folder, *LINKERS), " ".join(LINKERS)),

@@ -206,6 +206,11 @@ impl Elf {
         self.needed.iter().chain(&self.soname).any(|entry| file_name(entry) == name)
     }
 
+    /// Without PT_GNU_STACK, glibc goes by the machine's default.
+    pub fn needs_executable_stack(&self) -> bool {
+        self.executable_stack.unwrap_or_else(|| ["x86_64", "i686", "arm", "s390x"].contains(&&*self.machine))
+    }
+
     pub fn exports(&self, name: &str) -> bool {
         let digest = symbols::digest(name.as_bytes());
         self.symbols.exports().any(|symbol| symbol.digest == digest && symbol.name == name.as_bytes())

@@ -35,6 +35,7 @@ pub enum CauseKind {
     StaticTls,
     OtherCuda,
     OldAbi,
+    ExecutableStack,
 }
 
 impl Choice for CauseKind {}
@@ -173,6 +174,7 @@ impl Explainer<'_> {
             }
             Fault::OtherCuda { file } => self.other_cuda(*file),
             Fault::OldAbi { file } => self.old_abi(*file),
+            Fault::ExecutableStack { file } => self.of_file(CauseKind::ExecutableStack, *file),
             Fault::StaticTls { file, bytes } => {
                 Cause { wanted: Some(bytes.to_string()), ..self.of_file(CauseKind::StaticTls, *file) }
             }

@@ -113,6 +113,9 @@ impl<'a> Load<'_, 'a> {
         if let Some(detail) = kind.or(foreign).or_else(defect) {
             self.fail(Fault::Refused { file, detail });
         }
+        if self.process.setting.refuses_executable_stack && elf.needs_executable_stack() {
+            self.fail(Fault::ExecutableStack { file });
+        }
     }
 
     /// The file that a need adds to the scope, if any.

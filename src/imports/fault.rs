@@ -42,6 +42,9 @@ pub enum Fault {
     OldAbi {
         file: FileId,
     },
+    ExecutableStack {
+        file: FileId,
+    },
     StaticTls {
         file: FileId,
         bytes: u64,
@@ -66,6 +69,7 @@ impl Fault {
             | Self::Symbols { file, .. }
             | Self::OtherCuda { file }
             | Self::OldAbi { file }
+            | Self::ExecutableStack { file }
             | Self::StaticTls { file, .. } => Some(*file),
         }
     }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 
 use super::fault::{Failure, Fault};
+use crate::elf::Elf;
 use crate::input::{MismatchKind, RecordMismatch};
 use crate::load_plan::{Broken, Damage, packages};
 use crate::model::{DistributionId, FileId};
@@ -19,6 +20,7 @@ pub struct Setting<'a> {
     pub environment: Option<&'a ResolvedEnv>,
     /// NVIDIA's driver is taken to be there, whatever the machine has.
     pub has_driver: bool,
+    pub refuses_executable_stack: bool,
     /// By file name, the recorded libraries that are gone or cut short.
     pub damaged: HashMap<&'a str, Broken>,
 }
@@ -53,6 +55,14 @@ pub fn lost_library(owner: DistributionId, lost: &RecordMismatch) -> Broken {
     Broken { owner, path: lost.path.as_str().into(), damage }
 }
 
+/// From glibc 2.41 on, `dlopen` does not make the stack executable, unless it has been from the start.
+fn refuses_executable_stack(graph: &DependencyGraph) -> bool {
+    let started = || graph.loader.global.iter().map(|&file| &graph.set()[file].elf);
+    graph.loader.config.machine.as_ref().is_some_and(|machine| !machine.forces_executable_stack)
+        && started().any(|elf| elf.version_definitions.iter().any(|version| version == "GLIBC_2.41"))
+        && !started().any(Elf::needs_executable_stack)
+}
+
 impl<'a> Setting<'a> {
     pub fn new(graph: &'a DependencyGraph, environment: Option<&'a ResolvedEnv>, has_driver: bool) -> Self {
         let mut damaged = HashMap::default();
@@ -61,7 +71,13 @@ impl<'a> Setting<'a> {
                 damaged.insert(file_name(&lost.path), lost_library(owner, lost));
             }
         }
-        Self { graph, environment, has_driver, damaged }
+        Self {
+            graph,
+            environment,
+            has_driver,
+            refuses_executable_stack: refuses_executable_stack(graph),
+            damaged,
+        }
     }
 
     /// Whether the set is a finished installation, so that what it lacks is missing.

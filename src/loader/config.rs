@@ -43,6 +43,8 @@ pub struct Machine {
     pub default_folders: Vec<String>,
     pub program: Option<String>,
     pub preloads: Vec<String>,
+    /// GLIBC_TUNABLES makes every stack executable from the start.
+    pub forces_executable_stack: bool,
 }
 
 impl Machine {

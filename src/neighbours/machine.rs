@@ -45,7 +45,12 @@ pub fn explore(set: &mut Set, environment: &Environment, reading: &Reading) -> (
     let mut explorer = Explorer {
         system,
         reading,
-        machine: Machine { program, preloads: preloads.collect(), ..Machine::default() },
+        machine: Machine {
+            program,
+            preloads: preloads.collect(),
+            forces_executable_stack: variable(system, "GLIBC_TUNABLES").contains("glibc.rtld.execstack=2"),
+            ..Machine::default()
+        },
         known: entries.map(|entry| &entry.installed).chain(symlinks).cloned().collect(),
         listed: HashSet::new(),
         holders: HashMap::new(),

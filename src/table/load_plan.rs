@@ -32,6 +32,7 @@ fn lacks(cause: &Cause) -> Vec<String> {
         CauseKind::OtherPython => vec!["built for another Python".into()],
         CauseKind::Refused => Vec::from_iter(cause.found.clone()),
         CauseKind::StaticTls => vec!["too much static TLS".into()],
+        CauseKind::ExecutableStack => vec!["an executable stack".into()],
         CauseKind::OtherCuda => Vec::new(),
         CauseKind::SymbolVersion | CauseKind::OldAbi => Vec::from_iter(cause.wanted.clone()),
         CauseKind::Module

@@ -2,8 +2,11 @@
 
 use std::fs;
 
+use std::process::Command;
+
 use super::reports::path;
-use crate::support::{Outcome, Project, ROOT, Sandbox, fetch, items, module};
+use crate::support::venv::{IMPORTS_C, app, module_with};
+use crate::support::{ELFCHECK, Outcome, Project, ROOT, Sandbox, Venv, fetch, items, module};
 
 const SITE: &str = "env/lib/python3.12/site-packages";
 
@@ -53,7 +56,9 @@ fn each_torch_fails_without_nvidias_libraries() {
         Outcome::of(sandbox.command(python).args(["-m", "venv", "--without-pip", "env"])).exits(0);
         Outcome::of(sandbox.command("unzip").args(["-q", &path(wheel), "-d", SITE])).exits(0);
         Project::new("typing-extensions", "4.15").holding("typing_extensions.py", "").install(&sandbox, SITE);
-        sandbox.run(&["doctor", "env"]).exits(1).says("✗ import torch fails").says("needs libcu");
+        // Without a driver the import could fail for that alone.
+        let report = sandbox.run(&["doctor", "env", "--cuda-driver=580"]).exits(1);
+        report.says("✗ import torch fails").says("needs libcu").says("To repair:");
     }
 }
 
@@ -187,5 +192,30 @@ fn the_listed_steps_are_those_that_a_real_import_needs() {
         assert!(!imports(module), "{file}");
         assert_eq!(sandbox.json(&["doctor", "env"]).verdict(module), "fails", "{file}");
         fs::rename(aside, place).unwrap();
+    }
+}
+
+/// Runs a program with a glibc of 2.41 or later.
+pub fn with_newest_glibc(sandbox: &Sandbox) -> Command {
+    let folder = fetch("glibc-newest").join("usr/lib/x86_64-linux-gnu");
+    let mut command = sandbox.command(folder.join("ld-linux-x86-64.so.2"));
+    command.env("LD_LIBRARY_PATH", folder);
+    command
+}
+
+#[test]
+fn an_executable_stack_fails_exactly_where_glibc_refuses_it() {
+    for (flags, tunables, imports) in [
+        ("-Wl,-z,execstack", "", false),
+        ("-Wl,-z,execstack", "glibc.rtld.execstack=2", true),
+        ("-Wl,-z,noexecstack", "", true),
+    ] {
+        let venv = Venv::with(&[app(IMPORTS_C, "sound").holding("app/_C.abi3.so", module_with(flags))]);
+        let run = |words: &[&str]| {
+            Outcome::of(with_newest_glibc(&venv).args(words).env("GLIBC_TUNABLES", tunables))
+        };
+        run(&["env/bin/python", "-Bc", "import app"]).exits((!imports).into());
+        let report = run(&[ELFCHECK, "doctor", "env"]).exits((!imports).into());
+        assert_eq!(report.stdout.contains("asks for an executable stack"), !imports);
     }
 }
