@@ -221,15 +221,25 @@ impl<'a> Finder<'a> {
         self.modules.get(place)?.iter().map(with_other_tag).max_by_key(order)
     }
 
-    /// The other extension modules that one imports as it starts, as far as its bytes show them.
-    pub fn imported_by(&self, file: &File) -> BTreeSet<String> {
+    /// The other extension modules that one imports as it starts, as far as its bytes show them. `folders_of`
+    /// gives the `__path__` of a package that is imported already.
+    pub fn imported_by<'f>(
+        &self,
+        file: &File,
+        folders_of: impl Fn(&str) -> Option<&'f [String]>,
+    ) -> BTreeSet<String> {
         file.cimports(&|name| {
-            let is_extension = |folder| {
-                let found = self.module_at(&format!("{folder}/{}", name.replace('.', "/")));
-                found.is_some_and(|(member, _)| may_be_library(member.installed))
+            let is_extension = || {
+                let known = name
+                    .rmatch_indices('.')
+                    .find_map(|(dot, _)| Some((folders_of(&name[..dot])?, &name[dot + 1..])));
+                let (folders, rest) = known.unwrap_or((&self.interpreter.search_path, name));
+                let mut found = folders
+                    .iter()
+                    .filter_map(|folder| self.module_at(&format!("{folder}/{}", rest.replace('.', "/"))));
+                found.any(|(member, _)| may_be_library(member.installed))
             };
-            name.rsplit('.').next().is_some_and(|last| self.extension_names.contains(last))
-                && self.interpreter.search_path.iter().any(is_extension)
+            name.rsplit('.').next().is_some_and(|last| self.extension_names.contains(last)) && is_extension()
         })
     }
 

@@ -6,6 +6,7 @@ use super::calls::Arguments;
 use super::evaluator::{Evaluator, Frame, Namespace};
 use super::finder::{Found, Member};
 use super::packages::{self, Loads};
+use super::roots::is_named_after;
 use super::sources::{absolute_name, is_standard, package_of};
 use super::steps::{DEEPEST, Damage, Exception, Module, ModuleId, Step, Target};
 use super::value::Value;
@@ -166,7 +167,9 @@ impl<'a> Evaluator<'a> {
             if let Target::File(file) = target {
                 self.depth += 1;
                 packages::module(&name).into_iter().for_each(|loads| self.follow_data(&mut frame, loads));
-                for module in self.builtins.finder.imported_by(&self.set[file]) {
+                let folders_of =
+                    |package: &str| Some(&self.namespaces[(*self.by_name.get(package)?)?].folders[..]);
+                for module in self.builtins.finder.imported_by(&self.set[file], folders_of) {
                     self.import(&mut frame, &module);
                 }
                 self.depth -= 1;
@@ -212,8 +215,15 @@ impl<'a> Evaluator<'a> {
         if !loads.only_with.as_ref().is_none_or(is_there) {
             return;
         }
+        // Another release of the package may do without a project, and then does not require it.
+        let requirements = self.set[frame.owner].requirements();
         for module in &loads.imports {
-            self.import(frame, module);
+            let top = module.split('.').next().unwrap_or_default();
+            if !matches!(finder.find(top, &finder.interpreter.search_path), Found::Nothing)
+                || requirements.iter().any(|each| is_named_after(&each.name, top))
+            {
+                self.import(frame, module);
+            }
         }
         if !loads.preloads.is_empty() {
             let found = finder.libraries(|path| loads.preloads.iter().any(|glob| glob.matches(path)));

@@ -195,6 +195,39 @@ fn the_listed_steps_are_those_that_a_real_import_needs() {
     }
 }
 
+#[test]
+#[ignore = "installs SciPy, JAX and others"]
+fn each_listed_import_really_happens() {
+    let (sandbox, uv) = (Sandbox::new(), fetch("tools").join("bin/uv"));
+    let pins =
+        "cuda-core==1.2.0 cuda-bindings==13.3.1 jax==0.11.2 numba==0.68.1 scipy==1.18.1 tensorstore==0.1.85";
+    Outcome::of(sandbox.command(fetch("python").join("bin/python3")).args([
+        "-m",
+        "venv",
+        "--without-pip",
+        "env",
+    ]))
+    .exits(0);
+    Outcome::of(sandbox.command(uv).args(["pip", "install", "--python", "env"]).args(pins.split(' ')))
+        .exits(0);
+    for name in ["cuda-core", "jax", "numba", "scipy", "tensorstore"] {
+        for (module, steps) in data(name)["module"].as_table().unwrap() {
+            let code = format!(
+                "import sys, {module}; assert set({:?}) <= set(sys.modules)",
+                strings(&steps["imports"])
+            );
+            Outcome::of(sandbox.command(sandbox.path("env/bin/python")).args(["-c", &code])).exits(0);
+        }
+    }
+    // An older release, which does without ml_dtypes, does not require it either.
+    let older = Project::new("tensorstore", "0.1.30")
+        .holding("tensorstore/__init__.py", "from . import _tensorstore")
+        .holding("tensorstore/_tensorstore.abi3.so", module("sound"));
+    for (project, verdict) in [(older.clone(), "works"), (older.requiring("ml_dtypes"), "fails")] {
+        assert_eq!(Venv::with(&[project]).json(&["doctor", "env"]).verdict("tensorstore"), verdict);
+    }
+}
+
 /// Runs a program with a glibc of 2.41 or later.
 pub fn with_newest_glibc(sandbox: &Sandbox) -> Command {
     let folder = fetch("glibc-newest").join("usr/lib/x86_64-linux-gnu");
