@@ -24,6 +24,7 @@ pub struct Package {
     names: Vec<Pattern>,
     pub module: Option<String>,
     pub since: Option<u32>,
+    first_toolkit: u32,
     folder: Option<String>,
     other_folders: Vec<OtherFolder>,
     pub loads_first: bool,
@@ -127,7 +128,8 @@ pub fn named(base: &str) -> Option<&'static Package> {
 /// site-packages.
 pub fn holding(stem: &str, toolkit: u32) -> Option<(String, Vec<String>)> {
     let holds = |package: &&Package| package.folder.is_some() && package.has_stem(stem);
-    let package = TABLE.package.iter().find(holds).filter(|_| toolkits().contains(&toolkit))?;
+    let has_wheels = |package: &&Package| toolkits().contains(&toolkit) && toolkit >= package.first_toolkit;
+    let package = TABLE.package.iter().find(holds).filter(has_wheels)?;
     let mut requirement = package.name().to_string();
     if !package.has_plain_name(toolkit) {
         requirement += &format!("-cu{toolkit}");
@@ -141,6 +143,11 @@ pub fn holding(stem: &str, toolkit: u32) -> Option<(String, Vec<String>)> {
         }
     }
     Some((requirement, package.folders(toolkit, &Versions::full())))
+}
+
+/// The first package that has a library of this stem.
+pub fn with_library(stem: &str) -> Option<&'static Package> {
+    TABLE.package.iter().find(|package| package.has_stem(stem))
 }
 
 /// The framework that has a core library of this stem.
@@ -190,10 +197,17 @@ impl Api {
         self.prefixes.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
     }
 
+    /// Whether the name alone shows that the symbol is the framework's.
+    pub fn has_symbol(&self, name: &[u8]) -> bool {
+        self.has_cxx_symbol(name) || self.has_c_symbol(name)
+    }
+
     /// Also true for what the framework exports outside its namespaces, such as templates over its types.
     pub fn may_have_symbol(&self, name: &[u8]) -> bool {
         self.words.iter().any(|word| memchr::memmem::find(name, word.as_bytes()).is_some())
-            || memchr::memchr_iter(b'N', name).any(|at| self.starts_with_namespace(&name[at + 1..]))
+            || memchr::memchr_iter(b'N', name)
+                .map(|at| &name[at + 1..])
+                .any(|nested| self.starts_with_namespace(nested.strip_prefix(b"K").unwrap_or(nested)))
     }
 
     fn starts_with_namespace(&self, mangled: &[u8]) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::dependency::Dependency;
-use super::packages::{named, split_toolkit};
+use super::packages::{holding, named, split_toolkit, toolkits};
 use crate::requirements::Requirement;
 use crate::support::{LibraryName, listing};
 
@@ -54,4 +54,16 @@ fn each_release_has_the_libraries_and_the_folder_that_the_table_says() {
         }
     }
     assert!(folders_held > 300, "only {folders_held} folders were compared");
+}
+
+#[test]
+fn only_projects_with_a_wheel_are_advised() {
+    let all = releases();
+    let real = BTreeSet::from_iter(all.iter().filter(|each| each.1 != "placeholder").map(|each| each.0));
+    let paths = all.iter().flat_map(|(.., paths)| paths.split_whitespace());
+    for stem in BTreeSet::from_iter(paths.map(|path| folder_and_library(path).1.stem)) {
+        for (requirement, _) in toolkits().iter().filter_map(|&toolkit| holding(stem, toolkit)) {
+            assert!(real.contains(dependency(&requirement).name()), "{requirement}");
+        }
+    }
 }
