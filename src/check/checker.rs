@@ -12,7 +12,7 @@ use crate::neighbours::InstalledDist;
 use crate::probe::Probed;
 use crate::release::Difference;
 use crate::requirements;
-use crate::resolve::DistView;
+use crate::resolve::{DistView, TorchRange};
 use crate::rule::{Hit, Rule};
 use crate::support::{Skip, Unchecked};
 use crate::table::{FactContext, FactTables, Listing, TableScope};
@@ -166,6 +166,10 @@ impl<'a> Checker<'a> {
         }
         if !self.is_doctor() {
             self.note_missing_metadata(package, unchecked);
+            if let Some(reason) = TorchRange::of(subject.graph, subject.id).and_then(TorchRange::unknown) {
+                let reason = format!("the releases of torch that it loads on are not known: {reason}");
+                unchecked.skip(input, None, Skip::UnknownTorch, reason);
+            }
         }
 
         hits.sort_by_key(|(_, hit)| hit.file);

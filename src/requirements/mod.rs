@@ -7,7 +7,9 @@ use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Bound;
 
-use pep508_rs::pep440_rs::{Version, VersionSpecifiers, release_specifiers_to_ranges};
+use pep508_rs::pep440_rs::{
+    Version, VersionSpecifier, VersionSpecifiers, release_specifier_to_range, release_specifiers_to_ranges,
+};
 use pep508_rs::{ExtraName, MarkerEnvironment, MarkerEnvironmentBuilder, VersionOrUrl};
 use version_ranges::Ranges;
 
@@ -179,6 +181,20 @@ impl Requirement {
         let extras = Vec::from_iter(self.extras.iter().map(String::as_str)).join(",");
         let extras = if extras.is_empty() { extras } else { format!("[{extras}]") };
         format!("{}{extras}{specifier}", self.name)
+    }
+
+    /// With a further specifier, and those of its own that still matter. Its own go where they contradict.
+    pub fn narrowed(&self, specifier: &str) -> String {
+        let wanted = specifier.parse().map_or_else(|_| Versions::full(), release_specifiers_to_ranges);
+        if self.versions.subset_of(&wanted) {
+            return self.text();
+        }
+        let matters = |own: &&VersionSpecifier| {
+            !self.versions.is_disjoint(&wanted)
+                && !wanted.subset_of(&release_specifier_to_range((*own).clone()))
+        };
+        let own = self.specifiers.iter().filter(matters).map(|own| own.to_string().replace(' ', ""));
+        self.with_specifier(&Vec::from_iter([specifier.to_string()].into_iter().chain(own)).join(","))
     }
 
     /// The label of the one build that it asks for, such as `cu128`.

@@ -8,6 +8,7 @@ use foldhash::HashSet;
 use super::classify::Classifier;
 use super::resolution::Need;
 use super::runtime::{self, RuntimeUse};
+use super::torch_answers::TorchAnswers;
 use super::transitive::Closures;
 use super::unresolved::{self, Unresolved};
 use crate::loader::{Libc, Loader, LoaderConfig};
@@ -34,7 +35,7 @@ pub struct DependencyGraph {
     pub(super) common_toolkit: OnceCell<Option<u32>>,
     /// The needs that an import has before anything could have loaded their library, as its load plan finds.
     pub early_needs: OnceCell<HashSet<(FileId, String)>>,
-    framework_imports: OnceCell<HashSet<Vec<u8>>>,
+    pub(super) torch: PerDistribution<TorchAnswers>,
     unresolved: OnceCell<PerFile<Vec<Unresolved>>>,
     unaccounted: OnceCell<PerFile<Vec<Unresolved>>>,
 }
@@ -78,6 +79,7 @@ impl DependencyGraph {
         Self {
             loaded_runtime_majors: runtime::loaded_majors(set, &needs),
             toolkits: set.per_file(|_, _| OnceCell::new()),
+            torch: set.per_distribution(|_, _| TorchAnswers::default()),
             loader,
             dependencies,
             needs,
@@ -85,7 +87,6 @@ impl DependencyGraph {
             closures: Closures::default(),
             common_toolkit: OnceCell::new(),
             early_needs: OnceCell::new(),
-            framework_imports: OnceCell::new(),
             unresolved: OnceCell::new(),
             unaccounted: OnceCell::new(),
         }
@@ -114,24 +115,6 @@ impl DependencyGraph {
             &|file| self.dependencies_of(file),
             may_be_outside,
         )
-    }
-
-    /// The names in a framework's C++ namespaces that some file imports and no file defines.
-    pub fn framework_imports(&self) -> &HashSet<Vec<u8>> {
-        self.framework_imports.get_or_init(|| {
-            let tables = || self.set().files().map(|(_, file)| &file.elf.symbols);
-            let imports = tables().flat_map(|table| table.imports());
-            let of_frameworks =
-                imports.filter(|symbol| frameworks().any(|(_, api)| api.has_cxx_symbol(symbol.name)));
-            let (mut names, digests): (HashSet<_>, HashSet<_>) =
-                of_frameworks.map(|symbol| (symbol.name.to_vec(), symbol.digest)).unzip();
-            for export in
-                tables().flat_map(|table| table.exports()).filter(|each| digests.contains(&each.digest))
-            {
-                names.remove(export.name);
-            }
-            names
-        })
     }
 
     pub fn runtimes(&self, file: FileId) -> Vec<RuntimeUse<'_>> {

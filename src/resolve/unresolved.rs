@@ -26,6 +26,8 @@ pub enum Cause {
     /// The import has no version, and glibc defines the symbol only under an old version.
     Unversioned,
     Nowhere,
+    /// The name is torch's, and no release in the index has it.
+    Unreleased,
     /// A member outside the scope defines the symbol.
     Elsewhere,
     /// A system library that was not linked defines the symbol.
@@ -110,8 +112,7 @@ pub fn find<'a>(
             // have that library, and then a framework's names are not in it.
             let lacks_library =
                 needs[file].iter().any(|need| matches!(need.resolution, Resolution::Unexplained));
-            let is_frameworks =
-                || frameworks().any(|(_, api)| api.has_cxx_symbol(name) || api.has_c_symbol(name));
+            let is_frameworks = || frameworks().any(|(_, api)| api.has_symbol(name));
             let may_blame = !lacks_library || (loader.config.machine.is_none() && is_frameworks());
             let lacking = displacer
                 .or_else(|| owners.by_prefix(root, name).filter(|_| elsewhere.is_none()))
@@ -137,6 +138,13 @@ pub fn find<'a>(
         }
     }
     set.per_file(|file, _| without_named_versions(std::mem::take(&mut found[file])))
+}
+
+impl Unresolved {
+    pub(super) fn unreleased(name: &str) -> Self {
+        let (version, library, lacking, definers, is_unhosted) = Default::default();
+        Self { name: name.into(), cause: Cause::Unreleased, version, library, lacking, definers, is_unhosted }
+    }
 }
 
 fn describe(request: Lookup, cause: Cause, library: Option<&str>, is_unhosted: bool) -> Unresolved {

@@ -22,12 +22,13 @@ pub use document::{Document, FormatVersion, Many, Section, UsageError, embedded,
 pub use error::{ErrorKind, ReadError, ReadResult};
 pub use library_name::{LibraryName, is_library_path, may_be_library, without_digits, without_versions};
 pub use limits::{
-    ALL_NAMES_SIZE, ARCHIVE_NESTING, DEVICE_IMAGES, DYNAMIC_ENTRIES, Limits, METADATA_SIZE, NAME_SIZE,
-    NESTING, PYTHON_BLOCKS, PYTHON_NESTING, PYTHON_SIZE, SEARCH_PATH_ENTRIES, VERSION_ENTRIES, enforce,
+    ALL_NAMES_SIZE, ARCHIVE_NESTING, DEVICE_IMAGES, DYNAMIC_ENTRIES, Limits, METADATA_SIZE,
+    NAME_SIZE, NESTING, PYTHON_BLOCKS, PYTHON_NESTING, PYTHON_SIZE, SEARCH_PATH_ENTRIES, VERSION_ENTRIES,
+    enforce,
 };
 pub use pattern::{Pattern, file_name, folder_of, has_suffix, normalise};
 pub use source::{DiskFile, Reader, Source, Window, pieces};
 pub use text::{
-    brief, counted, demangle, end_of, escaped, first_few, is_invisible, printable, sample, start_of,
+    brief, counted, demangle, end_of, escaped, first_few, is_invisible, printable, runs, sample, start_of,
 };
 pub use unchecked::{Note, Skip, Unchecked};

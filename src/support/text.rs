@@ -58,6 +58,18 @@ pub fn first_few(items: &[impl AsRef<str>], shown: usize) -> String {
     if items.len() <= shown { listed } else { format!("{listed} and {} more", items.len() - shown) }
 }
 
+/// The marked ones of some releases that are in order, such as `2.3, 2.6 to 2.8`.
+pub fn runs<'a>(releases: impl Iterator<Item = (&'a str, bool)>) -> String {
+    let releases = Vec::from_iter(releases);
+    let words = releases.split(|(_, is_marked)| !is_marked).filter_map(|run| match run {
+        [] => None,
+        [(only, _)] => Some(only.to_string()),
+        [(first, _), (second, _)] => Some(format!("{first} and {second}")),
+        [(first, _), .., (last, _)] => Some(format!("{first} to {last}")),
+    });
+    Vec::from_iter(words).join(", ")
+}
+
 /// The shortest name in backticks, demangled and without its parameters, and a count of the rest.
 pub fn brief<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
     let (more, first) =

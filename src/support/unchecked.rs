@@ -23,6 +23,8 @@ pub enum Skip {
     UnusedWheel,
     /// A Python file that an import reaches is not valid, or is past a limit.
     UnreadPython,
+    /// The index of torch has no such build or release.
+    UnknownTorch,
     NotProbed,
     /// `diff` found nothing to compare the input with.
     Unpaired,

@@ -7,7 +7,7 @@ use super::define::{Defined, FactContext, FileContext};
 use super::schema::{Rows, Table, TableScope, Tables};
 use super::{
     change, cuda, declared, demands, device, files, imports, linking, load_plan, neighbours, opening, probe,
-    required, run_time, sizes, symbols, torch, unresolved,
+    required, run_time, sizes, symbols, torch, torch_range, unresolved,
 };
 use crate::model::FileId;
 
@@ -43,6 +43,8 @@ fn definitions<'a>() -> Vec<Defined<'a>> {
         symbols::cuda_symbol(),
         torch::torch_import(),
         torch::torch_cxx(),
+        torch::torch_use(),
+        torch_range::torch_misfit(),
         declared::vendored_framework(),
         required::required_symbol(),
         neighbours::missing(),

@@ -21,6 +21,7 @@ mod schema;
 mod sizes;
 mod symbols;
 mod torch;
+mod torch_range;
 mod unresolved;
 
 pub use catalogue::{FactTables, TABLES};

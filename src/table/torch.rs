@@ -1,12 +1,11 @@
 //! Tables about imports from libtorch.
 
-use std::collections::BTreeSet;
-
-use super::define::{Defined, Definition, FileContext};
+use super::define::{Defined, Definition, FileContext, Row};
 use super::schema::Mark;
 use crate::provider::Dependency;
 use crate::provider::torch::{self, API, string_import};
-use crate::requirements;
+use crate::requirements::{self, Requirement};
+use crate::resolve::TorchRange;
 use crate::support::brief;
 
 pub fn torch_import<'a>() -> Defined<'a> {
@@ -25,13 +24,31 @@ pub fn torch_import<'a>() -> Defined<'a> {
 pub fn torch_cxx<'a>() -> Defined<'a> {
     let about = "The file's strong imports from libtorch's C++ namespaces that the input does not define, \
                  in one row.";
-    let mut table = Definition::per_file("torch-cxx", about, |at| {
-        Vec::from_iter(Some(torch_imports(at)).filter(|names| !names.is_empty()))
+    imports_table("torch-cxx", about, |at| imports(at, |name| API.has_cxx_symbol(name))).done()
+}
+
+pub fn torch_use<'a>() -> Defined<'a> {
+    let about = "As `torch-cxx`. In an input that uses only the stable ABI, the file's imports from that.";
+    let mut table =
+        imports_table("torch-use", about, |at| match range(at).is_some_and(TorchRange::is_stable) {
+            true => imports(at, |name| API.has_c_symbol(name)),
+            false => imports(at, |name| API.has_cxx_symbol(name)),
+        });
+    table.column("floored", "As `pinned`, for a requirement that has a lower bound", |row| {
+        is_required(row.at, |requirement| requirement.bounds()[0].is_some())
     });
-    table.mark(|row| Mark::new("imports", &row[0]));
-    table.column("sample", "The shortest, demangled, and a count", |row| {
-        brief(row.iter().map(String::as_str))
-    });
+    range_columns(&mut table);
+    table.done()
+}
+
+fn imports_table<'a>(
+    name: &'static str,
+    about: &'static str,
+    items: fn(FileContext<'a>) -> Vec<Vec<&'a str>>,
+) -> Definition<'a, Vec<&'a str>> {
+    let mut table = Definition::per_file(name, about, items);
+    table.mark(|row| Mark::new("imports", row[0]));
+    table.column("sample", "The shortest, demangled, and a count", |row| brief(row.iter().copied()));
     table.column("requirement", "The requirement that installs PyTorch", |row| {
         Some(torch::dependency(row.at.facts.subject.dependencies())?.requirement.text())
     });
@@ -39,22 +56,46 @@ pub fn torch_cxx<'a>() -> Defined<'a> {
         "pinned",
         "A requirement that installs PyTorch admits only one minor release. An extra's counts if \
             there is no other",
-        |row| {
-            let subject = row.at.facts.subject;
-            let mut optional =
-                requirements::regardless_of_markers(&subject.package().metadata).map(Dependency::new);
-            match subject.dependencies().providers_of(&API)[..] {
-                [] => optional.any(|each| each.provides(&API) && each.requirement.pins_minor()),
-                ref declared => declared.iter().any(|each| each.requirement.pins_minor()),
-            }
-        },
+        |row| is_required(row.at, Requirement::pins_minor),
     );
-    table.done()
+    table
 }
 
-fn torch_imports(at: FileContext) -> Vec<String> {
-    let imports =
-        at.file().elf.symbols.imports().filter(|symbol| !symbol.weak && API.has_cxx_symbol(symbol.name));
-    let outside = imports.filter(|symbol| at.graph().framework_imports().contains(symbol.name));
-    BTreeSet::from_iter(outside.map(|symbol| symbol.text())).into_iter().collect()
+/// The columns that say which releases the whole input fits.
+pub(super) fn range_columns<'a, Item: 'a>(table: &mut Definition<'a, Item>) {
+    let fitting =
+        |row: &Row<'a, Item>| range(row.at).map(TorchRange::fitting_requirements).unwrap_or_default();
+    table.column("stable", "The input uses only the stable ABI", |row| Some(range(row.at)?.is_stable()));
+    table.column(
+        "built-for",
+        "The [releases](torch.md) that its imports fit, such as `torch 2.13 and later` or `one of torch 2.8 \
+         and 2.9`",
+        |row| range(row.at)?.built_for_words(),
+    );
+    table.column("fitting", "The requirement that its imports call for, where they tell", move |row| {
+        <[String; 1]>::try_from(fitting(row)).ok().map(|[only]| only)
+    });
+    table.column("choices", "Otherwise a requirement for each release of `built-for`", move |row| {
+        Some(fitting(row)).filter(|all| all.len() > 1)
+    });
+}
+
+pub(super) fn range(at: FileContext<'_>) -> Option<TorchRange<'_>> {
+    TorchRange::of(at.graph(), at.facts.subject.id)
+}
+
+fn is_required(at: FileContext, holds: fn(&Requirement) -> bool) -> bool {
+    let subject = at.facts.subject;
+    let mut optional = requirements::regardless_of_markers(&subject.package().metadata).map(Dependency::new);
+    match subject.dependencies().providers_of(&API)[..] {
+        [] => optional.any(|each| each.provides(&API) && holds(&each.requirement)),
+        ref declared => declared.iter().any(|each| holds(&each.requirement)),
+    }
+}
+
+/// One row, or none.
+fn imports<'a>(at: FileContext<'a>, is_wanted: fn(&[u8]) -> bool) -> Vec<Vec<&'a str>> {
+    let all = at.graph().torch_imports(at.facts.subject.id).get(&at.id).into_iter().flatten();
+    let names = Vec::from_iter(all.map(String::as_str).filter(|name| is_wanted(name.as_bytes())));
+    Vec::from_iter(Some(names).filter(|names| !names.is_empty()))
 }

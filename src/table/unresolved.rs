@@ -12,7 +12,7 @@ use crate::loader::Via;
 use crate::model::{Distribution, FileId};
 use crate::neighbours::{InstalledDist, Overwrite};
 use crate::requirements::{self, Requirement};
-use crate::resolve::{Cause, Unresolved};
+use crate::resolve::{Cause, TorchRange, Unresolved};
 use crate::support::{Choice, brief, sample};
 
 #[derive(Clone, Copy, IntoStaticStr, VariantNames)]
@@ -79,13 +79,15 @@ impl<'a> Row<'a, Imports<'a>> {
 
 pub fn unresolved<'a>() -> Defined<'a> {
     let about = "The file's strong imports and versions that stay undefined under some root. Each \
-            neighbour that should define some has a row, and the rest share one. Imports that a \
+            neighbour that should define some has a row, as do the `unreleased` ones, and the rest share \
+            one. Imports that a \
             member outside the scope defines are listed only if the row has no others.";
     let mut table = Definition::per_file("unresolved", about, by_provider);
     table.mark(|row| Mark::new("imports", &row[0].name));
     let about = "Why the first import is undefined. `stale`: `library` lacks the symbol or its version. \
             `lacking`: `library` should have the symbol, going by its name. `unversioned`: glibc has \
-            it only under an old version. `nowhere`: no file has it. `elsewhere`: `library` has it, \
+            it only under an old version. `nowhere`: no file has it. `unreleased`: no \
+            [release of torch](torch.md) has it. `elsewhere`: `library` has it, \
             outside the scope. `unlinked` never occurs here: such imports are in the `unlinked` \
             table";
     table.column("cause", about, |row| row[0].cause);
@@ -136,6 +138,9 @@ fn neighbour_columns<'a>(table: &mut Definition<'a, Imports<'a>>) {
             all.find(|each| each.name == project && !each.admits(version)).map(|each| each.text())
         },
     );
+    table.column("built-for", "Where `provider` is torch, the releases that the input fits instead", |row| {
+        TorchRange::beside(&row.at.facts.installed?.all.graph, row.at.id, row[0].lacking?)?.built_for_words()
+    });
     table.column("admitted", "That requirement admits the neighbour's version", Row::is_admitted);
     table.column("wanted", "Any installed distribution's requirement that `provider` does not meet", |row| {
         Some(row.other_requirement()?.1.text())
@@ -175,13 +180,13 @@ fn neighbour_columns<'a>(table: &mut Definition<'a, Imports<'a>>) {
 }
 
 fn by_provider(at: FileContext<'_>) -> Vec<Imports<'_>> {
-    let all = match at.facts.installed {
-        Some(installed) => {
-            let found = installed.all.graph.unresolved(at.id);
-            if found.is_empty() || installed.is_unused(at.id) { &[] } else { found }
-        }
-        None => at.graph().unresolved(at.id),
-    };
+    let graph = at.facts.installed.map_or(at.graph(), |installed| &installed.all.graph);
+    let (all, unreleased) = (graph.unresolved(at.id), graph.unreleased(at.id));
+    if (all.is_empty() && unreleased.is_empty())
+        || at.facts.installed.is_some_and(|installed| installed.is_unused(at.id))
+    {
+        return Vec::new();
+    }
     let mut groups = BTreeMap::<_, Imports>::new();
     for each in all.iter().filter(|each| each.cause != Cause::Unlinked) {
         let owner = at
@@ -192,7 +197,8 @@ fn by_provider(at: FileContext<'_>) -> Vec<Imports<'_>> {
         let provider = owner.filter(|owner| Some(*owner) != at.facts.installed.map(|installed| installed.id));
         groups.entry(provider).or_default().push(each);
     }
-    groups.into_values().map(worst_first).collect()
+    let unreleased = (!unreleased.is_empty()).then(|| unreleased.iter().collect());
+    groups.into_values().map(worst_first).chain(unreleased).collect()
 }
 
 fn worst_first(mut imports: Imports<'_>) -> Imports<'_> {

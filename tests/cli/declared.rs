@@ -107,7 +107,7 @@ fn only_the_cxx_interface_of_torch_needs_a_pin() {
     );
     assert!(!unpinned("_ZN3c104warnEi", &["torchvision==0.23.0"]));
     assert!(!unpinned("_ZN3c104warnEi", &["torch==2.8.0; extra == 'gpu'"]));
-    assert!(!unpinned("aoti_torch_get_dim", &["torch"]));
+    assert!(!unpinned("aoti_torch_get_dim", &["torch>=2.3"]));
 }
 
 fn rules_for(files: &[(&str, Elf)], init: &str, requirements: &[&str]) -> Vec<String> {

@@ -4,13 +4,13 @@ use std::sync::LazyLock;
 
 use memchr::memmem;
 
-use super::dependencies::Dependencies;
-use super::dependency::Dependency;
-use super::packages::{self, Api};
 use crate::elf::Symbol;
+use crate::provider::dependencies::Dependencies;
+use crate::provider::dependency::Dependency;
+use crate::provider::packages::{self, Api};
 use crate::support::demangle;
 
-const NAME: &str = "torch";
+pub const NAME: &str = "torch";
 
 pub static API: LazyLock<&Api> =
     LazyLock::new(|| packages::named(NAME).and_then(|torch| torch.api.as_ref()).expect("the table lists it"));

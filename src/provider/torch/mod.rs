@@ -1,0 +1,10 @@
+//! What is known of PyTorch without its files: how its symbols are named, and what each release exports.
+
+mod api;
+mod fit;
+mod index;
+mod releases;
+
+pub use api::{API, NAME, dependency, string_import};
+pub use fit::Fit;
+pub use releases::Releases;
