@@ -25,6 +25,7 @@ pub enum Topic {
     Python,
     Torch,
     TorchAbi,
+    TorchRange,
     Gpu,
     Library,
     Export,
@@ -80,6 +81,7 @@ pub fn differences(old: &Snapshot, new: &Snapshot, paths: &OldPaths) -> Vec<Diff
             listed(texts(&after.torch_cxx11_abi)),
         ),
     ];
+    all.extend(torch_range(before, after));
     all.extend(gpus(&old.summary.runs_on, &new.summary.runs_on, paths));
     all.extend(libraries(before, after));
     all.extend(old.interface.removed_in(&new.interface).into_iter().map(|(name, file)| Difference {
@@ -122,6 +124,14 @@ fn floor(topic: Topic, subject: &str, before: &Option<Floor>, after: &Option<Flo
         file: after.as_ref().map(|floor| floor.file.clone()),
         ..Difference::new(topic, subject, version(before), version(after))
     }
+}
+
+/// `None` unless the index tells for both.
+fn torch_range(old: &Needs, new: &Needs) -> Option<Difference> {
+    let [before, after] = [old, new].map(|needs| needs.torch_range.as_ref()?.known.clone());
+    let ((was, before), (is, after)) = before.zip(after)?;
+    let difference = Difference::new(Topic::TorchRange, "PyTorch releases", Some(before), Some(after));
+    Some(Difference { worse: !(was - is).is_empty(), ..difference })
 }
 
 fn gpus(old: &RunsOn, new: &RunsOn, paths: &OldPaths) -> Vec<Difference> {

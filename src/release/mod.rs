@@ -10,6 +10,7 @@ mod pairing;
 pub mod parts;
 mod snapshot;
 mod summary;
+mod torch;
 mod weight;
 
 pub use comparison::{Comparison, Growth};

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::family::families;
+use super::torch::TorchReleases;
 use crate::input::Metadata;
 use crate::model::{File, FileId, split_version, texts, version_numbers};
 use crate::provider::torch::{self, string_import};
@@ -28,6 +29,8 @@ pub struct Needs {
     /// The requirement that installs PyTorch.
     pub torch: Option<String>,
     pub torch_cxx11_abi: BTreeSet<u32>,
+    /// `None` where no file imports from libtorch.
+    pub torch_range: Option<TorchReleases>,
     /// The libraries from outside the input and the system, by their provider.
     pub libraries: BTreeMap<String, BTreeSet<String>>,
     /// The libraries that it may open at run time, each with the features that are known to need it.
@@ -81,6 +84,7 @@ impl Needs {
             python: pythons(&subject.package().metadata),
             torch: torch::dependency(subject.dependencies()).map(|each| each.requirement.text()),
             torch_cxx11_abi: torch_imports.map(|import| import.is_cxx11.into()).collect(),
+            torch_range: TorchReleases::of(subject),
         }
     }
 

@@ -49,6 +49,9 @@ fn changes(comparison: &Comparison) -> Section {
                 }
                 _ => (format!("GPU support, from {words}"), gpu_words(change)),
             },
+            Topic::TorchRange => {
+                (change.subject.clone(), format!("was {}, is {}", side(&change.before), side(&change.after)))
+            }
             Topic::Export => ("exports removed".into(), change.subject.clone()),
             Topic::Library if change.before.is_none() => ("libraries added".into(), change.subject.clone()),
             Topic::Library if change.after.is_none() => ("libraries dropped".into(), change.subject.clone()),

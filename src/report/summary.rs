@@ -46,6 +46,7 @@ fn needs(needs: &Needs) -> Section {
         ("CPU", floor(&needs.cpu)),
         ("Python", needs.python.clone()),
         ("PyTorch", Some(Vec::from_iter(needs.torch.iter().cloned().chain(abis)).join(", "))),
+        ("PyTorch releases", needs.torch_range.as_ref().map(|range| range.text.clone())),
     ];
     for (what, which) in
         rows.iter().filter_map(|(what, which)| Some((what, which.as_ref().filter(|text| !text.is_empty())?)))

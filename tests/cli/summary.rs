@@ -16,7 +16,10 @@ fn needs_are_those_of_the_files_by_who_supplies_them() {
         .into_iter()
         .fold(Elf::default(), |elf, name| elf.with(NEEDED, name));
     let linked = Elf {
-        imports: vec!["_ZN3c104warnERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE".into()],
+        imports: vec![
+            "_ZN3c105ErrorC2ENS_14SourceLocationENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE".into(),
+            "_ZNK3c106SymInt6sym_neERKS0_".into(),
+        ],
         ..linked
     };
     let project =
@@ -30,6 +33,10 @@ fn needs_are_those_of_the_files_by_who_supplies_them() {
         "driver": { "version": "525", "file": "demo/a.so" },
         "glibc": { "version": "2.25", "file": "demo/b.so" }, "libstdcxx": null, "cpu": null,
         "python": "3.10 and later", "torch": "torch==2.8.0", "torch_cxx11_abi": [1],
+        "torch_range": {
+            "stable_abi": false, "releases": ["2.8"], "resolves_on": ["2.7", "2.8"],
+            "text": "Built for torch 2.8",
+        },
         "libraries": {
             "nothing declared": ["libmpi.so.40"], "the driver": ["libcuda.so.1"],
             "torch": ["libcudart.so.12"],
