@@ -4,13 +4,13 @@ use strum::{IntoStaticStr, VariantNames};
 
 use super::fault::Fault;
 use super::remedies::{self, Remedy, extend};
-use super::{string_abi, system_packages};
+use super::{string_abi, system_packages, torch_release};
 use crate::load_plan::{Broken, Damage, Interpreter, packages};
 use crate::loader::Via;
 use crate::model::{DistributionId, FileId, split_version, version_numbers};
 use crate::neighbours::{InstalledDist, ResolvedEnv};
 use crate::provider::is_python_symbol;
-use crate::resolve::Resolution;
+use crate::resolve::{Resolution, TorchRange};
 use crate::support::{Choice, LibraryName};
 
 #[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantNames)]
@@ -56,6 +56,8 @@ pub struct Cause {
     /// What the file is built for, and what is there.
     pub wanted: Option<String>,
     pub found: Option<String>,
+    /// The releases of torch that the owner fits, where the installed one lacks its imports.
+    pub built_for: Option<String>,
     pub remedies: Vec<Remedy>,
 }
 
@@ -106,6 +108,7 @@ impl Cause {
             uninstalled,
             wanted: None,
             found: None,
+            built_for: None,
             remedies,
         }
     }
@@ -273,8 +276,17 @@ impl Explainer<'_> {
         const COMPARED: usize = 8;
         let (all, set, owner) = (self.all, self.all.set(), self.all.set().owner(file));
         let holder = lacking.map(|library| set.owner(library));
-        let remedies = holder.map(|holder| remedies::other_version(all, owner, holder)).unwrap_or_default();
+        let mut remedies =
+            holder.map(|holder| remedies::other_version(all, owner, holder)).unwrap_or_default();
+        let range = lacking.and_then(|library| TorchRange::beside(&all.graph, file, library));
+        match range.zip(holder).and_then(|(range, torch)| torch_release::remedy(all, (owner, range), torch)) {
+            // The index may know of a tighter bound than the requirements have.
+            Some(install @ Remedy::Install(_)) => remedies = vec![install],
+            other if remedies.is_empty() => remedies.extend(other),
+            _ => {}
+        }
         let cause = |kind| Cause {
+            built_for: range.and_then(TorchRange::built_for_words),
             library: lacking,
             holder: holder.filter(|holder| *holder != owner),
             remedies: remedies.clone(),

@@ -14,7 +14,8 @@ mod roles;
 mod run;
 mod run_time;
 mod string_abi;
-mod system_packages;
+pub mod system_packages;
+mod torch_release;
 mod verdicts;
 
 pub use causes::{Cause, CauseKind};

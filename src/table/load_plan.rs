@@ -130,6 +130,9 @@ pub fn import_fault<'a>() -> Defined<'a> {
     table.column("found", "What is there instead; for `refused`, why the loader refuses the file", |row| {
         row.1.found.as_deref()
     });
+    table.column("built-for", "Where `holder` is torch, the releases that `owner` fits instead", |row| {
+        row.1.built_for.as_deref()
+    });
     table.column(
         "other-build",
         "Another project that can take the place of `owner` and needs none of `names`",

@@ -40,3 +40,4 @@ mod rules;
 mod run_time;
 mod summary;
 mod support;
+mod torch;

@@ -12,3 +12,4 @@ mod release;
 mod repairs;
 pub mod reports;
 mod run_time;
+mod torch;

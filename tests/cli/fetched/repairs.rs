@@ -187,6 +187,20 @@ fn a_companion_moves_to_the_release_for_the_frameworks_cuda() {
     repair(&venv);
 }
 
+#[test]
+fn torch_moves_to_the_release_that_an_extension_imports_from() {
+    const FROM_2_13: &str = "torch_new_stable_ivalue";
+    let torch = |version, name| {
+        let library = module_with(&format!("-Wl,-soname,libc10.so -DDEFINES={name}"));
+        Project::new("torch", version).holding("torch/lib/libc10.so", library)
+    };
+    let flags = format!("-DIMPORTS={FROM_2_13} \"$(outside libc10.so)\" '-Wl,-rpath,$ORIGIN/../torch/lib'");
+    let user = Project::new("app", "1")
+        .holding("app/__init__.py", IMPORTS_C)
+        .holding("app/_C.abi3.so", module_with(&flags));
+    hold(&[user, torch("2.11.0", "torch_from_blob")], &[torch("2.13.0", FROM_2_13)], "");
+}
+
 /// A test must not change its machine, so this `apt-get` unpacks the real package into `system`.
 const APT_GET: &str = r#"#!/bin/bash -e
 mkdir -p apt/{lists/partial,cache} system

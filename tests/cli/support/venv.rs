@@ -84,8 +84,9 @@ pub fn module_needing(library: &str) -> Vec<u8> {
 /// A module or a library that is built with these flags, as the shell splits them.
 pub fn module_with(flags: &str) -> Vec<u8> {
     let sandbox = Sandbox::new();
-    sandbox.build(SOURCE, &format!("lib module {flags}"));
-    fs::read(sandbox.path("module")).unwrap()
+    // `outside` writes to the folder above.
+    sandbox.build(SOURCE, &format!("mkdir build; cd build; lib module {flags}"));
+    fs::read(sandbox.path("build/module")).unwrap()
 }
 
 /// The venv is the sandbox's `env`.
