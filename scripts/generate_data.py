@@ -161,6 +161,15 @@ def python_symbols(_: Path) -> Iterator[str]:
     yield from sorted(name for name in names if name.startswith(("Py", "PY_")))
 
 
+def python_builds(_: Path) -> Iterator[str]:
+    yield "# Each name starting with Py, PY_ or _Py that CPython exports, with the builds that do, unless all do."
+    yield "[builds]"
+    for name in sorted(set.union(*map(python_exports, CPYTHONS))):
+        builds = [build for build in CPYTHONS if name in python_exports(build)]
+        if name.startswith(("Py", "PY_", "_Py")):
+            yield " ".join([name, *(builds if len(builds) < len(CPYTHONS) else [])])
+
+
 def python_modules(_: Path) -> Iterator[str]:
     yield "# Each top-level module that the standard library of any release of CPython has."
     names = {"__main__"}
@@ -176,6 +185,7 @@ def python_modules(_: Path) -> Iterator[str]:
 
 if __name__ == "__main__":
     site_packages = fetch("tools") / "lib/python3.12/site-packages"
-    for table in (system_symbols, compat_symbols, manylinux, stable_abi, python_symbols, python_modules):
+    pythons = (stable_abi, python_symbols, python_builds, python_modules)
+    for table in (system_symbols, compat_symbols, manylinux, *pythons):
         path = ROOT / "data" / f"{table.__name__.replace('_', '-')}.txt"
         path.write_text("\n".join([NOTICE, *table(site_packages), ""]))
