@@ -194,6 +194,7 @@ pub fn rules(text: &str) {
             let _ = case.run(rule);
         }
     }
+    CONFIG.with(|config| report::why_text(&check::explain(text, &config.rules), None, false));
     let as_config = Section::root(&document).and_then(Options::read);
     for usage_error in as_rule.err().into_iter().chain(as_config.err()) {
         report::usage_error(&usage_error, false);

@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use super::checker::{Checker, Context};
+use super::focus::Focus;
 use super::imports::Diagnosis;
 use super::resolve::resolve_alone;
 use super::result::{Examined, Report, ThisMachine};
+use super::why::Explanation;
 use crate::config::Config;
 use crate::input::environment::{self, Environment, Frame, SearchPath};
 use crate::input::{Kind, TargetSystem};
@@ -15,12 +17,13 @@ use crate::probe;
 use crate::resolve::DistView;
 use crate::support::{ErrorKind, Unchecked};
 
-/// `given` has the GPUs and the driver of the flags.
+/// `given` has the GPUs and the driver of the flags. With `symptoms`, only their causes are reported.
 pub fn doctor(
     paths: &[PathBuf],
     system: &TargetSystem,
     config: &Config,
     given: &Expectations,
+    symptoms: Option<&[Explanation]>,
     progress: &Progress,
 ) -> Report {
     let mut unchecked = Unchecked::default();
@@ -54,6 +57,7 @@ pub fn doctor(
     };
     let with_path = environment.as_ref().map(|found| (found, &search_path));
     let mut diagnosis = Diagnosis::new(&all, with_path, !given.describe().is_empty(), &mut unchecked);
+    diagnosis.focus_on(symptoms.map(Focus));
     let hardware = inquiry.and_then(|thread| thread.join().ok()).unwrap_or(Ok(None));
     let found = hardware.as_ref().ok().and_then(Option::as_ref).filter(|found| !found.gpus.is_empty());
     let own = found.map(|found| {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::focus::Focus;
 use super::result::{ImportVerdict, Report};
 use crate::config::Config;
 use crate::imports::repair::{Installers, Remedy};
@@ -18,6 +19,7 @@ pub struct Diagnosis<'a> {
     pub imports: Imports,
     /// `None` for wheels.
     installers: Option<Installers<'a>>,
+    focus: Option<Focus<'a>>,
 }
 
 impl<'a> Diagnosis<'a> {
@@ -49,7 +51,14 @@ impl<'a> Diagnosis<'a> {
                 }
             }
         }
-        Self { all, imports, installers }
+        Self { all, imports, installers, focus: None }
+    }
+
+    pub fn focus_on(&mut self, focus: Option<Focus<'a>>) {
+        self.focus = focus;
+        if let Some(focus) = focus {
+            self.imports.all.iter_mut().for_each(|import| focus.narrow(import));
+        }
     }
 
     pub fn probe(
@@ -75,10 +84,15 @@ impl<'a> Diagnosis<'a> {
         }
     }
 
-    /// Adds the verdicts, and the repair of the distributions that have an error.
+    /// Adds the verdicts, and the repair of the distributions that have an error. Under a focus, a user has
+    /// met the fault, so one that is only a warning is repaired too.
     pub fn complete(&self, report: &mut Report) {
         let set = self.all.set();
-        let errors = report.findings.iter().filter(|finding| finding.level == Level::Error);
+        if let Some(focus) = self.focus {
+            report.findings.retain(|finding| finding.is_about_import || focus.has(finding));
+        }
+        let errors =
+            report.findings.iter().filter(|finding| finding.level == Level::Error || self.focus.is_some());
         let faulty = HashSet::<_>::from_iter(errors.map(|finding| &finding.input));
         let is_due = |import: &&Import| {
             faulty.contains(&set[import.distribution].package.name) && import.verdict() != Verdict::Works
@@ -88,7 +102,9 @@ impl<'a> Diagnosis<'a> {
             of_causes.chain(import.shortfalls.iter().map(|each| &each.remedies)).flatten()
         });
         let damaged = set.distributions().filter(|(_, each)| {
-            faulty.contains(&each.package.name) && each.lost_libraries().next().is_some()
+            self.focus.is_none()
+                && faulty.contains(&each.package.name)
+                && each.lost_libraries().next().is_some()
         });
         let of_damage = Vec::from_iter(damaged.map(|(id, _)| Remedy::Reinstall(id)));
         report.repair = self
@@ -96,7 +112,11 @@ impl<'a> Diagnosis<'a> {
             .as_ref()
             .map(|installers| installers.commands(of_imports.chain(&of_damage)))
             .unwrap_or_default();
-        report.imports = self.imports.all.iter().map(|import| self.verdict(import)).collect();
+        let is_shown = |import: &&Import| {
+            self.focus.is_none() || !import.causes.is_empty() || !import.shortfalls.is_empty()
+        };
+        report.imports =
+            self.imports.all.iter().filter(is_shown).map(|import| self.verdict(import)).collect();
     }
 
     fn verdict(&self, import: &Import) -> ImportVerdict {

@@ -18,6 +18,7 @@ use super::inspect::Inspect;
 use super::rules::Rules;
 use super::summary::Summary;
 use super::test::Test;
+use super::why::Why;
 use crate::config::Options;
 use crate::support::{UsageError, printable};
 
@@ -62,6 +63,8 @@ pub enum Subcommand {
     Init(WithOptions<Init>),
     /// Say why an environment, or a set of wheels, is broken
     Doctor(WithOptions<Doctor>),
+    /// Explain an error message, and find its cause in the active environment
+    Why(WithOptions<Why>),
     /// Print what each input needs, runs on and weighs, with no verdict
     Summary(WithOptions<Summary>),
     /// Say what has changed since an earlier release, and fail only on what is worse or new
@@ -79,13 +82,14 @@ pub enum Subcommand {
 }
 
 /// Commands whose names were valid paths in an earlier release.
-const LATER_COMMANDS: [(&str, &str); 6] = [
+const LATER_COMMANDS: [(&str, &str); 7] = [
     ("check", ":check"),
     ("diff", ":diff"),
     ("fix", ":fix"),
     ("summary", ":summary"),
     ("init", ":init"),
     ("doctor", ":doctor"),
+    ("why", ":why"),
 ];
 
 impl Arguments {
@@ -137,6 +141,7 @@ impl Subcommand {
             Self::Fix(each) => (&each.command, Some(&each.options)),
             Self::Init(each) => (&each.command, Some(&each.options)),
             Self::Doctor(each) => (&each.command, Some(&each.options)),
+            Self::Why(each) => (&each.command, Some(&each.options)),
             Self::Summary(each) => (&each.command, Some(&each.options)),
             Self::Diff(each) => (&each.command, Some(&each.options)),
             Self::Inspect(each) => (&each.command, Some(&each.options)),

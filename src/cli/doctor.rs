@@ -33,7 +33,11 @@ impl Command for Doctor {
         let mut given = Expectations::default();
         flags.iter().for_each(|group| given.stack(&group.scoped.expect));
         let config = Config::load(flags)?;
-        run_with(|progress| Ok(check::doctor(&paths, &system, &config, &given, progress)), &paths, &config)
+        run_with(
+            |progress| Ok(check::doctor(&paths, &system, &config, &given, None, progress)),
+            &paths,
+            &config,
+        )
     }
 }
 

@@ -24,6 +24,11 @@ impl Command for Explain {
 /// A rule's manual, in Markdown.
 pub fn page(rule: &Rule) -> String {
     let mut text = format!("## {}\n\n{} ({}).\n\n{}\n", rule.id, rule.summary, rule.level.name(), rule.docs);
+    let messages = rule.symptoms.iter().flat_map(|symptom| &symptom.patterns);
+    let messages = String::from_iter(messages.map(|pattern| format!("    {}\n", pattern.text)));
+    if !messages.is_empty() {
+        text += &format!("\nSymptoms, which `elfcheck why` explains:\n\n{messages}");
+    }
     if rule.has_fix() {
         text += "\n`elfcheck fix` has an edit for it.\n";
     }

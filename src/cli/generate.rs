@@ -12,7 +12,7 @@ use crate::report::pretty;
 use crate::rule::RuleSet;
 use crate::rule::syntax::RuleFile;
 use crate::support::UsageError;
-use crate::table::{TABLES, TableScope};
+use crate::table::{SYMPTOM, TABLES, TableScope};
 
 /// Print shell completions, the man page, a JSON Schema or a reference page
 #[derive(Args)]
@@ -78,8 +78,12 @@ fn table_reference() -> String {
         "# Fact tables\n\n<!-- Generated from src/table/ by `elfcheck generate table-reference`. -->\n\n\
          These are what [a rule](writing-rules.md) can query, and what `elfcheck inspect` prints.\n",
     );
-    for table in &*TABLES {
-        let scope = if table.scope == TableScope::File { "a file" } else { "the input" };
+    for table in TABLES.iter().chain([&*SYMPTOM]) {
+        let scope = match table.scope {
+            _ if table.name == SYMPTOM.name => "no input",
+            TableScope::File => "a file",
+            TableScope::Input => "the input",
+        };
         text += &format!(
             "\n## {}\n\n{} Rows belong to {scope}.\n\n| Column | Type | Meaning |\n|---|---|---|\n",
             table.name, table.about

@@ -16,6 +16,7 @@ mod repair;
 mod rules;
 mod summary;
 mod test;
+mod why;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

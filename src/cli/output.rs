@@ -13,7 +13,7 @@ use crate::input::ELF_MAGIC;
 use crate::report;
 use crate::support::{DiskFile, Source, UsageError, file_name, printable};
 
-fn use_color(choice: Color, stream: &impl IsTerminal) -> bool {
+pub fn use_color(choice: Color, stream: &impl IsTerminal) -> bool {
     let is_declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
         || std::env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
     choice == Color::Always || (choice == Color::Auto && stream.is_terminal() && !is_declined)

@@ -17,4 +17,4 @@ pub use packages::{
     Api, Package, frameworks, is_framework_library, named, owner_of_core_library, split_toolkit, toolkits,
 };
 pub use platform::{Nvidia, System};
-pub use python::{InterpreterSymbols, Pythons, is_python_symbol, stable_since};
+pub use python::{InterpreterSymbols, Pythons, is_python_symbol, pythons_with, stable_since};

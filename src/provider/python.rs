@@ -7,7 +7,7 @@ use super::answer::{Answer, Provider};
 use crate::loader::Loader;
 use crate::model::module::{imports_suffix, split_name};
 use crate::model::{Distribution, FileId, Set};
-use crate::support::listing;
+use crate::support::{listing, runs};
 
 /// Whether a name has a prefix of CPython's API or of another implementation's.
 pub fn is_python_symbol(name: &[u8]) -> bool {
@@ -28,6 +28,22 @@ pub fn stable_since(name: &[u8]) -> Option<(u32, u32)> {
 fn listed(heading: &str) -> impl Iterator<Item = &'static str> {
     let lines = listing::lines(include_str!("../../data/python-symbols.txt"));
     lines.into_iter().filter(move |(own, ..)| *own == heading).map(|(_, word, _)| word)
+}
+
+/// The builds of CPython that export a name, such as `Python 3.8 to 3.12`.
+pub fn pythons_with(name: &str) -> Option<String> {
+    static BUILDS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+        let lines = listing::lines(include_str!("../../data/python-builds.txt"));
+        lines.into_iter().map(|(_, name, builds)| (name, builds)).collect()
+    });
+    static RELEASES: LazyLock<Vec<&str>> = LazyLock::new(|| listed("releases").collect());
+    let builds = Vec::from_iter(BUILDS.get(name)?.split_whitespace());
+    let marked = || RELEASES.iter().map(|release| (*release, builds.is_empty() || builds.contains(release)));
+    Some(match marked().filter(|(_, has_it)| *has_it).count() {
+        0 => "free-threaded builds of Python".into(),
+        count if count == RELEASES.len() => format!("every Python from {}", runs(marked())),
+        _ => format!("Python {}", runs(marked())),
+    })
 }
 
 /// The Pythons that a distribution is built for.

@@ -103,7 +103,7 @@ pub fn notes(unchecked: &Unchecked) -> String {
     unchecked.labelled().map(|(label, note)| printable(&format!("{label}: {note}")) + "\n").collect()
 }
 
-fn entry(report: &Report, group: &[&Finding], color: bool) -> String {
+pub(super) fn entry(report: &Report, group: &[&Finding], color: bool) -> String {
     let first = group[0];
     let advice = report.advice(group, |way_out| format!("{} the `{}` below.", way_out.lead, way_out.key));
     let help: Vec<_> = advice.iter().map(|line| printable(line)).collect();

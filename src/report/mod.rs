@@ -13,6 +13,7 @@ mod page;
 mod sarif;
 mod starter;
 mod summary;
+mod why;
 
 use crate::check::Report;
 use crate::config::Format;
@@ -21,6 +22,7 @@ pub use human::{notes, usage_error};
 pub use json::{inputs_json, pretty};
 pub use starter::starter_config;
 pub use summary::{summary_markdown, summary_text};
+pub use why::{why_json, why_text};
 
 pub fn render(report: &Report, format: Format, color: bool) -> String {
     match format {

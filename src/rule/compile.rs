@@ -9,7 +9,7 @@ use toml::Spanned;
 
 use super::commands::quote_commands;
 use super::condition::{Condition, Operand, Operator, Piece, Query, Quoting, Reference, Template};
-use super::node::{self, Entries, Node};
+use super::node::{self, Entries, Node, lookup};
 use super::param::Param;
 use crate::model::{Type, Value};
 use crate::support::{Document, NESTING, Pattern, UsageError};
@@ -166,11 +166,7 @@ impl<'a> Compiler<'a> {
             return Err(document.usage_error(key.span(), "`some` and `none` cannot be nested"));
         }
         let entries = node::entries(document, node)?;
-        if let Some((key, _)) = entries.iter().find(|(key, _)| !KEYS.contains(&key.get_ref().as_str())) {
-            return Err(document
-                .usage_error(key.span(), format!("unknown key `{key}`"))
-                .suggest(key.get_ref(), KEYS));
-        }
+        node::refuse_other_keys(document, entries, &KEYS)?;
         let name = lookup(entries, "each")
             .ok_or_else(|| document.usage_error(key.span(), "missing `each`, the table to search"))?;
         let table = table_named(document, node::text(document, name)?, name.span())?;
@@ -358,10 +354,6 @@ impl<'a> Compiler<'a> {
         pieces.push(Piece::Text(rest.into()));
         Ok(Template(pieces))
     }
-}
-
-fn lookup<'a>(entries: &'a Entries, name: &str) -> Option<&'a Spanned<Node>> {
-    entries.iter().find(|(key, _)| key.get_ref() == name).map(|(_, value)| value)
 }
 
 pub fn globs(document: &Document, node: &Spanned<Node>, value: &Value) -> Result<Vec<Pattern>, UsageError> {

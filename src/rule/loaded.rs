@@ -10,6 +10,7 @@ use super::condition::{Condition, Reference, Template};
 use super::evaluate::{Cursor, Evaluator, RowPair};
 use super::node::{self, Node};
 use super::param::Param;
+use super::symptom::Symptom;
 use super::syntax::{CaseSyntax, Doctor, RuleFile, VariantSyntax};
 use crate::model::{FileId, Fix, Help, Level, Type, Value, version_numbers};
 use crate::support::{Document, UsageError};
@@ -26,6 +27,7 @@ pub struct Rule {
     pub yields_id: bool,
     pub covers: Vec<String>,
     pub params: Vec<Param>,
+    pub symptoms: Vec<Symptom>,
     glob_params: BTreeSet<usize>,
     each: Each,
     highest_first: Option<usize>,
@@ -122,8 +124,10 @@ impl Rule {
         let fix = file.fix.as_ref().map(|fix| fix.try_map(template)).transpose()?;
         let warn_where = condition_or(&file.warn_where, Condition::NEVER)?;
         let unchecked_where = condition_or(&file.unchecked_where, Condition::NEVER)?;
+        let symptoms = file.symptoms.iter().flat_map(node::items).map(|node| Symptom::load(document, node));
 
         let rule = Self {
+            symptoms: symptoms.collect::<Result<_, _>>()?,
             id: id.clone(),
             level: file.level,
             summary: file.summary,
@@ -170,6 +174,11 @@ impl Rule {
 
     pub fn runs_only_in_diff(&self) -> bool {
         matches!(self.each, Each::Table(table) if table.has_rows_only_in_diff())
+    }
+
+    /// The rule's own help, if it has no placeholder.
+    pub fn plain_help(&self) -> Option<String> {
+        self.helps.last()?.1.plain_text()
     }
 
     pub fn has_fix(&self) -> bool {

@@ -6,9 +6,11 @@ mod compile;
 mod condition;
 mod evaluate;
 mod loaded;
+mod message_pattern;
 pub mod node;
 mod param;
 mod set;
+mod symptom;
 pub mod syntax;
 
 pub use cases::{Case, load_with_cases};

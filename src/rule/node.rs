@@ -25,6 +25,19 @@ pub fn entries<'a>(document: &Document, node: &'a Spanned<Node>) -> Result<&'a E
     }
 }
 
+pub fn lookup<'a>(entries: &'a Entries, name: &str) -> Option<&'a Spanned<Node>> {
+    entries.iter().find(|(key, _)| key.get_ref() == name).map(|(_, value)| value)
+}
+
+pub fn refuse_other_keys(document: &Document, entries: &Entries, known: &[&str]) -> Result<(), UsageError> {
+    let Some((key, _)) = entries.iter().find(|(key, _)| !known.contains(&key.get_ref().as_str())) else {
+        return Ok(());
+    };
+    Err(document
+        .usage_error(key.span(), format!("unknown key `{key}`"))
+        .suggest(key.get_ref(), known.iter().copied()))
+}
+
 pub fn text<'a>(document: &Document, node: &'a Spanned<Node>) -> Result<&'a str, UsageError> {
     match node.get_ref() {
         Node::Scalar(Value::Text(text)) => Ok(text),

@@ -80,6 +80,9 @@ pub struct RuleFile {
     /// Other wordings. The first whose condition holds is used.
     #[serde(default)]
     pub variant: Vec<VariantSyntax>,
+    /// The error messages that users see, for `elfcheck why`. Each is a string, or a table with `text`.
+    #[schemars(with = "Option<Node>")]
+    pub symptoms: Option<Spanned<Node>>,
     /// Tests, for `elfcheck test`.
     #[serde(default)]
     #[schemars(with = "Vec<CaseSyntax>")]

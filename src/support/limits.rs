@@ -24,6 +24,7 @@ pub const VERSION_ENTRIES: usize = 65_536;
 pub const DEVICE_IMAGES: usize = 2_000_000;
 pub const METADATA_SIZE: u64 = 64 << 20;
 pub const DOCUMENT_SIZE: u64 = 4 << 20;
+pub const LOG_SIZE: u64 = 64 << 20;
 pub const ARCHIVE_NESTING: usize = 8;
 pub const NESTING: usize = 16;
 pub const PYTHON_SIZE: u64 = 4 << 20;

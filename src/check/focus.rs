@@ -1,0 +1,63 @@
+//! Narrows `doctor` to the faults that a log shows.
+
+use super::why::Explanation;
+use crate::imports::{Cause, CauseKind, Import};
+use crate::model::{Finding, split_version};
+use crate::support::{Choice, LibraryName};
+
+#[derive(Clone, Copy)]
+pub struct Focus<'a>(pub &'a [Explanation]);
+
+impl Explanation {
+    /// The thing that is missing. Beside a symbol or a version, a library is only where it was sought.
+    fn missing(&self) -> Option<&str> {
+        let version = self.captured.version.as_ref().filter(|_| self.captured.library.is_some());
+        self.captured.symbol.as_ref().or(version).or(self.captured.library.as_ref()).map(String::as_str)
+    }
+
+    /// A front library tries its part under several numbers, and a stem is searched for without one.
+    fn is_about(&self, name: &str) -> bool {
+        self.missing().is_some_and(|missing| {
+            let (own, other) = (LibraryName::parse(missing), LibraryName::parse(name));
+            let is_alike =
+                own.stem == other.stem && (own.major() == other.major() || other.major().is_none());
+            missing == name || (missing.contains(".so") && is_alike)
+        })
+    }
+
+    fn is_caused_by(&self, cause: &Cause) -> bool {
+        // A cause has only the newest version that is missing, and the loader names the first.
+        let family = |version| split_version(version).0;
+        let versions = self.captured.version.as_deref().zip(cause.wanted.as_deref());
+        self.fault.as_deref() == Some(cause.kind.name())
+            || (cause.kind == CauseKind::SymbolVersion
+                && versions.is_some_and(|(a, b)| family(a) == family(b)))
+            || cause
+                .names
+                .iter()
+                .map(String::as_str)
+                .chain(cause.path.as_deref().filter(|_| cause.is_damage()))
+                .any(|name| self.is_about(name))
+    }
+}
+
+impl Focus<'_> {
+    /// Drops an import's other faults.
+    pub fn narrow(self, import: &mut Import) {
+        import.causes.retain(|cause| self.0.iter().any(|each| each.is_caused_by(cause)));
+        import.shortfalls.retain(|shortfall| {
+            shortfall.names.iter().any(|name| self.0.iter().any(|each| each.is_about(name)))
+        });
+        if import.causes.is_empty() {
+            import.parts.clear();
+        }
+    }
+
+    /// For a finding that is not about an import.
+    pub fn has(self, finding: &Finding) -> bool {
+        self.0.iter().any(|each| match each.missing() {
+            Some(_) => each.is_about(&finding.subject),
+            None => each.rule == finding.rule,
+        })
+    }
+}

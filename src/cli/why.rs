@@ -1,0 +1,96 @@
+//! `elfcheck why`
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::command::{CLEAN, Command, NOT_CHECKED, note_unheeded_flags, start_threads};
+use super::output::{print, print_error, use_color};
+use crate::check::{self, Report};
+use crate::config::{Config, Format, Options};
+use crate::input::TargetSystem;
+use crate::input::environment::Environment;
+use crate::model::Expectations;
+use crate::report;
+use crate::support::{LOG_SIZE, UsageError};
+
+#[derive(Args)]
+pub struct Why {
+    /// An error message, or a file with a log [default: standard input]. --with names the environment
+    // A notebook's traceback starts with a row of hyphens.
+    #[arg(allow_hyphen_values = true)]
+    text: Option<OsString>,
+    /// The rest of a message that was typed without quotes.
+    #[arg(hide = true)]
+    words: Vec<OsString>,
+}
+
+impl Why {
+    fn log(&self) -> Result<String, UsageError> {
+        let (name, source): (_, Box<dyn Read>) = match self.text.as_deref().filter(|text| *text != "-") {
+            Some(path) if self.words.is_empty() && Path::new(path).exists() => {
+                let name = path.to_string_lossy();
+                (
+                    name.clone(),
+                    Box::new(File::open(path).map_err(|error| format!("cannot read {name}: {error}"))?),
+                )
+            }
+            Some(_) => {
+                let words = self.text.iter().chain(&self.words).map(|word| word.to_string_lossy());
+                return Ok(Vec::from_iter(words).join(" "));
+            }
+            None => {
+                if io::stdin().is_terminal() {
+                    print_error("Paste the error, and then press Enter and Ctrl-D.\n");
+                }
+                ("the log".into(), Box::new(io::stdin()))
+            }
+        };
+        let mut bytes = Vec::new();
+        source
+            .take(LOG_SIZE + 1)
+            .read_to_end(&mut bytes)
+            .map_err(|error| format!("cannot read {name}: {error}"))?;
+        if bytes.len() as u64 > LOG_SIZE {
+            bail!("{name} is past the limit of {LOG_SIZE} bytes; pass its end, as with `tail -n 1000`");
+        }
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}
+
+impl Command for Why {
+    fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
+        let (mut config, system) = (Config::load(flags)?, TargetSystem::host());
+        note_unheeded_flags("why", flags);
+        config.probe = None;
+        let explanations = check::explain(&self.log()?, &config.rules);
+        // A config's `with` is for the project's own wheels.
+        let given = Vec::<PathBuf>::from_iter(flags.iter().flat_map(|group| group.with.clone()));
+        let paths =
+            if given.is_empty() { Vec::from_iter(Environment::active(&system)) } else { given.clone() };
+        let mut report = Report::default();
+        if !explanations.is_empty() && !paths.is_empty() {
+            start_threads(&config)?;
+            let mut expected = Expectations::default();
+            flags.iter().for_each(|group| expected.stack(&group.scoped.expect));
+            report = check::doctor(&paths, &system, &config, &expected, Some(&explanations), &|_, _, _| ());
+        }
+        let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
+        let diagnosis = report.doctor.as_ref().map(|_| (&names[..], &report));
+        print(&match config.format {
+            Format::Json => report::why_json(&explanations, &report),
+            _ => report::why_text(&explanations, diagnosis, use_color(config.color, &io::stdout())),
+        })?;
+        if explanations.is_empty() {
+            print_error(
+                "elfcheck knows no error message in this text. `elfcheck doctor` checks an environment \
+                 without one.\n",
+            );
+        }
+        let is_unread = !given.is_empty() && !report.unchecked.unreadable.is_empty();
+        Ok(if explanations.is_empty() || is_unread { NOT_CHECKED } else { CLEAN })
+    }
+}
