@@ -41,3 +41,4 @@ mod run_time;
 mod summary;
 mod support;
 mod torch;
+mod why;

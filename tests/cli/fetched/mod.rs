@@ -13,3 +13,4 @@ mod repairs;
 pub mod reports;
 mod run_time;
 mod torch;
+mod why;

@@ -6,7 +6,7 @@ use std::fs;
 use super::reports::path;
 use crate::support::{ELFCHECK, Outcome, Project, ROOT, Sandbox, fetch, items};
 
-const SITE: &str = "env/lib/python3.12/site-packages";
+pub const SITE: &str = "env/lib/python3.12/site-packages";
 
 fn data(name: &str) -> toml::Value {
     toml::from_str(&fs::read_to_string(format!("{ROOT}/data/run-time/{name}.toml")).unwrap()).unwrap()
@@ -16,17 +16,17 @@ fn list<'a>(value: &'a toml::Value, key: &str) -> &'a [toml::Value] {
     value.get(key).map_or(&[], |items| items.as_array().unwrap())
 }
 
-fn installed(wheels: &[&str]) -> Sandbox {
+pub fn installed(wheels: &[&str]) -> Sandbox {
     let sandbox = Sandbox::new();
     let python = fetch("python").join("bin/python3");
     Outcome::of(sandbox.command(python).args(["-m", "venv", "--without-pip", "env"])).exits(0);
     for wheel in wheels {
-        Outcome::of(sandbox.command("unzip").args(["-q", &path(wheel), "-d", SITE])).exits(0);
+        Outcome::of(sandbox.command("unzip").args(["-qo", &path(wheel), "-d", SITE])).exits(0);
     }
     sandbox
 }
 
-fn python(sandbox: &Sandbox, code: &str) -> Outcome {
+pub fn python(sandbox: &Sandbox, code: &str) -> Outcome {
     Outcome::of(sandbox.command(sandbox.path("env/bin/python")).args(["-Bc", code]))
 }
 
