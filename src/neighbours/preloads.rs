@@ -11,6 +11,7 @@ use crate::loader::{Libc, Precedence, Preload, system};
 use crate::model::{DistributionId, FileId, Set};
 use crate::provider::{Answer, Api, Nvidia, Provider};
 use crate::scan::cuda::Identity;
+use crate::scan::cuda::libraries::is_nvidias;
 use crate::support::{LibraryName, file_name};
 
 /// The libraries on disk by file name and SONAME. The machine's own are not among them.
@@ -47,6 +48,7 @@ pub fn of(
                 || requirements.depends_on(consumer, framework))
     };
     let imported = LazyCell::new(|| Vec::from_iter(requirements.frameworks.iter().filter(imports)));
+    let absent = LazyCell::new(|| requirements.absent(consumer));
     let preload = |&file: &FileId| {
         let provider = set.owner(file);
         let is_loaded_with_it = |(_, framework): &(_, _)| is_loaded_by(*framework, provider);
@@ -77,7 +79,14 @@ pub fn of(
                 Reverse(each.file),
             )
         };
-        let best = own.map(preload).or_else(|| copies.iter().filter(fits).map(preload).max_by_key(rank));
+        // A package's private copy, such as triton's CUPTI, does not replace a declared dependency.
+        let is_private = |copy: &Preload| {
+            let library = LibraryName::parse(name);
+            is_nvidias(&library) && !rank(copy).1 && absent.supplier(&library).is_some()
+        };
+        let others =
+            || copies.iter().filter(fits).map(preload).filter(|copy| !is_private(copy)).max_by_key(rank);
+        let best = own.map(preload).or_else(others);
         preloads.extend(best.map(|preload| (name.to_string(), preload)));
     }
     preloads

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::venv::{IMPORTS_C, app, core};
+use crate::support::venv::{IMPORTS_C, app, core, module_needing, module_with};
 use crate::support::{ELFCHECK, Outcome, Project, Venv, items, module, texts};
 
 fn pure(name: &str, start: &str) -> Project {
@@ -256,4 +256,15 @@ fn nothing_runs_without_the_flag_and_wheels_are_not_probed() {
     assert!(!venv.path("ran").exists());
     run(&["doctor", "env", "--probe"]).exits(0);
     assert!(venv.path("ran").exists());
+}
+
+#[test]
+fn another_packages_own_copy_does_not_hide_a_dependency_that_is_gone() {
+    let profiler = Project::new("profiler", "1").holding("profiler/lib/libcupti.so.13", module("core"));
+    let user = app(&format!("from . import _D\n{IMPORTS_C}"), "sound")
+        .holding("app/_C.abi3.so", module_needing("libcupti.so.13"))
+        .holding("app/_D.abi3.so", module_with(r#"'-DOPENS="libother.so"'"#))
+        .requiring("profiler")
+        .requiring("nvidia-cuda-cupti");
+    Venv::with(&[user, profiler]).diagnose("app", "fails").says("nvidia-cuda-cupti is not installed");
 }
