@@ -5,10 +5,9 @@ use std::fs;
 use std::process::Command;
 
 use super::reports::path;
+use super::run_time::{SITE, installed};
 use crate::support::venv::{IMPORTS_C, app, module_with};
 use crate::support::{ELFCHECK, Outcome, Project, ROOT, Sandbox, Venv, fetch, items, module};
-
-const SITE: &str = "env/lib/python3.12/site-packages";
 
 fn data(name: &str) -> toml::Value {
     toml::from_str(&fs::read_to_string(format!("{ROOT}/data/imports/{name}.toml")).unwrap()).unwrap()
@@ -51,10 +50,7 @@ fn torchs_compiler_names_the_listed_parts_of_numpy() {
 #[ignore = "unpacks three releases of PyTorch"]
 fn each_torch_fails_without_nvidias_libraries() {
     for wheel in ["{torch-2.10.0}", "{torch-2.11.0}", "{torch-2.16.0}"] {
-        let sandbox = Sandbox::new();
-        let python = fetch("python").join("bin/python3");
-        Outcome::of(sandbox.command(python).args(["-m", "venv", "--without-pip", "env"])).exits(0);
-        Outcome::of(sandbox.command("unzip").args(["-q", &path(wheel), "-d", SITE])).exits(0);
+        let sandbox = installed(&[wheel]);
         Project::new("typing-extensions", "4.15").holding("typing_extensions.py", "").install(&sandbox, SITE);
         // Without a driver the import could fail for that alone.
         let report = sandbox.run(&["doctor", "env", "--cuda-driver=580"]).exits(1);
@@ -101,17 +97,7 @@ fn only_opencvs_full_build_needs_the_listed_libraries() {
 
 #[test]
 fn cv2_and_numpy_fail_as_their_real_imports_do() {
-    let sandbox = Sandbox::new();
-    Outcome::of(sandbox.command(fetch("python").join("bin/python3")).args([
-        "-m",
-        "venv",
-        "--without-pip",
-        "env",
-    ]))
-    .exits(0);
-    for wheel in ["{numpy-2.2.6}", "{opencv_python_headless-5.1.0.95}"] {
-        Outcome::of(sandbox.command("unzip").args(["-q", &path(wheel), "-d", SITE])).exits(0);
-    }
+    let sandbox = installed(&["{numpy-2.2.6}", "{opencv_python_headless-5.1.0.95}"]);
     for (removed, failing) in
         [("", &[][..]), ("cv2/cv2.abi3.so", &["cv2"]), ("numpy.libs/libscipy_openblas*", &["cv2", "numpy"])]
     {
@@ -158,17 +144,12 @@ fn a_cimport_is_followed_and_an_import_in_a_function_is_not() {
 
 #[test]
 fn the_listed_steps_are_those_that_a_real_import_needs() {
-    let sandbox = Sandbox::new();
-    Outcome::of(sandbox.command(fetch("python").join("bin/python3")).args([
-        "-m",
-        "venv",
-        "--without-pip",
-        "env",
-    ]))
-    .exits(0);
-    for wheel in ["{numpy-2.2.6}", "{cupy_cuda13x-14.2.0}", "{cuda_pathfinder-1.10.2}", "{llvmlite-0.50.0}"] {
-        Outcome::of(sandbox.command("unzip").args(["-q", &path(wheel), "-d", SITE])).exits(0);
-    }
+    let sandbox = installed(&[
+        "{numpy-2.2.6}",
+        "{cupy_cuda13x-14.2.0}",
+        "{cuda_pathfinder-1.10.2}",
+        "{llvmlite-0.50.0}",
+    ]);
     let imports = |module: &str| {
         Outcome::of(sandbox.command(sandbox.path("env/bin/python")).args(["-c", &format!("import {module}")]))
             .code
@@ -198,16 +179,9 @@ fn the_listed_steps_are_those_that_a_real_import_needs() {
 #[test]
 #[ignore = "installs SciPy, JAX and others"]
 fn each_listed_import_really_happens() {
-    let (sandbox, uv) = (Sandbox::new(), fetch("tools").join("bin/uv"));
+    let (sandbox, uv) = (installed(&[]), fetch("tools").join("bin/uv"));
     let pins =
         "cuda-core==1.2.0 cuda-bindings==13.3.1 jax==0.11.2 numba==0.68.1 scipy==1.18.1 tensorstore==0.1.85";
-    Outcome::of(sandbox.command(fetch("python").join("bin/python3")).args([
-        "-m",
-        "venv",
-        "--without-pip",
-        "env",
-    ]))
-    .exits(0);
     Outcome::of(sandbox.command(uv).args(["pip", "install", "--python", "env"]).args(pins.split(' ')))
         .exits(0);
     for name in ["cuda-core", "jax", "numba", "scipy", "tensorstore"] {
