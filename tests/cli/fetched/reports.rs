@@ -55,7 +55,13 @@ fn check_rows(are_large: bool) {
             // Installed without its dependencies, a package may not import, and no symbol is then judged.
             let lacks_nothing = errors(&installed, "import-fails").is_empty();
             row.hold(if row.words[0] == "doctor" && lacks_nothing { &installed } else { &on_wheels });
-            assert_eq!(errors(&installed, "symbol-undefined"), errors(&on_wheels, "symbol-undefined"));
+            let [blamed, among_wheels] =
+                [&installed, &on_wheels].map(|each| errors(each, "symbol-undefined"));
+            assert!(
+                blamed == among_wheels || (!lacks_nothing && blamed.is_subset(&among_wheels)),
+                "{:?}",
+                row.words
+            );
             agree_with_ldd(&sandbox, &installed);
         }
     }
@@ -171,10 +177,13 @@ fn agree_with_ldd(sandbox: &Sandbox, outcome: &Outcome) {
         }
     }
     let found = errors(outcome, "symbol-undefined");
-    assert_eq!(
-        BTreeSet::from_iter(found.iter().map(|(file, _)| std::fs::canonicalize(installed(file)).unwrap())),
-        real
-    );
+    let blamed =
+        BTreeSet::from_iter(found.iter().map(|(file, _)| std::fs::canonicalize(installed(file)).unwrap()));
+    assert!(blamed.is_subset(&real), "{blamed:?}");
+    // No library is blamed while another that the file needs is missing.
+    for file in real.difference(&blamed) {
+        assert!(ldd(file.to_str().unwrap(), "").contains("=> not found"), "{file:?}");
+    }
     for (file, symbol) in found {
         assert!(
             ldd(&installed(&file), "").contains(&format!("undefined symbol: {symbol}")),
