@@ -22,10 +22,16 @@ pub enum Remedy {
 
 /// What all installed requirements on a project admit. `None` where they contradict each other.
 pub fn joint_requirement(all: &ResolvedEnv, project: &str) -> Option<Requirement> {
-    let mut lines = Vec::from_iter(all.requirements_on(project).iter().map(|(_, each)| each.clone()));
+    joined_with(all, project, Vec::new()).filter(|joint| !joint.versions.is_empty())
+}
+
+/// The installed requirements on a project and some further ones, as one. It may admit nothing.
+pub fn joined_with(all: &ResolvedEnv, project: &str, further: Vec<Requirement>) -> Option<Requirement> {
+    let installed = all.requirements_on(project).iter().map(|(_, each)| each.clone());
+    let mut lines = Vec::from_iter(installed.chain(further));
     lines.sort_by_cached_key(Requirement::text);
     lines.dedup_by_key(|each| each.text());
-    Requirement::joined(lines).filter(|joint| !joint.versions.is_empty())
+    Requirement::joined(lines)
 }
 
 pub fn install(all: &ResolvedEnv, project: &str) -> Option<Remedy> {

@@ -18,9 +18,10 @@ pub fn remedy(
     let version = package.metadata.version.as_ref().filter(|_| package.installation.conda.is_none())?;
     let (fitting, installed) = (range.known_releases()?, Releases::with_version(version));
     let pythons = BTreeSet::from_iter(package.metadata.installed_for.iter().flat_map(|tag| tag.minors()));
+    let joint = joint_requirement(all, NAME);
     let admitted = match all.requirements_on(NAME) {
         [] => Some(Releases::all()),
-        _ => joint_requirement(all, NAME).map(|joint| Releases::admitted_by(&joint)),
+        _ => joint.as_ref().map(Releases::admitted_by),
     };
     let others = all.set().distributions().filter(|(id, _)| *id != user);
     let allowed = others.filter_map(|(id, _)| TorchRange::of(&all.graph, id)).fold(
@@ -39,7 +40,6 @@ pub fn remedy(
         Some(only) if fitting.len() == 1 => format!("=={}.*", only.minor()),
         _ => return None,
     };
-    let joint = joint_requirement(all, NAME);
     Some(Remedy::Install(joint.map_or(format!("{NAME}{specifier}"), |joint| joint.narrowed(&specifier))))
 }
 

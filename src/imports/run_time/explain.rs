@@ -121,11 +121,7 @@ impl Search<'_> {
     }
 
     fn admitted_by_all(&self, project: &str) -> Option<Requirement> {
-        let others = self.all.requirements_on(project).iter().map(|(_, each)| each.clone());
-        let mut lines = Vec::from_iter(others.chain(self.requirements_on(project)));
-        lines.sort_by_cached_key(Requirement::text);
-        lines.dedup_by_key(|each| each.text());
-        Requirement::joined(lines)
+        remedies::joined_with(self.all, project, self.requirements_on(project))
     }
 
     /// The requirement that installs one of NVIDIA's libraries, and whether the search would then find it.
