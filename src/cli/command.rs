@@ -2,6 +2,7 @@
 
 use super::output::print_error;
 use crate::config::{Config, Format, Options};
+use crate::model::Expectations;
 use crate::support::{Unchecked, UsageError};
 
 pub const CLEAN: u8 = 0;
@@ -36,6 +37,13 @@ pub fn note_unheeded_flags(command: &str, flags: &[Options]) {
             print_error(&format!("warning: `elfcheck {command}` ignores {flag}\n"));
         }
     }
+}
+
+/// The expectations of the flags alone, without those of a config.
+pub fn given_expectations(flags: &[Options]) -> Expectations {
+    let mut given = Expectations::default();
+    flags.iter().for_each(|group| given.stack(&group.scoped.expect));
+    given
 }
 
 pub fn start_threads(config: &Config) -> Result<(), UsageError> {

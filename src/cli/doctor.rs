@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::check::run_with;
-use super::command::Command;
+use super::command::{Command, given_expectations};
 use crate::check;
 use crate::config::{Config, Options};
 use crate::input::TargetSystem;
@@ -30,8 +30,7 @@ impl Command for Doctor {
                 "no environment is active, and there is no .venv here; name one: elfcheck doctor PATH";
             paths.push(Environment::active(&system).ok_or(advice.to_string())?);
         }
-        let mut given = Expectations::default();
-        flags.iter().for_each(|group| given.stack(&group.scoped.expect));
+        let given = given_expectations(flags);
         let config = Config::load(flags)?;
         run_with(
             |progress| Ok(check::doctor(&paths, &system, &config, &given, None, progress)),

@@ -7,13 +7,12 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::command::{CLEAN, Command, NOT_CHECKED, note_unheeded_flags, start_threads};
+use super::command::{CLEAN, Command, NOT_CHECKED, given_expectations, note_unheeded_flags, start_threads};
 use super::output::{print, print_error, use_color};
 use crate::check::{self, Report};
 use crate::config::{Config, Format, Options};
 use crate::input::TargetSystem;
 use crate::input::environment::Environment;
-use crate::model::Expectations;
 use crate::report;
 use crate::support::{LOG_SIZE, UsageError};
 
@@ -74,8 +73,7 @@ impl Command for Why {
         let mut report = Report::default();
         if !explanations.is_empty() && !paths.is_empty() {
             start_threads(&config)?;
-            let mut expected = Expectations::default();
-            flags.iter().for_each(|group| expected.stack(&group.scoped.expect));
+            let expected = given_expectations(flags);
             report = check::doctor(&paths, &system, &config, &expected, Some(&explanations), &|_, _, _| ());
         }
         let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
