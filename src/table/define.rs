@@ -39,6 +39,11 @@ impl<'a> FileContext<'a> {
         self.facts.subject.graph
     }
 
+    /// With the neighbours, where there are some.
+    pub fn whole_graph(self) -> &'a DependencyGraph {
+        self.facts.installed.map_or(self.graph(), |installed| &installed.all.graph)
+    }
+
     pub fn file(self) -> &'a File {
         &self.graph().set()[self.id]
     }
@@ -94,9 +99,7 @@ impl<'a, Item: 'a> Definition<'a, Item> {
         about: &'static str,
         cell: impl Fn(&Row<'a, Item>) -> C + 'a,
     ) {
-        let column =
-            Column { name, kind: C::TYPE, choices: C::CHOICES, about, is_shell_words: C::IS_SHELL_WORDS };
-        self.described_column(column, move |row| cell(row).into_value());
+        self.described_column(Column::of::<C>(name, about), move |row| cell(row).into_value());
     }
 
     pub fn described_column(&mut self, column: Column, cell: impl Fn(&Row<'a, Item>) -> Value + 'a) {

@@ -10,7 +10,7 @@ use crate::model::{FileId, Set};
 use crate::neighbours::{CudaMismatch, OldAbi, ResolvedEnv};
 use crate::package_data::CudaRelease;
 use crate::requirements::Requirement;
-use crate::resolve::{DependencyGraph, opened};
+use crate::resolve::opened;
 use crate::support::{brief, file_name, first_few};
 
 pub const SHORTFALL: &str = "shortfall";
@@ -19,13 +19,8 @@ fn environment(at: FileContext<'_>) -> Option<&ResolvedEnv> {
     Some(at.facts.installed?.all)
 }
 
-/// With the neighbours, where there are some.
-fn graph(at: FileContext<'_>) -> &DependencyGraph {
-    environment(at).map_or(at.graph(), |all| &all.graph)
-}
-
 fn set(at: FileContext<'_>) -> &Set {
-    graph(at).set()
+    at.whole_graph().set()
 }
 
 fn label_of_owner(at: FileContext, file: FileId) -> String {
@@ -180,8 +175,12 @@ fn captures(at: FileContext) -> Vec<Capture> {
                 .cloned(),
         );
     }
-    let loaded =
-        Loaded::by_imports_of(graph(at), environment(at), interposition::possible_capturers(set, id), &[]);
+    let loaded = Loaded::by_imports_of(
+        at.whole_graph(),
+        environment(at),
+        interposition::possible_capturers(set, id),
+        &[],
+    );
     let mut all = interposition::captures(set, environment(at), &loaded);
     all.retain(|each| each.victim.into_iter().chain([each.library]).any(|file| set.owner(file) == id));
     all
@@ -227,7 +226,10 @@ fn openmp_loads(at: FileContext) -> Vec<(String, Vec<FileId>)> {
     }
     let runtimes = interposition::openmp_runtimes(set(at));
     let ids = BTreeSet::from_iter((!runtimes.is_empty()).then_some(id));
-    Loaded::by_imports_of(graph(at), environment(at), ids, &runtimes).iter().filter_map(several).collect()
+    Loaded::by_imports_of(at.whole_graph(), environment(at), ids, &runtimes)
+        .iter()
+        .filter_map(several)
+        .collect()
 }
 
 pub fn openmp<'a>() -> Defined<'a> {

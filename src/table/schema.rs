@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::model::{FileId, Type, Value};
+use crate::model::{Cell, FileId, Type, Value};
 
 #[derive(Clone)]
 pub struct Table {
@@ -32,6 +32,12 @@ pub struct Column {
     pub about: &'static str,
     /// Its text is several words of a command, each quoted already.
     pub is_shell_words: bool,
+}
+
+impl Column {
+    pub(super) fn of<C: Cell>(name: &'static str, about: &'static str) -> Self {
+        Self { name, kind: C::TYPE, choices: C::CHOICES, about, is_shell_words: C::IS_SHELL_WORDS }
+    }
 }
 
 /// The rows of one table, for one file or for the input.

@@ -43,9 +43,7 @@ pub static SYMPTOM: LazyLock<Table> = LazyLock::new(|| Table {
 });
 
 fn cell<C: Cell>(name: &'static str, about: &'static str, value: C) -> (Column, Value) {
-    let column =
-        Column { name, kind: C::TYPE, choices: C::CHOICES, about, is_shell_words: C::IS_SHELL_WORDS };
-    (column, value.into_value())
+    (Column::of::<C>(name, about), value.into_value())
 }
 
 /// The releases of torch that export a symbol.

@@ -180,7 +180,7 @@ fn neighbour_columns<'a>(table: &mut Definition<'a, Imports<'a>>) {
 }
 
 fn by_provider(at: FileContext<'_>) -> Vec<Imports<'_>> {
-    let graph = at.facts.installed.map_or(at.graph(), |installed| &installed.all.graph);
+    let graph = at.whole_graph();
     let (all, unreleased) = (graph.unresolved(at.id), graph.unreleased(at.id));
     if (all.is_empty() && unreleased.is_empty())
         || at.facts.installed.is_some_and(|installed| installed.is_unused(at.id))
