@@ -6,6 +6,7 @@ use regex::Regex;
 use serde::Serialize;
 
 use crate::rule::{Rule, RuleSet};
+use crate::support::sentence;
 use crate::table::Captured;
 
 #[derive(Serialize)]
@@ -46,7 +47,7 @@ fn of_rule(log: &str, rule: &Rule) -> Vec<(usize, Explanation)> {
                 let explanation = Explanation {
                     rule: rule.id.clone(),
                     text: Vec::from_iter(log[place.clone()].split_whitespace()).join(" "),
-                    message: message.unwrap_or_else(|| format!("{}.", rule.summary.trim_end_matches('.'))),
+                    message: message.unwrap_or_else(|| sentence(&rule.summary)),
                     help: help.or_else(|| rule.plain_help()).unwrap_or_default(),
                     captured: captured.clone(),
                     fault: symptom.fault.clone(),

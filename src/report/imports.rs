@@ -6,7 +6,7 @@ use super::groups::gather;
 use crate::check::{ImportVerdict, Report};
 use crate::imports::Verdict;
 use crate::model::{Finding, Level};
-use crate::support::{counted, first_few, printable, quote};
+use crate::support::{counted, first_few, printable, quote, sentence};
 
 const INDENT: &str = "    ";
 
@@ -120,10 +120,6 @@ impl Report {
             .chain((!text.is_empty()).then(|| "\n".into()))
             .collect()
     }
-}
-
-fn sentence(message: &str) -> String {
-    format!("{}.", message.trim_end_matches('.'))
 }
 
 fn fail_with_it(modules: &[&str]) -> String {

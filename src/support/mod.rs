@@ -29,6 +29,7 @@ pub use limits::{
 pub use pattern::{Pattern, file_name, folder_of, has_suffix, normalise};
 pub use source::{DiskFile, Reader, Source, Window, pieces};
 pub use text::{
-    brief, counted, demangle, end_of, escaped, first_few, is_invisible, printable, runs, sample, start_of,
+    brief, counted, demangle, end_of, escaped, first_few, is_invisible, printable, runs, sample, sentence,
+    start_of,
 };
 pub use unchecked::{Note, Skip, Unchecked};

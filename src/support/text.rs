@@ -38,6 +38,11 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// With one full stop at its end.
+pub fn sentence(text: &str) -> String {
+    format!("{}.", text.trim_end_matches('.'))
+}
+
 pub fn demangle(name: &[u8]) -> Option<String> {
     // The demangler would take a C name such as `f` or `i` for a type.
     cpp_demangle::Symbol::new(Some(name).filter(|name| name.starts_with(b"_Z"))?).ok()?.demangle().ok()
