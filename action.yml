@@ -14,6 +14,8 @@ inputs:
     description: The CUDA runtime major that files must use.
   cuda-arch:
     description: GPUs that all device code must run on, such as 80,90,120.
+  rocm-arch:
+    description: AMD's GPUs that all HIP code must run on, such as gfx942,gfx1100.
   cuda-driver:
     description: The oldest driver that must work, such as 535 or 12.2.
   require-symbols:
@@ -87,6 +89,7 @@ runs:
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_CUDA_MAJOR: ${{ inputs.cuda-major }}
         INPUT_CUDA_ARCH: ${{ inputs.cuda-arch }}
+        INPUT_ROCM_ARCH: ${{ inputs.rocm-arch }}
         INPUT_CUDA_DRIVER: ${{ inputs.cuda-driver }}
         INPUT_REQUIRE_SYMBOLS: ${{ inputs.require-symbols }}
         INPUT_WITH: ${{ inputs.with }}

@@ -44,6 +44,7 @@ expand "${INPUT_WITH:-}"
 flags+=("${found[@]/#/--with=}")
 [[ -z ${INPUT_CUDA_MAJOR:-} ]] || flags+=("--cuda-major=$INPUT_CUDA_MAJOR")
 [[ -z ${INPUT_CUDA_ARCH:-} ]] || flags+=("--cuda-arch=${INPUT_CUDA_ARCH//$'\n'/,}")
+[[ -z ${INPUT_ROCM_ARCH:-} ]] || flags+=("--rocm-arch=${INPUT_ROCM_ARCH//$'\n'/,}")
 [[ -z ${INPUT_CUDA_DRIVER:-} ]] || flags+=("--cuda-driver=$INPUT_CUDA_DRIVER")
 [[ -z ${INPUT_PYTHON:-} ]] || flags+=("--python=$INPUT_PYTHON")
 [[ -z ${INPUT_CONFIG:-} ]] || flags+=("--config=$INPUT_CONFIG")

@@ -56,15 +56,17 @@ pub fn doctor(
         ),
     };
     let with_path = environment.as_ref().map(|found| (found, &search_path));
-    let mut diagnosis = Diagnosis::new(&all, with_path, !given.describe().is_empty(), &mut unchecked);
+    let mut diagnosis = Diagnosis::new(&all, with_path, given.names_nvidia(), &mut unchecked);
     diagnosis.focus_on(symptoms.map(Focus));
     let hardware = inquiry.and_then(|thread| thread.join().ok()).unwrap_or(Ok(None));
     let found = hardware.as_ref().ok().and_then(Option::as_ref).filter(|found| !found.gpus.is_empty());
-    let own = found.map(|found| {
-        Expectations::of_machine(found.gpus.iter().map(|(gpu, _)| *gpu).collect(), Some(found.driver))
-    });
+    let gpus = Vec::from_iter(found.iter().flat_map(|found| &found.gpus).map(|(gpu, _)| *gpu));
+    let mut expected = given.clone().or_on_amd(environment.as_ref().and_then(|_| probe::amd_gpu(system)));
+    if let Some(found) = found {
+        expected = expected.on_nvidia(gpus.clone(), found.driver);
+    }
     diagnosis.probe(environment.as_ref(), &paths[0].to_string_lossy(), config, &mut unchecked);
-    let mut checker = Checker::for_doctor(config, own.as_ref().unwrap_or(given));
+    let mut checker = Checker::for_doctor(config, &expected);
     for (id, distribution) in all.set().distributions() {
         let installed = InstalledDist { all: &all, id };
         let package = &distribution.package;
@@ -93,7 +95,7 @@ pub fn doctor(
     let machine = environment.as_ref().zip(settings).map(|(environment, settings)| ThisMachine {
         environment: environment.name.clone(),
         interpreter: settings.program.as_ref().map(|path| format!("/{path}")),
-        gpus: own.iter().flat_map(Expectations::gpus).map(|gpu| gpu.0).collect(),
+        gpus: gpus.iter().map(|gpu| gpu.0).collect(),
         driver: found.map(|found| found.driver.to_string()),
         driver_fault: hardware.as_ref().err().cloned(),
         library_path: settings.library_path.iter().map(|path| format!("/{path}")).collect(),
@@ -103,7 +105,7 @@ pub fn doctor(
     let mut report =
         Report { doctor: Some(Examined { distributions, machine }), ..checker.into_report(unchecked) };
     diagnosis.complete(&mut report);
-    if own.is_some() && !given.describe().is_empty() {
+    if found.is_some() && given.names_nvidia() {
         let advice = "this machine's GPUs and driver take the place of the flags; hide them with \
                       CUDA_VISIBLE_DEVICES=";
         report.notices.push(advice.into());

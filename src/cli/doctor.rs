@@ -44,8 +44,12 @@ impl Command for Doctor {
 /// same keys, for the project's own wheels.
 fn refuse_idle_flags(flags: &[Options]) -> Result<(), UsageError> {
     for group in flags {
-        let release =
-            Expectations { cuda_arch: Vec::new(), cuda_driver: None, ..group.scoped.expect.clone() };
+        let release = Expectations {
+            cuda_arch: Vec::new(),
+            rocm_arch: Vec::new(),
+            cuda_driver: None,
+            ..group.scoped.expect.clone()
+        };
         let others = [
             ("with", !group.with.is_empty()),
             ("python", group.python.is_some()),

@@ -6,7 +6,7 @@ use pep508_rs::PackageName;
 use pep508_rs::pep440_rs::{Version, VersionSpecifiers};
 
 use super::entry::Entry;
-use super::wheel::{dist_info_files, has_wheel_suffix};
+use super::wheel::{WheelName, dist_info_files};
 use crate::support::{ReadResult, Unchecked, file_name};
 
 /// For other systems: the prefix of the platform tag, and the system's name with an article.
@@ -19,11 +19,16 @@ const OTHER_SYSTEMS: [(&str, &str); 5] = [
 ];
 
 /// Empty for a folder or a single file.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Metadata {
     pub format: Option<Format>,
     pub name: Option<String>,
     pub version: Option<String>,
+    /// What a wheel's file name says. Publishers add a label such as `+cu128` there, and often not in
+    /// METADATA.
+    pub file_name: Option<WheelName>,
+    /// WHEEL's `Generator`.
+    pub generator: Option<String>,
     pub tags: Vec<Tag>,
     pub requirements: Vec<String>,
     pub requires_python: Option<String>,
@@ -42,6 +47,7 @@ pub enum Format {
     Conda,
 }
 
+#[derive(Clone)]
 pub struct Tag {
     pub python: String,
     pub abi: String,
@@ -80,8 +86,9 @@ impl Tag {
 impl Metadata {
     pub fn from_dist_info(name: &str, entries: &[Entry], unchecked: &mut Unchecked) -> Self {
         // Installers go by the file name, so its project and tags win where it has any.
-        let named = parse_file_name(file_name(name));
-        let is_foreign = |entry: &&Entry| !named.is_some_and(|(project, _)| belongs_to(entry, project));
+        let named = WheelName::parse(file_name(name), is_known_platform);
+        let is_foreign =
+            |entry: &&Entry| !named.as_ref().is_some_and(|named| belongs_to(entry, &named.project));
         let dist_info = |wanted| dist_info_files(entries, wanted).min_by_key(is_foreign);
         let mut headers = |entry: Option<&Entry>| {
             entry.map_or_else(Vec::new, |entry| {
@@ -96,16 +103,18 @@ impl Metadata {
         };
         let (wheel_file, metadata_file) = (dist_info("WHEEL"), dist_info("METADATA"));
         let metadata = headers(metadata_file);
-        let declared_tags = values(&headers(wheel_file), "tag");
+        let wheel = headers(wheel_file);
 
         Self {
             format: wheel_file.or(metadata_file).map(|_| Format::DistInfo),
-            name: values(&metadata, "name").pop().or_else(|| named.map(|(project, _)| project.into())),
+            name: values(&metadata, "name").pop().or_else(|| Some(named.as_ref()?.project.clone())),
             version: values(&metadata, "version").pop(),
-            tags: match named {
-                Some((_, tags)) => expand(tags),
-                None => declared_tags.iter().flat_map(|tags| expand(tags)).collect(),
+            tags: match &named {
+                Some(named) => expand(&named.tags),
+                None => values(&wheel, "tag").iter().flat_map(|tags| expand(tags)).collect(),
             },
+            file_name: named,
+            generator: values(&wheel, "generator").pop(),
             requirements: values(&metadata, "requires-dist"),
             requires_python: values(&metadata, "requires-python").pop(),
             installed_for: None,
@@ -146,6 +155,13 @@ impl Metadata {
         platforms
     }
 
+    /// The Linux tags that PyPI does not take. Of those without a policy, it takes only two, for 32-bit ARM.
+    pub fn refused_by_pypi(&self) -> impl Iterator<Item = &str> {
+        let is_refused =
+            |tag: &&str| tag.starts_with("linux_") && !["linux_armv6l", "linux_armv7l"].contains(tag);
+        self.platforms().into_iter().filter(is_refused)
+    }
+
     /// The machines that the Linux tags name.
     pub fn machines(&self) -> Vec<&str> {
         let mut machines: Vec<_> = self.platforms().into_iter().filter_map(machine_of).collect();
@@ -183,23 +199,10 @@ fn belongs_to(entry: &Entry, project: &str) -> bool {
     normalised(project).is_some() && entry.path.split('-').next().and_then(normalised) == normalised(project)
 }
 
-/// The project and the compressed tag set of a well-formed wheel file name.
-fn parse_file_name(name: &str) -> Option<(&str, &str)> {
-    let stem = name.rsplit_once('.').filter(|_| has_wheel_suffix(name))?.0;
-    let parts: Vec<_> = stem.split('-').collect();
-    let ([project, _, python, _, platform] | [project, _, _, python, _, platform]) = parts[..] else {
-        return None;
-    };
-    let is_known = |tag: &str| {
-        let plain = tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        plain
-            && (tag == "any"
-                || OTHER_SYSTEMS.iter().any(|(prefix, _)| tag.starts_with(prefix))
-                || machine_of(tag).is_some())
-    };
-    let tags_start = stem.rmatch_indices('-').nth(2)?.0 + 1;
-    (python.starts_with(char::is_alphabetic) && platform.split('.').all(is_known))
-        .then(|| (project, &stem[tags_start..]))
+fn is_known_platform(tag: &str) -> bool {
+    let is_plain = tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let is_other = OTHER_SYSTEMS.iter().any(|(prefix, _)| tag.starts_with(prefix));
+    is_plain && (tag == "any" || is_other || machine_of(tag).is_some())
 }
 
 fn expand(tags: &str) -> Vec<Tag> {

@@ -32,4 +32,4 @@ pub use package::{Kind, MismatchKind, Package, RecordMismatch};
 pub use packages::Packages;
 pub use target::TargetSystem;
 pub use unsupported::is_conda_package;
-pub use wheel::{SITE_PACKAGES, data_scheme, dist_info_files};
+pub use wheel::{SITE_PACKAGES, data_scheme, dist_info_files, has_wheel_suffix};

@@ -32,3 +32,38 @@ pub fn installed_path(path: &str) -> String {
 pub fn has_wheel_suffix(name: &str) -> bool {
     has_suffix(name, ".whl")
 }
+
+/// The parts of a well-formed wheel file name.
+#[derive(Clone)]
+pub struct WheelName {
+    pub project: String,
+    pub version: String,
+    pub build_tag: Option<String>,
+    /// The compressed tag set.
+    pub tags: String,
+    /// PEP 825's label, which follows the tags.
+    pub variant_label: Option<String>,
+}
+
+impl WheelName {
+    pub(super) fn parse(name: &str, is_platform: fn(&str) -> bool) -> Option<Self> {
+        let stem = name.rsplit_once('.').filter(|_| has_wheel_suffix(name))?.0;
+        let parts = Vec::from_iter(stem.split('-'));
+        let is_last_tag = |part: &str| part.split('.').all(is_platform);
+        let (variant_label, parts) = match parts.split_last()? {
+            (last, rest) if !is_last_tag(last) => (Some(last.to_string()), rest),
+            _ => (None, &parts[..]),
+        };
+        let [project, version, ref build_tag @ .., python, abi, platform] = parts[..] else { return None };
+        (build_tag.len() < 2 && python.starts_with(char::is_alphabetic) && is_last_tag(platform)).then(|| {
+            Self {
+                project: project.into(),
+                // As curl saves it.
+                version: version.replace("%2B", "+"),
+                build_tag: build_tag.first().map(|tag| tag.to_string()),
+                tags: [python, abi, platform].join("-"),
+                variant_label,
+            }
+        })
+    }
+}

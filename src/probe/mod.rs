@@ -3,6 +3,7 @@
 //! The parent decides every step and the child only carries it out, so both hosts, embedded and
 //! Python, get the same checks, and a crash is always known by its step.
 
+mod amd;
 mod child;
 mod gpu;
 mod harness;
@@ -15,6 +16,7 @@ mod record;
 mod run;
 mod settings;
 
+pub use amd::amd_gpu;
 pub use child::serve_if_child;
 pub use gpu::hardware;
 pub use importer::Importer;

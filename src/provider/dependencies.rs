@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::answer::{Answer, Provider};
 use super::dependency::{Dependency, plain};
 use super::packages::{Api, frameworks};
-use crate::model::Distribution;
+use crate::model::{Distribution, Variant};
 use crate::support::LibraryName;
 
 /// A distribution's dependencies, in the order of their lines.
@@ -24,7 +24,8 @@ pub struct Dependencies {
 }
 
 pub fn dependencies(distribution: &Distribution) -> Dependencies {
-    distribution.requirements().iter().cloned().map(Dependency::new).collect()
+    let variant = Variant::of(&distribution.package.metadata);
+    distribution.requirements().iter().map(|each| Dependency::new(each.clone()).of_wheel(&variant)).collect()
 }
 
 impl FromIterator<Dependency> for Dependencies {

@@ -4,7 +4,9 @@ use pep508_rs::pep440_rs::{Operator, Version};
 
 use super::answer::{Answer, Provider};
 use super::packages::{self, Api, Package, Releases};
+use crate::model::Variant;
 use crate::requirements::{Requirement, Versions, series};
+use crate::scan::Vendor;
 use crate::scan::cuda::libraries::toolkits_of;
 use crate::support::LibraryName;
 
@@ -16,6 +18,8 @@ pub struct Dependency {
     base: String,
     /// The CUDA versions that it admits. Empty for a build without CUDA.
     cuda: Versions,
+    /// The major of ROCm, for a build that has ROCm's libraries.
+    rocm: Option<u32>,
     installed: Vec<Installed>,
     /// Where its name is a placeholder that cannot be installed, the name to require instead.
     pub replacement: Option<String>,
@@ -74,7 +78,16 @@ impl Dependency {
             let own = Installed { package, cuda: cuda.clone(), versions: Some(requirement.versions.clone()) };
             own.gather(&requirement, &mut installed);
         }
-        Self { replacement: is_placeholder.then(|| base.clone()), requirement, base, cuda, installed }
+        let rocm = requirement.local().and_then(|label| Variant::of_label(&label).major(Vendor::Amd));
+        Self { replacement: is_placeholder.then(|| base.clone()), requirement, base, cuda, rocm, installed }
+    }
+
+    /// Users install a wheel for ROCm beside their framework's build for ROCm, unless it pins another build.
+    pub(super) fn of_wheel(mut self, wheel: &Variant) -> Self {
+        if self.requirement.local().is_none() {
+            self.rocm = wheel.major(Vendor::Amd);
+        }
+        self
     }
 
     pub fn name(&self) -> &str {
@@ -88,7 +101,18 @@ impl Dependency {
                 || self.installed.iter().any(|each| each.package.has_stem(library.stem))
         };
         !library.hashed
-            && (self.suppliers_of(library).next().is_some() || (!is_described() && has_own_name()))
+            && (self.suppliers_of(library).next().is_some()
+                || self.has_from_rocm(library)
+                || (!is_described() && has_own_name()))
+    }
+
+    fn has_from_rocm(&self, library: &LibraryName) -> bool {
+        self.rocm.is_some_and(|major| {
+            let toolkits = Vendor::Amd.toolkits_of(library);
+            Vendor::Amd.library(library.stem).is_some()
+                && (toolkits.is_empty() || toolkits.contains(&major))
+                && self.installed.iter().any(|each| each.package.has_rocm_builds)
+        })
     }
 
     fn suppliers_of(&self, library: &LibraryName) -> impl Iterator<Item = &Installed> {
@@ -303,6 +327,9 @@ mod tests {
             ("torch==2.8.0+cpu", "libtorch_cpu.so", "libcudart.so.13"),
             ("torch==2.8.0+cpu", "libc10.so", "libc10_cuda.so"),
             ("torch==2.8.0+rocm6.4", "libc10_hip.so", "libcudnn.so.9"),
+            ("torch==2.11.0+rocm7.1", "libamdhip64.so.7", "libamdhip64.so.6"),
+            ("torchvision==0.23.0+rocm6.4", "libhipblas.so.2", "libhipblas.so.3"),
+            ("torch==2.11.0", "libcudart.so.13", "libamdhip64.so.7"),
             ("torchvision==0.23.0+cu128", "libtorch_cuda.so", "libcublas.so.13"),
             ("nvidia-cuda-runtime-cu12", "libcudart.so.12", "libcudart.so.13"),
             ("nvidia_cuda_runtime", "libcudart.so.13", "libcudart.so.12"),

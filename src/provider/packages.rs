@@ -36,6 +36,7 @@ pub struct Package {
     pub only_in: BTreeMap<String, Releases>,
     pub core: Vec<String>,
     pub cuda_only: Vec<Pattern>,
+    pub has_rocm_builds: bool,
     pub brings: Vec<String>,
     pub extras: BTreeMap<String, Vec<String>>,
     pub later_extras: Vec<LaterExtra>,

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::graph::DependencyGraph;
 use crate::model::FileId;
 use crate::provider::packages;
+use crate::scan::Vendor;
 use crate::scan::cuda::Version;
 use crate::scan::cuda::libraries::{self, toolkits_of};
 use crate::support::LibraryName;
@@ -27,6 +28,24 @@ impl DependencyGraph {
             versions.extend(self.set()[file].cuda.device_code.as_ref().and_then(|code| code.toolkits.last()));
         }
         versions
+    }
+
+    /// The majors of a vendor's toolkit that a file is built for: those of its runtimes, or else those that
+    /// have all its libraries, or else those that built its kernels. Empty where the file does not tell.
+    pub fn majors(&self, id: FileId, vendor: Vendor) -> BTreeSet<u32> {
+        let (file, is_nvidia) = (&self.set()[id], vendor == Vendor::Nvidia);
+        let runtimes = self.runtimes(id).into_iter().filter(|_| is_nvidia);
+        let of_runtimes = BTreeSet::from_iter(runtimes.filter_map(|runtime| Some(runtime.version?.major)));
+        let names = file.elf.needed.iter().chain(&file.elf.soname);
+        let named = names.map(|name| BTreeSet::from_iter(vendor.toolkits_of(&LibraryName::parse(name))));
+        let of_libraries = named.filter(|majors| !majors.is_empty()).reduce(|a, b| &a & &b);
+        let of_kernels =
+            file.cuda.device_code.as_ref().filter(|_| is_nvidia).map(|code| code.kernel_majors.clone());
+        [Some(of_runtimes), of_libraries, of_kernels]
+            .into_iter()
+            .flatten()
+            .find(|all| !all.is_empty())
+            .unwrap_or_default()
     }
 
     fn toolkits_shown(&self, file: FileId) -> BTreeSet<u32> {

@@ -8,9 +8,9 @@ use super::graph::DependencyGraph;
 use super::resolution::{Need, Resolution};
 use super::transitive::Transitive;
 use super::unresolved::Unresolved;
-use crate::model::{DistributionId, FileId};
+use crate::model::{Claim, DistributionId, FileId, Variant};
 use crate::provider::torch::{API, Fit, NAME, Releases};
-use crate::provider::{Answer, Provider, split_toolkit};
+use crate::provider::{Answer, Provider};
 use crate::requirements::Requirement;
 use crate::scan::cuda::libraries::toolkits_of;
 use crate::support::{LibraryName, without_digits};
@@ -206,8 +206,9 @@ impl<'a> TorchRange<'a> {
     /// Those that only torch would install. A version such as `1.0+cu128` tells users which build of torch to
     /// take, and then there are none.
     pub fn cuda_from_torch(self) -> impl Iterator<Item = CudaNeed<'a>> {
-        let version = self.graph.set()[self.id].package.metadata.version.as_deref();
-        let names_build = version.and_then(|text| split_toolkit(text.split_once('+')?.1).1).is_some();
+        let labels = Variant::of(&self.graph.set()[self.id].package.metadata).labels;
+        let names_build =
+            labels.iter().any(|label| !label.is_in_project && matches!(label.claim, Claim::Toolkit { .. }));
         self.toolkit_needs().filter(move |CudaNeed { need, .. }| {
             let suppliers = self.graph.dependencies[self.id].suppliers(&LibraryName::parse(&need.name));
             !names_build

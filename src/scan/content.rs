@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::abi::{AbiMarks, BuiltFor};
 use super::code::{self, Code};
 use super::cuda::{Cuda, Getters, Marks, section_named};
-use super::hip::{self, Bundles, Hip};
+use super::hip::{Bundles, Hip};
 use super::names::Names;
 use super::pass::{self, Scanner};
 use crate::elf::{self, Elf, Region};
@@ -104,7 +104,7 @@ pub fn read_elf(source: &dyn Source, path: &str, limits: &Limits, sought: &[Stri
     Ok(File {
         cuda: Cuda::recognise(marks, &getters, &elf, path)?.into(),
         flushes_to_zero: flushes_to_zero(&code, &elf, source, limits)?,
-        hip: bundles.within(section_named(elf.sections.as_deref(), hip::SECTION)).map(Arc::new),
+        hip: bundles.of(&elf).map(Arc::new),
         asks_cpuid: code.asks_cpuid,
         dlopen_names: names.versioned(),
         opened_names: names.constants(&elf).into(),
@@ -120,11 +120,13 @@ pub fn read_tables(source: &dyn Source, path: &str, limits: &Limits, with_target
     source.verify()?;
     let elf = elf?;
     let mut marks = Marks::new(limits, source.size());
+    let mut hip = None;
     if with_targets {
         marks.hop_to_device_code(&elf, source)?;
+        hip = Bundles::hop_through(&elf, source)?.of(&elf).map(Arc::new);
     }
     let cuda = Cuda::recognise(marks, &Getters::default(), &elf, path)?;
-    Ok(File { elf, cuda: cuda.into(), ..File::default() })
+    Ok(File { elf, cuda: cuda.into(), hip, ..File::default() })
 }
 
 /// A package hands out its C interface as a capsule.

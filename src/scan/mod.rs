@@ -8,7 +8,10 @@ mod cython;
 pub mod hip;
 mod names;
 mod pass;
+mod platform;
+mod vendor;
 
 #[cfg(fuzzing)]
 pub use content::read_device_code;
 pub use content::{File, read_elf, read_tables};
+pub use vendor::Vendor;

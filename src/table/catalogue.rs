@@ -36,6 +36,7 @@ fn definitions<'a>() -> Vec<Defined<'a>> {
         cuda::name_string(),
         device::device_object(),
         device::gpu_coverage(),
+        device::rocm_coverage(),
         device::driver_need(),
         sizes::member(),
         sizes::part(),

@@ -4,7 +4,7 @@ use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::model::{Dotted, FileId, texts};
 use crate::scan::cuda::{Coverage, DeviceCode, Driver, Fit, Gpu, Object, Version};
-use crate::support::brief;
+use crate::support::{brief, without_digits};
 
 /// Under `doctor`, a file that cannot load or is never chosen launches nothing.
 fn is_in_use(at: FileContext) -> bool {
@@ -84,6 +84,35 @@ pub fn gpu_coverage<'a>() -> Defined<'a> {
     table.column("others-covered", "Another file of the input runs on the GPU", |row| {
         others_cover(row.at, row.gpu)
     });
+    table.done()
+}
+
+pub fn rocm_coverage<'a>() -> Defined<'a> {
+    let about = "For a file with HIP code, each GPU of `--rocm-arch`.";
+    let mut table = Definition::per_file("rocm-coverage", about, |at| {
+        if at.file().hip.is_some() && is_in_use(at) { at.facts.expect.amd_gpus() } else { Vec::new() }
+    });
+    table.table.follows_expectations = true;
+    let runs = |at: FileContext, gpu| at.file().hip.as_ref()?.runs_on(gpu);
+    table.column("gpu", "Such as `gfx942`", |row| row.to_string());
+    table.column(
+        "covered",
+        "The file has code for the GPU; absent where the targets are unknown",
+        move |row| runs(row.at, **row),
+    );
+    table.column(
+        "sibling-covered",
+        "A file whose path differs only in its numbers, such as a build for another ROCm, has code for the \
+         GPU",
+        move |row| {
+            let family = without_digits(&row.at.file().path);
+            other_files(row.at).any(|other| {
+                runs(other, **row) == Some(true)
+                    && is_in_use(other)
+                    && without_digits(&other.file().path) == family
+            })
+        },
+    );
     table.done()
 }
 

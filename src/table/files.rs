@@ -7,6 +7,7 @@ use strum::{IntoStaticStr, VariantNames};
 use super::define::{Defined, Definition, FileContext};
 use super::schema::{Column, Mark};
 use crate::model::{Dotted, File, expect, texts};
+use crate::scan::Vendor;
 use crate::scan::cuda::{DeviceCode, Object, libraries};
 use crate::support::{Choice, LibraryName, file_name};
 
@@ -29,6 +30,30 @@ enum Stack {
 
 impl Choice for Stack {}
 
+#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+enum BuildBackend {
+    Setuptools,
+    /// scikit-build-core, and the other back ends that run CMake.
+    Cmake,
+    Meson,
+    Maturin,
+}
+
+impl Choice for BuildBackend {}
+
+impl BuildBackend {
+    fn of(generator: &str) -> Option<Self> {
+        match generator.split([' ', '(']).next()? {
+            "setuptools" | "bdist_wheel" => Some(Self::Setuptools),
+            "scikit-build-core" | "skbuild" | "py-build-cmake" => Some(Self::Cmake),
+            "meson" | "meson-python" => Some(Self::Meson),
+            "maturin" => Some(Self::Maturin),
+            _ => None,
+        }
+    }
+}
+
 pub fn input<'a>() -> Defined<'a> {
     let about = "The wheel, installed distribution, folder or single file being checked. It has one row.";
     let mut table = Definition::per_input("input", about, |at| vec![at.facts.subject.package()]);
@@ -45,6 +70,11 @@ pub fn input<'a>() -> Defined<'a> {
     table.column("doctor", "The input is being checked by `elfcheck doctor`", |row| {
         row.at.facts.installed.is_some_and(|installed| installed.all.checked.is_none())
     });
+    table.column(
+        "build-backend",
+        "What built the wheel, going by the `Generator` of its WHEEL file",
+        |row| BuildBackend::of(row.metadata.generator.as_ref()?),
+    );
     table.column("platforms", "A wheel's platform tags", |row| row.metadata.platforms());
     table.column("machines", "The machines that those tags name", |row| row.metadata.machines());
     table.column("libc", "The C library whose loader is modelled", |row| row.at.graph().loader.libc);
@@ -126,6 +156,12 @@ pub fn file<'a>() -> Defined<'a> {
     });
     table.column("amd-targets", "The targets of the HIP code, such as `gfx1100`", |row| {
         Some(texts(row.hip.as_ref()?.targets.keys()))
+    });
+    table.column("amd-target-ids", "The same with their features, such as `gfx90a:xnack+`", |row| {
+        Some(texts(&row.hip.as_ref()?.ids))
+    });
+    table.column("rocm-majors", "The majors of ROCm that the names of its needed libraries allow", |row| {
+        row.at.graph().majors(row.at.id, Vendor::Amd)
     });
     table.column("amd-bundles", "The number of offload bundles with HIP code", |row| {
         Some(row.hip.as_ref()?.bundles)

@@ -10,6 +10,7 @@ use crate::loader::search_path::{self, PathKind, SearchEntry};
 use crate::model::{Dotted, File, split_version};
 use crate::resolve::vendored::framework_name;
 use crate::resolve::{Need, Resolution};
+use crate::scan::Vendor;
 use crate::scan::cuda::{Identity, libraries};
 use crate::support::{Choice, LibraryName, file_name};
 
@@ -79,6 +80,9 @@ pub fn needed<'a>() -> Defined<'a> {
     });
     table.column("version", "What follows `.so.`", |row| {
         Some(LibraryName::parse(&row.name).version).filter(|version| !version.is_empty())
+    });
+    table.column("vendor", "The GPU vendor whose library it is", |row| {
+        Vendor::of_library(LibraryName::parse(&row.name).stem)
     });
     table.column(
         "role",

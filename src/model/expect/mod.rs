@@ -10,10 +10,11 @@ use serde::Deserialize;
 
 use super::value::{Type, Value};
 use crate::scan::cuda::{Driver, Gpu};
+use crate::scan::hip;
 use crate::support::{Many, many};
 use setting::Setting;
 pub use values::RequiredSymbol;
-use values::{CudaMajor, GpuList, Linkage, StringAbi};
+use values::{AmdGpuList, CudaMajor, GpuList, Linkage, List, StringAbi};
 
 #[derive(Clone, Default, Args, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -32,6 +33,12 @@ pub struct Expectations {
     #[serde(default, deserialize_with = "many")]
     #[schemars(with = "Option<Many<GpuList>>")]
     pub cuda_arch: Vec<GpuList>,
+
+    /// AMD's GPUs that all HIP code must run on: gfx942,gfx1100
+    #[arg(long, value_name = "LIST", help_heading = "Expectations")]
+    #[serde(default, deserialize_with = "many")]
+    #[schemars(with = "Option<Many<AmdGpuList>>")]
+    pub rocm_arch: Vec<AmdGpuList>,
 
     /// The oldest driver that must work: 535, or the CUDA that it supports, 12.2
     #[arg(long, value_name = "DRIVER", help_heading = "Expectations")]
@@ -53,6 +60,7 @@ pub fn all() -> Vec<Box<dyn Expectation>> {
         field("--cuda-major", |e| &e.cuda_major, |e| &mut e.cuda_major),
         field("--cudart", |e| &e.cudart, |e| &mut e.cudart),
         field("--cuda-arch", |e| &e.cuda_arch, |e| &mut e.cuda_arch),
+        field("--rocm-arch", |e| &e.rocm_arch, |e| &mut e.rocm_arch),
         field("--cuda-driver", |e| &e.cuda_driver, |e| &mut e.cuda_driver),
         field("--torch-cxx11-abi", |e| &e.torch_cxx11_abi, |e| &mut e.torch_cxx11_abi),
         field("--require-symbol", |e| &e.require_symbol, |e| &mut e.require_symbol),
@@ -64,13 +72,26 @@ impl Expectations {
         self.cuda_arch.iter().flat_map(|list| list.0.clone()).collect()
     }
 
-    /// The expectations of `doctor`: the machine's GPUs and driver, and no others.
-    pub fn of_machine(gpus: Vec<Gpu>, cuda_driver: Option<Driver>) -> Self {
-        Self {
-            cuda_arch: Vec::from_iter((!gpus.is_empty()).then_some(GpuList(gpus))),
-            cuda_driver,
-            ..Self::default()
+    pub fn amd_gpus(&self) -> Vec<&hip::Target> {
+        self.rocm_arch.iter().flat_map(|list| &list.0).collect()
+    }
+
+    /// Whether NVIDIA's GPUs or driver are named.
+    pub fn names_nvidia(&self) -> bool {
+        !self.cuda_arch.is_empty() || self.cuda_driver.is_some()
+    }
+
+    /// With a machine's GPUs and driver in place of NVIDIA's that are named.
+    pub fn on_nvidia(self, gpus: Vec<Gpu>, driver: Driver) -> Self {
+        Self { cuda_arch: vec![List(gpus)], cuda_driver: Some(driver), ..self }
+    }
+
+    /// With a machine's GPU, where none of AMD's is named.
+    pub fn or_on_amd(mut self, gpu: Option<hip::Target>) -> Self {
+        if self.rocm_arch.is_empty() {
+            self.rocm_arch.extend(gpu.map(|gpu| List(vec![gpu])));
         }
+        self
     }
 
     /// Each expectation that is set, spelled as its flag.

@@ -1,6 +1,6 @@
 //! How each type of expectation stacks, prints, and reaches rules.
 
-use super::values::{GpuList, RequiredSymbol};
+use super::values::{AmdGpuList, GpuList, RequiredSymbol};
 use crate::model::value::{Cell, Type, Value, texts};
 use crate::scan::cuda::Driver;
 
@@ -50,6 +50,14 @@ impl Setting for Option<Driver> {
 
     fn arguments(&self) -> Vec<String> {
         Vec::from_iter(self.map(Driver::short))
+    }
+}
+
+impl Setting for Vec<AmdGpuList> {
+    const TYPE: Type = Type::Texts;
+
+    fn value(&self) -> Value {
+        texts(self.iter().flat_map(|list| &list.0)).into_value()
     }
 }
 

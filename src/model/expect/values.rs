@@ -9,6 +9,7 @@ use strum::{IntoStaticStr, VariantNames};
 
 use crate::model::value::{Cell, Type, Value};
 use crate::scan::cuda::{Driver, Gpu};
+use crate::scan::hip;
 use crate::support::document::deserialize_from_text;
 use crate::support::{Choice, Pattern};
 
@@ -59,11 +60,13 @@ pub enum Linkage {
 
 impl Choice for Linkage {}
 
-/// Separated by commas, or as `TORCH_CUDA_ARCH_LIST` separates them.
+/// Separated by commas, or as `TORCH_CUDA_ARCH_LIST` and `PYTORCH_ROCM_ARCH` separate them.
 #[derive(Clone)]
-pub struct GpuList(pub Vec<Gpu>);
+pub struct List<T>(pub Vec<T>);
+pub type GpuList = List<Gpu>;
+pub type AmdGpuList = List<hip::Target>;
 
-impl FromStr for GpuList {
+impl<T: FromStr<Err = String>> FromStr for List<T> {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -73,6 +76,7 @@ impl FromStr for GpuList {
     }
 }
 deserialize_from_text!(GpuList, ["integer", "number", "string"]);
+deserialize_from_text!(AmdGpuList, "string");
 
 /// The value of `_GLIBCXX_USE_CXX11_ABI`.
 #[derive(Clone, Copy)]

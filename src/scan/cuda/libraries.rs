@@ -1,17 +1,18 @@
 //! The table of NVIDIA's libraries in `data/nvidia.toml`.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
-use strum::{IntoStaticStr, VariantNames};
 
-use crate::support::{Choice, LibraryName, Pattern, embedded};
+use crate::scan::platform::Platform;
+pub use crate::scan::platform::{Library, Role};
+use crate::support::{LibraryName, Pattern, embedded};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub(super) struct Table {
+    platform: Platform,
     pub gpus: Vec<u32>,
     products: Vec<Product>,
     pub tegra: Vec<u32>,
@@ -46,45 +47,6 @@ struct AllocationFamily {
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "kebab-case", deny_unknown_fields)]
-pub struct Library {
-    pub stem: Pattern,
-    #[serde(default)]
-    pub role: Role,
-    #[serde(default)]
-    pub stub: bool,
-    /// The stems of other NVIDIA libraries that it needs.
-    #[serde(default)]
-    pub links: Vec<String>,
-    #[serde(default)]
-    prefixes: Vec<String>,
-    #[serde(default)]
-    same_as_toolkit: bool,
-    number: Option<u32>,
-    #[serde(default)]
-    toolkits: BTreeMap<String, Vec<u32>>,
-}
-
-impl Library {
-    /// Whether the prefixes tell every name that it can define.
-    pub fn has_known_api(&self) -> bool {
-        !self.prefixes.is_empty()
-    }
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, IntoStaticStr, VariantNames)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Role {
-    Runtime,
-    Driver,
-    #[default]
-    Library,
-}
-
-impl Choice for Role {}
-
-#[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(super) struct Marks {
     pub static_runtime: Vec<String>,
@@ -101,6 +63,10 @@ pub(super) struct MajorMark {
 
 pub(super) static TABLE: LazyLock<Table> =
     LazyLock::new(|| embedded(include_str!("../../../data/nvidia.toml")));
+
+pub fn platform() -> &'static Platform {
+    &TABLE.platform
+}
 
 pub fn by_stem(stem: &str) -> Option<&'static Library> {
     TABLE.libraries.iter().find(|library| library.stem.matches(stem))
@@ -136,14 +102,7 @@ pub fn is_runtime(name: &LibraryName) -> bool {
 
 /// The toolkit majors that ship a library of this name. Empty when the name says nothing.
 pub fn toolkits_of(name: &LibraryName) -> Vec<u32> {
-    // auditwheel names its copy after the real file, and CUPTI's is numbered by year.
-    match (by_stem(name.stem), name.major().filter(|major| *major < 2000)) {
-        (Some(library), Some(major)) if library.same_as_toolkit || library.role == Role::Runtime => {
-            vec![major]
-        }
-        (Some(library), Some(major)) => library.toolkits.get(&major.to_string()).cloned().unwrap_or_default(),
-        _ => Vec::new(),
-    }
+    by_stem(name.stem).map(|library| library.toolkits_of(name)).unwrap_or_default()
 }
 
 /// The name that users' machines have for a library of this toolkit, where the table can tell.

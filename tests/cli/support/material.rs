@@ -39,7 +39,8 @@ pub fn corpus_wheel(start: &str) -> String {
 }
 
 /// The variables of `fixtures/README.md` that are fetched: the name, the group, and the folder in it.
-const FETCHED_FOLDERS: [(&str, &str, &str); 7] = [
+const FETCHED_FOLDERS: [(&str, &str, &str); 8] = [
+    ("CLANG", "bundler", "bin"),
     ("NEWEST_CUDA", "newest-nvcc", "nvidia/cu13"),
     ("LINKERS", "linkers", "bin"),
     ("OLD_PATCHELFS", "old-patchelfs", ""),
@@ -59,7 +60,9 @@ pub fn uses_tools(script: &str) -> bool {
 }
 
 fn uses_folder(script: &str, name: &str) -> bool {
-    has_word(script, &[&format!("${name}")]) || (name == "CUDA" && has_word(script, &["kernel"]))
+    has_word(script, &[&format!("${name}")])
+        || (name == "CUDA" && has_word(script, &["kernel"]))
+        || (name == "CLANG" && has_word(script, &["hip"]))
 }
 
 pub fn needs_download(script: &str) -> bool {

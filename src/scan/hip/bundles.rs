@@ -1,14 +1,19 @@
 //! Clang's offload bundles, in which HIP keeps AMD's device code. `docs/cuda.md` has the layout.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::ops::Range;
 
-use super::cuda::fatbin::number;
-use super::pass::{Piece, Scanner};
-use crate::support::{ReadResult, Window};
+use super::target::{SPIR_V, Target};
+use crate::elf::{Elf, Region};
+use crate::scan::cuda::fatbin::number;
+use crate::scan::cuda::section_named;
+use crate::scan::pass::{self, Piece, Scanner};
+use crate::support::{ReadResult, Source, Window};
 
 pub const SECTION: &str = ".hip_fatbin";
+/// Marks a file whose device code lies in `.kpack` files beside it.
+const KPACK_SECTION: &str = ".rocm_kpack_ref";
 const PLAIN: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED: &[u8] = b"CCOB";
 /// Clang starts each bundle on a page, so no other byte need be looked at.
@@ -21,6 +26,8 @@ pub struct Hip {
     pub bundles: usize,
     /// The bytes of the file that each target takes, such as `gfx1100`.
     pub targets: BTreeMap<String, u64>,
+    /// The targets with their features. Empty where they are unknown.
+    pub ids: BTreeSet<Target>,
     /// Some bundle is compressed as a whole, so that its targets' shares are estimates.
     pub is_compressed: bool,
 }
@@ -106,13 +113,45 @@ fn entries(mut bundle: impl Read) -> Option<Vec<Entry>> {
     (0..count).map(entry).collect()
 }
 
-/// `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack+` is for `gfx90a`. The host's entry is for none.
-fn target_of(id: &str) -> Option<&str> {
-    let start = id.find("-gfx").or_else(|| id.find("-amdgcnspirv")).filter(|_| !id.starts_with("host"))?;
-    id[start + 1..].split(':').next()
+/// `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack+` is for `gfx90a:xnack+`. The host's entry is for none.
+fn target_of(id: &str) -> Option<Target> {
+    let start =
+        id.find("-gfx").or_else(|| id.find(&format!("-{SPIR_V}"))).filter(|_| !id.starts_with("host"))?;
+    Some(Target::of(&id[start + 1..]))
+}
+
+impl Hip {
+    /// `None` where the targets are unknown.
+    pub fn runs_on(&self, gpu: &Target) -> Option<bool> {
+        (!self.ids.is_empty()).then(|| gpu.is_served_by(self.ids.iter()))
+    }
 }
 
 impl Bundles {
+    /// In place of a pass over the file, finds the bundles by their section.
+    pub fn hop_through(elf: &Elf, source: &dyn Source) -> ReadResult<Self> {
+        let (section, mut bundles) = (section_named(elf.sections.as_deref(), SECTION), Self::default());
+        let bytes = section.start..section.end.min(source.size());
+        if !bytes.is_empty() {
+            let region = Region { bytes, code_for: None, has_data: true, is_executable: false };
+            pass::run(source, &[region], &mut [&mut bundles])?;
+        }
+        Ok(bundles)
+    }
+
+    /// The device code that a file registers, if it has any.
+    pub fn of(self, elf: &Elf) -> Option<Hip> {
+        let is_elsewhere = match elf.sections.as_deref() {
+            Some(sections) => sections.iter().any(|section| section.name == KPACK_SECTION),
+            None => elf.imports("__hipRegisterFatBinary"),
+        };
+        if is_elsewhere {
+            Some(Hip::default())
+        } else {
+            self.within(section_named(elf.sections.as_deref(), SECTION))
+        }
+    }
+
     /// Bundles outside the section are data, which the runtime never registers.
     pub fn within(mut self, section: Range<u64>) -> Option<Hip> {
         self.0.retain(|bundle| section.contains(&bundle.start));
@@ -131,8 +170,9 @@ impl Bundles {
                 } else {
                     size_of(entry)
                 };
-                let size = hip.targets.entry(target.into()).or_default();
+                let size = hip.targets.entry(target.processor.clone()).or_default();
                 *size = size.saturating_add(share as u64);
+                hip.ids.insert(target);
             }
             hip.is_compressed |= bundle.is_compressed;
         }
