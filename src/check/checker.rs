@@ -10,7 +10,7 @@ use crate::input::{Kind, Package};
 use crate::model::{Expectations, FileId, Finding, Level, Offer};
 use crate::neighbours::InstalledDist;
 use crate::probe::Probed;
-use crate::release::Difference;
+use crate::release::{Difference, Oddity};
 use crate::requirements;
 use crate::resolve::{DistView, TorchRange};
 use crate::rule::{Hit, Rule};
@@ -90,6 +90,7 @@ impl<'a> Checker<'a> {
     fn applies(&self, rule: &Rule, subject: DistView) -> bool {
         let is_wheel = matches!(subject.package().kind, Kind::Wheel | Kind::Installed);
         (!rule.wheels_only || is_wheel)
+            && !rule.is_about_siblings()
             && (!self.is_doctor() || rule.doctor.is_some())
             && match self.purpose {
                 Purpose::Report => true,
@@ -120,6 +121,7 @@ impl<'a> Checker<'a> {
             files: &files,
             probes,
             differences,
+            oddities: &[],
             expect: &Expectations::default(),
         };
         let mut hits = Vec::new();
@@ -197,6 +199,25 @@ impl<'a> Checker<'a> {
             files,
             expectations,
         });
+    }
+
+    /// `subject` has the metadata of a wheel that was checked earlier, and none of its members.
+    pub fn check_among_siblings(
+        &mut self,
+        subject: DistView,
+        oddities: &[Oddity],
+        unchecked: &mut Unchecked,
+    ) {
+        let (config, input) = (self.config, &subject.package().name);
+        let settings = config.settings(input, None);
+        self.findings.used_layers.extend(config.layers_for(input, None).iter().map(|(number, _)| number));
+        let known = FactContext { oddities, ..FactContext::of(subject, &[], &settings.expect) };
+        let view = FactTables::new(&known);
+        for rule in config.rules.rules.iter().filter(|rule| rule.is_about_siblings()) {
+            for hit in rule.run(&view, &settings.params(rule), &[]).hits {
+                self.findings.record(subject, (rule, hit), None, unchecked);
+            }
+        }
     }
 
     fn note_missing_metadata(&self, package: &Package, unchecked: &mut Unchecked) {

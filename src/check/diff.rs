@@ -22,10 +22,8 @@ pub fn diff(old: &[PathBuf], new: &[PathBuf], config: &Config, progress: &Progre
     let (mut compared, mut unchecked) = (Compared::default(), Unchecked::default());
     let mut report = check_against(new, config, progress, &mut |subject| {
         let snapshot = Snapshot::of(subject, &hooks);
-        let mut akin =
-            snapshots.iter().filter(|old| old.identity.matches_ignoring_python(&snapshot.identity));
-        let partner =
-            akin.clone().rfind(|old| old.identity == snapshot.identity).or_else(|| akin.next_back());
+        let akin = snapshots.iter().filter_map(|old| Some((snapshot.identity.likeness(&old.identity)?, old)));
+        let partner = akin.max_by(|(a, _), (b, _)| a.cmp(b)).map(|(_, old)| old);
         let partner = partner.or(snapshots.first().filter(|_| are_two_files));
         let comparison = partner.map(|old| Comparison::of(old, &snapshot));
         refuse_unknown_targets(partner.into_iter().chain([&snapshot]), &mut unchecked);
@@ -34,7 +32,7 @@ pub fn diff(old: &[PathBuf], new: &[PathBuf], config: &Config, progress: &Progre
                 &snapshot.summary.input,
                 None,
                 Skip::Unpaired,
-                "no old input has its name and platform, so all its findings are new",
+                "no old input has its name, variant and platform, so all its findings are new",
             );
         }
         let changes = comparison.as_ref().map(|comparison| comparison.changes.clone()).unwrap_or_default();
@@ -54,8 +52,8 @@ pub fn diff(old: &[PathBuf], new: &[PathBuf], config: &Config, progress: &Progre
             .filter(|note| !matches!(note.kind, ErrorKind::Undecided | ErrorKind::CannotProbe)),
     );
     if paired.is_empty() && unchecked.unreadable.is_empty() && report.unchecked.unreadable.is_empty() {
-        let reason =
-            "nothing was compared: no new input with ELF files has the name and the platform of an old one";
+        let reason = "nothing was compared: no new input with ELF files has the name, variant and platform \
+                     of an old one";
         unchecked.refuse(&new[0].to_string_lossy(), None, ErrorKind::NothingToCheck.because(reason));
     }
     report.unchecked.absorb(unchecked);

@@ -24,15 +24,8 @@ fn rows<'a>(view: &'a FactTables, table: &'static Table, file: FileId) -> Vec<Ro
 
 /// Each file's row, with its rows of the other tables under their names.
 pub fn json(subject: DistView, installed: Option<InstalledDist>, with_symbols: bool) -> Json {
-    let known = FactContext {
-        subject,
-        installed,
-        imports: None,
-        files: &subject.ids(),
-        probes: &[],
-        differences: &[],
-        expect: &Expectations::default(),
-    };
+    let (files, expect) = (subject.ids(), Expectations::default());
+    let known = FactContext { installed, ..FactContext::of(subject, &files, &expect) };
     let view = FactTables::new(&known);
     let object = |row: Row| Map::from_iter(row.into_iter().map(|(name, value)| (name.into(), json!(value))));
     let is_listed = |table: &&Table| {
@@ -59,15 +52,8 @@ pub fn json(subject: DistView, installed: Option<InstalledDist>, with_symbols: b
 }
 
 pub fn text(subject: DistView, with_symbols: bool) -> String {
-    let known = FactContext {
-        subject,
-        installed: None,
-        imports: None,
-        files: &subject.ids(),
-        probes: &[],
-        differences: &[],
-        expect: &Expectations::default(),
-    };
+    let (files, expect) = (subject.ids(), Expectations::default());
+    let known = FactContext::of(subject, &files, &expect);
     let view = FactTables::new(&known);
     let mut lines = vec![subject.package().name.clone()];
     let input = cells(rows(&view, Table::input(), ANY_FILE).concat()).skip(1);

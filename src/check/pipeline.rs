@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::checker::{Checker, Context};
+use super::matrix::Matrix;
 use super::plan;
 use super::resolve::Resolved;
 use super::result::Report;
 use crate::config::Config;
 use crate::input::TargetSystem;
-use crate::model::{Depth, Progress, Reading, for_each_input};
+use crate::model::{Depth, Progress, Reading, for_each_distribution};
 use crate::neighbours::Neighbours;
 use crate::probe::Prober;
 use crate::release::Difference;
@@ -34,8 +35,12 @@ pub(super) fn check_against(
     let sought = config.sought_symbols();
     let reading = config.reading(Depth::Whole, &sought, progress);
     let neighbours = neighbours(config, &reading, &mut unchecked);
-    let mut beside = BTreeSet::new();
-    for_each_input(paths, &reading, &mut unchecked, |distribution, unchecked| {
+    let (mut beside, mut matrix, mut refused_tags) = (BTreeSet::new(), Matrix::new(paths), BTreeSet::new());
+    for_each_distribution(paths, &reading, &mut unchecked, |distribution, is_due, unchecked| {
+        if !is_due {
+            return matrix.add_skipped(distribution, config);
+        }
+        refused_tags.extend(distribution.package.metadata.refused_by_pypi().map(String::from));
         let resolved = Resolved::new(distribution, neighbours.as_ref(), config, unchecked);
         let (subject, installed, earlier) = (resolved.view(), resolved.installed(), checker.findings().len());
         let cuda_major =
@@ -50,11 +55,13 @@ pub(super) fn check_against(
         );
         probes.extend(probed);
         plan::advise(subject, &mut checker.findings()[earlier..], config);
+        matrix.add(subject);
     });
+    matrix.check(&mut checker, config, &mut unchecked);
     if let Some(prober) = prober {
         prober.finish(paths, &mut unchecked);
     }
-    let mut report = Report { probes, neighbours: beside, ..checker.into_report(unchecked) };
+    let mut report = Report { probes, neighbours: beside, refused_tags, ..checker.into_report(unchecked) };
     if report.checked.is_empty() && report.unchecked.unreadable.is_empty() {
         refuse_idle_expectations(&mut report.unchecked, config);
     }

@@ -22,6 +22,8 @@ pub struct Report {
     pub probes: Vec<Probed>,
     /// The distributions of `--with` that some input was checked beside.
     pub neighbours: BTreeSet<String>,
+    /// The platform tags of checked wheels that PyPI does not take.
+    pub refused_tags: BTreeSet<String>,
     pub doctor: Option<Examined>,
     /// Under `doctor`.
     pub imports: Vec<ImportVerdict>,

@@ -1,5 +1,6 @@
 //! `elfcheck auditwheel`
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 
 use clap::Args;
@@ -61,8 +62,9 @@ fn missing_excludes(repair: &Repair, config: &Config) -> Option<String> {
     let wanted = repair.not_located.as_ref()?;
     let survey = survey(&repair.inputs(), config, &|_, _, _| {});
     let is_excluded = |name: &&String| repair.excluded.iter().any(|pattern| pattern.matches(name));
-    let names = Vec::from_iter(survey.supplied.iter().filter(|name| !is_excluded(name)));
+    let supplied = survey.inputs.iter().flat_map(|stock| &stock.supplied);
+    let names = BTreeSet::from_iter(supplied.filter(|name| !is_excluded(name)));
     // A library that no file of the wheel names is needed by one that auditwheel was about to copy in.
-    let is_the_cause = !names.is_empty() && !survey.outside.contains(wanted);
+    let is_the_cause = !names.is_empty() && !survey.inputs.iter().any(|stock| stock.outside.contains(wanted));
     is_the_cause.then(|| command(names.into_iter().flat_map(|name| ["--exclude", name])))
 }

@@ -39,7 +39,7 @@ impl Command for Init {
         let bar = ProgressBar::new();
         let progress = |name: &str, done, total| bar.show(name, done, total);
         let survey = check::survey(&paths, &config, &progress);
-        if !survey.unchecked.unreadable.is_empty() || survey.majors.is_empty() {
+        if !survey.unchecked.unreadable.is_empty() || survey.inputs.is_empty() {
             print_error(&report::notes(&survey.unchecked));
             return Err(String::from(
                 "no config was written: some input could not be read, or none has an ELF file",

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::command::{Command, exit_code, note_unheeded_flags, start_threads};
 use super::output::{ProgressBar, print};
-use crate::config::{Config, Format, Options};
+use crate::config::{Config, Options};
 use crate::support::UsageError;
 use crate::{check, report};
 
@@ -22,20 +22,9 @@ impl Command for Summary {
         note_unheeded_flags("summary", flags);
         start_threads(&config)?;
         let bar = ProgressBar::new();
-        let (summaries, unchecked) =
-            check::summarise(&self.paths, &config, &|name, done, total| bar.show(name, done, total));
+        let survey = check::summarise(&self.paths, &config, &|name, done, total| bar.show(name, done, total));
         drop(bar);
-        print(&match config.format {
-            Format::Json => report::inputs_json(&summaries, &unchecked),
-            Format::Markdown => {
-                String::from_iter(summaries.iter().map(report::summary_markdown))
-                    + &report::markdown_notes(&unchecked)
-            }
-            _ => {
-                Vec::from_iter(summaries.iter().map(report::summary_text)).join("\n")
-                    + &report::notes(&unchecked)
-            }
-        })?;
-        Ok(exit_code(&unchecked, false))
+        print(&report::summaries(&survey, config.format))?;
+        Ok(exit_code(&survey.unchecked, false))
     }
 }

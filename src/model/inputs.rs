@@ -26,19 +26,35 @@ pub fn for_each_input(
     unchecked: &mut Unchecked,
     mut look: impl FnMut(Distribution, &mut Unchecked),
 ) {
+    for_each_distribution(paths, reading, unchecked, |distribution, is_due, unchecked| {
+        if is_due {
+            look(distribution, unchecked);
+        }
+    });
+}
+
+/// As `for_each_input`, and also for the other distributions. The flag says whether there is something to
+/// check.
+pub fn for_each_distribution(
+    paths: &[PathBuf],
+    reading: &Reading,
+    unchecked: &mut Unchecked,
+    mut look: impl FnMut(Distribution, bool, &mut Unchecked),
+) {
     let mut seen = HashSet::new();
     let steps = paths.iter().filter(|path| seen.insert(*path)).flat_map(|path| steps(path, reading.limits));
     // Whether the report has something to say about the current path.
     let mut is_accounted_for = false;
     read_each(steps, rayon::current_num_threads(), reading, |distribution, of_members, mut step| {
         step.unchecked.absorb(of_members);
-        let distribution = distribution.filter(|each| has_something_to_check(each, &mut step.unchecked));
+        let is_due =
+            distribution.as_ref().is_some_and(|each| has_something_to_check(each, &mut step.unchecked));
         is_accounted_for |= step.found.is_some_and(|kind| kind != Kind::Folder)
-            || distribution.is_some()
+            || is_due
             || !step.unchecked.unreadable.is_empty();
         unchecked.absorb(step.unchecked);
         if let Some(distribution) = distribution {
-            look(distribution, unchecked);
+            look(distribution, is_due, unchecked);
         }
         if step.found.is_none() && !std::mem::take(&mut is_accounted_for) {
             let reason = "nothing to check: it holds no wheel and no ELF file";

@@ -11,14 +11,16 @@ pub mod module;
 mod reader;
 mod set;
 mod value;
+mod variant;
 
 pub use crate::scan::File;
 pub use distribution::Distribution;
 pub use expect::{Expectations, RequiredSymbol};
 pub use finding::{Excerpt, Finding, Help, Level};
 pub use fix::{Fix, Offer};
-pub use inputs::for_each_input;
+pub use inputs::{for_each_distribution, for_each_input};
 pub use member::{Depth, Progress, Reading};
 pub use reader::read_all;
 pub use set::{DistributionId, FileId, PerDistribution, PerFile, Set};
 pub use value::{Cell, Dotted, Operands, ShellWords, Type, Value, split_version, texts, version_numbers};
+pub use variant::{Claim, Label, Variant};

@@ -9,7 +9,8 @@ use super::gpus::{OnGpu, RunsOn, Support};
 use super::needs::{Floor, Needs};
 use super::snapshot::Snapshot;
 use crate::model::texts;
-use crate::scan::cuda::libraries::toolkits_of;
+use crate::scan::Vendor;
+use crate::scan::hip::Target;
 use crate::support::{Choice, LibraryName};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, IntoStaticStr, VariantNames)]
@@ -17,6 +18,7 @@ use crate::support::{Choice, LibraryName};
 #[strum(serialize_all = "kebab-case")]
 pub enum Topic {
     Runtime,
+    Rocm,
     Toolkit,
     Driver,
     Glibc,
@@ -62,6 +64,10 @@ pub fn differences(old: &Snapshot, new: &Snapshot, paths: &OldPaths) -> Vec<Diff
     let listed = |items: Vec<String>| Some(items.join(", ")).filter(|text| !text.is_empty());
     let mut all = vec![
         runtime(old, new, paths),
+        Difference {
+            worse: !before.rocm.is_subset(&after.rocm),
+            ..Difference::new(Topic::Rocm, "ROCm", listed(texts(&before.rocm)), listed(texts(&after.rocm)))
+        },
         Difference::new(
             Topic::Toolkit,
             "toolkit",
@@ -158,14 +164,12 @@ fn gpus(old: &RunsOn, new: &RunsOn, paths: &OldPaths) -> Vec<Difference> {
         );
         Difference { names: Some(names), worse: after < before, file: lost.cloned(), ..difference }
     };
-    let amd = old.amd.symmetric_difference(&new.amd).map(|target| {
-        let word = |side: &RunsOn| {
-            Some(if side.amd.contains(target) { Support::Native } else { Support::No }.word().into())
-        };
-        Difference {
-            worse: old.amd.contains(target),
-            ..Difference::new(Topic::Gpu, target, word(old), word(new))
-        }
+    let [before, after] = [old, new].map(|side| Vec::from_iter(side.amd.iter().map(|id| Target::of(id))));
+    let processors = BTreeSet::from_iter(before.iter().chain(&after).flat_map(Target::processors));
+    let amd = processors.into_iter().map(|processor| {
+        let [was, is] = [&before, &after].map(|code| Target::of(processor).is_served_by(code.iter()));
+        let word = |runs| Some(if runs { Support::Native } else { Support::No }.word().into());
+        Difference { worse: was && !is, ..Difference::new(Topic::Gpu, processor, word(was), word(is)) }
     });
     sides.into_iter().map(nvidia).chain(amd).collect()
 }
@@ -176,13 +180,19 @@ fn libraries(old: &Needs, new: &Needs) -> Vec<Difference> {
     before
         .difference(&after)
         .for_each(|name| gone.entry(LibraryName::parse(name).stem).or_default().push(*name));
-    let has_moved = old.runtimes.keys().any(|major| !new.runtimes.contains_key(major));
+    let has_moved = |vendor| match vendor {
+        Vendor::Nvidia => old.runtimes.keys().any(|major| !new.runtimes.contains_key(major)),
+        Vendor::Amd => !old.rocm.is_subset(&new.rocm),
+    };
     let mut all = Vec::new();
     for name in after.difference(&before) {
         let library = LibraryName::parse(name);
         let replaced = gone.get_mut(library.stem).and_then(Vec::pop).cloned();
         // The toolkit's libraries move with the runtime, which is one change.
-        let follows_runtime = has_moved && replaced.is_some() && !toolkits_of(&library).is_empty();
+        let follows_runtime = replaced.is_some()
+            && Vendor::ALL
+                .into_iter()
+                .any(|vendor| has_moved(vendor) && !vendor.toolkits_of(&library).is_empty());
         all.push(Difference {
             worse: !follows_runtime,
             ..Difference::new(Topic::Library, name, replaced, Some((*name).clone()))

@@ -66,7 +66,7 @@ impl Interface {
 }
 
 /// A vendored library is no public interface of the project.
-fn is_own_library(file: &File) -> bool {
+pub(super) fn is_own_library(file: &File) -> bool {
     let is_vendored = LibraryName::parse(&file.path).hashed || file.path.contains(".libs/");
     file.elf.kind == Kind::SharedLibrary && !is_vendored
 }

@@ -10,6 +10,7 @@ use crate::input::Metadata;
 use crate::model::{File, FileId, split_version, texts, version_numbers};
 use crate::provider::torch::{self, string_import};
 use crate::resolve::{DistView, Resolution, RuntimeLinkage, opened};
+use crate::scan::Vendor;
 use crate::scan::cuda::Driver;
 use crate::support::Choice;
 
@@ -20,6 +21,8 @@ pub const UNDECLARED: &str = "nothing declared";
 pub struct Needs {
     /// For each major of the CUDA runtime, how files link it. None does where the input only ships it.
     pub runtimes: BTreeMap<u32, BTreeSet<&'static str>>,
+    /// The majors of ROCm that its files are built for.
+    pub rocm: BTreeSet<u32>,
     pub toolkits: Vec<String>,
     pub driver: Option<Floor>,
     pub glibc: Option<Floor>,
@@ -74,6 +77,11 @@ impl Needs {
             files().flat_map(|(_, file)| file.elf.symbols.imports().filter_map(string_import));
         Self {
             runtimes,
+            rocm: (files()
+                .map(|(id, _)| graph.majors(id, Vendor::Amd))
+                .filter(|majors| majors.len() == 1)
+                .flatten())
+            .collect(),
             libraries,
             opens: opened::all_names(subject.set(), subject.id),
             toolkits: texts(BTreeSet::from_iter(toolkits)),

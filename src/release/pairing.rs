@@ -3,38 +3,65 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 
+use super::needs::Needs;
 use crate::input::{Kind, Package};
 use crate::model::module::is_python_tag;
+use crate::model::{Claim, Variant};
+use crate::scan::Vendor;
 use crate::support::without_versions;
 
 /// The parts of an input's name that stay from one release to the next.
-#[derive(PartialEq)]
 pub struct Identity {
     kind: Kind,
     project: Option<String>,
     platform: (Vec<String>, bool),
     pythons: Vec<String>,
+    claims: Vec<Claim>,
+    variant_label: Option<String>,
+    /// What its files are built for, which stands in for a label.
+    built_for: Vec<Claim>,
 }
 
 impl Identity {
-    pub fn of(package: &Package) -> Self {
+    pub fn of(package: &Package, needs: &Needs) -> Self {
         let metadata = &package.metadata;
         let mut pythons =
             Vec::from_iter(metadata.tags.iter().map(|tag| format!("{}-{}", tag.python, tag.abi)));
         pythons.sort();
         pythons.dedup();
         let machines = metadata.machines().into_iter().map(Into::into).collect();
+        let cuda = needs.runtimes.keys().map(|major| (Vendor::Nvidia, *major));
+        let toolkits = cuda.chain(needs.rocm.iter().map(|major| (Vendor::Amd, *major)));
+        let mut built_for =
+            Vec::from_iter(toolkits.map(|(vendor, major)| Claim::Toolkit { vendor, major, minor: None }));
+        built_for.extend(built_for.is_empty().then_some(Claim::Cpu));
+        let labels = Variant::of(metadata).labels.into_iter().filter(|label| !label.is_in_project);
         Self {
             kind: package.kind,
             project: metadata.project(),
             platform: (machines, metadata.is_musl()),
             pythons,
+            claims: labels.map(|label| label.claim).collect(),
+            variant_label: metadata.file_name.as_ref().and_then(|name| name.variant_label.clone()),
+            built_for,
         }
     }
 
-    /// True also when a project moves to `abi3` or adds a Python version.
-    pub fn matches_ignoring_python(&self, other: &Self) -> bool {
-        (self.kind, &self.project, &self.platform) == (other.kind, &other.project, &other.platform)
+    /// How well an old input stands for this one: the greater, the better. `None` where it is of another
+    /// project, platform or variant. Another Python will do, as when a project moves to `abi3`.
+    pub fn likeness(&self, old: &Self) -> Option<impl Ord + use<>> {
+        let has_own_build = |claim: &Claim| {
+            old.claims.iter().all(|theirs| !claim.excludes(theirs))
+                && (!old.claims.is_empty() || old.built_for.iter().any(|theirs| !claim.excludes(theirs)))
+        };
+        let is_built_alike = self.built_for.iter().any(|claim| old.built_for.contains(claim));
+        let is_akin = (self.kind, &self.project, &self.platform) == (old.kind, &old.project, &old.platform);
+        (is_akin && self.claims.iter().all(has_own_build)).then_some((
+            self.variant_label == old.variant_label,
+            self.claims == old.claims,
+            old.claims.is_empty() || is_built_alike,
+            self.pythons == old.pythons,
+        ))
     }
 }
 

@@ -20,9 +20,10 @@ impl Snapshot {
         let majors = |id| {
             subject.graph.runtimes(id).iter().filter_map(|runtime| Some(runtime.version?.major)).collect()
         };
+        let summary = Summary::of(subject);
         Self {
-            identity: Identity::of(subject.package()),
-            summary: Summary::of(subject),
+            identity: Identity::of(subject.package(), &summary.needs),
+            summary,
             majors: subject.files().map(|(id, file)| (file.path.clone(), majors(id))).collect(),
             interface: Interface::of(subject.files().map(|(_, file)| file), hooks),
         }

@@ -68,6 +68,13 @@ impl Report {
         accounts.into_iter().map(account).collect()
     }
 
+    /// Remarks that are no fault of the files.
+    pub(super) fn notes(&self) -> Vec<String> {
+        let note =
+            |tag| format!("PyPI refuses the tag {tag}. `auditwheel repair` gives a wheel a manylinux tag.");
+        self.refused_tags.iter().map(note).collect()
+    }
+
     pub(super) fn closing_line(&self) -> String {
         let mut expectations: Vec<&str> = Vec::new();
         for expectation in self.checked.iter().flat_map(|input| &input.expectations) {

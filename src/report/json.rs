@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::check::{Compared, Report};
 use crate::model::{Finding, Level};
+use crate::release::{Oddity, Summary};
 use crate::support::{Unchecked, is_invisible};
 
 /// Findings are not made into `Value`s first, which would take ten times the room of their text.
@@ -36,10 +37,11 @@ pub fn render(report: &Report) -> String {
             "skipped": report.unchecked.skipped,
             "unreadable": report.unchecked.unreadable,
             "notices": report.notices,
+            "notes": report.notes(),
             "neighbours": report.neighbours,
             "doctor": report.doctor,
-        "imports": report.imports,
-        "repair": report.repair,
+            "imports": report.imports,
+            "repair": report.repair,
         }),
         diff: &report.diff,
         end: json!({ "copies": report.copies, "probes": report.probes }),
@@ -49,6 +51,20 @@ pub fn render(report: &Report) -> String {
 /// For a command that describes inputs, and gives no verdict.
 pub fn inputs_json(inputs: &[impl Serialize], Unchecked { skipped, unreadable }: &Unchecked) -> String {
     pretty(&json!({ "schema": 1, "inputs": inputs, "skipped": skipped, "unreadable": unreadable }))
+}
+
+pub fn summaries(
+    inputs: &[Summary],
+    oddities: &[Oddity],
+    Unchecked { skipped, unreadable }: &Unchecked,
+) -> String {
+    pretty(&json!({
+        "schema": 1,
+        "inputs": inputs,
+        "differences": oddities,
+        "skipped": skipped,
+        "unreadable": unreadable,
+    }))
 }
 
 /// Spelled so that no string can drive a terminal or a GitHub runner.

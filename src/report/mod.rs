@@ -9,19 +9,20 @@ mod groups;
 mod human;
 mod imports;
 mod json;
+mod matrix;
 mod page;
 mod sarif;
 mod starter;
 mod summary;
 mod why;
 
-use crate::check::Report;
+use crate::check::{Report, Survey};
 use crate::config::Format;
-pub use github::{markdown_notes, step_summary};
+use crate::release::Summary;
+pub use github::step_summary;
 pub use human::{notes, usage_error};
 pub use json::{inputs_json, pretty};
 pub use starter::starter_config;
-pub use summary::{summary_markdown, summary_text};
 pub use why::{why_json, why_text};
 
 pub fn render(report: &Report, format: Format, color: bool) -> String {
@@ -32,5 +33,21 @@ pub fn render(report: &Report, format: Format, color: bool) -> String {
         Format::Json => json::render(report),
         Format::Sarif => sarif::render(report),
         Format::Github => github::render(report),
+    }
+}
+
+pub fn summaries(Survey { inputs, matrix, unchecked }: &Survey<Summary>, format: Format) -> String {
+    let table = matrix::matrix(matrix);
+    match format {
+        Format::Json => json::summaries(inputs, &matrix.oddities(), unchecked),
+        Format::Markdown => {
+            let parts =
+                table.iter().map(page::Section::markdown).chain(inputs.iter().map(summary::summary_markdown));
+            String::from_iter(parts) + &github::markdown_notes(unchecked)
+        }
+        _ => {
+            let parts = table.iter().map(page::Section::text).chain(inputs.iter().map(summary::summary_text));
+            Vec::from_iter(parts).join("\n") + &notes(unchecked)
+        }
     }
 }

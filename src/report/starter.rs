@@ -1,56 +1,136 @@
 //! The config that `elfcheck init` writes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use crate::check::Survey;
-use crate::support::{printable, quote};
+use super::groups::gather;
+use crate::check::{Stock, Survey};
+use crate::model::texts;
+use crate::support::{Pattern, file_name, printable, quote, sentence};
 
-pub fn starter_config(survey: &Survey) -> String {
-    let header = vec!["schema = 1".into()];
-    let parts = [header, runtime(survey), gpus(survey), external(survey)];
-    Vec::from_iter(parts.iter().filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n") + "\n"))
-        .join("\n")
+/// The expectations of some inputs, each absent or empty where they have none in common.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+struct Expected {
+    major: Option<u32>,
+    gpus: BTreeSet<u32>,
+    amd_gpus: BTreeSet<String>,
 }
 
-fn runtime(survey: &Survey) -> Vec<String> {
-    let all = BTreeSet::from_iter(survey.majors.iter().flatten());
-    match Vec::from_iter(all)[..] {
-        [] => Vec::new(),
-        [major] if survey.majors.iter().all(|own| !own.is_empty()) => {
-            vec!["# The CUDA runtime that every file must use.".into(), format!("cuda-major = {major}")]
+pub fn starter_config(survey: &Survey<Stock>) -> String {
+    let each = Vec::from_iter(survey.inputs.iter().map(Expected::of));
+    let common = each.iter().cloned().reduce(|a, b| a.and(&b)).unwrap_or_default();
+    let odd = survey.matrix.oddities().into_iter().map(|oddity| {
+        printable(&format!("# Check {}: {}", file_name(&oddity.input), sentence(&oddity.text)))
+    });
+    let head = [vec!["schema = 1".into()], odd.collect()].into_iter();
+    let comments = [
+        "# The CUDA runtime that every file must use.",
+        "# The GPUs that all kernels run on. A build that loses one fails.",
+        "# The same for AMD's GPUs.",
+    ];
+    let keys = comments.into_iter().zip(common.beyond(&Expected::default()));
+    let parts = head
+        .chain(keys.filter_map(|(comment, line)| Some(vec![comment.into(), line?])))
+        .chain([unheld(&survey.inputs), external(&survey.inputs)])
+        .chain(overrides(&survey.inputs, &each, &common));
+    Vec::from_iter(parts.filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n") + "\n")).join("\n")
+}
+
+impl Expected {
+    fn of(stock: &Stock) -> Self {
+        Self {
+            major: stock.majors.first().copied().filter(|_| stock.majors.len() == 1),
+            gpus: stock.gpus.clone().unwrap_or_default(),
+            amd_gpus: stock.amd_gpus.clone().unwrap_or_default(),
         }
-        _ => vec![
-            "# No one CUDA runtime serves all inputs. Set cuda-major in an [[override]] for each \
-                   wheel or file."
-                .into(),
-        ],
+    }
+
+    fn and(&self, other: &Self) -> Self {
+        Self {
+            major: self.major.filter(|_| self.major == other.major),
+            gpus: &self.gpus & &other.gpus,
+            amd_gpus: &self.amd_gpus & &other.amd_gpus,
+        }
+    }
+
+    /// The line of each key in which it asks for more than `common`.
+    fn beyond(&self, common: &Self) -> [Option<String>; 3] {
+        let amd = BTreeSet::from_iter(self.amd_gpus.iter().map(|gpu| quote::for_config(gpu)));
+        [
+            self.major.filter(|_| self.major != common.major).map(|major| format!("cuda-major = {major}")),
+            (self.gpus != common.gpus).then(|| format!("cuda-arch = [{}]", texts(&self.gpus).join(", "))),
+            (self.amd_gpus != common.amd_gpus).then(|| quote::config_list("rocm-arch", &amd).join("\n")),
+        ]
     }
 }
 
-fn gpus(survey: &Survey) -> Vec<String> {
-    let common = survey
-        .gpus
-        .iter()
-        .map(|own| own.clone().unwrap_or_default())
-        .reduce(|a, b| &a & &b)
-        .unwrap_or_default();
-    let list = Vec::from_iter(common.iter().map(u32::to_string)).join(", ");
-    match common.is_empty() {
-        _ if survey.gpus.iter().all(Option::is_none) => Vec::new(),
-        true => vec![
-            "# The inputs have no GPU in common. Set cuda-arch in an [[override]] for each wheel or file."
-                .into(),
-        ],
-        false => vec![
-            "# The GPUs that all kernels run on. A build that loses one fails.".into(),
-            format!("cuda-arch = [{list}]"),
-        ],
-    }
+/// One for each glob, which is the widest that matches only wheels with the same expectations.
+fn overrides(inputs: &[Stock], each: &[Expected], common: &Expected) -> Vec<Vec<String>> {
+    let mut is_uniform = HashMap::<String, bool>::new();
+    let mut glob_of = |stock: &Stock, own: &Expected| {
+        let mut fits = |glob: &String| {
+            *is_uniform.entry(glob.clone()).or_insert_with(|| {
+                let pattern = glob.parse().unwrap_or(Pattern::literal(""));
+                let mut all = inputs.iter().zip(each);
+                pattern.matches_path(&stock.input)
+                    && all.all(|(other, theirs)| theirs == own || !pattern.matches_path(&other.input))
+            })
+        };
+        let exact = [file_name(&stock.input), &stock.input].map(glob::Pattern::escape);
+        stock
+            .name_parts
+            .iter()
+            .flat_map(globs)
+            .chain(exact)
+            .find(|glob| printable(glob) == *glob && fits(glob))
+    };
+    let due = inputs.iter().zip(each).filter(|(_, own)| *own != common);
+    let table = |(glob, all): (String, Vec<&Expected>)| {
+        let head = ["[[override]]".into(), format!("wheel = {}", serde_json::Value::from(glob))];
+        head.into_iter().chain(all[0].beyond(common).into_iter().flatten()).collect()
+    };
+    gather(due.filter_map(|(stock, own)| Some((glob_of(stock, own)?, own)))).into_iter().map(table).collect()
 }
 
-fn external(survey: &Survey) -> Vec<String> {
+/// A glob for each choice among the parts of a name: those with the fewest first, and of those the ones
+/// without
+/// the Python tag, so that a wheel for a new Python is held too.
+fn globs(parts: &[String; 5]) -> Vec<String> {
+    const PYTHON: u32 = 1 << 2;
+    let mut choices = Vec::from_iter(1..1u32 << parts.len());
+    choices.sort_by_key(|choice| (choice & PYTHON, choice.count_ones()));
+    let glob = |choice: u32| {
+        let chosen = |place: usize| if choice & (1 << place) != 0 { parts[place].as_str() } else { "" };
+        let mut pieces = Vec::from_iter((0..parts.len()).map(chosen));
+        let start = pieces.remove(0);
+        pieces.retain(|piece| !piece.is_empty());
+        [&[start], &pieces[..], &[".whl"]].concat().join("*")
+    };
+    choices.into_iter().map(glob).collect()
+}
+
+/// Names what could not be expected of a whole input.
+fn unheld(inputs: &[Stock]) -> Vec<String> {
+    let is_empty = |stock: &Stock| {
+        stock.gpus.as_ref().is_some_and(BTreeSet::is_empty)
+            || stock.amd_gpus.as_ref().is_some_and(BTreeSet::is_empty)
+    };
+    let comments = [
+        (
+            inputs.iter().any(|stock| stock.majors.len() > 1),
+            "# No one CUDA runtime serves all files of an input. Set cuda-major in an [[override]] for each \
+             file.",
+        ),
+        (
+            inputs.iter().any(is_empty),
+            "# The files of an input have no GPU in common. Set the GPUs in an [[override]] for each file.",
+        ),
+    ];
+    comments.into_iter().filter(|(is_due, _)| *is_due).map(|(_, comment)| comment.into()).collect()
+}
+
+fn external(inputs: &[Stock]) -> Vec<String> {
     // Such a name is no library's, and would not be safe to print.
-    let names = survey.outside.iter().filter(|name| printable(name) == **name);
+    let names = inputs.iter().flat_map(|stock| &stock.outside).filter(|name| printable(name) == **name);
     let items = BTreeSet::from_iter(names.map(|name| quote::for_config(name)));
     let comment = "# Libraries that users must install themselves. A new one is a warning.".into();
     if items.is_empty() {

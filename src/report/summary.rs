@@ -2,6 +2,7 @@
 
 use super::groups::gather;
 use super::page::{Section, markdown};
+use crate::model::texts;
 use crate::release::{
     Cause, Floor, Needs, OnGpu, RunsOn, SHOWN_MEMBERS, Share, Summary, Support, UNDECLARED, Weight,
 };
@@ -32,6 +33,7 @@ fn needs(needs: &Needs) -> Section {
         Vec::from_iter(needs.torch_cxx11_abi.iter().map(|abi| format!("_GLIBCXX_USE_CXX11_ABI={abi}")));
     let rows = [
         ("CUDA runtime", Some(needs.runtime_words().unwrap_or("none".into()))),
+        ("ROCm", Some(texts(&needs.rocm).join(", "))),
         ("Toolkit", Some(needs.toolkits.join(", "))),
         (
             "Driver",

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use super::define::{Defined, FactContext, FileContext};
 use super::schema::{Rows, Table, TableScope, Tables};
 use super::{
-    change, cuda, declared, demands, device, files, imports, linking, load_plan, neighbours, opening, probe,
+    cuda, declared, demands, device, files, imports, linking, load_plan, neighbours, opening, probe, release,
     required, run_time, sizes, symbols, torch, torch_range, unresolved,
 };
 use crate::model::FileId;
@@ -69,7 +69,9 @@ fn definitions<'a>() -> Vec<Defined<'a>> {
         probe::binding(),
         probe::hook(),
         probe::kernels(),
-        change::change(),
+        release::label(),
+        release::sibling(),
+        release::change(),
     ]
 }
 
@@ -84,7 +86,11 @@ impl Table {
     }
 
     pub fn has_rows_only_in_diff(&self) -> bool {
-        self.name == change::NAME
+        self.name == release::CHANGE
+    }
+
+    pub fn is_about_siblings(&self) -> bool {
+        self.name == release::SIBLING
     }
 
     pub fn is_about_imports(&self) -> bool {

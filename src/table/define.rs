@@ -10,7 +10,7 @@ use crate::imports::Imports;
 use crate::model::{Cell, Expectations, File, FileId, Value};
 use crate::neighbours::InstalledDist;
 use crate::probe::Probed;
-use crate::release::Difference;
+use crate::release::{Difference, Oddity};
 use crate::resolve::{DependencyGraph, DistView};
 
 /// Everything that tables are made from: some files of one input, under one set of expectations.
@@ -24,7 +24,24 @@ pub struct FactContext<'a> {
     pub files: &'a [FileId],
     pub probes: &'a [Probed],
     pub differences: &'a [Difference],
+    pub oddities: &'a [Oddity],
     pub expect: &'a Expectations,
+}
+
+impl<'a> FactContext<'a> {
+    /// With nothing beyond the input's own files.
+    pub fn of(subject: DistView<'a>, files: &'a [FileId], expect: &'a Expectations) -> Self {
+        Self {
+            subject,
+            installed: None,
+            imports: None,
+            files,
+            probes: &[],
+            differences: &[],
+            oddities: &[],
+            expect,
+        }
+    }
 }
 
 /// The file whose rows are asked for.

@@ -1,7 +1,6 @@
 //! The facts as flat, typed, lazy tables: all that a rule can see.
 
 mod catalogue;
-mod change;
 mod cuda;
 mod declared;
 mod define;
@@ -15,6 +14,7 @@ mod load_plan;
 mod neighbours;
 mod opening;
 mod probe;
+mod release;
 mod required;
 mod run_time;
 mod schema;

@@ -50,6 +50,9 @@ impl Fixture {
         if self.sandbox.path("neighbour").exists() {
             self.sandbox.write("neighbour.whl", project("neighbour", "2.0", "neighbour", "").wheel());
         }
+        if self.sandbox.path("sibling").exists() {
+            project("demo", "1.0", "sibling", "").tagged("cp312-cp312-linux_x86_64").pack(&self.sandbox, ".");
+        }
         if self.sandbox.path("old").exists() {
             let old = self
                 .lines("requires:")
@@ -85,8 +88,8 @@ impl Fixture {
     }
 
     fn check_without_section_headers(&self) {
-        let folders =
-            ["pkg", "neighbour", "old"].map(|folder| walkdir::WalkDir::new(self.sandbox.path(folder)));
+        let folders = ["pkg", "neighbour", "old", "sibling"]
+            .map(|folder| walkdir::WalkDir::new(self.sandbox.path(folder)));
         for entry in folders.into_iter().flatten().flatten() {
             if let Some(bytes) = fs::read(entry.path()).ok().filter(|bytes| bytes.starts_with(b"\x7fELF")) {
                 fs::write(entry.path(), without_section_headers(bytes)).unwrap();
@@ -95,6 +98,8 @@ impl Fixture {
         self.pack();
         if self.source.contains("--cuda-arch") {
             self.run(&[]).exits(2).says("could not check cuda-arch");
+        } else if self.source.contains("$ hip ") {
+            self.run(&[]).exits(2).says("could not check rocm-arch");
         } else if self.source.contains("args: diff") && self.source.contains("kernel.cu") {
             self.run(&[]).exits(2).says("its GPUs cannot be compared");
         } else if self.source.contains("driver.c") {

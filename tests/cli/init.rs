@@ -33,7 +33,7 @@ fn no_error_is_hidden_and_no_major_is_made_up() {
     sandbox
         .run(&["init", "a.whl", "b.whl"])
         .exits(0)
-        .says("No one CUDA runtime")
+        .says("wheel = \"b.whl\"\ncuda-major = 13")
         .says("2 errors and 0 warnings");
     sandbox.json(&["a.whl", "b.whl"]).finds(&["absolute-search-path", "needed-has-path"]);
 }

@@ -31,6 +31,7 @@ mod limits;
 mod loader;
 mod loader_refusals;
 mod loading;
+mod matrix;
 mod neighbours;
 mod oddities;
 mod probe;

@@ -29,7 +29,8 @@ fn needs_are_those_of_the_files_by_who_supplies_them() {
         .holding("demo/b.so", std::fs::read(sandbox.path("plain.so")).unwrap())
         .pack(&sandbox, "dist");
     let expected = json!({
-        "runtimes": { "12": ["shared"] }, "toolkits": [],
+        "runtimes": { "12": ["shared"] }, "rocm": [],
+        "toolkits": [],
         "driver": { "version": "525", "file": "demo/a.so" },
         "glibc": { "version": "2.25", "file": "demo/b.so" }, "libstdcxx": null, "cpu": null,
         "python": "3.10 and later", "torch": "torch==2.8.0", "torch_cxx11_abi": [1],

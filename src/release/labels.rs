@@ -1,0 +1,98 @@
+//! The labels in a wheel's name, beside what its files show.
+
+use std::collections::{BTreeSet, HashSet};
+
+use crate::model::{Claim, File, Label, Variant, texts};
+use crate::provider::torch::{Releases, string_import};
+use crate::resolve::{DistView, TorchRange};
+use crate::scan::Vendor;
+use crate::support::without_digits;
+
+pub struct HeldLabel {
+    pub label: Label,
+    /// `None` where the files do not tell.
+    pub fits: Option<bool>,
+    /// Where the major fits, whether a toolkit of the label's minor built some kernels.
+    pub minor_fits: Option<bool>,
+    /// What the files are built for. `None` where they have nothing of the kind.
+    pub found: Option<String>,
+}
+
+pub fn labels(subject: DistView) -> Vec<HeldLabel> {
+    let hold = |label: Label| {
+        let (fits, found) = match &label.claim {
+            Claim::Toolkit { vendor, major, .. } => toolkit(subject, *vendor, *major),
+            Claim::Cpu => cpu(subject),
+            Claim::Torch(minors) => torch(subject, minors).unzip(),
+            Claim::Cxx11Abi(is_on) => string_abi(subject, *is_on).unzip(),
+        };
+        let (minor_fits, by_minor) = minor(subject, &label.claim).filter(|_| fits == Some(true)).unzip();
+        HeldLabel { label, fits, minor_fits, found: by_minor.or(found) }
+    };
+    Variant::of(&subject.package().metadata).labels.into_iter().map(hold).collect()
+}
+
+fn majors(subject: DistView, vendor: Vendor) -> BTreeSet<u32> {
+    subject.files().flat_map(|(id, _)| subject.graph.majors(id, vendor)).collect()
+}
+
+/// `None` where no file uses the vendor.
+fn toolkit_words(subject: DistView, vendor: Vendor) -> Option<String> {
+    let words = format!("{} {}", vendor.platform().name, texts(majors(subject, vendor)).join(" and "));
+    subject.files().any(|(_, file)| vendor.is_used_by(file)).then(|| words.trim_end().into())
+}
+
+/// One build that fits is enough, since a wheel may ship several and pick at run time.
+fn toolkit(subject: DistView, vendor: Vendor, major: u32) -> (Option<bool>, Option<String>) {
+    let majors = majors(subject, vendor);
+    if !majors.is_empty() {
+        let words = format!("{} {}", vendor.platform().name, texts(&majors).join(" and "));
+        return (Some(majors.contains(&major)), Some(words));
+    }
+    let opens = |file: &File| {
+        let mut stems = file.opened_names().iter().filter_map(|name| name.split('.').next());
+        stems.any(|stem| vendor.library(stem).is_some())
+    };
+    let may_use = subject.files().any(|(_, file)| vendor.is_used_by(file) || opens(file))
+        || subject.distribution().scripts.iter().any(|(_, script)| {
+            script.preloads_nvidia || script.opened_stems.iter().any(|stem| vendor.library(stem).is_some())
+        });
+    ((!may_use).then_some(false), Vendor::ALL.into_iter().find_map(|other| toolkit_words(subject, other)))
+}
+
+fn minor(subject: DistView, claim: &Claim) -> Option<(bool, String)> {
+    let Claim::Toolkit { vendor: Vendor::Nvidia, major, minor: Some(minor) } = *claim else { return None };
+    let codes = subject.files().filter_map(|(_, file)| file.cuda.device_code.as_ref());
+    let toolkits = codes.flat_map(|code| &code.toolkits).filter(|toolkit| toolkit.major == major);
+    let known = BTreeSet::from_iter(toolkits.filter(|toolkit| toolkit.minor.is_some()));
+    let fits = known.iter().any(|toolkit| toolkit.minor == Some(minor));
+    (!known.is_empty()).then(|| (fits, format!("CUDA {}", texts(known).join(" and "))))
+}
+
+/// A file for a GPU beside its twin for the CPU, as `core_cuda12.so` is beside `core_cpu.so`, is an option.
+fn cpu(subject: DistView) -> (Option<bool>, Option<String>) {
+    let paths = HashSet::<_>::from_iter(subject.files().map(|(_, file)| without_digits(&file.path)));
+    let has_twin = |file: &File| {
+        let path = without_digits(&file.path);
+        let words = ["cuda", "cu", "rocm", "hip", "gpu"];
+        words.iter().any(|word| path.contains(word) && paths.contains(&path.replace(word, "cpu")))
+    };
+    let is_due =
+        |vendor: &Vendor| subject.files().any(|(_, file)| vendor.is_used_by(file) && !has_twin(file));
+    let found = Vendor::ALL.into_iter().find(is_due).and_then(|vendor| toolkit_words(subject, vendor));
+    (Some(found.is_none()), found)
+}
+
+fn torch(subject: DistView, minors: &[String]) -> Option<(bool, String)> {
+    let range = TorchRange::of(subject.graph, subject.id)?;
+    let named = minors.iter().map(|minor| Releases::with_version(minor)).reduce(|a, b| a | b)?.some()?;
+    let (words, resolving) = (range.built_for_words()?, range.resolving());
+    let admitted = resolving.preferring(range.admitted().unwrap_or_default());
+    Some((!(admitted & named).is_empty(), words))
+}
+
+fn string_abi(subject: DistView, is_on: bool) -> Option<(bool, String)> {
+    let imports = subject.files().flat_map(|(_, file)| file.elf.symbols.imports().filter_map(string_import));
+    let settings = BTreeSet::from_iter(imports.map(|import| import.is_cxx11));
+    Some((settings.contains(&is_on), format!("_GLIBCXX_USE_CXX11_ABI={}", u8::from(*settings.first()?))))
+}
