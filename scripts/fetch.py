@@ -21,6 +21,7 @@ CACHE = Path(os.environ.get("ELFCHECK_CACHE") or ROOT / ".cache")
 CORPUS = ROOT / "tests/corpus.tsv"
 REPORTS = ROOT / "tests/report-wheels.tsv"
 LARGE = ROOT / "tests/large-wheels.tsv"
+MATRIX = ROOT / "tests/matrix-wheels.tsv"
 TOOLS = ROOT / "tests/tools.txt"
 # NVIDIA's link stubs, and a real driver to tell them from.
 NVIDIA = ["cuda-driver-dev_linux-64=13.2", "cuda-nvml-dev=13.2", "libcurand-dev=10.4", "cuda-compat-impl=595"]
@@ -28,11 +29,15 @@ OLDEST_RUST = re.findall(r'rust-version = "(.*)"', (ROOT / "Cargo.toml").read_te
 # Many builders still have these.
 OLD_PATCHELFS = ["0.14.3", "0.17.2"]
 LINKERS = ["lld=22.1", "mold=2"]
+LLVM = ["clang-tools=22.1", "clang-22", "lld=22.1"]
 NEWEST_NVCC = [f"nvidia-{part}==13.5.*" for part in ("cuda-nvcc", "cuda-crt", "nvvm", "cuda-runtime")]
 # Each release with the end of its build's name. A `t` marks a free-threaded one.
 CPYTHONS = {f"3.{minor}": "cpython" if minor < 13 else f"cp3{minor}" for minor in range(8, 16)}
 CPYTHONS.update({"3.13t": "cp313t", "3.14t": "cp314t"})
 CPU_TORCH = ["python=3.12", "pytorch=2.10.*=cpu_generic*"]
+BACK_ENDS = ["python=3.12", "python-build", "setuptools", "scikit-build-core", "meson-python", "maturin", "cffi"]
+BACK_ENDS += ["cmake", "ninja", "patchelf"]
+CUDA_TORCH = ["torch==2.11.0", "numpy", "setuptools", "build", "ninja"]
 LATER_SUITES = {"debian": "trixie", "ubuntu": "resolute"}
 GCC_RUNTIME = ["libstdcxx=16", "libgcc=16", "libzlib=1.3"]
 
@@ -125,6 +130,12 @@ def newest_nvcc(folder: Path) -> None:
     run(fetch("tools") / "bin/pip", "install", "--quiet", "--no-deps", "--target", folder, *NEWEST_NVCC)
 
 
+def cuda_torch(folder: Path) -> None:
+    """PyTorch as users install it, with NVIDIA's wheels: 5 GB."""
+    run(fetch("python") / "bin/python3", "-m", "venv", "--clear", folder)
+    run(folder / "bin/pip", "install", "--quiet", "--disable-pip-version-check", "--no-cache-dir", *CUDA_TORCH)
+
+
 def newest_glibc(folder: Path) -> None:
     """conda-forge has none from 2.41 on, so this takes libc6 from a later release of the machine's own distribution."""
     shutil.rmtree(folder, ignore_errors=True)
@@ -160,6 +171,7 @@ GROUPS: dict[str, tuple[Callable[[Path], None], str]] = {
     "corpus": (lambda folder: wheels(CORPUS, folder), CORPUS.read_text()),
     "reports": (lambda folder: wheels(REPORTS, folder), REPORTS.read_text()),
     "large": (lambda folder: wheels(LARGE, folder), LARGE.read_text()),
+    "matrix": (lambda folder: wheels(MATRIX, folder), MATRIX.read_text()),
     "runtimes": (runtimes, CORPUS.read_text()),
     "python": (python, "3.12"),
     "tools": (tools, TOOLS.read_text()),
@@ -168,12 +180,14 @@ GROUPS: dict[str, tuple[Callable[[Path], None], str]] = {
     "glibc-new": sysroots("2.39"),
     "glibc-newest": (newest_glibc, " ".join(LATER_SUITES.values())),
     "gcc-runtime": (lambda folder: conda(folder, "--no-deps", *GCC_RUNTIME), " ".join(GCC_RUNTIME)),
-    "bundler": (lambda folder: conda(folder, "clang-tools=22.1"), "22.1"),
+    "bundler": (lambda folder: conda(folder, *LLVM), " ".join(LLVM)),
     "linkers": (lambda folder: conda(folder, *LINKERS), " ".join(LINKERS)),
     "old-patchelfs": (old_patchelfs, " ".join(OLD_PATCHELFS)),
     "newest-nvcc": (newest_nvcc, " ".join(NEWEST_NVCC)),
     **{f"cpython-{release}": cpython(release) for release in CPYTHONS},
     "cpu-torch": (lambda folder: conda(folder, *CPU_TORCH), " ".join(CPU_TORCH)),
+    "cuda-torch": (cuda_torch, " ".join(CUDA_TORCH)),
+    "conda-back-ends": (lambda folder: conda(folder, *BACK_ENDS), " ".join(BACK_ENDS)),
     "llvm-openmp": (lambda folder: conda(folder, "--no-deps", "llvm-openmp=22.1"), "22.1"),
     "oldest-rust": (oldest_rust, OLDEST_RUST),
     "micromamba": (lambda folder: conda(folder, "micromamba=2"), "2"),

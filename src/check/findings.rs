@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::result::{Report, RuleText};
 use crate::config::Config;
-use crate::model::{Excerpt, Finding, Level, Offer};
+use crate::model::{Excerpt, Finding, Help, Level, Offer};
 use crate::resolve::DistView;
 use crate::rule::syntax::Doctor;
 use crate::rule::{Hit, Rule};
@@ -47,7 +47,8 @@ impl<'a> Findings<'a> {
             file: path.map(Into::into),
             subject: hit.subject,
             message: hit.message,
-            help: hit.help,
+            // The reader of a diagnosis does not build the package.
+            help: if self.is_doctor { Help { build: String::new(), ..hit.help } } else { hit.help },
             fix: hit.file.zip(hit.fix).filter(|_| !self.is_doctor).map(|(file, fix)| Offer {
                 file,
                 fix,
@@ -80,9 +81,14 @@ impl<'a> Findings<'a> {
 
     pub fn into_report(self, unchecked: Unchecked) -> Report {
         let Self { config, is_doctor, mut report, used_layers, used_ignores } = self;
-        // An ignore of a `diff` rule would look unused in every plain check.
-        let is_for_diff =
-            |id: &str| config.rules.rules.iter().any(|rule| rule.id == id && rule.runs_only_in_diff());
+        // An ignore of a rule that compares inputs would look unused in every check of one.
+        let compares = |id: &str| {
+            config
+                .rules
+                .rules
+                .iter()
+                .any(|rule| rule.id == id && (rule.runs_only_in_diff() || rule.is_about_siblings()))
+        };
         // Unused entries are not reported under `doctor`, since a config is written for the project's own
         // wheels. Nor are unused flags, since one command line serves many inputs.
         for (number, layer) in
@@ -98,7 +104,7 @@ impl<'a> Findings<'a> {
                 .iter()
                 .enumerate()
                 .filter(|(index, _)| !used_ignores.contains(&(number, *index)))
-                .filter(|(_, ignore)| !is_for_diff(&ignore.0.rule));
+                .filter(|(_, ignore)| !compares(&ignore.0.rule));
             report
                 .notices
                 .extend(unused.map(|(_, ignore)| format!("the ignore of {ignore} matched nothing")));

@@ -71,6 +71,8 @@ pub struct Finding {
 #[derive(Default)]
 pub struct Help {
     pub advice: String,
+    /// What to change in the build, so that the next release is sound.
+    pub build: String,
     /// What `elfcheck fix` would do, or why it will not.
     pub fix: String,
     /// The rule's own sentence on how to accept the finding.
@@ -79,7 +81,7 @@ pub struct Help {
 
 impl fmt::Display for Help {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let parts = [&self.advice, &self.fix, &self.way_out].map(String::as_str);
+        let parts = [&self.advice, &self.build, &self.fix, &self.way_out].map(String::as_str);
         formatter.write_str(&Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(" "))
     }
 }

@@ -26,8 +26,9 @@ impl Report {
     pub(super) fn advice(&self, group: &[&Finding], word: fn(&Suppression) -> String) -> Vec<String> {
         let help = &group[0].help;
         let way_out = self.way_out(group).map_or_else(|| help.way_out.clone(), |way_out| word(&way_out));
-        let own =
-            [help.advice.clone(), help.fix.clone(), way_out].into_iter().filter(|line| !line.is_empty());
+        let own = [help.advice.clone(), help.build.clone(), help.fix.clone(), way_out]
+            .into_iter()
+            .filter(|line| !line.is_empty());
         own.chain(repeats(group)).collect()
     }
 

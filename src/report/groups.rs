@@ -22,7 +22,11 @@ impl Report {
     fn groups_of<'a>(&self, findings: impl Iterator<Item = &'a Finding>) -> Vec<Vec<&'a Finding>> {
         let keyed = findings.map(|finding| {
             let input = (self.doctor.is_none() || finding.cause.is_empty()).then_some(&finding.input);
-            let own = finding.cause.is_empty().then_some((&finding.rule, &finding.help.advice));
+            let own = finding.cause.is_empty().then_some((
+                &finding.rule,
+                &finding.help.advice,
+                &finding.help.build,
+            ));
             (
                 (input, finding.level, &finding.cause, own, finding.fix.as_ref().map(|offer| offer.is_safe)),
                 finding,

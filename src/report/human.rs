@@ -76,6 +76,7 @@ fn accounts(report: &Report) -> String {
     text.extend(report.machine_account().map(|account| printable(&account) + "\n"));
     text += &notes(&report.unchecked);
     text.extend(report.notices.iter().map(|notice| printable(&format!("warning: {notice}")) + "\n"));
+    text.extend(report.notes().iter().map(|note| printable(&format!("note: {note}")) + "\n"));
     text
 }
 
@@ -85,7 +86,9 @@ fn tally(report: &Report) -> String {
     let line = |((level, rule), findings): &((Level, &String), Vec<_>)| {
         format!("{:>5} {:<7} {rule}\n", findings.len(), level.name())
     };
-    String::from_iter(rules.iter().map(line)) + &fixable(report)
+    let first = rules.first().filter(|_| report.doctor.is_none());
+    let manual = first.map(|((_, rule), _)| format!("Each rule has a manual: `elfcheck explain {rule}`.\n"));
+    String::from_iter(rules.iter().map(line)) + &fixable(report) + &manual.unwrap_or_default()
 }
 
 fn fixable(report: &Report) -> String {

@@ -41,6 +41,7 @@ pub struct Rule {
     /// Each list ends with the rule's own wording, whose condition always holds.
     messages: Vec<(Condition, Template)>,
     helps: Vec<(Condition, Template)>,
+    build_helps: Vec<(Condition, Template)>,
     causes: Vec<(Condition, Template)>,
 }
 
@@ -118,6 +119,7 @@ impl Rule {
             };
         let messages = wordings(Some(&file.message), |variant| variant.message.as_ref(), &template)?;
         let helps = wordings(file.help.as_ref(), |variant| variant.help.as_ref(), &advice)?;
+        let build_helps = wordings(file.build_help.as_ref(), |variant| variant.build_help.as_ref(), &advice)?;
         let causes = wordings(file.same_cause.as_ref(), |variant| variant.same_cause.as_ref(), &template)?;
         let subject = file.subject.as_ref().map(template).transpose()?;
         let way_out = file.way_out.as_ref().map(advice).transpose()?;
@@ -151,6 +153,7 @@ impl Rule {
             causes,
             messages,
             helps,
+            build_helps,
         };
         for (index, param) in file.params.values().enumerate() {
             if let Some(default) = &param.default {
@@ -174,6 +177,10 @@ impl Rule {
 
     pub fn runs_only_in_diff(&self) -> bool {
         matches!(self.each, Each::Table(table) if table.has_rows_only_in_diff())
+    }
+
+    pub fn is_about_siblings(&self) -> bool {
+        matches!(self.each, Each::Table(table) if table.is_about_siblings())
     }
 
     /// The rule's own help, if it has no placeholder.
@@ -282,7 +289,12 @@ impl Rule {
             level: (!holds(&self.unchecked_where)).then_some(level),
             subject,
             message: wording(&self.messages),
-            help: Help { advice: wording(&self.helps), way_out, ..Help::default() },
+            help: Help {
+                advice: wording(&self.helps),
+                build: wording(&self.build_helps),
+                way_out,
+                ..Help::default()
+            },
             fix: self
                 .fix
                 .as_ref()

@@ -29,6 +29,9 @@ pub struct RuleFile {
     /// What to do, with placeholders.
     #[schemars(with = "Option<String>")]
     pub help: Option<Spanned<String>>,
+    /// What to change in the build, with placeholders. Variants choose one by `input.build-backend`.
+    #[schemars(with = "Option<String>")]
+    pub build_help: Option<Spanned<String>>,
     /// The edit that `elfcheck fix` makes. A row that lacks a value for it gets none.
     #[schemars(with = "Option<Fix>")]
     pub fix: Option<Fix<Spanned<String>>>,
@@ -128,6 +131,8 @@ pub struct VariantSyntax {
     pub message: Option<Spanned<String>>,
     #[schemars(with = "Option<String>")]
     pub help: Option<Spanned<String>>,
+    #[schemars(with = "Option<String>")]
+    pub build_help: Option<Spanned<String>>,
     #[schemars(with = "Option<String>")]
     pub same_cause: Option<Spanned<String>>,
 }
