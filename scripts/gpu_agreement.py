@@ -2,7 +2,8 @@
 """Probes the same libraries in simulation, on a GPU, and under real PyTorch, and prints the tables of docs/probe.md.
 
 Run it with a Python that has PyTorch for CUDA 13, on a machine with an sm_90 GPU, driver 580, gcc and nvcc 13.0.
-WHEELS holds the comfy-aimdo, comfy-kitchen 0.2.7 and nvidia-cuda-runtime wheels of tests/corpus.tsv.
+WHEELS holds the comfy-aimdo, comfy-kitchen 0.2.7 and nvidia-cuda-runtime wheels of tests/corpus.tsv, and the wheel
+that docs/guides/pytorch-extension.md makes.
 It exits 1 if any verdict is not the expected one.
 """
 
@@ -153,6 +154,13 @@ def stale_answers(elfcheck: Path, work: Path, runtimes: Path) -> list[str]:
     return stale
 
 
+def guide_launches(wheels: Path, work: Path) -> bool:
+    with zipfile.ZipFile(wheel(wheels, "scale")) as archive:
+        archive.extractall(work / "guide")
+    job = "import scale, torch; x = torch.rand(1000, device='cuda'); assert torch.equal(scale.scale(x, 2.0), x * 2)"
+    return subprocess.run([sys.executable, "-c", job], cwd=work / "guide", check=False).returncode == 0
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("elfcheck", type=Path)
@@ -176,6 +184,7 @@ def main() -> int:
             jobs = {(case.name, host): pool.submit(probe, case, host) for case in cases for host in case.hosts}
         coverage_table, coverage_disagreements = gpu_device_code.compare(arguments.elfcheck, work)
         stale = stale_answers(arguments.elfcheck, work, runtimes)
+        launches = guide_launches(arguments.wheels, work)
     reports = {key: job.result() for key, job in jobs.items()}
     if arguments.reports:
         arguments.reports.write_text(json.dumps({" / ".join(key): report for key, report in reports.items()}))
@@ -189,7 +198,8 @@ def main() -> int:
         print(f"| {case.name} | {case.expected} | {' | '.join(cells)} |")
     print(*{probe["host"] for report in reports.values() for probe in report["probes"] if probe["backend"] == "python"})
     print(f"\n{coverage_table}\n\nAnswers that were rewritten: {', '.join(stale) or 'none'}")
-    return 1 if disagreements or coverage_disagreements or stale else 0
+    print(f"The guide's kernel gives the right result: {'yes' if launches else 'no'}")
+    return 1 if disagreements or coverage_disagreements or stale or not launches else 0
 
 
 if __name__ == "__main__":

@@ -11,16 +11,13 @@ fn read(page: &str) -> String {
 }
 
 fn files_in(folder: &str) -> Vec<String> {
-    Path::new(ROOT)
-        .join(folder)
-        .read_dir()
-        .unwrap()
-        .map(|entry| format!("{folder}/{}", entry.unwrap().file_name().display()))
-        .collect()
+    let entries = Path::new(ROOT).join(folder).read_dir().unwrap().map(Result::unwrap);
+    let files = entries.filter(|entry| entry.path().is_file());
+    files.map(|file| format!("{folder}/{}", file.file_name().display())).collect()
 }
 
 fn pages() -> Vec<String> {
-    files_in("docs").into_iter().chain(["README.md".into()]).collect()
+    ["docs", "docs/guides"].into_iter().flat_map(files_in).chain(["README.md".into()]).collect()
 }
 
 pub fn blocks(page: &str, language: &str) -> Vec<String> {
@@ -115,7 +112,9 @@ fn fetched_the_commands_run() {
         .unwrap();
     }
     std::os::unix::fs::symlink(fetch("python"), sandbox.path(".venv")).unwrap();
-    let lines = pages().into_iter().flat_map(|page| blocks(&page, "sh")).collect::<String>();
+    // That guide has a test of its own.
+    let pages = pages().into_iter().filter(|page| !page.ends_with("pytorch-extension.md"));
+    let lines = pages.flat_map(|page| blocks(&page, "sh")).collect::<String>();
     let lines = lines.replace("\\\n", "");
     let commands: Vec<_> = lines.lines().filter(|line| line.starts_with("elfcheck ")).collect();
     assert!(commands.len() >= 12);

@@ -128,6 +128,7 @@ fn no_mutation_of_a_rule_or_a_config_panics_or_hangs() {
         let mut paths: Vec<_> = std::fs::read_dir(format!("{ROOT}/{folder}"))
             .unwrap()
             .map(|entry| entry.unwrap().path())
+            .filter(|path| path.is_file())
             .collect();
         paths.sort();
         (0..200).into_par_iter().for_each(|seed| {

@@ -2,15 +2,19 @@
 
 mod advice;
 mod auditwheel;
+mod build_backends;
 mod corpus;
 mod device_code;
 pub mod fix;
 mod fix_pipelines;
+mod guide;
 mod imports;
+mod matrix;
 mod probe_python;
 mod release;
 mod repairs;
 pub mod reports;
+mod rocm;
 mod run_time;
 mod torch;
 mod why;
