@@ -154,8 +154,7 @@ fn meson_python() {
         faulty: "dependencies: meson.get_compiler('c').find_library('dep', dirs: 'FAR')",
         without_path: (
             "`link_args`, with -L and -l",
-            "link_args: ['-LFAR', '-ldep'], install_rpath: \
-                     '$ORIGIN/libs'",
+            "link_args: ['-LFAR', '-ldep']",
         ),
         sound: ("-Wl,-rpath with that entry", "link_args: ['-LFAR', '-ldep', '-Wl,-rpath,$ORIGIN/libs']"),
     };
