@@ -8,6 +8,7 @@ use crate::config::Config;
 use crate::imports::repair::{Installers, Remedy};
 use crate::imports::{Import, Imports, Verdict};
 use crate::input::environment::{Environment, SearchPath};
+use crate::input::installed_path;
 use crate::load_plan::Interpreter;
 use crate::model::Level;
 use crate::neighbours::ResolvedEnv;
@@ -33,11 +34,7 @@ impl<'a> Diagnosis<'a> {
         let interpreter =
             environment.map_or_else(Interpreter::for_wheels, |(environment, path)| Interpreter {
                 python: environment.python(),
-                search_path: path
-                    .folders
-                    .iter()
-                    .filter_map(|folder| environment.system.installed_path(folder))
-                    .collect(),
+                search_path: path.folders.iter().map(|folder| installed_path(folder)).collect(),
                 system: Some(&environment.system),
                 has_import_hooks: path.has_import_hooks,
             });

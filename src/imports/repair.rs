@@ -1,14 +1,13 @@
 //! The commands that repair an environment, for the installer that made it. They are printed, and never run.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::Path;
 
 use serde::Serialize;
 
 pub use super::remedies::Remedy;
 use super::system_packages;
-use crate::input::environment::{Environment, read_text};
+use crate::input::environment::Environment;
 use crate::input::installation::DirectUrl;
 use crate::input::{Format, Package};
 use crate::model::DistributionId;
@@ -75,6 +74,7 @@ fn from_url(project: &str, source: &DirectUrl) -> Option<Vec<String>> {
 
 impl<'a> Installers<'a> {
     pub fn of(all: &'a ResolvedEnv, environment: &'a Environment) -> Self {
+        let files = &environment.system.files;
         let count = |name| {
             all.set()
                 .distributions()
@@ -90,7 +90,7 @@ impl<'a> Installers<'a> {
                 .as_ref()
                 .zip(environment.python())
                 .map(|(prefix, python)| prefix.join(format!("lib/python3.{}", python.minor)));
-            standard.is_some_and(|folder| folder.join("EXTERNALLY-MANAGED").exists())
+            standard.is_some_and(|folder| files.exists(&folder.join("EXTERNALLY-MANAGED")))
         };
         let pip = environment.program().filter(|_| !is_managed()).and_then(|python| {
             let python = python.to_str()?;
@@ -100,7 +100,7 @@ impl<'a> Installers<'a> {
                 (false, None) => [words(&["pip", "--python", python]), Vec::new()],
             })
         });
-        let release = read_text(&environment.system.locate("/etc/os-release")).unwrap_or_default();
+        let release = files.read_text("/etc/os-release".as_ref()).unwrap_or_default();
         let families =
             release.lines().filter_map(|line| line.strip_prefix("ID=").or(line.strip_prefix("ID_LIKE=")));
         let system =
@@ -209,7 +209,8 @@ impl<'a> Installers<'a> {
     /// conda's history names the program that made the environment.
     fn conda(&self, verb: &[&str]) -> Vec<String> {
         let prefix = self.environment.prefix.as_deref().unwrap_or(Path::new(""));
-        let history = read_text(&prefix.join("conda-meta/history")).unwrap_or_default();
+        let history =
+            self.environment.system.files.read_text(&prefix.join("conda-meta/history")).unwrap_or_default();
         let mut programs = history
             .lines()
             .filter_map(|line| Some(file_name(line.strip_prefix("# cmd: ")?.split(' ').next()?)));
@@ -230,11 +231,8 @@ impl<'a> Installers<'a> {
 
     /// Container images often have none.
     fn has_apt_lists(&self) -> bool {
-        let mut lists = fs::read_dir(self.environment.system.locate("/var/lib/apt/lists"))
-            .into_iter()
-            .flatten()
-            .flatten();
-        lists.any(|list| list.file_name().to_string_lossy().contains("_Packages"))
+        let lists = self.environment.system.files.children("/var/lib/apt/lists".as_ref());
+        lists.iter().any(|list| list.to_string_lossy().contains("_Packages"))
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::decoder::Method;
 use super::deflated::Deflated;
 use super::member::{Location, Member};
+use super::tree::Content;
 use crate::support::{DiskFile, METADATA_SIZE, ReadResult, Source, file_name, pieces};
 
 pub const ELF_MAGIC: &[u8] = b"\x7fELF";
@@ -23,6 +24,7 @@ pub struct Entry {
 pub(super) enum Origin {
     Disk(PathBuf),
     Archive(Arc<dyn Source>, Location),
+    Layer(Content),
 }
 
 impl Entry {
@@ -34,6 +36,7 @@ impl Entry {
         Ok(match &self.origin {
             Origin::Disk(path) => Box::new(DiskFile::open(path)?),
             Origin::Archive(archive, location) => Box::new(Member::open(archive.clone(), *location)?),
+            Origin::Layer(content) => Box::new(content.source.clone()),
         })
     }
 
@@ -83,6 +86,7 @@ impl Entry {
         match &self.origin {
             Origin::Disk(_) => None,
             Origin::Archive(_, location) => Some(location.crc32),
+            Origin::Layer(content) => content.checksum,
         }
     }
 }

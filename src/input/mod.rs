@@ -7,6 +7,7 @@ mod deflated;
 mod entry;
 pub mod environment;
 pub mod file_type;
+mod files;
 mod folder;
 mod inflater;
 mod inner;
@@ -19,6 +20,7 @@ mod packages;
 mod read_ahead;
 pub mod record_row;
 mod target;
+pub mod tree;
 mod unsupported;
 mod wheel;
 
@@ -27,9 +29,11 @@ pub use archive::open as open_archive;
 pub use deflated::{Deflated, RestartPoint};
 pub use entry::{ELF_MAGIC, Entry};
 pub use file_type::FileType;
+#[cfg(test)]
+pub use files::Files;
 pub use metadata::{Format, Metadata, Tag};
 pub use package::{Kind, MismatchKind, Package, RecordMismatch};
 pub use packages::Packages;
-pub use target::TargetSystem;
+pub use target::{TargetSystem, installed_path, location};
 pub use unsupported::is_conda_package;
 pub use wheel::{SITE_PACKAGES, data_scheme, dist_info_files, has_wheel_suffix};

@@ -135,7 +135,7 @@ impl<'a> Packages<'a> {
             if is_archive(&entry.path) {
                 let (name, location) = match &entry.origin {
                     Origin::Disk(path) => (path.to_string_lossy().into(), path.clone()),
-                    Origin::Archive(..) => {
+                    Origin::Archive(..) | Origin::Layer(_) => {
                         (format!("{}/{}", package.name, entry.path), package.location.clone())
                     }
                 };

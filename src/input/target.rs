@@ -5,12 +5,13 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use super::files::Files;
+
 #[derive(Clone)]
 pub struct TargetSystem {
-    /// The folder that stands for its `/`. It is canonical.
-    pub root: PathBuf,
+    pub files: Files,
     /// As `uname -m` names it.
-    pub machine: &'static str,
+    pub machine: String,
     pub variables: HashMap<OsString, OsString>,
     pub working_folder: PathBuf,
     pub home: Option<PathBuf>,
@@ -21,8 +22,8 @@ impl TargetSystem {
     pub fn host() -> Self {
         let (variables, working_folder) = (env::vars_os().collect(), env::current_dir().unwrap_or_default());
         Self {
-            root: "/".into(),
-            machine: env::consts::ARCH,
+            files: Files::Host,
+            machine: env::consts::ARCH.into(),
             variables,
             working_folder,
             home: env::home_dir(),
@@ -33,20 +34,27 @@ impl TargetSystem {
         self.variables.get(OsStr::new(name)).map(OsString::as_os_str)
     }
 
-    /// Where elfcheck finds a path that the system's own files or variables name.
-    pub fn locate(&self, path: impl AsRef<Path>) -> PathBuf {
-        let path = self.working_folder.join(path);
-        self.root.join(path.strip_prefix("/").unwrap_or(&path))
+    pub fn is_host(&self) -> bool {
+        matches!(self.files, Files::Host)
     }
 
-    /// The reverse of `locate`, without the first slash, as `Entry::installed` has it. `None` outside the
-    /// root.
-    pub fn installed_path(&self, location: &Path) -> Option<String> {
-        Some(location.strip_prefix(&self.root).ok()?.to_string_lossy().into())
+    /// A path that the system's own files or variables name, made absolute.
+    pub fn locate(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.working_folder.join(path)
     }
 
     /// The installed path of what a path leads to, with every link followed.
     pub fn real_path(&self, path: impl AsRef<Path>) -> Option<String> {
-        self.installed_path(&self.locate(path).canonicalize().ok()?)
+        Some(installed_path(&self.files.canonicalize(&self.locate(path)).ok()?))
     }
+}
+
+/// An absolute path without its first slash, as `Entry::installed` has it.
+pub fn installed_path(location: &Path) -> String {
+    location.strip_prefix("/").unwrap_or(location).to_string_lossy().into()
+}
+
+/// The reverse of `installed_path`.
+pub fn location(installed: impl AsRef<Path>) -> PathBuf {
+    Path::new("/").join(installed)
 }

@@ -56,7 +56,7 @@ impl Builtins<'_> {
         let text = arguments.first().and_then(Value::as_text);
         Some(match function {
             "platform.system" => Value::text("Linux"),
-            "platform.machine" => Value::text(interpreter.system?.machine),
+            "platform.machine" => Value::text(&interpreter.system?.machine),
             "platform.python_implementation" => interpreter.python.map(|_| Value::text("CPython"))?,
             "os.getenv" | "os.environ.get" => {
                 self.variable(text?)?.unwrap_or(arguments.get(1).cloned().unwrap_or(Value::None))

@@ -1,14 +1,13 @@
 //! Finds modules and libraries in a set, as Python's path finder would once the set is installed.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashSet};
 
 use super::steps::{Broken, Damage, Target};
 use crate::input::environment::Python;
-use crate::input::{Entry, MismatchKind, SITE_PACKAGES, TargetSystem};
+use crate::input::{Entry, MismatchKind, SITE_PACKAGES, TargetSystem, location};
 use crate::model::module::{imports_suffix, split_name};
 use crate::model::{DistributionId, File, FileId, Set};
 use crate::support::{file_name, folder_of, may_be_library};
@@ -30,8 +29,8 @@ impl Interpreter<'_> {
         Self { python: None, search_path: vec![SITE_PACKAGES.into()], system: None, has_import_hooks: false }
     }
 
-    fn on_disk(&self, installed: &str) -> Option<PathBuf> {
-        Some(self.system?.root.join(installed)).filter(|path| path.exists())
+    fn is_on_disk(&self, installed: &str) -> bool {
+        self.system.is_some_and(|system| system.files.exists(&location(installed)))
     }
 
     /// Whether the search path holds something for a module in a form that is not read, such as bytecode.
@@ -39,7 +38,7 @@ impl Interpreter<'_> {
         let places = self.search_path.iter().map(|folder| format!("{folder}/{}", module.replace('.', "/")));
         places
             .flat_map(|place| ["", ".py", ".pyc"].map(|suffix| format!("{place}{suffix}")))
-            .any(|path| self.on_disk(&path).is_some())
+            .any(|path| self.is_on_disk(&path))
     }
 }
 
@@ -187,9 +186,7 @@ impl<'a> Finder<'a> {
                     lost_init.or(Some(member).filter(|member| member.is_gone() && !folders.is_empty()));
                 unusable.get_or_insert(Found::Module { member, folders, tag });
             }
-            if self.folders.contains(&*place)
-                || (package.is_some() && self.interpreter.on_disk(&place).is_some())
-            {
+            if self.folders.contains(&*place) || (package.is_some() && self.interpreter.is_on_disk(&place)) {
                 portions.push(place);
             }
         }

@@ -1,13 +1,12 @@
 //! Finds the files outside an environment that the target system's loader could load for it.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::fs;
 use std::path::Path;
 
 use super::ld_cache;
 use crate::elf::Elf;
 use crate::input::environment::Environment;
-use crate::input::{Entry, Kind, Package, TargetSystem};
+use crate::input::{Kind, Package, TargetSystem, installed_path, location};
 use crate::loader::{Libc, Machine, search_path};
 use crate::model::{self, Distribution, Reading, Set};
 use crate::support::{Unchecked, file_name, folder_of};
@@ -36,7 +35,7 @@ pub fn explore(set: &mut Set, environment: &Environment, reading: &Reading) -> (
         packages().flat_map(|package| &package.entries).filter(|entry| !entry.path.ends_with(".py"));
     let symlinks = packages().flat_map(|package| &package.symlinks).map(|(link, _)| link);
     let system = &environment.system;
-    let program = environment.interpreter.as_ref().and_then(|path| system.installed_path(path));
+    let program = environment.interpreter.as_deref().map(installed_path);
     let preloads = variable(system, "LD_PRELOAD");
     let preloads = preloads
         .split([':', ' '])
@@ -73,7 +72,7 @@ pub fn explore(set: &mut Set, environment: &Environment, reading: &Reading) -> (
 }
 
 fn real_folder(system: &TargetSystem, path: &str) -> Option<String> {
-    system.real_path(path).filter(|real| system.root.join(real).is_dir())
+    system.real_path(path).filter(|real| system.files.is_dir(&location(real)))
 }
 
 fn variable<'a>(system: &'a TargetSystem, name: &str) -> &'a str {
@@ -89,12 +88,14 @@ impl Explorer<'_> {
             .filter(|entry| !list.is_empty() && (libc == Libc::Glibc || !entry.is_empty()));
         self.machine.library_path = entries.filter_map(|entry| real_folder(system, entry)).collect();
         self.machine.library_path.dedup();
-        let machine = system.machine;
+        let machine = &system.machine;
         let defaults = match libc {
             Libc::Glibc => format!(
                 "/lib/{machine}-linux-gnu:/usr/lib/{machine}-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib"
             ),
-            Libc::Musl => fs::read_to_string(system.locate(format!("/etc/ld-musl-{machine}.path")))
+            Libc::Musl => system
+                .files
+                .read_text(&location(format!("etc/ld-musl-{machine}.path")))
                 .unwrap_or("/lib:/usr/local/lib:/usr/lib".into()),
         };
         self.machine.default_folders = defaults
@@ -104,7 +105,9 @@ impl Explorer<'_> {
         for folder in [&self.machine.library_path[..], &self.machine.default_folders].concat() {
             self.list(&folder);
         }
-        let cache = fs::read(system.locate("/etc/ld.so.cache"))
+        let cache = system
+            .files
+            .read("/etc/ld.so.cache".as_ref())
             .ok()
             .filter(|_| libc == Libc::Glibc)
             .unwrap_or_default();
@@ -118,11 +121,8 @@ impl Explorer<'_> {
 
     fn list(&mut self, folder: &str) {
         if self.listed.insert(folder.into()) {
-            for child in fs::read_dir(self.system.root.join(folder)).into_iter().flatten().flatten() {
-                self.holders
-                    .entry(child.file_name().to_string_lossy().into())
-                    .or_default()
-                    .push(folder.into());
+            for (name, _) in self.system.files.list(&location(folder)).into_iter().flatten() {
+                self.holders.entry(name.to_string_lossy().into()).or_default().push(folder.into());
             }
         }
     }
@@ -168,14 +168,10 @@ impl Explorer<'_> {
     fn read(&mut self, paths: Vec<String>) {
         let mut package = Package::empty(NAME, Kind::Folder, "/".into());
         for installed in paths.into_iter().filter(|path| self.known.insert(path.clone())) {
-            let location = self.system.root.join(&installed);
-            if let Some(metadata) = location.metadata().ok().filter(|metadata| metadata.is_file()) {
-                package.entries.push(Entry::on_disk(
-                    format!("/{installed}"),
-                    installed,
-                    metadata.len(),
-                    location,
-                ));
+            let path = format!("/{installed}");
+            if let Ok(mut entry) = self.system.files.file(path.as_ref(), &path) {
+                entry.installed = installed;
+                package.entries.push(entry);
             }
         }
         for read in model::read_all(vec![package], self.reading, &mut self.unchecked) {
@@ -187,6 +183,7 @@ impl Explorer<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::input::Files;
     use crate::model::Depth;
     use crate::support::Limits;
 
@@ -195,11 +192,16 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
         for path in ["env/lib/python3.12/site-packages", "opt/lib", "usr/lib/s390x-linux-gnu"] {
-            fs::create_dir_all(root.join(path)).unwrap();
+            std::fs::create_dir_all(root.join(path)).unwrap();
         }
         let variables = [("LD_LIBRARY_PATH".into(), "/opt/lib:/tmp:lib".into())].into();
-        let system =
-            TargetSystem { root, machine: "s390x", variables, working_folder: "/env".into(), home: None };
+        let system = TargetSystem {
+            files: Files::Under(root),
+            machine: "s390x".into(),
+            variables,
+            working_folder: "/env".into(),
+            home: None,
+        };
         let environment = Environment::at("/env".as_ref(), &system).ok().flatten().unwrap();
         let reading = Reading {
             depth: Depth::Tables,

@@ -7,9 +7,10 @@ use crate::scan::hip::Target;
 
 /// The GPU with the most SIMDs, since that of a processor is seldom the one in use.
 pub fn amd_gpu(system: &TargetSystem) -> Option<Target> {
-    let nodes = fs::read_dir(system.locate("/sys/class/kfd/kfd/topology/nodes")).ok()?.flatten();
+    let nodes = system.files.children("/sys/class/kfd/kfd/topology/nodes".as_ref());
+    // The kernel gives such a file a size that it does not have.
     let gpus =
-        nodes.filter_map(|node| simds_and_version(&fs::read_to_string(node.path().join("properties")).ok()?));
+        nodes.iter().filter_map(|node| simds_and_version(&fs::read_to_string(node.join("properties")).ok()?));
     let (_, listed) = gpus.max()?;
     let forced = system.variable("HSA_OVERRIDE_GFX_VERSION").and_then(|text| {
         text.to_str()?.split('.').map(|part| part.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()

@@ -5,6 +5,7 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::error::ReadResult;
 
@@ -67,6 +68,16 @@ impl Source for DiskFile {
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> ReadResult<()> {
         Ok(self.file.read_exact_at(buffer, offset)?)
+    }
+}
+
+impl Source for Arc<dyn Source> {
+    fn size(&self) -> u64 {
+        (**self).size()
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> ReadResult<()> {
+        (**self).read_at(offset, buffer)
     }
 }
 

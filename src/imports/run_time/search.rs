@@ -1,8 +1,7 @@
 //! The search that a package makes for a library that it opens by name.
 
-use std::path::Path;
-
 use crate::imports::process::Process;
+use crate::input::location;
 use crate::load_plan::Interpreter;
 use crate::loader::{Machine, search_path, system};
 use crate::model::{DistributionId, FileId};
@@ -65,7 +64,7 @@ impl Search<'_> {
                     .iter()
                     .chain(machine.cached.get(name).into_iter().flatten())
                     .chain(&machine.default_folders);
-                searched.any(|folder| system.root.join(Path::new(folder).join(name)).is_file())
+                searched.any(|folder| system.files.is_file(&location(folder).join(name)))
             }
             None => system::is_system_library(name, loader.libc, None),
         };

@@ -10,7 +10,9 @@ use foldhash::HashMap;
 use super::locate::Environment;
 use super::record::{self, Claim, Owner};
 use crate::input::entry::Entry;
+use crate::input::files::{FileKind, Files};
 use crate::input::package::{MismatchKind, Package, RecordMismatch};
+use crate::input::target::installed_path;
 use crate::input::wheel::SITE_PACKAGES;
 use crate::support::{Unchecked, may_be_library};
 
@@ -52,6 +54,10 @@ impl<'a> Collector<'a> {
         Self { environment, frame, sites, packages, claims, sources, is_on_disk, real_folders }
     }
 
+    pub fn files(&self) -> &'a Files {
+        &self.environment.system.files
+    }
+
     pub fn add(&mut self, Owner { package, claims }: Owner) {
         for claim in claims {
             if is_source(&claim.path) {
@@ -91,12 +97,13 @@ impl<'a> Collector<'a> {
 
     /// An empty `__init__.py` is no loss, and nor is a source whose bytecode took its place.
     fn place_sources(&mut self) {
+        let files = self.files();
         for (owner, Claim { path, size, .. }) in std::mem::take(&mut self.sources) {
-            let is_on_disk = self.is_on_disk[path.as_os_str()] || path.exists();
-            let entry = self.entry(&path, size.or_else(|| Some(path.metadata().ok()?.len())).unwrap_or(0));
+            let is_on_disk = self.is_on_disk[path.as_os_str()] || files.exists(&path);
+            let entry = self.entry(&path, size.or_else(|| Some(files.stat(&path).ok()?.1)).unwrap_or(0));
             if is_on_disk {
                 self.packages[owner].entries.push(entry);
-            } else if size != Some(0) && !path.with_extension("pyc").exists() {
+            } else if size != Some(0) && !files.exists(&path.with_extension("pyc")) {
                 let Entry { path, installed, .. } = entry;
                 self.packages[owner].mismatches.push(RecordMismatch {
                     path,
@@ -110,7 +117,8 @@ impl<'a> Collector<'a> {
     /// The last part stays, since `$ORIGIN` is the folder in which a library was found.
     fn through_real_folders(&mut self, path: &Path) -> PathBuf {
         let Some((folder, name)) = path.parent().zip(path.file_name()) else { return path.into() };
-        let real = || folder.canonicalize().unwrap_or_else(|_| folder.into());
+        let files = self.files();
+        let real = || files.canonicalize(folder).unwrap_or_else(|_| folder.into());
         self.real_folders.entry(folder.into()).or_insert_with(real).join(name)
     }
 
@@ -120,23 +128,23 @@ impl<'a> Collector<'a> {
         let installed = match (self.frame, in_site, in_prefix) {
             (Frame::Prefix, Some(rest), _) => format!("{SITE_PACKAGES}/{}", rest.display()),
             (Frame::Prefix, None, Some(rest)) => rest.to_string_lossy().into(),
-            _ => self.environment.system.installed_path(path).unwrap_or_default(),
+            _ => installed_path(path),
         };
-        Entry::on_disk(in_site.unwrap_or(path).to_string_lossy().into(), installed, size, path.into())
+        self.files().entry(path, in_site.unwrap_or(path).to_string_lossy().into(), installed, size)
     }
 
     fn place_libraries(&mut self, unchecked: &mut Unchecked) {
-        let mut libraries = Vec::from_iter(std::mem::take(&mut self.claims));
+        let (files, mut libraries) = (self.files(), Vec::from_iter(std::mem::take(&mut self.claims)));
         // A file that may be a program matters only where two distributions record different content.
         libraries.retain(|(path, claims)| {
             is_library(path) || claims.iter().any(|(_, claim)| claim.differs_from(&claims[0].1))
         });
         // Links come last, so that a file goes by its own name where it has one.
-        libraries.sort_by_cached_key(|(path, _)| path.is_symlink());
+        libraries.sort_by_cached_key(|(path, _)| files.is_symlink(path));
         let mut placed = HashMap::<_, (usize, String)>::default();
         for (path, claims) in libraries {
-            let found = path.metadata();
-            let entry = self.entry(&path, found.as_ref().map_or(0, |metadata| metadata.len()));
+            let found = files.stat(&path);
+            let entry = self.entry(&path, found.as_ref().map_or(0, |(_, size)| *size));
             let lose = |packages: &mut [Package], owner: usize, kind| {
                 packages[owner].mismatches.push(RecordMismatch {
                     path: entry.path.clone(),
@@ -145,7 +153,7 @@ impl<'a> Collector<'a> {
                 });
             };
             match found {
-                Ok(metadata) if metadata.is_file() => {}
+                Ok((FileKind::File, _)) => {}
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                     unchecked.refuse(&self.packages[claims[0].0].name, Some(&entry.path), error.into());
                     continue;
@@ -157,7 +165,7 @@ impl<'a> Collector<'a> {
                     continue;
                 }
             }
-            let known = copy_on_disk(&path, entry.size, &claims);
+            let known = copy_on_disk(&entry, &claims);
             let (owner, winner) = known.unwrap_or(&claims[0]);
             for (loser, _) in claims.iter().filter(|(_, claim)| claim.differs_from(winner)) {
                 lose(
@@ -169,8 +177,11 @@ impl<'a> Collector<'a> {
             if known.is_some() && winner.size.is_some_and(|recorded| entry.size < recorded) {
                 lose(&mut self.packages, *owner, MismatchKind::Shorter);
             }
-            let real =
-                if path.is_symlink() { path.canonicalize().unwrap_or(path.clone()) } else { path.clone() };
+            let real = if files.is_symlink(&path) {
+                files.canonicalize(&path).unwrap_or(path.clone())
+            } else {
+                path.clone()
+            };
             let (holder, target) = placed
                 .entry((path.parent().map(PathBuf::from), real))
                 .or_insert((*owner, entry.installed.clone()));
@@ -183,15 +194,15 @@ impl<'a> Collector<'a> {
 }
 
 /// The claim that describes the file. It is hashed only where claims differ and sizes do not tell.
-fn copy_on_disk<'a>(path: &Path, size: u64, claims: &'a [(usize, Claim)]) -> Option<&'a (usize, Claim)> {
+fn copy_on_disk<'a>(entry: &Entry, claims: &'a [(usize, Claim)]) -> Option<&'a (usize, Claim)> {
     if claims.iter().all(|(_, claim)| !claim.differs_from(&claims[0].1)) {
         return claims.first();
     }
     let fitting: Vec<_> =
-        claims.iter().filter(|(_, claim)| claim.size.is_none_or(|own| own == size)).collect();
+        claims.iter().filter(|(_, claim)| claim.size.is_none_or(|own| own == entry.size)).collect();
     if fitting.len() == 1 {
         return Some(fitting[0]);
     }
-    let digest = record::digest_of(path).ok();
+    let digest = record::digest_of(entry).ok();
     fitting.into_iter().find(|(_, claim)| claim.digest == digest)
 }

@@ -3,11 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
-
 use super::collector::{Collector, Frame, is_library, is_source};
 use super::editable;
-use super::locate::{Environment, children, is_dist_info, is_site};
+use super::locate::{Environment, is_dist_info, is_site};
 use super::record::{self, Claim, Owner};
 use super::search_path::SearchPath;
 use crate::input::metadata::Tag;
@@ -20,9 +18,10 @@ pub fn packages(
     frame: Frame,
     unchecked: &mut Unchecked,
 ) -> (Vec<Package>, SearchPath) {
+    let files = &environment.system.files;
     let mut search_path = SearchPath::of(environment, frame == Frame::Machine);
     let (sites, plain): (Vec<_>, Vec<_>) =
-        search_path.folders.iter().cloned().partition(|folder| is_site(folder));
+        search_path.folders.iter().cloned().partition(|folder| is_site(files, folder));
     let mut collector = Collector::new(environment, frame, sites);
     let is_wanted = |path: &str| match path.contains("/site-packages/") {
         true => may_be_library(path) || path.ends_with(".py") || path.ends_with(".dist-info/RECORD"),
@@ -31,7 +30,7 @@ pub fn packages(
     let conda = environment
         .prefix
         .as_ref()
-        .map(|prefix| record::conda_packages(prefix, is_wanted, unchecked))
+        .map(|prefix| record::conda_packages(files, prefix, is_wanted, unchecked))
         .unwrap_or_default();
     let hidden = collector.claim_recorded(&conda, &mut search_path, unchecked);
     collector.claim_for_conda(conda);
@@ -58,6 +57,7 @@ impl Collector<'_> {
         search_path: &mut SearchPath,
         unchecked: &mut Unchecked,
     ) -> HashSet<PathBuf> {
+        let files = self.files();
         let is_wanted = |path: &str| {
             path.ends_with(".py")
                 || path.ends_with(".pth")
@@ -71,26 +71,30 @@ impl Collector<'_> {
                 .filter(|claim| claim.path.ends_with("RECORD"))
                 .map(move |claim| (claim, owner))
         });
-        let by_record: HashMap<_, _> =
-            records.filter_map(|(claim, owner)| Some((claim.path.canonicalize().ok()?, owner))).collect();
+        let by_record: HashMap<_, _> = records
+            .filter_map(|(claim, owner)| Some((files.canonicalize(&claim.path).ok()?, owner)))
+            .collect();
         let (mut first_sites, mut hidden) = (HashMap::new(), HashSet::new());
         for (index, site) in self.sites.clone().iter().enumerate() {
-            for folder in children(site).iter().filter(|child| is_dist_info(child)) {
-                let mut owner = record::dist_info(folder, is_wanted, unchecked);
+            for folder in files.children(site).iter().filter(|child| is_dist_info(child)) {
+                let mut owner = record::dist_info(files, folder, is_wanted, unchecked);
                 let project = owner.package.metadata.project().unwrap_or(owner.package.name.clone());
                 if *first_sites.entry(project).or_insert(index) < index {
                     hidden.extend(owner.claims.into_iter().map(|claim| claim.path));
                     continue;
                 }
                 if let Some(package) = by_record.get(&folder.join("RECORD")) {
-                    owner.adopt(package);
+                    owner.adopt(files, package);
                 }
-                for source in
-                    editable::sources(&owner, site).into_iter().filter(|source| !self.sites.contains(source))
+                for source in editable::sources(files, &owner, site)
+                    .into_iter()
+                    .filter(|source| !self.sites.contains(source))
                 {
-                    owner.claims.extend(editable::files_under(&source).map(Claim::unrecorded));
-                    let is_package = source.join("__init__.py").exists();
-                    search_path.add(source.parent().filter(|_| is_package).unwrap_or(&source).into());
+                    owner
+                        .claims
+                        .extend(editable::files_under(files, &source).into_iter().map(Claim::unrecorded));
+                    let is_package = files.exists(&source.join("__init__.py"));
+                    search_path.add(files, source.parent().filter(|_| is_package).unwrap_or(&source).into());
                 }
                 self.add(owner);
             }
@@ -101,14 +105,15 @@ impl Collector<'_> {
     /// RECORD knows better where it knows. pip leaves conda's record behind when it replaces a package, so a
     /// file that is gone from a site folder is no loss.
     fn claim_for_conda(&mut self, conda: Vec<Owner>) {
+        let files = self.files();
         for mut owner in conda {
             let lib = self.environment.prefix.as_ref().map(|prefix| prefix.join("lib"));
             // Some packages ship links that lead nowhere.
-            let is_lost = |path: &Path| path.parent() == lib.as_deref() && !path.is_symlink();
+            let is_lost = |path: &Path| path.parent() == lib.as_deref() && !files.is_symlink(path);
             owner.claims.retain(|claim| {
                 !claim.path.ends_with("RECORD")
                     && !self.is_claimed(&claim.path)
-                    && (claim.path.exists() || is_lost(&claim.path))
+                    && (files.exists(&claim.path) || is_lost(&claim.path))
             });
             if !owner.claims.is_empty() {
                 self.add(owner);
@@ -118,11 +123,13 @@ impl Collector<'_> {
 
     /// `setup.py develop` leaves its `.egg-info` in the source folder, which a `.pth` file lists.
     fn claim_for_eggs(&mut self, folder: &Path, unchecked: &mut Unchecked) {
-        for info in children(folder)
+        let files = self.files();
+        for info in files
+            .children(folder)
             .iter()
             .filter(|child| child.extension().is_some_and(|suffix| suffix == "egg-info"))
         {
-            let Some((package, modules)) = record::egg_info(info, unchecked) else { continue };
+            let Some((package, modules)) = record::egg_info(files, info, unchecked) else { continue };
             let modules = modules.unwrap_or_else(|| {
                 Vec::from_iter(package.metadata.project().map(|name| name.replace('-', "_")))
             });
@@ -132,12 +139,13 @@ impl Collector<'_> {
                     .and_then(|name| name.to_str()?.split('.').next())
                     .is_some_and(|name| modules.iter().any(|module| module == name))
             };
-            let files = children(folder)
+            let under = files
+                .children(folder)
                 .into_iter()
                 .filter(is_listed)
                 .filter(|child| child != info)
-                .flat_map(|child| editable::files_under(&child));
-            let claims = self.unclaimed(files);
+                .flat_map(|child| editable::files_under(files, &child));
+            let claims = self.unclaimed(under);
             if !claims.is_empty() {
                 self.add(Owner { package, claims });
             }
@@ -149,14 +157,17 @@ impl Collector<'_> {
         for (index, folder) in self.sites.clone().iter().chain(plain).enumerate() {
             let name = folder.to_string_lossy();
             let mut claims = if index < self.sites.len() {
-                let entries =
-                    WalkDir::new(folder).into_iter().filter_entry(|entry| entry.file_name() != "__pycache__");
-                let mut refuse = |error: walkdir::Error| {
-                    unchecked.refuse(&name, None, ErrorKind::Io.because(error.to_string()))
-                };
-                self.unclaimed(entries.filter_map(|entry| Some(entry.map_err(&mut refuse).ok()?.into_path())))
+                let (found, failures) = self.files().walk(folder, |child, _| !child.ends_with("__pycache__"));
+                for (path, error) in failures {
+                    unchecked.refuse(
+                        &name,
+                        None,
+                        ErrorKind::Io.because(format!("cannot list {}: {error}", path.display())),
+                    );
+                }
+                self.unclaimed(found.into_iter())
             } else {
-                self.unclaimed(editable::modules_in(folder))
+                self.unclaimed(editable::modules_in(self.files(), folder).into_iter())
             };
             claims.retain(|claim| {
                 !hidden.contains(&claim.path) && (self.frame == Frame::Machine || is_library(&claim.path))

@@ -1,12 +1,13 @@
 //! From a path to an environment's interpreter and site folders.
 
 use std::collections::HashMap;
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
-use crate::input::entry::{ELF_MAGIC, Entry};
+use crate::input::entry::ELF_MAGIC;
+use crate::input::files::Files;
 use crate::input::target::TargetSystem;
-use crate::support::{DiskFile, ErrorKind, ReadResult, Source};
+use crate::support::{ErrorKind, ReadResult};
 
 /// Every path but `name` is canonical.
 pub struct Environment {
@@ -58,48 +59,52 @@ impl Environment {
         let mut links = [Path::new("python"), Path::new("python3"), real.file_name()?.as_ref()]
             .map(|name| prefix.join("bin").join(name))
             .into_iter();
-        links.find(|link| link.canonicalize().is_ok_and(|target| target == *real))
+        links.find(|link| self.system.files.canonicalize(link).is_ok_and(|target| target == *real))
     }
 
     /// Their records are called `NAME-VERSION-BUILD.json`.
     pub fn conda_packages(&self) -> impl Iterator<Item = String> {
-        let records = self.prefix.iter().flat_map(|prefix| children(&prefix.join("conda-meta")));
+        let records =
+            self.prefix.iter().flat_map(|prefix| self.system.files.children(&prefix.join("conda-meta")));
         records.filter_map(|path| {
             Some(path.file_name()?.to_str()?.strip_suffix(".json")?.rsplitn(3, '-').nth(2)?.into())
         })
     }
 
     pub fn venv_setting(&self, key: &str) -> Option<String> {
-        venv_settings(self.prefix.as_ref()?).remove(key)
+        venv_settings(&self.system.files, self.prefix.as_ref()?).remove(key)
     }
 
     /// The activated environment, or `.venv`.
     pub fn active(system: &TargetSystem) -> Option<PathBuf> {
         let activated = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(|name| system.variable(name));
         let mut named = activated.filter(|path| !path.is_empty()).map(PathBuf::from);
-        named.next().or_else(|| Some(PathBuf::from(".venv")).filter(|path| system.locate(path).exists()))
+        named
+            .next()
+            .or_else(|| Some(PathBuf::from(".venv")).filter(|path| system.files.exists(&system.locate(path))))
     }
 
     /// `None` for a path that is something else, such as a wheel or a folder of wheels.
     pub fn at(path: &Path, system: &TargetSystem) -> ReadResult<Option<Self>> {
-        let name = path.to_string_lossy().into_owned();
-        if !system.locate(path).is_dir() {
+        let (name, files) = (path.to_string_lossy().into_owned(), &system.files);
+        if !files.is_dir(&system.locate(path)) {
             return if is_named_as_python(path) {
                 Self::of_interpreter(name, path, system).map(Some)
             } else {
                 Ok(None)
             };
         }
-        let folder = system.locate(path).canonicalize()?;
-        if is_site(&folder) {
+        let folder = files.canonicalize(&system.locate(path))?;
+        if is_site(files, &folder) {
             let version = folder.parent().and_then(version_in);
             let prefix = folder.ancestors().nth(3).filter(|_| version.is_some()).map(PathBuf::from);
-            let interpreter = prefix.as_ref().and_then(|prefix| interpreter_in(prefix, version.as_deref()));
+            let interpreter =
+                prefix.as_ref().and_then(|prefix| interpreter_in(files, prefix, version.as_deref()));
             let (sites, system) = (vec![folder], system.clone());
             return Ok(Some(Self { name, prefix, interpreter, sites, user_site: None, system }));
         }
         let environment = Self::of_prefix(name, &folder, None, system);
-        let is_marked = ["pyvenv.cfg", "conda-meta"].iter().any(|mark| folder.join(mark).exists());
+        let is_marked = ["pyvenv.cfg", "conda-meta"].iter().any(|mark| files.exists(&folder.join(mark)));
         match environment.sites.is_empty() {
             true if is_marked => {
                 Err(ErrorKind::NothingToCheck.because("the environment has no site-packages folder"))
@@ -110,18 +115,19 @@ impl Environment {
     }
 
     fn of_interpreter(name: String, path: &Path, system: &TargetSystem) -> ReadResult<Self> {
+        let files = &system.files;
         let folders = system
             .variable("PATH")
-            .filter(|_| !system.locate(path).exists() && path.components().count() == 1);
+            .filter(|_| !files.exists(&system.locate(path)) && path.components().count() == 1);
         let mut on_path =
             folders.iter().flat_map(env::split_paths).map(|folder| system.locate(folder.join(path)));
-        let path = on_path.find(|found| found.is_file()).unwrap_or(system.locate(path));
-        let real = path.canonicalize()?;
+        let path = on_path.find(|found| files.is_file(found)).unwrap_or(system.locate(path));
+        let real = files.canonicalize(&path)?;
         // A venv's interpreter is a link out of the venv, so the link's own folder is tried first.
-        let venv = path.ancestors().skip(1).take(2).find(|folder| folder.join("pyvenv.cfg").exists());
+        let venv = path.ancestors().skip(1).take(2).find(|folder| files.exists(&folder.join("pyvenv.cfg")));
         let prefix = match venv {
-            Some(venv) => venv.canonicalize()?,
-            None if is_elf(&real) => real.ancestors().nth(2).unwrap_or(&real).into(),
+            Some(venv) => files.canonicalize(venv)?,
+            None if is_elf(files, &real) => real.ancestors().nth(2).unwrap_or(&real).into(),
             None => {
                 bail!(
                     NotAnInput,
@@ -129,7 +135,8 @@ impl Environment {
                 );
             }
         };
-        let environment = Self::of_prefix(name, &prefix, Some(real).filter(|real| is_elf(real)), system);
+        let environment =
+            Self::of_prefix(name, &prefix, Some(real).filter(|real| is_elf(files, real)), system);
         if environment.sites.is_empty() {
             bail!(NothingToCheck, "there is no site-packages folder under {}", prefix.display());
         }
@@ -137,22 +144,24 @@ impl Environment {
     }
 
     fn of_prefix(name: String, prefix: &Path, interpreter: Option<PathBuf>, system: &TargetSystem) -> Self {
-        let settings = venv_settings(prefix);
+        let files = &system.files;
+        let settings = venv_settings(files, prefix);
         let home = settings.get("home").map(|home| system.locate(home));
         let base = home.as_deref().and_then(Path::parent);
-        let interpreter =
-            interpreter.or_else(|| interpreter_in(prefix, None)).or_else(|| interpreter_in(base?, None));
+        let interpreter = interpreter
+            .or_else(|| interpreter_in(files, prefix, None))
+            .or_else(|| interpreter_in(files, base?, None));
         let version = interpreter.as_deref().and_then(version_in);
-        let mut sites = sites_in(prefix, version.as_deref());
+        let mut sites = sites_in(files, prefix, version.as_deref());
         if sites.is_empty() {
-            sites = sites_in(prefix, None);
+            sites = sites_in(files, prefix, None);
         }
         let sees_system = settings
             .get("include-system-site-packages")
             .is_none_or(|value| value.eq_ignore_ascii_case("true"));
         let before_user_site = if settings.is_empty() { 0 } else { sites.len() };
         if let Some(base) = base.filter(|_| sees_system) {
-            sites.extend(sites_in(base, version.as_deref()));
+            sites.extend(sites_in(files, base, version.as_deref()));
         }
         let has_user_site = sees_system && system.variable("PYTHONNOUSERSITE").is_none();
         let user_base = system
@@ -161,26 +170,19 @@ impl Environment {
             .or(system.home.as_ref().map(|home| home.join(".local")));
         let user_site = user_base.zip(version).filter(|_| has_user_site);
         let user_site =
-            user_site.and_then(|(base, version)| sites_in(&system.locate(base), Some(&version)).pop());
+            user_site.and_then(|(base, version)| sites_in(files, &system.locate(base), Some(&version)).pop());
         let user_site = user_site.map(|site| (site, before_user_site));
         Self { name, prefix: Some(prefix.into()), interpreter, sites, user_site, system: system.clone() }
     }
-}
-
-pub(super) fn children(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> =
-        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
 }
 
 pub(super) fn is_dist_info(path: &Path) -> bool {
     path.extension().is_some_and(|suffix| suffix == "dist-info")
 }
 
-pub(super) fn is_site(folder: &Path) -> bool {
+pub(super) fn is_site(files: &Files, folder: &Path) -> bool {
     ["site-packages", "dist-packages"].iter().any(|name| folder.ends_with(name))
-        || children(folder).iter().any(|child| is_dist_info(child))
+        || files.children(folder).iter().any(|child| is_dist_info(child))
 }
 
 /// What follows `python` or `pypy` in the last part of a path, if that is a version or nothing.
@@ -199,26 +201,27 @@ fn version_in(path: &Path) -> Option<String> {
     version_part(path).filter(|version| version.contains('.')).map(Into::into)
 }
 
-fn is_elf(path: &Path) -> bool {
-    path.is_file()
-        && DiskFile::open(path).and_then(|file| file.read_up_to(0, 4)).is_ok_and(|start| start == ELF_MAGIC)
+fn is_elf(files: &Files, path: &Path) -> bool {
+    let start = files.file(path, "").and_then(|file| file.open()?.read_up_to(0, 4));
+    start.is_ok_and(|start| start == ELF_MAGIC)
 }
 
-fn interpreter_in(prefix: &Path, version: Option<&str>) -> Option<PathBuf> {
+fn interpreter_in(files: &Files, prefix: &Path, version: Option<&str>) -> Option<PathBuf> {
     let names = version.into_iter().chain(["3", ""]).map(|version| format!("bin/python{version}"));
-    names.filter_map(|name| prefix.join(name).canonicalize().ok()).find(|real| is_elf(real))
+    names.filter_map(|name| files.canonicalize(&prefix.join(name)).ok()).find(|real| is_elf(files, real))
 }
 
-fn sites_in(prefix: &Path, version: Option<&str>) -> Vec<PathBuf> {
+fn sites_in(files: &Files, prefix: &Path, version: Option<&str>) -> Vec<PathBuf> {
     let mut sites = Vec::new();
-    let folders =
-        ["local/lib64", "local/lib", "lib", "lib64"].into_iter().flat_map(|lib| children(&prefix.join(lib)));
+    let folders = ["local/lib64", "local/lib", "lib", "lib64"]
+        .into_iter()
+        .flat_map(|lib| files.children(&prefix.join(lib)));
     for folder in folders.filter(|folder| is_named_as_python(folder)) {
         // Debian shares `python3/dist-packages` among its Pythons.
         if version.zip(version_in(&folder)).is_some_and(|(wanted, own)| wanted != own) {
             continue;
         }
-        for site in ["site-packages", "dist-packages"].map(|name| folder.join(name).canonicalize()) {
+        for site in ["site-packages", "dist-packages"].map(|name| files.canonicalize(&folder.join(name))) {
             if let Some(site) = site.ok().filter(|site| !sites.contains(site)) {
                 sites.push(site);
             }
@@ -227,18 +230,8 @@ fn sites_in(prefix: &Path, version: Option<&str>) -> Vec<PathBuf> {
     sites
 }
 
-fn venv_settings(prefix: &Path) -> HashMap<String, String> {
-    let text = read_text(&prefix.join("pyvenv.cfg")).unwrap_or_default();
+fn venv_settings(files: &Files, prefix: &Path) -> HashMap<String, String> {
+    let text = files.read_text(&prefix.join("pyvenv.cfg")).unwrap_or_default();
     let pairs = text.lines().filter_map(|line| line.split_once('='));
     pairs.map(|(key, value)| (key.trim().to_lowercase(), value.trim().into())).collect()
-}
-
-/// A small file. A pipe would never end.
-pub fn read_text(path: &Path) -> ReadResult<String> {
-    let metadata = fs::metadata(path)?;
-    if !metadata.is_file() {
-        bail!(NotAnInput, "not a regular file");
-    }
-    let entry = Entry::on_disk(path.to_string_lossy().into(), String::new(), metadata.len(), path.into());
-    Ok(String::from_utf8_lossy(&entry.read_metadata()?).into_owned())
 }

@@ -9,7 +9,7 @@ mod search_path;
 
 pub use collector::Frame;
 pub use installed::packages;
-pub use locate::{Environment, Python, read_text};
+pub use locate::{Environment, Python};
 pub use search_path::SearchPath;
 
 /// Reads every record under a prefix, and walks none of the folders that they name.
@@ -20,7 +20,12 @@ pub fn read_records(prefix: &std::path::Path, dist_info: &std::path::Path) {
         .ok()
         .flatten()
         .expect("it has a site folder");
-    editable::sources(&record::dist_info(dist_info, |_| true, &mut unchecked), &environment.sites[0]);
-    record::conda_packages(prefix, |_| true, &mut unchecked);
-    record::egg_info(dist_info, &mut unchecked);
+    let files = &environment.system.files;
+    editable::sources(
+        files,
+        &record::dist_info(files, dist_info, |_| true, &mut unchecked),
+        &environment.sites[0],
+    );
+    record::conda_packages(files, prefix, |_| true, &mut unchecked);
+    record::egg_info(files, dist_info, &mut unchecked);
 }

@@ -1,20 +1,18 @@
 //! What installers wrote down: which distribution owns which file.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::locate::{children, read_text};
 use crate::input::entry::Entry;
+use crate::input::files::Files;
 use crate::input::installation::{CondaPackage, Installation};
 use crate::input::metadata::{Format, Metadata};
 use crate::input::package::{Kind, Package};
 use crate::input::record_row::{self, encode_digest};
-use crate::support::{ErrorKind, ReadResult, Unchecked, normalise};
+use crate::support::{ErrorKind, ReadResult, Unchecked, normalise, pieces};
 
 /// A distribution with no entries yet, and the files that it records.
 pub struct Owner {
@@ -32,10 +30,10 @@ pub struct Claim {
 impl Owner {
     /// Takes the distribution for part of a conda package. conda's build changes and drops files that RECORD
     /// lists.
-    pub fn adopt(&mut self, conda: &Self) {
+    pub fn adopt(&mut self, files: &Files, conda: &Self) {
         if !matches!(self.package.installation.installer.as_deref(), Some("pip" | "uv")) {
             let kept = foldhash::HashSet::from_iter(conda.claims.iter().map(|claim| claim.path.as_os_str()));
-            self.claims.retain(|claim| kept.contains(claim.path.as_os_str()) || claim.path.exists());
+            self.claims.retain(|claim| kept.contains(claim.path.as_os_str()) || files.exists(&claim.path));
             self.package.installation.conda = conda.package.installation.conda.clone();
         }
     }
@@ -53,21 +51,23 @@ impl Claim {
 }
 
 /// Takes the claims whose paths are wanted.
-pub fn dist_info(folder: &Path, is_wanted: impl Fn(&str) -> bool, unchecked: &mut Unchecked) -> Owner {
+pub fn dist_info(
+    files: &Files,
+    folder: &Path,
+    is_wanted: impl Fn(&str) -> bool,
+    unchecked: &mut Unchecked,
+) -> Owner {
     let name = folder.file_stem().unwrap_or_default().to_string_lossy();
-    let entry = |file: &str| {
-        let (path, location) = (format!("{name}.dist-info/{file}"), folder.join(file));
-        let size = location.metadata().ok().filter(|metadata| metadata.is_file())?.len();
-        Some(Entry::on_disk(path.clone(), path, size, location))
-    };
+    let entry = |file: &str| files.file(&folder.join(file), &format!("{name}.dist-info/{file}")).ok();
     let metadata = Metadata::from_dist_info(
         &name,
         &Vec::from_iter(["METADATA", "WHEEL"].into_iter().filter_map(entry)),
         unchecked,
     );
     let installation = Installation {
-        installer: read_text(&folder.join("INSTALLER")).ok().map(|text| text.trim().into()),
-        direct_url: read_text(&folder.join("direct_url.json"))
+        installer: files.read_text(&folder.join("INSTALLER")).ok().map(|text| text.trim().into()),
+        direct_url: files
+            .read_text(&folder.join("direct_url.json"))
             .ok()
             .map(|text| serde_json::from_str(&text).unwrap_or_default()),
         conda: None,
@@ -75,7 +75,7 @@ pub fn dist_info(folder: &Path, is_wanted: impl Fn(&str) -> bool, unchecked: &mu
     let package = Package { metadata, installation, ..Package::empty(&name, Kind::Installed, folder.into()) };
     // A system's package manager leaves no RECORD. The files then belong to no distribution.
     let record = folder.join("RECORD");
-    let text = if record.exists() { read_text(&record) } else { Ok(String::new()) };
+    let text = if files.exists(&record) { files.read_text(&record) } else { Ok(String::new()) };
     let text = text.unwrap_or_else(|error| {
         unchecked.refuse(&name, Some(&format!("{name}.dist-info/RECORD")), error);
         String::new()
@@ -91,18 +91,19 @@ pub fn dist_info(folder: &Path, is_wanted: impl Fn(&str) -> bool, unchecked: &mu
 
 /// The distribution of an `.egg-info` folder, which records no files, and its top-level modules if it lists
 /// them.
-pub fn egg_info(folder: &Path, unchecked: &mut Unchecked) -> Option<(Package, Option<Vec<String>>)> {
-    let location = folder.join("PKG-INFO");
-    let (stem, size) = (
-        folder.file_stem()?.to_string_lossy(),
-        location.metadata().ok().filter(|found| found.is_file())?.len(),
-    );
-    let entry = Entry::on_disk("PKG-INFO".into(), String::new(), size, location);
+pub fn egg_info(
+    files: &Files,
+    folder: &Path,
+    unchecked: &mut Unchecked,
+) -> Option<(Package, Option<Vec<String>>)> {
+    let stem = folder.file_stem()?.to_string_lossy();
+    let entry = files.file(&folder.join("PKG-INFO"), "PKG-INFO").ok()?;
     let metadata = Metadata::from_pkg_info(&entry)
         .map_err(|error| unchecked.refuse(&stem, Some(&entry.path), error))
         .ok()?;
     let name = format!("{}-{}", metadata.name.as_ref()?, metadata.version.as_ref()?);
-    let modules = read_text(&folder.join("top_level.txt"))
+    let modules = files
+        .read_text(&folder.join("top_level.txt"))
         .ok()
         .map(|text| text.split_whitespace().map(String::from).collect());
     Some((Package { metadata, ..Package::empty(&name, Kind::Installed, folder.into()) }, modules))
@@ -115,13 +116,14 @@ struct CondaFiles {
 }
 
 pub fn conda_packages(
+    files: &Files,
     prefix: &Path,
     is_wanted: impl Fn(&str) -> bool + Sync,
     unchecked: &mut Unchecked,
 ) -> Vec<Owner> {
     let read = |path: &Path| -> ReadResult<Owner> {
         let damaged = |error| ErrorKind::Corrupt.because(format!("conda's record is damaged: {error}"));
-        let text = read_text(path)?;
+        let text = files.read_text(path)?;
         let record: CondaFiles = serde_json::from_str(&text).map_err(damaged)?;
         let conda: CondaPackage = serde_json::from_str(&text).map_err(damaged)?;
         let CondaPackage { name, version, .. } = conda.clone();
@@ -133,10 +135,10 @@ pub fn conda_packages(
             ..Metadata::default()
         };
         package.installation.conda = Some(conda);
-        let files = record.files.iter().filter(|file| is_wanted(file));
-        Ok(Owner { package, claims: files.map(|file| Claim::unrecorded(prefix.join(file))).collect() })
+        let wanted = record.files.iter().filter(|file| is_wanted(file));
+        Ok(Owner { package, claims: wanted.map(|file| Claim::unrecorded(prefix.join(file))).collect() })
     };
-    let mut records = children(&prefix.join("conda-meta"));
+    let mut records = files.children(&prefix.join("conda-meta"));
     records.retain(|path| path.extension().is_some_and(|suffix| suffix == "json"));
     let owner = |(path, read): (&PathBuf, ReadResult<Owner>)| {
         read.map_err(|error| unchecked.refuse(&path.to_string_lossy(), None, error)).ok()
@@ -149,12 +151,10 @@ pub fn conda_packages(
 }
 
 /// As RECORD spells it.
-pub fn digest_of(path: &Path) -> ReadResult<String> {
-    let (mut file, mut hasher, mut buffer) = (File::open(path)?, Sha256::new(), vec![0; 1 << 20]);
-    loop {
-        match file.read(&mut buffer)? {
-            0 => return Ok(encode_digest(hasher)),
-            length => hasher.update(&buffer[..length]),
-        }
+pub fn digest_of(entry: &Entry) -> ReadResult<String> {
+    let (source, mut hasher) = (entry.open()?, Sha256::new());
+    for piece in pieces(&*source, 0..source.size()) {
+        hasher.update(piece?);
     }
+    Ok(encode_digest(hasher))
 }

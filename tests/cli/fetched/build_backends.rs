@@ -152,10 +152,7 @@ fn meson_python() {
             py.extension_module('ext', 'ext.c', install: true, subdir: 'pkg', LINK)",
         ),
         faulty: "dependencies: meson.get_compiler('c').find_library('dep', dirs: 'FAR')",
-        without_path: (
-            "`link_args`, with -L and -l",
-            "link_args: ['-LFAR', '-ldep']",
-        ),
+        without_path: ("`link_args`, with -L and -l", "link_args: ['-LFAR', '-ldep']"),
         sound: ("-Wl,-rpath with that entry", "link_args: ['-LFAR', '-ldep', '-Wl,-rpath,$ORIGIN/libs']"),
     };
     backend.follow(&project(backend.module));

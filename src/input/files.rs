@@ -1,0 +1,219 @@
+//! The files of a target system: the host's, those under a root folder, or a tree in memory. Under a root and in a
+//! tree, links are followed here and never by the kernel, so that none leads outside.
+
+use std::ffi::OsString;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use super::entry::{Entry, Origin};
+use super::tree::{Node, Tree};
+use crate::support::{ErrorKind, ReadResult};
+
+#[derive(Clone)]
+pub enum Files {
+    Host,
+    Under(PathBuf),
+    Tree(Arc<Tree>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FileKind {
+    Folder,
+    File,
+    Link,
+    Special,
+}
+
+impl From<fs::FileType> for FileKind {
+    fn from(kind: fs::FileType) -> Self {
+        match () {
+            () if kind.is_dir() => Self::Folder,
+            () if kind.is_file() => Self::File,
+            () if kind.is_symlink() => Self::Link,
+            () => Self::Special,
+        }
+    }
+}
+
+impl From<&Node> for FileKind {
+    fn from(node: &Node) -> Self {
+        match node {
+            Node::Folder(_) => Self::Folder,
+            Node::File(_) => Self::File,
+            Node::Link(_) => Self::Link,
+            Node::Special => Self::Special,
+        }
+    }
+}
+
+/// Follows every link of a path as the kernel would after `chroot`. `link_at` gives the target of a link.
+pub fn resolve(path: &Path, link_at: impl Fn(&Path) -> io::Result<Option<PathBuf>>) -> io::Result<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let parts =
+        |path: &Path| Vec::from_iter(path.components().rev().map(|part| PathBuf::from(part.as_os_str())));
+    let (mut real, mut pending, mut links) = (PathBuf::from("/"), parts(path), 0);
+    while let Some(part) = pending.pop() {
+        match part.components().next() {
+            Some(Component::RootDir) => real = "/".into(),
+            Some(Component::ParentDir) => drop(real.pop()),
+            Some(Component::Normal(name)) => {
+                real.push(name);
+                if let Some(target) = link_at(&real)? {
+                    links += 1;
+                    if links > MOST_LINKS {
+                        return Err(io::Error::from_raw_os_error(libc::ELOOP));
+                    }
+                    real.pop();
+                    pending.extend(parts(&target));
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(real)
+}
+
+fn node<'a>(tree: &'a Tree, real: &Path) -> io::Result<&'a Node> {
+    tree.find(real).map(|place| tree.node(place)).ok_or_else(|| io::Error::from_raw_os_error(libc::ENOENT))
+}
+
+impl Files {
+    /// Where the host has a path that holds no link.
+    fn on_host(&self, real: &Path) -> PathBuf {
+        match self {
+            Self::Under(root) => root.join(real.strip_prefix("/").unwrap_or(real)),
+            _ => real.into(),
+        }
+    }
+
+    fn link_at(&self, real: &Path) -> io::Result<Option<PathBuf>> {
+        if let Self::Tree(tree) = self {
+            return Ok(if let Node::Link(target) = node(tree, real)? { Some(target.clone()) } else { None });
+        }
+        match fs::read_link(self.on_host(real)) {
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(None),
+            target => target.map(Some),
+        }
+    }
+
+    pub fn canonicalize(&self, path: &Path) -> io::Result<PathBuf> {
+        match self {
+            Self::Host => path.canonicalize(),
+            _ => resolve(path, |real| self.link_at(real)),
+        }
+    }
+
+    /// The path itself on the host, whose kernel follows the links.
+    fn followed(&self, path: &Path) -> io::Result<PathBuf> {
+        if matches!(self, Self::Host) { Ok(path.into()) } else { self.canonicalize(path) }
+    }
+
+    /// The kind and the size of what a path leads to.
+    pub fn stat(&self, path: &Path) -> io::Result<(FileKind, u64)> {
+        let real = self.followed(path)?;
+        if let Self::Tree(tree) = self {
+            let node = node(tree, &real)?;
+            return Ok((node.into(), if let Node::File(content) = node { content.source.size() } else { 0 }));
+        }
+        self.on_host(&real).metadata().map(|found| (found.file_type().into(), found.len()))
+    }
+
+    pub fn exists(&self, path: &Path) -> bool {
+        self.stat(path).is_ok()
+    }
+
+    pub fn is_dir(&self, path: &Path) -> bool {
+        matches!(self.stat(path), Ok((FileKind::Folder, _)))
+    }
+
+    pub fn is_file(&self, path: &Path) -> bool {
+        matches!(self.stat(path), Ok((FileKind::File, _)))
+    }
+
+    pub fn is_symlink(&self, path: &Path) -> bool {
+        let link = || self.link_at(&self.followed(path.parent()?).ok()?.join(path.file_name()?)).ok()?;
+        link().is_some()
+    }
+
+    /// A folder's children, in no order.
+    pub fn list(&self, folder: &Path) -> io::Result<Vec<(OsString, FileKind)>> {
+        let real = self.followed(folder)?;
+        if let Self::Tree(tree) = self {
+            let Node::Folder(children) = node(tree, &real)? else {
+                return Err(io::ErrorKind::NotADirectory.into());
+            };
+            return Ok(children
+                .iter()
+                .map(|(name, &place)| (name.clone(), tree.node(place).into()))
+                .collect());
+        }
+        let child = |child: io::Result<fs::DirEntry>| {
+            child.and_then(|child| Ok((child.file_name(), child.file_type()?.into())))
+        };
+        fs::read_dir(self.on_host(&real))?.map(child).collect()
+    }
+
+    /// Sorted. Empty for what cannot be listed.
+    pub fn children(&self, folder: &Path) -> Vec<PathBuf> {
+        let mut paths =
+            Vec::from_iter(self.list(folder).into_iter().flatten().map(|(name, _)| folder.join(name)));
+        paths.sort();
+        paths
+    }
+
+    /// All that lies under a folder, and the folders that could not be listed. `enters` is asked of each folder,
+    /// with its depth. No link is followed.
+    pub fn walk(
+        &self,
+        start: &Path,
+        enters: impl Fn(&Path, usize) -> bool,
+    ) -> (Vec<PathBuf>, Vec<(PathBuf, io::Error)>) {
+        let (mut found, mut failures, mut pending) = (Vec::new(), Vec::new(), vec![(start.to_path_buf(), 1)]);
+        while let Some((folder, depth)) = pending.pop() {
+            for (name, kind) in self
+                .list(&folder)
+                .map_err(|error| failures.push((folder.clone(), error)))
+                .into_iter()
+                .flatten()
+            {
+                let path = folder.join(name);
+                if kind == FileKind::Folder && enters(&path, depth) {
+                    pending.push((path.clone(), depth + 1));
+                }
+                found.push(path);
+            }
+        }
+        (found, failures)
+    }
+
+    /// An entry for a file of a known size, which is not looked at yet on the host.
+    pub fn entry(&self, location: &Path, path: String, installed: String, size: u64) -> Entry {
+        let origin = self.followed(location).ok().and_then(|real| match self {
+            Self::Tree(tree) => match node(tree, &real) {
+                Ok(Node::File(content)) => Some(Origin::Layer(content.clone())),
+                _ => None,
+            },
+            _ => Some(Origin::Disk(self.on_host(&real))),
+        });
+        // The empty path opens nothing.
+        Entry { path, installed, size, origin: origin.unwrap_or(Origin::Disk(PathBuf::new())) }
+    }
+
+    /// Refuses all but a regular file, since a pipe would never end.
+    pub fn file(&self, location: &Path, name: &str) -> ReadResult<Entry> {
+        match self.stat(location)? {
+            (FileKind::File, size) => Ok(self.entry(location, name.into(), name.into(), size)),
+            _ => Err(ErrorKind::NotAnInput.because("not a regular file")),
+        }
+    }
+
+    /// A small file.
+    pub fn read(&self, path: &Path) -> ReadResult<Vec<u8>> {
+        self.file(path, &path.to_string_lossy())?.read_metadata()
+    }
+
+    pub fn read_text(&self, path: &Path) -> ReadResult<String> {
+        Ok(String::from_utf8_lossy(&self.read(path)?).into_owned())
+    }
+}

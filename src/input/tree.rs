@@ -1,0 +1,94 @@
+//! A tree of files in memory. Its names are never paths of the host.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use crate::support::Source;
+
+/// The bytes of a file, of which some may not have been kept.
+#[derive(Clone)]
+pub struct Content {
+    pub source: Arc<dyn Source>,
+    /// The CRC of the whole file, where that can no longer be computed.
+    pub checksum: Option<u32>,
+}
+
+#[derive(Clone)]
+pub enum Node {
+    /// The children, by their places in the tree.
+    Folder(BTreeMap<OsString, usize>),
+    File(Content),
+    Link(PathBuf),
+    /// A device or a FIFO.
+    Special,
+}
+
+/// Every path that it takes has no link and no `..` in it.
+pub struct Tree(Vec<Node>);
+
+impl Default for Tree {
+    fn default() -> Self {
+        Self(vec![Node::folder()])
+    }
+}
+
+impl Node {
+    pub fn folder() -> Self {
+        Self::Folder(BTreeMap::new())
+    }
+}
+
+fn names(path: &Path) -> impl Iterator<Item = &OsStr> {
+    path.components().filter(|part| matches!(part, Component::Normal(_))).map(Component::as_os_str)
+}
+
+impl Tree {
+    pub const ROOT: usize = 0;
+
+    pub fn node(&self, place: usize) -> &Node {
+        &self.0[place]
+    }
+
+    pub fn child(&self, folder: usize, name: &OsStr) -> Option<usize> {
+        if let Node::Folder(children) = &self.0[folder] { children.get(name).copied() } else { None }
+    }
+
+    pub fn find(&self, path: &Path) -> Option<usize> {
+        names(path).try_fold(Self::ROOT, |folder, name| self.child(folder, name))
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Makes the folders on the way. A folder that is put over a folder leaves its children.
+    pub fn insert(&mut self, path: &Path, node: Node) {
+        let (mut names, mut folder) = (names(path).peekable(), Self::ROOT);
+        while let Some(name) = names.next() {
+            let new = if names.peek().is_some() { Node::folder() } else { node.clone() };
+            let kept = self
+                .child(folder, name)
+                .filter(|&old| matches!((&self.0[old], &new), (Node::Folder(_), Node::Folder(_))));
+            folder = kept.unwrap_or_else(|| {
+                let place = self.0.len();
+                self.0.push(new);
+                if let Node::Folder(children) = &mut self.0[folder] {
+                    children.insert(name.into(), place);
+                }
+                place
+            });
+        }
+    }
+
+    /// Without a name, removes all children.
+    pub fn remove(&mut self, folder: &Path, name: Option<&OsStr>) {
+        if let Some(Node::Folder(children)) = self.find(folder).map(|place| &mut self.0[place]) {
+            match name {
+                Some(name) => drop(children.remove(name)),
+                None => children.clear(),
+            }
+        }
+    }
+}
