@@ -3,12 +3,14 @@
 use crate::support::elf::NEEDED;
 use crate::support::{Elf, Outcome, Project, Sandbox, items, texts};
 
+/// Each a path, and the libraries that the file needs.
+type Members<'a> = &'a [(&'a str, &'a [&'a str])];
+
 fn needing(names: &[&str]) -> Vec<u8> {
     names.iter().fold(Elf::default(), |elf, name| elf.with(NEEDED, name)).build()
 }
 
-/// Each member is a path and the libraries that it needs.
-fn pack(sandbox: &Sandbox, folder: &str, version: &str, tag: &str, members: &[(&str, &[&str])]) -> String {
+fn pack(sandbox: &Sandbox, folder: &str, version: &str, tag: &str, members: Members) -> String {
     let project = Project::new("ext", version).tagged(tag);
     members.iter().fold(project, |all, (path, names)| all.holding(path, needing(names))).pack(sandbox, folder)
 }
@@ -28,7 +30,7 @@ const HIP_7: &[&str] = &["libamdhip64.so.7"];
 
 #[test]
 fn the_odd_wheel_is_named_once_with_its_difference() {
-    let cases: [(&[(&str, &[&str])], &str); 6] = [
+    let cases: [(Members, &str); 6] = [
         (&[("ext/_C.so", &[])], "lacks CUDA code"),
         (&[], "lacks CUDA code"),
         (&[("ext/_C.so", CUDA_12)], "uses CUDA 12 in place of CUDA 13"),
@@ -73,7 +75,7 @@ fn other_versions_variants_and_pythons_names_are_no_differences() {
 fn across_machines_only_what_could_be_there_is_missed() {
     let x86: [(&str, &[&str]); 4] =
         [("e/cuda.so", CUDA_13), ("e/plain.so", &[]), ("e/hip.so", HIP_7), ("e/fast_avx2.so", &[])];
-    let cases: [(&[(&str, &[&str])], &[&str]); 3] = [
+    let cases: [(Members, &[&str]); 3] = [
         (&[("e/cuda.so", CUDA_12), ("e/plain.so", &["libarmpl.so"])], &[]),
         (
             &[("e/cuda.so", CUDA_13)],
@@ -94,7 +96,7 @@ fn across_machines_only_what_could_be_there_is_missed() {
 #[test]
 fn a_label_is_held_to_the_files() {
     let sandbox = Sandbox::new();
-    let cases: [(&str, &str, &[(&str, &[&str])], Option<&str>); 12] = [
+    let cases: [(&str, &str, Members, Option<&str>); 12] = [
         ("ext", "1+cu128", &[("a.so", CUDA_13)], Some("built for CUDA 13")),
         ("ext", "1+cu128", &[("a.so", &["libcublas.so.13"])], Some("built for CUDA 13")),
         ("ext", "1+cu128", &[("a.so", &[])], Some("no file uses CUDA")),

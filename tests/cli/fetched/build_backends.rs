@@ -27,7 +27,10 @@ fn project(module: &str) -> Sandbox {
         "mkdir -p far pkg/libs; lib far/libdep.so -Wl,-soname,libdep.so; cp far/libdep.so pkg/libs; touch \
          pkg/__init__.py",
     );
-    sandbox.write("ext.c", "int dep(void); int answer(void) { return dep(); }");
+    sandbox.write(
+        "ext.c",
+        r#"int dep(void); __attribute__((visibility("default"))) int answer(void) { return dep(); }"#,
+    );
     let tables = "[project]\nname = 'pkg'\nversion = '1.0'\n[tool.maturin]\nbindings = 'cffi'\nmodule-name \
                  = 'pkg.ext'\n\
                   auditwheel = 'skip'\n[tool.setuptools]\npackages = ['pkg']\npackage-data.pkg = ['libs/*']";
