@@ -25,7 +25,10 @@ pub fn open(
 ) -> ReadResult<Package> {
     let starts_as_zip = source.read_up_to(0, 2)? == b"PK";
     if file_type::is_tar(&*source)? {
-        bail!(NotAnInput, "not a wheel: it is a tar archive; unpack it, or use zip");
+        bail!(
+            NotAnInput,
+            "not a wheel: it is a tar archive; unpack it, or use zip. For an image, use `elfcheck doctor`"
+        );
     }
     let archive = match ZipArchive::new(BufReader::with_capacity(16 << 10, Reader::new(&*source))) {
         // A cut-off archive can end in a stored zip, whose directory must not pass for its own.

@@ -1,4 +1,5 @@
-//! The files of a target system: the host's, those under a root folder, or a tree in memory. Under a root and in a
+//! The files of a target system: the host's, those under a root folder, or a tree in memory. Under a root and
+//! in a
 //! tree, links are followed here and never by the kernel, so that none leads outside.
 
 use std::ffi::OsString;
@@ -162,7 +163,8 @@ impl Files {
         paths
     }
 
-    /// All that lies under a folder, and the folders that could not be listed. `enters` is asked of each folder,
+    /// All that lies under a folder, and the folders that could not be listed. `enters` is asked of each
+    /// folder,
     /// with its depth. No link is followed.
     pub fn walk(
         &self,

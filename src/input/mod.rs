@@ -13,6 +13,7 @@ mod inflater;
 mod inner;
 pub mod installation;
 mod kept;
+pub mod ld_cache;
 mod member;
 mod metadata;
 mod package;
@@ -29,8 +30,7 @@ pub use archive::open as open_archive;
 pub use deflated::{Deflated, RestartPoint};
 pub use entry::{ELF_MAGIC, Entry};
 pub use file_type::FileType;
-#[cfg(test)]
-pub use files::Files;
+pub use files::{Files, resolve};
 pub use metadata::{Format, Metadata, Tag};
 pub use package::{Kind, MismatchKind, Package, RecordMismatch};
 pub use packages::Packages;

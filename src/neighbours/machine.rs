@@ -3,10 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
-use super::ld_cache;
 use crate::elf::Elf;
 use crate::input::environment::Environment;
-use crate::input::{Kind, Package, TargetSystem, installed_path, location};
+use crate::input::{Kind, Package, TargetSystem, installed_path, ld_cache, location};
 use crate::loader::{Libc, Machine, search_path};
 use crate::model::{self, Distribution, Reading, Set};
 use crate::support::{Unchecked, file_name, folder_of};

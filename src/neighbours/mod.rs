@@ -3,7 +3,6 @@
 mod clash;
 mod companion;
 mod gather;
-mod ld_cache;
 mod machine;
 mod missing;
 mod old_abi;
@@ -17,8 +16,6 @@ mod shadow;
 pub use clash::Clash;
 pub use companion::CudaMismatch;
 pub use gather::Neighbours;
-#[cfg(fuzzing)]
-pub use ld_cache::entries as cached_libraries;
 pub use missing::Missing;
 pub use old_abi::OldAbi;
 pub use overwrite::Overwrite;

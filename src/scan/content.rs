@@ -1,6 +1,7 @@
 //! Reads an ELF file: every scanner in one pass, and then the tables.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::abi::{AbiMarks, BuiltFor};
@@ -66,14 +67,23 @@ impl File {
         })
     }
 
+    /// False where none of the callers of `search_constants` would call it.
+    pub(super) fn may_search_constants(&self) -> bool {
+        self.elf.can_open_libraries() || self.elf.is_python_extension || uses_capsules(&self.elf)
+    }
+
+    pub(super) fn constants(&self, size: u64) -> Range<u64> {
+        let bytes = match self.elf.sections.as_deref() {
+            None => 0..size,
+            sections => section_named(sections, ".rodata"),
+        };
+        bytes.start..bytes.end.min(size)
+    }
+
     /// Reads the file again for its string constants, which are a small part of most files.
     pub(super) fn search_constants(&self, scanners: &mut [&mut dyn Scanner]) {
         let Some(source) = self.entry.as_ref().and_then(|entry| entry.open().ok()) else { return };
-        let bytes = match self.elf.sections.as_deref() {
-            None => 0..source.size(),
-            sections => section_named(sections, ".rodata"),
-        };
-        let bytes = bytes.start..bytes.end.min(source.size());
+        let bytes = self.constants(source.size());
         // The file was read once already, and what was wrong with it has been reported.
         _ = pass::run(
             &*source,

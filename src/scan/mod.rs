@@ -7,6 +7,7 @@ pub mod cuda;
 mod cython;
 pub mod hip;
 mod names;
+mod needed_bytes;
 mod pass;
 mod platform;
 mod vendor;
@@ -14,4 +15,5 @@ mod vendor;
 #[cfg(fuzzing)]
 pub use content::read_device_code;
 pub use content::{File, read_elf, read_tables};
+pub use needed_bytes::bytes_for_tables;
 pub use vendor::Vendor;

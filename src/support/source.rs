@@ -137,7 +137,7 @@ pub struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
-    const CAPACITY: u64 = 256 << 10;
+    pub const CAPACITY: u64 = 256 << 10;
 
     pub fn new(source: &'a dyn Source) -> Self {
         Self::with_capacity(source, Self::CAPACITY)

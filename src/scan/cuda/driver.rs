@@ -48,7 +48,11 @@ impl Driver {
         Self::for_cuda(release(TABLE.zstd_since))
     }
 
-    fn of_branch(branch: u32) -> Option<Self> {
+    pub fn branch(self) -> Option<u32> {
+        self.branch
+    }
+
+    pub fn of_branch(branch: u32) -> Option<Self> {
         /// Branches are numbered in fives.
         const STEP: u32 = 5;
         const ANY_MINOR: u32 = 99;
