@@ -12,6 +12,7 @@ mod elf;
 mod fix;
 #[cfg(fuzzing)]
 pub mod fuzz;
+mod image;
 mod imports;
 mod input;
 mod load_plan;

@@ -10,7 +10,7 @@ use crate::input::{Kind, Package};
 use crate::model::{Expectations, FileId, Finding, Level, Offer};
 use crate::neighbours::InstalledDist;
 use crate::probe::Probed;
-use crate::release::{Difference, Oddity};
+use crate::release::Difference;
 use crate::requirements;
 use crate::resolve::{DistView, TorchRange};
 use crate::rule::{Hit, Rule};
@@ -90,7 +90,7 @@ impl<'a> Checker<'a> {
     fn applies(&self, rule: &Rule, subject: DistView) -> bool {
         let is_wheel = matches!(subject.package().kind, Kind::Wheel | Kind::Installed);
         (!rule.wheels_only || is_wheel)
-            && !rule.is_about_siblings()
+            && !rule.is_checked_last()
             && (!self.is_doctor() || rule.doctor.is_some())
             && match self.purpose {
                 Purpose::Report => true,
@@ -114,15 +114,13 @@ impl<'a> Checker<'a> {
             None => subject.ids(),
         };
         let input = &package.name;
+        let none = Expectations::default();
         let everything = FactContext {
-            subject,
             installed,
             imports,
-            files: &files,
             probes,
             differences,
-            oddities: &[],
-            expect: &Expectations::default(),
+            ..FactContext::of(subject, &files, &none)
         };
         let mut hits = Vec::new();
         let mut rows_seen = vec![None; config.rules.rules.len()];
@@ -201,19 +199,19 @@ impl<'a> Checker<'a> {
         });
     }
 
-    /// `subject` has the metadata of a wheel that was checked earlier, and none of its members.
-    pub fn check_among_siblings(
-        &mut self,
-        subject: DistView,
-        oddities: &[Oddity],
-        unchecked: &mut Unchecked,
-    ) {
-        let (config, input) = (self.config, &subject.package().name);
-        let settings = config.settings(input, None);
+    /// Runs the rules whose rows come from no input's own files. `subject` has a name and metadata, and no
+    /// members.
+    pub fn check_last(&mut self, facts: FactContext, unchecked: &mut Unchecked) {
+        let (config, subject) = (self.config, facts.subject);
+        let (input, is_doctor) = (&subject.package().name, self.is_doctor());
+        let (settings, view) = (config.settings(input, None), FactTables::new(&facts));
         self.findings.used_layers.extend(config.layers_for(input, None).iter().map(|(number, _)| number));
-        let known = FactContext { oddities, ..FactContext::of(subject, &[], &settings.expect) };
-        let view = FactTables::new(&known);
-        for rule in config.rules.rules.iter().filter(|rule| rule.is_about_siblings()) {
+        for rule in config
+            .rules
+            .rules
+            .iter()
+            .filter(|rule| rule.is_checked_last() && (!is_doctor || rule.doctor.is_some()))
+        {
             for hit in rule.run(&view, &settings.params(rule), &[]).hits {
                 self.findings.record(subject, (rule, hit), None, unchecked);
             }

@@ -1,9 +1,8 @@
 //! The pipeline of `doctor`: every distribution is checked among the others.
 
-use std::path::PathBuf;
-
 use super::checker::{Checker, Context};
 use super::focus::Focus;
+use super::image::{OpenImage, Target};
 use super::imports::Diagnosis;
 use super::resolve::resolve_alone;
 use super::result::{Examined, Report, ThisMachine};
@@ -19,8 +18,7 @@ use crate::support::{ErrorKind, Unchecked};
 
 /// `given` has the GPUs and the driver of the flags. With `symptoms`, only their causes are reported.
 pub fn doctor(
-    paths: &[PathBuf],
-    system: &TargetSystem,
+    target: Target,
     config: &Config,
     given: &Expectations,
     symptoms: Option<&[Explanation]>,
@@ -28,8 +26,21 @@ pub fn doctor(
 ) -> Report {
     let mut unchecked = Unchecked::default();
     let is_external = |input: &str, file: &str, name: &str| config.is_external(input, file, name);
+    let (paths, system) = (target.paths, &TargetSystem::host());
+    let image = match OpenImage::of(target, config, given.cuda_driver) {
+        Ok(image) => image,
+        Err((name, error)) => {
+            unchecked.refuse(&name, None, error);
+            let doctor = Some(Examined { distributions: 0, machine: None, image: None });
+            return Report { doctor, ..Checker::for_doctor(config, given).into_report(unchecked) };
+        }
+    };
     // `Neighbours::read` names what is wrong with a path.
-    let environment = if let [only] = paths { Environment::at(only, system).ok().flatten() } else { None };
+    let on_host = match (&image, paths) {
+        (None, [only]) => Environment::at(only, system).ok().flatten(),
+        _ => None,
+    };
+    let environment = image.as_ref().map(|image| &image.environment).or(on_host.as_ref());
     // The built-in rules need only tables and fatbin headers. A user's rule may read any fact, and one that
     // was never read would look empty.
     let depth = if config.rules.has_users_doctor_rule {
@@ -41,9 +52,9 @@ pub fn doctor(
     };
     let reading = config.reading(depth, &[], progress);
     // Starting the driver can take longer than all the reading.
-    let inquiry = environment.is_some().then(|| std::thread::spawn(probe::hardware));
+    let inquiry = on_host.is_some().then(|| std::thread::spawn(probe::hardware));
     let mut search_path = SearchPath::default();
-    let all = match &environment {
+    let all = match environment {
         Some(found) => {
             let packages;
             (packages, search_path) = environment::packages(found, Frame::Machine, &mut unchecked);
@@ -55,17 +66,22 @@ pub fn doctor(
             &is_external,
         ),
     };
-    let with_path = environment.as_ref().map(|found| (found, &search_path));
-    let mut diagnosis = Diagnosis::new(&all, with_path, given.names_nvidia(), &mut unchecked);
+    let with_path = environment.map(|found| (found, &search_path));
+    let mut diagnosis =
+        Diagnosis::new(&all, with_path, given.names_nvidia() || image.is_some(), &mut unchecked);
     diagnosis.focus_on(symptoms.map(Focus));
     let hardware = inquiry.and_then(|thread| thread.join().ok()).unwrap_or(Ok(None));
     let found = hardware.as_ref().ok().and_then(Option::as_ref).filter(|found| !found.gpus.is_empty());
     let gpus = Vec::from_iter(found.iter().flat_map(|found| &found.gpus).map(|(gpu, _)| *gpu));
-    let mut expected = given.clone().or_on_amd(environment.as_ref().and_then(|_| probe::amd_gpu(system)));
+    let mut expected = match &image {
+        Some(image) => image.expectations(given),
+        None => given.clone().or_on_amd(on_host.as_ref().and_then(|_| probe::amd_gpu(system))),
+    };
     if let Some(found) = found {
         expected = expected.on_nvidia(gpus.clone(), found.driver);
     }
-    diagnosis.probe(environment.as_ref(), &paths[0].to_string_lossy(), config, &mut unchecked);
+    let input = target.root.or(paths.first().map(|path| path.as_path())).unwrap_or("".as_ref());
+    diagnosis.probe(on_host.as_ref(), &input.to_string_lossy(), config, &mut unchecked);
     let mut checker = Checker::for_doctor(config, &expected);
     for (id, distribution) in all.set().distributions() {
         let installed = InstalledDist { all: &all, id };
@@ -91,8 +107,11 @@ pub fn doctor(
             );
         }
     }
+    if let Some(image) = &image {
+        image.check(&mut checker, config, given, &mut unchecked);
+    }
     let settings = all.graph.loader.config.machine.as_ref();
-    let machine = environment.as_ref().zip(settings).map(|(environment, settings)| ThisMachine {
+    let machine = environment.zip(settings).map(|(environment, settings)| ThisMachine {
         environment: environment.name.clone(),
         interpreter: settings.program.as_ref().map(|path| format!("/{path}")),
         gpus: gpus.iter().map(|gpu| gpu.0).collect(),
@@ -102,9 +121,10 @@ pub fn doctor(
     });
     let distributions =
         all.set().distributions().filter(|(_, each)| each.package.kind != Kind::Folder).count();
-    let mut report =
-        Report { doctor: Some(Examined { distributions, machine }), ..checker.into_report(unchecked) };
+    let mut report = checker.into_report(unchecked);
     diagnosis.complete(&mut report);
+    report.doctor =
+        Some(Examined { distributions, machine, image: image.as_ref().map(|image| image.account(&report)) });
     if found.is_some() && given.names_nvidia() {
         let advice = "this machine's GPUs and driver take the place of the flags; hide them with \
                       CUDA_VISIBLE_DEVICES=";

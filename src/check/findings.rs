@@ -81,13 +81,13 @@ impl<'a> Findings<'a> {
 
     pub fn into_report(self, unchecked: Unchecked) -> Report {
         let Self { config, is_doctor, mut report, used_layers, used_ignores } = self;
-        // An ignore of a rule that compares inputs would look unused in every check of one.
-        let compares = |id: &str| {
+        // An ignore of a rule for several inputs, or for an image, would look unused in a check of one wheel.
+        let is_for_others = |id: &str| {
             config
                 .rules
                 .rules
                 .iter()
-                .any(|rule| rule.id == id && (rule.runs_only_in_diff() || rule.is_about_siblings()))
+                .any(|rule| rule.id == id && (rule.runs_only_in_diff() || rule.is_checked_last()))
         };
         // Unused entries are not reported under `doctor`, since a config is written for the project's own
         // wheels. Nor are unused flags, since one command line serves many inputs.
@@ -104,7 +104,7 @@ impl<'a> Findings<'a> {
                 .iter()
                 .enumerate()
                 .filter(|(index, _)| !used_ignores.contains(&(number, *index)))
-                .filter(|(_, ignore)| !compares(&ignore.0.rule));
+                .filter(|(_, ignore)| !is_for_others(&ignore.0.rule));
             report
                 .notices
                 .extend(unused.map(|(_, ignore)| format!("the ignore of {ignore} matched nothing")));

@@ -10,6 +10,7 @@ use crate::model::{Distribution, Set};
 use crate::release::{Build, Oddity, oddities};
 use crate::resolve::DistView;
 use crate::support::Unchecked;
+use crate::table::FactContext;
 
 pub struct Matrix {
     pub builds: Vec<Build>,
@@ -50,7 +51,11 @@ impl Matrix {
             let package =
                 Package { metadata: metadata.clone(), ..Package::empty(input, Kind::Wheel, input.into()) };
             let graph = resolve_alone(Set::of(Distribution::empty(package)), config);
-            checker.check_among_siblings(DistView::of(&graph), oddities, unchecked);
+            let expect = config.settings(input, None).expect;
+            checker.check_last(
+                FactContext { oddities, ..FactContext::of(DistView::of(&graph), &[], &expect) },
+                unchecked,
+            );
         }
     }
 }

@@ -86,6 +86,19 @@ pub struct Examined {
     pub distributions: usize,
     /// `None` for wheels, whose verdict is the same on every machine.
     pub machine: Option<ThisMachine>,
+    pub image: Option<ExaminedImage>,
+}
+
+#[derive(Serialize)]
+pub struct ExaminedImage {
+    pub input: String,
+    /// `None` for a root, which has no config.
+    pub platform: Option<String>,
+    pub other_environments: Vec<String>,
+    /// The driver of its compat package, where that takes the place of the host's.
+    pub forward_compat: Option<String>,
+    /// The repair.
+    pub dockerfile: Vec<String>,
 }
 
 #[derive(Serialize)]

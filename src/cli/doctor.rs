@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::check::run_with;
 use super::command::{Command, given_expectations};
-use crate::check;
+use crate::check::{self, Target};
 use crate::config::{Config, Options};
 use crate::input::TargetSystem;
 use crate::input::environment::Environment;
@@ -15,28 +15,33 @@ use crate::support::UsageError;
 
 #[derive(Args)]
 pub struct Doctor {
-    /// A venv, a conda prefix, a site-packages folder, an interpreter, or wheels in the order of installation
-    /// [default: the active environment, or .venv]
+    /// A venv, a conda prefix, a site-packages folder, an interpreter, or wheels in the order of
+    /// installation.
+    /// Or an image, and then an environment in it [default: the active environment, or .venv]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// The root folder of another system, in which PATH lies
+    #[arg(long, value_name = "FOLDER")]
+    root: Option<PathBuf>,
+    /// Which of an image's platforms to check, such as linux/arm64
+    #[arg(long)]
+    platform: Option<String>,
 }
 
 impl Command for Doctor {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         refuse_idle_flags(flags)?;
         let (mut paths, system) = (self.paths.clone(), TargetSystem::host());
-        if paths.is_empty() {
+        if paths.is_empty() && self.root.is_none() {
             let advice =
                 "no environment is active, and there is no .venv here; name one: elfcheck doctor PATH";
             paths.push(Environment::active(&system).ok_or(advice.to_string())?);
         }
         let given = given_expectations(flags);
         let config = Config::load(flags)?;
-        run_with(
-            |progress| Ok(check::doctor(&paths, &system, &config, &given, None, progress)),
-            &paths,
-            &config,
-        )
+        let target = Target { paths: &paths, root: self.root.as_deref(), platform: self.platform.as_deref() };
+        let inputs = Vec::from_iter(self.root.iter().chain(&paths).cloned());
+        run_with(|progress| Ok(check::doctor(target, &config, &given, None, progress)), &inputs, &config)
     }
 }
 

@@ -9,7 +9,7 @@ use clap::Args;
 
 use super::command::{CLEAN, Command, NOT_CHECKED, given_expectations, note_unheeded_flags, start_threads};
 use super::output::{print, print_error, use_color};
-use crate::check::{self, Report};
+use crate::check::{self, Report, Target};
 use crate::config::{Config, Format, Options};
 use crate::input::TargetSystem;
 use crate::input::environment::Environment;
@@ -74,7 +74,13 @@ impl Command for Why {
         if !explanations.is_empty() && !paths.is_empty() {
             start_threads(&config)?;
             let expected = given_expectations(flags);
-            report = check::doctor(&paths, &system, &config, &expected, Some(&explanations), &|_, _, _| ());
+            report = check::doctor(
+                Target { paths: &paths, ..Target::default() },
+                &config,
+                &expected,
+                Some(&explanations),
+                &|_, _, _| (),
+            );
         }
         let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
         let diagnosis = report.doctor.as_ref().map(|_| (&names[..], &report));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::check::Report;
 use crate::model::{Finding, Level};
 use crate::probe::Probed;
-use crate::support::{Choice, Note, Unchecked, counted, file_name, printable};
+use crate::support::{Choice, Note, Unchecked, counted, file_name, first_few, printable};
 
 impl Report {
     pub(super) fn count(&self, level: Level) -> usize {
@@ -72,7 +72,30 @@ impl Report {
     pub(super) fn notes(&self) -> Vec<String> {
         let note =
             |tag| format!("PyPI refuses the tag {tag}. `auditwheel repair` gives a wheel a manylinux tag.");
-        self.refused_tags.iter().map(note).collect()
+        let mut notes = Vec::from_iter(self.refused_tags.iter().map(note));
+        if let Some(image) = self.doctor.as_ref().and_then(|examined| examined.image.as_ref()) {
+            let others = Some(first_few(&image.other_environments, 8)).filter(|list| !list.is_empty());
+            notes.extend(others.map(|list| {
+                format!(
+                    "Other environments were not checked: {list}. Name one \
+                         after the image."
+                )
+            }));
+            notes.extend(image.forward_compat.iter().map(|driver| {
+                format!(
+                    "The image's compat package gives {driver} in place of the host's. That needs a \
+                         data-centre GPU."
+                )
+            }));
+            if self.checked.iter().all(|input| input.expectations.is_empty()) {
+                notes.push(
+                    "No GPU and no driver were checked. Name the hosts' with --cuda-arch and \
+                            --cuda-driver."
+                        .into(),
+                );
+            }
+        }
+        notes
     }
 
     pub(super) fn closing_line(&self) -> String {
@@ -126,6 +149,16 @@ impl Report {
             Some(path) => format!(" and the search path of {path}"),
             None => ". The environment's interpreter was not found".into(),
         };
+        if let Some(image) = &self.doctor.as_ref()?.image {
+            let platform = image.platform.iter().map(|platform| format!(" for {platform}"));
+            return Some(format!(
+                "{} was checked in {}{}, with its loader's cache{rest}. {setting}. NVIDIA's driver is taken \
+                 to come from the host.",
+                machine.environment,
+                image.input,
+                String::from_iter(platform)
+            ));
+        }
         let gpus = Vec::from_iter(machine.gpus.iter().map(|gpu| format!("sm_{gpu}"))).join(" and ");
         let hardware = match (&machine.driver, &machine.driver_fault) {
             (Some(driver), _) => format!("The machine has {gpus}, and {driver}"),

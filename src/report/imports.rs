@@ -102,14 +102,20 @@ impl Report {
         lines.iter().map(|line| printable(line) + "\n").collect()
     }
 
+    fn dockerfile(&self) -> Option<&[String]> {
+        Some(&self.doctor.as_ref()?.image.as_ref()?.dockerfile)
+    }
+
     pub(super) fn repair_commands(&self) -> impl Iterator<Item = String> {
-        self.repair.iter().map(|repair| printable(&quote::command(&repair.argv)))
+        let commands = || self.repair.iter().map(|repair| quote::command(&repair.argv)).collect();
+        self.dockerfile().map_or_else(commands, <[String]>::to_vec).into_iter().map(|line| printable(&line))
     }
 
     pub(super) fn repair_lines(&self) -> String {
         let commands =
             String::from_iter(self.repair_commands().map(|command| format!("{INDENT}{command}\n")));
-        if commands.is_empty() { commands } else { format!("\nTo repair:\n{commands}") }
+        let place = if self.dockerfile().is_some() { ", add to the end of the Dockerfile" } else { "" };
+        if commands.is_empty() { commands } else { format!("\nTo repair{place}:\n{commands}") }
     }
 
     /// An indented block, which no text from an input can end.

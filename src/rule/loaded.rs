@@ -179,8 +179,8 @@ impl Rule {
         matches!(self.each, Each::Table(table) if table.has_rows_only_in_diff())
     }
 
-    pub fn is_about_siblings(&self) -> bool {
-        matches!(self.each, Each::Table(table) if table.is_about_siblings())
+    pub fn is_checked_last(&self) -> bool {
+        matches!(self.each, Each::Table(table) if table.is_checked_last())
     }
 
     /// The rule's own help, if it has no placeholder.

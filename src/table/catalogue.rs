@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use super::define::{Defined, FactContext, FileContext};
 use super::schema::{Rows, Table, TableScope, Tables};
 use super::{
-    cuda, declared, demands, device, files, imports, linking, load_plan, neighbours, opening, probe, release,
-    required, run_time, sizes, symbols, torch, torch_range, unresolved,
+    cuda, declared, demands, device, files, image, imports, linking, load_plan, neighbours, opening, probe,
+    release, required, run_time, sizes, symbols, torch, torch_range, unresolved,
 };
 use crate::model::FileId;
 
@@ -63,6 +63,8 @@ fn definitions<'a>() -> Vec<Defined<'a>> {
         run_time::cuda_mismatch(),
         run_time::capture(),
         run_time::openmp(),
+        image::driver_copy(),
+        image::driver_requirement(),
         probe::run(),
         probe::failure(),
         probe::mapped(),
@@ -89,8 +91,9 @@ impl Table {
         self.name == release::CHANGE
     }
 
-    pub fn is_about_siblings(&self) -> bool {
-        self.name == release::SIBLING
+    /// Its rows belong to no input's own files, so its rules run after all inputs are checked.
+    pub fn is_checked_last(&self) -> bool {
+        [release::SIBLING, image::DRIVER_COPY, image::DRIVER_REQUIREMENT].contains(&self.name)
     }
 
     pub fn is_about_imports(&self) -> bool {

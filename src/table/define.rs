@@ -6,6 +6,7 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use super::schema::{Column, Mark, Rows, Table, TableScope};
+use crate::image::{DriverCopy, DriverRequirement};
 use crate::imports::Imports;
 use crate::model::{Cell, Expectations, File, FileId, Value};
 use crate::neighbours::InstalledDist;
@@ -25,6 +26,8 @@ pub struct FactContext<'a> {
     pub probes: &'a [Probed],
     pub differences: &'a [Difference],
     pub oddities: &'a [Oddity],
+    pub driver_copies: &'a [DriverCopy],
+    pub driver_requirements: &'a [DriverRequirement],
     pub expect: &'a Expectations,
 }
 
@@ -39,6 +42,8 @@ impl<'a> FactContext<'a> {
             probes: &[],
             differences: &[],
             oddities: &[],
+            driver_copies: &[],
+            driver_requirements: &[],
             expect,
         }
     }

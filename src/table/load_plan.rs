@@ -100,9 +100,15 @@ pub fn import_fault<'a>() -> Defined<'a> {
         |row| row.0.alternatives,
     );
     table.column("kind", "The [kind of fault](imports.md#faults)", |row| row.1.kind);
-    table.column("owner", "The distribution whose file or module has the fault", |row| {
-        label(row.at, row.1.owner)
-    });
+    table.column(
+        "owner",
+        "The distribution whose file or module has the fault, or else the system's \
+                 file",
+        |row| {
+            let is_systems = row.at.facts.installed?.all.machine == Some(row.1.owner);
+            row.1.path.clone().filter(|_| is_systems).or_else(|| label(row.at, row.1.owner))
+        },
+    );
     table.column("path", "That file", |row| row.1.path.as_deref());
     table.column("names", "The modules, libraries or mangled symbols that are missing", |row| {
         row.1.names.clone()

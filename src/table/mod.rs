@@ -8,6 +8,7 @@ mod demands;
 mod device;
 mod excerpt;
 mod files;
+mod image;
 mod imports;
 mod linking;
 mod load_plan;

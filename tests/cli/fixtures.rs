@@ -76,7 +76,8 @@ impl Fixture {
             })
         };
         let words: Vec<_> = line.split_whitespace().map(expand).collect();
-        let installed = if self.sandbox.path("env").exists() { "env" } else { "site-packages" };
+        let made = ["env", "image.tar"].into_iter().find(|name| self.sandbox.path(name).exists());
+        let installed = made.unwrap_or("site-packages");
         let input = if line.starts_with("doctor") { installed } else { &self.wheel };
         let mut command = self.sandbox.command(ELFCHECK);
         command.envs(self.lines("env:").into_iter().filter_map(|line| line.split_once('=')));

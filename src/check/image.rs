@@ -1,0 +1,117 @@
+//! The part of `doctor` that is about an image: opening it, the host's driver, and the repair as Dockerfile
+//! lines.
+
+use std::path::{Path, PathBuf};
+
+use super::checker::Checker;
+use super::resolve::resolve_alone;
+use super::result::{ExaminedImage, Report};
+use crate::config::Config;
+use crate::image::{DriverCopy, Image};
+use crate::input::environment::Environment;
+use crate::input::{Kind, Package};
+use crate::model::{Distribution, Expectations, Level, Set};
+use crate::resolve::DistView;
+use crate::scan::cuda::Driver;
+use crate::support::{ErrorKind, ReadError, Unchecked};
+use crate::table::FactContext;
+
+/// What `doctor` is asked about.
+#[derive(Clone, Copy, Default)]
+pub struct Target<'a> {
+    pub paths: &'a [PathBuf],
+    pub root: Option<&'a Path>,
+    pub platform: Option<&'a str>,
+}
+
+pub struct OpenImage {
+    /// As the user wrote it.
+    name: String,
+    image: Image,
+    pub environment: Environment,
+    copies: Vec<DriverCopy>,
+    /// The driver of the image's compat package, where that serves the host's.
+    forward_compat: Option<Driver>,
+}
+
+impl OpenImage {
+    /// `None` for a target on the host. An error comes with the name of the input.
+    pub fn of(
+        target: Target,
+        config: &Config,
+        host: Option<Driver>,
+    ) -> Result<Option<Self>, (String, ReadError)> {
+        let open = |path: &Path, inside: &[PathBuf]| {
+            let name = path.to_string_lossy().into_owned();
+            let open = || {
+                if inside.len() > 1 {
+                    bail!(NotAnInput, "name one image, and at most one environment in it");
+                }
+                let mut image =
+                    Image::open(path, target.platform, &config.limits, config.rules.has_users_doctor_rule)?;
+                let environment = image.environment(inside.first().map(PathBuf::as_path), &config.limits)?;
+                let copies = image.driver_copies(&config.limits);
+                let forward_compat =
+                    host.and_then(|host| image.forward_compat(&copies, host, &config.limits));
+                Ok(Self { name: name.clone(), image, environment, copies, forward_compat })
+            };
+            open().map_err(|error| (name.clone(), error))
+        };
+        match (target.root, target.paths) {
+            (Some(root), inside) => open(root, inside).map(Some),
+            (None, [first, inside @ ..]) if Image::is_at(first) => open(first, inside).map(Some),
+            (None, [first, ..]) if target.platform.is_some() => Err((
+                first.to_string_lossy().into(),
+                ErrorKind::NotAnInput.because(
+                    "--platform is for an \
+                             image",
+                ),
+            )),
+            // What is no environment there, such as a folder of wheels, is read as on the host.
+            (None, [only]) => {
+                Ok(Image::root_above(only).and_then(|(root, inside)| open(&root, &[inside]).ok()))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// With the driver that the image's libraries get.
+    pub fn expectations(&self, given: &Expectations) -> Expectations {
+        Expectations { cuda_driver: self.forward_compat.or(given.cuda_driver), ..given.clone() }
+    }
+
+    pub(super) fn check(
+        &self,
+        checker: &mut Checker,
+        config: &Config,
+        given: &Expectations,
+        unchecked: &mut Unchecked,
+    ) {
+        let package = Package::empty(&self.name, Kind::Folder, self.name.clone().into());
+        let (graph, requirements) =
+            (resolve_alone(Set::of(Distribution::empty(package)), config), self.image.driver_requirements());
+        let facts = FactContext::of(DistView::of(&graph), &[], given);
+        checker.check_last(
+            FactContext { driver_copies: &self.copies, driver_requirements: &requirements, ..facts },
+            unchecked,
+        );
+    }
+
+    /// Call this after the report has its repair.
+    pub(super) fn account(&self, report: &Report) -> ExaminedImage {
+        let is_error = |copy: &&DriverCopy| {
+            let mut errors = report.findings.iter().filter(|finding| finding.level == Level::Error);
+            errors.any(|finding| finding.input == self.name && Path::new(&finding.subject) == copy.folder)
+        };
+        let commands = report.repair.iter().map(|repair| repair.argv.clone());
+        ExaminedImage {
+            input: self.name.clone(),
+            platform: self.image.platform.clone(),
+            other_environments: self.image.environments(Some(&self.environment)),
+            forward_compat: self.forward_compat.map(|driver| driver.to_string()),
+            dockerfile: self
+                .image
+                .dockerfile(commands.collect(), &Vec::from_iter(self.copies.iter().filter(is_error))),
+        }
+    }
+}
