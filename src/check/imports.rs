@@ -6,7 +6,7 @@ use super::focus::Focus;
 use super::result::{ImportVerdict, Report};
 use crate::config::Config;
 use crate::imports::repair::{Installers, Remedy};
-use crate::imports::{Import, Imports, Verdict};
+use crate::imports::{CauseKind, Import, Imports, Verdict};
 use crate::input::environment::{Environment, SearchPath};
 use crate::input::installed_path;
 use crate::load_plan::Interpreter;
@@ -41,6 +41,13 @@ impl<'a> Diagnosis<'a> {
         let mut imports = Imports::of(all, &interpreter, has_driver || environment.is_none(), unchecked);
         let installers = environment.map(|(environment, _)| Installers::of(all, environment));
         for import in &mut imports.all {
+            if let Some(installers) = installers
+                .as_ref()
+                .filter(|_| import.fails_with.is_none() && import.verdict() == Verdict::Fails)
+            {
+                let lacking = import.causes.iter_mut().filter(|cause| cause.kind == CauseKind::Library);
+                lacking.for_each(|cause| installers.mend_deleted(cause));
+            }
             let of_causes = import.causes.iter_mut().map(|cause| &mut cause.remedies);
             for remedies in of_causes.chain(import.shortfalls.iter_mut().map(|each| &mut each.remedies)) {
                 if !installers.as_ref().is_some_and(|installers| installers.can_apply(remedies)) {
@@ -68,7 +75,7 @@ impl<'a> Diagnosis<'a> {
         let Some(settings) = &config.probe else { return };
         let python = environment
             .and_then(Environment::program)
-            .ok_or("--probe needs an environment with its interpreter".to_string());
+            .ok_or("--probe needs an environment of this machine, with its interpreter".to_string());
         let outcome = python.and_then(|python| {
             let importer = Importer::new(python, settings, &config.limits)?;
             self.imports

@@ -18,6 +18,8 @@ pub enum Remedy {
     CondaUpdate(String),
     /// The name of a system library.
     SystemLibrary(String),
+    /// A Debian package that has lost a file.
+    SystemReinstall(String),
 }
 
 /// What all installed requirements on a project admit. `None` where they contradict each other.

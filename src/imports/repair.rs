@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use super::causes::Cause;
 pub use super::remedies::Remedy;
 use super::system_packages;
 use crate::input::environment::Environment;
@@ -31,6 +32,7 @@ enum Verb {
     Install,
     Upgrade,
     Apt,
+    AptReinstall,
     Dnf,
 }
 
@@ -114,6 +116,17 @@ impl<'a> Installers<'a> {
         Self { all, environment, pip, is_uv, system }
     }
 
+    /// Installing a package changes nothing where dpkg takes it to be there, so such a one is reinstalled.
+    pub fn mend_deleted(&self, cause: &mut Cause) {
+        let files = &self.environment.system.files;
+        for (library, package) in system_packages::deleted(files, &cause.names) {
+            cause
+                .remedies
+                .retain(|remedy| !matches!(remedy, Remedy::SystemLibrary(name) if *name == library));
+            cause.remedies.push(Remedy::SystemReinstall(package));
+        }
+    }
+
     pub fn can_apply(&self, remedies: &[Remedy]) -> bool {
         !remedies.is_empty() && remedies.iter().all(|remedy| self.operands(remedy).is_some())
     }
@@ -126,7 +139,8 @@ impl<'a> Installers<'a> {
         let mut commands = Vec::new();
         for (verb, operands) in by_verb {
             commands.extend(
-                (verb == Verb::Apt && !self.has_apt_lists()).then(|| as_root(&["apt-get", "update"])),
+                (matches!(verb, Verb::Apt | Verb::AptReinstall) && !self.has_apt_lists())
+                    .then(|| self.as_root(&["apt-get", "update"])),
             );
             commands.push(self.start(verb).into_iter().chain(operands.into_iter().flatten()).collect());
         }
@@ -182,6 +196,7 @@ impl<'a> Installers<'a> {
                 };
                 self.system.zip(one(name))
             }
+            Remedy::SystemReinstall(name) => Some((Verb::AptReinstall, one(Some(name.clone()))?)),
             Remedy::Uninstall(_) | Remedy::Upgrade(..) => None,
         }
     }
@@ -201,8 +216,9 @@ impl<'a> Installers<'a> {
             Verb::CondaReinstall => self.conda(&["install", "--force-reinstall"]),
             Verb::CondaInstall => self.conda(&["install"]),
             Verb::CondaUpdate => self.conda(&["update"]),
-            Verb::Apt => as_root(&["apt-get", "install", "--yes"]),
-            Verb::Dnf => as_root(&["dnf", "install", "--assumeyes"]),
+            Verb::Apt => self.as_root(&["apt-get", "install", "--yes"]),
+            Verb::AptReinstall => self.as_root(&["apt-get", "install", "--yes", "--reinstall"]),
+            Verb::Dnf => self.as_root(&["dnf", "install", "--assumeyes"]),
         }
     }
 
@@ -229,15 +245,16 @@ impl<'a> Installers<'a> {
         words(&[&[program], verb, &["--yes", "--prefix", &prefix.to_string_lossy()], channel].concat())
     }
 
-    /// Container images often have none.
+    /// An image's lists are gone or stale.
     fn has_apt_lists(&self) -> bool {
-        let lists = self.environment.system.files.children("/var/lib/apt/lists".as_ref());
-        lists.iter().any(|list| list.to_string_lossy().contains("_Packages"))
+        let system = &self.environment.system;
+        let lists = system.files.children("/var/lib/apt/lists".as_ref());
+        system.is_host() && lists.iter().any(|list| list.to_string_lossy().contains("_Packages"))
     }
-}
 
-fn as_root(command: &[&str]) -> Vec<String> {
-    // SAFETY: the call takes no pointers, and cannot fail.
-    let sudo: &[&str] = if unsafe { libc::geteuid() } == 0 { &[] } else { &["sudo"] };
-    words(&[sudo, command].concat())
+    fn as_root(&self, command: &[&str]) -> Vec<String> {
+        // SAFETY: the call takes no pointers, and cannot fail.
+        let needs_sudo = self.environment.system.is_host() && unsafe { libc::geteuid() } != 0;
+        words(&[if needs_sudo { &["sudo"][..] } else { &[] }, command].concat())
+    }
 }

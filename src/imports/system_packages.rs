@@ -1,10 +1,11 @@
-//! The table in `data/system-packages.toml`.
+//! The system's packages that have a library, by `data/system-packages.toml` and by dpkg's records.
 
 use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use crate::support::{Pattern, embedded};
+use crate::input::Files;
+use crate::support::{Pattern, embedded, file_name};
 
 #[derive(Deserialize)]
 struct Table {
@@ -25,4 +26,22 @@ pub fn providing(library: &str) -> Option<&'static SystemPackage> {
     static TABLE: LazyLock<Table> =
         LazyLock::new(|| embedded(include_str!("../../data/system-packages.toml")));
     TABLE.package.iter().find(|package| package.libraries.iter().any(|glob| glob.matches(library)))
+}
+
+/// Those of the libraries that an installed Debian package records and that are gone, each with the package.
+pub fn deleted(files: &Files, libraries: &[String]) -> Vec<(String, String)> {
+    let mut found = Vec::new();
+    for list in files.children("/var/lib/dpkg/info".as_ref()) {
+        let Some(package) = list.file_name().and_then(|name| name.to_str()?.strip_suffix(".list")) else {
+            continue;
+        };
+        let paths = files.read_text(&list).unwrap_or_default();
+        let wanted = paths.lines().filter(|path| libraries.iter().any(|name| name == file_name(path)));
+        found.extend(
+            wanted
+                .filter(|path| !files.exists(path.as_ref()))
+                .map(|path| (file_name(path).into(), package.into())),
+        );
+    }
+    found
 }
