@@ -7,7 +7,8 @@ branding:
 inputs:
   paths:
     description: Wheels, ELF files or folders. One glob a line; each must match something.
-    required: true
+  image:
+    description: In place of paths, a saved container image, an OCI layout or a root folder, which `elfcheck doctor` checks.
   baseline:
     description: The last release, as globs. With it, only regressions and new findings fail the step.
   cuda-major:
@@ -86,6 +87,7 @@ runs:
       run: bash "$GITHUB_ACTION_PATH/action/check.sh"
       env:
         INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_IMAGE: ${{ inputs.image }}
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_CUDA_MAJOR: ${{ inputs.cuda-major }}
         INPUT_CUDA_ARCH: ${{ inputs.cuda-arch }}

@@ -37,7 +37,9 @@ expand() {
 
 expand "${INPUT_PATHS:-}"
 paths=("${found[@]}")
-((${#paths[@]})) || refuse "The paths input is empty"
+image=$(lines "${INPUT_IMAGE:-}")
+[[ -n $image ]] || ((${#paths[@]})) || refuse "The paths input is empty"
+[[ -z $image || -z ${paths[*]}${INPUT_BASELINE:-} ]] || refuse "Give an image in a step of its own, without paths or a baseline"
 
 flags=(--format=github "--output=json:$work/report.json")
 expand "${INPUT_WITH:-}"
@@ -72,11 +74,16 @@ if ((${#found[@]})); then
   old=("${found[0]}")
 fi
 
+if [[ -n $image ]]; then
+  command=(:doctor)
+  mapfile -t paths <<< "$image"
+fi
+
 status=0
 elfcheck "${command[@]}" "${flags[@]}" "${further[@]}" -- "${old[@]}" "${paths[@]}" || status=$?
 
 # The check has already said what cannot be read. GitHub drops a step summary over 1 MiB.
-if [[ -n ${GITHUB_STEP_SUMMARY:-} ]]; then
+if [[ -n ${GITHUB_STEP_SUMMARY:-} && -z $image ]]; then
   elfcheck :summary --format=markdown ${INPUT_CONFIG:+"--config=$INPUT_CONFIG"} -- "${paths[@]}" > "$work/summary.md" 2> /dev/null || true
   head -c 100000 "$work/summary.md" >> "$GITHUB_STEP_SUMMARY"
 fi
