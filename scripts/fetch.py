@@ -22,6 +22,7 @@ CORPUS = ROOT / "tests/corpus.tsv"
 REPORTS = ROOT / "tests/report-wheels.tsv"
 LARGE = ROOT / "tests/large-wheels.tsv"
 MATRIX = ROOT / "tests/matrix-wheels.tsv"
+MAKE_IMAGES = ROOT / "scripts/make-images.sh"
 TOOLS = ROOT / "tests/tools.txt"
 # NVIDIA's link stubs, and a real driver to tell them from.
 NVIDIA = ["cuda-driver-dev_linux-64=13.2", "cuda-nvml-dev=13.2", "libcurand-dev=10.4", "cuda-compat-impl=595"]
@@ -188,6 +189,8 @@ GROUPS: dict[str, tuple[Callable[[Path], None], str]] = {
     "cpu-torch": (lambda folder: conda(folder, *CPU_TORCH), " ".join(CPU_TORCH)),
     "cuda-torch": (cuda_torch, " ".join(CUDA_TORCH)),
     "conda-back-ends": (lambda folder: conda(folder, *BACK_ENDS), " ".join(BACK_ENDS)),
+    "image-tools": (lambda folder: conda(folder, "crane=0.21", "skopeo=1"), "0.21 1"),
+    "images": (lambda folder: run(MAKE_IMAGES, folder), MAKE_IMAGES.read_text()),
     "llvm-openmp": (lambda folder: conda(folder, "--no-deps", "llvm-openmp=22.1"), "22.1"),
     "oldest-rust": (oldest_rust, OLDEST_RUST),
     "micromamba": (lambda folder: conda(folder, "micromamba=2"), "2"),

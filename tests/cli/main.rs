@@ -20,6 +20,7 @@ mod fix_safety;
 mod fix_trees;
 mod fixtures;
 mod formats;
+mod images;
 mod import_faults;
 mod import_paths;
 mod import_plans;

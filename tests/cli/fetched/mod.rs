@@ -8,6 +8,7 @@ mod device_code;
 pub mod fix;
 mod fix_pipelines;
 mod guide;
+mod images;
 mod imports;
 mod matrix;
 mod probe_python;

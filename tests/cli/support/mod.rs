@@ -1,5 +1,6 @@
 pub mod dlopen;
 pub mod elf;
+pub mod image;
 pub mod material;
 pub mod project;
 pub mod scale;

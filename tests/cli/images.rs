@@ -1,0 +1,261 @@
+//! `doctor` on small images: layers, links, platforms, damage and limits.
+
+use serde_json::{Value, json};
+use tar::EntryType;
+
+use crate::support::elf::NEEDED;
+use crate::support::image::{Layer, Layout, gzip};
+use crate::support::{ELFCHECK, Elf, Outcome, Sandbox, items, texts};
+
+const SITE: &str = "opt/venv/lib/python3.12/site-packages";
+
+/// `import app` loads a library that needs `libdep.so.1`.
+fn base_for(elf: Elf) -> Layer {
+    let start = "import ctypes, os\nctypes.CDLL(os.path.join(os.path.dirname(__file__), 'libapp.so'))";
+    Layer::default()
+        .file("usr/lib/os-release", "ID=debian")
+        .link("etc/os-release", "../usr/lib/os-release")
+        .link("lib", "usr/lib")
+        .file("usr/bin/python3.12", elf.clone().build())
+        .link("opt/venv/bin/python3", "/usr/bin/python3.12")
+        .file("opt/venv/pyvenv.cfg", "home = /usr/bin")
+        .file(&format!("{SITE}/app/__init__.py"), start)
+        .file(&format!("{SITE}/app/libapp.so"), elf.with(NEEDED, "libdep.so.1").build())
+        .file(&format!("{SITE}/app-1.dist-info/METADATA"), "Name: app\nVersion: 1")
+        .file(&format!("{SITE}/app-1.dist-info/RECORD"), "app/__init__.py,,\napp/libapp.so,,")
+}
+
+fn base() -> Layer {
+    base_for(Elf::default())
+}
+
+fn dep(path: &str) -> Layer {
+    Layer::default().file(path, Elf::default().build())
+}
+
+fn config(variables: &[&str]) -> Value {
+    json!({ "Env": ([&["PATH=/opt/venv/bin"], variables].concat()) })
+}
+
+fn image(variables: &[&str], layers: &[Layer]) -> Layout {
+    Layout::default().with("amd64", config(variables), layers)
+}
+
+fn doctor(bytes: &[u8], flags: &[&str]) -> Outcome {
+    let sandbox = Sandbox::new();
+    sandbox.write("app.tar", bytes);
+    sandbox.json(&[&["doctor", "app.tar"], flags].concat())
+}
+
+fn verdict(outcome: &Outcome) -> String {
+    assert_ne!(outcome.code, 2, "{}", outcome.stdout);
+    texts(&outcome.value()["imports"], "verdict").concat()
+}
+
+fn dockerfile(outcome: &Outcome) -> Vec<String> {
+    items(&outcome.value()["doctor"]["image"]["dockerfile"])
+        .iter()
+        .map(|line| line.as_str().unwrap().into())
+        .collect()
+}
+
+#[test]
+fn later_layers_add_hide_and_replace() {
+    let (empty, library) = (Layer::default, Elf::default().build());
+    let folder = |path| empty().with(EntryType::Directory, path, "", &[]);
+    let cases = [
+        (empty(), "works"),
+        (empty().file("usr/lib/.wh.libdep.so.1", ""), "fails"),
+        (empty().file("./usr/.wh.lib", ""), "fails"),
+        (empty().file("usr/lib/.wh..wh..opq", ""), "fails"),
+        (dep("usr/lib/libdep.so.1").file("usr/lib/.wh..wh..opq", ""), "works"),
+        (empty().file("lib/.wh.libdep.so.1", ""), "fails"),
+        (folder("lib").file("lib/.wh..wh..opq", ""), "works"),
+        (folder("usr/lib"), "works"),
+        (empty().file("usr/lib", ""), "fails"),
+        (empty().file("usr/lib/libdep.so.1", "text"), "fails"),
+        (empty().link("usr/lib/libdep.so.1", "libdep.so.1"), "fails"),
+        (dep("opt/real").link("usr/lib/libdep.so.1", "/opt/real"), "works"),
+        (dep("opt/real").link("usr/lib/libdep.so.1", "../../../../../opt/real"), "works"),
+        (
+            empty().file("opt/real", library).with(EntryType::Link, "usr/lib/libdep.so.1", "opt/real", &[]),
+            "works",
+        ),
+    ];
+    for (number, (upper, expected)) in cases.into_iter().enumerate() {
+        let outcome = doctor(&image(&[], &[base(), dep("usr/lib/libdep.so.1"), upper]).tar(), &[]);
+        assert_eq!(verdict(&outcome), expected, "case {number}");
+    }
+}
+
+#[test]
+fn every_form_gives_the_same_verdict_and_nothing_of_the_host_counts() {
+    let sandbox = Sandbox::new();
+    let host = sandbox.path("host").display().to_string();
+    sandbox.write("host/libdep.so.1", Elf::default().build());
+    let root = base()
+        .link("usr/lib/libdep.so.1", &format!("{host}/libdep.so.1"))
+        .link("usr/lib64", &format!("../../../..{host}"));
+    let layout = image(&[&format!("LD_LIBRARY_PATH={host}")], std::slice::from_ref(&root)).tar();
+    for (name, bytes) in [
+        ("oci.tar", &layout),
+        ("oci.tgz", &gzip(&layout)),
+        ("flat.tar", &root.tar()),
+        ("flat", &gzip(&root.tar())),
+    ] {
+        sandbox.write(name, bytes);
+    }
+    Outcome::of(&mut sandbox.bash(
+        "mkdir oci root tmp; tar -xf oci.tar -C oci; tar -xf flat.tar -C \
+                 root",
+    ))
+    .exits(0);
+    let before = sandbox.files("");
+    for arguments in [
+        "oci.tar",
+        "oci.tgz",
+        "oci",
+        "flat.tar /opt/venv",
+        "flat /opt/venv",
+        "--root root /opt/venv",
+        "root /opt/venv",
+        "root/opt/venv",
+    ] {
+        let mut command = sandbox.command(ELFCHECK);
+        command.args(["doctor", "--format=json"]).args(arguments.split(' '));
+        let outcome = Outcome::of(command.env("LD_LIBRARY_PATH", &host).env("TMPDIR", sandbox.path("tmp")));
+        assert_eq!(verdict(&outcome.exits(1).says("needs libdep.so.1")), "fails", "{arguments}");
+    }
+    assert!(before == sandbox.files(""));
+}
+
+#[test]
+fn no_name_in_a_layer_reaches_the_host() {
+    let sandbox = Sandbox::new();
+    sandbox.write("host/kept", "kept");
+    let host = sandbox.path("host").display().to_string();
+    let hostile = Layer::default()
+        .file(&format!("../../../../..{host}/climbed.py"), "x")
+        .file(&format!("{host}/absolute.py"), "x")
+        .link("door", &host)
+        .file("door/through.py", "x");
+    sandbox
+        .write("app.tar", image(&[], &[base(), hostile, Layer::default().file("door/.wh.kept", "")]).tar());
+    sandbox.json(&["doctor", "app.tar"]).exits(1);
+    assert_eq!(sandbox.files("host"), [("kept".into(), b"kept".into())]);
+    let linked = Layer::default().with(EntryType::Link, "etc/a", &format!("{host}/kept"), &[]);
+    doctor(&image(&[], &[base(), linked]).tar(), &[]).exits(2).says("/etc/a is a hard link to");
+}
+
+#[test]
+fn the_images_variables_count() {
+    let layers = [base(), dep("srv/lib/libdep.so.1")];
+    assert_eq!(verdict(&doctor(&image(&[], &layers).tar(), &[])), "fails");
+    let mut relative = config(&["LD_LIBRARY_PATH=lib"]);
+    relative["WorkingDir"] = "/srv".into();
+    assert_eq!(verdict(&doctor(&Layout::default().with("amd64", relative, &layers).tar(), &[])), "works");
+}
+
+#[test]
+fn a_flag_chooses_among_platforms_and_each_is_judged_as_its_own_machine() {
+    let arm = Elf { is_aarch64: true, ..Elf::default() };
+    let library =
+        |folder: &str| Layer::default().file(&format!("usr/lib/{folder}-linux-gnu/libdep.so.1"), arm.build());
+    let both = image(&[], &[base(), library("x86_64")])
+        .with("arm64", config(&[]), &[base_for(arm.clone()), library("aarch64")])
+        .tar();
+    doctor(&both, &[]).exits(2).says("several images: linux/amd64, linux/arm64. Choose one with --platform");
+    doctor(&both, &["--platform", "linux/s390x"]).exits(2).says("no such image");
+    for (platform, expected) in [("linux/arm64/v8", "works"), ("aarch64", "works"), ("linux/amd64", "fails")]
+    {
+        assert_eq!(verdict(&doctor(&both, &["--platform", platform])), expected, "{platform}");
+    }
+}
+
+#[test]
+fn the_python_on_the_path_is_checked_and_the_others_are_named() {
+    let other = Layer::default()
+        .link("srv/tools/bin/python", "/usr/bin/python3.12")
+        .file("srv/tools/pyvenv.cfg", "home = /usr/bin")
+        .file("srv/tools/lib/python3.12/site-packages/tool.py", "");
+    let layers = [base(), other];
+    let report = doctor(&image(&[], &layers).tar(), &[]).exits(1).value();
+    assert_eq!(report["doctor"]["image"]["other_environments"], json!(["/srv/tools"]));
+    doctor(&image(&[], &layers).tar(), &["/srv/tools"]).exits(0).says("not checked: /opt/venv");
+    doctor(&image(&[], &layers).tar(), &["/absent"]).exits(2).says("no Python environment at /absent");
+    doctor(&image(&["PATH=/bin"], &layers).tar(), &[])
+        .exits(2)
+        .says(
+            "no Python on its \
+                 PATH",
+        )
+        .says("/opt/venv, /srv/tools");
+    let without = [base(), Layer::default().file("usr/bin/.wh.python3.12", "")];
+    doctor(&image(&[], &without).tar(), &[]).exits(2).says("a link to a Python that the image does not have");
+    doctor(&image(&[], &layers).tar(), &["--probe"]).exits(2).says("an environment of this machine");
+}
+
+#[test]
+fn a_package_that_lost_its_library_is_reinstalled_as_root() {
+    let recorded =
+        Layer::default().file("var/lib/dpkg/info/libdep1:amd64.list", "/usr/lib\n/usr/lib/libdep.so.1\n");
+    let mut config = config(&[]);
+    config["User"] = "app".into();
+    let outcome = doctor(&Layout::default().with("amd64", config, &[base(), recorded]).tar(), &[]).exits(1);
+    let install = "RUN apt-get update && apt-get install --yes --reinstall libdep1:amd64";
+    assert_eq!(dockerfile(&outcome), ["USER root", install, "USER app"]);
+}
+
+#[test]
+fn the_action_takes_an_image() {
+    let sandbox = Sandbox::new();
+    sandbox.write("my app.tar", image(&["NVIDIA_REQUIRE_CUDA=cuda>=13.0"], &[base()]).tar());
+    let check = |inputs: &[(&str, &str)]| Outcome::of(&mut crate::action::step(&sandbox, "check.sh", inputs));
+    check(&[("image", "my app.tar\n/opt/venv\n"), ("cuda-driver", "535")]).exits(1).says("driver-excluded");
+    assert!(
+        sandbox.read("output").starts_with("errors=2\n")
+            && sandbox.read("summary").contains(
+                "import \
+                 app fails"
+            )
+    );
+    check(&[("image", "my app.tar"), ("paths", "my app.tar")]).exits(2).says("a step of its own");
+}
+
+#[test]
+fn damage_is_named() {
+    let sound = image(&[], &[base(), dep("usr/lib/libdep.so.1")]);
+    let changed = |change: fn(&mut Vec<(String, Vec<u8>)>)| {
+        let mut layout = sound.clone();
+        change(&mut layout.files);
+        doctor(&layout.tar(), &[]).exits(2)
+    };
+    let second = format!("layer 2 of 2, {}", sound.files[1].0);
+    changed(|files| drop(files.remove(1))).says(&format!("{second}: it is missing"));
+    changed(|files| files[1].1 = gzip(&dep("other").tar())).says(&format!("{second}: its digest is"));
+    changed(|files| files[1].1[40] ^= 1).says(&format!("{second}: its digest is"));
+    changed(|files| files[1].1.truncate(60)).says(&second);
+    changed(|files| files[2].1.push(b' ')).says("its digest is");
+    changed(|files| drop(files.remove(3))).says("it is missing");
+    for whole in [sound.tar(), base().tar(), gzip(&base().tar())] {
+        for length in
+            (1..whole.len().saturating_sub(1024).max(whole.len() / 2)).step_by(whole.len() / 23).chain([512])
+        {
+            let outcome = doctor(&whole[..length.min(whole.len() - 1)], &["/opt/venv"]).exits(2);
+            assert!(length < 8 || outcome.stdout.contains("cut short"), "{length}: {}", outcome.stdout);
+        }
+    }
+}
+
+#[test]
+fn the_limits_hold_for_all_layers_together() {
+    let zeros = |name| Layer::default().file(name, vec![0; 3 << 20]);
+    let large = image(&[], &[base(), zeros("a"), zeros("b")]).tar();
+    doctor(&large, &["--max-inflated-size", "7M"]).exits(1);
+    doctor(&large, &["--max-inflated-size", "5M"]).exits(2).says("--max-inflated-size");
+    doctor(&large, &["--max-members", "11"]).exits(2).says("--max-members");
+    for length in [5000, 2 << 20] {
+        let long = Layer::default().file(&"a/".repeat(length / 2), "");
+        doctor(&image(&[], &[base(), long]).tar(), &[]).exits(2).says("past the limit");
+    }
+}
