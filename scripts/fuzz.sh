@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: fuzz.sh elf|fix|fatbin|input|environment|python|rules [SECONDS]
+# Usage: fuzz.sh elf|fix|fatbin|input|environment|image|python|rules [SECONDS]
 # Seeds the target, and runs it. It needs cargo-fuzz.
 set -euo pipefail
 
@@ -57,6 +57,16 @@ with zipfile.ZipFile(sys.argv[1], 'w', zipfile.ZIP_$method) as wheel:
     printf '\ninstall(\n "a",\n "%s/src",\n)' "$PWD" > "$seeds/meson"
     printf 'Name: a\nTag: cp312.py3-abi3-linux_x86_64\nRequires-Python: >=3.9,\n <4\n' > "$seeds/headers"
     printf '"../a,b.so",sha256=AA=,1\n' > "$seeds/record"
+    ;;
+  image)
+    work=$(mktemp -d) SOURCE=$PWD/fixtures/driver-excluded/sound.c
+    mkdir -p "$work"/{pkg,root/etc/ld.so.conf.d,root/cuda/compat} && cd "$work/pkg"
+    printf 'include ld.so.conf.d/*.conf\n/cuda/compat # a\n' | tee ../root/etc/ld.so.conf.d/a.conf > ../root/etc/ld.so.conf
+    lib ../root/cuda/compat/libcuda.so.535.1 -s -Wl,-z,noseparate-code && ln -s /cuda/compat ../root/lib && touch ../root/.wh.a
+    image LD_LIBRARY_PATH=/lib NVIDIA_REQUIRE_CUDA='cuda>=12'
+    cp ../image.tar ../saved/layer.tar "$seeds" && gzip -c ../saved/layer.tar > "$seeds/gzip"
+    echo 'cuda>=12.8 brand=tesla,driver>=535.1,arch!=9.0' > "$seeds/requirement"
+    cd "$OLDPWD" && rm -r "$work"
     ;;
   python)
     printf 'import sys\nfrom .b import *\ntry:\n  f(X)\nexcept (OSError, E) as e:\n  raise\nelse:\n  from . import gone\n\0' > "$seeds/calls"

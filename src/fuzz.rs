@@ -13,7 +13,7 @@ use crate::input::environment::{Environment, Frame};
 use crate::input::{self, Metadata, Package, record_row};
 use crate::load_plan::Interpreter;
 use crate::model::{Depth, Reading};
-use crate::model::{Distribution, File, Fix, Set};
+use crate::model::{Distribution, File, Fix, Set, Variant};
 use crate::neighbours;
 use crate::provider::Dependency;
 use crate::python;
@@ -109,7 +109,8 @@ pub fn input(bytes: &[u8]) {
         });
     }
     let _ = python::read_script(&*source);
-    neighbours::cached_libraries(bytes);
+    input::ld_cache::entries(bytes);
+    Variant::of_label(&String::from_utf8_lossy(bytes));
     let text = String::from_utf8_lossy(bytes);
     for (place, row) in record_row::rows(&text) {
         assert!(text.get(place).is_some());
@@ -126,6 +127,11 @@ pub fn input(bytes: &[u8]) {
         dependency.fit(&library, None);
         dependency.folders_of(&library);
     }
+}
+
+/// A saved image or a root, as far as the choice of its environment.
+pub fn image(bytes: &[u8]) {
+    crate::image::read_all(bytes);
 }
 
 /// The bytes as each file that an installer leaves in an environment.
