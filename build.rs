@@ -16,19 +16,52 @@ fn main() -> Outcome {
     println!("cargo::rerun-if-changed=probe");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     list("rules", &out.join("rules.rs"))?;
+    fs::write(out.join("rule_tests.rs"), format!("&{:?}", rule_tests()?))?;
     list("data/imports", &out.join("imports.rs"))?;
     list("data/run-time", &out.join("run_time.rs"))?;
     build_probe(&out)
 }
 
-/// Writes the name and text of each TOML file in a folder, as a Rust expression.
-fn list(folder: &str, output: &Path) -> Outcome {
+fn toml_files(folder: &str) -> Result<Vec<String>, Box<dyn Error>> {
     let mut names = Vec::new();
     for entry in fs::read_dir(folder)? {
         names.push(format!("{folder}/{}", entry?.file_name().to_string_lossy()));
     }
     names.retain(|name| name.ends_with(".toml"));
     names.sort();
+    Ok(names)
+}
+
+/// Each rule without its wording, its manual and its cases, which are most of its text. Every run loads these, and
+/// loads a whole rule only once it has a finding.
+fn rule_tests() -> Result<Vec<String>, Box<dyn Error>> {
+    const LEFT_OUT: [&str; 9] =
+        ["message", "help", "build-help", "docs", "way-out", "variant", "symptoms", "case", "warn-where"];
+    let mut rules = Vec::new();
+    for name in toml_files("rules")? {
+        let (mut kept, mut is_kept, mut is_in_table, mut is_in_string) =
+            (String::from("message = ''\n"), true, false, false);
+        for line in fs::read_to_string(name)?.lines() {
+            let is_header = line.starts_with('[');
+            if !is_in_string && (is_header || (!is_in_table && line.starts_with(char::is_alphabetic))) {
+                is_kept = !line
+                    .trim_start_matches('[')
+                    .split(['.', ' ', ']'])
+                    .take(1)
+                    .any(|key| LEFT_OUT.contains(&key));
+                is_in_table = is_header;
+            }
+            is_in_string ^= line.matches(r#"""""#).count() % 2 == 1;
+            kept.extend(is_kept.then(|| format!("{line}\n")));
+        }
+        rules.push(kept);
+    }
+    Ok(rules)
+}
+
+/// Writes the name and text of each TOML file in a folder, as a Rust expression.
+fn list(folder: &str, output: &Path) -> Outcome {
+    let names = toml_files(folder)?;
     let entry = |name: &String| {
         format!("({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {name:?}))),")
     };

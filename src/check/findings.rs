@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::result::{Report, RuleText};
-use crate::config::Config;
+use crate::config::{Config, Format};
 use crate::model::{Excerpt, Finding, Help, Level, Offer};
 use crate::resolve::DistView;
 use crate::rule::syntax::Doctor;
@@ -109,17 +109,15 @@ impl<'a> Findings<'a> {
                 .notices
                 .extend(unused.map(|(_, ignore)| format!("the ignore of {ignore} matched nothing")));
         }
+        // Only SARIF shows the rules, and their manuals take time to load.
+        let mut formats = config.outputs.iter().map(|output| output.format).chain([config.format]);
+        let shown = if formats.any(|format| format == Format::Sarif) { &config.rules.rules[..] } else { &[] };
         let text = |rule: &Rule| RuleText {
             id: rule.id.clone(),
             level: rule.level,
             summary: rule.summary.clone(),
-            docs: rule.docs.clone(),
+            docs: rule.docs().into(),
         };
-        Report {
-            unchecked,
-            rules: config.rules.rules.iter().map(text).collect(),
-            config: config.path.clone(),
-            ..report
-        }
+        Report { unchecked, rules: shown.iter().map(text).collect(), config: config.path.clone(), ..report }
     }
 }

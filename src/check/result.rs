@@ -34,6 +34,7 @@ pub struct Report {
     /// Warnings about the configuration. They leave the exit code alone.
     pub notices: Vec<String>,
     pub ignored: usize,
+    /// Empty unless SARIF is asked for.
     pub rules: Vec<RuleText>,
     pub config: Option<PathBuf>,
 }

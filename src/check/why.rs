@@ -36,7 +36,7 @@ pub fn explain(log: &str, rules: &RuleSet) -> Vec<Explanation> {
 /// Where several of a rule's texts match at one place, the first counts.
 fn of_rule(log: &str, rule: &Rule) -> Vec<(usize, Explanation)> {
     let (mut found, mut ends) = (Vec::new(), BTreeMap::new());
-    for symptom in &rule.symptoms {
+    for symptom in rule.symptoms() {
         let mut answers = HashMap::new();
         for (place, captured) in symptom.patterns.iter().flat_map(|pattern| pattern.find(log)) {
             if ends.range(..place.end).next_back().is_some_and(|(_, end)| *end > place.start) {

@@ -10,6 +10,7 @@ use crate::support::UsageError;
 
 #[derive(Args)]
 pub struct Explain {
+    /// As a finding and `elfcheck rules` show it
     id: String,
 }
 
@@ -23,8 +24,9 @@ impl Command for Explain {
 
 /// A rule's manual, in Markdown.
 pub fn page(rule: &Rule) -> String {
-    let mut text = format!("## {}\n\n{} ({}).\n\n{}\n", rule.id, rule.summary, rule.level.name(), rule.docs);
-    let messages = rule.symptoms.iter().flat_map(|symptom| &symptom.patterns);
+    let mut text =
+        format!("## {}\n\n{} ({}).\n\n{}\n", rule.id, rule.summary, rule.level.name(), rule.docs());
+    let messages = rule.symptoms().iter().flat_map(|symptom| &symptom.patterns);
     let messages = String::from_iter(messages.map(|pattern| format!("    {}\n", pattern.text)));
     if !messages.is_empty() {
         text += &format!("\nSymptoms, which `elfcheck why` explains:\n\n{messages}");

@@ -23,8 +23,8 @@ impl Command for Rules {
             printable(&format!("{:width$}  {:7}  {}", rule.id, rule.level.name(), rule.summary)) + "\n"
         };
         let object = |rule: &Rule| {
-            let Rule { id, level, summary, docs, .. } = rule;
-            json!({ "id": id, "level": level, "summary": summary, "docs": docs })
+            let Rule { id, level, summary, .. } = rule;
+            json!({ "id": id, "level": level, "summary": summary, "docs": rule.docs() })
         };
         print(&match config.format {
             Format::Json => {

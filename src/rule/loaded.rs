@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use toml::Spanned;
 
@@ -20,14 +21,14 @@ pub struct Rule {
     pub id: String,
     pub level: Level,
     pub summary: String,
-    pub docs: String,
+    docs: String,
     pub when_empty: Option<String>,
     pub wheels_only: bool,
     pub doctor: Option<Doctor>,
     pub yields_id: bool,
     pub covers: Vec<String>,
     pub params: Vec<Param>,
-    pub symptoms: Vec<Symptom>,
+    symptoms: Vec<Symptom>,
     glob_params: BTreeSet<usize>,
     each: Each,
     highest_first: Option<usize>,
@@ -43,6 +44,8 @@ pub struct Rule {
     helps: Vec<(Condition, Template)>,
     build_helps: Vec<(Condition, Template)>,
     causes: Vec<(Condition, Template)>,
+    /// For a built-in rule that was loaded without its wording: its whole file, and the rule made of that.
+    whole: Option<(&'static str, OnceLock<Box<Rule>>)>,
 }
 
 #[derive(Clone, Copy)]
@@ -154,6 +157,7 @@ impl Rule {
             messages,
             helps,
             build_helps,
+            whole: None,
         };
         for (index, param) in file.params.values().enumerate() {
             if let Some(default) = &param.default {
@@ -161,6 +165,25 @@ impl Rule {
             }
         }
         Ok((rule, file.case))
+    }
+
+    pub(super) fn completed_by(self, text: &'static str) -> Self {
+        Self { whole: Some((text, OnceLock::new())), ..self }
+    }
+
+    fn whole(&self) -> &Self {
+        let Some((text, rule)) = &self.whole else { return self };
+        rule.get_or_init(|| {
+            Self::compile(&Document::new(&self.id, text)).ok().expect("its tests load it").0.into()
+        })
+    }
+
+    pub fn docs(&self) -> &str {
+        &self.whole().docs
+    }
+
+    pub fn symptoms(&self) -> &[Symptom] {
+        &self.whole().symptoms
     }
 
     pub fn is_about_imports(&self) -> bool {
@@ -185,7 +208,7 @@ impl Rule {
 
     /// The rule's own help, if it has no placeholder.
     pub fn plain_help(&self) -> Option<String> {
-        self.helps.last()?.1.plain_text()
+        self.whole().helps.last()?.1.plain_text()
     }
 
     pub fn has_fix(&self) -> bool {
@@ -257,7 +280,7 @@ impl Rule {
             *outcome.rows_seen.get_or_insert(0) += table_rows.row_count();
             let matches = (0..table_rows.row_count())
                 .filter(|&row| evaluator.holds(&self.condition, rows(table_rows, row)));
-            outcome.hits.extend(matches.map(|row| self.hit(&evaluator, rows(table_rows, row))));
+            outcome.hits.extend(matches.map(|row| self.whole().hit(&evaluator, rows(table_rows, row))));
         }
         outcome.hits.sort_by(|a, b| b.rank.cmp(&a.rank));
         outcome

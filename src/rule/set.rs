@@ -12,6 +12,9 @@ use crate::support::{Document, UsageError};
 /// The name and text of each file in `rules/`.
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/rules.rs"));
 
+/// The part of each that says which rows are findings. `build.rs` cuts it out.
+const TESTS: &[&str] = include!(concat!(env!("OUT_DIR"), "/rule_tests.rs"));
+
 pub struct RuleSet {
     /// In the order of their ids.
     pub rules: Vec<Rule>,
@@ -22,7 +25,8 @@ pub struct RuleSet {
 
 impl RuleSet {
     pub fn load(user_paths: &[PathBuf]) -> Result<Self, UsageError> {
-        let mut documents: Vec<_> = BUILT_IN.iter().map(|(name, text)| Document::new(name, text)).collect();
+        let mut documents: Vec<_> =
+            BUILT_IN.iter().zip(TESTS).map(|((name, _), test)| Document::new(name, test)).collect();
         for path in user_paths {
             for document in read_rules(path)? {
                 // A config and a flag may name the same file.
@@ -33,7 +37,10 @@ impl RuleSet {
         }
         let (mut rules, mut notices) = (BTreeMap::<String, (usize, Rule)>::new(), Vec::new());
         for (index, document) in documents.iter().enumerate() {
-            let (rule, _) = load_with_cases(document)?;
+            let rule = match BUILT_IN.get(index) {
+                Some(&(_, text)) => Rule::compile(document)?.0.completed_by(text),
+                None => load_with_cases(document)?.0,
+            };
             let id = rule.id.clone();
             match rules.insert(id.clone(), (index, rule)) {
                 Some((first, replaced)) if first < BUILT_IN.len() && replaced.yields_id => {
@@ -88,4 +95,23 @@ pub fn read_rules(path: &Path) -> Result<Vec<Document>, UsageError> {
         bail!("{} holds no rule file", path.display());
     }
     Ok(documents)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_built_in_rule_is_its_whole_file_less_its_wording() {
+        const WORDING: [&str; 9] =
+            ["message", "help", "build-help", "docs", "way-out", "variant", "symptoms", "case", "warn-where"];
+        for ((name, whole), test) in BUILT_IN.iter().zip(TESTS) {
+            let [whole, test] = [whole, test].map(|text| {
+                let mut keys: serde_json::Map<_, _> = toml::from_str(text).unwrap();
+                keys.retain(|key, _| !WORDING.contains(&key.as_str()));
+                keys
+            });
+            assert_eq!(whole, test, "{name}");
+        }
+    }
 }
