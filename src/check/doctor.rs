@@ -130,5 +130,8 @@ pub fn doctor(
                       CUDA_VISIBLE_DEVICES=";
         report.notices.push(advice.into());
     }
+    // The process ends soon, and frees the graph faster.
+    drop(diagnosis);
+    std::mem::forget(all);
     report
 }

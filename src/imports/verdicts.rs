@@ -73,7 +73,12 @@ impl Imports {
                     .filter(|name| **name != import.module)
                     .map(Into::into);
             }
-            (judged, roles(plan, &roots, &environment.graph))
+            let roles = roles(plan, &roots, &environment.graph);
+            // A fuzzer comes here many times in one process.
+            if !cfg!(fuzzing) {
+                plan.abandon();
+            }
+            (judged, roles)
         });
         judged.sort_by(|a, b| a.0.module.cmp(&b.0.module));
         judged.dedup_by(|a, b| a.0.module == b.0.module);

@@ -7,6 +7,8 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
+use rayon::prelude::*;
+
 use super::entry::{Entry, Origin};
 use super::tree::{Node, Tree};
 use crate::support::{ErrorKind, ReadResult};
@@ -169,21 +171,29 @@ impl Files {
     pub fn walk(
         &self,
         start: &Path,
-        enters: impl Fn(&Path, usize) -> bool,
+        enters: impl Fn(&Path, usize) -> bool + Sync,
     ) -> (Vec<PathBuf>, Vec<(PathBuf, io::Error)>) {
-        let (mut found, mut failures, mut pending) = (Vec::new(), Vec::new(), vec![(start.to_path_buf(), 1)]);
-        while let Some((folder, depth)) = pending.pop() {
-            for (name, kind) in self
-                .list(&folder)
-                .map_err(|error| failures.push((folder.clone(), error)))
-                .into_iter()
-                .flatten()
-            {
-                let path = folder.join(name);
-                if kind == FileKind::Folder && enters(&path, depth) {
-                    pending.push((path.clone(), depth + 1));
+        let (mut found, mut failures, mut level) = (Vec::new(), Vec::new(), vec![start.to_path_buf()]);
+        for depth in 1.. {
+            let list = |folder: PathBuf| {
+                let child = |(name, kind)| {
+                    let path = folder.join(name);
+                    (kind == FileKind::Folder && enters(&path, depth), path)
+                };
+                self.list(&folder)
+                    .map(|children| Vec::from_iter(children.into_iter().map(child)))
+                    .map_err(|error| (folder, error))
+            };
+            for listing in std::mem::take(&mut level).into_par_iter().map(list).collect::<Vec<_>>() {
+                for (is_entered, path) in
+                    listing.map_err(|failure| failures.push(failure)).into_iter().flatten()
+                {
+                    level.extend(is_entered.then(|| path.clone()));
+                    found.push(path);
                 }
-                found.push(path);
+            }
+            if level.is_empty() {
+                break;
             }
         }
         (found, failures)

@@ -71,6 +71,14 @@ impl LoadPlan<'_> {
         roots
     }
 
+    /// Ends the plan without freeing its syntax trees, which takes a twentieth of `doctor`'s time.
+    pub fn abandon(&mut self) {
+        std::mem::forget((
+            std::mem::take(&mut self.evaluator.modules),
+            std::mem::take(&mut self.evaluator.namespaces),
+        ));
+    }
+
     pub fn module(&self, id: ModuleId) -> &Module {
         &self.evaluator.modules[id]
     }

@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
+
 use super::collector::{Collector, Frame, is_library, is_source};
 use super::editable;
 use super::locate::{Environment, is_dist_info, is_site};
@@ -76,8 +78,13 @@ impl Collector<'_> {
             .collect();
         let (mut first_sites, mut hidden) = (HashMap::new(), HashSet::new());
         for (index, site) in self.sites.clone().iter().enumerate() {
-            for folder in files.children(site).iter().filter(|child| is_dist_info(child)) {
-                let mut owner = record::dist_info(files, folder, is_wanted, unchecked);
+            let read = |folder: PathBuf| {
+                let mut own = Unchecked::default();
+                (record::dist_info(files, &folder, is_wanted, &mut own), folder, own)
+            };
+            let folders = files.children(site).into_par_iter().filter(|child| is_dist_info(child));
+            for (mut owner, folder, own) in folders.map(read).collect::<Vec<_>>() {
+                unchecked.absorb(own);
                 let project = owner.package.metadata.project().unwrap_or(owner.package.name.clone());
                 if *first_sites.entry(project).or_insert(index) < index {
                     hidden.extend(owner.claims.into_iter().map(|claim| claim.path));
