@@ -7,6 +7,8 @@ use crate::check::Report;
 use crate::model::{Finding, Level};
 use crate::support::quote;
 
+pub const IF_INTENDED: &str = "If this is intended, add to elfcheck.toml";
+
 /// Items for one of the config's lists. Those of many groups make one line, since TOML takes a key once.
 pub struct Suppression<'a> {
     /// The sentence up to the config's line.
@@ -36,7 +38,8 @@ impl Report {
     pub(super) fn snippet(&self, groups: &[Vec<&Finding>]) -> Vec<String> {
         let ways = groups.iter().filter_map(|group| self.way_out(group)).map(|way| (way.key, way.items));
         let list = |(key, items): (&str, Vec<Vec<String>>)| {
-            quote::config_list(key, &BTreeSet::from_iter(items.concat()))
+            let items = BTreeSet::from_iter(items.concat());
+            quote::config_list(key, &if key == "external" { with_any_version(&items) } else { items })
         };
         gather(ways).into_iter().flat_map(list).collect()
     }
@@ -46,8 +49,7 @@ impl Report {
         if first.help.way_out.is_empty() {
             // The reader of a diagnosis has no config, and no link line to change.
             let is_due = first.level == Level::Warning && self.doctor.is_none();
-            let lead = "If this is intended, add to elfcheck.toml";
-            return is_due.then(|| Suppression { lead, key: "ignore", items: ignores(group) });
+            return is_due.then(|| Suppression { lead: IF_INTENDED, key: "ignore", items: ignores(group) });
         }
         let (lead, key, _) = parse(&first.help.way_out)?;
         let lines = group.iter().filter_map(|finding| parse(&finding.help.way_out));
@@ -55,6 +57,17 @@ impl Report {
             BTreeSet::from_iter(lines.filter(|line| line.1 == key).map(|(.., items)| items.to_string()));
         Some(Suppression { lead, key, items: items.into_iter().collect() })
     }
+}
+
+/// One glob for a library that is needed in several versions. The items are TOML strings.
+fn with_any_version(items: &BTreeSet<String>) -> BTreeSet<String> {
+    let stems =
+        gather(items.iter().map(|item| (item.split_once(".so.").map_or(&**item, |(stem, _)| stem), item)));
+    let item = |(stem, versions): (&str, Vec<&String>)| match versions[..] {
+        [only] => only.clone(),
+        _ => format!("{stem}.so.*\""),
+    };
+    stems.into_iter().map(item).collect()
 }
 
 /// A rule's `way-out` that ends in a list, as its lead, its key and what stands between the brackets.

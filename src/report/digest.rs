@@ -98,7 +98,8 @@ impl Report {
         notes
     }
 
-    pub(super) fn closing_line(&self) -> String {
+    /// `causes` is the number of entries, in a report that has fewer of those than findings.
+    pub(super) fn closing_line(&self, causes: Option<usize>) -> String {
         let mut expectations: Vec<&str> = Vec::new();
         for expectation in self.checked.iter().flat_map(|input| &input.expectations) {
             if !expectations.contains(&expectation.as_str()) {
@@ -115,6 +116,7 @@ impl Report {
             [Level::Error, Level::Warning]
                 .map(|level| counted(self.count(level), &format!("{new}{}", level.name()))),
         );
+        tally.extend(causes.map(|count| format!("from {}", counted(count, "cause"))));
         let others = [
             (self.diff.as_ref().map_or(0, |diff| diff.unchanged), "as before"),
             (self.diff.as_ref().map_or(0, |diff| diff.gone.len()), "gone"),

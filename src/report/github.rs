@@ -35,7 +35,7 @@ pub fn render(report: &Report) -> String {
     commands("error", unreadable.chain(findings(Level::Error)).collect())
         + &commands("warning", findings(Level::Warning).chain(notices).collect())
         + &commands("notice", machine.chain(repair).chain(copies).chain(probes).chain(skipped).collect())
-        + &report.closing_line()
+        + &report.closing_line(None)
         + "\n"
 }
 
@@ -94,7 +94,7 @@ pub fn step_summary(report: &Report) -> String {
     let probes =
         report.probe_accounts().into_iter().map(|lines| row(&["probe", "", "", "", &lines.join("; "), ""]));
     let mut rows = unreadable.chain(findings).chain(probes).chain(skipped).peekable();
-    let mut text = format!("### elfcheck\n\n{}\n\n", markdown(&report.closing_line()));
+    let mut text = format!("### elfcheck\n\n{}\n\n", markdown(&report.closing_line(None)));
     text.extend(report.machine_account().map(|account| markdown(&account) + "\n\n"));
     text += &report.imports_markdown();
     let sections = report.comparison_sections().into_iter().chain(report.gone_section());

@@ -56,29 +56,32 @@ impl Report {
 }
 
 /// What the findings after a group's first add. Each file is named once, and files that agree share a line.
+/// Where
+/// that takes many lines, one line has the counts.
 pub fn repeats(group: &[&Finding]) -> Vec<String> {
-    const LINES: usize = 12;
+    const LINES: usize = 3;
     let (first, mut others) = (group[0], group[1..].to_vec());
     // Across distributions, the reader wants the distributions named, and not each of their files.
     if others.iter().any(|other| other.input != first.input) {
         let mut said = HashSet::from([(&first.input, &first.message)]);
         others.retain(|other| said.insert((&other.input, &other.message)));
     }
-    let by_file = gather(others.into_iter().map(|other| ((&other.input, &other.file), other)));
-    let told = by_file.into_iter().map(|((input, file), findings)| {
-        let is_here = (input, file) == (&first.input, &first.file);
-        ((is_here, details(first, &findings)), file.as_deref().unwrap_or(input))
+    let by_file = gather(others.iter().map(|other| ((&other.input, &other.file), *other)));
+    let told = by_file.iter().map(|((input, file), findings)| {
+        let is_here = (*input, *file) == (&first.input, &first.file);
+        ((is_here, details(first, findings)), file.as_deref().unwrap_or(input))
     });
     let mut lines = gather(told);
     lines.sort_by_key(|((is_here, _), _)| !is_here);
-    let unlisted: usize = lines.iter().skip(LINES).map(|(_, files)| files.len()).sum();
     let line = |((is_here, details), files): &((bool, String), Vec<&str>)| {
         let place = if *is_here { "here".into() } else { format!("in {}", first_few(files, 2)) };
         format!("also {place}{}{details}", if details.is_empty() { "" } else { ": " })
     };
+    let shown = if lines.len() > LINES { 1 } else { LINES };
+    let unlisted: usize = lines.iter().skip(shown).map(|(_, files)| files.len()).sum();
     let rest = (unlisted > 0)
         .then(|| format!("and in {}; --format concise lists all", counted(unlisted, "more file")));
-    lines.iter().take(LINES).map(line).chain(rest).collect()
+    lines.iter().take(shown).map(line).chain(rest).collect()
 }
 
 /// A finding whose message differs from the first only in its subject is listed by that subject.

@@ -6,10 +6,14 @@ use miette::{
     GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Severity, SourceCode,
 };
 
+use super::advice::IF_INTENDED;
 use super::groups::gather;
 use crate::check::Report;
 use crate::model::{Finding, Level};
-use crate::support::{Unchecked, UsageError, end_of, is_invisible, printable, start_of};
+use crate::release::member_key;
+use crate::support::{
+    Unchecked, UsageError, end_of, file_name, first_few, is_invisible, printable, start_of,
+};
 
 pub fn render(report: &Report, color: bool) -> String {
     let (groups, mut text) = (
@@ -17,12 +21,14 @@ pub fn render(report: &Report, color: bool) -> String {
         String::from_iter(report.copy_accounts().iter().map(|lines| account(lines) + "\n")),
     );
     text.extend(report.comparison_sections().iter().map(|section| section.text() + "\n"));
+    let entries = across_inputs(report, &groups);
     // An entry of `doctor` can span distributions, so it names its own and gets no heading.
-    for (input, entries) in
-        gather(groups.iter().map(|group| (report.doctor.is_none().then_some(&group[0].input), group)))
-    {
-        text.extend(input.map(|input| heading(input, color)));
-        text.extend(entries.into_iter().map(|group| entry(report, group, color)));
+    let mut last_input = None;
+    for (group, other_inputs) in &entries {
+        let input = Some(&group[0].input).filter(|_| report.doctor.is_none());
+        text.extend(input.filter(|_| input != last_input).map(|input| heading(input, color)));
+        text += &entry(report, group, other_inputs, color);
+        last_input = input;
     }
     text.extend(Some(report.import_lines()).filter(|lines| !lines.is_empty()).map(|lines| lines + "\n"));
     text.extend(report.gone_section().map(|section| section.text() + "\n"));
@@ -38,7 +44,36 @@ pub fn render(report: &Report, color: bool) -> String {
     }
     // The verdicts on imports take the place of the tally.
     let tally = if report.imports.is_empty() { tally(report) } else { String::new() };
-    text + &accounts(report) + &tally + &report.closing_line() + "\n" + &report.repair_lines()
+    let causes =
+        (report.imports.is_empty() && entries.len() < report.findings.len()).then_some(entries.len());
+    text + &accounts(report) + &tally + &report.closing_line(causes) + "\n" + &report.repair_lines()
+}
+
+/// Each entry, with the other inputs that have the same one, as the wheels of one release do. The errors of
+/// all
+/// inputs come first.
+fn across_inputs<'a>(
+    report: &Report,
+    groups: &'a [Vec<&'a Finding>],
+) -> Vec<(&'a [&'a Finding], Vec<&'a str>)> {
+    let keyed = groups.iter().enumerate().map(|(place, group)| {
+        let faults = group
+            .iter()
+            .map(|each| (&each.rule, each.level, each.file.as_deref().map(member_key), &each.message));
+        (
+            (report.doctor.is_some().then_some(place), &group[0].distribution, Vec::from_iter(faults)),
+            &group[..],
+        )
+    });
+    let entry = |(_, alike): (_, Vec<&'a [&'a Finding]>)| {
+        (alike[0], Vec::from_iter(alike[1..].iter().map(|group| group[0].input.as_str())))
+    };
+    let entries = gather(keyed).into_iter().map(entry);
+    let by_input = gather(
+        entries
+            .map(|entry| ((entry.0[0].level, report.doctor.is_none().then_some(&entry.0[0].input)), entry)),
+    );
+    by_input.into_iter().flat_map(|(_, entries)| entries).collect()
 }
 
 /// One line for each finding.
@@ -56,7 +91,7 @@ pub fn render_concise(report: &Report) -> String {
         report.copy_accounts().iter().map(|lines| account(lines)).chain(report.findings.iter().map(line)),
     ) + &accounts(report)
         + &fixable(report)
-        + &report.closing_line()
+        + &report.closing_line(None)
         + "\n"
         + &report.repair_lines()
 }
@@ -102,23 +137,39 @@ fn fixable(report: &Report) -> String {
     }
 }
 
+/// Of what was skipped for one reason, only the first is named. All that could not be checked is.
 pub fn notes(unchecked: &Unchecked) -> String {
-    unchecked.labelled().map(|(label, note)| printable(&format!("{label}: {note}")) + "\n").collect()
+    let by_reason = gather(unchecked.skipped.iter().map(|note| (&note.reason, note)));
+    let skipped = by_reason.iter().flat_map(|(_, notes)| match notes[..] {
+        [first, _, _, _, ..] => {
+            vec![format!("skipped: {} (and {} more like it)", first.sentence(), notes.len() - 1)]
+        }
+        _ => notes.iter().map(|note| format!("skipped: {}", note.sentence())).collect(),
+    });
+    let unreadable = unchecked.unreadable.iter().map(|note| format!("not checked: {}", note.sentence()));
+    skipped.chain(unreadable).map(|line| printable(&line) + "\n").collect()
 }
 
-pub(super) fn entry(report: &Report, group: &[&Finding], color: bool) -> String {
+pub(super) fn entry(report: &Report, group: &[&Finding], other_inputs: &[&str], color: bool) -> String {
     let first = group[0];
-    let advice = report.advice(group, |way_out| format!("{} the `{}` below.", way_out.lead, way_out.key));
+    // The config at the report's end says how to accept any warning, so only a rule's own sentence is
+    // repeated.
+    let mut advice = report.advice(group, |way_out| match way_out.lead {
+        IF_INTENDED => String::new(),
+        lead => format!("{lead} the `{}` below.", way_out.key),
+    });
+    let names = Vec::from_iter(other_inputs.iter().map(|input| file_name(input)));
+    advice.extend((!names.is_empty()).then(|| format!("the same in {}", first_few(&names, 1))));
     let help: Vec<_> = advice.iter().map(|line| printable(line)).collect();
+    // A warning's message names what is at fault, and the room goes to the errors.
+    let excerpt = first.excerpt.as_ref().filter(|_| first.level == Level::Error);
     let place = if report.doctor.is_some() { first.place() } else { first.file.clone().unwrap_or_default() };
     let mut diagnostic = MietteDiagnostic::new(printable(&first.message))
         .with_code(printable(format!("{}[{}] {place}", first.level.name(), first.rule).trim_end()))
         .with_severity(if first.level == Level::Error { Severity::Error } else { Severity::Warning });
     diagnostic.help = (!help.is_empty()).then(|| help.join("\n"));
-    diagnostic.labels =
-        first.excerpt.as_ref().map(|excerpt| vec![LabeledSpan::underline(excerpt.culprit.clone())]);
-    draw(diagnostic, first.excerpt.as_ref().map(|excerpt| excerpt.text.clone()).unwrap_or_default(), color)
-        + "\n"
+    diagnostic.labels = excerpt.map(|excerpt| vec![LabeledSpan::underline(excerpt.culprit.clone())]);
+    draw(diagnostic, excerpt.map(|excerpt| excerpt.text.clone()).unwrap_or_default(), color) + "\n"
 }
 
 /// A mistake in the flags, or in a config or rule file, shown over its source.

@@ -36,7 +36,7 @@ fn causes(paths: &[String], report: &Report, color: bool) -> String {
             format!("No cause of that is found in {place}. For its other faults: elfcheck doctor {operands}");
         return unread + &printable(&line) + "\n";
     }
-    let entries = String::from_iter(groups.iter().map(|group| entry(report, group, color)));
+    let entries = String::from_iter(groups.iter().map(|group| entry(report, group, &[], color)));
     printable(&format!("In {place}:"))
         + "\n"
         + &entries
