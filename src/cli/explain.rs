@@ -29,7 +29,7 @@ pub fn page(rule: &Rule) -> String {
     let messages = rule.symptoms().iter().flat_map(|symptom| &symptom.patterns);
     let messages = String::from_iter(messages.map(|pattern| format!("    {}\n", pattern.text)));
     if !messages.is_empty() {
-        text += &format!("\nSymptoms, which `elfcheck why` explains:\n\n{messages}");
+        text += &format!("\nIt prevents these messages, which `elfcheck why` explains:\n\n{messages}");
     }
     if rule.has_fix() {
         text += "\n`elfcheck fix` has an edit for it.\n";
