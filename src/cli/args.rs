@@ -13,6 +13,7 @@ use super::doctor::Doctor;
 use super::explain::Explain;
 use super::fix::Fix;
 use super::generate::Generate;
+use super::help;
 use super::init::Init;
 use super::inspect::Inspect;
 use super::rules::Rules;
@@ -61,7 +62,7 @@ pub enum Subcommand {
     Fix(WithOptions<Fix>),
     /// Write an elfcheck.toml that expects what the wheels have today
     Init(WithOptions<Init>),
-    /// Say why an environment, or a set of wheels, is broken
+    /// Say why an import fails, in an environment, an image or a set of wheels
     Doctor(WithOptions<Doctor>),
     /// Explain an error message, and find its cause in the active environment
     Why(WithOptions<Why>),
@@ -96,18 +97,25 @@ impl Arguments {
     /// Where a file or folder has the name of a later command, the word is that path, and `:NAME` the
     /// command.
     pub fn read(mut words: Vec<OsString>) -> Result<Self, clap::Error> {
-        let mut command = Self::command();
+        let mut taken = Vec::new();
         for (name, explicit) in LATER_COMMANDS {
             match words.iter_mut().find(|word| **word == *explicit).filter(|_| !Path::new(explicit).exists())
             {
                 Some(word) => *word = name.into(),
-                None if Path::new(name).exists() => {
-                    command = command.mut_subcommand(name, |own| own.name(explicit))
-                }
+                None if Path::new(name).exists() => taken.push((name, explicit)),
                 None => {}
             }
         }
-        Self::from_arg_matches(&command.try_get_matches_from(words)?)
+        let renamed = || {
+            taken.iter().fold(Self::command(), |all, (name, explicit)| {
+                all.mut_subcommand(name, |own| own.name(explicit))
+            })
+        };
+        // Every run would pay for the help's wording.
+        let matches = renamed()
+            .try_get_matches_from(&words)
+            .or_else(|_| help::tailored(renamed()).try_get_matches_from(&words));
+        Self::from_arg_matches(&matches?)
     }
 
     pub fn notices(&self) -> impl Iterator<Item = String> {
@@ -157,6 +165,6 @@ impl Subcommand {
 /// This is here because it prints the definition of the whole command line.
 impl Command for Generate {
     fn run(&self, _: &[Options]) -> Result<u8, UsageError> {
-        self.print(Arguments::command())
+        self.print(help::tailored(Arguments::command()))
     }
 }

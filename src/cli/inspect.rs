@@ -14,6 +14,7 @@ use crate::support::{Unchecked, UsageError};
 
 #[derive(Args)]
 pub struct Inspect {
+    /// Wheels, ELF files or folders
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     /// List every dynamic symbol too

@@ -9,6 +9,7 @@ mod doctor;
 mod explain;
 mod fix;
 mod generate;
+mod help;
 mod init;
 mod inspect;
 mod output;

@@ -12,6 +12,7 @@ use crate::{check, report};
 
 #[derive(Args)]
 pub struct Summary {
+    /// Wheels, ELF files or folders
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
 }

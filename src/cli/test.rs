@@ -13,6 +13,7 @@ use crate::support::{Document, UsageError, counted, printable};
 /// Run the test cases in rule files
 #[derive(Args)]
 pub struct Test {
+    /// Rule files, or folders of them
     #[arg(value_name = "RULE_PATH", required = true)]
     paths: Vec<PathBuf>,
     #[command(flatten)]
