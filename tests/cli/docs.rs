@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::support::elf::NEEDED;
-use crate::support::{Elf, Outcome, ROOT, Sandbox, corpus_wheel, fetch};
+use crate::support::{Elf, Outcome, ROOT, Sandbox, WHEEL, corpus_wheel, fetch};
 
 fn read(page: &str) -> String {
     fs::read_to_string(Path::new(ROOT).join(page)).unwrap()
@@ -17,7 +17,11 @@ fn files_in(folder: &str) -> Vec<String> {
 }
 
 fn pages() -> Vec<String> {
-    ["docs", "docs/guides"].into_iter().flat_map(files_in).chain(["README.md".into()]).collect()
+    ["docs", "docs/guides"]
+        .into_iter()
+        .flat_map(files_in)
+        .chain(["README.md", "CONTRIBUTING.md"].map(String::from))
+        .collect()
 }
 
 pub fn blocks(page: &str, language: &str) -> Vec<String> {
@@ -37,6 +41,37 @@ fn generated_pages_are_current() {
             "run: elfcheck generate {what} > {page}"
         );
     }
+}
+
+#[test]
+fn each_rules_page_says_which_message_it_prevents() {
+    let page = read("docs/rules.md");
+    let silent = page.split("\n## ").skip(1).filter(|rule| !rule.contains("\nIt prevents"));
+    assert_eq!(Vec::from_iter(silent.map(|rule| rule.lines().next())), []);
+}
+
+#[test]
+fn each_help_starts_with_an_example_and_hides_idle_flags() {
+    let sandbox = Sandbox::with_faulty_wheel();
+    let help = |command: &str| sandbox.run(&[command, "--help"]).exits(0).stdout;
+    for command in commands() {
+        assert!(help(&command).starts_with(&format!("Example:\n  elfcheck {command}")), "{command}");
+    }
+    for (command, shown, hidden) in
+        [("doctor", "--cuda-arch", "--cuda-major"), ("summary", "--format", "--probe")]
+    {
+        assert!(help(command).contains(shown) && !help(command).contains(hidden), "{command}");
+    }
+    sandbox.run(&["summary", "--cuda-major", "13", "--ignore", "fast-math", WHEEL]).exits(0);
+}
+
+fn commands() -> Vec<String> {
+    let help = Sandbox::new().run(&["--help"]).stdout;
+    let lines =
+        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let names = Vec::from_iter(lines.filter_map(|line| line.split_whitespace().next().map(String::from)));
+    assert!(names.len() > 10);
+    names.into_iter().filter(|name| name != "help").collect()
 }
 
 #[test]
@@ -112,10 +147,17 @@ fn fetched_the_commands_run() {
         .unwrap();
     }
     std::os::unix::fs::symlink(fetch("python"), sandbox.path(".venv")).unwrap();
+    save_image(&sandbox, "works");
     // That guide has a test of its own.
     let pages = pages().into_iter().filter(|page| !page.ends_with("pytorch-extension.md"));
     let lines = pages.flat_map(|page| blocks(&page, "sh")).collect::<String>();
-    let lines = lines.replace("\\\n", "");
+    let examples = commands().into_iter().map(|command| sandbox.run(&[&command, "--help"]).stdout);
+    let examples = examples.flat_map(|help| {
+        Vec::from_iter(
+            help.lines().take_while(|line| !line.is_empty()).map(|line| format!("{}\n", line.trim())),
+        )
+    });
+    let lines = lines.replace("\\\n", "") + &String::from_iter(examples);
     let commands: Vec<_> = lines.lines().filter(|line| line.starts_with("elfcheck ")).collect();
     assert!(commands.len() >= 12);
     for command in commands {
@@ -123,7 +165,11 @@ fn fetched_the_commands_run() {
         let _ = fs::remove_file(sandbox.path("elfcheck.toml"));
         assert!(
             outcome.code == 0
-                || (outcome.code == 1 && outcome.stdout.lines().any(|line| line.starts_with("error["))),
+                || (outcome.code == 1
+                    && outcome
+                        .stdout
+                        .lines()
+                        .any(|line| line.starts_with("error[") || line.starts_with('✗'))),
             "{command}: {}{}",
             outcome.stdout,
             outcome.stderr
@@ -132,10 +178,28 @@ fn fetched_the_commands_run() {
 }
 
 #[test]
-fn fetched_the_readmes_finding_is_real() {
-    let wheel = corpus_wheel("comfy_kitchen-0.2.44");
-    let report = Sandbox::new().run(&[&wheel]).stdout.replace(fetch("corpus").to_str().unwrap(), "wheels");
-    assert!(report.starts_with(&blocks("README.md", "text")[0]), "{report}");
+fn fetched_the_readmes_results_are_real() {
+    let (sandbox, results) = (Sandbox::new(), blocks("README.md", "console"));
+    sandbox.build("", &format!("mkdir dist && ln -s {} dist", corpus_wheel("comfy_kitchen-0.2.44")));
+    save_image(&sandbox, "no-gl");
+    let wheels = ["{torch-2.11.0}", "{torchaudio-2.8.0}"].map(crate::fetched::reports::path);
+    sandbox.build("", &format!("mkdir wheels && ln -s {} wheels", wheels.join(" ")));
+    assert_eq!(results.len(), 3);
+    for result in results {
+        let (command, shown) = result.strip_prefix("$ ").unwrap().split_once('\n').unwrap();
+        let report = Outcome::of(&mut sandbox.bash(command)).exits(1).stdout;
+        // The README cuts lines at an ellipsis.
+        for line in shown.lines() {
+            assert!(report.contains(line.split(" …").next().unwrap()), "{line}\n{report}");
+        }
+    }
+}
+
+/// As `app.tar`.
+fn save_image(sandbox: &Sandbox, tag: &str) {
+    let source = format!("oci:{}/oci:{tag}", fetch("images").display());
+    let mut skopeo = sandbox.command(fetch("image-tools").join("bin/skopeo"));
+    Outcome::of(skopeo.args(["--insecure-policy", "copy", &source, "oci-archive:app.tar"])).exits(0);
 }
 
 #[test]

@@ -134,10 +134,12 @@ fn a_library_that_is_excluded_by_its_path_is_external() {
 }
 
 #[test]
-fn the_readmes_line_repairs_a_wheel_that_links_the_shared_runtime() {
+fn the_guides_line_repairs_a_wheel_that_links_the_shared_runtime() {
     let sandbox = built(r#"-Wl,--no-as-needed "$CUDA/lib/libcudart.so.13""#);
     sandbox.pack(&format!("dist/{WHEEL}"), &[]);
-    Outcome::of(&mut sandbox.bash(&recipes("README.md")[0])).exits(0).says("0 errors, 0 warnings");
+    Outcome::of(&mut sandbox.bash(&recipes("docs/guides/publish.md")[0]))
+        .exits(0)
+        .says("0 errors, 0 warnings");
 }
 
 #[test]
@@ -186,7 +188,7 @@ fn sees_gradients_under_no_grad(sandbox: &Sandbox) -> bool {
 #[test]
 fn every_documented_recipe_leaves_one_torch_in_the_process() {
     let sandbox = torch_extension(&["torch==2.10.*"]);
-    let recipes = ["README.md", "docs/integrations.md", "docs/fix.md"].map(recipes).concat();
+    let recipes = ["docs/guides/publish.md", "docs/integrations.md", "docs/fix.md"].map(recipes).concat();
     assert_eq!(recipes.len(), 4);
     for recipe in recipes {
         repair_beside_torch(&sandbox, &recipe).exits(0).says("0 errors, 0 warnings");

@@ -202,15 +202,3 @@ fn agree_with_ldd(sandbox: &Sandbox, outcome: &Outcome) {
     let clashes = users.filter(|user| copies.iter().any(|copy| undefined(user, copy) > undefined(user, "")));
     assert_eq!(clashes.count(), errors(outcome, "soname-clash").len());
 }
-
-#[test]
-fn the_readmes_example_of_two_packages_is_what_elfcheck_prints() {
-    let outcome =
-        Sandbox::new().run(&["doctor", &path("{torch-2.11.0}"), &path("{torchaudio-2.8.0}")]).exits(1);
-    let example = crate::docs::blocks("README.md", "text")
-        .into_iter()
-        .find(|block| block.contains("torchaudio"))
-        .unwrap();
-    assert_eq!(example.lines().count(), 2);
-    example.lines().fold(outcome, Outcome::says);
-}
