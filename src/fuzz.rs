@@ -47,8 +47,9 @@ pub fn elf(bytes: &[u8]) {
             (DistView::of(&graph), Checker::new(config), Unchecked::default());
         inspect::text(subject, true);
         let snapshot = Snapshot::of(subject, &["hook".into()]);
-        report::summary_text(&snapshot.summary);
         Comparison::of(&snapshot, &snapshot);
+        let (inputs, matrix) = (vec![snapshot.summary], check::Matrix::new(&[]));
+        report::summaries(&check::Survey { inputs, matrix, unchecked: Unchecked::default() }, Format::Human);
         checker.check(subject, Context::default(), &mut unchecked);
         let report = checker.into_report(unchecked);
         for format in [Format::Human, Format::Github] {
