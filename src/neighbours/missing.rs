@@ -63,7 +63,7 @@ impl<'a> InstalledDist<'a> {
         let present = self
             .other_version(file, &need.name, matches!(need.resolution, Resolution::Dependency(_)))
             .map(|copy| {
-                let name = set[copy].elf.soname.as_deref().unwrap_or(file_name(&set[copy].path)).into();
+                let name = set[copy].own_name().into();
                 OtherVersion { name, holder: set.owner(copy), is_predicted: false }
             });
         present.or_else(|| self.predicted_version(&need.name).filter(|_| self.all.machine.is_none()))

@@ -6,7 +6,7 @@ use crate::loader::{Loader, system};
 use crate::model::{File, FileId};
 use crate::provider::{Api, frameworks};
 use crate::scan::cuda::{Identity, libraries};
-use crate::support::{LibraryName, file_name};
+use crate::support::LibraryName;
 
 pub struct ExpectedProviders<'a> {
     loader: &'a Loader,
@@ -15,12 +15,8 @@ pub struct ExpectedProviders<'a> {
     frameworks: Vec<(&'static Api, FileId)>,
 }
 
-fn own_name(file: &File) -> &str {
-    file.elf.soname.as_deref().unwrap_or(file_name(&file.path))
-}
-
 fn stem_of(file: &File) -> &str {
-    LibraryName::parse(own_name(file)).stem
+    LibraryName::parse(file.own_name()).stem
 }
 
 fn nvidia_stem(file: &File) -> Option<&'static str> {
@@ -59,9 +55,9 @@ impl<'a> ExpectedProviders<'a> {
 
     /// The library of the scope that was loaded in place of `definer`, which has its name.
     pub fn in_place_of(&self, root: FileId, definer: FileId) -> Option<FileId> {
-        let name = own_name(&self.loader.set[definer]);
+        let name = self.loader.set[definer].own_name();
         let is_library = !self.loader.set[definer].elf.is_python_extension;
-        self.in_scope(root, |file| own_name(file) == name).filter(|found| is_library && *found != root)
+        self.in_scope(root, |file| file.own_name() == name).filter(|found| is_library && *found != root)
     }
 
     /// Another distribution's library that the file links, if only one distribution could be meant.

@@ -94,7 +94,7 @@ pub fn named(set: &Set, file: FileId) -> Vec<Opened> {
 
 /// A front library, with the names under which it opens its parts.
 pub fn parts(set: &Set, file: FileId) -> Option<(&Front, Vec<String>)> {
-    let name = LibraryName::parse(set[file].elf.soname.as_deref().unwrap_or(file_name(&set[file].path)));
+    let name = LibraryName::parse(set[file].own_name());
     let front = set[set.owner(file)].package_data.front(&name)?;
     let whole_name = |part: &String| match front.major {
         Some(major) => Some(format!("{part}.so.{major}")),

@@ -30,8 +30,7 @@ pub fn exclude_options(framework: &str) -> Vec<String> {
 
 /// The framework's own files are the originals, as are those of a build under another name in its folder.
 fn copied_from(file: &File, project: Option<&str>) -> Option<&'static Package> {
-    let framework =
-        owner_of_core_library(LibraryName::parse(file.elf.soname.as_ref().unwrap_or(&file.path)).stem)?;
+    let framework = owner_of_core_library(LibraryName::parse(file.own_name()).stem)?;
     let in_site_packages = data_scheme(&file.path).map_or(&*file.path, |(_, rest)| rest);
     let is_original = in_site_packages.split('/').next() == framework.module.as_deref()
         || project == Some(framework.name());

@@ -45,6 +45,11 @@ impl File {
         folder_of(&self.installed)
     }
 
+    /// The SONAME, or else the file name.
+    pub fn own_name(&self) -> &str {
+        self.elf.soname.as_deref().unwrap_or(file_name(&self.path))
+    }
+
     /// The library names among its constants, if it can call `dlopen`. Those of NVIDIA's may lack a version.
     pub fn opened_names(&self) -> &BTreeSet<String> {
         self.opened_names.get_or_init(|| {

@@ -120,7 +120,7 @@ pub fn file<'a>() -> Defined<'a> {
     table.column(
         "any-version",
         "A glob that matches the file's name with any version, without a vendoring hash",
-        |row| LibraryName::parse(row.elf.soname.as_ref().unwrap_or(&row.path)).any_version(),
+        |row| LibraryName::parse(row.own_name()).any_version(),
     );
     table.column("interpreter", "PT_INTERP", |row| row.elf.interpreter.as_deref());
     table.column("root", "The file is an extension module, or no other file of the input loads it", |row| {
@@ -176,7 +176,7 @@ fn cuda_columns<'a>(table: &mut Definition<'a, &'a File>) {
         row.cuda.identity
     });
     table.column("nvidia-library", "Its name is that of one of NVIDIA's libraries", |row| {
-        libraries::is_nvidias(&LibraryName::parse(row.elf.soname.as_ref().unwrap_or(&row.path)))
+        libraries::is_nvidias(&LibraryName::parse(row.own_name()))
     });
     let about = "The majors of the shared runtimes that it needs, itself or through bundled libraries";
     table.column("loaded-runtime-majors", about, move |row| loaded_majors(row.at).clone());

@@ -13,7 +13,7 @@ use crate::provider::packages;
 use crate::requirements::{self, Requirement, Versions, series};
 use crate::resolve::opened::declared_toolkit;
 use crate::scan::cuda::libraries;
-use crate::support::{LibraryName, file_name, folder_of};
+use crate::support::{LibraryName, folder_of};
 
 /// A library that was looked for.
 pub struct Sought<'a> {
@@ -83,8 +83,7 @@ impl Search<'_> {
         };
         Shortfall {
             holder,
-            found: other
-                .map(|copy| set[copy].elf.soname.as_deref().unwrap_or(file_name(&set[copy].path)).into()),
+            found: other.map(|copy| set[copy].own_name().into()),
             requirements: Vec::from_iter(requirement.filter(|_| is_admitted).map(|each| each.text())),
             remedies,
             ..shortfall(

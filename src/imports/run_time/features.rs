@@ -168,7 +168,7 @@ impl Walk<'_> {
     fn parts(&mut self, file: FileId) {
         let set = self.search.all.set();
         let Some((front, parts)) = opened::parts(set, file) else { return };
-        let name = LibraryName::parse(set[file].elf.soname.as_deref().unwrap_or(&set[file].path));
+        let name = LibraryName::parse(set[file].own_name());
         let name = format!("{}.so.{}", name.stem, name.major().unwrap_or_default());
         let is_shipped = opened::ships_any(set, file, &parts);
         let shortfalls = parts.iter().filter_map(|part| {
