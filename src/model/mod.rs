@@ -2,6 +2,7 @@
 
 mod distribution;
 pub mod expect;
+mod family;
 mod finding;
 mod fix;
 mod id_map;
@@ -16,6 +17,7 @@ mod variant;
 pub use crate::scan::File;
 pub use distribution::Distribution;
 pub use expect::{Expectations, RequiredSymbol};
+pub use family::families;
 pub use finding::{Excerpt, Finding, Help, Level};
 pub use fix::{Fix, Offer};
 pub use inputs::{for_each_distribution, for_each_input};

@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::family::families;
-use crate::model::File;
+use crate::model::{File, families};
 use crate::resolve::DistView;
 use crate::scan::cuda::libraries::products;
 use crate::scan::cuda::{DeviceCode, Driver, Fit, Gpu, Version};

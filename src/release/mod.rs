@@ -3,7 +3,6 @@
 mod build;
 mod comparison;
 mod difference;
-mod family;
 mod gpus;
 mod interface;
 mod labels;

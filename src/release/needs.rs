@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::family::families;
 use super::torch::TorchReleases;
 use crate::input::Metadata;
-use crate::model::{File, FileId, split_version, texts, version_numbers};
+use crate::model::{File, FileId, families, split_version, texts, version_numbers};
 use crate::provider::torch::{self, string_import};
 use crate::resolve::{DistView, Resolution, RuntimeLinkage, opened};
 use crate::scan::Vendor;

@@ -8,12 +8,12 @@ use super::graph::DependencyGraph;
 use super::resolution::{Need, Resolution};
 use super::transitive::Transitive;
 use super::unresolved::Unresolved;
-use crate::model::{Claim, DistributionId, FileId, Variant};
+use crate::model::{Claim, DistributionId, FileId, Variant, families};
 use crate::provider::torch::{API, Fit, NAME, Releases};
 use crate::provider::{Answer, Provider};
 use crate::requirements::Requirement;
 use crate::scan::cuda::libraries::toolkits_of;
-use crate::support::{LibraryName, without_digits};
+use crate::support::LibraryName;
 
 /// The machine whose builds the index is made from.
 const MACHINE: &str = "x86_64";
@@ -119,12 +119,9 @@ impl<'a> TorchRange<'a> {
 
     /// Of files whose paths differ only in their digits, Python loads one, so any one will do.
     fn across_files(self, files: impl Iterator<Item = (FileId, Releases)>) -> Releases {
-        let mut families = BTreeMap::<_, Releases>::new();
-        for (file, releases) in files {
-            let family = families.entry(without_digits(&self.graph.set()[file].path)).or_default();
-            *family = *family | releases;
-        }
-        families.into_values().fold(Releases::all(), |all, family| all & family)
+        families(files.map(|(file, releases)| (&self.graph.set()[file], releases)))
+            .map(|family| family.into_iter().fold(Releases::default(), |any, (_, releases)| any | releases))
+            .fold(Releases::all(), |all, family| all & family)
     }
 
     fn for_its_pythons(self) -> Releases {

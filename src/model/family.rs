@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::File;
+use crate::scan::File;
 use crate::support::without_digits;
 
 /// Files whose paths differ only in their digits are one family.
