@@ -41,6 +41,12 @@ pub struct Region {
     pub is_executable: bool,
 }
 
+impl Region {
+    pub fn of_data(bytes: Range<u64>) -> Self {
+        Self { bytes, code_for: None, has_data: true, is_executable: false }
+    }
+}
+
 impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
     pub fn open(source: &'a dyn Source, limits: &'a Limits) -> ReadResult<Self> {
         let bytes = source.read_up_to(0, size_of::<H>() as u64)?;

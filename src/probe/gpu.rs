@@ -73,10 +73,7 @@ impl<'a> RealDriver<'a> {
                 gpus.push((gpu, device));
             }
         }
-        Ok(Hardware {
-            driver: Driver::for_cuda(Version { major: version / 1000, minor: Some(version % 1000 / 10) }),
-            gpus,
-        })
+        Ok(Hardware { driver: Driver::for_cuda(Version::from_api(version)), gpus })
     }
 
     /// Has a GPU load each object that has kernels, as the runtime would before the first launch.

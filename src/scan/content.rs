@@ -90,11 +90,7 @@ impl File {
         let Some(source) = self.entry.as_ref().and_then(|entry| entry.open().ok()) else { return };
         let bytes = self.constants(source.size());
         // The file was read once already, and what was wrong with it has been reported.
-        _ = pass::run(
-            &*source,
-            &[Region { bytes, code_for: None, has_data: true, is_executable: false }],
-            scanners,
-        );
+        _ = pass::run(&*source, &[Region::of_data(bytes)], scanners);
     }
 }
 
@@ -178,7 +174,7 @@ fn is_python_2_extension(elf: &Elf, path: &str) -> bool {
 #[cfg(fuzzing)]
 pub fn read_device_code(source: &dyn Source, limits: &Limits) -> ReadResult<Cuda> {
     let mut marks = Marks::new(limits, source.size());
-    let whole = elf::Region { bytes: 0..source.size(), code_for: None, has_data: true, is_executable: false };
+    let whole = Region::of_data(0..source.size());
     let mut bundles = Bundles::default();
     pass::run(source, &[whole], &mut [&mut bundles, &mut marks])?;
     bundles.within(0..source.size());

@@ -10,6 +10,7 @@ use crate::model::{Cell, Dotted, Value, split_version};
 use crate::provider::torch::{API, Releases};
 use crate::provider::{Answer, Dependency, Provider, is_python_symbol, packages, pythons_with};
 use crate::requirements::Requirement;
+use crate::scan::cuda::Version;
 use crate::scan::cuda::libraries::{self, toolkits_of};
 use crate::support::{Choice, LibraryName, demangle, listing};
 
@@ -161,10 +162,8 @@ fn first_gcc_with(version: &str) -> Option<Dotted> {
     lines.into_iter().find(|(_, own, _)| *own == version).map(|(.., gcc)| Dotted(gcc.into()))
 }
 
-/// `cudaDriverGetVersion` gives 12020 for CUDA 12.2.
 fn driver_cuda(number: &str) -> Option<Dotted> {
-    let number: u32 = number.parse().ok()?;
-    Some(Dotted(format!("{}.{}", number / 1000, number % 1000 / 10)))
+    Some(Dotted(Version::from_api(number.parse().ok()?).to_string()))
 }
 
 fn requirements(library: &LibraryName) -> Vec<String> {

@@ -38,8 +38,7 @@ impl Scanner for Getters {
 impl Getters {
     /// `None` where there is no getter, or two disagree.
     pub(super) fn version(&self) -> Option<Version> {
-        let value = self.0.first().filter(|_| self.0.len() == 1)?;
-        Some(Version { major: value / 1000, minor: Some(value % 1000 / 10) })
+        self.0.first().copied().filter(|_| self.0.len() == 1).map(Version::from_api)
     }
 }
 

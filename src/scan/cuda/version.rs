@@ -8,6 +8,13 @@ pub struct Version {
     pub minor: Option<u32>,
 }
 
+impl Version {
+    /// CUDA's API gives 12020 for 12.2.
+    pub fn from_api(number: u32) -> Self {
+        Self { major: number / 1000, minor: Some(number % 1000 / 10) }
+    }
+}
+
 impl fmt::Display for Version {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}", self.major)?;

@@ -133,7 +133,7 @@ impl Bundles {
         let (section, mut bundles) = (section_named(elf.sections.as_deref(), SECTION), Self::default());
         let bytes = section.start..section.end.min(source.size());
         if !bytes.is_empty() {
-            let region = Region { bytes, code_for: None, has_data: true, is_executable: false };
+            let region = Region::of_data(bytes);
             pass::run(source, &[region], &mut [&mut bundles])?;
         }
         Ok(bundles)
