@@ -2,16 +2,13 @@
 
 use strum::{IntoStaticStr, VariantNames};
 
+use super::explain::Explainer;
 use super::fault::Fault;
-use super::remedies::{self, Remedy, extend};
-use super::{string_abi, system_packages, torch_release};
-use crate::load_plan::{Broken, Damage, Interpreter, packages};
-use crate::loader::Via;
-use crate::model::{DistributionId, FileId, split_version, version_numbers};
-use crate::neighbours::{InstalledDist, ResolvedEnv};
-use crate::provider::is_python_symbol;
-use crate::resolve::{Resolution, TorchRange};
-use crate::support::{Choice, LibraryName};
+use super::remedies::{Remedy, extend};
+use crate::load_plan::{Interpreter, packages};
+use crate::model::{DistributionId, FileId};
+use crate::neighbours::ResolvedEnv;
+use crate::support::Choice;
 
 #[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -96,7 +93,7 @@ impl Cause {
         causes
     }
 
-    fn new(kind: CauseKind, owner: DistributionId, path: Option<&str>) -> Self {
+    pub(super) fn new(kind: CauseKind, owner: DistributionId, path: Option<&str>) -> Self {
         let (names, uninstalled, remedies) = Default::default();
         Self {
             kind,
@@ -113,7 +110,7 @@ impl Cause {
         }
     }
 
-    fn with_uninstalled(self, absent: Vec<(String, Option<Remedy>)>) -> Self {
+    pub(super) fn with_uninstalled(self, absent: Vec<(String, Option<Remedy>)>) -> Self {
         let (uninstalled, remedies): (Vec<_>, Vec<_>) = absent.into_iter().unzip();
         Self {
             uninstalled,
@@ -131,226 +128,4 @@ impl Cause {
     pub fn is_damage(&self) -> bool {
         matches!(self.kind, CauseKind::Gone | CauseKind::CutShort)
     }
-}
-
-struct Explainer<'a> {
-    all: &'a ResolvedEnv,
-    interpreter: &'a Interpreter<'a>,
-    may_vary: bool,
-}
-
-impl Explainer<'_> {
-    fn of_file(&self, kind: CauseKind, file: FileId) -> Cause {
-        Cause::new(kind, self.all.set().owner(file), Some(&self.all.set()[file].path))
-    }
-
-    fn python(&self) -> Option<String> {
-        self.interpreter.python.map(|python| release_of(&python.tag()))
-    }
-
-    fn cause(&self, fault: &Fault) -> Cause {
-        match fault {
-            Fault::Module { importer, module } => {
-                let cause = Cause {
-                    names: vec![module.to_string()],
-                    ..Cause::new(CauseKind::Module, *importer, None)
-                };
-                cause.with_uninstalled(remedies::uninstalled(self.all, *importer, module))
-            }
-            Fault::Broken(broken) => self.broken(broken),
-            Fault::Refused { file, detail } => {
-                Cause { found: Some(detail.clone()), ..self.of_file(CauseKind::Refused, *file) }
-            }
-            Fault::Library { file, name } => Cause { names: vec![name.clone()], ..self.library(*file, name) },
-            Fault::Order { file, name, copy } => Cause {
-                names: vec![name.clone()],
-                holder: copy.map(|copy| self.all.set().owner(copy)),
-                found: copy.map(|copy| self.all.owner(copy).package.label()).or(self
-                    .all
-                    .graph
-                    .supplier(*file, name)
-                    .map(Into::into)),
-                ..self.of_file(CauseKind::Order, *file)
-            },
-            Fault::Symbols { file, names, lacking, version } => {
-                Cause { names: names.clone(), ..self.symbols(*file, names, *lacking, version.as_deref()) }
-            }
-            Fault::OtherCuda { file } => self.other_cuda(*file),
-            Fault::OldAbi { file } => self.old_abi(*file),
-            Fault::ExecutableStack { file } => self.of_file(CauseKind::ExecutableStack, *file),
-            Fault::StaticTls { file, bytes } => {
-                Cause { wanted: Some(bytes.to_string()), ..self.of_file(CauseKind::StaticTls, *file) }
-            }
-        }
-    }
-
-    fn other_cuda(&self, file: FileId) -> Cause {
-        let cause = self.of_file(CauseKind::OtherCuda, file);
-        let Some(mismatch) = (InstalledDist { all: self.all, id: cause.owner }).cuda_mismatch() else {
-            return cause;
-        };
-        // A release that is built for a newer CUDA than the framework has no later one that fits.
-        let is_older = mismatch.own.iter().all(|own| *own < mismatch.frameworks);
-        Cause {
-            holder: Some(mismatch.framework),
-            wanted: mismatch.own.last().map(|(major, minor)| format!("{major}.{minor}")),
-            found: Some(format!("{}.{}", mismatch.frameworks.0, mismatch.frameworks.1)),
-            remedies: Vec::from_iter(is_older.then_some(Remedy::Upgrade(cause.owner, mismatch.framework))),
-            ..cause
-        }
-    }
-
-    fn old_abi(&self, file: FileId) -> Cause {
-        let cause = self.of_file(CauseKind::OldAbi, file);
-        let Some((old, holder)) = (InstalledDist { all: self.all, id: cause.owner }).abi_mismatch() else {
-            return cause;
-        };
-        Cause {
-            holder: Some(holder),
-            wanted: old.requirement().map(|each| each.text()),
-            remedies: remedies::old_abi(self.all, cause.owner, holder, old.requirement()),
-            ..cause
-        }
-    }
-
-    fn broken(&self, Broken { owner, path, damage }: &Broken) -> Cause {
-        let cause = |kind| Cause {
-            remedies: vec![Remedy::Reinstall(*owner)],
-            ..Cause::new(kind, *owner, Some(path))
-        };
-        match damage {
-            Damage::Gone => cause(CauseKind::Gone),
-            Damage::CutShort => cause(CauseKind::CutShort),
-            Damage::NotElf(what) => Cause {
-                found: Some(format!("it is {what}")),
-                ..Cause::new(CauseKind::Refused, *owner, Some(path))
-            },
-            Damage::OtherPython(tag) => {
-                Cause { wanted: Some(release_of(tag)), found: self.python(), ..cause(CauseKind::OtherPython) }
-            }
-        }
-    }
-
-    fn library(&self, file: FileId, name: &str) -> Cause {
-        let (all, owner) = (self.all, self.all.set().owner(file));
-        let cause = |kind| self.of_file(kind, file);
-        let Some(need) = all.graph.needs[file].iter().find(|need| need.name == name) else {
-            return cause(CauseKind::Library);
-        };
-        match (&need.resolution, InstalledDist { all, id: owner }.outdated(file, need)) {
-            (Resolution::Driver, _) => cause(CauseKind::Driver),
-            (Resolution::Dependency(project), _) if all.set()[owner].package.installation.conda.is_none() => {
-                cause(CauseKind::Dependency)
-                    .with_uninstalled(vec![(project.clone(), remedies::install(all, project))])
-            }
-            (_, Some(other)) => Cause {
-                remedies: remedies::other_version(all, owner, other.holder),
-                holder: Some(other.holder),
-                found: Some(other.name),
-                ..cause(CauseKind::OtherVersion)
-            },
-            _ => {
-                let absent = remedies::uninstalled(all, owner, LibraryName::parse(name).stem);
-                let is_systems =
-                    system_packages::providing(name).is_some_and(|package| self.may_vary || !package.varies);
-                match (is_systems, all.set()[owner].package.installation.conda.is_some()) {
-                    (false, _) | (_, true) if !absent.is_empty() => {
-                        cause(CauseKind::Dependency).with_uninstalled(absent)
-                    }
-                    _ => Cause {
-                        remedies: Vec::from_iter(is_systems.then(|| Remedy::SystemLibrary(name.into()))),
-                        ..cause(CauseKind::Library)
-                    },
-                }
-            }
-        }
-    }
-
-    fn symbols(
-        &self,
-        file: FileId,
-        names: &[String],
-        lacking: Option<FileId>,
-        version: Option<&str>,
-    ) -> Cause {
-        const COMPARED: usize = 8;
-        let (all, set, owner) = (self.all, self.all.set(), self.all.set().owner(file));
-        let holder = lacking.map(|library| set.owner(library));
-        let mut remedies =
-            holder.map(|holder| remedies::other_version(all, owner, holder)).unwrap_or_default();
-        let range = lacking.and_then(|library| TorchRange::beside(&all.graph, file, library));
-        match range.zip(holder).and_then(|(range, torch)| torch_release::remedy(all, (owner, range), torch)) {
-            // The index may know of a tighter bound than the requirements have.
-            Some(install @ Remedy::Install(_)) => remedies = vec![install],
-            other if remedies.is_empty() => remedies.extend(other),
-            _ => {}
-        }
-        let cause = |kind| Cause {
-            built_for: range.and_then(TorchRange::built_for_words),
-            library: lacking,
-            holder: holder.filter(|holder| *holder != owner),
-            remedies: remedies.clone(),
-            ..self.of_file(kind, file)
-        };
-        if let Some((library, holder)) = lacking.zip(holder) {
-            if let Some(overwrite) =
-                all.overwrites[holder].iter().find(|each| each.file == library && each.is_winner_known)
-            {
-                let (found, remedies) = (
-                    Some(set[overwrite.loser].package.label()),
-                    remedies::overwritten(all, holder, overwrite.loser),
-                );
-                return Cause { found, remedies, holder: Some(holder), ..cause(CauseKind::Overwritten) };
-            }
-            if (InstalledDist { all, id: owner }).setting_behind(library) == Some(Via::LibraryPath) {
-                return cause(CauseKind::LibraryPath);
-            }
-            if let Some((family, Some(_))) =
-                version.map(split_version).filter(|_| set[holder].package.metadata.tags.is_empty())
-            {
-                let own = set[library]
-                    .elf
-                    .version_definitions
-                    .iter()
-                    .filter(|each| split_version(each).0 == family);
-                let found = own.max_by_key(|each| split_version(each).1.and_then(version_numbers)).cloned();
-                let conda = set[holder]
-                    .package
-                    .installation
-                    .conda
-                    .iter()
-                    .map(|conda| Remedy::CondaUpdate(conda.name.clone()));
-                return Cause {
-                    wanted: version.map(Into::into),
-                    found,
-                    remedies: conda.collect(),
-                    ..cause(CauseKind::SymbolVersion)
-                };
-            }
-        }
-        let libraries = all.graph.closure(file);
-        match names
-            .iter()
-            .filter(|name| name.starts_with("_Z"))
-            .take(COMPARED)
-            .find_map(|name| string_abi::of_mismatch(set, &libraries, name))
-        {
-            Some(abi) => Cause {
-                wanted: Some(abi.to_string()),
-                found: Some((1 - abi).to_string()),
-                ..cause(CauseKind::StringAbi)
-            },
-            None if lacking.is_none() && names.iter().all(|name| is_python_symbol(name.as_bytes())) => {
-                Cause { found: self.python(), ..cause(CauseKind::PythonSymbols) }
-            }
-            None => cause(CauseKind::Symbols),
-        }
-    }
-}
-
-/// `Python 3.8` for `cpython-38-x86_64-linux-gnu`. Any other tag stands for itself.
-fn release_of(tag: &str) -> String {
-    tag.strip_prefix("cpython-3")
-        .and_then(|rest| rest.split('-').next())
-        .map_or(tag.into(), |minor| format!("Python 3.{minor}"))
 }

@@ -3,6 +3,7 @@
 mod causes;
 mod dlopen;
 mod early;
+mod explain;
 mod fault;
 mod import;
 pub mod interposition;
