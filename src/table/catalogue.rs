@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use super::define::{Defined, FactContext, FileContext};
 use super::schema::{Rows, Table, TableScope, Tables};
 use super::{
-    cuda, declared, demands, device, files, image, imports, linking, load_plan, neighbours, opening, probe,
-    release, required, run_time, sizes, symbols, torch, torch_range, unresolved,
+    cuda, declared, demands, device, files, image, imports, interposition, linking, load_plan, neighbours,
+    opening, probe, release, required, run_time, sizes, symbols, torch, torch_range, unresolved,
 };
 use crate::model::FileId;
 
@@ -61,8 +61,8 @@ fn definitions<'a>() -> Vec<Defined<'a>> {
         run_time::front(),
         run_time::old_abi(),
         run_time::cuda_mismatch(),
-        run_time::capture(),
-        run_time::openmp(),
+        interposition::capture(),
+        interposition::openmp(),
         image::driver_copy(),
         image::driver_requirement(),
         probe::run(),

@@ -10,6 +10,7 @@ mod excerpt;
 mod files;
 mod image;
 mod imports;
+mod interposition;
 mod linking;
 mod load_plan;
 mod neighbours;
