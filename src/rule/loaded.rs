@@ -174,7 +174,7 @@ impl Rule {
     fn whole(&self) -> &Self {
         let Some((text, rule)) = &self.whole else { return self };
         rule.get_or_init(|| {
-            Self::compile(&Document::new(&self.id, text)).ok().expect("its tests load it").0.into()
+            Self::compile(&Document::new(&self.id, text)).expect("its tests load it").0.into()
         })
     }
 
