@@ -62,10 +62,7 @@ impl OpenImage {
             (None, [first, inside @ ..]) if Image::is_at(first) => open(first, inside).map(Some),
             (None, [first, ..]) if target.platform.is_some() => Err((
                 first.to_string_lossy().into(),
-                ErrorKind::NotAnInput.because(
-                    "--platform is for an \
-                             image",
-                ),
+                ErrorKind::NotAnInput.because("--platform is for an image"),
             )),
             // What is no environment there, such as a folder of wheels, is read as on the host.
             (None, [only]) => {

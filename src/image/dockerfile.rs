@@ -54,12 +54,9 @@ impl Image {
             self.library_path().into_iter().partition(|entry| is_dropped(entry));
         let kept =
             Vec::from_iter(kept.iter().map(|entry| text(entry)).filter(|entry| !entry.is_empty())).join(":");
-        lines.extend(word(&kept).filter(|_| !dropped.is_empty()).map(|list| {
-            format!(
-                "ENV \
-                     LD_LIBRARY_PATH={list}"
-            )
-        }));
+        lines.extend(
+            word(&kept).filter(|_| !dropped.is_empty()).map(|list| format!("ENV LD_LIBRARY_PATH={list}")),
+        );
         lines
     }
 }

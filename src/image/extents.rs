@@ -28,8 +28,7 @@ impl Source for Extents {
             _ if end > self.size => Err(std::io::ErrorKind::UnexpectedEof.into()),
             _ => bail!(
                 Unsupported,
-                "this part of the file was not kept from its layer; unpack the image, \
-                         and use --root"
+                "this part of the file was not kept from its layer; unpack the image, and use --root"
             ),
         }
     }

@@ -57,8 +57,7 @@ pub fn apply(tree: &mut Tree, members: Vec<Member>, limits: &Limits) -> ReadResu
                     Some(node) => node.clone(),
                     None => bail!(
                         Corrupt,
-                        "{} is a hard link to {}, which is not \
-                                 there",
+                        "{} is a hard link to {}, which is not there",
                         path.display(),
                         target.display()
                     ),

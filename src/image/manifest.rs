@@ -71,12 +71,8 @@ fn json<T: DeserializeOwned>(files: &Files, path: &str) -> ReadResult<T> {
     let read = || {
         let bytes = require(files, path)?.read_metadata()?;
         verify(&bytes, digest_in(path).as_deref())?;
-        serde_json::from_slice(&bytes).map_err(|error| {
-            ErrorKind::Corrupt.because(format!(
-                "it is not valid: \
-                     {error}"
-            ))
-        })
+        serde_json::from_slice(&bytes)
+            .map_err(|error| ErrorKind::Corrupt.because(format!("it is not valid: {error}")))
     };
     read().map_err(naming(path))
 }
@@ -191,8 +187,7 @@ impl Candidate {
         if diff_ids.len() != self.layers.len() {
             bail!(
                 Corrupt,
-                "its config lists {} layers, and its manifest \
-                         {}",
+                "its config lists {} layers, and its manifest {}",
                 diff_ids.len(),
                 self.layers.len()
             );

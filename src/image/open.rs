@@ -95,8 +95,7 @@ impl Image {
             if choice.platform.or(choice.tag).is_some() {
                 bail!(
                     NotAnInput,
-                    "it is a root and not an image, so it has no tags or platforms to choose \
-                             from"
+                    "it is a root and not an image, so it has no tags or platforms to choose from"
                 );
             }
             return Ok(Self::with_config(files, &Config::default(), None));

@@ -19,20 +19,13 @@ impl Image {
                 path.components().count() == 1 || self.system.files.exists(&self.system.locate(&path));
             let found = if is_there { Environment::at(&path, &self.system) } else { Ok(None) };
             found
-                .map_err(|error| {
-                    error.kind.because(format!(
-                        "{}: \
-                         {error}",
-                        path.display()
-                    ))
-                })?
+                .map_err(|error| error.kind.because(format!("{}: {error}", path.display())))?
                 .ok_or(ErrorKind::NothingToCheck.because(reason))
         });
         let mut environment = found.map_err(|error| match &self.environments(None)[..] {
             [] => error,
             others => error.kind.because(format!(
-                "{error}. Name one of its environments after the image: \
-                         {}",
+                "{error}. Name one of its environments after the image: {}",
                 first_few(others, 8)
             )),
         })?;
@@ -57,12 +50,9 @@ impl Image {
         let mut paths = folders.flat_map(|folder| NAMES.map(|name| system.locate(folder.join(name))));
         match paths.find(|path| files.is_file(path) || files.is_symlink(path)) {
             Some(path) if files.is_file(&path) => Ok(path),
-            Some(path) => bail!(
-                NothingToCheck,
-                "{} is a link to a Python that the image does not \
-                         have",
-                path.display()
-            ),
+            Some(path) => {
+                bail!(NothingToCheck, "{} is a link to a Python that the image does not have", path.display())
+            }
             None => bail!(NothingToCheck, "it has no Python on its PATH"),
         }
     }

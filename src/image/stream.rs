@@ -65,16 +65,10 @@ impl<R: Read> Read for Verified<'_, R> {
             return match expected.strip_prefix("sha256:") {
                 Some(hex) if hex == digest => Ok(0),
                 Some(_) => Err(ErrorKind::Corrupt
-                    .because(format!(
-                        "its digest is sha256:{digest}, and not \
-                             {expected}"
-                    ))
+                    .because(format!("its digest is sha256:{digest}, and not {expected}"))
                     .into()),
                 None => Err(ErrorKind::Unsupported
-                    .because(format!(
-                        "its digest {expected} is not a \
-                             SHA-256"
-                    ))
+                    .because(format!("its digest {expected} is not a SHA-256"))
                     .into()),
             };
         }

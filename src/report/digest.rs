@@ -76,10 +76,7 @@ impl Report {
         if let Some(image) = self.doctor.as_ref().and_then(|examined| examined.image.as_ref()) {
             let others = Some(first_few(&image.other_environments, 8)).filter(|list| !list.is_empty());
             notes.extend(others.map(|list| {
-                format!(
-                    "Other environments were not checked: {list}. Name one \
-                         after the image."
-                )
+                format!("Other environments were not checked: {list}. Name one after the image.")
             }));
             notes.extend(image.forward_compat.iter().map(|driver| {
                 format!(

@@ -16,12 +16,8 @@ pub fn driver_copy<'a>() -> Defined<'a> {
     table.column("names", "The libraries", |row| row.names.clone());
     table.column("kind", "What libcuda is, or else the first library", |row| row.kind);
     table.column("found-by", "What leads the loader there", |row| row.lead);
-    table.column(
-        "bare",
-        "Only a name without a version, such as `libcuda.so`, finds \
-                 it",
-        |row| row.is_bare(),
-    );
+    table
+        .column("bare", "Only a name without a version, such as `libcuda.so`, finds it", |row| row.is_bare());
     table.column("branch", "Its driver branch, where its file name tells", |row| row.branch);
     table.column("host", "The branch of `--cuda-driver`", |row| row.at.facts.expect.cuda_driver?.branch());
     table.column("hosts", "The branches of the host's driver that its note lists", |row| texts(&row.hosts));
@@ -37,22 +33,15 @@ pub fn driver_requirement<'a>() -> Defined<'a> {
         Definition::per_input(DRIVER_REQUIREMENT, about, |at| at.facts.driver_requirements.iter().collect());
     table.mark(|row| Mark::new("variable", &row.variable));
     table.column("variable", "Such as `NVIDIA_REQUIRE_CUDA`", |row| row.variable.as_str());
-    table.column(
-        "first",
-        "Its first alternative, such as \
-                 `cuda>=12.8`",
-        |row| row.text.split_whitespace().next(),
-    );
-    table.column(
-        "driver",
-        "The driver of `--cuda-driver`, in \
-                 words",
-        |row| Some(row.at.facts.expect.cuda_driver?.to_string()),
-    );
+    table.column("first", "Its first alternative, such as `cuda>=12.8`", |row| {
+        row.text.split_whitespace().next()
+    });
+    table.column("driver", "The driver of `--cuda-driver`, in words", |row| {
+        Some(row.at.facts.expect.cuda_driver?.to_string())
+    });
     table.column(
         "excludes",
-        "No alternative holds for that driver and some GPU of `--cuda-arch`, whatever \
-                 the brand",
+        "No alternative holds for that driver and some GPU of `--cuda-arch`, whatever the brand",
         |row| {
             let expect = row.at.facts.expect;
             expect.gpus().into_iter().map(Some).chain([None]).any(|gpu| row.excludes(expect.cuda_driver, gpu))

@@ -86,8 +86,7 @@ pub fn needed<'a>() -> Defined<'a> {
     });
     table.column(
         "role",
-        "For a library of NVIDIA's, whether it is the runtime, part of the driver, or another \
-            library",
+        "For a library of NVIDIA's, whether it is the runtime, part of the driver, or another library",
         |row| libraries::role_of(&LibraryName::parse(&row.name)),
     );
     table.column(

@@ -102,8 +102,7 @@ pub fn import_fault<'a>() -> Defined<'a> {
     table.column("kind", "The [kind of fault](imports.md#faults)", |row| row.1.kind);
     table.column(
         "owner",
-        "The distribution whose file or module has the fault, or else the system's \
-                 file",
+        "The distribution whose file or module has the fault, or else the system's file",
         |row| {
             let is_systems = row.at.facts.installed?.all.machine == Some(row.1.owner);
             row.1.path.clone().filter(|_| is_systems).or_else(|| label(row.at, row.1.owner))

@@ -114,8 +114,7 @@ pub fn overwrite<'a>() -> Defined<'a> {
     table.column("other", "The other distribution", |row| label(row.0, row.1.loser));
     table.column(
         "won",
-        "The input's copy is on disk. If false, the file on disk is the copy of neither \
-            distribution",
+        "The input's copy is on disk. If false, the file on disk is the copy of neither distribution",
         |row| row.1.is_winner_known,
     );
     table.column("projects", "Both names, quoted as the operands of a pip command", |row| {
@@ -219,8 +218,7 @@ pub fn companion<'a>() -> Defined<'a> {
     table.column("label", "Its name and version", |row| label(row.0, row.1.0));
     table.column(
         "majors",
-        "The majors of the shared runtimes that the distribution needs, or else the major in its \
-            name",
+        "The majors of the shared runtimes that the distribution needs, or else the major in its name",
         |row| row.1.1.clone(),
     );
     table.column("own-majors", "The input's majors, found in the same way", |row| row.1.2.clone());

@@ -107,8 +107,7 @@ pub fn bare_name<'a>() -> Defined<'a> {
     table.column("has-stub", "The toolkit has a link stub of this name", |row| row.library.stub);
     table.column(
         "first",
-        "The bare name comes before the versioned name in the file; absent without a versioned \
-            name",
+        "The bare name comes before the versioned name in the file; absent without a versioned name",
         |row| row.is_first,
     );
     table.done()

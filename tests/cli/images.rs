@@ -105,11 +105,8 @@ fn every_form_gives_the_same_verdict_and_nothing_of_the_host_counts() {
     ] {
         sandbox.write(name, bytes);
     }
-    Outcome::of(&mut sandbox.bash(
-        "mkdir oci root tmp; tar -xf oci.tar -C oci; tar -xf flat.tar -C \
-                 root",
-    ))
-    .exits(0);
+    Outcome::of(&mut sandbox.bash("mkdir oci root tmp; tar -xf oci.tar -C oci; tar -xf flat.tar -C root"))
+        .exits(0);
     let before = sandbox.files("");
     for arguments in [
         "oci.tar",
@@ -185,10 +182,7 @@ fn the_python_on_the_path_is_checked_and_the_others_are_named() {
     doctor(&image(&[], &layers).tar(), &["/absent"]).exits(2).says("no Python environment at /absent");
     doctor(&image(&["PATH=/bin"], &layers).tar(), &[])
         .exits(2)
-        .says(
-            "no Python on its \
-                 PATH",
-        )
+        .says("no Python on its PATH")
         .says("/opt/venv, /srv/tools");
     let without = [base(), Layer::default().file("usr/bin/.wh.python3.12", "")];
     doctor(&image(&[], &without).tar(), &[]).exits(2).says("a link to a Python that the image does not have");
@@ -214,10 +208,7 @@ fn the_action_takes_an_image() {
     check(&[("image", "my app.tar\n/opt/venv\n"), ("cuda-driver", "535")]).exits(1).says("driver-excluded");
     assert!(
         sandbox.read("output").starts_with("errors=2\n")
-            && sandbox.read("summary").contains(
-                "import \
-                 app fails"
-            )
+            && sandbox.read("summary").contains("import app fails")
     );
     check(&[("image", "my app.tar"), ("paths", "my app.tar")]).exits(2).says("a step of its own");
 }

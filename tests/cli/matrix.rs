@@ -152,10 +152,11 @@ fn init_holds_each_variant_of_the_next_release() {
     [("1.0", CUDA_12), ("1.1", CUDA_12), ("1.2", CUDA_13)]
         .into_iter()
         .for_each(|(version, names)| release(version, names));
-    sandbox.run(&["init", "1.0"]).exits(0).says("wheel = \"*cu128*.whl\"\ncuda-major = 12").says(
-        "0 errors \
-                 and 0 warnings",
-    );
+    sandbox
+        .run(&["init", "1.0"])
+        .exits(0)
+        .says("wheel = \"*cu128*.whl\"\ncuda-major = 12")
+        .says("0 errors and 0 warnings");
     assert_eq!(sandbox.read("elfcheck.toml").matches("[[override]]").count(), 2);
     sandbox.json(&["1.1"]).finds(&[]);
     assert_eq!(messages(&sandbox.json(&["1.2"]), "cuda-runtime-major").len(), 2);

@@ -36,10 +36,7 @@ fn project(module: &str) -> Sandbox {
                   auditwheel = 'skip'\n[tool.setuptools]\npackages = ['pkg']\npackage-data.pkg = ['libs/*']";
     sandbox.write(
         "pyproject.toml",
-        format!(
-            "[build-system]\nrequires = []\nbuild-backend = \
-                 '{module}'\n{tables}"
-        ),
+        format!("[build-system]\nrequires = []\nbuild-backend = '{module}'\n{tables}"),
     );
     sandbox
 }
@@ -116,8 +113,7 @@ fn scikit_build_core() {
         faulty: "set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)",
         without_path: (
             "`CMAKE_INSTALL_RPATH_USE_LINK_PATH` to OFF",
-            "set(CMAKE_INSTALL_RPATH_USE_LINK_PATH \
-                     OFF)",
+            "set(CMAKE_INSTALL_RPATH_USE_LINK_PATH OFF)",
         ),
         sound: ("`INSTALL_RPATH`", "set(CMAKE_INSTALL_RPATH $ORIGIN/libs)"),
     };
@@ -132,8 +128,7 @@ fn a_file_from_cmakes_build_tree_has_padding() {
     let copy = |flag: &str| {
         let tools = fetch("conda-back-ends").join("bin");
         let script = format!(
-            "PATH={}:$PATH; cmake -G Ninja -B b {flag} && ninja -C b && cp b/libext.so \
-                     pkg",
+            "PATH={}:$PATH; cmake -G Ninja -B b {flag} && ninja -C b && cp b/libext.so pkg",
             tools.display()
         );
         Outcome::of(&mut sandbox.bash(&script)).exits(0);

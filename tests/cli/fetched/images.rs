@@ -47,13 +47,9 @@ fn the_verdict_is_that_of_the_real_import_in_every_form() {
         [("works", None), ("no-gl", Some("libGL.so.1")), ("deleted", Some("libGLdispatch.so.0"))]
     {
         let sandbox = saved(tag);
-        inside(
-            &sandbox,
-            "python3 -c 'import \
-                     cv2'",
-        )
-        .exits(missing.is_some().into())
-        .says(missing.unwrap_or(""));
+        inside(&sandbox, "python3 -c 'import cv2'")
+            .exits(missing.is_some().into())
+            .says(missing.unwrap_or(""));
         let report = sandbox
             .json(&["doctor", &layout(tag)])
             .exits(missing.is_some().into())
@@ -68,10 +64,9 @@ fn the_verdict_is_that_of_the_real_import_in_every_form() {
         }
     }
     // The layer that makes `works` of it holds that package.
-    Sandbox::new().run(&["doctor", &layout("no-gl")]).says(
-        "    RUN apt-get update && apt-get install --yes \
-                 libgl1\n",
-    );
+    Sandbox::new()
+        .run(&["doctor", &layout("no-gl")])
+        .says("    RUN apt-get update && apt-get install --yes libgl1\n");
 }
 
 #[test]
@@ -100,10 +95,7 @@ fn a_stub_is_found_where_the_real_loader_finds_it_and_the_repair_removes_it() {
     let stubs = "/usr/local/cuda/lib64/stubs";
     for fault in [
         format!("echo {stubs} > /etc/ld.so.conf.d/cuda.conf"),
-        format!(
-            "ln -s {stubs}/libcuda.so \
-                 /usr/local/lib/libcuda.so.1"
-        ),
+        format!("ln -s {stubs}/libcuda.so /usr/local/lib/libcuda.so.1"),
     ] {
         sandbox.json(&["doctor", "--root", "root", "/opt/venv"]).exits(0);
         inside(&sandbox, &format!("sh -c 'mkdir -p /usr/local/lib && {fault} && ldconfig'")).exits(0);

@@ -24,11 +24,8 @@ fn init_keeps_the_gpu_that_only_one_machine_has() {
     let wheels = format!("{} {}/torchvision*", corpus_wheel("torchvision"), fetch("matrix").display());
     Outcome::of(&mut sandbox.bash(&format!("elfcheck init {wheels}"))).exits(0);
     assert!(sandbox.read("elfcheck.toml").contains("wheel = \"*x86_64*.whl\"\ncuda-arch = [75, 80,"));
-    let outcome = Outcome::of(&mut sandbox.bash(&format!(
-        "elfcheck --format json \
-                 {wheels}"
-    )))
-    .says("cuda-arch 75,80");
+    let outcome =
+        Outcome::of(&mut sandbox.bash(&format!("elfcheck --format json {wheels}"))).says("cuda-arch 75,80");
     assert_eq!(findings(&outcome, "cuda-arch-missing", "message"), [""; 0]);
 }
 
