@@ -2,10 +2,8 @@
 
 use strum::{IntoStaticStr, VariantNames};
 
-use super::explain::Explainer;
-use super::fault::Fault;
-use super::remedies::{Remedy, extend};
-use crate::load_plan::{Interpreter, packages};
+use super::remedies::Remedy;
+use crate::load_plan::packages;
 use crate::model::{DistributionId, FileId};
 use crate::neighbours::ResolvedEnv;
 use crate::support::Choice;
@@ -59,40 +57,6 @@ pub struct Cause {
 }
 
 impl Cause {
-    /// Missing libraries of one distribution share a cause. `may_vary` says that other builds are tried too.
-    pub(super) fn all(
-        environment: &ResolvedEnv,
-        interpreter: &Interpreter,
-        faults: &[Fault],
-        may_vary: bool,
-    ) -> Vec<Self> {
-        const MOST: usize = 64;
-        let (mut causes, mut seen) = (Vec::<Self>::new(), foldhash::HashSet::default());
-        let key = |fault: &Fault| {
-            if let Fault::Library { name, .. } = fault { Err(name.clone()) } else { Ok(fault.clone()) }
-        };
-        for fault in faults.iter().filter(|fault| seen.insert(key(fault))).take(MOST) {
-            let new = Explainer { all: environment, interpreter, may_vary }.cause(fault);
-            let is_alike = |old: &&mut Self| {
-                (old.kind, old.owner, old.holder) == (new.kind, new.owner, new.holder)
-                    && matches!(
-                        new.kind,
-                        CauseKind::Library | CauseKind::Dependency | CauseKind::Module | CauseKind::Order
-                    )
-            };
-            let Some(old) = causes.iter_mut().find(is_alike) else {
-                causes.push(new);
-                continue;
-            };
-            let is_repairable = !old.remedies.is_empty() && !new.remedies.is_empty();
-            extend(&mut old.names, new.names);
-            extend(&mut old.uninstalled, new.uninstalled);
-            extend(&mut old.remedies, new.remedies);
-            old.remedies.retain(|_| is_repairable);
-        }
-        causes
-    }
-
     pub(super) fn new(kind: CauseKind, owner: DistributionId, path: Option<&str>) -> Self {
         let (names, uninstalled, remedies) = Default::default();
         Self {

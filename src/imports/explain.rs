@@ -1,8 +1,8 @@
-//! Finds the cause of one fault, and its remedies.
+//! Finds the causes of faults, and their remedies.
 
 use super::causes::{Cause, CauseKind};
 use super::fault::Fault;
-use super::remedies::{self, Remedy};
+use super::remedies::{self, Remedy, extend};
 use super::{string_abi, system_packages, torch_release};
 use crate::load_plan::{Broken, Damage, Interpreter};
 use crate::loader::Via;
@@ -12,10 +12,46 @@ use crate::provider::is_python_symbol;
 use crate::resolve::{Resolution, TorchRange};
 use crate::support::LibraryName;
 
-pub struct Explainer<'a> {
-    pub all: &'a ResolvedEnv,
-    pub interpreter: &'a Interpreter<'a>,
-    pub may_vary: bool,
+impl Cause {
+    /// Missing libraries of one distribution share a cause. `may_vary` says that other builds are tried too.
+    pub(super) fn all(
+        environment: &ResolvedEnv,
+        interpreter: &Interpreter,
+        faults: &[Fault],
+        may_vary: bool,
+    ) -> Vec<Self> {
+        const MOST: usize = 64;
+        let (mut causes, mut seen) = (Vec::<Self>::new(), foldhash::HashSet::default());
+        let key = |fault: &Fault| {
+            if let Fault::Library { name, .. } = fault { Err(name.clone()) } else { Ok(fault.clone()) }
+        };
+        for fault in faults.iter().filter(|fault| seen.insert(key(fault))).take(MOST) {
+            let new = Explainer { all: environment, interpreter, may_vary }.cause(fault);
+            let is_alike = |old: &&mut Self| {
+                (old.kind, old.owner, old.holder) == (new.kind, new.owner, new.holder)
+                    && matches!(
+                        new.kind,
+                        CauseKind::Library | CauseKind::Dependency | CauseKind::Module | CauseKind::Order
+                    )
+            };
+            let Some(old) = causes.iter_mut().find(is_alike) else {
+                causes.push(new);
+                continue;
+            };
+            let is_repairable = !old.remedies.is_empty() && !new.remedies.is_empty();
+            extend(&mut old.names, new.names);
+            extend(&mut old.uninstalled, new.uninstalled);
+            extend(&mut old.remedies, new.remedies);
+            old.remedies.retain(|_| is_repairable);
+        }
+        causes
+    }
+}
+
+struct Explainer<'a> {
+    all: &'a ResolvedEnv,
+    interpreter: &'a Interpreter<'a>,
+    may_vary: bool,
 }
 
 impl Explainer<'_> {
@@ -27,7 +63,7 @@ impl Explainer<'_> {
         self.interpreter.python.map(|python| release_of(&python.tag()))
     }
 
-    pub fn cause(&self, fault: &Fault) -> Cause {
+    fn cause(&self, fault: &Fault) -> Cause {
         match fault {
             Fault::Module { importer, module } => {
                 let cause = Cause {
