@@ -40,14 +40,15 @@ impl<'a> Diagnosis<'a> {
             });
         let mut imports = Imports::of(all, &interpreter, has_driver || environment.is_none(), unchecked);
         let installers = environment.map(|(environment, _)| Installers::of(all, environment));
+        if let Some(installers) = &installers {
+            let failing = imports
+                .all
+                .iter_mut()
+                .filter(|import| import.fails_with.is_none() && import.verdict() == Verdict::Fails);
+            let causes = failing.flat_map(|import| &mut import.causes);
+            installers.reinstall_deleted(causes.filter(|cause| cause.kind == CauseKind::Library).collect());
+        }
         for import in &mut imports.all {
-            if let Some(installers) = installers
-                .as_ref()
-                .filter(|_| import.fails_with.is_none() && import.verdict() == Verdict::Fails)
-            {
-                let lacking = import.causes.iter_mut().filter(|cause| cause.kind == CauseKind::Library);
-                lacking.for_each(|cause| installers.mend_deleted(cause));
-            }
             let of_causes = import.causes.iter_mut().map(|cause| &mut cause.remedies);
             for remedies in of_causes.chain(import.shortfalls.iter_mut().map(|each| &mut each.remedies)) {
                 if !installers.as_ref().is_some_and(|installers| installers.can_apply(remedies)) {

@@ -117,13 +117,17 @@ impl<'a> Installers<'a> {
     }
 
     /// Installing a package changes nothing where dpkg takes it to be there, so such a one is reinstalled.
-    pub fn mend_deleted(&self, cause: &mut Cause) {
-        let files = &self.environment.system.files;
-        for (library, package) in system_packages::deleted(files, &cause.names) {
-            cause
-                .remedies
-                .retain(|remedy| !matches!(remedy, Remedy::SystemLibrary(name) if *name == library));
-            cause.remedies.push(Remedy::SystemReinstall(package));
+    pub fn reinstall_deleted(&self, causes: Vec<&mut Cause>) {
+        if causes.is_empty() {
+            return;
+        }
+        let names = causes.iter().flat_map(|cause| &cause.names).map(String::as_str).collect();
+        let deleted = system_packages::deleted(&self.environment.system.files, &names);
+        for Cause { names, remedies, .. } in causes {
+            for (library, package) in deleted.iter().filter(|(library, _)| names.contains(library)) {
+                remedies.retain(|remedy| !matches!(remedy, Remedy::SystemLibrary(name) if name == library));
+                remedies.push(Remedy::SystemReinstall(package.clone()));
+            }
         }
     }
 

@@ -1,5 +1,6 @@
 //! The system's packages that have a library, by `data/system-packages.toml` and by dpkg's records.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -29,14 +30,14 @@ pub fn providing(library: &str) -> Option<&'static SystemPackage> {
 }
 
 /// Those of the libraries that an installed Debian package records and that are gone, each with the package.
-pub fn deleted(files: &Files, libraries: &[String]) -> Vec<(String, String)> {
+pub fn deleted(files: &Files, libraries: &HashSet<&str>) -> Vec<(String, String)> {
     let mut found = Vec::new();
     for list in files.children("/var/lib/dpkg/info".as_ref()) {
         let Some(package) = list.file_name().and_then(|name| name.to_str()?.strip_suffix(".list")) else {
             continue;
         };
         let paths = files.read_text(&list).unwrap_or_default();
-        let wanted = paths.lines().filter(|path| libraries.iter().any(|name| name == file_name(path)));
+        let wanted = paths.lines().filter(|path| libraries.contains(file_name(path)));
         found.extend(
             wanted
                 .filter(|path| !files.exists(path.as_ref()))
