@@ -16,7 +16,7 @@ fn main() -> Outcome {
     println!("cargo::rerun-if-changed=probe");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     list("rules", &out.join("rules.rs"))?;
-    fs::write(out.join("rule_tests.rs"), format!("&{:?}", rule_tests()?))?;
+    fs::write(out.join("rule_conditions.rs"), format!("&{:?}", rule_conditions()?))?;
     list("data/imports", &out.join("imports.rs"))?;
     list("data/run-time", &out.join("run_time.rs"))?;
     build_probe(&out)
@@ -34,7 +34,7 @@ fn toml_files(folder: &str) -> Result<Vec<String>, Box<dyn Error>> {
 
 /// Each rule without its wording, its manual and its cases, which are most of its text. Every run loads these, and
 /// loads a whole rule only once it has a finding.
-fn rule_tests() -> Result<Vec<String>, Box<dyn Error>> {
+fn rule_conditions() -> Result<Vec<String>, Box<dyn Error>> {
     const LEFT_OUT: [&str; 9] =
         ["message", "help", "build-help", "docs", "way-out", "variant", "symptoms", "case", "warn-where"];
     let mut rules = Vec::new();

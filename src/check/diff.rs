@@ -22,8 +22,9 @@ pub fn diff(old: &[PathBuf], new: &[PathBuf], config: &Config, progress: &Progre
     let (mut compared, mut unchecked) = (Compared::default(), Unchecked::default());
     let mut report = check_against(new, config, progress, &mut |subject| {
         let snapshot = Snapshot::of(subject, &hooks);
-        let akin = snapshots.iter().filter_map(|old| Some((snapshot.identity.likeness(&old.identity)?, old)));
-        let partner = akin.max_by(|(a, _), (b, _)| a.cmp(b)).map(|(_, old)| old);
+        let candidates =
+            snapshots.iter().filter_map(|old| Some((snapshot.identity.similarity(&old.identity)?, old)));
+        let partner = candidates.max_by(|(a, _), (b, _)| a.cmp(b)).map(|(_, old)| old);
         let partner = partner.or(snapshots.first().filter(|_| are_two_files));
         let comparison = partner.map(|old| Comparison::of(old, &snapshot));
         refuse_unknown_targets(partner.into_iter().chain([&snapshot]), &mut unchecked);

@@ -1,6 +1,5 @@
 //! Of the files in a compressed layer, keeps the bytes that `doctor` reads. They go to temporary files that
-//! have no
-//! name, so none is left behind, however elfcheck ends.
+//! have no name, so none is left behind, however elfcheck ends.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};

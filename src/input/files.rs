@@ -1,6 +1,5 @@
 //! The files of a target system: the host's, those under a root folder, or a tree in memory. Under a root and
-//! in a
-//! tree, links are followed here and never by the kernel, so that none leads outside.
+//! in a tree, links are followed here and never by the kernel, so that none leads outside.
 
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
@@ -166,8 +165,7 @@ impl Files {
     }
 
     /// All that lies under a folder, and the folders that could not be listed. `enters` is asked of each
-    /// folder,
-    /// with its depth. No link is followed.
+    /// folder, with its depth. No link is followed.
     pub fn walk(
         &self,
         start: &Path,

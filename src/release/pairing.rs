@@ -49,14 +49,15 @@ impl Identity {
 
     /// How well an old input stands for this one: the greater, the better. `None` where it is of another
     /// project, platform or variant. Another Python will do, as when a project moves to `abi3`.
-    pub fn likeness(&self, old: &Self) -> Option<impl Ord + use<>> {
+    pub fn similarity(&self, old: &Self) -> Option<impl Ord + use<>> {
         let has_own_build = |claim: &Claim| {
             old.claims.iter().all(|theirs| !claim.excludes(theirs))
                 && (!old.claims.is_empty() || old.built_for.iter().any(|theirs| !claim.excludes(theirs)))
         };
         let is_built_alike = self.built_for.iter().any(|claim| old.built_for.contains(claim));
-        let is_akin = (self.kind, &self.project, &self.platform) == (old.kind, &old.project, &old.platform);
-        (is_akin && self.claims.iter().all(has_own_build)).then_some((
+        let is_same_project =
+            (self.kind, &self.project, &self.platform) == (old.kind, &old.project, &old.platform);
+        (is_same_project && self.claims.iter().all(has_own_build)).then_some((
             self.variant_label == old.variant_label,
             self.claims == old.claims,
             old.claims.is_empty() || is_built_alike,

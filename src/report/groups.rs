@@ -56,8 +56,7 @@ impl Report {
 }
 
 /// What the findings after a group's first add. Each file is named once, and files that agree share a line.
-/// Where
-/// that takes many lines, one line has the counts.
+/// Where that takes many lines, one line has the counts.
 pub fn repeats(group: &[&Finding]) -> Vec<String> {
     const LINES: usize = 3;
     let (first, mut others) = (group[0], group[1..].to_vec());

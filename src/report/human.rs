@@ -50,8 +50,7 @@ pub fn render(report: &Report, color: bool) -> String {
 }
 
 /// Each entry, with the other inputs that have the same one, as the wheels of one release do. The errors of
-/// all
-/// inputs come first.
+/// all inputs come first.
 fn across_inputs<'a>(
     report: &Report,
     groups: &'a [Vec<&'a Finding>],

@@ -92,8 +92,7 @@ fn overrides(inputs: &[Stock], each: &[Expected], common: &Expected) -> Vec<Vec<
 }
 
 /// A glob for each choice among the parts of a name: those with the fewest first, and of those the ones
-/// without
-/// the Python tag, so that a wheel for a new Python is held too.
+/// without the Python tag, so that a wheel for a new Python is held too.
 fn globs(parts: &[String; 5]) -> Vec<String> {
     const PYTHON: u32 = 1 << 2;
     let mut choices = Vec::from_iter(1..1u32 << parts.len());

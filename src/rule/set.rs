@@ -13,7 +13,7 @@ use crate::support::{Document, UsageError};
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/rules.rs"));
 
 /// The part of each that says which rows are findings. `build.rs` cuts it out.
-const TESTS: &[&str] = include!(concat!(env!("OUT_DIR"), "/rule_tests.rs"));
+const CONDITIONS: &[&str] = include!(concat!(env!("OUT_DIR"), "/rule_conditions.rs"));
 
 pub struct RuleSet {
     /// In the order of their ids.
@@ -26,7 +26,7 @@ pub struct RuleSet {
 impl RuleSet {
     pub fn load(user_paths: &[PathBuf]) -> Result<Self, UsageError> {
         let mut documents: Vec<_> =
-            BUILT_IN.iter().zip(TESTS).map(|((name, _), test)| Document::new(name, test)).collect();
+            BUILT_IN.iter().zip(CONDITIONS).map(|((name, _), test)| Document::new(name, test)).collect();
         for path in user_paths {
             for document in read_rules(path)? {
                 // A config and a flag may name the same file.
@@ -105,7 +105,7 @@ mod tests {
     fn each_built_in_rule_is_its_whole_file_less_its_wording() {
         const WORDING: [&str; 9] =
             ["message", "help", "build-help", "docs", "way-out", "variant", "symptoms", "case", "warn-where"];
-        for ((name, whole), test) in BUILT_IN.iter().zip(TESTS) {
+        for ((name, whole), test) in BUILT_IN.iter().zip(CONDITIONS) {
             let [whole, test] = [whole, test].map(|text| {
                 let mut keys: serde_json::Map<_, _> = toml::from_str(text).unwrap();
                 keys.retain(|key, _| !WORDING.contains(&key.as_str()));
