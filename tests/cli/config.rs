@@ -94,6 +94,28 @@ fn mistakes_are_underlined_with_the_nearest_spelling() {
 }
 
 #[test]
+fn a_syntax_error_names_a_space_that_is_not_ascii() {
+    let lines = [
+        "@cuda-major = 13",
+        "cuda-major@= 13",
+        "cuda-major =@13",
+        "cuda-major = @ 13",
+        "cuda-major = 13@",
+        "cudart = 'none'@",
+        "cudart =@'none'",
+        "warn = ['stub-dlopen',@'absolute-search-path']",
+        "@",
+    ];
+    for (space, name) in [("\u{a0}", "U+00A0"), ("\u{3000}", "U+3000"), ("\u{200b}", "U+200B")] {
+        for line in lines {
+            with_config(line.replace('@', space)).run(&[WHEEL]).exits(2).says(name);
+        }
+    }
+    let elsewhere = with_config("# a\u{a0}comment\ncuda-major = ").run(&[WHEEL]).exits(2);
+    assert!(!elsewhere.stderr.contains("U+00A0"));
+}
+
+#[test]
 fn levels_decide_the_exit_code() {
     let sandbox = with_config("warn = ['absolute-search-path']");
     assert_eq!(sandbox.json(&[WHEEL]).exits(0).column("level"), ["warning"]);

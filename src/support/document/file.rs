@@ -64,7 +64,14 @@ impl Document {
     }
 
     pub(super) fn root(&self) -> Result<Spanned<DeTable<'_>>, UsageError> {
-        DeTable::parse(&self.text).map_err(|error| self.explain(&error))
+        DeTable::parse(&self.text).map_err(|error| {
+            let before = error.span().and_then(|span| self.text.get(..span.start)).unwrap_or_default();
+            let line = self.text.lines().nth(before.matches('\n').count()).unwrap_or_default();
+            let help = line.chars().find(|&character| is_unicode_space(character)).map(|space| {
+                format!("the line has U+{:04X}, which is not a space in TOML: retype it", u32::from(space))
+            });
+            UsageError { help, ..self.explain(&error) }
+        })
     }
 
     pub(super) fn deserialize<T: DeserializeOwned>(
@@ -110,6 +117,13 @@ impl Document {
             _ => self.usage_error(span, message),
         }
     }
+}
+
+/// These come with text that is pasted from a web page, and cannot be seen in the marked line.
+fn is_unicode_space(character: char) -> bool {
+    !character.is_ascii()
+        && (character.is_whitespace()
+            || matches!(character, '\u{200b}'..='\u{200d}' | '\u{2060}' | '\u{feff}'))
 }
 
 fn decode(bytes: Vec<u8>) -> Option<String> {
