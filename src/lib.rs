@@ -2,6 +2,9 @@
 //!
 //! Its interface is the `elfcheck` command: flags, exit codes and JSON. This library exists to build it.
 
+#[macro_use(apply)]
+extern crate macro_rules_attribute;
+
 #[macro_use]
 mod support;
 

@@ -6,7 +6,7 @@ use super::command::{CLEAN, Command, note_unheeded_flags};
 use super::output::print;
 use crate::config::{Config, Options};
 use crate::rule::Rule;
-use crate::support::UsageError;
+use crate::support::{Choice, UsageError};
 
 #[derive(Args)]
 pub struct Explain {

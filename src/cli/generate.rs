@@ -11,7 +11,7 @@ use crate::config::Options;
 use crate::report::pretty;
 use crate::rule::RuleSet;
 use crate::rule::syntax::RuleFile;
-use crate::support::UsageError;
+use crate::support::{Choice, UsageError};
 use crate::table::{SYMPTOM, TABLES, TableScope};
 
 /// Print shell completions, the man page, a JSON Schema or a reference page

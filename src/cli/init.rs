@@ -10,7 +10,7 @@ use super::command::{CLEAN, Command, note_unheeded_flags, start_threads};
 use super::output::{ProgressBar, print, print_error};
 use crate::config::{Config, Options};
 use crate::model::Level;
-use crate::support::{UsageError, counted};
+use crate::support::{Choice, UsageError, counted};
 use crate::{check, report};
 
 const CONFIG: &str = "elfcheck.toml";

@@ -8,7 +8,7 @@ use super::output::print;
 use crate::config::{Config, Format, Options};
 use crate::report;
 use crate::rule::Rule;
-use crate::support::{UsageError, printable};
+use crate::support::{Choice, UsageError, printable};
 
 #[derive(Args)]
 pub struct Rules {}

@@ -20,6 +20,7 @@ use glob_index::GlobIndex;
 pub use layer::{Layer, Settings};
 pub use options::Options;
 use values::Amount;
+
 pub use values::{Color, Format, Output};
 
 pub struct Config {

@@ -1,9 +1,5 @@
 //! Something for which the loader would refuse a file, or crash.
 
-use strum::{IntoStaticStr, VariantNames};
-
-use crate::support::Choice;
-
 #[derive(Clone)]
 pub struct Defect {
     pub kind: DefectKind,
@@ -12,8 +8,7 @@ pub struct Defect {
     pub library: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 pub enum DefectKind {
     MisalignedSegment,
     TableOutsideSegments,
@@ -32,8 +27,6 @@ pub enum DefectKind {
     PackedRelocations,
     UnmarkedRelr,
 }
-
-impl Choice for DefectKind {}
 
 impl DefectKind {
     /// musl never reads the field.

@@ -1,11 +1,7 @@
 //! What an ELF file is.
 
-use strum::{IntoStaticStr, VariantNames};
-
-use crate::support::Choice;
-
-#[derive(Clone, Copy, Default, PartialEq, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
+#[derive(Default)]
 pub enum Kind {
     SharedLibrary,
     Executable,
@@ -16,8 +12,6 @@ pub enum Kind {
     #[default]
     Other,
 }
-
-impl Choice for Kind {}
 
 impl Kind {
     /// How a message describes a file of this kind that lies where a library should.

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use strum::{IntoStaticStr, VariantNames};
 
 use super::ld_config;
 use super::open::Image;
@@ -12,13 +11,12 @@ use crate::input::{Entry, ld_cache};
 use crate::scan::cuda::libraries::{self, Role};
 use crate::scan::cuda::{Driver, Identity, section_named};
 use crate::scan::{File, read_elf, read_tables};
-use crate::support::{Choice, LibraryName, Limits, file_name, folder_of, may_be_library};
+use crate::support::{LibraryName, Limits, file_name, folder_of, may_be_library};
 
 /// The one folder that the toolkit puts first by itself, where the host's driver can use it.
 const COMPAT: &str = "/usr/local/cuda/compat";
 
-#[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 pub enum CopyKind {
     Stub,
     Driver,
@@ -26,11 +24,8 @@ pub enum CopyKind {
     Compat,
 }
 
-impl Choice for CopyKind {}
-
 /// What leads the loader to a folder, the strongest first.
-#[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 pub enum Lead {
     LibraryPath,
     LdSoConf,
@@ -39,8 +34,6 @@ pub enum Lead {
     /// The cache alone, which the toolkit makes again.
     Cache,
 }
-
-impl Choice for Lead {}
 
 /// The libraries of the driver in one folder.
 pub struct DriverCopy {

@@ -1,15 +1,11 @@
 //! Faults as a user sees them: in terms of distributions and versions, with what would repair each.
 
-use strum::{IntoStaticStr, VariantNames};
-
 use super::remedies::Remedy;
 use crate::load_plan::packages;
 use crate::model::{DistributionId, FileId};
 use crate::neighbours::ResolvedEnv;
-use crate::support::Choice;
 
-#[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 pub enum CauseKind {
     Module,
     Gone,
@@ -32,8 +28,6 @@ pub enum CauseKind {
     OldAbi,
     ExecutableStack,
 }
-
-impl Choice for CauseKind {}
 
 pub struct Cause {
     pub kind: CauseKind,

@@ -1,24 +1,16 @@
 //! One import, with the verdict on it.
 
-use serde::Serialize;
-use strum::{IntoStaticStr, VariantNames};
-
 use super::causes::Cause;
 use super::run_time::Shortfall;
 use crate::model::DistributionId;
-use crate::support::Choice;
 
-#[derive(Clone, Copy, PartialEq, Serialize, IntoStaticStr, VariantNames)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
+#[apply(choice)]
 pub enum Verdict {
     Works,
     /// The import works, and some part of the package cannot load.
     Limited,
     Fails,
 }
-
-impl Choice for Verdict {}
 
 pub struct Import {
     pub module: String,

@@ -1,16 +1,13 @@
 //! What each of a distribution's files is to its import.
 
 use foldhash::HashMap;
-use strum::{IntoStaticStr, VariantNames};
 
 use crate::load_plan::{Exception, LoadPlan, ModuleId, Root, Step, Target};
 use crate::model::FileId;
 use crate::resolve::DependencyGraph;
-use crate::support::Choice;
 
 /// The most needed first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 pub enum Role {
     Required,
     /// The import tries another file where this one fails, or this one where another fails.
@@ -19,8 +16,6 @@ pub enum Role {
     Guarded,
     OnDemand,
 }
-
-impl Choice for Role {}
 
 /// The roles of the files of the distributions that have these imports.
 pub fn roles(plan: &LoadPlan, roots: &[Root], graph: &DependencyGraph) -> HashMap<FileId, Role> {

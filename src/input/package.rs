@@ -2,17 +2,11 @@
 
 use std::path::PathBuf;
 
-use serde::Serialize;
-use strum::{IntoStaticStr, VariantNames};
-
 use super::entry::Entry;
 use super::installation::Installation;
 use super::metadata::Metadata;
-use crate::support::Choice;
 
-#[derive(Clone, Copy, PartialEq, Serialize, IntoStaticStr, VariantNames)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 pub enum Kind {
     Wheel,
     Folder,
@@ -20,8 +14,6 @@ pub enum Kind {
     /// A distribution in an environment.
     Installed,
 }
-
-impl Choice for Kind {}
 
 /// One unit that gets a verdict: a wheel, the loose files of a folder, or a single file.
 pub struct Package {

@@ -1,28 +1,21 @@
 //! Whose loader is modelled, and which entries that loader follows.
 
-use strum::{IntoStaticStr, VariantNames};
-
 use crate::elf::Elf;
 use crate::model::{Distribution, Set};
-use crate::support::Choice;
 
-#[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "lowercase")]
+#[apply(choice)]
 pub enum Libc {
     Glibc,
     Musl,
 }
 
-impl Choice for Libc {}
-
-#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "UPPERCASE")]
+#[apply(choice)]
 pub enum NeedTag {
+    #[strum(to_string = "NEEDED")]
     Needed,
+    #[strum(to_string = "FILTER")]
     Filter,
 }
-
-impl Choice for NeedTag {}
 
 impl Libc {
     /// The tags decide. Without any, the files' own names for their C library do.

@@ -3,15 +3,11 @@
 use std::ops::Range;
 use std::path::Path;
 
-use strum::{IntoStaticStr, VariantNames};
-
 use super::libc::Libc;
 use crate::elf::Elf;
 use crate::input::SITE_PACKAGES;
-use crate::support::Choice;
 
-#[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "lowercase")]
+#[apply(choice)]
 pub enum PathKind {
     Absolute,
     Origin,
@@ -21,16 +17,13 @@ pub enum PathKind {
     Empty,
 }
 
-impl Choice for PathKind {}
-
-#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "UPPERCASE")]
+#[apply(choice)]
 pub enum PathTag {
+    #[strum(to_string = "RPATH")]
     Rpath,
+    #[strum(to_string = "RUNPATH")]
     Runpath,
 }
-
-impl Choice for PathTag {}
 
 impl PathKind {
     pub fn of(path: &str, libc: Libc) -> Self {

@@ -1,11 +1,9 @@
 //! What the probe saw. These are facts; the `probe-*` rules make the verdict.
 
 use serde::Serialize;
-use strum::{IntoStaticStr, VariantNames};
 
 use super::recipe::{AllocationPath, Order};
 use crate::scan::cuda::Identity;
-use crate::support::Choice;
 
 #[derive(Serialize)]
 pub struct Probed {
@@ -38,19 +36,14 @@ pub struct Refusal {
     pub error: String,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, IntoStaticStr, VariantNames)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 pub enum HostKind {
     Gpu,
     Simulated,
     Python,
 }
 
-impl Choice for HostKind {}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[apply(choice)]
 pub enum StageName {
     Survey,
     RealBinding,
@@ -107,9 +100,7 @@ pub struct Failure {
     pub detail: String,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, IntoStaticStr, VariantNames)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 pub enum FailureKind {
     Load,
     Start,
@@ -125,18 +116,13 @@ pub enum FailureKind {
     Misuse,
 }
 
-impl Choice for FailureKind {}
-
 /// Rules match on the class, so that a new kind of failure is always covered by a rule.
-#[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 pub enum FailureClass {
     Load,
     Crash,
     RoundTrip,
 }
-
-impl Choice for FailureClass {}
 
 impl FailureKind {
     pub fn class(self) -> FailureClass {

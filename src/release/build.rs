@@ -2,9 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
-use strum::{IntoStaticStr, VariantNames};
-
 use super::gpus::{RunsOn, Support};
 use super::interface::is_own_library;
 use super::needs::Needs;
@@ -13,11 +10,9 @@ use crate::input::{Metadata, SITE_PACKAGES};
 use crate::model::module::split_name;
 use crate::resolve::DistView;
 use crate::scan::Vendor;
-use crate::support::{Choice, LibraryName, file_name};
+use crate::support::{LibraryName, file_name};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, IntoStaticStr, VariantNames)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 pub enum Aspect {
     BackEnd,
     Module,
@@ -27,8 +22,6 @@ pub enum Aspect {
     TorchRelease,
     Library,
 }
-
-impl Choice for Aspect {}
 
 pub struct Build {
     pub input: String,

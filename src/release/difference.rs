@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
-use strum::{IntoStaticStr, VariantNames};
 
 use super::gpus::{OnGpu, RunsOn, Support};
 use super::needs::{Floor, Needs};
@@ -11,11 +10,9 @@ use super::snapshot::Snapshot;
 use crate::model::texts;
 use crate::scan::Vendor;
 use crate::scan::hip::Target;
-use crate::support::{Choice, LibraryName};
+use crate::support::LibraryName;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, IntoStaticStr, VariantNames)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 pub enum Topic {
     Runtime,
     Rocm,
@@ -32,8 +29,6 @@ pub enum Topic {
     Library,
     Export,
 }
-
-impl Choice for Topic {}
 
 #[derive(Clone, Serialize)]
 pub struct Difference {

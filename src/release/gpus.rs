@@ -11,8 +11,7 @@ use crate::scan::cuda::libraries::products;
 use crate::scan::cuda::{DeviceCode, Driver, Fit, Gpu, Version};
 
 /// Worst first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[apply(choice)]
 pub enum Support {
     No,
     Partly,

@@ -2,18 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde::Serialize;
-use strum::{IntoStaticStr, VariantNames};
-
 use crate::input::{Entry, Package};
 use crate::model::File;
 use crate::scan::cuda::{Compression, RELOCATABLE_SECTION, RUNNABLE_SECTION};
 use crate::scan::hip;
-use crate::support::Choice;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, IntoStaticStr, VariantNames)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 pub enum Cause {
     Nvidia,
     Amd,
@@ -25,8 +19,6 @@ pub enum Cause {
     /// Members that are not ELF.
     OtherMembers,
 }
-
-impl Choice for Cause {}
 
 pub struct Part {
     pub cause: Cause,

@@ -4,7 +4,7 @@ use super::advice::Suppression;
 use super::page::{markdown, row};
 use crate::check::Report;
 use crate::model::{Finding, Level};
-use crate::support::{Note, Unchecked, printable, start_of};
+use crate::support::{Choice, Note, Unchecked, printable, start_of};
 
 const ANNOTATIONS_PER_LEVEL: usize = 10;
 const MESSAGE_LENGTH: usize = 4096;

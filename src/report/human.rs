@@ -12,7 +12,7 @@ use crate::check::Report;
 use crate::model::{Finding, Level};
 use crate::release::member_key;
 use crate::support::{
-    Unchecked, UsageError, end_of, file_name, first_few, is_invisible, printable, start_of,
+    Choice, Unchecked, UsageError, end_of, file_name, first_few, is_invisible, printable, start_of,
 };
 
 pub fn render(report: &Report, color: bool) -> String {

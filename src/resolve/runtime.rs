@@ -2,12 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use strum::{IntoStaticStr, VariantNames};
-
 use super::resolution::{self, Need};
 use crate::model::{FileId, PerFile, Set};
 use crate::scan::cuda::{Identity, Version, libraries};
-use crate::support::{Choice, LibraryName};
+use crate::support::LibraryName;
 
 pub struct RuntimeUse<'a> {
     pub linkage: RuntimeLinkage,
@@ -16,16 +14,13 @@ pub struct RuntimeUse<'a> {
     pub version: Option<Version>,
 }
 
-#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "lowercase")]
+#[apply(choice)]
 pub enum RuntimeLinkage {
     Shared,
     Vendored,
     Static,
     Itself,
 }
-
-impl Choice for RuntimeLinkage {}
 
 pub fn used_by<'a>(set: &Set, file: FileId, needs: &'a [Need]) -> Vec<RuntimeUse<'a>> {
     let mut runtimes: Vec<_> = needs.iter().filter_map(|need| shared(set, file, need)).collect();

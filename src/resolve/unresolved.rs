@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use strum::{IntoStaticStr, VariantNames};
-
 use super::expected::ExpectedProviders;
 use super::resolution::{Need, Resolution};
 use crate::elf::Kind;
@@ -13,11 +11,10 @@ use crate::provider::{
     Answer, Dependencies, InterpreterSymbols, Nvidia, Provider, Pythons, System, frameworks, is_python_symbol,
 };
 use crate::scan::cuda::libraries;
-use crate::support::{Choice, LibraryName};
+use crate::support::LibraryName;
 
 /// Worst first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 pub enum Cause {
     /// The library that should define the symbol's version is there, and does not define it.
     Stale,
@@ -33,8 +30,6 @@ pub enum Cause {
     /// A system library that was not linked defines the symbol.
     Unlinked,
 }
-
-impl Choice for Cause {}
 
 pub struct Unresolved {
     /// A mangled symbol, or a version that no listed symbol carries.

@@ -9,7 +9,7 @@ use super::loaded::Rule;
 use super::node::{self, Node};
 use super::syntax::CaseSyntax;
 use crate::model::{FileId, Value};
-use crate::support::{Document, UsageError};
+use crate::support::{Choice, Document, UsageError};
 use crate::table::{Rows, Table, TableScope, Tables};
 
 pub struct Case {

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use strum::{IntoStaticStr, VariantNames};
 
-use crate::support::{Choice, LibraryName, Pattern};
+use crate::support::{LibraryName, Pattern};
 
 /// CUDA or ROCm. `data/nvidia.toml` says what each field means.
 #[derive(Deserialize)]
@@ -38,17 +37,15 @@ pub struct Library {
     pub(super) toolkits: BTreeMap<String, Vec<u32>>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, IntoStaticStr, VariantNames)]
+#[apply(choice)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
 pub enum Role {
     Runtime,
     Driver,
     #[default]
     Library,
 }
-
-impl Choice for Role {}
 
 impl Library {
     /// Whether the prefixes tell every name that it can define.

@@ -1,24 +1,15 @@
 //! The GPU vendors, each of which is described by a file in `data/`.
 
-use serde::Serialize;
-use strum::{IntoStaticStr, VariantNames};
-
 use super::content::File;
 use super::platform::{Library, Platform};
 use super::{cuda, hip};
-use crate::support::{Choice, LibraryName};
+use crate::support::LibraryName;
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, IntoStaticStr, VariantNames,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
+#[apply(choice)]
 pub enum Vendor {
     Nvidia,
     Amd,
 }
-
-impl Choice for Vendor {}
 
 impl Vendor {
     pub const ALL: [Self; 2] = [Self::Nvidia, Self::Amd];

@@ -2,11 +2,8 @@
 
 use std::{fmt, io};
 
-use serde::Serialize;
-
 /// The `kind` of an `unreadable` entry in JSON, so each name is a promise.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[apply(choice)]
 pub enum ErrorKind {
     /// The system refused: no such file, no permission, no memory.
     Io,

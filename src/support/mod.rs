@@ -1,9 +1,10 @@
 //! What every layer may use: bounds, bytes at any offset, names, text and lenient TOML.
 
 #[macro_use]
+pub mod choice;
+#[macro_use]
 pub mod error;
 
-mod choice;
 mod cores;
 pub mod document;
 pub mod interrupt;

@@ -5,8 +5,7 @@ use serde::Serialize;
 use super::error::{ErrorKind, ReadError};
 
 /// The `kind` of a `skipped` entry in JSON, so each name is a promise.
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[apply(choice)]
 pub enum Skip {
     OtherSystem,
     NoElfFile,

@@ -2,8 +2,6 @@
 
 use std::sync::LazyLock;
 
-use strum::{IntoStaticStr, VariantNames};
-
 use super::define::{Defined, Definition, FileContext};
 use super::linking::imports_with_version;
 use super::schema::Mark;
@@ -11,17 +9,14 @@ use crate::elf::{Kind, RELR_VERSION, VersionNeed};
 use crate::loader::{Libc, policy, static_tls};
 use crate::model::{Dotted, File, split_version};
 use crate::resolve::Resolution;
-use crate::support::{Choice, sample};
+use crate::support::sample;
 
-#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 enum NeedKind {
     Version,
     Symbol,
     Libc,
 }
-
-impl Choice for NeedKind {}
 
 struct SystemNeed<'a> {
     kind: NeedKind,

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use strum::{IntoStaticStr, VariantNames};
-
 use super::define::{Defined, Definition, FileContext};
 use super::schema::{Column, Mark};
 use crate::model::{Dotted, File, expect, texts};
@@ -11,27 +9,20 @@ use crate::scan::Vendor;
 use crate::scan::cuda::{DeviceCode, Object, libraries};
 use crate::support::{Choice, LibraryName, file_name};
 
-#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 enum ByteOrder {
     Little,
     Big,
 }
 
-impl Choice for ByteOrder {}
-
-#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 enum Stack {
     Executable,
     NotExecutable,
     Unmarked,
 }
 
-impl Choice for Stack {}
-
-#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 enum BuildBackend {
     Setuptools,
     /// scikit-build-core, and the other back ends that run CMake.
@@ -39,8 +30,6 @@ enum BuildBackend {
     Meson,
     Maturin,
 }
-
-impl Choice for BuildBackend {}
 
 impl BuildBackend {
     fn of(generator: &str) -> Option<Self> {

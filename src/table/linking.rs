@@ -1,7 +1,5 @@
 //! Tables about what a file asks of the loader.
 
-use strum::{IntoStaticStr, VariantNames};
-
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::elf::VersionNeed;
@@ -14,16 +12,13 @@ use crate::scan::Vendor;
 use crate::scan::cuda::{Identity, libraries};
 use crate::support::{Choice, LibraryName, file_name};
 
-#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 enum NameKind {
     Name,
     Absolute,
     Origin,
     Relative,
 }
-
-impl Choice for NameKind {}
 
 struct MarkedEntry<'a> {
     entry: SearchEntry<'a>,

@@ -1,26 +1,20 @@
 //! Tables about a release: its labels, and what differs between its wheels or from an earlier release.
 
-use strum::{IntoStaticStr, VariantNames};
-
 use super::define::{Defined, Definition};
 use super::schema::Mark;
 use crate::model::Claim;
 use crate::release::labels;
-use crate::support::Choice;
 
 pub const CHANGE: &str = "change";
 pub const SIBLING: &str = "sibling";
 
-#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 enum LabelKind {
     Toolkit,
     Cpu,
     Torch,
     TorchAbi,
 }
-
-impl Choice for LabelKind {}
 
 pub fn label<'a>() -> Defined<'a> {
     let about = "A [label](releases.md#labels) in the wheel's name, such as `cu128` or `torch2.8`.";

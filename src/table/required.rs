@@ -2,17 +2,15 @@
 
 use aho_corasick::AhoCorasick;
 use foldhash::{HashMap, HashSet};
-use strum::{IntoStaticStr, VariantNames};
 
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::elf::Symbol;
 use crate::model::{File, FileId, RequiredSymbol};
-use crate::support::{Choice, demangle};
+use crate::support::demangle;
 
 /// Best first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 enum State {
     Exported,
     Mangled,
@@ -21,8 +19,6 @@ enum State {
     Absent,
     NoFile,
 }
-
-impl Choice for State {}
 
 struct Lookup<'a> {
     required: &'a RequiredSymbol,

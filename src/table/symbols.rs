@@ -1,14 +1,11 @@
 //! Tables about dynamic symbols.
 
-use strum::{IntoStaticStr, VariantNames};
-
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::elf::Symbol;
 use crate::model::texts;
 use crate::resolve::Transitive;
 use crate::scan::cuda::libraries::{self, Library};
-use crate::support::Choice;
 
 pub fn symbol<'a>() -> Defined<'a> {
     let mut table =
@@ -33,16 +30,13 @@ struct CudaSymbol<'a> {
     library: &'static Library,
 }
 
-#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 enum Source {
     Library,
     BundledFile,
     Unknown,
     Nothing,
 }
-
-impl Choice for Source {}
 
 pub fn cuda_symbol<'a>() -> Defined<'a> {
     let about = "A dynamic symbol in the API of one of NVIDIA's libraries, by its longest prefix.";

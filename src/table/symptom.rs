@@ -2,8 +2,6 @@
 
 use std::sync::LazyLock;
 
-use strum::{IntoStaticStr, VariantNames};
-
 use super::schema::{Column, Table, TableScope};
 use crate::imports::system_packages;
 use crate::model::{Cell, Dotted, Value, split_version};
@@ -12,7 +10,7 @@ use crate::provider::{Answer, Dependency, Provider, is_python_symbol, packages, 
 use crate::requirements::Requirement;
 use crate::scan::cuda::Version;
 use crate::scan::cuda::libraries::{self, toolkits_of};
-use crate::support::{Choice, LibraryName, demangle, listing};
+use crate::support::{LibraryName, demangle, listing};
 
 /// What the placeholders of a symptom's text stood for.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -22,15 +20,12 @@ pub struct Captured {
     pub version: Option<String>,
 }
 
-#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "lowercase")]
+#[apply(choice)]
 enum Owner {
     Torch,
     Nvidia,
     Python,
 }
-
-impl Choice for Owner {}
 
 /// No `each` can name this table, since an input has no rows in it.
 pub static SYMPTOM: LazyLock<Table> = LazyLock::new(|| Table {

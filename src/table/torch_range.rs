@@ -2,24 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use strum::{IntoStaticStr, VariantNames};
-
 use super::define::{Defined, Definition, FileContext, Row};
 use super::schema::Mark;
 use super::torch::{range, range_columns};
 use crate::model::FileId;
 use crate::provider::torch::{API, NAME, Releases, string_import};
 use crate::resolve::TorchRange;
-use crate::support::{Choice, brief};
+use crate::support::brief;
 
-#[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "lowercase")]
+#[apply(choice)]
 enum Kind {
     Symbols,
     Cuda,
 }
-
-impl Choice for Kind {}
 
 struct Misfit<'a> {
     range: TorchRange<'a>,

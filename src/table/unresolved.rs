@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use strum::{IntoStaticStr, VariantNames};
-
 use super::define::{Defined, Definition, FileContext, Row};
 use super::imports::rtld_global_column;
 use super::neighbours::{overwrite_key, requirement_key, shadow_key};
@@ -13,17 +11,14 @@ use crate::model::{Distribution, FileId};
 use crate::neighbours::{InstalledDist, Overwrite};
 use crate::requirements::{self, Requirement};
 use crate::resolve::{Cause, TorchRange, Unresolved};
-use crate::support::{Choice, brief, sample};
+use crate::support::{brief, sample};
 
-#[derive(Clone, Copy, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 enum Setting {
     LibraryPath,
     Interpreter,
     System,
 }
-
-impl Choice for Setting {}
 
 type Imports<'a> = Vec<&'a Unresolved>;
 

@@ -1,13 +1,10 @@
 //! What a package goes without after its import, and why.
 
-use strum::{IntoStaticStr, VariantNames};
-
 use crate::imports::remedies::{Remedy, extend};
 use crate::model::{DistributionId, FileId};
-use crate::support::Choice;
 
-#[derive(Clone, Copy, Default, PartialEq, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
+#[derive(Default)]
 pub enum ShortfallKind {
     /// A distribution records the library, and the file is gone or cut short.
     Gone,
@@ -24,11 +21,9 @@ pub enum ShortfallKind {
     Missing,
 }
 
-impl Choice for ShortfallKind {}
-
 /// How much the package needs a library.
-#[derive(Clone, Copy, Default, PartialEq, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "lowercase")]
+#[apply(choice)]
+#[derive(Default)]
 pub enum Importance {
     /// The file's note says that it does not work without the library.
     Required,
@@ -39,8 +34,6 @@ pub enum Importance {
     Unknown,
     Optional,
 }
-
-impl Choice for Importance {}
 
 #[derive(Clone, Default)]
 pub struct Shortfall {

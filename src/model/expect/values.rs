@@ -5,13 +5,12 @@ use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use strum::{IntoStaticStr, VariantNames};
 
 use crate::model::value::{Cell, Type, Value};
 use crate::scan::cuda::{Driver, Gpu};
 use crate::scan::hip;
+use crate::support::Pattern;
 use crate::support::document::deserialize_from_text;
-use crate::support::{Choice, Pattern};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CudaMajor {
@@ -49,16 +48,14 @@ impl Cell for CudaMajor {
 
 deserialize_from_text!(Driver, ["integer", "number", "string"]);
 
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema, clap::ValueEnum, IntoStaticStr, VariantNames)]
+#[apply(choice)]
+#[derive(Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
 pub enum Linkage {
     Shared,
     Static,
     None,
 }
-
-impl Choice for Linkage {}
 
 /// Separated by commas, or as `TORCH_CUDA_ARCH_LIST` and `PYTORCH_ROCM_ARCH` separate them.
 #[derive(Clone)]

@@ -3,10 +3,10 @@
 mod call;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use strum::{IntoStaticStr, VariantNames};
+use serde::Deserialize;
 
-use crate::support::{Choice, Many, Pattern, many};
+use crate::support::{Many, Pattern, many};
+
 pub use call::{Argument, Call, Variable};
 
 /// What `--probe` does with a library.
@@ -60,17 +60,16 @@ pub enum Load {
     Preload,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema, IntoStaticStr, VariantNames)]
+#[apply(choice)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
 pub enum Order {
     HostFirst,
     LibraryFirst,
 }
 
-impl Choice for Order {}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema, IntoStaticStr, VariantNames)]
+#[apply(choice)]
+#[derive(Deserialize, JsonSchema)]
 pub enum AllocationPath {
     #[serde(rename = "cudaMalloc")]
     #[strum(serialize = "cudaMalloc")]
@@ -89,8 +88,6 @@ pub enum AllocationPath {
 impl AllocationPath {
     pub const ALL: [Self; 4] = [Self::Cached, Self::Async, Self::Expandable, Self::Pluggable];
 }
-
-impl Choice for AllocationPath {}
 
 impl Recipe {
     /// The key at fault and the fault, for a recipe that could not do what it says.

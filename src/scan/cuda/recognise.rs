@@ -2,28 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-use strum::{IntoStaticStr, VariantNames};
-
 use super::device_code::DeviceCode;
 use super::getter::Getters;
 use super::libraries::{self, Library, Role};
 use super::marks::{Marks, NameString};
 use super::version::Version;
 use crate::elf::{Elf, Kind, Symbol};
-use crate::support::{Choice, LibraryName, ReadResult};
+use crate::support::{LibraryName, ReadResult};
 
 /// Which of NVIDIA's own files this is.
-#[derive(Clone, Copy, PartialEq, Serialize, IntoStaticStr, VariantNames)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
+#[apply(choice)]
 pub enum Identity {
     Runtime,
     Driver,
     Stub,
 }
-
-impl Choice for Identity {}
 
 #[derive(Default)]
 pub struct Cuda {
