@@ -4,9 +4,10 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::fmt;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use crate::support::{Choice, Pattern, quote};
+use crate::support::{Choice, Pattern, first_few, quote};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(untagged)]
@@ -18,33 +19,27 @@ pub enum Value {
     List(Vec<Value>),
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[apply(choice)]
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(rename = "ParamType")]
 pub enum Type {
-    Bool,
+    #[serde(alias = "bool")]
+    Boolean,
+    #[serde(alias = "int")]
     Integer,
-    Text,
-    /// Text of dotted numbers, ordered by those numbers.
+    String,
+    // Dotted numbers, which compare by those numbers. A doc comment would go into the schema.
     Version,
     Integers,
-    Texts,
+    Strings,
 }
 
 impl Type {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Bool => "boolean",
-            Self::Integer => "integer",
-            Self::Text => "string",
-            Self::Version => "version",
-            Self::Integers => "integers",
-            Self::Texts => "strings",
-        }
-    }
-
     pub fn item(self) -> Option<Self> {
         match self {
             Self::Integers => Some(Self::Integer),
-            Self::Texts => Some(Self::Text),
+            Self::Strings => Some(Self::String),
             _ => None,
         }
     }
@@ -103,14 +98,7 @@ impl fmt::Display for Value {
             Self::Integer(number) => write!(formatter, "{number}"),
             Self::Text(text) => formatter.write_str(text),
             Self::List(items) if items.is_empty() => formatter.write_str("none"),
-            Self::List(items) => {
-                let shown: Vec<_> = items.iter().take(SHOWN_ITEMS).map(Self::to_string).collect();
-                formatter.write_str(&shown.join(", "))?;
-                match items.len() - shown.len() {
-                    0 => Ok(()),
-                    more => write!(formatter, " and {more} more"),
-                }
-            }
+            Self::List(items) => formatter.write_str(&first_few(&texts(items), SHOWN_ITEMS)),
         }
     }
 }
@@ -124,23 +112,37 @@ pub trait Cell {
     fn into_value(self) -> Value;
 }
 
+macro_rules! cell {
+    ($type:ty, $kind:ident, $convert:expr) => {
+        impl Cell for $type {
+            const TYPE: Type = Type::$kind;
+
+            fn into_value(self) -> Value {
+                $convert(self)
+            }
+        }
+    };
+}
+pub(super) use cell;
+
+cell!(bool, Boolean, Value::Bool);
+cell!(u64, Integer, |number| Value::Integer(i64::try_from(number).unwrap_or(i64::MAX)));
+cell!(u32, Integer, |number| u64::from(number).into_value());
+cell!(usize, Integer, |number| (number as u64).into_value());
+cell!(String, String, Value::Text);
+cell!(&str, String, |text| Value::Text(String::from(text)));
+cell!(Dotted, Version, |Dotted(text)| Value::Text(text));
+
 /// Text of dotted numbers.
 pub struct Dotted(pub String);
-
-impl Cell for Dotted {
-    const TYPE: Type = Type::Version;
-
-    fn into_value(self) -> Value {
-        Value::Text(self.0)
-    }
-}
 
 /// Names that follow each other in a command.
 pub struct Operands(pub Vec<String>);
 
 impl Cell for Operands {
-    const TYPE: Type = Type::Text;
+    const TYPE: Type = Type::String;
     const IS_SHELL_WORDS: bool = true;
+
     fn into_value(self) -> Value {
         Value::Text(quote::command(self.0.iter().map(|name| quote::operand(name))))
     }
@@ -150,63 +152,16 @@ impl Cell for Operands {
 pub struct ShellWords(pub Vec<String>);
 
 impl Cell for ShellWords {
-    const TYPE: Type = Type::Text;
+    const TYPE: Type = Type::String;
     const IS_SHELL_WORDS: bool = true;
+
     fn into_value(self) -> Value {
         Value::Text(quote::command(self.0))
     }
 }
 
-impl Cell for bool {
-    const TYPE: Type = Type::Bool;
-
-    fn into_value(self) -> Value {
-        Value::Bool(self)
-    }
-}
-
-impl Cell for u64 {
-    const TYPE: Type = Type::Integer;
-
-    fn into_value(self) -> Value {
-        Value::Integer(self.try_into().unwrap_or(i64::MAX))
-    }
-}
-
-impl Cell for u32 {
-    const TYPE: Type = Type::Integer;
-
-    fn into_value(self) -> Value {
-        Value::Integer(self.into())
-    }
-}
-
-impl Cell for usize {
-    const TYPE: Type = Type::Integer;
-
-    fn into_value(self) -> Value {
-        (self as u64).into_value()
-    }
-}
-
-impl Cell for String {
-    const TYPE: Type = Type::Text;
-
-    fn into_value(self) -> Value {
-        Value::Text(self)
-    }
-}
-
-impl Cell for &str {
-    const TYPE: Type = Type::Text;
-
-    fn into_value(self) -> Value {
-        Value::Text(self.into())
-    }
-}
-
 impl<C: Choice> Cell for C {
-    const TYPE: Type = Type::Text;
+    const TYPE: Type = Type::String;
     const CHOICES: &[&str] = C::VARIANTS;
 
     fn into_value(self) -> Value {
@@ -226,7 +181,7 @@ impl<C: Cell> Cell for Option<C> {
 impl<C: Cell> Cell for Vec<C> {
     const TYPE: Type = match C::TYPE {
         Type::Integer => Type::Integers,
-        Type::Text => Type::Texts,
+        Type::String => Type::Strings,
         _ => panic!("a list holds integers or strings"),
     };
 

@@ -12,7 +12,7 @@ use super::condition::{Condition, Operand, Operator, Piece, Query, Quoting, Refe
 use super::node::{self, Entries, Node, lookup};
 use super::param::Param;
 use crate::model::{Type, Value};
-use crate::support::{Document, NESTING, Pattern, UsageError};
+use crate::support::{Choice, Document, NESTING, Pattern, UsageError};
 use crate::table::{Column, TABLES, Table, TableScope};
 
 const OPERATORS: [(&str, Operator); 8] = [
@@ -172,7 +172,7 @@ impl<'a> Compiler<'a> {
         let table = table_named(document, node::text(document, name)?, name.span())?;
         let choices: &[&str] = if self.each.has_file { &["file", "input"] } else { &["input"] };
         let within = lookup(entries, "within")
-            .map(|node| node::typed(document, node, Type::Text, choices))
+            .map(|node| node::typed(document, node, Type::String, choices))
             .transpose()?;
         let whole_input = within.as_ref().and_then(Value::text).unwrap_or(choices[0]) == "input";
         let inner = Self { inner: Some(table.into()), ..*self };
@@ -245,12 +245,14 @@ impl<'a> Compiler<'a> {
 
     fn test(&self, left: &Typed, operator: Operator, node: &Spanned<Node>) -> Result<Condition, UsageError> {
         let wanted = match (operator, left.kind) {
-            (Operator::Present, _) => Some(Type::Bool),
+            (Operator::Present, _) => Some(Type::Boolean),
             (Operator::Contains, list) => list.item(),
             (Operator::Equal | Operator::NotEqual, kind) => kind.item().is_none().then_some(kind),
             (Operator::Less | Operator::Greater, kind @ (Type::Integer | Type::Version)) => Some(kind),
             (Operator::In, Type::Integer) => Some(Type::Integers),
-            (Operator::In | Operator::Glob, Type::Text) | (Operator::Glob, Type::Texts) => Some(Type::Texts),
+            (Operator::In | Operator::Glob, Type::String) | (Operator::Glob, Type::Strings) => {
+                Some(Type::Strings)
+            }
             _ => None,
         };
         let mismatch = || format!("this test does not apply to a value of type {}", left.kind.name());

@@ -82,7 +82,7 @@ pub struct Hit {
 const fn item_column(kind: Type) -> [Column; 1] {
     [Column { name: "value", kind, choices: &[], about: "The item", is_shell_words: false }]
 }
-static TEXT_ITEM: [Column; 1] = item_column(Type::Text);
+static TEXT_ITEM: [Column; 1] = item_column(Type::String);
 static INTEGER_ITEM: [Column; 1] = item_column(Type::Integer);
 
 impl Rule {
@@ -345,7 +345,7 @@ impl Each {
         };
         let index = compile::param_named(document, params, &name.replace('_', "-"), each.span())?;
         let columns = match params[index].kind {
-            Type::Texts => &TEXT_ITEM,
+            Type::Strings => &TEXT_ITEM,
             Type::Integers => &INTEGER_ITEM,
             _ => return Err(document.usage_error(each.span(), "`each` needs a parameter that is a list")),
         };

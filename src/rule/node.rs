@@ -7,7 +7,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use toml::Spanned;
 
 use crate::model::{Type, Value, version_numbers};
-use crate::support::{Document, UsageError};
+use crate::support::{Choice, Document, UsageError};
 
 #[derive(Clone)]
 pub enum Node {
@@ -68,7 +68,7 @@ pub fn typed(
             .map(Value::List);
     }
     match (kind, node.get_ref()) {
-        (Type::Text, Node::Scalar(Value::Text(text)))
+        (Type::String, Node::Scalar(Value::Text(text)))
             if !choices.is_empty() && !choices.contains(&text.as_str()) =>
         {
             let message = format!("`{text}` is not one of {}", choices.join(", "));
@@ -77,9 +77,9 @@ pub fn typed(
         (Type::Version, Node::Scalar(value @ Value::Text(text))) if version_numbers(text).is_some() => {
             Ok(value.clone())
         }
-        (Type::Text, Node::Scalar(value @ Value::Text(_)))
+        (Type::String, Node::Scalar(value @ Value::Text(_)))
         | (Type::Integer, Node::Scalar(value @ Value::Integer(_)))
-        | (Type::Bool, Node::Scalar(value @ Value::Bool(_))) => Ok(value.clone()),
+        | (Type::Boolean, Node::Scalar(value @ Value::Bool(_))) => Ok(value.clone()),
         _ => Err(document.usage_error(node.span(), format!("expected a value of type {}", kind.name()))),
     }
 }

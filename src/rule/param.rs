@@ -1,7 +1,7 @@
 //! A value of a rule that a config can set.
 
 use super::node;
-use super::syntax::{ParamSyntax, ParamType};
+use super::syntax::ParamSyntax;
 use crate::model::{Type, Value};
 use crate::support::{Document, UsageError};
 
@@ -13,18 +13,8 @@ pub struct Param {
 
 impl Param {
     pub fn load(document: &Document, name: &str, syntax: &ParamSyntax) -> Result<Self, UsageError> {
-        let kind = match syntax.kind {
-            ParamType::Boolean => Type::Bool,
-            ParamType::Integer => Type::Integer,
-            ParamType::String => Type::Text,
-            ParamType::Version => Type::Version,
-            ParamType::Integers => Type::Integers,
-            ParamType::Strings => Type::Texts,
-        };
-        let default = syntax
-            .default
-            .as_ref()
-            .map_or(Ok(Value::Absent), |node| node::typed(document, node, kind, &[]))?;
+        let (kind, default) = (syntax.kind, syntax.default.as_ref());
+        let default = default.map_or(Ok(Value::Absent), |node| node::typed(document, node, kind, &[]))?;
         Ok(Self { name: name.into(), kind, default })
     }
 }

@@ -84,7 +84,7 @@ impl Symptom {
             |node| Keys::of(document, node, &["when", "message", "help"])?.wording(document, &compiler);
         let variants = keys.get("variant").map_or(&[][..], node::items).iter().map(variant);
         let fault =
-            keys.get("fault").map(|node| node::typed(document, node, Type::Text, CauseKind::VARIANTS));
+            keys.get("fault").map(|node| node::typed(document, node, Type::String, CauseKind::VARIANTS));
         Ok(Self {
             patterns: node::items(texts).iter().map(pattern).collect::<Result<_, _>>()?,
             fault: fault.transpose()?.map(|kind| kind.to_string()),

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::node::Node;
-use crate::model::{Fix, Level};
+use crate::model::{Fix, Level, Type};
 use crate::support::FormatVersion;
 
 /// An elfcheck rule.
@@ -103,23 +103,10 @@ pub enum Doctor {
 #[serde(deny_unknown_fields)]
 pub struct ParamSyntax {
     #[serde(rename = "type")]
-    pub kind: ParamType,
+    pub kind: Type,
     /// Without one, the parameter is absent until a config sets it.
     #[schemars(with = "Option<Node>")]
     pub default: Option<Spanned<Node>>,
-}
-
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum ParamType {
-    #[serde(alias = "bool")]
-    Boolean,
-    #[serde(alias = "int")]
-    Integer,
-    String,
-    Version,
-    Integers,
-    Strings,
 }
 
 #[derive(Deserialize, JsonSchema)]

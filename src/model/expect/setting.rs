@@ -54,7 +54,7 @@ impl Setting for Option<Driver> {
 }
 
 impl Setting for Vec<AmdGpuList> {
-    const TYPE: Type = Type::Texts;
+    const TYPE: Type = Type::Strings;
 
     fn value(&self) -> Value {
         texts(self.iter().flat_map(|list| &list.0)).into_value()
@@ -71,7 +71,7 @@ impl Setting for Vec<GpuList> {
 
 /// Required symbols from all layers add up.
 impl Setting for Vec<RequiredSymbol> {
-    const TYPE: Type = Type::Texts;
+    const TYPE: Type = Type::Strings;
 
     fn value(&self) -> Value {
         texts(self).into_value()

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::model::value::{Cell, Type, Value};
+use crate::model::value::{Cell, Type, Value, cell};
 use crate::scan::cuda::{Driver, Gpu};
 use crate::scan::hip;
 use crate::support::Pattern;
@@ -37,14 +37,7 @@ impl FromStr for CudaMajor {
     }
 }
 deserialize_from_text!(CudaMajor, ["integer", "number", "string"]);
-
-impl Cell for CudaMajor {
-    const TYPE: Type = Type::Integer;
-
-    fn into_value(self) -> Value {
-        self.major.into_value()
-    }
-}
+cell!(CudaMajor, Integer, |CudaMajor { major, .. }| major.into_value());
 
 deserialize_from_text!(Driver, ["integer", "number", "string"]);
 
@@ -91,14 +84,7 @@ impl FromStr for StringAbi {
     }
 }
 deserialize_from_text!(StringAbi, ["integer", "boolean", "string"]);
-
-impl Cell for StringAbi {
-    const TYPE: Type = Type::Integer;
-
-    fn into_value(self) -> Value {
-        self.0.into_value()
-    }
-}
+cell!(StringAbi, Integer, |StringAbi(abi)| abi.into_value());
 
 #[derive(Clone, PartialEq)]
 pub struct RequiredSymbol {
