@@ -131,15 +131,13 @@ impl DataFile {
     pub fn read(document: &Document) -> Result<Self, UsageError> {
         let file: Self = document.parse()?;
         if file.package.is_empty() && file.front.is_empty() {
-            return Err(
-                document.usage_error(0..0, "a package data file needs a `[[package]]` or a `[[front]]`")
-            );
+            return document.refuse(0..0, "a package data file needs a `[[package]]` or a `[[front]]`");
         }
         let is_idle = |each: &&Spanned<Feature>| {
             each.get_ref().libraries.is_empty() && each.get_ref().needs_of.is_none()
         };
         match file.package.iter().flat_map(|package| &package.features).find(is_idle) {
-            Some(idle) => Err(document.usage_error(idle.span(), "a feature needs `libraries` or `needs-of`")),
+            Some(idle) => document.refuse(idle.span(), "a feature needs `libraries` or `needs-of`"),
             None => Ok(file),
         }
     }

@@ -2,9 +2,9 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::ops::Range;
 use std::rc::Rc;
 
+use strum::VariantNames;
 use toml::Spanned;
 
 use super::commands::quote_commands;
@@ -12,19 +12,9 @@ use super::condition::{Condition, Operand, Operator, Piece, Query, Quoting, Refe
 use super::node::{self, Entries, Node, lookup};
 use super::param::Param;
 use crate::model::{Type, Value};
-use crate::support::{Choice, Document, NESTING, Pattern, UsageError};
+use crate::support::{Choice, Document, NESTING, Pattern, Span, UsageError};
 use crate::table::{Column, TABLES, Table, TableScope};
 
-const OPERATORS: [(&str, Operator); 8] = [
-    ("eq", Operator::Equal),
-    ("ne", Operator::NotEqual),
-    ("lt", Operator::Less),
-    ("gt", Operator::Greater),
-    ("in", Operator::In),
-    ("contains", Operator::Contains),
-    ("glob", Operator::Glob),
-    ("present", Operator::Present),
-];
 const NAMESPACES: [&str; 5] = ["it", "file", "input", "expect", "param"];
 const CONNECTIVES: [&str; 5] = ["all", "any", "not", "some", "none"];
 
@@ -59,45 +49,24 @@ struct Typed {
     choices: &'static [&'static str],
 }
 
-pub fn table_named(
-    document: &Document,
-    name: &str,
-    span: Range<usize>,
-) -> Result<&'static Table, UsageError> {
-    let unknown = || {
-        document
-            .usage_error(span, format!("unknown table `{name}`"))
-            .suggest(name, TABLES.iter().map(|table| table.name))
-    };
-    Table::named(name).ok_or_else(unknown)
+pub fn table_named(document: &Document, name: &str, span: Span) -> Result<&'static Table, UsageError> {
+    let names = TABLES.iter().map(|table| table.name);
+    Table::named(name).ok_or_else(|| document.unknown(span, "table", name, names))
 }
 
 pub fn column_named(
     document: &Document,
-    columns: &[Column],
+    all: &[Column],
     name: &str,
-    span: Range<usize>,
+    span: Span,
 ) -> Result<usize, UsageError> {
-    let unknown = || {
-        document
-            .usage_error(span, format!("unknown column `{name}`"))
-            .suggest(name, columns.iter().map(|column| column.name))
-    };
-    columns.iter().position(|column| column.name == name).ok_or_else(unknown)
+    let names = || all.iter().map(|column| column.name);
+    names().position(|each| each == name).ok_or_else(|| document.unknown(span, "column", name, names()))
 }
 
-pub fn param_named(
-    document: &Document,
-    params: &[Param],
-    name: &str,
-    span: Range<usize>,
-) -> Result<usize, UsageError> {
-    let unknown = || {
-        document
-            .usage_error(span, format!("unknown parameter `{name}`"))
-            .suggest(name, params.iter().map(|param| &*param.name))
-    };
-    params.iter().position(|param| param.name == name).ok_or_else(unknown)
+pub fn param_named(document: &Document, all: &[Param], name: &str, span: Span) -> Result<usize, UsageError> {
+    let names = || all.iter().map(|param| param.name.as_str());
+    names().position(|each| each == name).ok_or_else(|| document.unknown(span, "parameter", name, names()))
 }
 
 impl<'a> Compiler<'a> {
@@ -112,15 +81,17 @@ impl<'a> Compiler<'a> {
 
     pub fn condition(&self, node: &Spanned<Node>) -> Result<Condition, UsageError> {
         if self.depth >= NESTING {
-            return Err(self
+            return self
                 .document
-                .usage_error(node.span(), format!("conditions nest past the limit of {NESTING} levels")));
+                .refuse(node.span(), format!("conditions nest past the limit of {NESTING} levels"));
         }
         let deeper = Self { depth: self.depth + 1, ..*self };
         let entries = node::entries(self.document, node)?;
-        Ok(Condition::all(
-            entries.iter().map(|(key, value)| deeper.entry(key, value)).collect::<Result<_, _>>()?,
-        ))
+        entries
+            .iter()
+            .map(|(key, value)| deeper.entry(key, value))
+            .collect::<Result<_, _>>()
+            .map(Condition::all)
     }
 
     fn entry(&self, key: &Spanned<String>, value: &Spanned<Node>) -> Result<Condition, UsageError> {
@@ -130,13 +101,12 @@ impl<'a> Compiler<'a> {
             "all" => each().map(Condition::all),
             "any" if matches!(value.get_ref(), Node::Table(_)) => {
                 let entries = node::entries(self.document, value)?;
-                let deeper = |(key, value): &(_, _)| {
-                    self.condition(&Spanned::new(
-                        0..0,
-                        Node::Table(vec![(Spanned::clone(key), Spanned::clone(value))]),
-                    ))
-                };
-                entries.iter().map(deeper).collect::<Result<_, _>>().map(Condition::Any)
+                let alone = |entry: &(_, _)| Spanned::new(0..0, Node::Table(vec![entry.clone()]));
+                entries
+                    .iter()
+                    .map(|entry| self.condition(&alone(entry)))
+                    .collect::<Result<_, _>>()
+                    .map(Condition::Any)
             }
             "any" => each().map(Condition::Any),
             "not" => Ok(Condition::Not(Box::new(self.condition(value)?))),
@@ -163,7 +133,7 @@ impl<'a> Compiler<'a> {
         const KEYS: [&str; 3] = ["each", "within", "where"];
         let document = self.document;
         if self.inner.is_some() {
-            return Err(document.usage_error(key.span(), "`some` and `none` cannot be nested"));
+            return document.refuse(key.span(), "`some` and `none` cannot be nested");
         }
         let entries = node::entries(document, node)?;
         node::refuse_other_keys(document, entries, &KEYS)?;
@@ -185,41 +155,36 @@ impl<'a> Compiler<'a> {
         &self,
         columns: &'static [Column],
         name: &str,
-        span: Range<usize>,
+        span: Span,
         make: impl Fn(usize) -> Reference,
     ) -> Result<Typed, UsageError> {
         let index = column_named(self.document, columns, name, span)?;
         Ok(Typed { reference: make(index), kind: columns[index].kind, choices: columns[index].choices })
     }
 
-    fn reference(&self, namespace: &str, name: &str, span: Range<usize>) -> Result<Typed, UsageError> {
+    fn reference(&self, namespace: &str, name: &str, span: Span) -> Result<Typed, UsageError> {
         let only_row = |table: &'static Table, make: fn(usize) -> Reference| {
             self.column(&table.columns, name, span.clone(), make)
         };
         match namespace {
             "it" => self.column(self.each.columns, name, span.clone(), Reference::It),
             "file" if self.inner.unwrap_or(self.each).has_file => only_row(Table::file(), Reference::File),
-            "file" => Err(self
-                .document
-                .usage_error(span, "these rows belong to the whole input, so they have no `file`")),
+            "file" => {
+                self.document.refuse(span, "these rows belong to the whole input, so they have no `file`")
+            }
             "input" => only_row(Table::input(), Reference::Input),
             "expect" => only_row(Table::expect(), Reference::Expect),
             "param" => {
                 let index = param_named(self.document, self.params, name, span)?;
                 Ok(Typed { reference: Reference::Param(index), kind: self.params[index].kind, choices: &[] })
             }
-            _ => Err(self
-                .document
-                .usage_error(span, format!("unknown name `{namespace}`"))
-                .suggest(namespace, NAMESPACES)),
+            _ => Err(self.document.unknown(span, "name", namespace, NAMESPACES)),
         }
     }
 
-    fn dotted(&self, path: &str, span: Range<usize>) -> Result<Typed, UsageError> {
+    fn dotted(&self, path: &str, span: Span) -> Result<Typed, UsageError> {
         let Some((namespace, name)) = path.split_once('.') else {
-            return Err(self
-                .document
-                .usage_error(span, format!("`{path}` needs a prefix, as in `it.{path}`")));
+            return self.document.refuse(span, format!("`{path}` needs a prefix, as in `it.{path}`"));
         };
         self.reference(namespace, &name.replace('_', "-"), span)
     }
@@ -228,17 +193,12 @@ impl<'a> Compiler<'a> {
         let operators = match node.get_ref() {
             Node::List(_) => return self.test(left, Operator::In, node),
             Node::Table(entries) if lookup(entries, "ref").is_none() && !entries.is_empty() => entries,
-            _ => return self.test(left, Operator::Equal, node),
+            _ => return self.test(left, Operator::Eq, node),
         };
-        let test = |(name, operand): &(Spanned<String>, _)| match OPERATORS
-            .iter()
-            .find(|(known, _)| known == name.get_ref())
-        {
-            Some((_, operator)) => self.test(left, *operator, operand),
-            None => Err(self
-                .document
-                .usage_error(name.span(), format!("unknown operator `{name}`"))
-                .suggest(name.get_ref(), OPERATORS.map(|(name, _)| name))),
+        let test = |(name, operand): &(Spanned<String>, _)| {
+            let known = Operator::VARIANTS.iter().copied();
+            let unknown = |_| self.document.unknown(name.span(), "operator", name.get_ref(), known);
+            self.test(left, name.get_ref().parse().map_err(unknown)?, operand)
         };
         operators.iter().map(test).collect::<Result<_, _>>().map(Condition::all)
     }
@@ -247,8 +207,8 @@ impl<'a> Compiler<'a> {
         let wanted = match (operator, left.kind) {
             (Operator::Present, _) => Some(Type::Boolean),
             (Operator::Contains, list) => list.item(),
-            (Operator::Equal | Operator::NotEqual, kind) => kind.item().is_none().then_some(kind),
-            (Operator::Less | Operator::Greater, kind @ (Type::Integer | Type::Version)) => Some(kind),
+            (Operator::Eq | Operator::Ne, kind) => kind.item().is_none().then_some(kind),
+            (Operator::Lt | Operator::Gt, kind @ (Type::Integer | Type::Version)) => Some(kind),
             (Operator::In, Type::Integer) => Some(Type::Integers),
             (Operator::In | Operator::Glob, Type::String) | (Operator::Glob, Type::Strings) => {
                 Some(Type::Strings)
@@ -277,16 +237,13 @@ impl<'a> Compiler<'a> {
         operator: Operator,
     ) -> Result<Reference, UsageError> {
         let Some(path) = lookup(entries, "ref").filter(|_| entries.len() == 1) else {
-            return Err(self.document.usage_error(node.span(), "expected a value, or { ref = \"...\" }"));
+            return self.document.refuse(node.span(), "expected a value, or { ref = \"...\" }");
         };
         let found = self.dotted(node::text(self.document, path)?, path.span())?;
         if found.kind != wanted && Some(found.kind) != wanted.item() {
-            let message = format!(
-                "expected a value of type {}, and this is of type {}",
-                wanted.name(),
-                found.kind.name()
-            );
-            return Err(self.document.usage_error(path.span(), message));
+            let (wanted, found) = (wanted.name(), found.kind.name());
+            let message = format!("expected a value of type {wanted}, and this is of type {found}");
+            return self.document.refuse(path.span(), message);
         }
         if let (Operator::Glob, Reference::Param(index)) = (operator, found.reference) {
             self.glob_params.borrow_mut().insert(index);
@@ -321,35 +278,26 @@ impl<'a> Compiler<'a> {
             }
             let Some((path, after)) = from_brace.strip_prefix('{').and_then(|open| open.split_once('}'))
             else {
-                return Err(self
+                return self
                     .document
-                    .usage_error(text.span(), "unmatched brace; write {{ or }} for a literal one"));
+                    .refuse(text.span(), "unmatched brace; write {{ or }} for a literal one");
             };
             let written =
                 self.document.text().get(text.span()).and_then(|source| source.find(&format!("{{{path}}}")));
             let span = written
                 .map_or(text.span(), |at| text.span().start + at..text.span().start + at + path.len() + 2);
             pieces.push(Piece::Text(before.into()));
-            pieces.push(match (path.strip_prefix("some."), query) {
-                (Some(name), Some(query)) => Piece::Matches(
-                    query.clone(),
-                    column_named(self.document, &query.table.columns, name, span)?,
-                ),
-                (Some(_), None) => {
-                    return Err(self.document.usage_error(span, "`where` has no `some` to draw on"));
+            let value = |path| self.dotted(path, span.clone()).map(|typed| typed.reference);
+            pieces.push(match (path.strip_prefix("some."), query, path.split_once('|')) {
+                (Some(name), Some(query), _) => {
+                    let column = column_named(self.document, &query.table.columns, name, span)?;
+                    Piece::Matches(query.clone(), column)
                 }
-                (None, _) => match path.split_once('|') {
-                    None => Piece::Value(self.dotted(path, span)?.reference),
-                    Some((path, "shell")) => {
-                        Piece::Quoted(self.dotted(path, span)?.reference, Quoting::Shell)
-                    }
-                    Some((path, "config")) => {
-                        Piece::Quoted(self.dotted(path, span)?.reference, Quoting::Config)
-                    }
-                    Some(_) => {
-                        return Err(self.document.usage_error(span, "after `|` comes `shell` or `config`"));
-                    }
-                },
+                (Some(_), None, _) => self.document.refuse(span, "`where` has no `some` to draw on")?,
+                (None, _, None) => Piece::Value(value(path)?),
+                (None, _, Some((path, "shell"))) => Piece::Quoted(value(path)?, Quoting::Shell),
+                (None, _, Some((path, "config"))) => Piece::Quoted(value(path)?, Quoting::Config),
+                _ => self.document.refuse(span, "after `|` comes `shell` or `config`")?,
             });
             rest = after;
         }

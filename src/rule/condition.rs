@@ -3,6 +3,8 @@
 use std::cmp::Ordering;
 use std::rc::Rc;
 
+use strum::{EnumString, VariantNames};
+
 use crate::model::Value;
 use crate::support::Pattern;
 use crate::table::Table;
@@ -39,12 +41,13 @@ pub enum Reference {
     Param(usize),
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase")]
 pub enum Operator {
-    Equal,
-    NotEqual,
-    Less,
-    Greater,
+    Eq,
+    Ne,
+    Lt,
+    Gt,
     In,
     Contains,
     Glob,
@@ -176,10 +179,10 @@ impl Operator {
         match self {
             Self::Present => *right == Value::Bool(!left.items().is_empty()),
             _ if *left == Value::Absent || *right == Value::Absent => false,
-            Self::Equal => left == right,
-            Self::NotEqual => left != right,
-            Self::Less => left.compare(right) == Some(Ordering::Less),
-            Self::Greater => left.compare(right) == Some(Ordering::Greater),
+            Self::Eq => left == right,
+            Self::Ne => left != right,
+            Self::Lt => left.compare(right) == Some(Ordering::Less),
+            Self::Gt => left.compare(right) == Some(Ordering::Greater),
             Self::In => right.items().contains(left),
             Self::Contains => left.items().contains(right),
             Self::Glob => {

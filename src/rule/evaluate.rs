@@ -175,7 +175,7 @@ impl<'a> Evaluator<'a> {
             Condition::Any(parts) => Some(parts.iter().map(of_part).collect::<Option<Vec<_>>>()?.concat()),
             Condition::Test(
                 left,
-                Operator::Equal | Operator::In | Operator::Contains,
+                Operator::Eq | Operator::In | Operator::Contains,
                 Operand::Reference(right),
             ) => {
                 let (indexed, own) = match (left.own_column(), right.own_column()) {

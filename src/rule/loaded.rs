@@ -91,7 +91,7 @@ impl Rule {
         let file: RuleFile = document.parse()?;
         let id = file.id.get_ref();
         if id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
-            return Err(document.usage_error(file.id.span(), "a rule id holds letters, digits and hyphens"));
+            return document.refuse(file.id.span(), "a rule id holds letters, digits and hyphens");
         }
         let params = file.params.iter().map(|(name, syntax)| Param::load(document, name, syntax));
         let params = params.collect::<Result<Vec<_>, _>>()?;
@@ -347,7 +347,7 @@ impl Each {
         let columns = match params[index].kind {
             Type::Strings => &TEXT_ITEM,
             Type::Integers => &INTEGER_ITEM,
-            _ => return Err(document.usage_error(each.span(), "`each` needs a parameter that is a list")),
+            _ => return document.refuse(each.span(), "`each` needs a parameter that is a list"),
         };
         Ok((Self::Param(index), Shape { columns, has_file: false }))
     }

@@ -21,7 +21,7 @@ pub type Entries = [(Spanned<String>, Spanned<Node>)];
 pub fn entries<'a>(document: &Document, node: &'a Spanned<Node>) -> Result<&'a Entries, UsageError> {
     match node.get_ref() {
         Node::Table(entries) => Ok(entries),
-        _ => Err(document.usage_error(node.span(), "expected a table")),
+        _ => document.refuse(node.span(), "expected a table"),
     }
 }
 
@@ -30,18 +30,14 @@ pub fn lookup<'a>(entries: &'a Entries, name: &str) -> Option<&'a Spanned<Node>>
 }
 
 pub fn refuse_other_keys(document: &Document, entries: &Entries, known: &[&str]) -> Result<(), UsageError> {
-    let Some((key, _)) = entries.iter().find(|(key, _)| !known.contains(&key.get_ref().as_str())) else {
-        return Ok(());
-    };
-    Err(document
-        .usage_error(key.span(), format!("unknown key `{key}`"))
-        .suggest(key.get_ref(), known.iter().copied()))
+    let other = entries.iter().map(|(key, _)| key).find(|key| !known.contains(&key.get_ref().as_str()));
+    other.map_or(Ok(()), |key| Err(document.unknown(key.span(), "key", key.get_ref(), known.iter().copied())))
 }
 
 pub fn text<'a>(document: &Document, node: &'a Spanned<Node>) -> Result<&'a str, UsageError> {
     match node.get_ref() {
         Node::Scalar(Value::Text(text)) => Ok(text),
-        _ => Err(document.usage_error(node.span(), "expected a string")),
+        _ => document.refuse(node.span(), "expected a string"),
     }
 }
 
@@ -80,7 +76,7 @@ pub fn typed(
         (Type::String, Node::Scalar(value @ Value::Text(_)))
         | (Type::Integer, Node::Scalar(value @ Value::Integer(_)))
         | (Type::Boolean, Node::Scalar(value @ Value::Bool(_))) => Ok(value.clone()),
-        _ => Err(document.usage_error(node.span(), format!("expected a value of type {}", kind.name()))),
+        _ => document.refuse(node.span(), format!("expected a value of type {}", kind.name())),
     }
 }
 

@@ -19,7 +19,7 @@ pub mod unchecked;
 
 pub use choice::Choice;
 pub use cores::Core;
-pub use document::{Document, FormatVersion, Many, Section, UsageError, embedded, many};
+pub use document::{Document, FormatVersion, Many, Section, Span, UsageError, embedded, many};
 pub use error::{ErrorKind, ReadError, ReadResult};
 pub use library_name::{LibraryName, is_library_path, may_be_library, without_digits, without_versions};
 pub use limits::{

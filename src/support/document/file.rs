@@ -11,6 +11,8 @@ use toml::de::{DeTable, DeValue};
 use super::usage_error::{Place, UsageError};
 use crate::support::limits;
 
+pub type Span = Range<usize>;
+
 pub struct Document {
     pub name: String,
     text: String,
@@ -45,9 +47,24 @@ impl Document {
         self.deserialize(root)
     }
 
-    pub fn usage_error(&self, span: Range<usize>, message: impl Into<String>) -> UsageError {
+    pub fn usage_error(&self, span: Span, message: impl Into<String>) -> UsageError {
         let place = Place { file: self.name.clone(), text: self.text.clone(), span };
         UsageError { message: message.into(), help: None, place: Some(Box::new(place)) }
+    }
+
+    /// A name that is none of the `known` ones of its kind, with the nearest.
+    pub fn unknown<'k>(
+        &self,
+        span: Span,
+        kind: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'k str>,
+    ) -> UsageError {
+        self.usage_error(span, format!("unknown {kind} `{name}`")).suggest(name, known)
+    }
+
+    pub fn refuse<T>(&self, span: Span, message: impl Into<String>) -> Result<T, UsageError> {
+        Err(self.usage_error(span, message))
     }
 
     /// A mistake at the first use of `word` from `start` on, for values that keep no span of their own.
@@ -111,9 +128,7 @@ impl Document {
             .find_map(|(prefix, kind)| message.starts_with(prefix).then_some(kind));
         let mut quoted = message.split('`').skip(1).step_by(2);
         match (kind, quoted.next()) {
-            (Some(kind), Some(wrong)) => {
-                self.usage_error(span, format!("unknown {kind} `{wrong}`")).suggest(wrong, quoted)
-            }
+            (Some(kind), Some(wrong)) => self.unknown(span, kind, wrong, quoted),
             _ => self.usage_error(span, message),
         }
     }

@@ -5,7 +5,7 @@ mod section;
 pub mod spelling;
 mod usage_error;
 
-pub use file::{Document, embedded};
+pub use file::{Document, Span, embedded};
 pub use section::Section;
 pub(crate) use spelling::deserialize_from_text;
 pub use spelling::{FormatVersion, Many, many};

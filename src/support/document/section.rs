@@ -80,7 +80,11 @@ impl<'a> Section<'a> {
     /// Refuses a key that nothing took.
     pub fn finish(self) -> Result<(), UsageError> {
         let Some(key) = self.table.get_ref().keys().next() else { return Ok(()) };
-        let usage_error = self.document.usage_error(key.span(), format!("unknown key `{}`", key.get_ref()));
-        Err(usage_error.suggest(key.get_ref(), self.known_keys.iter().map(String::as_str)))
+        Err(self.document.unknown(
+            key.span(),
+            "key",
+            key.get_ref(),
+            self.known_keys.iter().map(String::as_str),
+        ))
     }
 }
