@@ -1,7 +1,6 @@
 //! A wheel's dependencies, indexed so that a library's name is held only against those that could fit it.
 
 use std::collections::BTreeSet;
-use std::ops::Deref;
 
 use foldhash::HashMap;
 
@@ -12,8 +11,9 @@ use crate::model::{Distribution, Variant};
 use crate::support::LibraryName;
 
 /// A distribution's dependencies, in the order of their lines.
-#[derive(Default)]
+#[derive(Default, derive_more::Deref)]
 pub struct Dependencies {
+    #[deref]
     all: Vec<Dependency>,
     /// The indexes of the dependencies that `data/packages.toml` describes.
     listed: Vec<usize>,
@@ -53,14 +53,6 @@ impl Provider for Dependencies {
 
     fn has_symbol(&self, name: &[u8]) -> Answer {
         self.frameworks.iter().map(|&index| self.all[index].has_symbol(name)).max().unwrap_or(Answer::No)
-    }
-}
-
-impl Deref for Dependencies {
-    type Target = [Dependency];
-
-    fn deref(&self) -> &[Dependency] {
-        &self.all
     }
 }
 

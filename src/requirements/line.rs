@@ -1,7 +1,6 @@
 //! Parses one `Requires-Dist` line, and keeps from `pep508_rs` what it would panic on.
 
 use std::convert::Infallible;
-use std::fmt;
 use std::path::Path;
 
 use pep508_rs::Pep508Url;
@@ -13,7 +12,7 @@ use crate::support::file_name;
 pub type Parsed = pep508_rs::Requirement<Link>;
 
 /// A URL as written. The parser's own type would expand this machine's variables in it.
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
 pub struct Link(String);
 
 impl Link {
@@ -27,12 +26,6 @@ impl Pep508Url for Link {
 
     fn parse_url(url: &str, _: Option<&Path>) -> Result<Self, Infallible> {
         Ok(Self(url.into()))
-    }
-}
-
-impl fmt::Display for Link {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.0)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Why something could not be checked.
 
-use std::{fmt, io};
+use std::io;
 
 /// The `kind` of an `unreadable` entry in JSON, so each name is a promise.
 #[apply(choice)]
@@ -19,7 +19,8 @@ pub enum ErrorKind {
     CannotProbe,
 }
 
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
+#[display("{reason}")]
 pub struct ReadError {
     pub kind: ErrorKind,
     reason: String,
@@ -30,12 +31,6 @@ pub type ReadResult<T> = Result<T, ReadError>;
 impl ErrorKind {
     pub fn because(self, reason: impl Into<String>) -> ReadError {
         ReadError { kind: self, reason: reason.into() }
-    }
-}
-
-impl fmt::Display for ReadError {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.reason)
     }
 }
 

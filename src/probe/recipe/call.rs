@@ -1,14 +1,16 @@
 //! A native call as a recipe writes it: `init(devices, device_count) -> bool`.
 
-use std::fmt;
 use std::str::FromStr;
+
+use strum::{EnumString, VariantNames};
 
 use crate::probe::protocol::MOST_ARGUMENTS;
 use crate::support::document::deserialize_from_text;
 
 const NESTING: usize = 4;
 
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display)]
+#[display("{function}")]
 pub struct Call {
     pub function: String,
     pub arguments: Vec<Argument>,
@@ -22,30 +24,20 @@ pub enum Argument {
     Call(Call),
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case")]
 pub enum Variable {
     Size,
     Device,
     Stream,
     Pointer,
+    #[strum(serialize = "&pointer")]
     PointerOut,
     Byte,
     Devices,
     DeviceCount,
     Zeros,
 }
-
-const VARIABLES: [(&str, Variable); 9] = [
-    ("size", Variable::Size),
-    ("device", Variable::Device),
-    ("stream", Variable::Stream),
-    ("pointer", Variable::Pointer),
-    ("&pointer", Variable::PointerOut),
-    ("byte", Variable::Byte),
-    ("devices", Variable::Devices),
-    ("device_count", Variable::DeviceCount),
-    ("zeros", Variable::Zeros),
-];
 
 /// How a call says that it failed.
 #[derive(Clone, Copy, PartialEq)]
@@ -73,12 +65,6 @@ impl Call {
             Returns::Status if result as i32 != 0 => Some(format!("{self} returned {}", result as i32)),
             _ => None,
         }
-    }
-}
-
-impl fmt::Display for Call {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.function)
     }
 }
 
@@ -129,17 +115,9 @@ fn argument(text: &str, depth: usize) -> Result<Argument, String> {
     if text.contains('(') {
         return parse(text, depth + 1).map(Argument::Call);
     }
-    let unknown = || {
-        format!(
-            "unknown argument `{text}`; use a number, a call, or {}",
-            VARIABLES.map(|(name, _)| name).join(", ")
-        )
-    };
-    VARIABLES
-        .iter()
-        .find(|(name, _)| *name == text)
-        .map(|(_, variable)| Argument::Variable(*variable))
-        .ok_or_else(unknown)
+    text.parse().map(Argument::Variable).map_err(|_| {
+        format!("unknown argument `{text}`; use a number, a call, or {}", Variable::VARIANTS.join(", "))
+    })
 }
 
 #[cfg(test)]

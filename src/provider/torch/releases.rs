@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::ops::{BitAnd, BitOr, Sub};
+use std::ops::Sub;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -51,7 +51,7 @@ impl Release {
 }
 
 /// A bit for each release of the table.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, derive_more::BitAnd, derive_more::BitOr)]
 pub struct Releases(u64);
 
 impl Releases {
@@ -152,22 +152,6 @@ impl fmt::Display for Releases {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let marked = ALL.iter().enumerate().map(|(place, release)| (release.minor(), self.has(place)));
         formatter.write_str(&runs(marked))
-    }
-}
-
-impl BitAnd for Releases {
-    type Output = Self;
-
-    fn bitand(self, other: Self) -> Self {
-        Self(self.0 & other.0)
-    }
-}
-
-impl BitOr for Releases {
-    type Output = Self;
-
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
     }
 }
 
