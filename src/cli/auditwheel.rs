@@ -46,14 +46,8 @@ impl Command for Auditwheel {
         let mut excluded = Options::default();
         excluded.scoped.external = repair.excluded;
         let config = Config::load(&[flags, &[excluded]].concat())?;
-        match self.fix {
-            true => fix::run(
-                &wheels,
-                &FixOptions { destination: Destination::InPlace, with_unsafe: self.unsafe_fixes },
-                &config,
-            ),
-            false => check::run(&wheels, &config),
-        }
+        let options = FixOptions { destination: Destination::InPlace, with_unsafe: self.unsafe_fixes };
+        if self.fix { fix::run(&wheels, &options, &config) } else { check::run(&wheels, &config) }
     }
 }
 

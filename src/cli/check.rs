@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::command::{Command, exit_code, start_threads};
-use super::output::{self, ProgressBar};
+use super::command::{Command, exit_code, with_progress};
+use super::output;
 use crate::check::{self, Report};
 use crate::config::{Config, Options};
 use crate::model::Progress;
@@ -35,10 +35,7 @@ pub fn run_with(
     config: &Config,
 ) -> Result<u8, UsageError> {
     output::protect_inputs(paths, config)?;
-    start_threads(config)?;
-    let bar = ProgressBar::new();
-    let report = make_report(&|name, done, total| bar.show(name, done, total))?;
-    drop(bar);
+    let report = with_progress(config, make_report)??;
     output::emit(&report, config)?;
     Ok(exit_code(&report.unchecked, report.findings.iter().any(|finding| finding.level >= config.fail_on)))
 }

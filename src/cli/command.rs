@@ -1,9 +1,14 @@
 //! What every command has in common.
 
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
 use super::output::print_error;
 use crate::config::{Config, Format, Options};
-use crate::model::Expectations;
-use crate::support::{Unchecked, UsageError};
+use crate::model::{Expectations, Progress};
+use crate::support::{Unchecked, UsageError, file_name, printable};
 
 pub const CLEAN: u8 = 0;
 pub const FINDINGS: u8 = 1;
@@ -22,6 +27,11 @@ pub fn exit_code(unchecked: &Unchecked, has_failed: bool) -> u8 {
     }
 }
 
+/// For a command that gives no verdict.
+pub fn load_config(command: &str, flags: &[Options]) -> Result<Config, UsageError> {
+    Config::load(flags).inspect(|_| note_unheeded_flags(command, flags))
+}
+
 /// Warns of flags that a command without a verdict accepts and does not use.
 pub fn note_unheeded_flags(command: &str, flags: &[Options]) {
     let format = flags.iter().rev().find_map(|group| group.format);
@@ -32,10 +42,8 @@ pub fn note_unheeded_flags(command: &str, flags: &[Options]) {
         ("--format sarif", format == Some(Format::Sarif)),
         ("--format github", format == Some(Format::Github)),
     ];
-    for (flag, is_given) in unheeded {
-        if is_given {
-            print_error(&format!("warning: `elfcheck {command}` ignores {flag}\n"));
-        }
+    for (flag, _) in unheeded.into_iter().filter(|(_, is_given)| *is_given) {
+        print_error(&format!("warning: `elfcheck {command}` ignores {flag}\n"));
     }
 }
 
@@ -53,4 +61,22 @@ pub fn start_threads(config: &Config) -> Result<(), UsageError> {
     let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(DEFAULT_JOBS));
     let pool = rayon::ThreadPoolBuilder::new().num_threads(config.jobs.unwrap_or_else(cores).min(MOST_JOBS));
     pool.build_global().map_err(|error| format!("cannot start threads: {error}; try --jobs 1").into())
+}
+
+/// Starts the threads, and shows their progress on stderr where that is a terminal.
+pub fn with_progress<T>(config: &Config, work: impl FnOnce(&Progress) -> T) -> Result<T, UsageError> {
+    start_threads(config)?;
+    if !std::io::stderr().is_terminal() {
+        return Ok(work(&|_, _, _| ()));
+    }
+    let style = ProgressStyle::with_template("{spinner} {bytes}/{total_bytes} {wide_msg}");
+    let bar = ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    bar.enable_steady_tick(Duration::from_millis(120));
+    let outcome = work(&|name, done, total| {
+        bar.set_length(total);
+        bar.set_message(printable(file_name(name)));
+        bar.set_position(done);
+    });
+    bar.finish_and_clear();
+    Ok(outcome)
 }

@@ -24,12 +24,9 @@ pub struct Diff {
 
 impl Command for Diff {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
-        let (config, old) =
-            (Config::load(flags)?, [std::slice::from_ref(&self.old), &self.further_old].concat());
-        run_with(
-            |progress| Ok(check::diff(&old, &self.new, &config, progress)),
-            &[&old[..], &self.new].concat(),
-            &config,
-        )
+        let config = Config::load(flags)?;
+        let old = [std::slice::from_ref(&self.old), &self.further_old].concat();
+        let inputs = [&old[..], &self.new].concat();
+        run_with(|progress| Ok(check::diff(&old, &self.new, &config, progress)), &inputs, &config)
     }
 }

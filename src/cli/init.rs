@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::command::{CLEAN, Command, note_unheeded_flags, start_threads};
-use super::output::{ProgressBar, print, print_error};
+use super::command::{CLEAN, Command, load_config, with_progress};
+use super::output::{print, print_error};
 use crate::config::{Config, Options};
-use crate::model::Level;
+use crate::model::{Finding, Level, Progress};
 use crate::support::{Choice, UsageError, counted};
 use crate::{check, report};
 
@@ -24,8 +24,7 @@ pub struct Init {
 
 impl Command for Init {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
-        let config = Config::load(flags)?;
-        note_unheeded_flags("init", flags);
+        let config = load_config("init", flags)?;
         let taken = Path::new(CONFIG).symlink_metadata().ok().map(|_| CONFIG.into());
         // A new file would also hide the config of a folder above, or of a pyproject.toml.
         if let Some(path) = taken.or(config.path.clone()) {
@@ -35,35 +34,14 @@ impl Command for Init {
             bail!("`elfcheck init` does not take --{flag}; it reads that from the wheels");
         }
         let paths = self.inputs()?;
-        start_threads(&config)?;
-        let bar = ProgressBar::new();
-        let progress = |name: &str, done, total| bar.show(name, done, total);
-        let survey = check::survey(&paths, &config, &progress);
-        if !survey.unchecked.unreadable.is_empty() || survey.inputs.is_empty() {
-            print_error(&report::notes(&survey.unchecked));
-            return Err(String::from(
-                "no config was written: some input could not be read, or none has an ELF file",
-            )
-            .into());
-        }
-        let text = report::starter_config(&survey);
-        write_new(&text).map_err(|error| format!("cannot write {CONFIG}: {error}"))?;
-        let written = Options { config: Some(CONFIG.into()), ..Options::default() };
-        let mut config = Config::load(&[flags, &[written]].concat())?;
-        config.probe = None;
-        let findings = check::check(&paths, &config, &progress).findings;
-        drop(bar);
-        let count = |level: Level| {
-            counted(findings.iter().filter(|finding| finding.level == level).count(), level.name())
-        };
+        let (text, findings) = with_progress(&config, |progress| write(&paths, &config, flags, progress))??;
+        let count =
+            |level: Level| counted(findings.iter().filter(|each| each.level == level).count(), level.name());
+        let (errors, warnings) = (count(Level::Error), count(Level::Warning));
         let advice =
             if findings.is_empty() { "" } else { " It hides none of these; `elfcheck PATH` shows them." };
-        print(&format!(
-            "{text}\nWrote {CONFIG}. With it there are {} and {}.{advice}\n",
-            count(Level::Error),
-            count(Level::Warning)
-        ))
-        .map(|()| CLEAN)
+        print(&format!("{text}\nWrote {CONFIG}. With it there are {errors} and {warnings}.{advice}\n"))
+            .map(|()| CLEAN)
     }
 }
 
@@ -73,10 +51,29 @@ impl Init {
             return Ok(self.paths.clone());
         }
         let usual = ["wheelhouse", "dist"].into_iter().map(PathBuf::from).find(|folder| folder.is_dir());
-        Ok(vec![usual.ok_or(String::from(
-            "there is no wheelhouse or dist here; name the wheels: elfcheck init PATH",
-        ))?])
+        let advice = "there is no wheelhouse or dist here; name the wheels: elfcheck init PATH";
+        Ok(vec![usual.ok_or(advice.to_string())?])
     }
+}
+
+/// Gives the new config's text, and the findings under it.
+fn write(
+    paths: &[PathBuf],
+    config: &Config,
+    flags: &[Options],
+    progress: &Progress,
+) -> Result<(String, Vec<Finding>), UsageError> {
+    let survey = check::survey(paths, config, progress);
+    if !survey.unchecked.unreadable.is_empty() || survey.inputs.is_empty() {
+        print_error(&report::notes(&survey.unchecked));
+        bail!("no config was written: some input could not be read, or none has an ELF file");
+    }
+    let text = report::starter_config(&survey);
+    write_new(&text).map_err(|error| format!("cannot write {CONFIG}: {error}"))?;
+    let written = Options { config: Some(CONFIG.into()), ..Options::default() };
+    let mut config = Config::load(&[flags, &[written]].concat())?;
+    config.probe = None;
+    Ok((text, check::check(paths, &config, progress).findings))
 }
 
 /// Whole or not at all, and never over another file.

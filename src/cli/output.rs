@@ -3,15 +3,12 @@
 use std::fs::{self, OpenOptions};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-
-use indicatif::ProgressStyle;
 
 use crate::check::Report;
 use crate::config::{Color, Config, Format, Options};
 use crate::input::ELF_MAGIC;
 use crate::report;
-use crate::support::{DiskFile, Source, UsageError, file_name, printable};
+use crate::support::{DiskFile, Source, UsageError};
 
 pub fn use_color(choice: Color, stream: &impl IsTerminal) -> bool {
     let is_declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
@@ -72,34 +69,4 @@ pub fn emit(report: &Report, config: &Config) -> Result<(), UsageError> {
         written.map_err(|error| failed(path.as_ref(), error))?;
     }
     printed
-}
-
-/// Drawn on stderr, when that is a terminal, and cleared when dropped.
-pub struct ProgressBar(Option<indicatif::ProgressBar>);
-
-impl ProgressBar {
-    pub fn new() -> Self {
-        Self(io::stderr().is_terminal().then(|| {
-            let style = ProgressStyle::with_template("{spinner} {bytes}/{total_bytes} {wide_msg}");
-            let bar = indicatif::ProgressBar::new(0)
-                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-            bar.enable_steady_tick(Duration::from_millis(120));
-            bar
-        }))
-    }
-
-    pub fn show(&self, name: &str, done: u64, total: u64) {
-        let Some(bar) = &self.0 else { return };
-        bar.set_length(total);
-        bar.set_message(printable(file_name(name)));
-        bar.set_position(done);
-    }
-}
-
-impl Drop for ProgressBar {
-    fn drop(&mut self) {
-        if let Some(bar) = &self.0 {
-            bar.finish_and_clear();
-        }
-    }
 }

@@ -3,9 +3,9 @@
 use clap::Args;
 use serde_json::json;
 
-use super::command::{CLEAN, Command, note_unheeded_flags};
+use super::command::{CLEAN, Command, load_config};
 use super::output::print;
-use crate::config::{Config, Format, Options};
+use crate::config::{Format, Options};
 use crate::report;
 use crate::rule::Rule;
 use crate::support::{Choice, UsageError, printable};
@@ -15,8 +15,7 @@ pub struct Rules {}
 
 impl Command for Rules {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
-        let config = Config::load(flags)?;
-        note_unheeded_flags("rules", flags);
+        let config = load_config("rules", flags)?;
         let rules = &config.rules.rules;
         let width = rules.iter().map(|rule| rule.id.len()).max().unwrap_or(0);
         let line = |rule: &Rule| {

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::command::{Command, exit_code, note_unheeded_flags, start_threads};
-use super::output::{ProgressBar, print};
-use crate::config::{Config, Options};
+use super::command::{Command, exit_code, load_config, with_progress};
+use super::output::print;
+use crate::config::Options;
 use crate::support::UsageError;
 use crate::{check, report};
 
@@ -19,12 +19,8 @@ pub struct Summary {
 
 impl Command for Summary {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
-        let config = Config::load(flags)?;
-        note_unheeded_flags("summary", flags);
-        start_threads(&config)?;
-        let bar = ProgressBar::new();
-        let survey = check::summarise(&self.paths, &config, &|name, done, total| bar.show(name, done, total));
-        drop(bar);
+        let config = load_config("summary", flags)?;
+        let survey = with_progress(&config, |progress| check::summarise(&self.paths, &config, progress))?;
         print(&report::summaries(&survey, config.format))?;
         Ok(exit_code(&survey.unchecked, false))
     }

@@ -6,11 +6,12 @@ use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use itertools::Itertools;
 
-use super::command::{CLEAN, Command, NOT_CHECKED, given_expectations, note_unheeded_flags, start_threads};
+use super::command::{CLEAN, Command, NOT_CHECKED, given_expectations, load_config, start_threads};
 use super::output::{print, print_error, use_color};
 use crate::check::{self, Report, Target};
-use crate::config::{Config, Format, Options};
+use crate::config::{Format, Options};
 use crate::input::TargetSystem;
 use crate::input::environment::Environment;
 use crate::report;
@@ -32,15 +33,10 @@ impl Why {
         let (name, source): (_, Box<dyn Read>) = match self.text.as_deref().filter(|text| *text != "-") {
             Some(path) if self.words.is_empty() && Path::new(path).exists() => {
                 let name = path.to_string_lossy();
-                (
-                    name.clone(),
-                    Box::new(File::open(path).map_err(|error| format!("cannot read {name}: {error}"))?),
-                )
+                let file = File::open(path).map_err(|error| format!("cannot read {name}: {error}"))?;
+                (name, Box::new(file))
             }
-            Some(_) => {
-                let words = self.text.iter().chain(&self.words).map(|word| word.to_string_lossy());
-                return Ok(Vec::from_iter(words).join(" "));
-            }
+            Some(_) => return Ok(self.text.iter().chain(&self.words).map(|word| word.display()).join(" ")),
             None => {
                 if io::stdin().is_terminal() {
                     print_error("Paste the error, and then press Enter and Ctrl-D.\n");
@@ -62,8 +58,7 @@ impl Why {
 
 impl Command for Why {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
-        let (mut config, system) = (Config::load(flags)?, TargetSystem::host());
-        note_unheeded_flags("why", flags);
+        let (mut config, system) = (load_config("why", flags)?, TargetSystem::host());
         config.probe = None;
         let explanations = check::explain(&self.log()?, &config.rules);
         // A config's `with` is for the project's own wheels.
@@ -73,14 +68,8 @@ impl Command for Why {
         let mut report = Report::default();
         if !explanations.is_empty() && !paths.is_empty() {
             start_threads(&config)?;
-            let expected = given_expectations(flags);
-            report = check::doctor(
-                Target { paths: &paths, ..Target::default() },
-                &config,
-                &expected,
-                Some(&explanations),
-                &|_, _, _| (),
-            );
+            let (target, given) = (Target { paths: &paths, ..Target::default() }, given_expectations(flags));
+            report = check::doctor(target, &config, &given, Some(&explanations), &|_, _, _| ());
         }
         let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
         let diagnosis = report.doctor.as_ref().map(|_| (&names[..], &report));
