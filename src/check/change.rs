@@ -9,7 +9,6 @@ use crate::loader::{Libc, system};
 use crate::model::{File, FileId};
 use crate::resolve::DistView;
 use crate::scan::cuda::libraries::{self, Role};
-use crate::support::LibraryName;
 
 #[derive(Serialize)]
 pub struct Repaired {
@@ -69,7 +68,7 @@ impl Change {
 fn opened_names(file: &File, libc: Libc) -> Vec<String> {
     let bare = file.cuda.name_strings.keys().filter(|name| !name.versioned && file.elf.can_open_libraries());
     let names = file.dlopen_names.iter().cloned().chain(bare.map(|name| format!("{}.so", name.stem)));
-    let is_driver = |name: &str| libraries::role_of(&LibraryName::parse(name)) == Some(Role::Driver);
+    let is_driver = |name: &str| libraries::role_of(name) == Some(Role::Driver);
     names
         .filter(|name| {
             !file.elf.has_entry_for(name) && !is_driver(name) && !system::is_system_library(name, libc, None)

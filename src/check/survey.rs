@@ -106,10 +106,8 @@ fn name_parts(subject: DistView) -> Option<[String; 5]> {
 
 /// Files that are built for single GPUs count only where there are no others.
 fn gpus(subject: DistView) -> Option<BTreeSet<u32>> {
-    let codes = subject
-        .files()
-        .filter_map(|(_, file)| file.cuda.device_code.as_ref())
-        .filter(|code| code.may_have_kernels());
+    let codes =
+        subject.files().filter_map(|(_, file)| file.device_code()).filter(|code| code.may_have_kernels());
     let (specialised, general): (Vec<_>, Vec<_>) =
         codes.partition(|code| code.objects.is_some() && code.is_specialised());
     let common = general.into_iter().map(DeviceCode::wholly_served_gpus).reduce(|a, b| &a & &b);

@@ -11,7 +11,7 @@ use crate::input::{Entry, ld_cache};
 use crate::scan::cuda::libraries::{self, Role};
 use crate::scan::cuda::{Driver, Identity, section_named};
 use crate::scan::{File, read_elf, read_tables};
-use crate::support::{LibraryName, Limits, file_name, folder_of, may_be_library};
+use crate::support::{LibraryName, Limits, file_name, folder_of, may_be_library, stem_of};
 
 /// The one folder that the toolkit puts first by itself, where the host's driver can use it.
 const COMPAT: &str = "/usr/local/cuda/compat";
@@ -73,7 +73,7 @@ impl DriverCopy {
 }
 
 fn is_drivers(name: &str) -> bool {
-    let library = libraries::by_stem(LibraryName::parse(name).stem);
+    let library = libraries::by_stem(stem_of(name));
     may_be_library(name)
         && library.is_some_and(|library| library.role == Role::Driver && library.has_known_api())
 }

@@ -10,7 +10,7 @@ use crate::neighbours::InstalledDist;
 use crate::provider::is_framework_library;
 use crate::resolve::{Cause, Need, Resolution, Unresolved};
 use crate::scan::cuda::libraries;
-use crate::support::{LibraryName, file_name};
+use crate::support::{LibraryName, file_name, stem_of};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Occasion {
@@ -170,12 +170,9 @@ impl<'a> Load<'_, 'a> {
         {
             return;
         }
-        let (fault, library) = (Fault::Order { file, name: name.into(), copy }, LibraryName::parse(name));
-        let is_private = if copy.is_some() {
-            !libraries::is_nvidias(&library)
-        } else {
-            is_framework_library(library.stem)
-        };
+        let fault = Fault::Order { file, name: name.into(), copy };
+        let is_private =
+            if copy.is_some() { !libraries::is_nvidias(name) } else { is_framework_library(stem_of(name)) };
         if process.setting.is_installed() || is_private { self.fail(fault) } else { self.doubts.push(fault) }
     }
 

@@ -10,7 +10,7 @@ use crate::model::{FileId, split_version, version_numbers};
 use crate::neighbours::{InstalledDist, ResolvedEnv};
 use crate::provider::is_python_symbol;
 use crate::resolve::{Resolution, TorchRange};
-use crate::support::LibraryName;
+use crate::support::stem_of;
 
 impl Cause {
     /// Missing libraries of one distribution share a cause. `may_vary` says that other builds are tried too.
@@ -165,7 +165,7 @@ impl Explainer<'_> {
                 ..cause(CauseKind::OtherVersion)
             },
             _ => {
-                let absent = remedies::uninstalled(all, owner, LibraryName::parse(name).stem);
+                let absent = remedies::uninstalled(all, owner, stem_of(name));
                 let is_systems =
                     system_packages::providing(name).is_some_and(|package| self.may_vary || !package.varies);
                 match (is_systems, all.set()[owner].package.installation.conda.is_some()) {

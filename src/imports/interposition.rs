@@ -11,7 +11,7 @@ use crate::load_plan::{Interpreter, plan};
 use crate::model::{DistributionId, FileId, Set};
 use crate::neighbours::ResolvedEnv;
 use crate::resolve::DependencyGraph;
-use crate::support::LibraryName;
+use crate::support::stem_of;
 
 /// LLVM's and Intel's runtimes define this, and each aborts beside the other. libgomp does not.
 const OPENMP_MARK: &str = "__kmpc_fork_call";
@@ -126,7 +126,7 @@ fn interposable(set: &Set, file: FileId) -> impl Iterator<Item = Symbol<'_>> {
 }
 
 fn cxx_runtime_symbols(set: &Set, file: FileId) -> Vec<String> {
-    let is_runtime = LibraryName::parse(&set[file].path).stem.contains("c++");
+    let is_runtime = stem_of(&set[file].path).contains("c++");
     CXX_RUNTIME_MARKS
         .into_iter()
         .filter(|mark| !is_runtime && set[file].elf.exports(mark))
@@ -201,7 +201,7 @@ pub fn captures(set: &Set, environment: Option<&ResolvedEnv>, imports: &[Loaded]
             let pair = (set.owner(victim), import.distribution);
             // Another copy of one library stands in for it, and a dependent is built to come later.
             let is_meant = pair.0 == pair.1
-                || LibraryName::parse(&file.path).stem == LibraryName::parse(&set[library].path).stem
+                || stem_of(&file.path) == stem_of(&set[library].path)
                 || environment.depends_on(pair.0, pair.1);
             if !is_meant && worst.get(&pair).is_none_or(|known| known.names.len() < names.len()) {
                 worst.insert(

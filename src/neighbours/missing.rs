@@ -8,7 +8,7 @@ use crate::model::{Distribution, DistributionId, File, FileId};
 use crate::provider::{Answer, Provider, toolkits};
 use crate::resolve::{Cause, Need, Resolution};
 use crate::scan::cuda::libraries;
-use crate::support::{LibraryName, file_name, without_digits};
+use crate::support::{LibraryName, file_name, stem_of, without_digits};
 
 pub struct Missing<'a> {
     pub file: FileId,
@@ -72,7 +72,7 @@ impl<'a> InstalledDist<'a> {
     /// A given torch for CUDA 13 means `libcudart.so.13`, though NVIDIA's wheels are not given.
     fn predicted_version(self, name: &str) -> Option<OtherVersion> {
         let wanted = LibraryName::parse(name);
-        if wanted.hashed || libraries::toolkits_of(&wanted).is_empty() {
+        if wanted.hashed || libraries::toolkits_of(name).is_empty() {
             return None;
         }
         let names = Vec::from_iter(
@@ -123,13 +123,11 @@ impl<'a> InstalledDist<'a> {
     }
 
     fn is_unused_given(self, file: FileId, met: &HashSet<String>) -> bool {
-        if self.all.checked.is_none()
-            && libraries::is_plug_in(&LibraryName::parse(&self.all.set()[file].path))
-        {
+        if self.all.checked.is_none() && libraries::is_plug_in(&self.all.set()[file].path) {
             return true;
         }
         let needs = &self.all.graph.needs[file];
-        let stem = |need: &'a Need| LibraryName::parse(&need.name).stem;
+        let stem = |need: &'a Need| stem_of(&need.name);
         let got: HashSet<_> = needs.iter().filter(|need| !self.is_unmet(need)).map(stem).collect();
         needs.iter().any(|need| self.is_unmet(need) && met.contains(stem(need)) && !got.contains(stem(need)))
     }

@@ -12,7 +12,7 @@ use crate::model::{DistributionId, FileId, Set};
 use crate::provider::{Answer, Api, Nvidia, Provider};
 use crate::scan::cuda::Identity;
 use crate::scan::cuda::libraries::is_nvidias;
-use crate::support::{LibraryName, file_name};
+use crate::support::{LibraryName, file_name, stem_of};
 
 /// The libraries on disk by file name and SONAME. The machine's own are not among them.
 pub type SonameIndex = HashMap<String, Vec<FileId>>;
@@ -44,7 +44,7 @@ pub fn of(
     let is_loaded_by = |framework, id| framework == id || requirements.depends_on(framework, id);
     let imports = |&&(api, framework): &&(&Api, DistributionId)| {
         !is_loaded_by(framework, consumer)
-            && (needs().any(|(name, _)| api.has_library(LibraryName::parse(name).stem))
+            && (needs().any(|(name, _)| api.has_library(stem_of(name)))
                 || requirements.depends_on(consumer, framework))
     };
     let imported = LazyCell::new(|| Vec::from_iter(requirements.frameworks.iter().filter(imports)));
@@ -75,14 +75,13 @@ pub fn of(
         let rank = |each: &Preload| {
             (
                 each.precedence,
-                requirements.is_known_for(set.owner(each.file), LibraryName::parse(name).stem),
+                requirements.is_known_for(set.owner(each.file), stem_of(name)),
                 Reverse(each.file),
             )
         };
         // A package's private copy, such as triton's CUPTI, does not replace a declared dependency.
         let is_private = |copy: &Preload| {
-            let library = LibraryName::parse(name);
-            is_nvidias(&library) && !rank(copy).1 && absent.supplier(&library).is_some()
+            is_nvidias(name) && !rank(copy).1 && absent.supplier(&LibraryName::parse(name)).is_some()
         };
         let others =
             || copies.iter().filter(fits).map(preload).filter(|copy| !is_private(copy)).max_by_key(rank);

@@ -19,7 +19,7 @@ use crate::loader::{Libc, Loader, LoaderConfig, Machine};
 use crate::model::{Distribution, DistributionId, FileId, PerDistribution, PerFile, Reading, Set};
 use crate::requirements::Requirement;
 use crate::resolve::{DependencyGraph, IsExternal, LazyDependencies, Resolution};
-use crate::support::{LibraryName, Unchecked, file_name, may_be_library};
+use crate::support::{Unchecked, file_name, may_be_library, stem_of};
 
 pub struct ResolvedEnv {
     pub graph: DependencyGraph,
@@ -126,7 +126,7 @@ impl ResolvedEnv {
         overwrites.into_iter().for_each(|each| by_owner[graph.set().owner(each.file)].push(each));
         let mut names_by_stem = HashMap::<_, Vec<_>>::default();
         for name in soname_index.keys() {
-            names_by_stem.entry(LibraryName::parse(name).stem.into()).or_default().push(name.clone());
+            names_by_stem.entry(stem_of(name).into()).or_default().push(name.clone());
         }
         Self {
             met_stems: graph.set().per_distribution(|_, _| OnceCell::new()),

@@ -220,7 +220,7 @@ fn load_kernels(harness: &Harness, subject: DistView, results: &mut [Probed], un
     for probed in results.iter_mut().filter(|_| harness.settings.backend != Backend::Simulated) {
         let files = graph.closure(ids[probed.file.as_str()]).into_iter().filter(|id| done.insert(*id));
         for file in files.map(|id| &graph.set()[id]).collect::<Vec<_>>() {
-            let Some(code) = file.cuda.device_code.as_ref().filter(|code| code.may_have_kernels()) else {
+            let Some(code) = file.device_code().filter(|code| code.may_have_kernels()) else {
                 continue;
             };
             // Each file gets a child, and so the whole of the time limit.

@@ -7,7 +7,6 @@ use super::packages::{self, Api, Package, Releases};
 use crate::model::Variant;
 use crate::requirements::{Requirement, Versions, series};
 use crate::scan::Vendor;
-use crate::scan::cuda::libraries::toolkits_of;
 use crate::support::LibraryName;
 
 /// A requirement, with the listed packages that it installs.
@@ -251,7 +250,7 @@ fn admits(versions: &Versions, major: u32) -> bool {
 }
 
 fn is_shipped_for(library: &LibraryName, cuda: &Versions) -> bool {
-    let toolkits = toolkits_of(library);
+    let toolkits = Vendor::Nvidia.toolkits_of(library);
     toolkits.is_empty() || toolkits.iter().any(|major| admits(cuda, *major))
 }
 

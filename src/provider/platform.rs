@@ -54,8 +54,7 @@ pub struct Nvidia;
 
 impl Provider for Nvidia {
     fn has_library(&self, name: &str) -> Answer {
-        let library = LibraryName::parse(name);
-        Answer::yes_if(!library.hashed && libraries::role_of(&library) == Some(Role::Driver))
+        Answer::yes_if(!LibraryName::parse(name).hashed && libraries::role_of(name) == Some(Role::Driver))
     }
 
     fn has_symbol(&self, name: &[u8]) -> Answer {

@@ -60,13 +60,13 @@ impl Support {
 impl RunsOn {
     pub fn of(subject: DistView) -> Self {
         let files = || subject.files().map(|(_, file)| file);
-        let with_code = || files().filter_map(|file| Some((file, file.cuda.device_code.as_ref()?)));
+        let with_code = || files().filter_map(|file| Some((file, file.device_code()?)));
         let known = Vec::from_iter(
             with_code().filter(|(_, code)| code.has_known_targets() && code.with_kernels().next().is_some()),
         );
         let is_arm = files().any(|file| file.elf.machine == "aarch64");
         let is_unknown = |file: &&File| {
-            file.cuda.device_code.as_ref().is_some_and(|code| !code.has_known_targets())
+            file.device_code().is_some_and(|code| !code.has_known_targets())
                 || file.hip.as_ref().is_some_and(|hip| hip.targets.is_empty())
         };
         let products = products(is_arm).filter(|_| !known.is_empty());

@@ -62,7 +62,7 @@ fn toolkit(subject: DistView, vendor: Vendor, major: u32) -> (Option<bool>, Opti
 
 fn minor(subject: DistView, claim: &Claim) -> Option<(bool, String)> {
     let Claim::Toolkit { vendor: Vendor::Nvidia, major, minor: Some(minor) } = *claim else { return None };
-    let codes = subject.files().filter_map(|(_, file)| file.cuda.device_code.as_ref());
+    let codes = subject.files().filter_map(|(_, file)| file.device_code());
     let toolkits = codes.flat_map(|code| &code.toolkits).filter(|toolkit| toolkit.major == major);
     let known = BTreeSet::from_iter(toolkits.filter(|toolkit| toolkit.minor.is_some()));
     let fits = known.iter().any(|toolkit| toolkit.minor == Some(minor));

@@ -109,7 +109,7 @@ fn oldest_driver<'a>(subject: DistView<'a>) -> Option<Floor> {
     let of_file = |(id, file): (FileId, &'a File)| {
         let newest = subject.graph.toolkits_to_run(id).into_iter().max()?;
         let mut driver = Driver::for_runtime(newest);
-        if file.cuda.device_code.as_ref().is_some_and(|code| code.needs_zstd(&[])) {
+        if file.device_code().is_some_and(|code| code.needs_zstd(&[])) {
             driver = std::cmp::max_by_key(driver, Driver::for_zstd(), |driver| driver.cuda);
         }
         let rank = vec![driver.cuda.major.into(), driver.cuda.minor.unwrap_or(0).into()];

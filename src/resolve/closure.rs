@@ -8,7 +8,7 @@ use super::transitive::Transitive;
 use crate::model::FileId;
 use crate::provider::is_framework_library;
 use crate::scan::cuda::libraries;
-use crate::support::LibraryName;
+use crate::support::stem_of;
 
 impl DependencyGraph {
     /// The file, and the bundled files that it loads.
@@ -29,7 +29,7 @@ impl DependencyGraph {
 
     fn holders(&self, what: &Transitive) -> Vec<FileId> {
         let needing = |is_it: &dyn Fn(&Need, &str) -> bool| {
-            let has_it = |need: &Need| is_it(need, LibraryName::parse(&need.name).stem);
+            let has_it = |need: &Need| is_it(need, stem_of(&need.name));
             self.needs.entries().filter(|(_, needs)| needs.iter().any(has_it)).map(|(file, _)| file).collect()
         };
         match what {

@@ -6,7 +6,7 @@ use crate::loader::{Loader, system};
 use crate::model::{File, FileId};
 use crate::provider::{Api, frameworks};
 use crate::scan::cuda::{Identity, libraries};
-use crate::support::LibraryName;
+use crate::support::stem_of;
 
 pub struct ExpectedProviders<'a> {
     loader: &'a Loader,
@@ -15,12 +15,9 @@ pub struct ExpectedProviders<'a> {
     frameworks: Vec<(&'static Api, FileId)>,
 }
 
-fn stem_of(file: &File) -> &str {
-    LibraryName::parse(file.own_name()).stem
-}
-
 fn nvidia_stem(file: &File) -> Option<&'static str> {
-    let library = libraries::by_stem(stem_of(file)).filter(|_| file.cuda.identity != Some(Identity::Stub));
+    let library =
+        libraries::by_stem(stem_of(file.own_name())).filter(|_| file.cuda.identity != Some(Identity::Stub));
     library.map(|library| library.stem.as_str())
 }
 
@@ -29,8 +26,11 @@ impl<'a> ExpectedProviders<'a> {
     pub fn new(loader: &'a Loader) -> Self {
         let files = || loader.set.files().filter(|(id, _)| loader.config.is_shared && loader.is_loaded(*id));
         let main_library = |(_, api): (_, &'static Api)| {
-            let main = files().find(|(_, file)| stem_of(file) == api.main_library);
-            Some((api, main.or_else(|| files().find(|(_, file)| api.has_library(stem_of(file))))?.0))
+            let main = files().find(|(_, file)| stem_of(file.own_name()) == api.main_library);
+            Some((
+                api,
+                main.or_else(|| files().find(|(_, file)| api.has_library(stem_of(file.own_name()))))?.0,
+            ))
         };
         let nvidia = files().filter_map(|(_, file)| nvidia_stem(file)).collect();
         Self { loader, nvidia, frameworks: frameworks().filter_map(main_library).collect() }
@@ -47,7 +47,7 @@ impl<'a> ExpectedProviders<'a> {
         if let Some((api, main)) =
             self.frameworks.iter().find(|(api, _)| api.has_cxx_symbol(name) || api.has_c_symbol(name))
         {
-            return self.in_scope(root, |file| stem_of(file) == api.main_library).or(Some(*main));
+            return self.in_scope(root, |file| stem_of(file.own_name()) == api.main_library).or(Some(*main));
         }
         let library = libraries::owner_of_symbol(name)?;
         self.in_scope(root, |file| nvidia_stem(file) == Some(library.stem.as_str()))

@@ -8,7 +8,7 @@ use crate::package_data::{Description, Feature, Front};
 use crate::provider::split_toolkit;
 use crate::scan::File;
 use crate::scan::cuda::libraries;
-use crate::support::{LibraryName, file_name};
+use crate::support::{LibraryName, file_name, stem_of};
 
 /// One library that is opened by name.
 #[derive(Clone)]
@@ -79,14 +79,11 @@ pub fn noted(set: &Set, file: FileId) -> impl Iterator<Item = (Opened, Option<&s
 pub fn named(set: &Set, file: FileId) -> Vec<Opened> {
     let noted = set[file].elf.dlopen_notes.iter().flat_map(|note| &note.soname);
     let known = BTreeSet::from_iter(
-        noted
-            .chain(&set[file].elf.needed)
-            .chain(&set[file].elf.soname)
-            .map(|name| LibraryName::parse(name).stem),
+        noted.chain(&set[file].elf.needed).chain(&set[file].elf.soname).map(|name| stem_of(name)),
     );
     let mut by_stem = BTreeMap::<_, Vec<_>>::new();
     for name in set[file].opened_names().iter().filter(|name| name.starts_with("lib")) {
-        by_stem.entry(LibraryName::parse(name).stem).or_default().push(name.clone());
+        by_stem.entry(stem_of(name)).or_default().push(name.clone());
     }
     by_stem.retain(|stem, _| !known.contains(stem));
     by_stem.into_values().map(|names| Opened { names, caller: Some(file) }).collect()
@@ -105,8 +102,8 @@ pub fn parts(set: &Set, file: FileId) -> Option<(&Front, Vec<String>)> {
 
 /// Whether a file's distribution has one of these parts, under any version.
 pub fn ships_any(set: &Set, file: FileId, parts: &[String]) -> bool {
-    let stems = Vec::from_iter(parts.iter().map(|part| LibraryName::parse(part).stem));
-    set[set.owner(file)].files.iter().any(|other| stems.contains(&LibraryName::parse(&other.path).stem))
+    let stems = Vec::from_iter(parts.iter().map(|part| stem_of(part)));
+    set[set.owner(file)].files.iter().any(|other| stems.contains(&stem_of(&other.path)))
 }
 
 /// Each name that a distribution may open, with the features that need it, where those are known.

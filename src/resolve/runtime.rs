@@ -35,12 +35,12 @@ pub fn used_by<'a>(set: &Set, file: FileId, needs: &'a [Need]) -> Vec<RuntimeUse
 }
 
 fn shared<'a>(set: &Set, file: FileId, need: &'a Need) -> Option<RuntimeUse<'a>> {
-    let name = LibraryName::parse(&need.name);
     let bundled = need.resolution.bundled().map(|library| &set[library].cuda);
     let bundled = bundled.filter(|cuda| cuda.identity == Some(Identity::Runtime));
-    if bundled.is_none() && !libraries::is_runtime(&name) {
+    if bundled.is_none() && !libraries::is_runtime(&need.name) {
         return None;
     }
+    let name = LibraryName::parse(&need.name);
     // Behind a bare `libcudart.so`, the imports' version still names the major.
     let mut versions = set[file].elf.version_needs.iter().filter(|version| version.library == need.name);
     let major = name.major().or_else(|| versions.find_map(|need| LibraryName::parse(&need.version).major()));
@@ -57,11 +57,7 @@ fn shared<'a>(set: &Set, file: FileId, need: &'a Need) -> Option<RuntimeUse<'a>>
 pub fn loaded_majors(set: &Set, needs: &PerFile<Vec<Need>>) -> PerFile<BTreeSet<u32>> {
     let (loaders, mut pending) = (resolution::loaders(needs), Vec::new());
     for (file, needs) in needs.entries() {
-        for need in needs {
-            if let Some(version) = shared(set, file, need).and_then(|runtime| runtime.version) {
-                pending.push((file, version.major));
-            }
-        }
+        pending.extend(needs.iter().filter_map(|need| Some((file, shared(set, file, need)?.version?.major))));
     }
     let mut majors = set.per_file(|_, _| BTreeSet::new());
     while let Some((file, major)) = pending.pop() {

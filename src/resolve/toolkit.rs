@@ -25,7 +25,7 @@ impl DependencyGraph {
         let mut versions =
             BTreeSet::from_iter(self.runtimes(file).iter().filter_map(|runtime| runtime.version));
         if versions.is_empty() {
-            versions.extend(self.set()[file].cuda.device_code.as_ref().and_then(|code| code.toolkits.last()));
+            versions.extend(self.set()[file].device_code().and_then(|code| code.toolkits.last()));
         }
         versions
     }
@@ -39,8 +39,7 @@ impl DependencyGraph {
         let names = file.elf.needed.iter().chain(&file.elf.soname);
         let named = names.map(|name| BTreeSet::from_iter(vendor.toolkits_of(&LibraryName::parse(name))));
         let of_libraries = named.filter(|majors| !majors.is_empty()).reduce(|a, b| &a & &b);
-        let of_kernels =
-            file.cuda.device_code.as_ref().filter(|_| is_nvidia).map(|code| code.kernel_majors.clone());
+        let of_kernels = file.device_code().filter(|_| is_nvidia).map(|code| code.kernel_majors.clone());
         [Some(of_runtimes), of_libraries, of_kernels]
             .into_iter()
             .flatten()
@@ -49,7 +48,7 @@ impl DependencyGraph {
     }
 
     fn toolkits_shown(&self, file: FileId) -> BTreeSet<u32> {
-        let named = self.needs[file].iter().map(|need| toolkits_of(&LibraryName::parse(&need.name)));
+        let named = self.needs[file].iter().map(|need| toolkits_of(&need.name));
         let runtimes = self.runtimes(file).into_iter().filter_map(|runtime| Some(runtime.version?.major));
         named.filter(|majors| majors.len() == 1).flatten().chain(runtimes).collect()
     }
@@ -58,7 +57,7 @@ impl DependencyGraph {
     pub fn nvidia_wheel(&self, file: FileId, name: &str) -> Option<(String, Vec<String>)> {
         let library = Some(LibraryName::parse(name))
             .filter(|library| !library.hashed && !library.version.is_empty())?;
-        let toolkit = match toolkits_of(&library)[..] {
+        let toolkit = match toolkits_of(name)[..] {
             [only] => only,
             ref several => {
                 self.toolkit(file).filter(|major| several.is_empty() || several.contains(major))?

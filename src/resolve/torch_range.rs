@@ -13,7 +13,7 @@ use crate::provider::torch::{API, Fit, NAME, Releases};
 use crate::provider::{Answer, Provider};
 use crate::requirements::Requirement;
 use crate::scan::cuda::libraries::toolkits_of;
-use crate::support::LibraryName;
+use crate::support::{LibraryName, stem_of};
 
 /// The machine whose builds the index is made from.
 const MACHINE: &str = "x86_64";
@@ -76,7 +76,7 @@ impl<'a> TorchRange<'a> {
         let machine = files().map(|file| &set[file].elf.machine).find(|machine| *machine != MACHINE);
         let needs = BTreeSet::from_iter(files().flat_map(|file| &set[file].elf.needed));
         let library = needs.into_iter().find(|name| {
-            API.has_library(LibraryName::parse(name).stem)
+            API.has_library(stem_of(name))
                 && Releases::all().iter().all(|release| release.has_library(name) == Answer::No)
         });
         let requirement =
@@ -93,9 +93,8 @@ impl<'a> TorchRange<'a> {
     }
 
     fn unreleased(self) -> BTreeMap<FileId, Vec<Unresolved>> {
-        let is_real_torch = |need: &Need| {
-            need.resolution.bundled().is_some() && API.has_library(LibraryName::parse(&need.name).stem)
-        };
+        let is_real_torch =
+            |need: &Need| need.resolution.bundled().is_some() && API.has_library(stem_of(&need.name));
         let is_left_to_index = |file: FileId| {
             !self.graph.needs[file].iter().any(is_real_torch)
                 && !self.graph.brings(file, Transitive::UnknownBesidesFrameworks)
@@ -192,8 +191,7 @@ impl<'a> TorchRange<'a> {
             .flat_map(move |file| self.graph.needs[file].iter().map(move |need| (file, need)));
         needs.filter_map(move |(file, need)| {
             let is_own = need.resolution.bundled().is_some_and(|library| set.owner(library) == self.id);
-            let toolkits = Some(toolkits_of(&LibraryName::parse(&need.name)))
-                .filter(|all| !all.is_empty() && !is_own)?;
+            let toolkits = Some(toolkits_of(&need.name)).filter(|all| !all.is_empty() && !is_own)?;
             let releases =
                 Releases::all_that(|each| each.cuda_major().is_some_and(|major| toolkits.contains(&major)));
             Some(CudaNeed { file, need, releases })

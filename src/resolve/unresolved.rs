@@ -11,7 +11,7 @@ use crate::provider::{
     Answer, Dependencies, InterpreterSymbols, Nvidia, Provider, Pythons, System, frameworks, is_python_symbol,
 };
 use crate::scan::cuda::libraries;
-use crate::support::LibraryName;
+use crate::support::stem_of;
 
 /// Worst first.
 #[apply(choice)]
@@ -169,7 +169,7 @@ fn outside_of<'a>(loader: &Loader, needs: &'a PerFile<Vec<Need>>, root: FileId) 
         let unmet =
             needs[member.file].iter().zip(member.found.iter()).filter(|(_, found)| found.library().is_none());
         for (need, _) in unmet {
-            let stem = LibraryName::parse(&need.name).stem;
+            let stem = stem_of(&need.name);
             if matches!(need.resolution, Resolution::System) && system::has_known_symbols(&need.name) {
                 outside.system.insert(&need.name);
                 outside.system.extend(system::brought_by(&need.name));

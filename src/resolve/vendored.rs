@@ -7,7 +7,7 @@ use crate::elf::Kind;
 use crate::input::data_scheme;
 use crate::model::{File, FileId};
 use crate::provider::{Package, named, owner_of_core_library};
-use crate::support::LibraryName;
+use crate::support::stem_of;
 
 pub struct Vendored<'a> {
     subject: DistView<'a>,
@@ -17,7 +17,7 @@ pub struct Vendored<'a> {
 
 /// The name of the framework that has a core library of this name.
 pub fn framework_name(library: &str) -> Option<&'static str> {
-    owner_of_core_library(LibraryName::parse(library).stem).map(Package::name)
+    owner_of_core_library(stem_of(library)).map(Package::name)
 }
 
 /// The options that keep auditwheel from copying in a framework's libraries.
@@ -30,7 +30,7 @@ pub fn exclude_options(framework: &str) -> Vec<String> {
 
 /// The framework's own files are the originals, as are those of a build under another name in its folder.
 fn copied_from(file: &File, project: Option<&str>) -> Option<&'static Package> {
-    let framework = owner_of_core_library(LibraryName::parse(file.own_name()).stem)?;
+    let framework = owner_of_core_library(stem_of(file.own_name()))?;
     let in_site_packages = data_scheme(&file.path).map_or(&*file.path, |(_, rest)| rest);
     let is_original = in_site_packages.split('/').next() == framework.module.as_deref()
         || project == Some(framework.name());

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::abi::{AbiMarks, BuiltFor};
 use super::code::{self, Code};
-use super::cuda::{Cuda, Getters, Marks, section_named};
+use super::cuda::{Cuda, DeviceCode, Getters, Marks, section_named};
 use super::hip::{Bundles, Hip};
 use super::names::Names;
 use super::pass::{self, Scanner};
@@ -43,6 +43,10 @@ impl File {
     /// The installed folder, which is the file's `$ORIGIN`.
     pub fn folder(&self) -> &str {
         folder_of(&self.installed)
+    }
+
+    pub fn device_code(&self) -> Option<&DeviceCode> {
+        self.cuda.device_code.as_ref()
     }
 
     /// The SONAME, or else the file name.

@@ -7,7 +7,6 @@ use memchr::memmem;
 use super::cuda::{libraries, section_named};
 use super::pass::{Piece, Scanner};
 use crate::elf::Elf;
-use crate::support::LibraryName;
 
 const MOST_NAMES: usize = 1024;
 const MOST_COPIES: usize = 8;
@@ -64,5 +63,5 @@ fn name_around(bytes: &[u8], suffix: usize, is_first_piece: bool) -> Option<&str
     let start = suffix - bytes[..suffix].iter().rev().take(96).take_while(is_name_part).count();
     let starts_here = bytes[..start].last().map_or(is_first_piece, |before| !(b' '..=b'~').contains(before));
     let name = str::from_utf8(&bytes[start..suffix + 3 + length]).ok().filter(|_| starts_here)?;
-    (length > 0 || libraries::is_nvidias(&LibraryName::parse(name))).then_some(name)
+    (length > 0 || libraries::is_nvidias(name)).then_some(name)
 }

@@ -3,7 +3,7 @@
 use super::content::File;
 use super::platform::{Library, Platform};
 use super::{cuda, hip};
-use crate::support::LibraryName;
+use crate::support::{LibraryName, stem_of};
 
 #[apply(choice)]
 pub enum Vendor {
@@ -46,6 +46,6 @@ impl Vendor {
         let is_own = |stem: &str| {
             self.library(stem).is_some() || self.platform().framework_libraries.iter().any(|own| own == stem)
         };
-        has_code || file.elf.needed.iter().any(|name| is_own(LibraryName::parse(name).stem))
+        has_code || file.elf.needed.iter().any(|name| is_own(stem_of(name)))
     }
 }

@@ -33,6 +33,10 @@ impl<'a> LibraryName<'a> {
     }
 }
 
+pub fn stem_of(path: &str) -> &str {
+    LibraryName::parse(path).stem
+}
+
 pub fn is_vendoring_hash(text: &str) -> bool {
     text.len() == 8 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }

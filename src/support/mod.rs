@@ -21,7 +21,9 @@ pub use choice::Choice;
 pub use cores::Core;
 pub use document::{Document, FormatVersion, Many, Section, Span, UsageError, embedded, many};
 pub use error::{ErrorKind, ReadError, ReadResult};
-pub use library_name::{LibraryName, is_library_path, may_be_library, without_digits, without_versions};
+pub use library_name::{
+    LibraryName, is_library_path, may_be_library, stem_of, without_digits, without_versions,
+};
 pub use limits::{
     ALL_NAMES_SIZE, ARCHIVE_NESTING, DEVICE_IMAGES, DYNAMIC_ENTRIES, LOG_SIZE, Limits, METADATA_SIZE,
     NAME_SIZE, NESTING, PYTHON_BLOCKS, PYTHON_NESTING, PYTHON_SIZE, SEARCH_PATH_ENTRIES, VERSION_ENTRIES,

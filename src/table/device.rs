@@ -12,7 +12,7 @@ fn is_in_use(at: FileContext) -> bool {
 }
 
 fn code_of(at: FileContext<'_>) -> Option<&DeviceCode> {
-    at.file().cuda.device_code.as_ref().filter(|code| code.may_have_kernels() && is_in_use(at))
+    at.file().device_code().filter(|code| code.may_have_kernels() && is_in_use(at))
 }
 
 fn other_files<'a>(at: FileContext<'a>) -> impl Iterator<Item = FileContext<'a>> {

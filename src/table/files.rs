@@ -141,7 +141,7 @@ pub fn file<'a>() -> Defined<'a> {
     });
     cuda_columns(&mut table);
     table.column("debug-device-code", "Some kernels were built with `nvcc -G`", |row| {
-        Some(row.cuda.device_code.as_ref()?.is_debug())
+        Some(row.device_code()?.is_debug())
     });
     table.column("amd-targets", "The targets of the HIP code, such as `gfx1100`", |row| {
         Some(texts(row.hip.as_ref()?.targets.keys()))
@@ -165,7 +165,7 @@ fn cuda_columns<'a>(table: &mut Definition<'a, &'a File>) {
         row.cuda.identity
     });
     table.column("nvidia-library", "Its name is that of one of NVIDIA's libraries", |row| {
-        libraries::is_nvidias(&LibraryName::parse(row.own_name()))
+        libraries::is_nvidias(row.own_name())
     });
     let about = "The majors of the shared runtimes that it needs, itself or through bundled libraries";
     table.column("loaded-runtime-majors", about, move |row| loaded_majors(row.at).clone());
@@ -173,7 +173,7 @@ fn cuda_columns<'a>(table: &mut Definition<'a, &'a File>) {
         loaded_majors(row.at).len()
     });
     table.column("toolkits", "The nvcc versions that built its device code", |row| {
-        Some(texts(&row.cuda.device_code.as_ref()?.toolkits))
+        Some(texts(&row.device_code()?.toolkits))
     });
     table.column("toolkit-majors", "The majors of `toolkits`", |row| toolkit_majors(row));
     table.column("toolkit-count", "The number of `toolkit-majors`", |row| Some(toolkit_majors(row)?.len()));
@@ -183,24 +183,23 @@ fn cuda_columns<'a>(table: &mut Definition<'a, &'a File>) {
     table.column(
         "kernel-toolkit-majors",
         "The majors of the toolkits that built objects with kernels",
-        |row| Some(row.cuda.device_code.as_ref()?.kernel_majors.clone()),
+        |row| Some(row.device_code()?.kernel_majors.clone()),
     );
     table.column("has-kernels", "It has runnable kernels, or device code of unknown kind", |row| {
-        row.cuda.device_code.as_ref().is_some_and(DeviceCode::may_have_kernels)
+        row.device_code().is_some_and(DeviceCode::may_have_kernels)
     });
     table.column("specialised", "All its kernels are built only for `a` and `f` targets", |row| {
-        let code = row.cuda.device_code.as_ref()?;
+        let code = row.device_code()?;
         code.with_kernels().next().map(|_| code.is_specialised())
     });
     table.column("main-targets", "The targets of the [main objects](cuda.md#coverage)", |row| {
-        let code = row.cuda.device_code.as_ref().filter(|code| code.objects.is_some())?;
+        let code = row.device_code().filter(|code| code.objects.is_some())?;
         Some(texts(BTreeSet::from_iter(code.main_objects().into_iter().flat_map(Object::targets))))
     });
     table.column("targets", "Its runnable device code: `sm_90` is a cubin, `compute_90` is PTX", |row| {
-        Some(texts(row.cuda.device_code.as_ref()?.targets()?))
+        Some(texts(row.device_code()?.targets()?))
     });
-    table
-        .column("gpus", "The GPUs that its main objects run on", |row| row.cuda.device_code.as_ref()?.gpus());
+    table.column("gpus", "The GPUs that its main objects run on", |row| row.device_code()?.gpus());
 }
 
 pub fn defect<'a>() -> Defined<'a> {
@@ -215,7 +214,7 @@ pub fn defect<'a>() -> Defined<'a> {
 }
 
 fn toolkit_majors(file: &File) -> Option<BTreeSet<u32>> {
-    Some(file.cuda.device_code.as_ref()?.toolkits.iter().map(|version| version.major).collect())
+    Some(file.device_code()?.toolkits.iter().map(|version| version.major).collect())
 }
 
 fn same_soname(at: FileContext<'_>) -> Vec<&str> {

@@ -9,7 +9,7 @@ use crate::model::Dotted;
 use crate::model::module::split_name;
 use crate::provider::{frameworks, is_python_symbol, stable_since};
 use crate::resolve::{Cause, Transitive};
-use crate::support::{LibraryName, sample};
+use crate::support::{LibraryName, sample, stem_of};
 
 pub fn rtld_global_column<'a, Item: 'a>(table: &mut Definition<'a, Item>) {
     table.column("rtld-global", "A Python member of the input mentions `RTLD_GLOBAL`", |row| {
@@ -54,7 +54,7 @@ fn unlinked_libraries(at: FileContext<'_>) -> Vec<Unlinked<'_>> {
     let installed = at.facts.installed.filter(|installed| installed.all.machine.is_some());
     let graph = installed.map_or(at.graph(), |installed| &installed.all.graph);
     for each in graph.unresolved(at.id).iter().filter(|each| each.cause == Cause::Unlinked) {
-        let stem = LibraryName::parse(each.library.as_deref().unwrap_or_default()).stem;
+        let stem = stem_of(each.library.as_deref().unwrap_or_default());
         libraries.entry((true, stem)).or_default().push(each.name.clone());
     }
     let row = |((is_system, stem), mut names): (_, Vec<_>)| {

@@ -10,7 +10,7 @@ use crate::resolve::vendored::framework_name;
 use crate::resolve::{Need, Resolution};
 use crate::scan::Vendor;
 use crate::scan::cuda::{Identity, libraries};
-use crate::support::{Choice, LibraryName, file_name};
+use crate::support::{Choice, LibraryName, file_name, stem_of};
 
 #[apply(choice)]
 enum NameKind {
@@ -70,24 +70,21 @@ pub fn needed<'a>() -> Defined<'a> {
     table.column("kind", "A plain name, or what its path starts from", |row| {
         kind_of(&row.name, row.at.graph().loader.libc)
     });
-    table.column("stem", "The file name without `.so`, version or vendoring hash", |row| {
-        LibraryName::parse(&row.name).stem
-    });
+    table.column("stem", "The file name without `.so`, version or vendoring hash", |row| stem_of(&row.name));
     table.column("version", "What follows `.so.`", |row| {
         Some(LibraryName::parse(&row.name).version).filter(|version| !version.is_empty())
     });
-    table.column("vendor", "The GPU vendor whose library it is", |row| {
-        Vendor::of_library(LibraryName::parse(&row.name).stem)
-    });
+    table
+        .column("vendor", "The GPU vendor whose library it is", |row| Vendor::of_library(stem_of(&row.name)));
     table.column(
         "role",
         "For a library of NVIDIA's, whether it is the runtime, part of the driver, or another library",
-        |row| libraries::role_of(&LibraryName::parse(&row.name)),
+        |row| libraries::role_of(&row.name),
     );
     table.column(
         "toolkit-majors",
         "The CUDA toolkits that ship this name; empty if it says nothing",
-        |row| libraries::toolkits_of(&LibraryName::parse(&row.name)),
+        |row| libraries::toolkits_of(&row.name),
     );
     table.column("reach", "What provides the library when the input is installed alone", |row| {
         row.resolution.kind()

@@ -5,7 +5,7 @@ use super::schema::Mark;
 use crate::model::module::{self, Module};
 use crate::model::{File, FileId};
 use crate::scan::cuda::libraries::{self, Library};
-use crate::support::{LibraryName, file_name};
+use crate::support::{file_name, stem_of};
 
 fn file_of(at: FileContext, module: &Module) -> Option<FileId> {
     at.graph().set().files_of(at.facts.subject.id).nth(module.file?)
@@ -97,7 +97,7 @@ pub fn bare_name<'a>() -> Defined<'a> {
     table.column("python", "That member is Python", |row| row.file.is_none());
     table.column("in-nvidia-library", "That member is itself one of NVIDIA's libraries", |row| {
         let soname = row.file.and_then(|file| row.at.graph().set()[file].elf.soname.as_ref());
-        soname.is_some_and(|soname| libraries::by_stem(LibraryName::parse(soname).stem).is_some())
+        soname.is_some_and(|soname| libraries::by_stem(stem_of(soname)).is_some())
     });
     table.column(
         "role",

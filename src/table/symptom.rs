@@ -10,7 +10,7 @@ use crate::provider::{Answer, Dependency, Provider, is_python_symbol, packages, 
 use crate::requirements::Requirement;
 use crate::scan::cuda::Version;
 use crate::scan::cuda::libraries::{self, toolkits_of};
-use crate::support::{LibraryName, demangle, listing};
+use crate::support::{LibraryName, demangle, listing, stem_of};
 
 /// What the placeholders of a symptom's text stood for.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -88,7 +88,7 @@ impl Captured {
         let releases = self.torch_releases();
         let gone = releases.and_then(|releases| Some(releases.later().iter().next()?.minor()));
         let is_torchs = matches!(self.owner(), Some(Owner::Torch))
-            || self.library.as_ref().is_some_and(|name| API.has_library(LibraryName::parse(name).stem));
+            || self.library.as_ref().is_some_and(|name| API.has_library(stem_of(name)));
         let (words, known) =
             (releases.map(Releases::open_ended), is_torchs.then(|| Releases::all().to_string()));
         vec![
@@ -104,11 +104,10 @@ impl Captured {
         let symbol = self.symbol.as_ref().filter(|_| nvidia.is_some());
         let toolkit = symbol.and_then(|name| libraries::toolkit_in_name(name.as_bytes()));
         let toolkit = toolkit.map(|[major, minor]| Dotted(format!("{major}.{minor}")));
-        let sought = nvidia.as_deref().or(self.library.as_deref()).map(LibraryName::parse);
-        let sought = sought.as_ref();
+        let sought = nvidia.as_deref().or(self.library.as_deref());
         let (role, cuda) = (sought.and_then(libraries::role_of), sought.map(toolkits_of));
-        let project = sought.and_then(|name| Some(packages::with_library(name.stem)?.name()));
-        let wheels = sought.map(requirements).filter(|all| !all.is_empty());
+        let project = sought.and_then(|name| Some(packages::with_library(stem_of(name))?.name()));
+        let wheels = sought.map(|name| requirements(&LibraryName::parse(name))).filter(|all| !all.is_empty());
         let (only, any) = (wheels.as_ref().filter(|all| all.len() == 1), wheels.as_ref());
         let system = self.library.as_deref().and_then(system_packages::providing);
         vec![
@@ -142,10 +141,7 @@ impl Captured {
 
     /// NVIDIA's symbol versions are the names of their libraries.
     fn nvidia_library(&self) -> Option<String> {
-        let named = self
-            .version
-            .clone()
-            .filter(|name| name.contains(".so") && libraries::is_nvidias(&LibraryName::parse(name)));
+        let named = self.version.clone().filter(|name| name.contains(".so") && libraries::is_nvidias(name));
         named.or_else(|| {
             Some(libraries::owner_of_symbol(self.symbol.as_ref()?.as_bytes())?.stem.as_str().into())
         })

@@ -34,7 +34,7 @@ pub fn lost_plug_ins(after: DistView, folder: &str, files: &[FileId]) -> Option<
     let lost = names.filter(|&(id, name)| {
         let member = loader.anywhere(name).and_then(|node| node.elf());
         may_hold(folder, name)
-            && !libraries::is_nvidias(&LibraryName::parse(name))
+            && !libraries::is_nvidias(name)
             && !loader.set[id].elf.has_entry_for(name)
             && !system::is_system_library(name, loader.libc, None)
             && member.is_none_or(|member| !loader.opens(id, name, member))
@@ -49,10 +49,9 @@ fn no_other_way<'a>(names: impl Iterator<Item = &'a str>) -> Option<String> {
 
 /// Whether a folder may hold a copy of a library that the loader would not find anyway.
 fn may_hold(folder: &str, name: &str) -> bool {
-    let library = LibraryName::parse(name);
-    !library.hashed
+    !LibraryName::parse(name).hashed
         && !system::is_default_folder(folder)
-        && (!libraries::is_toolkit_folder(folder) || libraries::is_nvidias(&library))
+        && (!libraries::is_toolkit_folder(folder) || libraries::is_nvidias(name))
 }
 
 /// A compiler from conda or from a module brings its own libstdc++, and a search path that leads there.

@@ -37,7 +37,7 @@ fn prefers_rpath(subject: DistView) -> PerFile<bool> {
         members.contains(file_name(name))
             || system::is_always_loaded(name)
             || Libc::named(name).is_some()
-            || libraries::role_of(&library)
+            || libraries::role_of(name)
                 .is_some_and(|role| role == Role::Driver || declared.supplier(&library).is_some())
     };
     let looks_outside = |elf: &Elf| elf.can_open_libraries() || !elf.needed.iter().all(is_accounted_for);

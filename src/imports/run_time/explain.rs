@@ -65,7 +65,7 @@ impl Search<'_> {
 
     fn nowhere(&self, sought: &Sought) -> Shortfall {
         let (set, name) = (self.all.set(), sought.front.unwrap_or(sought.name));
-        let is_nvidias = libraries::is_nvidias(&LibraryName::parse(name));
+        let is_nvidias = libraries::is_nvidias(name);
         let other = set.files_of(self.owner).next().and_then(|file| {
             InstalledDist { all: self.all, id: self.owner }.other_version(file, name, is_nvidias)
         });
@@ -126,7 +126,7 @@ impl Search<'_> {
     /// The requirement that installs one of NVIDIA's libraries, and whether the search would then find it.
     fn supplier(&self, name: &str, caller: Option<FileId>) -> Option<(Requirement, bool)> {
         let (set, library) = (self.all.set(), LibraryName::parse(name));
-        let (text, folders) = packages::holding(library.stem, self.toolkit(&library)?)?;
+        let (text, folders) = packages::holding(library.stem, self.toolkit(name)?)?;
         let package = Requirement::parse(&text)?;
         let known = packages::named(&packages::split_toolkit(&package.name).0)?;
         let admitted = self.admitted_by_all(&package.name);
@@ -147,9 +147,9 @@ impl Search<'_> {
     }
 
     /// The CUDA major: by the package's data or name, or else by the first name that tells one.
-    fn toolkit(&self, library: &LibraryName) -> Option<u32> {
+    fn toolkit(&self, library: &str) -> Option<u32> {
         let set = self.all.set();
-        let told = |name: &LibraryName| match libraries::toolkits_of(name)[..] {
+        let told = |name: &str| match libraries::toolkits_of(name)[..] {
             [only] => Some(only),
             _ => None,
         };
@@ -157,7 +157,7 @@ impl Search<'_> {
             let files = set.files_of(self.owner).map(|file| &set[file]);
             let mut names = files
                 .flat_map(|file| file.elf.needed.iter().chain(file.opened_names.get().into_iter().flatten()));
-            names.find_map(|name| told(&LibraryName::parse(name)))
+            names.find_map(|name| told(name))
         };
         told(library).or_else(|| declared_toolkit(set, self.owner)).or_else(own)
     }

@@ -50,7 +50,7 @@ pub fn shortfalls(
 }
 
 fn is_nvidias(name: &str) -> bool {
-    libraries::is_nvidias(&LibraryName::parse(name))
+    libraries::is_nvidias(name)
 }
 
 /// Where the driver is missing, so is the GPU.

@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::scan::cuda::Identity;
 use crate::scan::cuda::libraries::{self, Role};
 use crate::scan::read_elf;
-use crate::support::{DiskFile, LibraryName, Limits, Source, is_library_path};
+use crate::support::{DiskFile, Limits, Source, is_library_path};
 
 /// Stubs and runtimes are far smaller, so a larger file is recognised by its name and is not read.
 const LARGEST_READ: u64 = 4 << 20;
@@ -34,7 +34,6 @@ fn recognise(path: &str) -> Recognised {
     if source.size() <= LARGEST_READ {
         return read_elf(&source, path, &Limits::default(), &[]).ok()?.cuda.identity_and_major();
     }
-    let is_driver =
-        is_library_path(path) && libraries::role_of(&LibraryName::parse(path)) == Some(Role::Driver);
+    let is_driver = is_library_path(path) && libraries::role_of(path) == Some(Role::Driver);
     is_driver.then_some((Identity::Driver, None))
 }

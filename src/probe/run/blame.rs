@@ -8,7 +8,7 @@ use crate::provider::{is_python_symbol, torch};
 use crate::resolve::Transitive;
 use crate::resolve::{DependencyGraph, Need, Resolution};
 use crate::scan::cuda::libraries::{self, Role};
-use crate::support::LibraryName;
+use crate::support::{LibraryName, stem_of};
 
 /// The library that the loader's error message names as missing.
 pub fn missing_library(words: &str) -> Option<&str> {
@@ -27,7 +27,7 @@ pub fn installed_out_of_reach(words: &str, target: &Target, stage: &Stage) -> Op
     const DEEPEST: usize = 5;
     let (name, graph) = (missing_library(words)?, target.subject.graph);
     let is_declared = |need: &Need| need.name == name && matches!(need.resolution, Resolution::Dependency(_));
-    let is_preloaded = target.subject.distribution().may_preload(LibraryName::parse(name).stem);
+    let is_preloaded = target.subject.distribution().may_preload(stem_of(name));
     if !graph.needs.iter().flatten().any(is_declared)
         || (is_preloaded && !target.file().elf.is_python_extension)
     {

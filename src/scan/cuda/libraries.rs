@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::scan::platform::Platform;
 pub use crate::scan::platform::{Library, Role};
-use crate::support::{LibraryName, Pattern, embedded};
+use crate::support::{LibraryName, Pattern, embedded, stem_of};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
@@ -76,33 +76,36 @@ pub fn products(is_arm: bool) -> impl Iterator<Item = &'static Product> {
     TABLE.products.iter().filter(move |product| is_arm || !product.arm)
 }
 
-pub fn dispatches_by_gpu(name: &LibraryName) -> bool {
-    TABLE.dispatching.iter().any(|library| library.matches(name.stem))
+pub fn dispatches_by_gpu(stem: &str) -> bool {
+    TABLE.dispatching.iter().any(|library| library.matches(stem))
 }
 
-pub fn is_nvidias(name: &LibraryName) -> bool {
-    by_stem(name.stem).is_some() || dispatches_by_gpu(name) || is_plug_in(name)
+pub fn is_nvidias(name: &str) -> bool {
+    let stem = stem_of(name);
+    by_stem(stem).is_some() || dispatches_by_gpu(stem) || is_plug_in(name)
 }
 
-pub fn is_plug_in(name: &LibraryName) -> bool {
-    TABLE.plug_ins.iter().any(|plug_in| plug_in.matches(name.stem))
+pub fn is_plug_in(name: &str) -> bool {
+    let stem = stem_of(name);
+    TABLE.plug_ins.iter().any(|plug_in| plug_in.matches(stem))
 }
 
 pub fn is_toolkit_folder(folder: &str) -> bool {
     TABLE.toolkit_folders.iter().any(|known| known.matches(folder.trim_end_matches('/')))
 }
 
-pub fn role_of(name: &LibraryName) -> Option<Role> {
-    by_stem(name.stem).map(|library| library.role)
+pub fn role_of(name: &str) -> Option<Role> {
+    by_stem(stem_of(name)).map(|library| library.role)
 }
 
-pub fn is_runtime(name: &LibraryName) -> bool {
+pub fn is_runtime(name: &str) -> bool {
     role_of(name) == Some(Role::Runtime)
 }
 
 /// The toolkit majors that ship a library of this name. Empty when the name says nothing.
-pub fn toolkits_of(name: &LibraryName) -> Vec<u32> {
-    by_stem(name.stem).map(|library| library.toolkits_of(name)).unwrap_or_default()
+pub fn toolkits_of(name: &str) -> Vec<u32> {
+    let name = LibraryName::parse(name);
+    by_stem(name.stem).map(|library| library.toolkits_of(&name)).unwrap_or_default()
 }
 
 /// The name that users' machines have for a library of this toolkit, where the table can tell.
@@ -190,12 +193,11 @@ mod tests {
 
     #[test]
     fn soname_numbers_are_not_toolkit_majors() {
-        let toolkits = |name| toolkits_of(&LibraryName::parse(name));
-        assert_eq!(toolkits("libcusparse.so.12"), [12, 13]);
-        assert_eq!(toolkits("libcufft.so.11"), [12]);
-        assert_eq!(toolkits("libnvrtc.so.11.2"), [11]);
-        assert!(toolkits("libcurand.so.10").is_empty());
-        assert!(toolkits("libcupti-2ddabd41.so.2025.3.1").is_empty());
+        assert_eq!(toolkits_of("libcusparse.so.12"), [12, 13]);
+        assert_eq!(toolkits_of("libcufft.so.11"), [12]);
+        assert_eq!(toolkits_of("libnvrtc.so.11.2"), [11]);
+        assert!(toolkits_of("libcurand.so.10").is_empty());
+        assert!(toolkits_of("libcupti-2ddabd41.so.2025.3.1").is_empty());
     }
 
     #[test]
@@ -215,7 +217,7 @@ mod tests {
 
     #[test]
     fn the_driver_is_what_its_installer_ships() {
-        let is_driver = |name| role_of(&LibraryName::parse(name)) == Some(Role::Driver);
+        let is_driver = |name| role_of(name) == Some(Role::Driver);
         assert!(["libnvidia-ml.so.1", "libEGL_nvidia.so.0", "libGLX_nvidia.so.0"].into_iter().all(is_driver));
         assert!(
             !["libnvidia-container.so.1", "libnvidia-container-go.so.1", "libEGL.so.1"]

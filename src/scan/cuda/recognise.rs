@@ -56,7 +56,7 @@ impl Cuda {
         cuda.device_code = DeviceCode::classify(
             marks.objects,
             elf.sections.as_deref(),
-            libraries::dispatches_by_gpu(&own_name),
+            libraries::dispatches_by_gpu(own_name.stem),
         )?;
         Ok(cuda)
     }
@@ -89,9 +89,8 @@ impl Cuda {
         // A shim that forwards to the real driver has tiny functions too, but it imports something.
         let self_contained = elf.symbols.imports().all(|symbol| symbol.weak);
         let role = libraries::by_stem(own_name.stem).map(|library| library.role);
-        let defines_runtime_version = || {
-            elf.version_definitions.iter().any(|version| libraries::is_runtime(&LibraryName::parse(version)))
-        };
+        let defines_runtime_version =
+            || elf.version_definitions.iter().any(|version| libraries::is_runtime(version));
         if all_tiny && (marks.holds_stub_message() || (self_contained && has_driver_api())) {
             Some(Identity::Stub)
         } else if role == Some(Role::Driver) || (marks.names_kernel_device() && has_driver_api()) {
