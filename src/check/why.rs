@@ -1,7 +1,8 @@
 //! The pipeline of `why`: the symptoms that a log shows, each with what its rule says.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
+use itertools::Itertools;
 use regex::Regex;
 use serde::Serialize;
 
@@ -26,11 +27,8 @@ pub struct Explanation {
 /// In the order of the log, and each once.
 pub fn explain(log: &str, rules: &RuleSet) -> Vec<Explanation> {
     let log = plain(log);
-    let mut all = Vec::from_iter(rules.rules.iter().flat_map(|rule| of_rule(&log, rule)));
-    all.sort_by_key(|(start, _)| *start);
-    let mut said = HashSet::new();
-    all.retain(|(_, each)| said.insert((each.rule.clone(), each.message.clone())));
-    all.into_iter().map(|(_, explanation)| explanation).collect()
+    let all = rules.rules.iter().flat_map(|rule| of_rule(&log, rule)).sorted_by_key(|(start, _)| *start);
+    all.map(|(_, each)| each).unique_by(|each| (each.rule.clone(), each.message.clone())).collect()
 }
 
 /// Where several of a rule's texts match at one place, the first counts.

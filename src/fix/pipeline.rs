@@ -1,8 +1,9 @@
 //! Each input is repaired in a scratch folder and moved into place whole. Then the copies are checked.
 
-use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
 
 use super::folder::copy_tree;
 use super::package::Repairs;
@@ -24,8 +25,7 @@ pub fn fix(
     config: &Config,
     progress: &Progress,
 ) -> Result<Report, UsageError> {
-    let mut seen = HashSet::new();
-    let inputs = Vec::from_iter(paths.iter().filter(|path| seen.insert(*path)));
+    let inputs = Vec::from_iter(paths.iter().unique());
     // Dropped in the reverse order: the trial copies go before a signal takes effect.
     let is_dry = matches!(request.destination, Destination::Nowhere);
     let _signals = is_dry.then(Deferral::start);

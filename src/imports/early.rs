@@ -1,6 +1,7 @@
 //! Libraries that a wheel's import needs before anything has loaded them.
 
 use foldhash::HashSet;
+use itertools::Itertools;
 
 use super::fault::Fault;
 use super::process::{Process, Setting};
@@ -63,9 +64,7 @@ pub fn early_needs(
             }
         }
     });
-    let mut seen = HashSet::default();
-    early.retain(|need| seen.insert((need.file, need.name.clone())));
-    early
+    early.into_iter().unique_by(|need| (need.file, need.name.clone())).collect()
 }
 
 impl DistView<'_> {

@@ -1,5 +1,7 @@
 //! Finds the causes of faults, and their remedies.
 
+use itertools::Itertools;
+
 use super::causes::{Cause, CauseKind};
 use super::fault::Fault;
 use super::remedies::{self, Remedy, extend};
@@ -21,11 +23,11 @@ impl Cause {
         may_vary: bool,
     ) -> Vec<Self> {
         const MOST: usize = 64;
-        let (mut causes, mut seen) = (Vec::<Self>::new(), foldhash::HashSet::default());
+        let mut causes = Vec::<Self>::new();
         let key = |fault: &Fault| {
             if let Fault::Library { name, .. } = fault { Err(name.clone()) } else { Ok(fault.clone()) }
         };
-        for fault in faults.iter().filter(|fault| seen.insert(key(fault))).take(MOST) {
+        for fault in faults.iter().unique_by(|fault| key(fault)).take(MOST) {
             let new = Explainer { all: environment, interpreter, may_vary }.cause(fault);
             let is_alike = |old: &&mut Self| {
                 (old.kind, old.owner, old.holder) == (new.kind, new.owner, new.holder)

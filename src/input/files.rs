@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::entry::{Entry, Origin};
@@ -158,10 +159,7 @@ impl Files {
 
     /// Sorted. Empty for what cannot be listed.
     pub fn children(&self, folder: &Path) -> Vec<PathBuf> {
-        let mut paths =
-            Vec::from_iter(self.list(folder).into_iter().flatten().map(|(name, _)| folder.join(name)));
-        paths.sort();
-        paths
+        self.list(folder).into_iter().flatten().map(|(name, _)| folder.join(name)).sorted().collect()
     }
 
     /// All that lies under a folder, and the folders that could not be listed. `enters` is asked of each

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use itertools::{Itertools, iproduct};
 use pep508_rs::PackageName;
 use pep508_rs::pep440_rs::{Version, VersionSpecifiers};
 
@@ -149,10 +150,7 @@ impl Metadata {
     }
 
     pub fn platforms(&self) -> Vec<&str> {
-        let mut platforms: Vec<_> = self.tags.iter().map(|tag| tag.platform.as_str()).collect();
-        platforms.sort_unstable();
-        platforms.dedup();
-        platforms
+        self.tags.iter().map(|tag| tag.platform.as_str()).sorted().dedup().collect()
     }
 
     /// The Linux tags that PyPI does not take. Of those without a policy, it takes only two, for 32-bit ARM.
@@ -164,10 +162,7 @@ impl Metadata {
 
     /// The machines that the Linux tags name.
     pub fn machines(&self) -> Vec<&str> {
-        let mut machines: Vec<_> = self.platforms().into_iter().filter_map(machine_of).collect();
-        machines.sort_unstable();
-        machines.dedup();
-        machines
+        self.tags.iter().filter_map(Tag::machine).sorted().dedup().collect()
     }
 
     /// The glibc of the oldest manylinux tag.
@@ -209,15 +204,13 @@ fn expand(tags: &str) -> Vec<Tag> {
     let [pythons, abis, platforms] = tags.trim().splitn(3, '-').collect::<Vec<_>>()[..] else {
         return vec![];
     };
-    let tag = |python: &str, abi: &str, platform: &str| Tag {
-        python: python.into(),
-        abi: abi.into(),
-        platform: platform.into(),
-    };
-    (platforms.split('.'))
-        .flat_map(|platform| abis.split('.').map(move |abi| (abi, platform)))
-        .flat_map(|(abi, platform)| pythons.split('.').map(move |python| tag(python, abi, platform)))
-        .take(1024)
+    let all = iproduct!(platforms.split('.'), abis.split('.'), pythons.split('.'));
+    all.take(1024)
+        .map(|(platform, abi, python)| Tag {
+            python: python.into(),
+            abi: abi.into(),
+            platform: platform.into(),
+        })
         .collect()
 }
 

@@ -4,6 +4,8 @@ use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+use itertools::Itertools;
+
 use super::config::LoaderConfig;
 use super::layout::{Layout, Node, Other};
 use super::libc::{Libc, NeedTag};
@@ -67,12 +69,8 @@ impl Loader {
             worst: walker.worst[id].take(),
             cached: walker.cached[id].take(),
         });
-        let mut by_soname = HashMap::<_, Vec<_>>::new();
-        for (id, file) in set.files() {
-            if let Some(soname) = &file.elf.soname {
-                by_soname.entry(soname.clone()).or_default().push(id);
-            }
-        }
+        let by_soname =
+            set.files().filter_map(|(id, file)| Some((file.elf.soname.clone()?, id))).into_group_map();
         let has_initial_exec = set.files().any(|(_, file)| !file.elf.initial_exec.is_empty());
         Self { set, libc, has_initial_exec, config, global, layout, files, by_soname }
     }
@@ -151,9 +149,8 @@ impl Loader {
                 elf.kind == Kind::SharedLibrary && elf.machine == self.set[file].elf.machine
             })
         };
-        let mut folders =
-            self.layout.named(name).iter().filter(|(_, node)| is_fit(node)).map(|(folder, _)| *folder);
-        let only = folders.next().filter(|_| folders.next().is_none())?;
+        let (only, _) =
+            *self.layout.named(name).iter().filter(|(_, node)| is_fit(node)).exactly_one().ok()?;
         search_path::entry_between(self.set[file].folder(), &self.layout.folders[only])
     }
 

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use super::distribution::Distribution;
 use super::member::Reading;
 use super::module;
@@ -41,8 +43,7 @@ pub fn for_each_distribution(
     unchecked: &mut Unchecked,
     mut look: impl FnMut(Distribution, bool, &mut Unchecked),
 ) {
-    let mut seen = HashSet::new();
-    let steps = paths.iter().filter(|path| seen.insert(*path)).flat_map(|path| steps(path, reading.limits));
+    let steps = paths.iter().unique().flat_map(|path| steps(path, reading.limits));
     // Whether the report has something to say about the current path.
     let mut is_accounted_for = false;
     read_each(steps, rayon::current_num_threads(), reading, |distribution, of_members, mut step| {

@@ -1,9 +1,10 @@
 //! Which distributions of a set each one requires, and which of its dependencies the set lacks.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::model::{DistributionId, PerDistribution, Set};
@@ -102,27 +103,21 @@ impl RequirementGraph {
     pub fn by_required(&self, set: &Set) -> HashMap<String, Vec<(DistributionId, Requirement)>> {
         let all = Vec::from_iter(set.distributions());
         let plain = all.par_iter().map(|(id, each)| (*id, each.requirements().to_vec())).collect::<Vec<_>>();
-        let with_extras = self.nodes.iter().filter(|node| !node.extras.is_empty()).map(|node| {
-            (
-                node.distribution,
-                requirements::declared(&set[node.distribution].package.metadata, &node.extras),
-            )
-        });
-        let mut by_required = HashMap::<_, Vec<_>>::new();
-        for (id, declared) in plain.into_iter().chain(with_extras) {
-            declared
-                .into_iter()
-                .for_each(|each| by_required.entry(each.name.clone()).or_default().push((id, each)));
-        }
-        by_required
+        let with_extras = self.nodes.iter().filter(|node| !node.extras.is_empty()).map(
+            |Node { distribution: id, extras, .. }| {
+                (*id, requirements::declared(&set[*id].package.metadata, extras))
+            },
+        );
+        let all = plain.into_iter().chain(with_extras);
+        all.flat_map(|(id, lines)| lines.into_iter().map(move |each| (each.name.clone(), (id, each))))
+            .into_group_map()
     }
 
     /// The dependencies, direct or not, that the set lacks.
     pub fn absent(&self, id: DistributionId) -> Dependencies {
-        let mut seen = HashSet::new();
         self.walk(id)
             .flat_map(|node| &node.absent)
-            .filter(|each| seen.insert(each.requirement.text()))
+            .unique_by(|each| each.requirement.text())
             .cloned()
             .collect()
     }

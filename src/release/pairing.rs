@@ -1,6 +1,6 @@
 //! Which input, and which member, of one release stands for which of the next.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 
 use super::needs::Needs;
@@ -15,7 +15,7 @@ pub struct Identity {
     kind: Kind,
     project: Option<String>,
     platform: (Vec<String>, bool),
-    pythons: Vec<String>,
+    pythons: BTreeSet<String>,
     claims: Vec<Claim>,
     variant_label: Option<String>,
     /// What its files are built for, which stands in for a label.
@@ -25,10 +25,7 @@ pub struct Identity {
 impl Identity {
     pub fn of(package: &Package, needs: &Needs) -> Self {
         let metadata = &package.metadata;
-        let mut pythons =
-            Vec::from_iter(metadata.tags.iter().map(|tag| format!("{}-{}", tag.python, tag.abi)));
-        pythons.sort();
-        pythons.dedup();
+        let pythons = metadata.tags.iter().map(|tag| format!("{}-{}", tag.python, tag.abi)).collect();
         let machines = metadata.machines().into_iter().map(Into::into).collect();
         let cuda = needs.runtimes.keys().map(|major| (Vendor::Nvidia, *major));
         let toolkits = cuda.chain(needs.rocm.iter().map(|major| (Vendor::Amd, *major)));

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use itertools::Itertools;
+
 use crate::input::{Entry, Package};
 use crate::model::File;
 use crate::scan::cuda::{Compression, RELOCATABLE_SECTION, RUNNABLE_SECTION};
@@ -93,8 +95,7 @@ pub fn parts(file: &File) -> Vec<Part> {
 /// For each member that has the size and the checksum of an earlier one, that one. Empty members are no
 /// copies.
 pub fn copies(package: &Package, smallest: u64) -> Vec<(&Entry, &Entry)> {
-    let mut counts = HashMap::<u64, usize>::new();
-    package.entries.iter().for_each(|entry| *counts.entry(entry.size).or_default() += 1);
+    let counts = package.entries.iter().counts_by(|entry| entry.size);
     let (mut firsts, mut copies) = (HashMap::new(), Vec::new());
     for entry in
         package.entries.iter().filter(|entry| entry.size >= smallest.max(1) && counts[&entry.size] > 1)

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use crate::check::Report;
 use crate::model::{Finding, Level};
 use crate::probe::Probed;
@@ -97,16 +99,10 @@ impl Report {
 
     /// `causes` is the number of entries, in a report that has fewer of those than findings.
     pub(super) fn closing_line(&self, causes: Option<usize>) -> String {
-        let mut expectations: Vec<&str> = Vec::new();
-        for expectation in self.checked.iter().flat_map(|input| &input.expectations) {
-            if !expectations.contains(&expectation.as_str()) {
-                expectations.push(expectation);
-            }
-        }
-        let against = match expectations[..] {
-            [] if self.doctor.is_some() => String::new(),
-            [] => " with no expectations set".into(),
-            _ => format!(" against {}", expectations.join(", ")),
+        let against = match self.checked.iter().flat_map(|input| &input.expectations).unique().join(", ") {
+            list if !list.is_empty() => format!(" against {list}"),
+            _ if self.doctor.is_some() => String::new(),
+            _ => " with no expectations set".into(),
         };
         let new = if self.diff.is_some() { "new " } else { "" };
         let mut tally = Vec::from(

@@ -6,6 +6,8 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use itertools::Itertools;
+
 use super::condition::{Condition, Operand, Operator, Piece, Position, Query, Quoting, Reference, Template};
 use crate::model::{FileId, Value};
 use crate::support::quote;
@@ -135,11 +137,8 @@ impl<'a> Evaluator<'a> {
         let answer = Rc::new(match column {
             None => Value::Bool(matches.next().is_some()),
             Some(column) => {
-                let mut values: Vec<_> =
-                    matches.map(|found| found.table_rows.value(found.row, column)).collect();
-                values.sort_by_cached_key(|value| value.to_string());
-                values.dedup();
-                Value::List(values.into_iter().cloned().collect())
+                let values = matches.map(|found| found.table_rows.value(found.row, column));
+                Value::List(values.sorted_by_cached_key(|value| value.to_string()).dedup().cloned().collect())
             }
         });
         join.answers.borrow_mut().insert(question, answer.clone());

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
+
 use super::safety::Baseline;
 use super::trial::{Edit, Trial, edits_offered};
 use crate::check::resolve::resolve_alone;
@@ -39,8 +41,7 @@ impl Plan {
                 && elf.kind.runs_on_host()
                 && !trial.outcome([edit]).is_empty()
         };
-        let mut counts = BTreeMap::<_, usize>::new();
-        offered.iter().for_each(|(_, file)| *counts.entry(*file).or_default() += 1);
+        let counts = offered.iter().counts_by(|(_, file)| *file);
         offered.retain(|edit| counts[&edit.1] <= MOST_EDITS && is_sound(edit));
         let renamed =
             BTreeSet::from_iter(offered.iter().filter(|edit| is_rename(edit)).map(|(_, file)| *file));

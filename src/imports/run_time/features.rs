@@ -1,6 +1,7 @@
 //! Looks for each library that a package opens, and for what that library needs and opens in turn.
 
 use foldhash::HashSet;
+use itertools::Itertools;
 
 use super::explain::Sought;
 use super::search::{Place, Search};
@@ -39,11 +40,10 @@ pub fn shortfalls(
             opened::named(set, file).iter().for_each(|opened| walk.string(file, opened));
         }
     }
-    let mut seen = HashSet::default();
-    for front in std::mem::take(&mut walk.fronts) {
-        if !all.is_system_file(front) && seen.insert(front) {
-            walk.parts(front);
-        }
+    for front in
+        std::mem::take(&mut walk.fronts).into_iter().unique().filter(|&file| !all.is_system_file(file))
+    {
+        walk.parts(front);
     }
     let is_newer = described.is_some_and(|Described { is_newer, .. }| is_newer);
     walk.found.into_iter().map(|each| Shortfall { is_newer, ..each }).collect()

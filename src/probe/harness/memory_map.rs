@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use crate::elf::slots;
 use crate::model::File;
-use crate::support::{DiskFile, Limits};
+use crate::support::{DiskFile, Limits, file_name};
 
 pub struct MemoryMap(Vec<Region>);
 
@@ -28,10 +30,8 @@ impl MemoryMap {
 
     /// Each mapped file once, in the order of their names.
     pub fn paths(&self) -> Vec<&str> {
-        let mut paths: Vec<_> = self.0.iter().map(|region| region.path.as_str()).collect();
-        paths.sort_unstable_by_key(|path| (crate::support::pattern::file_name(path), *path));
-        paths.dedup();
-        paths
+        let paths = self.0.iter().map(|region| region.path.as_str());
+        paths.sorted_by_key(|path| (file_name(path), *path)).dedup().collect()
     }
 
     pub fn file_at(&self, address: u64) -> Option<&str> {

@@ -5,10 +5,11 @@ mod conversation;
 mod round_trip;
 mod session;
 
+use itertools::Itertools;
+
 use crate::input::Kind;
 use crate::probe::harness::Harness;
-use crate::probe::plan::Target;
-use crate::probe::plan::{Host, Plan};
+use crate::probe::plan::{Host, Plan, Target};
 use crate::probe::recipe::Order;
 use crate::probe::record::{FailureKind, Probed, Run, StageName};
 use crate::provider::torch;
@@ -79,6 +80,7 @@ pub fn follow(
     if recipe.python.is_some() && !runs_python {
         not_checked.push("the recipe's Python, which needs --python PATH".into());
     }
+    let not_checked = not_checked.into_iter().unique().collect();
     let (input, file) = (target.subject.package().name.clone(), target.file().path.clone());
     (Probed { input, file, backend, host, native_calls, not_checked, runs, kernels: Vec::new() }, blocked)
 }

@@ -1,7 +1,9 @@
 //! What a file's device objects add up to: the GPUs that they run on, and the toolkits that built them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::ops::Range;
+
+use itertools::Itertools;
 
 use super::driver;
 use super::fatbin::{CONTAINER_HEADER_SIZE, Compression};
@@ -151,10 +153,10 @@ impl DeviceCode {
         if self.dispatches || self.is_specialised() {
             return self.with_kernels().collect();
         }
-        let mut kinds = HashMap::<_, Vec<_>>::new();
-        for object in self.with_kernels().filter(|object| !object.is_specialised()) {
-            kinds.entry(object.targets()).or_default().push(object);
-        }
+        let kinds = self
+            .with_kernels()
+            .filter(|object| !object.is_specialised())
+            .into_group_map_by(|object| object.targets());
         let weight = |(targets, objects): (&BTreeSet<Target>, &Vec<&Object>)| {
             (BTreeSet::from_iter(targets.iter().map(|target| target.architecture)).len(), objects.len())
         };
