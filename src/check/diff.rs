@@ -1,6 +1,6 @@
 //! Checks two releases, and keeps only the findings that are new in the second.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::pipeline::check_against;
@@ -9,7 +9,7 @@ use crate::config::Config;
 use crate::input::Kind;
 use crate::model::{Finding, Level, Progress};
 use crate::release::{Comparison, Snapshot, member_key, pair};
-use crate::support::{ErrorKind, Skip, Unchecked, without_digits, without_versions};
+use crate::support::{ErrorKind, Skip, Unchecked, grouped, without_digits, without_versions};
 
 pub fn diff(old: &[PathBuf], new: &[PathBuf], config: &Config, progress: &Progress) -> Report {
     let (hooks, mut snapshots) = (config.sought_symbols(), Vec::new());
@@ -75,21 +75,18 @@ fn refuse_unknown_targets<'a>(snapshots: impl Iterator<Item = &'a Snapshot>, unc
 fn subtract(report: &mut Report, earlier: Vec<Finding>, compared: &mut Compared) {
     let single: HashSet<_> =
         report.checked.iter().filter(|input| input.kind == Kind::File).map(|input| &input.input).collect();
-    let (old_places, new_places) = (places_by_input(&earlier), places_by_input(&report.findings));
+    let [old_places, new_places] =
+        [&earlier, &report.findings].map(|all| grouped(all.iter().map(|finding| &finding.input).zip(0..)));
     let (mut known, mut matched) = (HashSet::new(), HashSet::new());
     for Comparison { old, new, .. } in &compared.comparisons {
-        let (before, after) = (
-            old_places.get(old).map_or(&[][..], Vec::as_slice),
-            new_places.get(new).map_or(&[][..], Vec::as_slice),
-        );
+        let [before, after] =
+            [old_places.get(old), new_places.get(new)].map(|places| places.map_or(&[][..], Vec::as_slice));
         let faults = |findings: &[Finding], places: &[usize]| {
             Vec::from_iter(places.iter().map(|&place| Fault::of(&findings[place], single.contains(new))))
         };
-        for (partner, place) in
-            pair(&faults(&earlier, before), &faults(&report.findings, after), Fault::across_releases)
-                .into_iter()
-                .zip(after)
-        {
+        let partners =
+            pair(&faults(&earlier, before), &faults(&report.findings, after), Fault::across_releases);
+        for (partner, place) in partners.into_iter().zip(after) {
             known.extend(partner.map(|_| *place));
             matched.extend(partner.map(|partner| before[partner]));
         }
@@ -104,15 +101,6 @@ fn subtract(report: &mut Report, earlier: Vec<Finding>, compared: &mut Compared)
     let numbered = std::mem::take(&mut report.findings).into_iter().enumerate();
     report.findings =
         numbered.filter(|(place, _)| !known.contains(place)).map(|(_, finding)| finding).collect();
-}
-
-fn places_by_input(findings: &[Finding]) -> HashMap<&String, Vec<usize>> {
-    let mut places = HashMap::<_, Vec<_>>::new();
-    findings
-        .iter()
-        .enumerate()
-        .for_each(|(place, finding)| places.entry(&finding.input).or_default().push(place));
-    places
 }
 
 /// The identity of a finding across releases. A warning that has become an error is a new finding.

@@ -1,6 +1,6 @@
 //! Runs one import, and then tries what its package would load later.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use super::causes::Cause;
 use super::dlopen::Occasion;
@@ -16,7 +16,7 @@ use crate::model::module::{imports_suffix, split_name};
 use crate::model::{DistributionId, FileId};
 use crate::neighbours::{InstalledDist, ResolvedEnv};
 use crate::provider::{Answer, Nvidia, Provider};
-use crate::support::{Skip, Unchecked};
+use crate::support::{Skip, Unchecked, grouped};
 
 pub struct Judge<'a> {
     environment: &'a ResolvedEnv,
@@ -41,8 +41,7 @@ impl<'a> Judge<'a> {
 
     /// Each import comes with the modules that its failure ended.
     pub fn all(&mut self, plan: &LoadPlan, roots: &[Root]) -> Vec<(Import, Vec<ModuleId>)> {
-        let mut by_distribution = HashMap::<_, Vec<_>>::default();
-        roots.iter().for_each(|root| by_distribution.entry(root.distribution).or_default().push(root));
+        let by_distribution = grouped(roots.iter().map(|root| (root.distribution, root)));
         roots.iter().map(|root| self.one(plan, root, &by_distribution[&root.distribution])).collect()
     }
 

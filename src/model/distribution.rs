@@ -11,7 +11,7 @@ use crate::package_data::{CudaRelease, Described, PackageData};
 use crate::python::{ImportStatements, Script, import_statements, read_script};
 use crate::requirements::{self, Requirement};
 use crate::scan::File;
-use crate::support::{ReadResult, Source, Unchecked, may_be_library};
+use crate::support::{ReadResult, Source, Unchecked, grouped, may_be_library};
 
 pub struct Distribution {
     pub package: Package,
@@ -169,10 +169,8 @@ impl Distribution {
 }
 
 fn checksum_same_soname_files(files: &mut [File], package: &Package) {
-    let mut alike = HashMap::<_, Vec<_>>::new();
-    for file in files.iter_mut().filter(|file| file.checksum.is_none() && file.elf.soname.is_some()) {
-        alike.entry((file.elf.soname.clone(), file.size)).or_default().push(file);
-    }
+    let unsummed = files.iter_mut().filter(|file| file.checksum.is_none());
+    let alike = grouped(unsummed.filter_map(|file| Some(((file.elf.soname.clone()?, file.size), file))));
     let lookalikes = alike.into_values().filter(|group| group.len() > 1).flatten();
     let mut by_path: HashMap<_, _> = lookalikes.map(|file| (file.path.clone(), file)).collect();
     for entry in &package.entries {

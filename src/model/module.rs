@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::distribution::Distribution;
 use crate::elf::{Elf, Kind};
 use crate::input::{self, Entry, FileType, Metadata, SITE_PACKAGES, Tag};
-use crate::support::file_name;
+use crate::support::{file_name, grouped};
 
 pub struct Module<'a> {
     pub path: &'a str,
@@ -48,10 +48,8 @@ pub fn modules(distribution: &Distribution) -> Vec<Module<'_>> {
     modules.sort_by_key(|module| module.path);
     let scripts: HashSet<_> =
         entries.iter().filter_map(|entry| entry.installed.strip_suffix(".py")).collect();
-    let mut tags = HashMap::<_, Vec<_>>::default();
-    for module in modules.iter().filter(|module| module.content.is_none()) {
-        tags.entry(module.name).or_default().push(module.tag);
-    }
+    let loadable = modules.iter().filter(|module| module.content.is_none());
+    let tags = grouped(loadable.map(|module| (module.name, module.tag)));
     for module in &mut modules {
         module.sibling_tags = tags.get(module.name).cloned().unwrap_or_default();
         module.has_source = scripts.contains(module.name);

@@ -10,7 +10,7 @@ use super::snapshot::Snapshot;
 use crate::model::texts;
 use crate::scan::Vendor;
 use crate::scan::hip::Target;
-use crate::support::{LibraryName, stem_of};
+use crate::support::{LibraryName, grouped, stem_of};
 
 #[apply(choice)]
 pub enum Topic {
@@ -171,8 +171,7 @@ fn gpus(old: &RunsOn, new: &RunsOn, paths: &OldPaths) -> Vec<Difference> {
 
 fn libraries(old: &Needs, new: &Needs) -> Vec<Difference> {
     let [before, after] = [old, new].map(|needs| BTreeSet::from_iter(needs.libraries.values().flatten()));
-    let mut gone = BTreeMap::<_, Vec<_>>::new();
-    before.difference(&after).for_each(|name| gone.entry(stem_of(name)).or_default().push(*name));
+    let mut gone = grouped(before.difference(&after).map(|name| (stem_of(name), *name)));
     let has_moved = |vendor| match vendor {
         Vendor::Nvidia => old.runtimes.keys().any(|major| !new.runtimes.contains_key(major)),
         Vendor::Amd => !old.rocm.is_subset(&new.rocm),

@@ -1,11 +1,12 @@
 //! The wheels of a release that differ from the rest.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::build::{Aspect, Build, back_end_words};
-use crate::support::{file_name, first_few};
+use crate::support::{file_name, first_few, grouped};
 
 const SHOWN: usize = 6;
 
@@ -29,24 +30,13 @@ type Numbered<'a> = (usize, &'a Build);
 
 /// In the order of the builds.
 pub fn oddities(builds: &[Build]) -> Vec<Oddity> {
-    let mut releases = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
-    let mut names = HashSet::new();
     // A release has only well-formed names, and each once.
-    let is_due = |(_, build): &Numbered| {
-        build.metadata.file_name.is_some()
-            && !build.metadata.machines().is_empty()
-            && names.insert(file_name(&build.input).to_string())
-    };
-    for (place, build) in builds.iter().enumerate().filter(is_due) {
-        releases
-            .entry(build.release())
-            .or_default()
-            .entry(build.platform())
-            .or_default()
-            .push((place, build));
-    }
+    let is_due =
+        |(_, build): &Numbered| build.metadata.file_name.is_some() && !build.metadata.machines().is_empty();
+    let wheels = builds.iter().enumerate().filter(is_due).unique_by(|(_, build)| file_name(&build.input));
     let mut all = Vec::new();
-    for platforms in releases.into_values() {
+    for release in grouped(wheels.map(|wheel| (wheel.1.release(), wheel))).into_values() {
+        let platforms = grouped(release.into_iter().map(|wheel| (wheel.1.platform(), wheel)));
         let usual = Vec::from_iter(platforms.into_values().map(|wheels| within_platform(wheels, &mut all)));
         all.extend(usual.iter().filter_map(|wheels| across_platforms(wheels, &usual)));
     }
@@ -67,8 +57,7 @@ fn within_platform<'a>(mut wheels: Vec<Numbered<'a>>, all: &mut Vec<Oddity>) -> 
 
 /// Returns the wheels with the usual value: the most common, and of equally common ones the best for users.
 fn compare<'a>(wheels: &[Numbered<'a>], aspect: Aspect, all: &mut Vec<Oddity>) -> Vec<Numbered<'a>> {
-    let mut by_items = BTreeMap::<_, Vec<_>>::new();
-    wheels.iter().for_each(|wheel| by_items.entry(wheel.1.items(aspect)).or_default().push(*wheel));
+    let by_items = grouped(wheels.iter().map(|wheel| (wheel.1.items(aspect), *wheel)));
     let merit = |items: &BTreeSet<String>| match aspect {
         Aspect::Library => (usize::MAX - items.len(), 0),
         // A GPU that is not served natively has a remark in brackets.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::groups::{gather, repeats};
+use super::groups::repeats;
 use crate::check::Report;
 use crate::model::{Finding, Level};
-use crate::support::quote;
+use crate::support::{gather, quote};
 
 pub const IF_INTENDED: &str = "If this is intended, add to elfcheck.toml";
 

@@ -1,8 +1,7 @@
 //! What `fix` changed, as before and after.
 
-use super::groups::gather;
 use crate::check::{Change, Report};
-use crate::support::{counted, first_few};
+use crate::support::{counted, first_few, gather};
 
 impl Report {
     /// For each copy, a headline and the lines under it. They still hold untrusted text.

@@ -2,12 +2,11 @@
 
 use std::cmp::Reverse;
 
-use super::groups::gather;
 use super::page::Section;
 use super::summary::{cause_words, megabytes};
 use crate::check::Report;
 use crate::release::{Cause, Comparison, Difference, Growth, Topic};
-use crate::support::{counted, first_few};
+use crate::support::{counted, first_few, gather};
 
 const SHOWN: usize = 6;
 

@@ -1,13 +1,11 @@
 //! What the formats share: the probe's account, and the closing line.
 
-use std::collections::BTreeSet;
-
 use itertools::Itertools;
 
 use crate::check::Report;
 use crate::model::{Finding, Level};
-use crate::probe::Probed;
-use crate::support::{Choice, Note, Unchecked, counted, file_name, first_few, printable};
+use crate::probe::{Kernels, Probed};
+use crate::support::{Choice, Note, Unchecked, counted, file_name, first_few, gather, printable};
 
 impl Report {
     pub(super) fn count(&self, level: Level) -> usize {
@@ -28,46 +26,31 @@ impl Report {
 
     /// What the probe did and left out: one account for all files of an input that were treated alike.
     pub(super) fn probe_accounts(&self) -> Vec<Vec<String>> {
-        let mut accounts: Vec<(&Probed, Vec<String>, usize)> = Vec::new();
-        for probed in &self.probes {
-            let orders: BTreeSet<_> = probed.runs.iter().map(|run| run.order.name()).collect();
+        let lines = |probed: &Probed| {
+            let orders = probed.runs.iter().map(|run| run.order.name()).sorted().dedup().join(" and ");
             let rounds = probed.runs.iter().map(|run| run.rounds).max().unwrap_or(0);
             let calls = if probed.native_calls {
                 counted(rounds.into(), "round")
             } else {
                 "no function of the library was called".into()
             };
-            let orders = orders.into_iter().collect::<Vec<_>>().join(" and ");
-            let mut lines = vec![format!(
-                "{} back end, {}; load order {orders}; {calls}",
-                probed.backend.name(),
-                probed.host
-            )];
-            for load in &probed.kernels {
-                let loaded = load.objects - load.refusals.len();
-                lines.push(format!(
-                    "sm_{} loaded {loaded} of {} with kernels in {}",
-                    load.gpu,
-                    counted(load.objects, "object"),
-                    load.file
-                ));
+            let (backend, host) = (probed.backend.name(), &probed.host);
+            let mut lines = vec![format!("{backend} back end, {host}; load order {orders}; {calls}")];
+            for Kernels { file, gpu, objects, refusals } in &probed.kernels {
+                let (loaded, all) = (objects - refusals.len(), counted(*objects, "object"));
+                lines.push(format!("sm_{gpu} loaded {loaded} of {all} with kernels in {file}"));
             }
             lines.extend(probed.not_checked.iter().map(|gap| format!("could not check {gap}")));
-            match accounts.iter_mut().find(|(first, known, _)| first.input == probed.input && *known == lines)
-            {
-                Some((.., count)) => *count += 1,
-                None => accounts.push((probed, lines, 1)),
-            }
-        }
-        let account = |(first, lines, count): (&Probed, Vec<String>, usize)| {
-            let others =
-                if count > 1 { format!(" and {}", counted(count - 1, "more file")) } else { String::new() };
-            [format!("probed {}{others}", place(&first.input, Some(&first.file)))]
-                .into_iter()
-                .chain(lines)
-                .collect()
+            lines
         };
-        accounts.into_iter().map(account).collect()
+        let account = |((input, lines), files): ((&String, Vec<String>), Vec<&String>)| {
+            let more = files.len() - 1;
+            let others =
+                if more > 0 { format!(" and {}", counted(more, "more file")) } else { String::new() };
+            [vec![format!("probed {}{others}", place(input, Some(files[0])))], lines].concat()
+        };
+        let keyed = self.probes.iter().map(|probed| ((&probed.input, lines(probed)), &probed.file));
+        gather(keyed).into_iter().map(account).collect()
     }
 
     /// Remarks that are no fault of the files.

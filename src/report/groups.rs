@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::check::Report;
 use crate::model::Finding;
-use crate::support::{counted, demangle, first_few};
+use crate::support::{counted, demangle, first_few, gather};
 
 impl Report {
     /// An input's findings of one level that share a cause, or else a rule and its advice, and are alike
@@ -107,19 +107,4 @@ fn details(first: &Finding, findings: &[&Finding]) -> String {
     let rest = (unlike.len() > MESSAGES).then(|| format!("and {} more", unlike.len() - MESSAGES));
     Vec::from_iter(subjects.into_iter().chain(unlike.iter().take(MESSAGES).map(message)).chain(rest))
         .join("; ")
-}
-
-/// The values of each key, with the keys in the order in which they first come.
-pub fn gather<K: Clone + Eq + std::hash::Hash, V>(
-    pairs: impl IntoIterator<Item = (K, V)>,
-) -> Vec<(K, Vec<V>)> {
-    let (mut lists, mut places) = (Vec::new(), HashMap::new());
-    for (key, value) in pairs {
-        let place = *places.entry(key.clone()).or_insert(lists.len());
-        if place == lists.len() {
-            lists.push((key, Vec::new()));
-        }
-        lists[place].1.push(value);
-    }
-    lists
 }

@@ -7,12 +7,11 @@ use miette::{
 };
 
 use super::advice::IF_INTENDED;
-use super::groups::gather;
 use crate::check::Report;
 use crate::model::{Finding, Level};
 use crate::release::member_key;
 use crate::support::{
-    Choice, Unchecked, UsageError, end_of, file_name, first_few, is_invisible, printable, start_of,
+    Choice, Unchecked, UsageError, end_of, file_name, first_few, gather, is_invisible, printable, start_of,
 };
 
 pub fn render(report: &Report, color: bool) -> String {

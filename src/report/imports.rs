@@ -2,11 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::groups::gather;
 use crate::check::{ImportVerdict, Report};
 use crate::imports::Verdict;
 use crate::model::{Finding, Level};
-use crate::support::{counted, first_few, printable, quote, sentence};
+use crate::support::{counted, first_few, gather, printable, quote, sentence};
 
 const INDENT: &str = "    ";
 

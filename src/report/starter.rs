@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::groups::gather;
 use crate::check::{Stock, Survey};
 use crate::model::texts;
-use crate::support::{Pattern, file_name, printable, quote, sentence};
+use crate::support::{Pattern, file_name, gather, printable, quote, sentence};
 
 /// The expectations of some inputs, each absent or empty where they have none in common.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]

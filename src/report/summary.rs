@@ -1,12 +1,11 @@
 //! A summary as one screen, or as Markdown.
 
-use super::groups::gather;
 use super::page::{Section, markdown};
 use crate::model::texts;
 use crate::release::{
     Cause, Floor, Needs, OnGpu, RunsOn, SHOWN_MEMBERS, Share, Summary, Support, UNDECLARED, Weight,
 };
-use crate::support::{counted, file_name, first_few, printable};
+use crate::support::{counted, file_name, first_few, gather, printable};
 
 pub fn summary_text(summary: &Summary) -> String {
     format!("{}\n\n{}", printable(&summary.input), sections(summary).map(|section| section.text()).join("\n"))

@@ -5,7 +5,7 @@ mod marker;
 mod requirement;
 
 use std::cell::LazyCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use pep508_rs::{ExtraName, MarkerEnvironment, MarkerEnvironmentBuilder};
 
@@ -13,6 +13,7 @@ use self::line::parse;
 use self::marker::Marker;
 pub use self::requirement::{Requirement, Versions, series};
 use crate::input::{Metadata, Tag};
+use crate::support::grouped;
 
 /// The requirements that apply on the wheel's platform with these extras. An installer honours all the lines
 /// for a name that apply together, so each such set becomes one requirement.
@@ -20,21 +21,15 @@ pub fn declared(metadata: &Metadata, extras: &BTreeSet<String>) -> Vec<Requireme
     let lines = Vec::from_iter(metadata.requirements.iter().filter_map(|text| parse(text).ok()));
     let environments = LazyCell::new(|| environments(metadata, lines.iter().map(|(_, marker)| marker)));
     let extras: Vec<ExtraName> = extras.iter().filter_map(|extra| extra.parse().ok()).collect();
-    let mut by_name = HashMap::<_, Vec<usize>>::new();
-    for (index, (parsed, _)) in lines.iter().enumerate() {
-        by_name.entry(&parsed.name).or_default().push(index);
-    }
+    let by_name = grouped(lines.iter().map(|(parsed, _)| &parsed.name).zip(0usize..));
     let mut sets = BTreeSet::new();
     for indexes in by_name.into_values() {
         if indexes.iter().all(|&index| lines[index].1.always_holds()) {
             sets.insert(indexes);
         } else {
             let applying = |environment| {
-                indexes
-                    .iter()
-                    .copied()
-                    .filter(|&index| lines[index].1.may_hold_in(environment, &extras))
-                    .collect()
+                let may_hold = |&index: &usize| lines[index].1.may_hold_in(environment, &extras);
+                indexes.iter().copied().filter(may_hold).collect()
             };
             sets.extend(environments.iter().map(applying));
         }

@@ -8,7 +8,7 @@ use crate::package_data::{Description, Feature, Front};
 use crate::provider::split_toolkit;
 use crate::scan::File;
 use crate::scan::cuda::libraries;
-use crate::support::{LibraryName, file_name, stem_of};
+use crate::support::{LibraryName, file_name, grouped, stem_of};
 
 /// One library that is opened by name.
 #[derive(Clone)]
@@ -60,11 +60,8 @@ pub fn features<'a>(
 }
 
 fn versioned_string(file: &File, stem: &str) -> Option<String> {
-    file.opened_names()
-        .iter()
-        .map(|name| (name, LibraryName::parse(name)))
-        .find(|(_, parsed)| parsed.stem == stem && !parsed.version.is_empty())
-        .map(|(name, _)| name.clone())
+    let is_versioned = |name: LibraryName| name.stem == stem && !name.version.is_empty();
+    file.opened_names().iter().find(|name| is_versioned(LibraryName::parse(name))).cloned()
 }
 
 /// What a file's notes declare, each with its feature and priority.
@@ -78,13 +75,10 @@ pub fn noted(set: &Set, file: FileId) -> impl Iterator<Item = (Opened, Option<&s
 /// What a file names in its strings and not in a note. Versions of one library are alternatives.
 pub fn named(set: &Set, file: FileId) -> Vec<Opened> {
     let noted = set[file].elf.dlopen_notes.iter().flat_map(|note| &note.soname);
-    let known = BTreeSet::from_iter(
-        noted.chain(&set[file].elf.needed).chain(&set[file].elf.soname).map(|name| stem_of(name)),
-    );
-    let mut by_stem = BTreeMap::<_, Vec<_>>::new();
-    for name in set[file].opened_names().iter().filter(|name| name.starts_with("lib")) {
-        by_stem.entry(stem_of(name)).or_default().push(name.clone());
-    }
+    let known = noted.chain(&set[file].elf.needed).chain(&set[file].elf.soname);
+    let known = BTreeSet::from_iter(known.map(|name| stem_of(name)));
+    let names = set[file].opened_names().iter().filter(|name| name.starts_with("lib"));
+    let mut by_stem = grouped(names.map(|name| (stem_of(name), name.clone())));
     by_stem.retain(|stem, _| !known.contains(stem));
     by_stem.into_values().map(|names| Opened { names, caller: Some(file) }).collect()
 }
@@ -121,12 +115,8 @@ pub fn all_names(set: &Set, id: DistributionId) -> BTreeMap<String, BTreeSet<Str
         named(set, file).into_iter().for_each(|opened| add(opened.names, None));
         parts(set, file).into_iter().for_each(|(front, parts)| add(parts, Some(&front.feature)));
     }
-    let versioned = BTreeSet::from_iter(
-        all.keys()
-            .map(|name| LibraryName::parse(name))
-            .filter(|name| !name.version.is_empty())
-            .map(|name| format!("{}.so", name.stem)),
-    );
+    let versioned = all.keys().map(|name| LibraryName::parse(name)).filter(|name| !name.version.is_empty());
+    let versioned = BTreeSet::from_iter(versioned.map(|name| format!("{}.so", name.stem)));
     all.retain(|name, _| !versioned.contains(name));
     all
 }

@@ -7,6 +7,7 @@ pub mod error;
 
 mod cores;
 pub mod document;
+mod group;
 pub mod interrupt;
 mod library_name;
 mod limits;
@@ -21,6 +22,7 @@ pub use choice::Choice;
 pub use cores::Core;
 pub use document::{Document, FormatVersion, Many, Section, Span, UsageError, embedded, many};
 pub use error::{ErrorKind, ReadError, ReadResult};
+pub use group::{gather, grouped};
 pub use library_name::{
     LibraryName, is_library_path, may_be_library, stem_of, without_digits, without_versions,
 };
