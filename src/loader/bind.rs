@@ -54,16 +54,11 @@ impl<'a> Binder<'a> {
             for (id, file) in loader.set.files() {
                 let copies =
                     foldhash::HashSet::from_iter(file.elf.symbols.copies().map(|copy| copy.position));
-                for symbol in file
-                    .elf
-                    .symbols
-                    .definitions()
-                    .filter(|symbol| symbol.visible && digests.contains(&symbol.digest))
-                    .filter(|symbol| !copies.contains(&symbol.position))
-                {
-                    if let Some(definers) = definitions.get_mut(symbol.name) {
-                        definers.push((id, symbol));
-                    }
+                let is_sought = |symbol: &Symbol| {
+                    symbol.visible && digests.contains(&symbol.digest) && !copies.contains(&symbol.position)
+                };
+                for symbol in file.elf.symbols.definitions().filter(is_sought) {
+                    definitions.entry(symbol.name).and_modify(|definers| definers.push((id, symbol)));
                 }
             }
         }

@@ -94,11 +94,8 @@ impl Loader {
             |file: FileId| ScopeEntry { file, found: self.files[file].cached.clone().unwrap_or_default() };
         let (mut scope, mut seen, mut next) = (vec![member(root)], HashSet::from([root]), 0);
         while let Some(found) = scope.get(next).map(|member| member.found.clone()) {
-            for library in found.iter().filter_map(|found| found.library()) {
-                if seen.insert(library) {
-                    scope.push(member(library));
-                }
-            }
+            let libraries = found.iter().filter_map(|found| found.library());
+            scope.extend(libraries.filter(|library| seen.insert(*library)).map(member));
             next += 1;
         }
         scope

@@ -16,7 +16,7 @@ pub mod system;
 mod walk;
 
 pub use self::libc::{Libc, NeedTag};
-pub use bind::{Binder, Lookup};
+pub use bind::Binder;
 pub use config::{LoaderConfig, Machine, Precedence, Preload};
 pub use layout::Node;
 pub use loaded::Loader;

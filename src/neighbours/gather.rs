@@ -7,7 +7,7 @@ use std::rc::Rc;
 use crate::input::environment::{self, Environment, Frame};
 use crate::input::{Kind, Metadata, Package, Packages, TargetSystem, is_conda_package};
 use crate::model::{Distribution, Reading, Set, read_all};
-use crate::support::{ErrorKind, Skip, Unchecked, may_be_library};
+use crate::support::{ErrorKind, Skip, Unchecked, first_few, may_be_library};
 
 /// In the order of installation.
 pub struct Neighbours(Vec<Rc<Distribution>>);
@@ -94,10 +94,11 @@ impl Neighbours {
         let is_served = |project| fitting.iter().any(|other| other.package.metadata.project() == project);
         let left_out = unfit.iter().filter(|other| !is_served(other.package.metadata.project()));
         let labels = Vec::from_iter(left_out.map(|other| other.package.label()));
-        if let Some(first) = labels.first() {
-            let more =
-                if labels.len() > 1 { format!(" and {} more", labels.len() - 1) } else { String::new() };
-            let reason = format!("not checked beside {first}{more}, built for another machine or C library");
+        if !labels.is_empty() {
+            let reason = format!(
+                "not checked beside {}, built for another machine or C library",
+                first_few(&labels, 1)
+            );
             unchecked.skip(&checked.package.name, None, Skip::OtherSystem, reason);
         }
         fitting.push(checked);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::expected::ExpectedProviders;
 use super::resolution::{Need, Resolution};
 use crate::elf::Kind;
-use crate::loader::{Binder, Loader, Lookup, system};
+use crate::loader::{Binder, Loader, system};
 use crate::model::{FileId, PerDistribution, PerFile};
 use crate::provider::{
     Answer, Dependencies, InterpreterSymbols, Nvidia, Provider, Pythons, System, frameworks, is_python_symbol,
@@ -128,7 +128,10 @@ pub fn find<'a>(
                 (.., Some(definer)) => (Cause::Elsewhere, path(definer), None),
                 _ => (Cause::Nowhere, None, owners.only_neighbour(file).filter(|_| !is_python_symbol(name))),
             };
-            let new = Unresolved { lacking, definers, ..describe(request, cause, library, is_unhosted) };
+            let (version, library) =
+                (request.version.map(|(need, _)| need.version.clone()), library.map(Into::into));
+            let name = request.symbol.map(|symbol| symbol.text()).or(version.clone()).unwrap_or_default();
+            let new = Unresolved { name, cause, version, library, lacking, definers, is_unhosted };
             found[file].entry(new.name.clone()).or_insert(new).is_unhosted |= is_unhosted;
         }
     }
@@ -139,20 +142,6 @@ impl Unresolved {
     pub(super) fn unreleased(name: &str) -> Self {
         let (version, library, lacking, definers, is_unhosted) = Default::default();
         Self { name: name.into(), cause: Cause::Unreleased, version, library, lacking, definers, is_unhosted }
-    }
-}
-
-fn describe(request: Lookup, cause: Cause, library: Option<&str>, is_unhosted: bool) -> Unresolved {
-    let version = request.version.map(|(need, _)| need.version.clone());
-    let name = request.symbol.map(|symbol| symbol.text()).or(version.clone()).unwrap_or_default();
-    Unresolved {
-        name,
-        cause,
-        version,
-        library: library.map(Into::into),
-        lacking: None,
-        definers: Vec::new(),
-        is_unhosted,
     }
 }
 
