@@ -188,7 +188,7 @@ pub fn python(bytes: &[u8]) {
         progress: &|_, _, _| {},
     };
     let set = neighbours::Neighbours::of(packages, &reading, &mut unchecked).installed(&mut unchecked);
-    let all = neighbours::ResolvedEnv::of_wheels(set, &|_, _, _| false);
+    let all = neighbours::ResolvedEnv::of_wheels(set, std::rc::Rc::new(|_, _, _| false));
     assert!(Imports::of(&all, &Interpreter::for_wheels(), true, &mut unchecked).all.len() <= 1);
 }
 

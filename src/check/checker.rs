@@ -97,7 +97,7 @@ impl<'a> Checker<'a> {
                 Purpose::Fixes => rule.has_fix(),
                 Purpose::Errors => {
                     rule.level == Level::Error
-                        || self.config.layers.iter().any(|layer| layer.level(rule) == Some(Level::Error))
+                        || self.config.layers.all.iter().any(|layer| layer.level(rule) == Some(Level::Error))
                 }
             }
     }
@@ -133,7 +133,7 @@ impl<'a> Checker<'a> {
         for (settings, scope, group) in [whole].into_iter().chain(groups) {
             let known = FactContext { expect: self.machine.unwrap_or(&settings.expect), ..everything };
             let view = FactTables::new(&known);
-            let rules = config.rules.rules.iter().zip(&mut rows_seen);
+            let rules = config.rules.iter().zip(&mut rows_seen);
             for (rule, seen) in rules.filter(|(rule, _)| rule.scope() == scope && self.applies(rule, subject))
             {
                 let outcome = rule.run(&view, &settings.params(rule), &group);
@@ -145,22 +145,21 @@ impl<'a> Checker<'a> {
         }
         let mut matched = BTreeMap::<_, Vec<_>>::new();
         for (id, file) in subject.files().filter(|_| !self.is_doctor()) {
-            for (number, _) in config.layers_for(input, Some(&file.path)) {
+            for (number, _) in config.layers.applying(input, Some(&file.path)) {
                 matched.entry(number).or_default().push(id);
             }
         }
         for (number, files) in matched {
             self.findings.used_layers.insert(number);
             hits.extend(
-                self.hold_to_override(FactContext { files: &files, ..everything }, &config.layers[number]),
+                self.hold_to_override(
+                    FactContext { files: &files, ..everything },
+                    &config.layers.all[number],
+                ),
             );
         }
-        let idle = config
-            .rules
-            .rules
-            .iter()
-            .zip(rows_seen)
-            .filter(|(_, rows)| *rows == Some(0) && !self.is_doctor());
+        let idle =
+            config.rules.iter().zip(rows_seen).filter(|(_, rows)| *rows == Some(0) && !self.is_doctor());
         for note in idle.filter_map(|(rule, _)| rule.when_empty.as_ref()) {
             unchecked.skip(input, None, Skip::IdleRule, note);
         }
@@ -205,12 +204,11 @@ impl<'a> Checker<'a> {
         let (config, subject) = (self.config, facts.subject);
         let (input, is_doctor) = (&subject.package().name, self.is_doctor());
         let (settings, view) = (config.settings(input, None), FactTables::new(&facts));
-        self.findings.used_layers.extend(config.layers_for(input, None).iter().map(|(number, _)| number));
-        for rule in config
-            .rules
-            .rules
-            .iter()
-            .filter(|rule| rule.is_checked_last() && (!is_doctor || rule.doctor.is_some()))
+        self.findings
+            .used_layers
+            .extend(config.layers.applying(input, None).iter().map(|(number, _)| number));
+        for rule in
+            config.rules.iter().filter(|rule| rule.is_checked_last() && (!is_doctor || rule.doctor.is_some()))
         {
             for hit in rule.run(&view, &settings.params(rule), &[]).hits {
                 self.findings.record(subject, (rule, hit), None, unchecked);
@@ -220,8 +218,7 @@ impl<'a> Checker<'a> {
 
     fn note_missing_metadata(&self, package: &Package, unchecked: &mut Unchecked) {
         if package.kind == Kind::Folder {
-            let off =
-                self.config.rules.rules.iter().filter(|rule| rule.wheels_only).map(|rule| rule.id.as_str());
+            let off = self.config.rules.iter().filter(|rule| rule.wheels_only).map(|rule| rule.id.as_str());
             let reason =
                 format!("a folder has no wheel metadata, which turns off {}", Vec::from_iter(off).join(", "));
             unchecked.skip(&package.name, None, Skip::NoMetadata, reason);
@@ -242,7 +239,7 @@ impl<'a> Checker<'a> {
         let input = &subject.package().name;
         let (mut groups, mut indexes) = (Vec::new(), HashMap::new());
         for (id, file) in files.iter().map(|&id| (id, &subject.set()[id])) {
-            let layers = self.config.layers_for(input, Some(&file.path));
+            let layers = self.config.layers.applying(input, Some(&file.path));
             let applying = layers.into_iter().filter(|(_, layer)| layer.shapes_tables);
             let numbers: Vec<_> = applying.map(|(number, _)| number).collect();
             let index = *indexes.entry(numbers).or_insert(groups.len());
@@ -263,7 +260,7 @@ impl<'a> Checker<'a> {
         let expect = layer.expect.narrowed(&settings.expect);
         let known = FactContext { expect: &expect, ..matched };
         let (view, mut hits) = (FactTables::new(&known), Vec::new());
-        let rules = self.config.rules.rules.iter().filter(|rule| self.applies(rule, subject));
+        let rules = self.config.rules.iter().filter(|rule| self.applies(rule, subject));
         for rule in
             rules.filter(|rule| rule.scope() == TableScope::Input && rule.enforces_an_expectation(&view))
         {

@@ -25,7 +25,7 @@ pub fn doctor(
     progress: &Progress,
 ) -> Report {
     let mut unchecked = Unchecked::default();
-    let is_external = |input: &str, file: &str, name: &str| config.is_external(input, file, name);
+
     let (paths, system) = (target.paths, &TargetSystem::host());
     let image = match OpenImage::of(target, config, given.cuda_driver) {
         Ok(image) => image,
@@ -59,11 +59,11 @@ pub fn doctor(
             let packages;
             (packages, search_path) = environment::packages(found, Frame::Machine, &mut unchecked);
             let set = Neighbours::of(packages, &reading, &mut unchecked).installed(&mut unchecked);
-            ResolvedEnv::on_system(set, found, &reading, &is_external, &mut unchecked)
+            ResolvedEnv::on_system(set, found, &reading, config.external(), &mut unchecked)
         }
         None => ResolvedEnv::of_wheels(
             Neighbours::read(paths, system, &reading, &mut unchecked).installed(&mut unchecked),
-            &is_external,
+            config.external(),
         ),
     };
     let with_path = environment.map(|found| (found, &search_path));

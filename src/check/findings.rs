@@ -38,7 +38,7 @@ impl<'a> Findings<'a> {
         let input = &subject.package().name;
         let file = hit.file.map(|id| &subject.set()[id]);
         let path = file.map(|file| file.path.as_str()).or(hit.member.as_deref());
-        let layers = self.config.layers_for(input, path);
+        let layers = self.config.layers.applying(input, path);
         let chosen = layers.iter().rev().find_map(|(_, layer)| layer.level(rule));
         let finding = Finding {
             rule: rule.id.clone(),
@@ -85,14 +85,13 @@ impl<'a> Findings<'a> {
         let is_for_others = |id: &str| {
             config
                 .rules
-                .rules
                 .iter()
                 .any(|rule| rule.id == id && (rule.runs_only_in_diff() || rule.is_checked_last()))
         };
         // Unused entries are not reported under `doctor`, since a config is written for the project's own
         // wheels. Nor are unused flags, since one command line serves many inputs.
         for (number, layer) in
-            config.layers.iter().enumerate().filter(|(_, layer)| !is_doctor && !layer.is_from_flags)
+            config.layers.all.iter().enumerate().filter(|(_, layer)| !is_doctor && !layer.is_from_flags)
         {
             let globs: Vec<_> = layer.wheel.iter().chain(&layer.file).map(|glob| glob.as_str()).collect();
             if !globs.is_empty() && !used_layers.contains(&number) {

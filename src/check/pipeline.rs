@@ -79,7 +79,7 @@ pub fn neighbours(config: &Config, reading: &Reading, unchecked: &mut Unchecked)
 fn refuse_idle_expectations(unchecked: &mut Unchecked, config: &Config) {
     let whole = unchecked.skipped.iter().filter(|note| note.file.is_none());
     for input in whole.map(|note| note.input.clone()).collect::<Vec<_>>() {
-        let layers = config.layers.iter().filter(|layer| layer.applies_within(&input));
+        let layers = config.layers.all.iter().filter(|layer| layer.applies_within(&input));
         let expectations: Vec<_> = layers.flat_map(|layer| layer.expect.describe()).collect();
         if !expectations.is_empty() {
             let reason = format!(

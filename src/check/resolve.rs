@@ -7,7 +7,7 @@ use crate::resolve::{DependencyGraph, DistView};
 use crate::support::Unchecked;
 
 pub fn resolve_alone(set: Set, config: &Config) -> DependencyGraph {
-    DependencyGraph::alone(set, &|input, file, name| config.is_external(input, file, name))
+    DependencyGraph::alone(set, config.external())
 }
 
 /// An input on its own and, under `--with`, installed after its neighbours. A file has one id in both.
@@ -28,8 +28,7 @@ impl Resolved {
         };
         let set = neighbours.around(&input.into(), unchecked);
         let alone = resolve_alone(set.only(set.last()), config);
-        let environment =
-            ResolvedEnv::around_last(set, &|input, file, name| config.is_external(input, file, name));
+        let environment = ResolvedEnv::around_last(set, config.external());
         Self { alone, environment: Some(environment) }
     }
 

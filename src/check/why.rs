@@ -27,7 +27,7 @@ pub struct Explanation {
 /// In the order of the log, and each once.
 pub fn explain(log: &str, rules: &RuleSet) -> Vec<Explanation> {
     let log = plain(log);
-    let all = rules.rules.iter().flat_map(|rule| of_rule(&log, rule)).sorted_by_key(|(start, _)| *start);
+    let all = rules.iter().flat_map(|rule| of_rule(&log, rule)).sorted_by_key(|(start, _)| *start);
     all.map(|(_, each)| each).unique_by(|each| (each.rule.clone(), each.message.clone())).collect()
 }
 

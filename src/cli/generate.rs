@@ -65,11 +65,10 @@ fn rule_reference(rules: &RuleSet) -> String {
     );
     text.extend(
         rules
-            .rules
             .iter()
             .map(|rule| format!("| [{0}](#{0}) | {1} | {2} |\n", rule.id, rule.level.name(), rule.summary)),
     );
-    text.extend(rules.rules.iter().map(|rule| format!("\n{}", explain::page(rule))));
+    text.extend(rules.iter().map(|rule| format!("\n{}", explain::page(rule))));
     text
 }
 

@@ -71,8 +71,7 @@ fn write(
     let text = report::starter_config(&survey);
     write_new(&text).map_err(|error| format!("cannot write {CONFIG}: {error}"))?;
     let written = Options { config: Some(CONFIG.into()), ..Options::default() };
-    let mut config = Config::load(&[flags, &[written]].concat())?;
-    config.probe = None;
+    let config = Config { probe: None, ..Config::load(&[flags, &[written]].concat())? };
     Ok((text, check::check(paths, &config, progress).findings))
 }
 

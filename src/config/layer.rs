@@ -27,6 +27,12 @@ pub struct Layer {
     params: Vec<(String, usize, Value)>,
 }
 
+pub struct Layers {
+    /// Weakest first.
+    pub all: Vec<Layer>,
+    by_file: GlobIndex,
+}
+
 #[derive(Default)]
 pub struct Settings<'a> {
     pub expect: Expectations,
@@ -56,11 +62,8 @@ impl Layer {
         if let Some(((document, _), by_rule)) = source.zip(choices.params.as_ref()) {
             for (id, values) in node::entries(document, by_rule)? {
                 // Reading turned the underscores in keys into hyphens, and a user's rule id may have some.
-                let written = rules
-                    .rules
-                    .iter()
-                    .map(|rule| &rule.id)
-                    .find(|known| known.replace('_', "-") == *id.get_ref());
+                let written =
+                    rules.iter().map(|rule| &rule.id).find(|known| known.replace('_', "-") == *id.get_ref());
                 let rule = rules.find(written.unwrap_or(id.get_ref()), |message| {
                     document.usage_error(id.span(), message)
                 })?;
@@ -111,9 +114,21 @@ impl Layer {
         self.wheel.as_ref().is_none_or(|wheel| wheel.matches_path(input))
     }
 
-    pub fn applies(&self, input: &str, file: Option<&str>) -> bool {
+    fn applies(&self, input: &str, file: Option<&str>) -> bool {
         self.applies_within(input)
             && self.file.as_ref().is_none_or(|glob| file.is_some_and(|file| glob.matches_path(file)))
+    }
+}
+
+impl Layers {
+    pub(super) fn new(all: Vec<Layer>) -> Self {
+        Self { by_file: GlobIndex::new(all.iter().map(|layer| Vec::from_iter(&layer.file))), all }
+    }
+
+    /// Each with its index.
+    pub fn applying(&self, input: &str, file: Option<&str>) -> Vec<(usize, &Layer)> {
+        let candidates = self.by_file.candidates(file.as_slice()).into_iter();
+        candidates.map(|at| (at, &self.all[at])).filter(|(_, layer)| layer.applies(input, file)).collect()
     }
 }
 

@@ -9,27 +9,25 @@ mod values;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::Duration;
 
 use crate::model::{Depth, Level, Progress, Reading};
 use crate::package_data::PackageData;
 use crate::probe;
+use crate::resolve::IsExternal;
 use crate::rule::RuleSet;
 use crate::support::{Limits, UsageError};
-use glob_index::GlobIndex;
-pub use layer::{Layer, Settings};
+pub use layer::{Layer, Layers, Settings};
 pub use options::Options;
 use values::Amount;
-
 pub use values::{Color, Format, Output};
 
 pub struct Config {
     pub path: Option<PathBuf>,
     pub rules: RuleSet,
     pub package_data: PackageData,
-    /// Weakest first.
-    pub layers: Vec<Layer>,
-    by_file: GlobIndex,
+    pub layers: Rc<Layers>,
     pub with: Vec<PathBuf>,
     pub fail_on: Level,
     pub format: Format,
@@ -112,8 +110,7 @@ impl Config {
             path: file.as_ref().map(|file| file.path.clone()),
             rules,
             package_data: PackageData::load(&groups.all(|group| &group.package_data))?,
-            by_file: GlobIndex::new(layers.iter().map(|layer| Vec::from_iter(&layer.file))),
-            layers,
+            layers: Layers::new(layers).into(),
             probe,
             notices,
             with: groups.all(|group| &group.with),
@@ -131,22 +128,15 @@ impl Config {
         })
     }
 
-    /// The layers that apply, weakest first, each with its index.
-    pub fn layers_for<'a>(&'a self, input: &str, file: Option<&str>) -> Vec<(usize, &'a Layer)> {
-        let candidates = self.by_file.candidates(file.as_slice()).into_iter();
-        candidates
-            .map(|index| (index, &self.layers[index]))
-            .filter(|(_, layer)| layer.applies(input, file))
-            .collect()
-    }
-
     pub fn settings(&self, input: &str, file: Option<&str>) -> Settings<'_> {
-        self.layers_for(input, file).into_iter().map(|(_, layer)| layer).collect()
+        self.layers.applying(input, file).into_iter().map(|(_, layer)| layer).collect()
     }
 
-    /// Whether the config lists a library that a file needs as external.
-    pub fn is_external(&self, input: &str, file: &str, library: &str) -> bool {
-        self.layers_for(input, Some(file)).iter().any(|(_, layer)| layer.vouches_for(library))
+    pub fn external(&self) -> IsExternal {
+        let layers = self.layers.clone();
+        Rc::new(move |input, file, library| {
+            layers.applying(input, Some(file)).iter().any(|(_, layer)| layer.vouches_for(library))
+        })
     }
 
     pub fn reading<'a>(&'a self, depth: Depth, sought: &'a [String], progress: &'a Progress) -> Reading<'a> {
@@ -156,6 +146,7 @@ impl Config {
     /// The names of all required symbols.
     pub fn sought_symbols(&self) -> Vec<String> {
         self.layers
+            .all
             .iter()
             .flat_map(|layer| &layer.expect.require_symbol)
             .map(|required| required.name.clone())

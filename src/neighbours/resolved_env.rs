@@ -55,12 +55,12 @@ pub struct InstalledDist<'a> {
 
 impl ResolvedEnv {
     /// The last distribution is checked, and the others only provide libraries.
-    pub fn around_last(set: Set, is_external: &IsExternal) -> Self {
+    pub fn around_last(set: Set, is_external: IsExternal) -> Self {
         let (checked, libc) = (set.last(), Libc::of(&set[set.last()]));
         Self::load(set, libc, Some(checked), None, is_external)
     }
 
-    pub fn of_wheels(set: Set, is_external: &IsExternal) -> Self {
+    pub fn of_wheels(set: Set, is_external: IsExternal) -> Self {
         let libc = Libc::of_all(&set);
         Self::load(set, libc, None, None, is_external)
     }
@@ -69,7 +69,7 @@ impl ResolvedEnv {
         mut set: Set,
         environment: &Environment,
         reading: &Reading,
-        is_external: &IsExternal,
+        is_external: IsExternal,
         unchecked: &mut Unchecked,
     ) -> Self {
         let (machine, libc, own) = machine::explore(&mut set, environment, reading);
@@ -103,7 +103,7 @@ impl ResolvedEnv {
         libc: Libc,
         checked: Option<DistributionId>,
         settings: Option<Machine>,
-        is_external: &IsExternal,
+        is_external: IsExternal,
     ) -> Self {
         let machine = settings.as_ref().map(|_| set.last());
         let (overwrites, mut passive) = overwrite::find(&set);

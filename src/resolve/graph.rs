@@ -2,6 +2,7 @@
 
 use std::cell::{LazyCell, OnceCell};
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use foldhash::HashSet;
 
@@ -20,7 +21,7 @@ use crate::support::LibraryName;
 pub type LazyDependencies = LazyCell<Dependencies, Box<dyn FnOnce() -> Dependencies>>;
 
 /// Takes an input, a file and a library, and says whether the config lists the library as external.
-pub type IsExternal<'a> = dyn Fn(&str, &str, &str) -> bool + 'a;
+pub type IsExternal = Rc<dyn Fn(&str, &str, &str) -> bool>;
 
 pub struct DependencyGraph {
     pub loader: Loader,
@@ -42,7 +43,7 @@ pub struct DependencyGraph {
 
 impl DependencyGraph {
     /// Resolves a set of one distribution, whose dependencies are known only by description.
-    pub fn alone(set: Set, is_external: &IsExternal) -> Self {
+    pub fn alone(set: Set, is_external: IsExternal) -> Self {
         let libc = Libc::of(&set[set.last()]);
         let declared = set.per_distribution(|_, distribution| {
             let distribution = distribution.clone();
@@ -54,7 +55,7 @@ impl DependencyGraph {
     pub fn new(
         loader: Loader,
         dependencies: PerDistribution<LazyDependencies>,
-        is_external: &IsExternal,
+        is_external: IsExternal,
     ) -> Self {
         let set = &loader.set;
         let pythons = set.per_distribution(|_, distribution| Pythons::of(distribution));

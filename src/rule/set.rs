@@ -71,6 +71,10 @@ impl RuleSet {
         })
     }
 
+    pub fn iter(&self) -> std::slice::Iter<'_, Rule> {
+        self.rules.iter()
+    }
+
     /// `locate` turns the complaint about an unknown id into a mistake at the right place.
     pub fn find(&self, id: &str, locate: impl FnOnce(String) -> UsageError) -> Result<&Rule, UsageError> {
         let unknown =

@@ -114,7 +114,7 @@ mod tests {
         let elf = Elf { kind: Kind::SharedLibrary, needed: vec![needed.into()], ..Elf::default() };
         let mut distribution = Distribution::empty(package);
         distribution.files.push(File { elf, ..File::default() }.into());
-        let graph = DependencyGraph::alone(Set::of(distribution), &|_, _, _| false);
+        let graph = DependencyGraph::alone(Set::of(distribution), std::rc::Rc::new(|_, _, _| false));
         let stage = Stage { is_simulated: true, ..Stage::new(StageName::Load, host, Vec::new()) };
         excuse(words, &graph, FileId::new(0), &stage)
     }
