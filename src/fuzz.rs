@@ -12,18 +12,13 @@ use crate::imports::Imports;
 use crate::input::environment::{Environment, Frame};
 use crate::input::{self, Metadata, Package, record_row};
 use crate::load_plan::Interpreter;
-use crate::model::{Depth, Reading};
-use crate::model::{Distribution, File, Fix, Set, Variant};
-use crate::neighbours;
+use crate::model::{Depth, Distribution, File, Fix, Reading, Variant};
 use crate::provider::Dependency;
-use crate::python;
 use crate::release::{Comparison, Snapshot};
-use crate::report;
-use crate::requirements;
-use crate::resolve::DistView;
 use crate::rule::load_with_cases;
 use crate::scan::{self, read_elf};
 use crate::support::{Document, LibraryName, Limits, Section, Unchecked};
+use crate::{neighbours, python, report, requirements};
 
 thread_local! {
     static CONFIG: Config = {
@@ -42,9 +37,9 @@ pub fn elf(bytes: &[u8]) {
     let mut distribution = Distribution::empty(package);
     distribution.files.push(file.into());
     CONFIG.with(|config| {
-        let graph = check::resolve_alone(Set::of(distribution), config);
+        let graph = check::resolve(distribution, config);
         let (subject, mut checker, mut unchecked) =
-            (DistView::of(&graph), Checker::new(config), Unchecked::default());
+            (graph.input(), Checker::new(config), Unchecked::default());
         inspect::text(subject, true);
         let snapshot = Snapshot::of(subject, &["hook".into()]);
         Comparison::of(&snapshot, &snapshot);

@@ -33,7 +33,7 @@ pub struct Change {
 
 impl Change {
     pub fn of(subject: DistView, file: FileId, after: &Linkage) -> Vec<Self> {
-        let (file, libc) = (&subject.set()[file], subject.graph.loader.libc);
+        let (file, libc) = (&subject.set()[file], subject.alone().loader.libc);
         let before = file.elf.linkage();
         let stack = |linkage: &Linkage| {
             linkage.executable_stack.map(|is_on| if is_on { "executable" } else { "not executable" }.into())
@@ -68,10 +68,8 @@ impl Change {
 fn opened_names(file: &File, libc: Libc) -> Vec<String> {
     let bare = file.cuda.name_strings.keys().filter(|name| !name.versioned && file.elf.can_open_libraries());
     let names = file.dlopen_names.iter().cloned().chain(bare.map(|name| format!("{}.so", name.stem)));
-    let is_driver = |name: &str| libraries::role_of(name) == Some(Role::Driver);
-    names
-        .filter(|name| {
-            !file.elf.has_entry_for(name) && !is_driver(name) && !system::is_system_library(name, libc, None)
-        })
-        .collect()
+    let is_found_anyway = |name: &str| {
+        libraries::role_of(name) == Some(Role::Driver) || system::is_system_library(name, libc, None)
+    };
+    names.filter(|name| !file.elf.has_entry_for(name) && !is_found_anyway(name)).collect()
 }

@@ -165,7 +165,7 @@ impl<'a> Checker<'a> {
         }
         if !self.is_doctor() {
             self.note_missing_metadata(package, unchecked);
-            if let Some(reason) = TorchRange::of(subject.graph, subject.id).and_then(TorchRange::unknown) {
+            if let Some(reason) = TorchRange::of(subject.alone(), subject.id).and_then(TorchRange::unknown) {
                 let reason = format!("the releases of torch that it loads on are not known: {reason}");
                 unchecked.skip(input, None, Skip::UnknownTorch, reason);
             }

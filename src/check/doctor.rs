@@ -1,10 +1,11 @@
 //! The pipeline of `doctor`: every distribution is checked among the others.
 
+use std::cell::OnceCell;
+
 use super::checker::{Checker, Context};
 use super::focus::Focus;
 use super::image::{OpenImage, Target};
 use super::imports::Diagnosis;
-use super::resolve::resolve_alone;
 use super::result::{Examined, Report, ThisMachine};
 use super::why::Explanation;
 use crate::config::Config;
@@ -13,7 +14,6 @@ use crate::input::{Kind, TargetSystem};
 use crate::model::{Depth, Expectations, Progress};
 use crate::neighbours::{InstalledDist, Neighbours, ResolvedEnv};
 use crate::probe;
-use crate::resolve::DistView;
 use crate::support::{ErrorKind, Unchecked};
 
 /// `given` has the GPUs and the driver of the flags. With `symptoms`, only their causes are reported.
@@ -95,16 +95,9 @@ pub fn doctor(
             || distribution.lost_libraries().next().is_some()
             || (!distribution.non_elf.is_empty() && Some(id) != all.machine)
         {
-            let graph = resolve_alone(all.set().only(id), config);
-            checker.check(
-                DistView::of(&graph),
-                Context {
-                    installed: Some(installed),
-                    imports: Some(&diagnosis.imports),
-                    ..Context::default()
-                },
-                &mut unchecked,
-            );
+            let (installed, imports) = (Some(installed), Some(&diagnosis.imports));
+            let context = Context { installed, imports, ..Context::default() };
+            checker.check(all.graph.view(id, &OnceCell::new()), context, &mut unchecked);
         }
     }
     if let Some(image) = &image {

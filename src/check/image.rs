@@ -4,14 +4,13 @@
 use std::path::{Path, PathBuf};
 
 use super::checker::Checker;
-use super::resolve::resolve_alone;
+use super::resolve::resolve;
 use super::result::{ExaminedImage, Report};
 use crate::config::Config;
 use crate::image::{DriverCopy, Image};
 use crate::input::environment::Environment;
 use crate::input::{Kind, Package};
-use crate::model::{Distribution, Expectations, Level, Set};
-use crate::resolve::DistView;
+use crate::model::{Distribution, Expectations, Level};
 use crate::scan::cuda::Driver;
 use crate::support::{ErrorKind, ReadError, Unchecked};
 use crate::table::FactContext;
@@ -86,8 +85,8 @@ impl OpenImage {
     ) {
         let package = Package::empty(&self.name, Kind::Folder, self.name.clone().into());
         let (graph, requirements) =
-            (resolve_alone(Set::of(Distribution::empty(package)), config), self.image.driver_requirements());
-        let facts = FactContext::of(DistView::of(&graph), &[], given);
+            (resolve(Distribution::empty(package), config), self.image.driver_requirements());
+        let facts = FactContext::of(graph.input(), &[], given);
         checker.check_last(
             FactContext { driver_copies: &self.copies, driver_requirements: &requirements, ..facts },
             unchecked,

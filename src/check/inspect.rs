@@ -84,7 +84,7 @@ fn cells(row: Row<'_>) -> impl Iterator<Item = (&'static str, String)> {
 
 /// Each bundled library's own needs are listed once.
 fn tree(subject: DistView) -> Vec<String> {
-    let graph = subject.graph;
+    let graph = subject.alone();
     let (mut lines, mut listed) = (Vec::new(), HashSet::new());
     let roots =
         subject.files().filter(|(id, file)| graph.loader.is_root(*id) && file.elf.kind.runs_on_host());

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::checker::Checker;
-use super::resolve::resolve_alone;
+use super::resolve::resolve;
 use crate::config::Config;
 use crate::input::{Kind, Package, has_wheel_suffix};
-use crate::model::{Distribution, Set};
+use crate::model::Distribution;
 use crate::release::{Build, Oddity, oddities};
 use crate::resolve::DistView;
 use crate::support::Unchecked;
@@ -37,7 +37,7 @@ impl Matrix {
     /// A wheel for one platform that has no ELF file may be a build that left its extension out.
     pub fn add_skipped(&mut self, distribution: Distribution, config: &Config) {
         if !distribution.package.metadata.machines().is_empty() {
-            self.add(DistView::of(&resolve_alone(Set::of(distribution), config)));
+            self.add(resolve(distribution, config).input());
         }
     }
 
@@ -50,10 +50,10 @@ impl Matrix {
             let Build { input, metadata, .. } = &self.builds[oddities[0].build];
             let package =
                 Package { metadata: metadata.clone(), ..Package::empty(input, Kind::Wheel, input.into()) };
-            let graph = resolve_alone(Set::of(Distribution::empty(package)), config);
+            let graph = resolve(Distribution::empty(package), config);
             let expect = config.settings(input, None).expect;
             checker.check_last(
-                FactContext { oddities, ..FactContext::of(DistView::of(&graph), &[], &expect) },
+                FactContext { oddities, ..FactContext::of(graph.input(), &[], &expect) },
                 unchecked,
             );
         }

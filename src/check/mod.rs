@@ -23,7 +23,7 @@ pub use doctor::doctor;
 pub use image::Target;
 pub use matrix::Matrix;
 pub use pipeline::{check, neighbours};
-pub use resolve::{Resolved, resolve_alone};
+pub use resolve::{Resolved, resolve};
 pub use result::{Compared, ImportVerdict, Report, RuleText};
 pub use survey::{Stock, Survey, summarise, survey};
 pub use why::{Explanation, explain};

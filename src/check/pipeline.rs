@@ -42,17 +42,15 @@ pub(super) fn check_against(
         }
         refused_tags.extend(distribution.package.metadata.refused_by_pypi().map(String::from));
         let resolved = Resolved::new(distribution, neighbours.as_ref(), config, unchecked);
-        let (subject, installed, earlier) = (resolved.view(), resolved.installed(), checker.findings().len());
+        let ((subject, installed), earlier) = (resolved.input(), checker.findings().len());
         let cuda_major =
             |file: &str| Some(config.settings(&subject.package().name, Some(file)).expect.cuda_major?.major);
         let probed =
             prober.as_mut().map(|prober| prober.probe(subject, &cuda_major, unchecked)).unwrap_or_default();
         beside.extend(installed.iter().flat_map(|own| own.others()).map(|other| other.package.label()));
-        checker.check(
-            subject,
-            Context { installed, imports: None, probes: &probed, differences: &compare(subject) },
-            unchecked,
-        );
+        let context =
+            Context { installed, probes: &probed, differences: &compare(subject), ..Context::default() };
+        checker.check(subject, context, unchecked);
         probes.extend(probed);
         plan::advise(subject, &mut checker.findings()[earlier..], config);
         matrix.add(subject);

@@ -6,14 +6,14 @@ use crate::neighbours::{InstalledDist, Neighbours, ResolvedEnv};
 use crate::resolve::{DependencyGraph, DistView};
 use crate::support::Unchecked;
 
-pub fn resolve_alone(set: Set, config: &Config) -> DependencyGraph {
-    DependencyGraph::alone(set, config.external())
+pub fn resolve(input: Distribution, config: &Config) -> DependencyGraph {
+    DependencyGraph::of_one(Set::of(input), config.external())
 }
 
-/// An input on its own and, under `--with`, installed after its neighbours. A file has one id in both.
-pub struct Resolved {
-    alone: DependencyGraph,
-    environment: Option<ResolvedEnv>,
+pub enum Resolved {
+    Alone(Box<DependencyGraph>),
+    /// Installed after the neighbours of `--with`.
+    Installed(Box<ResolvedEnv>),
 }
 
 impl Resolved {
@@ -23,20 +23,15 @@ impl Resolved {
         config: &Config,
         unchecked: &mut Unchecked,
     ) -> Self {
-        let Some(neighbours) = neighbours else {
-            return Self { alone: resolve_alone(Set::of(input), config), environment: None };
-        };
+        let Some(neighbours) = neighbours else { return Self::Alone(resolve(input, config).into()) };
         let set = neighbours.around(&input.into(), unchecked);
-        let alone = resolve_alone(set.only(set.last()), config);
-        let environment = ResolvedEnv::around_last(set, config.external());
-        Self { alone, environment: Some(environment) }
+        Self::Installed(ResolvedEnv::around_last(set, config.external()).into())
     }
 
-    pub fn view(&self) -> DistView<'_> {
-        DistView::of(&self.alone)
-    }
-
-    pub fn installed(&self) -> Option<InstalledDist<'_>> {
-        self.environment.as_ref()?.checked_dist()
+    pub fn input(&self) -> (DistView<'_>, Option<InstalledDist<'_>>) {
+        match self {
+            Self::Alone(graph) => (graph.input(), None),
+            Self::Installed(all) => (all.graph.input(), all.checked.map(|id| InstalledDist { all, id })),
+        }
     }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::matrix::Matrix;
-use super::resolve::resolve_alone;
+use super::resolve::resolve;
 use crate::config::Config;
 use crate::input::Kind;
-use crate::model::{Depth, Progress, Set, Variant, for_each_distribution};
+use crate::model::{Depth, Progress, Variant, for_each_distribution};
 use crate::release::Summary;
 use crate::resolve::{DistView, Resolution};
 use crate::scan::cuda::DeviceCode;
@@ -57,17 +57,16 @@ fn describe<T>(
         if !is_due {
             return matrix.add_skipped(distribution, config);
         }
-        let graph = resolve_alone(Set::of(distribution), config);
-        inputs.push(look(DistView::of(&graph)));
-        matrix.add(DistView::of(&graph));
+        let graph = resolve(distribution, config);
+        inputs.push(look(graph.input()));
+        matrix.add(graph.input());
     });
     Survey { inputs, matrix, unchecked }
 }
 
 impl Stock {
     fn of(subject: DistView) -> Self {
-        let (graph, package) = (subject.graph, subject.package());
-        let runtimes = subject.files().flat_map(|(file, _)| graph.runtimes(file));
+        let (graph, package) = (subject.alone(), subject.package());
         let needs = graph.needs.iter().flatten().filter(|_| package.kind == Kind::Wheel);
         // A need with a path is an error of its own, which no config should hide.
         let outside = needs
@@ -78,7 +77,7 @@ impl Stock {
             supplied: supplied.map(|need| need.name.clone()).collect(),
             input: package.name.clone(),
             name_parts: name_parts(subject),
-            majors: runtimes.filter_map(|runtime| Some(runtime.version?.major)).collect(),
+            majors: subject.files().flat_map(|(file, _)| graph.runtime_majors(file)).collect(),
             gpus: gpus(subject),
             amd_gpus: amd_gpus(subject),
             outside: outside.map(|need| need.name.clone()).collect(),

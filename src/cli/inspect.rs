@@ -32,7 +32,7 @@ impl Command for Inspect {
             let neighbours = neighbours.as_ref().filter(|_| config.format == Format::Json);
             for_each_input(&self.paths, &reading, &mut unchecked, |distribution, unchecked| {
                 let resolved = Resolved::new(distribution, neighbours, &config, unchecked);
-                let (subject, installed) = (resolved.view(), resolved.installed());
+                let (subject, installed) = resolved.input();
                 match config.format {
                     Format::Json => objects.push(inspect::json(subject, installed, self.symbols)),
                     _ => texts.push(inspect::text(subject, self.symbols)),

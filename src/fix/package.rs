@@ -11,11 +11,11 @@ use super::fingerprint::Fingerprint;
 use super::member::{Compressed, compress};
 use super::wheel;
 use crate::check::plan::{Edit, edits_offered, planned_linkages};
-use crate::check::{Change, resolve_alone};
+use crate::check::{Change, resolve};
 use crate::config::Config;
 use crate::elf::Linkage;
 use crate::input::{Entry, Package, Packages};
-use crate::model::{Distribution, FileId, Fix, Set};
+use crate::model::{Distribution, FileId, Fix};
 use crate::resolve::DistView;
 use crate::support::{ErrorKind, Limits, ReadResult, Unchecked};
 
@@ -44,8 +44,8 @@ impl Repairs {
         scratch: &Path,
         config: &Config,
     ) -> ReadResult<()> {
-        let graph = resolve_alone(Set::of(distribution), config);
-        let subject = DistView::of(&graph);
+        let graph = resolve(distribution, config);
+        let subject = graph.input();
         let distribution = subject.distribution();
         if let Some(reason) = out_of_reach(&distribution.package, input)? {
             let (name, offered) = (&distribution.package.name, edits_offered(subject, config));

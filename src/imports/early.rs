@@ -31,8 +31,7 @@ pub fn early_needs(
     environment: Option<&ResolvedEnv>,
     id: DistributionId,
 ) -> Vec<EarlyNeed> {
-    let mut needs =
-        graph.set().files_of(id).flat_map(|file| graph.needs[file].iter().map(move |need| (file, need)));
+    let mut needs = graph.needs_of(graph.set().files_of(id));
     let depends_on_order = needs.any(|(file, need)| match &need.resolution {
         Resolution::Dependency(_) => {
             graph.supplier(file, &need.name).is_some() && !graph.searches_supplier(file, &need.name)
@@ -72,9 +71,9 @@ impl DistView<'_> {
     /// loaded it.
     pub fn is_needed_early(self, file: FileId, name: &str) -> bool {
         let find = || {
-            early_needs(self.graph, None, self.id).into_iter().map(|need| (need.file, need.name)).collect()
+            early_needs(self.alone(), None, self.id).into_iter().map(|need| (need.file, need.name)).collect()
         };
-        self.graph.early_needs.get_or_init(find).contains(&(file, name.into()))
+        self.alone().early_needs.get_or_init(find).contains(&(file, name.into()))
     }
 
     /// Whether a dependency such as PyTorch loads a library on import, or the package's Python code seems to,
@@ -83,7 +82,7 @@ impl DistView<'_> {
         let library = LibraryName::parse(name);
         let is_loaded = self.dependencies().suppliers(&library).iter().any(|each| each.loads_first())
             || self.distribution().may_preload(library.stem)
-            || self.graph.brings(file, Transitive::Framework);
+            || self.alone().brings(file, Transitive::Framework);
         is_loaded && !self.is_needed_early(file, name)
     }
 }

@@ -82,11 +82,10 @@ impl Explainer<'_> {
             Fault::Order { file, name, copy } => Cause {
                 names: vec![name.clone()],
                 holder: copy.map(|copy| self.all.set().owner(copy)),
-                found: copy.map(|copy| self.all.owner(copy).package.label()).or(self
-                    .all
-                    .graph
-                    .supplier(*file, name)
-                    .map(Into::into)),
+                found: match copy {
+                    Some(copy) => Some(self.all.set().package_of(*copy).label()),
+                    None => self.all.graph.supplier(*file, name).map(Into::into),
+                },
                 ..self.of_file(CauseKind::Order, *file)
             },
             Fault::Symbols { file, names, lacking, version } => {

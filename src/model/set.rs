@@ -10,6 +10,7 @@ use index_vec::define_index_type;
 use super::distribution::Distribution;
 use super::id_map::IdMap;
 use crate::elf::Linkage;
+use crate::input::Package;
 use crate::scan::File;
 
 define_index_type! { pub struct DistributionId = u32; }
@@ -18,8 +19,8 @@ define_index_type! { pub struct FileId = u32; }
 pub type PerFile<T> = IdMap<FileId, T>;
 pub type PerDistribution<T> = IdMap<DistributionId, T>;
 
-/// A file keeps its id in each subset and overlay that is made from a set.
-#[derive(Clone, Default)]
+/// A file keeps its id in each overlay that is made from a set.
+#[derive(Default)]
 pub struct Set {
     /// In the order of installation, each with the ids of its files.
     distributions: PerDistribution<(Rc<Distribution>, Range<usize>)>,
@@ -41,22 +42,14 @@ impl Set {
         }
     }
 
-    /// The subset that has one distribution.
-    pub fn only(&self, id: DistributionId) -> Self {
+    /// One distribution, in which some files have the linkage that a fix would give them.
+    pub fn overlay(&self, id: DistributionId, linkages: &BTreeMap<FileId, Linkage>) -> Self {
         let files = self.files_of(id).map(|file| self.files[file].clone()).collect();
-        Self {
-            distributions: IdMap::new(id.index(), vec![self.distributions[id].clone()]),
-            files: IdMap::new(self.distributions[id].1.start, files),
-        }
-    }
-
-    /// An overlay in which some files have the linkage that a fix would give them.
-    pub fn with_linkages(&self, linkages: &BTreeMap<FileId, Linkage>) -> Self {
-        let mut overlay = self.clone();
+        let mut files = IdMap::new(self.distributions[id].1.start, files);
         for (&file, linkage) in linkages {
-            Arc::make_mut(&mut overlay.files[file].0).elf.set_linkage(linkage);
+            Arc::make_mut(&mut files[file].0).elf.set_linkage(linkage);
         }
-        overlay
+        Self { distributions: IdMap::new(id.index(), vec![self.distributions[id].clone()]), files }
     }
 
     pub fn distributions(&self) -> impl Iterator<Item = (DistributionId, &Distribution)> {
@@ -83,6 +76,10 @@ impl Set {
 
     pub fn owner(&self, file: FileId) -> DistributionId {
         self.files[file].1
+    }
+
+    pub fn package_of(&self, file: FileId) -> &Package {
+        &self[self.owner(file)].package
     }
 
     pub fn per_file<'a, T>(&'a self, mut make: impl FnMut(FileId, &'a File) -> T) -> PerFile<T> {

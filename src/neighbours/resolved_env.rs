@@ -1,7 +1,7 @@
 //! A set of several distributions, loaded together.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
@@ -19,7 +19,7 @@ use crate::loader::{Libc, Loader, LoaderConfig, Machine};
 use crate::model::{Distribution, DistributionId, FileId, PerDistribution, PerFile, Reading, Set};
 use crate::requirements::Requirement;
 use crate::resolve::{DependencyGraph, IsExternal, LazyDependencies, Resolution};
-use crate::support::{Unchecked, file_name, may_be_library, stem_of};
+use crate::support::{Unchecked, file_name, grouped, may_be_library, stem_of};
 
 pub struct ResolvedEnv {
     pub graph: DependencyGraph,
@@ -32,9 +32,9 @@ pub struct ResolvedEnv {
     /// The names of all of conda's packages, also of those that have no file in the set.
     pub conda_packages: HashSet<String>,
     pub(super) requirements: Rc<RequirementGraph>,
-    pub(super) soname_index: SonameIndex,
+    soname_index: SonameIndex,
     /// The keys of `soname_index`, by their stems.
-    names_by_stem: HashMap<String, Vec<String>>,
+    names_by_stem: BTreeMap<String, Vec<String>>,
     pub(super) met_stems: PerDistribution<OnceCell<HashSet<String>>>,
     pub(super) is_unused: PerFile<OnceCell<bool>>,
     /// The first index of each name among a file's needs.
@@ -124,10 +124,7 @@ impl ResolvedEnv {
         let graph = DependencyGraph::new(Loader::load(set, libc, config), absent, is_external);
         let mut by_owner = graph.set().per_distribution(|_, _| Vec::new());
         overwrites.into_iter().for_each(|each| by_owner[graph.set().owner(each.file)].push(each));
-        let mut names_by_stem = HashMap::<_, Vec<_>>::default();
-        for name in soname_index.keys() {
-            names_by_stem.entry(stem_of(name).into()).or_default().push(name.clone());
-        }
+        let names_by_stem = grouped(soname_index.keys().map(|name| (stem_of(name).into(), name.clone())));
         Self {
             met_stems: graph.set().per_distribution(|_, _| OnceCell::new()),
             is_unused: graph.set().per_file(|_, _| OnceCell::new()),
@@ -147,16 +144,8 @@ impl ResolvedEnv {
         }
     }
 
-    pub fn checked_dist(&self) -> Option<InstalledDist<'_>> {
-        self.checked.map(|id| InstalledDist { all: self, id })
-    }
-
     pub fn set(&self) -> &Set {
         self.graph.set()
-    }
-
-    pub fn owner(&self, file: FileId) -> &Distribution {
-        &self.set()[self.set().owner(file)]
     }
 
     pub fn is_system_file(&self, file: FileId) -> bool {
@@ -202,7 +191,7 @@ impl ResolvedEnv {
 
 /// Whether Python code may load a file directly. Programs do not count, nor what conda keeps in `lib`.
 fn is_imported(set: &Set, id: FileId) -> bool {
-    let (file, package) = (&set[id], &set[set.owner(id)].package);
+    let (file, package) = (&set[id], set.package_of(id));
     let is_condas =
         package.metadata.format == Some(Format::Conda) && !file.installed.contains("/site-packages/");
     file.elf.kind == Kind::SharedLibrary && may_be_library(&file.path) && !is_condas
@@ -220,6 +209,10 @@ impl<'a> InstalledDist<'a> {
 
     pub fn owns(self, file: FileId) -> bool {
         self.all.set().owner(file) == self.id
+    }
+
+    pub(super) fn is_own_or_required(self, file: FileId) -> bool {
+        self.owns(file) || self.all.depends_on(self.id, self.all.set().owner(file))
     }
 
     pub fn others(self) -> impl Iterator<Item = &'a Distribution> {

@@ -6,6 +6,13 @@ use crate::model::FileId;
 use crate::resolve::Resolution;
 use crate::support::file_name;
 
+/// A file gets a library through LD_LIBRARY_PATH, in place of its own or a dependency's copy.
+pub struct Shadowed {
+    pub file: FileId,
+    pub library: FileId,
+    pub copy: FileId,
+}
+
 impl InstalledDist<'_> {
     /// The setting of the machine, such as LD_LIBRARY_PATH, by which the loader found a library.
     pub fn setting_behind(self, library: FileId) -> Option<Via> {
@@ -22,34 +29,24 @@ impl InstalledDist<'_> {
 
     /// The environment's own, different copy of one of the machine's libraries.
     pub fn shadowed_by(self, library: FileId) -> Option<FileId> {
+        if !self.all.is_system_file(library) {
+            return None;
+        }
         let set = self.all.set();
-        let copies = self
-            .all
-            .soname_index
-            .get(file_name(&set[library].path))
-            .filter(|_| self.all.is_system_file(library))?;
+        let copies = self.all.copies(file_name(&set[library].path)).iter().copied();
         // Comparing the content would read gigabytes.
         let symbols = |file: FileId| set[file].elf.symbols.all().map(|symbol| (symbol.name, symbol.size));
-        let differing = copies
-            .iter()
-            .copied()
-            .filter(|&copy| set[copy].size != set[library].size || !symbols(copy).eq(symbols(library)));
-        differing
-            .max_by_key(|&copy| set.owner(copy) == self.id || self.all.depends_on(self.id, set.owner(copy)))
+        let differs =
+            |&copy: &FileId| set[copy].size != set[library].size || !symbols(copy).eq(symbols(library));
+        copies.filter(differs).max_by_key(|&copy| self.is_own_or_required(copy))
     }
 
-    /// Each of its needs that LD_LIBRARY_PATH serves, in place of a copy of its own or of a dependency's:
-    /// the file, the library that it gets, and that copy.
-    pub fn shadowed(self) -> Vec<[FileId; 3]> {
-        let (set, mut rows) = (self.all.set(), Vec::new());
-        for file in self.files() {
-            for need in &self.all.graph.needs[file] {
-                let Resolution::Bundled(library, Via::LibraryPath) = need.resolution else { continue };
-                let is_meant = |copy: &FileId| {
-                    set.owner(*copy) == self.id || self.all.depends_on(self.id, set.owner(*copy))
-                };
-                rows.extend(self.shadowed_by(library).filter(is_meant).map(|copy| [file, library, copy]));
-            }
+    pub fn shadowed(self) -> Vec<Shadowed> {
+        let mut rows = Vec::new();
+        for (file, need) in self.all.graph.needs_of(self.files()) {
+            let Resolution::Bundled(library, Via::LibraryPath) = need.resolution else { continue };
+            let copy = self.shadowed_by(library).filter(|&copy| self.is_own_or_required(copy));
+            rows.extend(copy.map(|copy| Shadowed { file, library, copy }));
         }
         rows
     }

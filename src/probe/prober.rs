@@ -72,7 +72,7 @@ impl<'a> Prober<'a> {
 
     /// Without `--python`, the files that only Python can load are returned separately.
     fn choose(&mut self, subject: DistView, unchecked: &mut Unchecked) -> (Vec<Chosen>, Vec<Chosen>) {
-        let (graph, input) = (subject.graph, &subject.package().name);
+        let (graph, input) = (subject.alone(), &subject.package().name);
         let (candidates, left_out) = target::choose(subject, &self.settings.recipes);
         for file in left_out {
             unchecked.skip(
@@ -136,7 +136,7 @@ impl<'a> Prober<'a> {
                 format!("not probed with the active Python: {reason}"),
             );
         };
-        let outcome = match target::incompatibility(subject.graph, first.file) {
+        let outcome = match target::incompatibility(subject.alone(), first.file) {
             Some(reason) => Err(reason),
             None => match self.active_python.get_or_init(|| Planner::survey_active_python(harness)) {
                 Ok(planner) => self.follow(planner, harness, subject, modules, &|_| None, skip),
@@ -215,7 +215,7 @@ impl<'a> Prober<'a> {
 
 /// Where there is a GPU, has it load the kernels of each probed file, and of the libraries that those load.
 fn load_kernels(harness: &Harness, subject: DistView, results: &mut [Probed], unchecked: &mut Unchecked) {
-    let (graph, package, mut done) = (subject.graph, subject.package(), HashSet::new());
+    let (graph, package, mut done) = (subject.alone(), subject.package(), HashSet::new());
     let ids: HashMap<_, _> = subject.files().map(|(id, file)| (file.path.as_str(), id)).collect();
     for probed in results.iter_mut().filter(|_| harness.settings.backend != Backend::Simulated) {
         let files = graph.closure(ids[probed.file.as_str()]).into_iter().filter(|id| done.insert(*id));

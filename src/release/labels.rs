@@ -33,7 +33,7 @@ pub fn labels(subject: DistView) -> Vec<HeldLabel> {
 }
 
 fn majors(subject: DistView, vendor: Vendor) -> BTreeSet<u32> {
-    subject.files().flat_map(|(id, _)| subject.graph.majors(id, vendor)).collect()
+    subject.files().flat_map(|(id, _)| subject.alone().majors(id, vendor)).collect()
 }
 
 /// `None` where no file uses the vendor.
@@ -84,7 +84,7 @@ fn cpu(subject: DistView) -> (Option<bool>, Option<String>) {
 }
 
 fn torch(subject: DistView, minors: &[String]) -> Option<(bool, String)> {
-    let range = TorchRange::of(subject.graph, subject.id)?;
+    let range = TorchRange::of(subject.alone(), subject.id)?;
     let named = minors.iter().map(|minor| Releases::with_version(minor)).reduce(|a, b| a | b)?.some()?;
     let (words, resolving) = (range.built_for_words()?, range.resolving());
     let admitted = resolving.preferring(range.admitted().unwrap_or_default());

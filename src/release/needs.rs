@@ -51,7 +51,7 @@ pub struct Floor {
 
 impl Needs {
     pub fn of(subject: DistView) -> Self {
-        let (graph, files) = (subject.graph, || subject.files());
+        let (graph, files) = (subject.alone(), || subject.files());
         let (mut runtimes, mut libraries) =
             (BTreeMap::<_, BTreeSet<_>>::new(), BTreeMap::<_, BTreeSet<_>>::new());
         for runtime in files().flat_map(|(id, _)| graph.runtimes(id)) {
@@ -107,7 +107,7 @@ impl Needs {
 
 fn oldest_driver<'a>(subject: DistView<'a>) -> Option<Floor> {
     let of_file = |(id, file): (FileId, &'a File)| {
-        let newest = subject.graph.toolkits_to_run(id).into_iter().max()?;
+        let newest = subject.alone().toolkits_to_run(id).into_iter().max()?;
         let mut driver = Driver::for_runtime(newest);
         if file.device_code().is_some_and(|code| code.needs_zstd(&[])) {
             driver = std::cmp::max_by_key(driver, Driver::for_zstd(), |driver| driver.cuda);
@@ -122,7 +122,7 @@ fn oldest_driver<'a>(subject: DistView<'a>) -> Option<Floor> {
 /// A version of a bundled library is nothing that the machine must have.
 fn newest_version(subject: DistView, id: FileId, file: &File, family: &str) -> Option<Floor> {
     let bundled = BTreeSet::from_iter(
-        subject.graph.needs[id]
+        subject.alone().needs[id]
             .iter()
             .filter(|need| need.resolution.bundled().is_some())
             .map(|need| &need.name),

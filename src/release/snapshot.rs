@@ -17,9 +17,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn of(subject: DistView, hooks: &[String]) -> Self {
-        let majors = |id| {
-            subject.graph.runtimes(id).iter().filter_map(|runtime| Some(runtime.version?.major)).collect()
-        };
+        let majors = |id| subject.alone().runtime_majors(id);
         let summary = Summary::of(subject);
         Self {
             identity: Identity::of(subject.package(), &summary.needs),

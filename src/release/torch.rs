@@ -21,7 +21,7 @@ pub struct TorchReleases {
 
 impl TorchReleases {
     pub fn of(subject: DistView) -> Option<Self> {
-        let range = TorchRange::of(subject.graph, subject.id)?;
+        let range = TorchRange::of(subject.alone(), subject.id)?;
         let known = range.known_releases().zip(range.built_for_words());
         let minors = |releases: Option<Releases>| {
             releases.unwrap_or_default().iter().map(|each| each.minor()).collect()

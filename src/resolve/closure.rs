@@ -15,8 +15,7 @@ impl DependencyGraph {
     pub fn closure(&self, file: FileId) -> Vec<FileId> {
         let (mut files, mut seen, mut next) = (vec![file], HashSet::from_iter([file]), 0);
         while let Some(&current) = files.get(next) {
-            let bundled = self.needs[current].iter().filter_map(|need| need.resolution.bundled());
-            files.extend(bundled.filter(|library| seen.insert(*library)));
+            files.extend(self.libraries(current).filter(|library| seen.insert(*library)));
             next += 1;
         }
         files

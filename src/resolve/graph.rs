@@ -23,6 +23,9 @@ pub type LazyDependencies = LazyCell<Dependencies, Box<dyn FnOnce() -> Dependenc
 /// Takes an input, a file and a library, and says whether the config lists the library as external.
 pub type IsExternal = Rc<dyn Fn(&str, &str, &str) -> bool>;
 
+/// Holds the overlay of `DistView::alone`, once something asks for it.
+pub type LazyOverlay = OnceCell<Box<DependencyGraph>>;
+
 pub struct DependencyGraph {
     pub loader: Loader,
     /// Each distribution's dependencies that are not in the set.
@@ -30,6 +33,8 @@ pub struct DependencyGraph {
     pub needs: PerFile<Vec<Need>>,
     /// The majors of the shared runtimes that a file needs, itself or through bundled libraries.
     pub loaded_runtime_majors: PerFile<BTreeSet<u32>>,
+    pub(super) is_external: IsExternal,
+    pub(super) input_alone: LazyOverlay,
     pythons: PerDistribution<Pythons>,
     pub(super) closures: Closures,
     pub(super) toolkits: PerFile<OnceCell<Option<u32>>>,
@@ -43,7 +48,7 @@ pub struct DependencyGraph {
 
 impl DependencyGraph {
     /// Resolves a set of one distribution, whose dependencies are known only by description.
-    pub fn alone(set: Set, is_external: IsExternal) -> Self {
+    pub fn of_one(set: Set, is_external: IsExternal) -> Self {
         let libc = Libc::of(&set[set.last()]);
         let declared = set.per_distribution(|_, distribution| {
             let distribution = distribution.clone();
@@ -81,6 +86,8 @@ impl DependencyGraph {
             loaded_runtime_majors: runtime::loaded_majors(set, &needs),
             toolkits: set.per_file(|_, _| OnceCell::new()),
             torch: set.per_distribution(|_, _| TorchAnswers::default()),
+            input_alone: OnceCell::new(),
+            is_external,
             loader,
             dependencies,
             needs,
@@ -109,13 +116,21 @@ impl DependencyGraph {
     }
 
     fn find_unresolved(&self, may_be_outside: fn(&[u8]) -> bool) -> PerFile<Vec<Unresolved>> {
-        unresolved::find(
-            &self.loader,
-            &self.needs,
-            &self.pythons,
-            &|file| self.dependencies_of(file),
-            may_be_outside,
-        )
+        let dependencies = |file| self.dependencies_of(file);
+        unresolved::find(&self.loader, &self.needs, &self.pythons, &dependencies, may_be_outside)
+    }
+
+    pub fn needs_of(&self, files: impl IntoIterator<Item = FileId>) -> impl Iterator<Item = (FileId, &Need)> {
+        files.into_iter().flat_map(|file| self.needs[file].iter().map(move |need| (file, need)))
+    }
+
+    /// The files of the set that a file loads directly.
+    pub fn libraries(&self, file: FileId) -> impl Iterator<Item = FileId> {
+        self.needs[file].iter().filter_map(|need| need.resolution.bundled())
+    }
+
+    pub fn runtime_majors(&self, file: FileId) -> BTreeSet<u32> {
+        self.runtimes(file).iter().filter_map(|runtime| Some(runtime.version?.major)).collect()
     }
 
     pub fn runtimes(&self, file: FileId) -> Vec<RuntimeUse<'_>> {

@@ -72,7 +72,7 @@ impl<'a> Vendored<'a> {
 
     /// A program has a process of its own, which the installed framework never enters.
     pub fn is_only_for_programs(&self) -> bool {
-        let loader = &self.subject.graph.loader;
+        let loader = &self.subject.alone().loader;
         let is_copy = |file: FileId| self.copies.binary_search(&file).is_ok();
         let loads_a_copy = |root: &FileId| loader.scope(*root).iter().any(|member| is_copy(member.file));
         let mut users = loader.roots().filter(|root| !is_copy(*root)).filter(loads_a_copy).peekable();

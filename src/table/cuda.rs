@@ -7,7 +7,7 @@ use crate::scan::cuda::libraries;
 
 pub fn runtime<'a>() -> Defined<'a> {
     let about = "A CUDA runtime that the file uses, or is.";
-    let mut table = Definition::per_file("runtime", about, |at| at.graph().runtimes(at.id));
+    let mut table = Definition::per_file("runtime", about, |at| at.alone().runtimes(at.id));
     table.mark(|row| match (row.needed, row.version) {
         (Some(name), _) => Mark::new("NEEDED", name),
         (None, Some(version)) => Mark::new("holds", format!("cudart {version}")),
@@ -20,7 +20,7 @@ pub fn runtime<'a>() -> Defined<'a> {
         Some(Dotted(row.version?.to_string()))
     });
     table.column("supplier", "A declared dependency that brings a runtime of this major", |row| {
-        row.at.graph().supplier(row.at.id, &format!("libcudart.so.{}", row.version?.major))
+        row.at.alone().supplier(row.at.id, &format!("libcudart.so.{}", row.version?.major))
     });
     table.done()
 }

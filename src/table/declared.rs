@@ -111,7 +111,7 @@ pub fn supplied<'a>() -> Defined<'a> {
     table.column(
         "searched",
         "Under every root, a search path leads to `folder` by the time that the library is needed",
-        |row| row.at.graph().loader.searches_for(row.at.id, row.name, &row.folders()),
+        |row| row.at.alone().loader.searches_for(row.at.id, row.name, &row.folders()),
     );
     let about = "A dependency such as PyTorch loads it on import, or a Python member seems to";
     table.column("loaded-first", about, |row| row.at.facts.subject.is_loaded_first(row.at.id, row.name));
@@ -121,7 +121,7 @@ pub fn supplied<'a>() -> Defined<'a> {
 fn supplied_libraries(at: FileContext<'_>) -> Vec<Supplied<'_>> {
     let (file, mut rows) = (at.file(), Vec::new());
     for need in
-        at.graph().needs[at.id].iter().filter(|need| matches!(need.resolution, Resolution::Dependency(_)))
+        at.alone().needs[at.id].iter().filter(|need| matches!(need.resolution, Resolution::Dependency(_)))
     {
         let library = LibraryName::parse(&need.name);
         let suppliers = at.facts.subject.dependencies().suppliers(&library);

@@ -57,13 +57,13 @@ pub struct FileContext<'a> {
 }
 
 impl<'a> FileContext<'a> {
-    pub fn graph(self) -> &'a DependencyGraph {
-        self.facts.subject.graph
+    pub fn alone(self) -> &'a DependencyGraph {
+        self.facts.subject.alone()
     }
 
     /// With the neighbours, where there are some.
-    pub fn whole_graph(self) -> &'a DependencyGraph {
-        self.facts.installed.map_or(self.graph(), |installed| &installed.all.graph)
+    pub fn graph(self) -> &'a DependencyGraph {
+        self.facts.subject.graph()
     }
 
     pub fn file(self) -> &'a File {

@@ -59,7 +59,7 @@ pub fn system_need<'a>() -> Defined<'a> {
 
 fn system_needs(at: FileContext<'_>) -> Vec<SystemNeed<'_>> {
     let (elf, metadata, needs) =
-        (&at.file().elf, &at.facts.subject.package().metadata, &at.graph().needs[at.id]);
+        (&at.file().elf, &at.facts.subject.package().metadata, &at.alone().needs[at.id]);
     let is_bundled =
         |library: &str| needs.iter().any(|need| need.name == library && need.resolution.bundled().is_some());
     let is_system = |library: &str| {
@@ -70,7 +70,7 @@ fn system_needs(at: FileContext<'_>) -> Vec<SystemNeed<'_>> {
     let names = needs.iter().filter(|need| need.resolution.bundled().is_none()).map(|need| &need.name);
     let mut names =
         names.chain(&elf.interpreter).filter(|_| metadata.is_musl() || metadata.glibc().is_some());
-    let libc = at.graph().loader.libc;
+    let libc = at.alone().loader.libc;
     if let Some(other) = names.find(|name| Libc::named(name).is_some_and(|named| named != libc)) {
         return vec![forbidden(NeedKind::Libc, other.clone(), other.as_str())];
     }
@@ -94,7 +94,7 @@ fn system_needs(at: FileContext<'_>) -> Vec<SystemNeed<'_>> {
         }
     }
     let is_bundled_symbol = |name: &[u8]| {
-        let files = at.graph().closure(at.id);
+        let files = at.alone().closure(at.id);
         files.iter().any(|&file| at.graph().set()[file].elf.symbols.exports().any(|own| own.name == name))
     };
     for symbol in elf.symbols.imports().filter(|symbol| !symbol.weak) {
@@ -145,7 +145,7 @@ pub fn static_tls<'a>() -> Defined<'a> {
 }
 
 fn static_blocks(at: FileContext<'_>) -> Vec<&File> {
-    let (loader, set) = (&at.graph().loader, at.graph().set());
+    let (loader, set) = (&at.alone().loader, at.graph().set());
     if !loader.has_initial_exec || at.file().elf.kind != Kind::SharedLibrary {
         return Vec::new();
     }

@@ -176,7 +176,7 @@ fn runtime_needs(at: FileContext) -> Vec<DriverNeed> {
         objects: None,
         is_for_zstd: false,
     };
-    at.graph().toolkits_to_run(at.id).into_iter().map(need).collect()
+    at.alone().toolkits_to_run(at.id).into_iter().map(need).collect()
 }
 
 /// `None` also where the runtime asks for as much.

@@ -66,7 +66,7 @@ pub fn input<'a>() -> Defined<'a> {
     );
     table.column("platforms", "A wheel's platform tags", |row| row.metadata.platforms());
     table.column("machines", "The machines that those tags name", |row| row.metadata.machines());
-    table.column("libc", "The C library whose loader is modelled", |row| row.at.graph().loader.libc);
+    table.column("libc", "The C library whose loader is modelled", |row| row.at.alone().loader.libc);
     table.column("glibc", "The glibc of the oldest manylinux tag", |row| {
         row.metadata.glibc().map(|(major, minor)| Dotted(format!("{major}.{minor}")))
     });
@@ -113,7 +113,7 @@ pub fn file<'a>() -> Defined<'a> {
     );
     table.column("interpreter", "PT_INTERP", |row| row.elf.interpreter.as_deref());
     table.column("root", "The file is an extension module, or no other file of the input loads it", |row| {
-        row.at.graph().loader.is_root(row.at.id)
+        row.at.alone().loader.is_root(row.at.id)
     });
     table.column("python-extension", "It exports a module's entry point", |row| row.elf.is_python_extension);
     table.column(
@@ -150,7 +150,7 @@ pub fn file<'a>() -> Defined<'a> {
         Some(texts(&row.hip.as_ref()?.ids))
     });
     table.column("rocm-majors", "The majors of ROCm that the names of its needed libraries allow", |row| {
-        row.at.graph().majors(row.at.id, Vendor::Amd)
+        row.at.alone().majors(row.at.id, Vendor::Amd)
     });
     table.column("amd-bundles", "The number of offload bundles with HIP code", |row| {
         Some(row.hip.as_ref()?.bundles)
@@ -160,7 +160,7 @@ pub fn file<'a>() -> Defined<'a> {
 }
 
 fn cuda_columns<'a>(table: &mut Definition<'a, &'a File>) {
-    let loaded_majors = |at: FileContext<'a>| &at.graph().loaded_runtime_majors[at.id];
+    let loaded_majors = |at: FileContext<'a>| &at.alone().loaded_runtime_majors[at.id];
     table.column("nvidia", "Whether the file is NVIDIA's runtime, driver or a link stub", |row| {
         row.cuda.identity
     });
@@ -209,7 +209,7 @@ pub fn defect<'a>() -> Defined<'a> {
     table.column("kind", "The kind of damage", |row| row.kind);
     table.column("detail", "What exactly is wrong", |row| row.detail.as_str());
     let about = "False where the input's loader passes over it, or it does not touch how the file is loaded";
-    table.column("refused", about, |row| row.at.graph().refuses(row.at.id, row));
+    table.column("refused", about, |row| row.at.alone().refuses(row.at.id, row));
     table.done()
 }
 
@@ -219,7 +219,7 @@ fn toolkit_majors(file: &File) -> Option<BTreeSet<u32>> {
 
 fn same_soname(at: FileContext<'_>) -> Vec<&str> {
     const LISTED: usize = 32;
-    let (file, loader) = (at.file(), &at.graph().loader);
+    let (file, loader) = (at.file(), &at.alone().loader);
     let others = file.elf.soname.iter().flat_map(|soname| loader.with_soname(soname));
     // glibc picks among such copies by the CPU, and they are meant to differ.
     let is_for_a_cpu = |file: &File| file.path.contains("glibc-hwcaps/");

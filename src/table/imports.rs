@@ -52,7 +52,7 @@ fn unlinked_libraries(at: FileContext<'_>) -> Vec<Unlinked<'_>> {
     }
     // An installation has a real C library and interpreter, which may well bring the name.
     let installed = at.facts.installed.filter(|installed| installed.all.machine.is_some());
-    let graph = installed.map_or(at.graph(), |installed| &installed.all.graph);
+    let graph = installed.map_or(at.alone(), |installed| &installed.all.graph);
     for each in graph.unresolved(at.id).iter().filter(|each| each.cause == Cause::Unlinked) {
         let stem = stem_of(each.library.as_deref().unwrap_or_default());
         libraries.entry((true, stem)).or_default().push(each.name.clone());
@@ -114,12 +114,12 @@ fn beyond_abi(at: FileContext) -> Option<BeyondAbi> {
     if beyond.is_empty() {
         return None;
     }
-    let closure = at.graph().closure(at.id);
+    let closure = at.alone().closure(at.id);
     let exports = closure.iter().flat_map(|&file| at.graph().set()[file].elf.symbols.exports());
     let bundled: HashSet<_> =
         exports.map(|symbol| symbol.name).filter(|name| is_python_symbol(name)).collect();
     let undefined: HashSet<_> =
-        at.graph().unresolved(at.id).iter().map(|each| each.name.as_bytes()).collect();
+        at.alone().unresolved(at.id).iter().map(|each| each.name.as_bytes()).collect();
     beyond.retain(|symbol| !bundled.contains(symbol.name) && !undefined.contains(symbol.name));
     let (mut newer, mut unstable) = (Vec::new(), Vec::new());
     for symbol in beyond {
@@ -127,7 +127,7 @@ fn beyond_abi(at: FileContext) -> Option<BeyondAbi> {
             Some(_) if own.is_some() => {}
             Some(since) => newer.push((since, symbol.text())),
             // Binding libraries such as shiboken define names of their own that start with `Py`.
-            None if at.graph().brings(at.id, Transitive::UnknownBesidesFrameworks) => {}
+            None if at.alone().brings(at.id, Transitive::UnknownBesidesFrameworks) => {}
             None => unstable.push(symbol.text()),
         }
     }

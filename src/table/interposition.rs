@@ -24,12 +24,8 @@ fn captures(at: FileContext) -> Vec<Capture> {
                 .cloned(),
         );
     }
-    let loaded = Loaded::by_imports_of(
-        at.whole_graph(),
-        environment(at),
-        interposition::possible_capturers(set, id),
-        &[],
-    );
+    let loaded =
+        Loaded::by_imports_of(at.graph(), environment(at), interposition::possible_capturers(set, id), &[]);
     let mut all = interposition::captures(set, environment(at), &loaded);
     all.retain(|each| each.victim.into_iter().chain([each.library]).any(|file| set.owner(file) == id));
     all
@@ -75,10 +71,7 @@ fn openmp_loads(at: FileContext) -> Vec<(String, Vec<FileId>)> {
     }
     let runtimes = interposition::openmp_runtimes(set(at));
     let ids = BTreeSet::from_iter((!runtimes.is_empty()).then_some(id));
-    Loaded::by_imports_of(at.whole_graph(), environment(at), ids, &runtimes)
-        .iter()
-        .filter_map(several)
-        .collect()
+    Loaded::by_imports_of(at.graph(), environment(at), ids, &runtimes).iter().filter_map(several).collect()
 }
 
 pub fn openmp<'a>() -> Defined<'a> {

@@ -39,10 +39,10 @@ pub fn search_path<'a>() -> Defined<'a> {
     let about = "False where the loader passes over it, as it does RPATH beside RUNPATH";
     table.column("searched", about, |row| row.entry.searched);
     table.column("inside", "The entry leads to a folder of the input", |row| {
-        row.at.graph().loader.folder_reached(row.at.id, row.entry.text()).is_some()
+        row.at.alone().loader.folder_reached(row.at.id, row.entry.text()).is_some()
     });
     table.column("holds-stub", "That folder holds one of NVIDIA's stubs", |row| {
-        let loader = &row.at.graph().loader;
+        let loader = &row.at.alone().loader;
         let folder = loader.folder_reached(row.at.id, row.entry.text());
         let mut stubs = loader.set.files().filter(|(_, file)| file.cuda.identity == Some(Identity::Stub));
         stubs.any(|(_, stub)| Some(stub.folder()) == folder)
@@ -52,7 +52,7 @@ pub fn search_path<'a>() -> Defined<'a> {
 
 fn marked_entries(at: FileContext<'_>) -> Vec<MarkedEntry<'_>> {
     let (mut entries, mut line) = (Vec::new(), Mark::new("", ""));
-    for entry in search_path::entries(&at.file().elf, at.graph().loader.libc) {
+    for entry in search_path::entries(&at.file().elf, at.alone().loader.libc) {
         if entry.range.start == 0 {
             line = Mark::new(entry.tag.name(), entry.list);
         }
@@ -68,7 +68,7 @@ pub fn needed<'a>() -> Defined<'a> {
     table.column("tag", "The tag that holds it", |row| row.tag);
     table.column("name", "The name as written", |row| row.name.as_str());
     table.column("kind", "A plain name, or what its path starts from", |row| {
-        kind_of(&row.name, row.at.graph().loader.libc)
+        kind_of(&row.name, row.at.alone().loader.libc)
     });
     table.column("stem", "The file name without `.so`, version or vendoring hash", |row| stem_of(&row.name));
     table.column("version", "What follows `.so.`", |row| {
@@ -100,13 +100,13 @@ pub fn needed<'a>() -> Defined<'a> {
         row.at.graph().set()[row.resolution.bundled()?].cuda.identity
     });
     table.column("entry", "The search path that would lead to the one member of that name", |row| {
-        row.at.graph().loader.entry_for(row.at.id, &row.name)
+        row.at.alone().loader.entry_for(row.at.id, &row.name)
     });
     let about = "The name without a folder, and for a library of NVIDIA's with its version; absent if \
             equal to `name`";
     table.column("proper-name", about, |row| proper_name(row.at, row).filter(|name| *name != row.name));
     table.column("package", "NVIDIA's wheel that has it, such as `nvidia-cufft-cu12`", |row| {
-        Some(row.at.graph().nvidia_wheel(row.at.id, &row.name)?.0)
+        Some(row.at.alone().nvidia_wheel(row.at.id, &row.name)?.0)
     });
     table.column("framework", "The package whose core library it is, such as `torch`", |row| {
         framework_name(&row.name)
@@ -128,7 +128,7 @@ pub fn needed<'a>() -> Defined<'a> {
 }
 
 fn proper_name(at: FileContext, need: &Need) -> Option<String> {
-    let (graph, plain, library) = (at.graph(), file_name(&need.name), LibraryName::parse(&need.name));
+    let (graph, plain, library) = (at.alone(), file_name(&need.name), LibraryName::parse(&need.name));
     let held = graph.loader.anywhere(plain).and_then(|node| node.elf());
     let is_real = held.is_some_and(|file| graph.set()[file].cuda.identity != Some(Identity::Stub));
     match libraries::by_stem(library.stem) {
@@ -143,20 +143,20 @@ fn proper_name(at: FileContext, need: &Need) -> Option<String> {
 fn needs(at: FileContext<'_>) -> Vec<&Need> {
     let is_refused = |need: &&Need| matches!(need.resolution, Resolution::NotALibrary { .. });
     let among = |index| at.facts.installed.and_then(|installed| installed.all.graph.needs[at.id].get(index));
-    let own = at.graph().needs[at.id].iter().enumerate();
+    let own = at.alone().needs[at.id].iter().enumerate();
     own.map(|(index, need)| among(index).filter(is_refused).unwrap_or(need)).collect()
 }
 
 pub fn scope<'a>() -> Defined<'a> {
     let about = "For a root, each file that loading it maps, in the loader's order. The root comes first.";
     let mut table =
-        Definition::per_file("scope", about, |at| at.graph().loader.scope(at.id).iter().collect());
+        Definition::per_file("scope", about, |at| at.alone().loader.scope(at.id).iter().collect());
     table.column("path", "The file", |row| row.at.graph().set()[row.file].path.as_str());
     table.column(
         "outside",
         "The libraries that the file needs and, under this root, does not get from the input",
         |row| {
-            let needs = row.at.graph().needs[row.file].iter().zip(row.found.iter());
+            let needs = row.at.alone().needs[row.file].iter().zip(row.found.iter());
             Vec::from_iter(
                 needs.filter(|(_, found)| found.library().is_none()).map(|(need, _)| need.name.as_str()),
             )

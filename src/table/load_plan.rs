@@ -158,13 +158,13 @@ pub fn early_need<'a>() -> Defined<'a> {
                  loaded it, and that no search path leads to.";
     let mut table = Definition::per_input("early-need", about, |at| match at.facts.installed {
         Some(installed) => early_needs(&installed.all.graph, Some(installed.all), installed.id),
-        None => early_needs(at.graph(), None, at.facts.subject.id),
+        None => early_needs(at.alone(), None, at.facts.subject.id),
     });
     let holder = |row: &Row<'a, EarlyNeed>| match (row.at.facts.installed, row.copy) {
         (Some(installed), Some(copy)) => {
-            installed.all.owner(copy).package.metadata.project().filter(|_| !installed.owns(copy))
+            installed.all.set().package_of(copy).metadata.project().filter(|_| !installed.owns(copy))
         }
-        _ => row.at.graph().supplier(row.file, &row.name).map(Into::into),
+        _ => row.at.alone().supplier(row.file, &row.name).map(Into::into),
     };
     table.mark(|row| Mark { file: Some(row.file), ..Mark::new("NEEDED", &row.name) });
     table.column("module", "The import", |row| row.module.clone());

@@ -26,7 +26,7 @@ fn label(installed: InstalledDist, id: DistributionId) -> String {
 }
 
 fn label_of(installed: InstalledDist, file: FileId) -> String {
-    installed.all.owner(file).package.label()
+    installed.all.set().package_of(file).label()
 }
 
 pub fn overwrite_key(installed: InstalledDist, overwrite: &Overwrite) -> String {
@@ -94,7 +94,7 @@ fn missing_groups<'a>(at: FileContext<'a>, installed: InstalledDist<'a>) -> Vec<
     let mut explained = HashMap::new();
     let explained_in = |file: FileId| {
         let brought =
-            at.graph().needs[file].iter().filter(|need| matches!(need.resolution, Resolution::Dependency(_)));
+            at.alone().needs[file].iter().filter(|need| matches!(need.resolution, Resolution::Dependency(_)));
         HashSet::<_>::from_iter(brought.map(|need| need.name.as_str()))
     };
     absent.retain(|each| {
@@ -183,7 +183,8 @@ pub fn shadowed<'a>() -> Defined<'a> {
     let mut table = Definition::per_input("shadowed", about, |at| {
         rows(at, |installed| {
             let mut by_folder = BTreeMap::<_, Vec<_>>::new();
-            for files @ [_, library, _] in installed.shadowed() {
+            for each in installed.shadowed() {
+                let files @ [_, library, _] = [each.file, each.library, each.copy];
                 by_folder.entry(shadow_key(installed, library)).or_default().push(files);
             }
             by_folder.into_iter().collect()

@@ -46,7 +46,7 @@ pub fn module<'a>() -> Defined<'a> {
 pub fn opened_member<'a>() -> Defined<'a> {
     let about = "Another member whose versioned name the file holds as a C string, if it can call `dlopen`.";
     let mut table = Definition::per_file("opened-member", about, |at| {
-        let (elf, loader) = (&at.file().elf, &at.graph().loader);
+        let (elf, loader) = (&at.file().elf, &at.alone().loader);
         let is_own_entry = |name: &&String| elf.needed.contains(name) || elf.soname.as_ref() == Some(name);
         let names = at.file().dlopen_names.iter().filter(|name| !is_own_entry(name));
         let members = names.filter_map(|name| Some((name.as_str(), loader.anywhere(name)?.elf()?)));
@@ -56,10 +56,10 @@ pub fn opened_member<'a>() -> Defined<'a> {
     table.column("name", "The string", |row| row.0);
     table.column("target", "The member", |row| row.at.graph().set()[row.1].path.as_str());
     table.column("entry", "The search path that would lead there", |row| {
-        row.at.graph().loader.entry_for(row.at.id, row.0)
+        row.at.alone().loader.entry_for(row.at.id, row.0)
     });
     table.column("reachable", "A search path leads there, or it is loaded already", |row| {
-        row.at.graph().loader.opens(row.at.id, row.0, row.1)
+        row.at.alone().loader.opens(row.at.id, row.0, row.1)
     });
     table.done()
 }
@@ -87,10 +87,10 @@ pub fn bare_name<'a>() -> Defined<'a> {
     table.column("versioned", "The name that users have, where the input tells its toolkit", |row| match row
         .file
     {
-        Some(file) => row.at.graph().versioned_name(file, row.stem),
+        Some(file) => row.at.alone().versioned_name(file, row.stem),
         None => libraries::versioned_name(
             row.stem,
-            row.at.facts.files.first().and_then(|file| row.at.graph().toolkit(*file)),
+            row.at.facts.files.first().and_then(|file| row.at.alone().toolkit(*file)),
         ),
     });
     table.column("path", "The member that holds it", |row| row.path);

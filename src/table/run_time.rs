@@ -17,7 +17,7 @@ pub(super) fn environment(at: FileContext<'_>) -> Option<&ResolvedEnv> {
 }
 
 pub(super) fn set(at: FileContext<'_>) -> &Set {
-    at.whole_graph().set()
+    at.graph().set()
 }
 
 fn shortfalls(at: FileContext<'_>) -> Vec<(&Import, &Shortfall)> {

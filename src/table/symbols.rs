@@ -84,7 +84,7 @@ fn source(at: FileContext, row: &CudaSymbol) -> Option<Source> {
     if at.file().elf.symbols.version_of(&row.symbol).is_some() {
         return Some(Source::Library);
     }
-    let brings = |what| at.graph().brings(at.id, what);
+    let brings = |what| at.alone().brings(at.id, what);
     let export = |is_nvidias| Transitive::CudaExport { name: row.symbol.name.into(), is_nvidias };
     Some(if brings(export(true)) {
         Source::Library

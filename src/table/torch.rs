@@ -81,7 +81,7 @@ pub(super) fn range_columns<'a, Item: 'a>(table: &mut Definition<'a, Item>) {
 }
 
 pub(super) fn range(at: FileContext<'_>) -> Option<TorchRange<'_>> {
-    TorchRange::of(at.graph(), at.facts.subject.id)
+    TorchRange::of(at.alone(), at.facts.subject.id)
 }
 
 fn is_required(at: FileContext, holds: fn(&Requirement) -> bool) -> bool {
@@ -95,7 +95,7 @@ fn is_required(at: FileContext, holds: fn(&Requirement) -> bool) -> bool {
 
 /// One row, or none.
 fn imports<'a>(at: FileContext<'a>, is_wanted: fn(&[u8]) -> bool) -> Vec<Vec<&'a str>> {
-    let all = at.graph().torch_imports(at.facts.subject.id).get(&at.id).into_iter().flatten();
+    let all = at.alone().torch_imports(at.facts.subject.id).get(&at.id).into_iter().flatten();
     let names = Vec::from_iter(all.map(String::as_str).filter(|name| is_wanted(name.as_bytes())));
     Vec::from_iter(Some(names).filter(|names| !names.is_empty()))
 }

@@ -29,7 +29,7 @@ impl<'a> Row<'a, Imports<'a>> {
 
     fn provider(&self) -> Option<&'a Distribution> {
         let (installed, library) = self.lacking()?;
-        (!installed.owns(library)).then(|| installed.all.owner(library))
+        (!installed.owns(library)).then(|| &installed.all.set()[installed.all.set().owner(library)])
     }
 
     fn requirement(&self) -> Option<&'a Requirement> {
@@ -152,7 +152,7 @@ fn neighbour_columns<'a>(table: &mut Definition<'a, Imports<'a>>) {
         "Where `library` is the machine's, the distribution that has another copy of it",
         |row| {
             let (installed, library) = row.lacking()?;
-            Some(installed.all.owner(installed.shadowed_by(library)?).package.label())
+            Some(installed.all.set().package_of(installed.shadowed_by(library)?).label())
         },
     );
     table.column("sound-variant", "A sibling that loads, and whose path differs only in numbers", |row| {
@@ -175,7 +175,7 @@ fn neighbour_columns<'a>(table: &mut Definition<'a, Imports<'a>>) {
 }
 
 fn by_provider(at: FileContext<'_>) -> Vec<Imports<'_>> {
-    let graph = at.whole_graph();
+    let graph = at.graph();
     let (all, unreleased) = (graph.unresolved(at.id), graph.unreleased(at.id));
     if (all.is_empty() && unreleased.is_empty())
         || at.facts.installed.is_some_and(|installed| installed.is_unused(at.id))

@@ -1,6 +1,6 @@
 //! `--with`, and `doctor` on wheels.
 
-use crate::support::elf::NEEDED;
+use crate::support::elf::{NEEDED, RPATH, RUNPATH};
 use crate::support::{ELFCHECK, Elf, Outcome, Project, Sandbox, stock, texts};
 
 fn app(ext: &str) -> Project {
@@ -82,6 +82,26 @@ fn neighbours_get_no_findings_and_checked_wheels_stay_apart() {
     sandbox.json(&["dist", "--config", "project/elfcheck.toml"]).exits(1);
     sandbox.run(&["dist", "--with", "absent"]).exits(2).says("absent");
     sandbox.run(&["dist", "--with", "project"]).exits(2).says("holds no wheel and no library");
+}
+
+#[test]
+fn a_neighbour_neither_hides_a_wheels_own_fault_nor_gives_it_one() {
+    let needing = |name: &str| Elf::default().with(NEEDED, name);
+    let app = |root: Elf| {
+        (Project::new("app", "1.0").requiring("dep").holding("app/root.so", root.build()))
+            .holding("app/liba.so", needing("libb.so").build())
+            .holding("app/libb.so", Elf::default().build())
+    };
+    // Only the neighbour's RPATH leads liba to libb.
+    let faulty = app(needing("libdep.so").with(RUNPATH, "$ORIGIN/../dep"));
+    let leading = needing("liba.so").with(RPATH, "$ORIGIN/../app").build();
+    beside(&faulty, &[]).finds(&["needed-unreachable"]);
+    beside(&faulty, &[Project::new("dep", "1.0").holding("dep/libdep.so", leading)])
+        .finds(&["needed-unreachable"]);
+    // The neighbour's liba comes first, so nothing passes the root's RPATH on to the wheel's own.
+    let sound = app(needing("liba.so").with(RPATH, "$ORIGIN/../dep:$ORIGIN"));
+    beside(&sound, &[]).finds(&[]);
+    beside(&sound, &[Project::new("dep", "1.0").holding("dep/liba.so", Elf::default().build())]).finds(&[]);
 }
 
 #[test]

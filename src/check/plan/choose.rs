@@ -6,11 +6,10 @@ use itertools::Itertools;
 
 use super::safety::Baseline;
 use super::trial::{Edit, Trial, edits_offered};
-use crate::check::resolve::resolve_alone;
 use crate::config::Config;
 use crate::elf::Linkage;
 use crate::model::{FileId, Fix};
-use crate::resolve::DistView;
+use crate::resolve::{DependencyGraph, DistView};
 
 /// For one file. Each edit costs a pass over its entries, and no linker writes so many faults.
 const MOST_EDITS: usize = 256;
@@ -31,7 +30,7 @@ impl Plan {
         is_possible: &dyn Fn(&Edit) -> bool,
         config: &Config,
     ) -> Self {
-        let trial = Trial::new(subject, config);
+        let trial = Trial::new(subject);
         let is_sound = |edit: &Edit| {
             let elf = &subject.set()[edit.1].elf;
             let is_text = edit.0.try_map(|text| if text.contains('\0') { Err(()) } else { Ok(()) }).is_ok();
@@ -138,14 +137,14 @@ pub fn planned_linkages(
     const MOST_ROUNDS: usize = 8;
     let (mut linkages, mut edited) = (BTreeMap::new(), None);
     for _ in 0..MOST_ROUNDS {
-        let subject = edited.as_ref().map_or(original, DistView::of);
+        let subject = edited.as_ref().map_or(original, DependencyGraph::input);
         let plan = Plan::new(subject, edits_offered(subject, config), is_possible, config);
         let further = if with_unsafe { plan.all } else { plan.safe };
         if further.is_empty() {
             break;
         }
         linkages.extend(further);
-        edited = Some(resolve_alone(original.set().with_linkages(&linkages), config));
+        edited = Some(original.overlay(&linkages));
     }
     linkages.retain(|file, linkage| *linkage != original.set()[*file].elf.linkage());
     linkages

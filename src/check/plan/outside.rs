@@ -29,7 +29,7 @@ pub fn lost_libraries(after: DistView, folder: &str, needs: &[(FileId, &Need)]) 
 /// The libraries that `files` may open by name from `folder`. NVIDIA's do not count: a file names those that
 /// it can use, and packages for them load them first.
 pub fn lost_plug_ins(after: DistView, folder: &str, files: &[FileId]) -> Option<String> {
-    let loader = &after.graph.loader;
+    let loader = &after.alone().loader;
     let names = files.iter().flat_map(|&id| loader.set[id].dlopen_names.iter().map(move |name| (id, name)));
     let lost = names.filter(|&(id, name)| {
         let member = loader.anywhere(name).and_then(|node| node.elf());
@@ -56,7 +56,7 @@ fn may_hold(folder: &str, name: &str) -> bool {
 
 /// A compiler from conda or from a module brings its own libstdc++, and a search path that leads there.
 fn newer_than_the_systems(after: DistView, file: FileId, need: &Need) -> Option<String> {
-    let elf = &after.graph.set()[file].elf;
+    let elf = &after.set()[file].elf;
     let versions = || elf.version_needs.iter().filter(|each| !each.weak);
     let own = versions().map(|each| split_version(&each.version)).filter(|(family, _)| *family == "GLIBC");
     let own = own.filter_map(|(_, number)| release(number?)).fold(OLDEST_GLIBC, Ord::max);
@@ -70,9 +70,9 @@ fn newer_than_the_systems(after: DistView, file: FileId, need: &Need) -> Option<
 }
 
 fn newer_than_the_bundled(after: DistView, file: FileId, copy: FileId) -> Option<String> {
-    let missing = after.graph.unaccounted(file).iter().filter(|each| each.cause != Cause::Unlinked);
+    let missing = after.alone().unaccounted(file).iter().filter(|each| each.cause != Cause::Unlinked);
     let names = Vec::from_iter(missing.map(|each| each.name.as_str()));
-    let path = &after.graph.set()[copy].path;
+    let path = &after.set()[copy].path;
     (!names.is_empty())
         .then(|| format!("it may lead to a copy of {path} that defines {}", brief(names.into_iter())))
 }

@@ -46,14 +46,14 @@ fn relocates_itself(elf: &Elf) -> bool {
 /// The undefined symbols, which stop a file from loading whatever the config ignores.
 fn unresolved(subject: DistView) -> impl Iterator<Item = (FileId, String)> {
     subject.files().flat_map(move |(file, _)| {
-        let missing = subject.graph.unresolved(file).iter().filter(|each| each.cause != Cause::Unlinked);
+        let missing = subject.alone().unresolved(file).iter().filter(|each| each.cause != Cause::Unlinked);
         missing.map(move |each| (file, each.name.clone()))
     })
 }
 
 impl<'a> Baseline<'a> {
     pub fn of(subject: DistView<'a>, config: &'a Config) -> Self {
-        let (graph, loader) = (subject.graph, &subject.graph.loader);
+        let (graph, loader) = (subject.alone(), &subject.alone().loader);
         let resolution = |need: &Need| (need.resolution.kind(), need.resolution.bundled());
         let mut outside_entries = HashMap::new();
         for (id, file) in subject.files() {
@@ -87,21 +87,23 @@ impl<'a> Baseline<'a> {
 
     /// Why one edit is unsafe by itself, such as by removing what may be the only path to a library.
     pub fn lost_search_path(&self, after: DistView, (fix, file): &Edit) -> Option<String> {
-        let needs_of = |file: FileId| after.graph.needs[file].iter().map(move |need| (file, need));
         match fix {
-            Fix::AddEntry(_) => relocates_itself(&after.graph.set()[*file].elf)
+            Fix::AddEntry(_) => relocates_itself(&after.set()[*file].elf)
                 .then(|| "the file relocates itself, and then aborts on a search path".into()),
             Fix::ClearStack => Some("code that runs on the stack would then crash".into()),
             Fix::DropEntry(entry) => {
                 let files = after.searchers(*file, *self.outside_entries.get(&(*file, entry.clone()))?);
-                let needs =
-                    files.iter().copied().flat_map(needs_of).filter(|(_, need)| !need.name.contains('/'));
+                let needs = after
+                    .alone()
+                    .needs_of(files.iter().copied())
+                    .filter(|(_, need)| !need.name.contains('/'));
                 lost_libraries(after, entry, &Vec::from_iter(needs))
                     .or_else(|| lost_plug_ins(after, entry, &files))
             }
             Fix::ReplaceNeeded { from, .. } if holds_only_stubs(folder_of(from)) => None,
             Fix::ReplaceNeeded { from, to } => {
-                let renamed = Vec::from_iter(needs_of(*file).filter(|(_, need)| need.name == *to));
+                let renamed =
+                    Vec::from_iter(after.alone().needs_of([*file]).filter(|(_, need)| need.name == *to));
                 lost_libraries(after, folder_of(from), &renamed)
             }
         }
@@ -109,7 +111,7 @@ impl<'a> Baseline<'a> {
 
     /// What all edits together would break, by the affected file. `None` is the input as a whole.
     pub fn changes(&self, after: DistView) -> BTreeMap<Option<FileId>, String> {
-        let (graph, set) = (after.graph, after.graph.set());
+        let (graph, set) = (after.alone(), after.set());
         let of_needs = graph.needs.entries().filter_map(|(file, needs)| {
             let mut pairs = self.needs[file].iter().zip(needs);
             let (_, need) = pairs.find(|(before, need)| !is_harmless(after, **before, &need.resolution))?;

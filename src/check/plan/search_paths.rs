@@ -12,12 +12,12 @@ impl DistView<'_> {
             each.loads_first() && each.modules().any(|module| self.distribution().imports(module))
         };
         let suppliers = self.dependencies().suppliers(&LibraryName::parse(name));
-        (self.graph.brings(file, Transitive::Framework) || suppliers.iter().any(is_imported))
+        (self.alone().brings(file, Transitive::Framework) || suppliers.iter().any(is_imported))
             && !self.is_needed_early(file, name)
     }
 
     pub fn is_unresolvable(self, file: FileId, need: &Need) -> bool {
-        let (loader, library) = (&self.graph.loader, LibraryName::parse(&need.name));
+        let (loader, library) = (&self.alone().loader, LibraryName::parse(&need.name));
         match need.resolution {
             Resolution::Bundled(..) | Resolution::System | Resolution::Driver => false,
             Resolution::Dependency(_) => {
@@ -27,11 +27,11 @@ impl DistView<'_> {
                 if suppliers.is_empty() {
                     return false;
                 }
-                !(self.graph.searches_supplier(file, &need.name)
+                !(self.alone().searches_supplier(file, &need.name)
                     || self.is_surely_loaded_first(file, &need.name))
             }
             Resolution::Unexplained | Resolution::External => {
-                let wheel = self.graph.nvidia_wheel(file, &need.name);
+                let wheel = self.alone().nvidia_wheel(file, &need.name);
                 !wheel.is_some_and(|(_, folders)| loader.searches_for(file, &need.name, &folders))
             }
             Resolution::Unreachable(_) | Resolution::NotALibrary { .. } | Resolution::Unreadable => true,
@@ -40,8 +40,8 @@ impl DistView<'_> {
 
     /// The files that search along a file's search path: itself, and those that inherit the path.
     pub fn searchers(self, file: FileId, is_inherited: bool) -> Vec<FileId> {
-        let loader = &self.graph.loader;
-        let mut files = if is_inherited { self.graph.closure(file) } else { vec![file] };
+        let loader = &self.alone().loader;
+        let mut files = if is_inherited { self.alone().closure(file) } else { vec![file] };
         files.retain(|&each| each == file || loader.libc.passes_paths_on(&loader.set[each].elf));
         files
     }

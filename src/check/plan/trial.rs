@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::check::checker::Checker;
-use crate::check::resolve::resolve_alone;
 use crate::config::Config;
 use crate::elf::{Elf, Linkage};
 use crate::loader::{Libc, system};
@@ -17,7 +16,6 @@ pub type Edit = (Fix, FileId);
 
 pub struct Trial<'a> {
     original: DistView<'a>,
-    config: &'a Config,
     /// For each file, whether its first search path must be an RPATH.
     prefers_rpath: PerFile<bool>,
 }
@@ -33,20 +31,20 @@ fn prefers_rpath(subject: DistView) -> PerFile<bool> {
     let members = HashSet::<_>::from_iter(subject.files().map(|(_, file)| file_name(&file.path)));
     let declared = subject.dependencies();
     let is_accounted_for = |name: &String| {
-        let library = LibraryName::parse(name);
         members.contains(file_name(name))
             || system::is_always_loaded(name)
             || Libc::named(name).is_some()
-            || libraries::role_of(name)
-                .is_some_and(|role| role == Role::Driver || declared.supplier(&library).is_some())
+            || libraries::role_of(name).is_some_and(|role| {
+                role == Role::Driver || declared.supplier(&LibraryName::parse(name)).is_some()
+            })
     };
     let looks_outside = |elf: &Elf| elf.can_open_libraries() || !elf.needed.iter().all(is_accounted_for);
-    subject.set().per_file(|_, file| has_rpath || looks_outside(&file.elf))
+    subject.alone().set().per_file(|_, file| has_rpath || looks_outside(&file.elf))
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(original: DistView<'a>, config: &'a Config) -> Self {
-        Self { original, config, prefers_rpath: prefers_rpath(original) }
+    pub fn new(original: DistView<'a>) -> Self {
+        Self { original, prefers_rpath: prefers_rpath(original) }
     }
 
     /// The new linkage of each file that these edits change.
@@ -61,7 +59,6 @@ impl<'a> Trial<'a> {
 
     /// Looks at the distribution as it loads after these edits.
     pub fn after<T>(&self, edits: &BTreeSet<Edit>, look: impl FnOnce(DistView) -> T) -> T {
-        let overlay = self.original.set().with_linkages(&self.outcome(edits));
-        look(DistView::of(&resolve_alone(overlay, self.config)))
+        look(self.original.overlay(&self.outcome(edits)).input())
     }
 }

@@ -35,7 +35,7 @@ pub fn choose(subject: DistView, recipes: &[Recipe]) -> (Vec<Chosen>, Vec<FileId
                 named.push(Chosen { file: id, recipe: Some(number) });
             }
         }
-        if named.len() == before && subject.graph.loader.is_root(id) {
+        if named.len() == before && subject.alone().loader.is_root(id) {
             other_roots.push(id);
         }
     }
@@ -74,7 +74,7 @@ impl<'a> Target<'a> {
 
     /// The file and the bundled libraries that it loads.
     pub fn loaded_files(&self) -> impl Iterator<Item = &'a File> {
-        self.subject.graph.closure(self.id).into_iter().map(|id| &self.subject.set()[id])
+        self.subject.alone().closure(self.id).into_iter().map(|id| &self.subject.set()[id])
     }
 
     /// The input's files, by the paths that a memory map shows for them.

@@ -45,7 +45,7 @@ impl EmbeddedPlanner {
     }
 
     pub fn plan(&self, harness: &Harness, target: &Target, cuda_major: Option<u32>) -> Result<Plan, String> {
-        let own_majors = &target.subject.graph.loaded_runtime_majors[target.id];
+        let own_majors = &target.subject.alone().loaded_runtime_majors[target.id];
         let major = cuda_major.or(self.real.keys().next_back().copied()).or(own_majors.last().copied());
         let known = RUNTIMES.iter().find(|runtime| major.is_none_or(|major| major == runtime.major));
         let runtime = known.ok_or("the embedded host is for CUDA 11 to 13; use --python")?;
@@ -106,7 +106,7 @@ impl EmbeddedPlanner {
         let workspace = &harness.workspace;
         let driver = folder_of(&workspace.simulated_driver());
         let simulated_folder = |runtime: &Runtime| folder_of(&workspace.simulated_runtime(runtime));
-        let own_majors = &target.subject.graph.loaded_runtime_majors[target.id];
+        let own_majors = &target.subject.alone().loaded_runtime_majors[target.id];
         let mut not_checked = vec!["kernel launches, and anything else that needs a real GPU".to_string()];
         let mut stages = Vec::new();
 

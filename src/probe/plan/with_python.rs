@@ -138,7 +138,8 @@ impl PythonPlanner {
             }
             not_checked.push(format!("allocations, launches and the recipe's calls, since {lack}"));
             let mut stage = self.stage(harness, StageName::Load, "backend:native");
-            if !self.has_driver && target.subject.graph.brings(target.id, Transitive::Stem("libcuda".into()))
+            if !self.has_driver
+                && target.subject.alone().brings(target.id, Transitive::Stem("libcuda".into()))
             {
                 not_checked.push(format!("binding to a real {DRIVER_NAME}; the simulated one stood in"));
                 stage.library_path.push(folder_of(&harness.workspace.simulated_driver()));
@@ -200,7 +201,7 @@ impl PythonPlanner {
             top != "nvidia" && (site.join(top).exists() || top.to_lowercase().split('.').next() == Some(&own))
         };
         let mut folders: BTreeSet<_> =
-            subject.files().flat_map(|(id, _)| subject.graph.loader.neighbour_folders(id)).collect();
+            subject.files().flat_map(|(id, _)| subject.alone().loader.neighbour_folders(id)).collect();
         folders.retain(|folder| !is_own(folder.split('/').next().unwrap_or_default()));
         for folder in folders {
             let (link, installed) = (

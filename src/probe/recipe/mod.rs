@@ -6,7 +6,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::support::{Many, Pattern, many};
-
 pub use call::{Argument, Call, Variable};
 
 /// What `--probe` does with a library.

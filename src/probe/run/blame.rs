@@ -25,7 +25,7 @@ pub fn undefined_symbol(words: &str) -> Option<&str> {
 /// first.
 pub fn installed_out_of_reach(words: &str, target: &Target, stage: &Stage) -> Option<String> {
     const DEEPEST: usize = 5;
-    let (name, graph) = (missing_library(words)?, target.subject.graph);
+    let (name, graph) = (missing_library(words)?, target.subject.alone());
     let is_declared = |need: &Need| need.name == name && matches!(need.resolution, Resolution::Dependency(_));
     let is_preloaded = target.subject.distribution().may_preload(stem_of(name));
     if !graph.needs.iter().flatten().any(is_declared)
@@ -45,7 +45,7 @@ pub fn installed_out_of_reach(words: &str, target: &Target, stage: &Stage) -> Op
 pub fn lacks_only_torch(words: &str, target: &Target) -> bool {
     let owner = undefined_symbol(words).and_then(|symbol| libraries::owner_of_symbol(symbol.as_bytes()));
     owner.is_none_or(|library| {
-        !target.subject.graph.brings(target.id, Transitive::Stem(library.stem.as_str().into()))
+        !target.subject.alone().brings(target.id, Transitive::Stem(library.stem.as_str().into()))
     })
 }
 
@@ -114,7 +114,7 @@ mod tests {
         let elf = Elf { kind: Kind::SharedLibrary, needed: vec![needed.into()], ..Elf::default() };
         let mut distribution = Distribution::empty(package);
         distribution.files.push(File { elf, ..File::default() }.into());
-        let graph = DependencyGraph::alone(Set::of(distribution), std::rc::Rc::new(|_, _, _| false));
+        let graph = DependencyGraph::of_one(Set::of(distribution), std::rc::Rc::new(|_, _, _| false));
         let stage = Stage { is_simulated: true, ..Stage::new(StageName::Load, host, Vec::new()) };
         excuse(words, &graph, FileId::new(0), &stage)
     }

@@ -9,7 +9,8 @@ use itertools::Itertools;
 
 use crate::input::Kind;
 use crate::probe::harness::Harness;
-use crate::probe::plan::{Host, Plan, Target};
+use crate::probe::plan::Target;
+use crate::probe::plan::{Host, Plan};
 use crate::probe::recipe::Order;
 use crate::probe::record::{FailureKind, Probed, Run, StageName};
 use crate::provider::torch;
@@ -21,7 +22,7 @@ pub fn follow(
     harness: &Harness,
     target: &Target,
 ) -> (Probed, Option<String>) {
-    let (recipe, graph) = (target.recipe, target.subject.graph);
+    let (recipe, graph) = (target.recipe, target.subject.alone());
     let (mut runs, mut blocked) = (Vec::<Run>::new(), None);
     let has_host = !matches!(stages[0].host, Host::Absent);
     let orders = if has_host { recipe.orders().collect() } else { vec![Order::LibraryFirst] };
@@ -58,11 +59,7 @@ pub fn follow(
             // The missing library is there once PyTorch is loaded, so the fault is the undeclared order.
             reason = reason.filter(|_| blame::missing_library(&refusal.detail).is_none());
         }
-        for note in notes {
-            if !not_checked.contains(&note) {
-                not_checked.push(note);
-            }
-        }
+        not_checked.extend(notes);
         if reason.is_some() {
             run.failures.clear();
             run.hooks.clear();

@@ -50,7 +50,7 @@ fn launch(harness: &Harness, target: &Target, stage: &Stage, order: Order) -> Re
     let mut stage = stage.clone();
     if stage.is_simulated {
         // The simulated driver stands in for the system's, so a stub that would beat that must beat it too.
-        let (origin, libc) = (folder_of(&target.path), target.subject.graph.loader.libc);
+        let (origin, libc) = (folder_of(&target.path), target.subject.alone().loader.libc);
         let entries = search_path::entries(&target.file().elf, libc)
             .filter(|entry| entry.searched && order == Order::LibraryFirst);
         let own = entries.map(|entry| {
@@ -217,7 +217,7 @@ impl Session<'_> {
                 .explain_last_failure(&format!("it is installed as {path}, where no search path leads"));
             return stop;
         }
-        blame::excuse(words, self.target.subject.graph, self.target.id, self.stage)
+        blame::excuse(words, self.target.subject.alone(), self.target.id, self.stage)
             .map_or(stop, Stop::Blocked)
     }
 
