@@ -70,9 +70,8 @@ impl Loaded {
         let mut runtimes =
             Vec::from_iter(openmp_runtimes.iter().copied().filter(|file| process.loaded.contains(file)));
         let brings_one = |file: FileId| {
-            let mut needed = graph.needs[file].iter().filter_map(|need| need.resolution.bundled());
             process.loaded.contains(&file)
-                && (runtimes.contains(&file) || needed.any(|each| runtimes.contains(&each)))
+                && graph.libraries(file).chain([file]).any(|each| runtimes.contains(&each))
         };
         if runtimes.len() < 2 || !own().any(brings_one) {
             runtimes.clear();

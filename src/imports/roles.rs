@@ -39,9 +39,7 @@ pub fn roles(plan: &LoadPlan, roots: &[Root], graph: &DependencyGraph) -> HashMa
                 all.get_mut(&file).filter(|known| role < **known && set.owner(file) == root.distribution)
             {
                 *known = role;
-                walk.loads.extend(
-                    graph.needs[file].iter().filter_map(|need| Some((need.resolution.bundled()?, role))),
-                );
+                walk.loads.extend(graph.libraries(file).map(|library| (library, role)));
             }
         }
     }

@@ -31,14 +31,13 @@ pub struct OtherVersion {
 impl<'a> InstalledDist<'a> {
     pub fn missing(self) -> Vec<Missing<'a>> {
         let files = self.files().filter(|&file| !self.is_unused(file));
-        let needs = files.flat_map(|file| self.all.graph.needs[file].iter().map(move |need| (file, need)));
         let missing = |(file, need): (FileId, &'a Need)| {
             let supplier =
                 if let Resolution::Dependency(name) = &need.resolution { Some(name.as_str()) } else { None };
             let (other, deleted_from) = (self.outdated(file, need), self.deleted_from(&need.name));
             Missing { file, name: &need.name, other, supplier, deleted_from }
         };
-        needs.filter(|(_, need)| self.is_unmet(need)).map(missing).collect()
+        self.all.graph.needs_of(files).filter(|(_, need)| self.is_unmet(need)).map(missing).collect()
     }
 
     /// Another distribution that has a needed library, or another version of it.
@@ -167,7 +166,7 @@ impl<'a> InstalledDist<'a> {
         // A copy that an unrelated package bundles for its own use says nothing about this environment.
         let counts = |&copy: &FileId| {
             let holder = set.owner(copy);
-            let is_related = holder == self.id || self.all.depends_on(self.id, holder);
+            let is_related = self.is_own_or_required(copy);
             let is_private = || set[holder].files.iter().any(|file| file.elf.is_python_extension);
             self.all.requirements.is_known_for(holder, wanted.stem)
                 || (!is_declared && (is_related || !is_private()))

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::resolved_env::InstalledDist;
 use crate::input::Kind;
-use crate::model::DistributionId;
 use crate::provider::split_toolkit;
 
 impl InstalledDist<'_> {
@@ -32,9 +31,8 @@ impl InstalledDist<'_> {
     /// The distributions that this one links or depends on. For a checked wheel, also the wheels of `--with`.
     pub fn companions(self) -> Vec<Self> {
         let (set, graph) = (self.all.set(), &self.all.graph);
-        let needs = self.files().flat_map(|file| &graph.needs[file]);
-        let mut ids: BTreeSet<DistributionId> =
-            needs.filter_map(|need| Some(set.owner(need.resolution.bundled()?))).collect();
+        let libraries = self.files().flat_map(|file| graph.libraries(file));
+        let mut ids = BTreeSet::from_iter(libraries.map(|library| set.owner(library)));
         ids.extend(self.all.requirements.present(self.id));
         if self.all.checked.is_some() {
             ids.extend(

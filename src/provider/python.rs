@@ -109,7 +109,7 @@ impl<'a> InterpreterSymbols<'a> {
             return None;
         }
         let is_imported = |tag: &str| {
-            let python = set[set.owner(importer)].package.metadata.installed_for.as_ref();
+            let python = set.package_of(importer).metadata.installed_for.as_ref();
             python.is_none_or(|python| imports_suffix(&python.abi.replace("cp", "cpython-"), tag))
         };
         let has_it = self.0.contains(name);

@@ -34,23 +34,18 @@ impl DependencyGraph {
     /// have all its libraries, or else those that built its kernels. Empty where the file does not tell.
     pub fn majors(&self, id: FileId, vendor: Vendor) -> BTreeSet<u32> {
         let (file, is_nvidia) = (&self.set()[id], vendor == Vendor::Nvidia);
-        let runtimes = self.runtimes(id).into_iter().filter(|_| is_nvidia);
-        let of_runtimes = BTreeSet::from_iter(runtimes.filter_map(|runtime| Some(runtime.version?.major)));
+        let of_runtimes = is_nvidia.then(|| self.runtime_majors(id));
         let names = file.elf.needed.iter().chain(&file.elf.soname);
         let named = names.map(|name| BTreeSet::from_iter(vendor.toolkits_of(&LibraryName::parse(name))));
         let of_libraries = named.filter(|majors| !majors.is_empty()).reduce(|a, b| &a & &b);
         let of_kernels = file.device_code().filter(|_| is_nvidia).map(|code| code.kernel_majors.clone());
-        [Some(of_runtimes), of_libraries, of_kernels]
-            .into_iter()
-            .flatten()
-            .find(|all| !all.is_empty())
-            .unwrap_or_default()
+        let mut told = [of_runtimes, of_libraries, of_kernels].into_iter().flatten();
+        told.find(|all| !all.is_empty()).unwrap_or_default()
     }
 
     fn toolkits_shown(&self, file: FileId) -> BTreeSet<u32> {
         let named = self.needs[file].iter().map(|need| toolkits_of(&need.name));
-        let runtimes = self.runtimes(file).into_iter().filter_map(|runtime| Some(runtime.version?.major));
-        named.filter(|majors| majors.len() == 1).flatten().chain(runtimes).collect()
+        named.filter(|majors| majors.len() == 1).flatten().chain(self.runtime_majors(file)).collect()
     }
 
     /// NVIDIA's wheel for a needed name, and its folders in site-packages.

@@ -51,7 +51,7 @@ impl<'a> TorchRange<'a> {
     /// torch's, and the index tells of other releases that the distribution fits.
     pub fn beside(graph: &'a DependencyGraph, file: FileId, library: FileId) -> Option<Self> {
         let set = graph.set();
-        let torch = &set[set.owner(library)].package.metadata;
+        let torch = &set.package_of(library).metadata;
         let range =
             Self::of(graph, set.owner(file)).filter(|_| torch.project().is_some_and(|name| name == NAME))?;
         (range.known_releases()? & Releases::with_version(torch.version.as_ref()?))
@@ -186,10 +186,7 @@ impl<'a> TorchRange<'a> {
     /// Each library of a CUDA toolkit that the files need from outside, with the releases whose CUDA has it.
     fn toolkit_needs(self) -> impl Iterator<Item = CudaNeed<'a>> {
         let set = self.graph.set();
-        let needs = set
-            .files_of(self.id)
-            .flat_map(move |file| self.graph.needs[file].iter().map(move |need| (file, need)));
-        needs.filter_map(move |(file, need)| {
+        self.graph.needs_of(set.files_of(self.id)).filter_map(move |(file, need)| {
             let is_own = need.resolution.bundled().is_some_and(|library| set.owner(library) == self.id);
             let toolkits = Some(toolkits_of(&need.name)).filter(|all| !all.is_empty() && !is_own)?;
             let releases =

@@ -15,7 +15,7 @@ use crate::package_data::{Described, Feature};
 use crate::provider::{Answer, Nvidia, Provider, is_python_symbol};
 use crate::resolve::Resolution;
 use crate::resolve::opened::{self, FeatureOpens, Opened};
-use crate::scan::cuda::libraries;
+use crate::scan::cuda::libraries::is_nvidias;
 use crate::support::{LibraryName, file_name};
 
 /// What a distribution goes without, in a process that has imported it.
@@ -33,7 +33,7 @@ pub fn shortfalls(
     }
     for file in set.files_of(owner).filter(|file| process.loaded.contains(file)) {
         walk.fronts.push(file);
-        walk.fronts.extend(all.graph.needs[file].iter().filter_map(|need| need.resolution.bundled()));
+        walk.fronts.extend(all.graph.libraries(file));
         walk.notes(file);
         // Data says more than strings do, and NVIDIA's libraries name much that they do without.
         if described.is_none() && !is_nvidias(&set[file].path) {
@@ -47,10 +47,6 @@ pub fn shortfalls(
     }
     let is_newer = described.is_some_and(|Described { is_newer, .. }| is_newer);
     walk.found.into_iter().map(|each| Shortfall { is_newer, ..each }).collect()
-}
-
-fn is_nvidias(name: &str) -> bool {
-    libraries::is_nvidias(name)
 }
 
 /// Where the driver is missing, so is the GPU.
