@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use crate::check::checker::{Checker, Context};
+use crate::check::checker::Checker;
 use crate::check::{self, inspect};
 use crate::config::{Config, Format, Options};
 use crate::elf::edit::{self, Patched};
@@ -13,12 +13,16 @@ use crate::input::environment::{Environment, Frame};
 use crate::input::{self, Metadata, Package, record_row};
 use crate::load_plan::Interpreter;
 use crate::model::{Depth, Distribution, File, Fix, Reading, Variant};
+use crate::neighbours;
 use crate::provider::Dependency;
+use crate::python;
 use crate::release::{Comparison, Snapshot};
+use crate::report;
+use crate::requirements;
 use crate::rule::load_with_cases;
 use crate::scan::{self, read_elf};
 use crate::support::{Document, LibraryName, Limits, Section, Unchecked};
-use crate::{neighbours, python, report, requirements};
+use crate::table::Context;
 
 thread_local! {
     static CONFIG: Config = {

@@ -1,21 +1,21 @@
 //! Runs the rules over an input, under each file's expectations.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
+
+use indexmap::IndexSet;
+use itertools::Itertools;
 
 use super::findings::Findings;
+use super::resolve::resolve;
 use super::result::{Checked, Report};
 use crate::config::{Config, Layer, Settings};
-use crate::imports::Imports;
 use crate::input::{Kind, Package};
-use crate::model::{Expectations, FileId, Finding, Level, Offer};
-use crate::neighbours::InstalledDist;
-use crate::probe::Probed;
-use crate::release::Difference;
+use crate::model::{Distribution, Expectations, FileId, Finding, Level, Offer};
 use crate::requirements;
 use crate::resolve::{DistView, TorchRange};
 use crate::rule::{Hit, Rule};
-use crate::support::{Skip, Unchecked};
-use crate::table::{FactContext, FactTables, Listing, TableScope};
+use crate::support::{Skip, Unchecked, gather, grouped};
+use crate::table::{Context, FactTables, Facts, Listing, TableScope};
 
 pub struct Checker<'a> {
     config: &'a Config,
@@ -32,15 +32,6 @@ enum Purpose {
     Report,
     Fixes,
     Errors,
-}
-
-/// What is known of an input beyond its own files.
-#[derive(Default)]
-pub struct Context<'a> {
-    pub installed: Option<InstalledDist<'a>>,
-    pub imports: Option<&'a Imports>,
-    pub probes: &'a [Probed],
-    pub differences: &'a [Difference],
 }
 
 /// By file and rule.
@@ -102,36 +93,24 @@ impl<'a> Checker<'a> {
             }
     }
 
-    pub fn check(
-        &mut self,
-        subject: DistView,
-        Context { installed, imports, probes, differences }: Context,
-        unchecked: &mut Unchecked,
-    ) {
+    pub fn check(&mut self, subject: DistView, context: Context, unchecked: &mut Unchecked) {
         let (config, package) = (self.config, subject.package());
-        let files: Vec<_> = match installed.filter(|_| self.is_doctor()) {
+        let files: Vec<_> = match context.installed.filter(|_| self.is_doctor()) {
             Some(installed) => installed.files().collect(),
             None => subject.ids(),
         };
         let input = &package.name;
-        let none = Expectations::default();
-        let everything = FactContext {
-            installed,
-            imports,
-            probes,
-            differences,
-            ..FactContext::of(subject, &files, &none)
-        };
         let mut hits = Vec::new();
         let mut rows_seen = vec![None; config.rules.rules.len()];
-        let (mut expectations, mut described) = (Vec::new(), HashSet::new());
+        let mut expectations = IndexSet::new();
         let whole = (config.settings(input, None), TableScope::Input, files.clone());
         let groups = self
             .alike(subject, &files)
             .into_iter()
             .map(|(settings, group)| (settings, TableScope::File, group));
         for (settings, scope, group) in [whole].into_iter().chain(groups) {
-            let known = FactContext { expect: self.machine.unwrap_or(&settings.expect), ..everything };
+            let known =
+                Facts { subject, files: &files, expect: self.machine.unwrap_or(&settings.expect), context };
             let view = FactTables::new(&known);
             let rules = config.rules.iter().zip(&mut rows_seen);
             for (rule, seen) in rules.filter(|(rule, _)| rule.scope() == scope && self.applies(rule, subject))
@@ -140,23 +119,14 @@ impl<'a> Checker<'a> {
                 *seen = outcome.rows_seen.max(*seen);
                 hits.extend(outcome.hits.into_iter().map(|hit| (rule, hit)));
             }
-            expectations
-                .extend(known.expect.describe().into_iter().filter(|each| described.insert(each.clone())));
+            expectations.extend(known.expect.describe());
         }
-        let mut matched = BTreeMap::<_, Vec<_>>::new();
-        for (id, file) in subject.files().filter(|_| !self.is_doctor()) {
-            for (number, _) in config.layers.applying(input, Some(&file.path)) {
-                matched.entry(number).or_default().push(id);
-            }
-        }
-        for (number, files) in matched {
+        let layers_of = |id: FileId| config.layers.applying(input, Some(&subject.set()[id].path)).into_iter();
+        let own = subject.ids().into_iter().filter(|_| !self.is_doctor());
+        for (number, files) in grouped(own.flat_map(|id| layers_of(id).map(move |(number, _)| (number, id))))
+        {
             self.findings.used_layers.insert(number);
-            hits.extend(
-                self.hold_to_override(
-                    FactContext { files: &files, ..everything },
-                    &config.layers.all[number],
-                ),
-            );
+            hits.extend(self.hold_to_override(subject, &files, context, &config.layers.all[number]));
         }
         let idle =
             config.rules.iter().zip(rows_seen).filter(|(_, rows)| *rows == Some(0) && !self.is_doctor());
@@ -172,55 +142,51 @@ impl<'a> Checker<'a> {
         }
 
         hits.sort_by_key(|(_, hit)| hit.file);
-        let (mut said, mut listings) = (HashSet::new(), HashMap::new());
-        for (rule, hit) in hits {
-            if said.insert((&rule.id, hit.file, hit.member.clone(), hit.subject.clone(), hit.message.clone()))
-            {
-                let marked = hit
-                    .file
-                    .zip(hit.mark.as_ref())
-                    .filter(|_| !self.is_doctor() && self.purpose == Purpose::Report);
-                let excerpt = marked.map(|(file, mark)| {
-                    listings
-                        .entry(file)
-                        .or_insert_with(|| Listing::of(&subject.set()[file].elf))
-                        .excerpt(mark)
-                });
-                self.findings.record(subject, (rule, hit), excerpt, unchecked);
-            }
+        let key = |(rule, hit): &RuleHit<'a>| {
+            (&rule.id, hit.file, hit.member.clone(), hit.subject.clone(), hit.message.clone())
+        };
+        let (mut listings, has_excerpts) =
+            (HashMap::new(), !self.is_doctor() && self.purpose == Purpose::Report);
+        for (rule, hit) in hits.into_iter().unique_by(key) {
+            let excerpt = hit.file.zip(hit.mark.as_ref()).filter(|_| has_excerpts).map(|(file, mark)| {
+                listings.entry(file).or_insert_with(|| Listing::of(&subject.set()[file].elf)).excerpt(mark)
+            });
+            self.findings.record(subject, (rule, hit), excerpt, unchecked);
         }
         let files = files.iter().map(|&id| subject.set()[id].path.clone()).collect();
-        self.findings.report.checked.push(Checked {
-            input: input.clone(),
-            kind: package.kind,
-            files,
-            expectations,
-        });
+        let (input, expectations) = (input.clone(), Vec::from_iter(expectations));
+        self.findings.report.checked.push(Checked { input, kind: package.kind, files, expectations });
     }
 
-    /// Runs the rules whose rows come from no input's own files. `subject` has a name and metadata, and no
+    /// Runs the rules whose rows come from no input's own files. `package` has a name and metadata, and no
     /// members.
-    pub fn check_last(&mut self, facts: FactContext, unchecked: &mut Unchecked) {
-        let (config, subject) = (self.config, facts.subject);
-        let (input, is_doctor) = (&subject.package().name, self.is_doctor());
+    pub fn check_last(
+        &mut self,
+        package: Package,
+        expect: &Expectations,
+        context: Context,
+        unchecked: &mut Unchecked,
+    ) {
+        let (config, graph) = (self.config, resolve(Distribution::empty(package), self.config));
+        let facts = Facts { subject: graph.input(), files: &[], expect, context };
+        let (input, is_doctor) = (&facts.subject.package().name, self.is_doctor());
         let (settings, view) = (config.settings(input, None), FactTables::new(&facts));
         self.findings
             .used_layers
             .extend(config.layers.applying(input, None).iter().map(|(number, _)| number));
-        for rule in
-            config.rules.iter().filter(|rule| rule.is_checked_last() && (!is_doctor || rule.doctor.is_some()))
-        {
+        let is_due = |rule: &&Rule| rule.is_checked_last() && (!is_doctor || rule.doctor.is_some());
+        for rule in config.rules.iter().filter(is_due) {
             for hit in rule.run(&view, &settings.params(rule), &[]).hits {
-                self.findings.record(subject, (rule, hit), None, unchecked);
+                self.findings.record(facts.subject, (rule, hit), None, unchecked);
             }
         }
     }
 
     fn note_missing_metadata(&self, package: &Package, unchecked: &mut Unchecked) {
         if package.kind == Kind::Folder {
-            let off = self.config.rules.iter().filter(|rule| rule.wheels_only).map(|rule| rule.id.as_str());
-            let reason =
-                format!("a folder has no wheel metadata, which turns off {}", Vec::from_iter(off).join(", "));
+            let off =
+                self.config.rules.iter().filter(|rule| rule.wheels_only).map(|rule| &rule.id).join(", ");
+            let reason = format!("a folder has no wheel metadata, which turns off {off}");
             unchecked.skip(&package.name, None, Skip::NoMetadata, reason);
         }
         for (line, reason) in requirements::unparsable(&package.metadata) {
@@ -237,28 +203,28 @@ impl<'a> Checker<'a> {
     /// The files in groups to which the same layers apply, so that each group shares its tables and joins.
     fn alike(&self, subject: DistView, files: &[FileId]) -> Vec<(Settings<'a>, Vec<FileId>)> {
         let input = &subject.package().name;
-        let (mut groups, mut indexes) = (Vec::new(), HashMap::new());
-        for (id, file) in files.iter().map(|&id| (id, &subject.set()[id])) {
-            let layers = self.config.layers.applying(input, Some(&file.path));
-            let applying = layers.into_iter().filter(|(_, layer)| layer.shapes_tables);
-            let numbers: Vec<_> = applying.map(|(number, _)| number).collect();
-            let index = *indexes.entry(numbers).or_insert(groups.len());
-            if index == groups.len() {
-                groups.push((self.config.settings(input, Some(&file.path)), Vec::new()));
-            }
-            groups[index].1.push(id);
-        }
-        groups
+        let path = |id: FileId| Some(subject.set()[id].path.as_str());
+        let shaping = |id| {
+            let layers = self.config.layers.applying(input, path(id)).into_iter();
+            Vec::from_iter(layers.filter_map(|(number, layer)| layer.shapes_tables.then_some(number)))
+        };
+        let groups = gather(files.iter().map(|&id| (shaping(id), id))).into_iter();
+        groups.map(|(_, group)| (self.config.settings(input, path(group[0])), group)).collect()
     }
 
     /// Checks the files of an override as if they were a whole input, so that the override's expectations
     /// cannot pass for lack of anything to check.
-    fn hold_to_override(&self, matched: FactContext, layer: &Layer) -> Vec<RuleHit<'a>> {
-        let FactContext { subject, files, .. } = matched;
+    fn hold_to_override(
+        &self,
+        subject: DistView,
+        files: &[FileId],
+        context: Context,
+        layer: &Layer,
+    ) -> Vec<RuleHit<'a>> {
         let Some(glob) = layer.file.as_ref().filter(|_| layer.shapes_tables) else { return Vec::new() };
         let settings = self.config.settings(&subject.package().name, Some(&subject.set()[files[0]].path));
         let expect = layer.expect.narrowed(&settings.expect);
-        let known = FactContext { expect: &expect, ..matched };
+        let known = Facts { subject, files, expect: &expect, context };
         let (view, mut hits) = (FactTables::new(&known), Vec::new());
         let rules = self.config.rules.iter().filter(|rule| self.applies(rule, subject));
         for rule in

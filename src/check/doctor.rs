@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::checker::{Checker, Context};
+use super::checker::Checker;
 use super::focus::Focus;
 use super::image::{OpenImage, Target};
 use super::imports::Diagnosis;
@@ -15,6 +15,7 @@ use crate::model::{Depth, Expectations, Progress};
 use crate::neighbours::{InstalledDist, Neighbours, ResolvedEnv};
 use crate::probe;
 use crate::support::{ErrorKind, Unchecked};
+use crate::table::Context;
 
 /// `given` has the GPUs and the driver of the flags. With `symptoms`, only their causes are reported.
 pub fn doctor(
@@ -101,7 +102,7 @@ pub fn doctor(
         }
     }
     if let Some(image) = &image {
-        image.check(&mut checker, config, given, &mut unchecked);
+        image.check(&mut checker, given, &mut unchecked);
     }
     let settings = all.graph.loader.config.machine.as_ref();
     let machine = environment.zip(settings).map(|(environment, settings)| ThisMachine {

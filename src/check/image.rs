@@ -4,16 +4,15 @@
 use std::path::{Path, PathBuf};
 
 use super::checker::Checker;
-use super::resolve::resolve;
 use super::result::{ExaminedImage, Report};
 use crate::config::Config;
 use crate::image::{DriverCopy, Image};
 use crate::input::environment::Environment;
 use crate::input::{Kind, Package};
-use crate::model::{Distribution, Expectations, Level};
+use crate::model::{Expectations, Level};
 use crate::scan::cuda::Driver;
 use crate::support::{ErrorKind, ReadError, Unchecked};
-use crate::table::FactContext;
+use crate::table::Context;
 
 /// What `doctor` is asked about.
 #[derive(Clone, Copy, Default)]
@@ -76,21 +75,11 @@ impl OpenImage {
         Expectations { cuda_driver: self.forward_compat.or(given.cuda_driver), ..given.clone() }
     }
 
-    pub(super) fn check(
-        &self,
-        checker: &mut Checker,
-        config: &Config,
-        given: &Expectations,
-        unchecked: &mut Unchecked,
-    ) {
+    pub(super) fn check(&self, checker: &mut Checker, given: &Expectations, unchecked: &mut Unchecked) {
         let package = Package::empty(&self.name, Kind::Folder, self.name.clone().into());
-        let (graph, requirements) =
-            (resolve(Distribution::empty(package), config), self.image.driver_requirements());
-        let facts = FactContext::of(graph.input(), &[], given);
-        checker.check_last(
-            FactContext { driver_copies: &self.copies, driver_requirements: &requirements, ..facts },
-            unchecked,
-        );
+        let driver_requirements = &self.image.driver_requirements();
+        let context = Context { driver_copies: &self.copies, driver_requirements, ..Context::default() };
+        checker.check_last(package, given, context, unchecked);
     }
 
     /// Call this after the report has its repair.

@@ -8,7 +8,7 @@ use crate::model::{Expectations, FileId, Value, texts};
 use crate::neighbours::InstalledDist;
 use crate::resolve::DistView;
 use crate::support::{Choice, printable};
-use crate::table::{ANY_FILE, FactContext, FactTables, TABLES, Table, TableScope, Tables};
+use crate::table::{ANY_FILE, Context, FactTables, Facts, TABLES, Table, TableScope, Tables};
 
 const DEEPEST_INDENT: usize = 32;
 
@@ -25,7 +25,12 @@ fn rows<'a>(view: &'a FactTables, table: &'static Table, file: FileId) -> Vec<Ro
 /// Each file's row, with its rows of the other tables under their names.
 pub fn json(subject: DistView, installed: Option<InstalledDist>, with_symbols: bool) -> Json {
     let (files, expect) = (subject.ids(), Expectations::default());
-    let known = FactContext { installed, ..FactContext::of(subject, &files, &expect) };
+    let known = Facts {
+        subject,
+        files: &files,
+        expect: &expect,
+        context: Context { installed, ..Context::default() },
+    };
     let view = FactTables::new(&known);
     let object = |row: Row| Map::from_iter(row.into_iter().map(|(name, value)| (name.into(), json!(value))));
     let is_listed = |table: &&Table| {
@@ -53,7 +58,7 @@ pub fn json(subject: DistView, installed: Option<InstalledDist>, with_symbols: b
 
 pub fn text(subject: DistView, with_symbols: bool) -> String {
     let (files, expect) = (subject.ids(), Expectations::default());
-    let known = FactContext::of(subject, &files, &expect);
+    let known = Facts { subject, files: &files, expect: &expect, context: Context::default() };
     let view = FactTables::new(&known);
     let mut lines = vec![subject.package().name.clone()];
     let input = cells(rows(&view, Table::input(), ANY_FILE).concat()).skip(1);

@@ -10,7 +10,7 @@ use crate::model::Distribution;
 use crate::release::{Build, Oddity, oddities};
 use crate::resolve::DistView;
 use crate::support::Unchecked;
-use crate::table::FactContext;
+use crate::table::Context;
 
 pub struct Matrix {
     pub builds: Vec<Build>,
@@ -50,12 +50,8 @@ impl Matrix {
             let Build { input, metadata, .. } = &self.builds[oddities[0].build];
             let package =
                 Package { metadata: metadata.clone(), ..Package::empty(input, Kind::Wheel, input.into()) };
-            let graph = resolve(Distribution::empty(package), config);
-            let expect = config.settings(input, None).expect;
-            checker.check_last(
-                FactContext { oddities, ..FactContext::of(graph.input(), &[], &expect) },
-                unchecked,
-            );
+            let context = Context { oddities, ..Context::default() };
+            checker.check_last(package, &config.settings(input, None).expect, context, unchecked);
         }
     }
 }

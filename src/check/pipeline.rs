@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::checker::{Checker, Context};
+use super::checker::Checker;
 use super::matrix::Matrix;
 use super::plan;
 use super::resolve::Resolved;
@@ -16,6 +16,7 @@ use crate::probe::Prober;
 use crate::release::Difference;
 use crate::resolve::DistView;
 use crate::support::{ErrorKind, Unchecked};
+use crate::table::Context;
 
 pub fn check(paths: &[PathBuf], config: &Config, progress: &Progress) -> Report {
     check_against(paths, config, progress, &mut |_| Vec::new())

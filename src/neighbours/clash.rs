@@ -1,14 +1,16 @@
 //! Two distributions' libraries with one SONAME, where one cannot stand in for the other.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use foldhash::HashSet;
 
 use crate::elf::Symbol;
 use crate::model::FileId;
 use crate::resolve::DependencyGraph;
+use crate::support::grouped;
 
 pub struct Clash {
+    pub soname: String,
     /// This file is linked against `expected`, and gets `intruder` if that library was loaded before.
     pub user: FileId,
     pub expected: FileId,
@@ -21,22 +23,13 @@ pub struct Clash {
 
 /// `is_candidate` leaves out the machine's files.
 pub fn find(graph: &DependencyGraph, is_candidate: impl Fn(FileId) -> bool) -> Vec<Clash> {
-    let (set, mut users) = (graph.set(), HashMap::<_, Vec<_>>::new());
-    for (user, needs) in graph.needs.entries() {
-        for need in needs {
-            if let Some(library) = need.resolution.bundled() {
-                users.entry(library).or_default().push((user, &need.name));
-            }
-        }
-    }
-    let mut by_soname = BTreeMap::<_, Vec<_>>::new();
-    for (id, file) in set.files().filter(|(id, _)| graph.loader.is_loaded(*id) && is_candidate(*id)) {
-        if let Some(soname) =
-            file.elf.soname.as_ref().filter(|_| !file.elf.is_python_extension || users.contains_key(&id))
-        {
-            by_soname.entry(soname).or_default().push(id);
-        }
-    }
+    let set = graph.set();
+    let needs = graph.needs_of(set.files().map(|(id, _)| id));
+    let users =
+        grouped(needs.filter_map(|(user, need)| Some((need.resolution.bundled()?, (user, &need.name)))));
+    let loaded = set.files().filter(|(id, _)| graph.loader.is_loaded(*id) && is_candidate(*id));
+    let libraries = loaded.filter(|(id, file)| !file.elf.is_python_extension || users.contains_key(id));
+    let by_soname = grouped(libraries.filter_map(|(id, file)| Some((file.elf.soname.as_ref()?, id))));
     let mut clashes = Vec::new();
     for (soname, copies) in by_soname.into_iter().filter(|(_, copies)| copies.len() > 1) {
         let defined: HashMap<_, _> =
@@ -66,16 +59,13 @@ pub fn find(graph: &DependencyGraph, is_candidate: impl Fn(FileId) -> bool) -> V
                         let elsewhere = Definitions::of(graph, other);
                         lacking.retain(|import| !elsewhere.has(import));
                     }
+                    if lacking.is_empty() {
+                        continue;
+                    }
                     let mut names: Vec<_> = lacking.iter().map(|(symbol, _)| symbol.text()).collect();
                     names.sort();
-                    let is_intruder_linked = users.contains_key(&intruder);
-                    clashes.extend((!names.is_empty()).then_some(Clash {
-                        user,
-                        expected,
-                        intruder,
-                        names,
-                        is_intruder_linked,
-                    }));
+                    let (soname, is_intruder_linked) = (soname.clone(), users.contains_key(&intruder));
+                    clashes.push(Clash { soname, user, expected, intruder, names, is_intruder_linked });
                 }
             }
         }

@@ -14,7 +14,6 @@ mod runtimes;
 mod shadow;
 
 pub use clash::Clash;
-pub use companion::CudaMismatch;
 pub use gather::Neighbours;
 pub use missing::Missing;
 pub use old_abi::OldAbi;

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::LazyLock;
 
-use super::define::{Defined, FactContext, FileContext};
+use super::define::{Defined, Facts, FileContext};
 use super::schema::{Rows, Table, TableScope, Tables};
 use super::{
     cuda, declared, demands, device, files, image, imports, interposition, linking, load_plan, neighbours,
@@ -119,12 +119,12 @@ const PAGE: usize = 64;
 
 /// A table's rows are computed when they are first asked for, and then kept.
 pub struct FactTables<'a> {
-    facts: &'a FactContext<'a>,
+    facts: &'a Facts<'a>,
     tables: Vec<(Defined<'a>, OnceCell<TableRows<'a>>)>,
 }
 
 impl<'a> FactTables<'a> {
-    pub fn new(facts: &'a FactContext<'a>) -> Self {
+    pub fn new(facts: &'a Facts<'a>) -> Self {
         Self { facts, tables: definitions().into_iter().map(|table| (table, OnceCell::new())).collect() }
     }
 }

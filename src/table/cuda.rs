@@ -28,7 +28,7 @@ pub fn runtime<'a>() -> Defined<'a> {
 pub fn name_string<'a>() -> Defined<'a> {
     let about = "The bare name of an NVIDIA library, such as `libcuda.so`, held as a C string.";
     let mut table = Definition::per_file("name-string", about, |at| {
-        at.file().cuda.name_strings.keys().filter(|found| !found.versioned).collect()
+        at.file().cuda.name_strings.keys().filter(|found| !found.versioned)
     });
     table.mark(|row| Mark::new("string", format!("{}.so", row.stem)));
     table.column("name", "The string", |row| format!("{}.so", row.stem));

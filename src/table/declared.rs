@@ -14,8 +14,7 @@ use crate::support::{LibraryName, sample};
 pub fn dependency<'a>() -> Defined<'a> {
     let about = "A `Requires-Dist` that applies on the wheel's platform. \
                  Lines for one name that apply together are joined.";
-    let mut table =
-        Definition::per_input("dependency", about, |at| at.facts.subject.dependencies().iter().collect());
+    let mut table = Definition::per_input("dependency", about, |at| at.subject.dependencies().iter());
     table.mark(|row| Mark::new("requires", row.requirement.text()));
     table.column("name", "The normalised project name", |row| row.name());
     table.column("extras", "The extras that the requirement asks for", |row| texts(&row.requirement.extras));
@@ -114,7 +113,7 @@ pub fn supplied<'a>() -> Defined<'a> {
         |row| row.at.alone().loader.searches_for(row.at.id, row.name, &row.folders()),
     );
     let about = "A dependency such as PyTorch loads it on import, or a Python member seems to";
-    table.column("loaded-first", about, |row| row.at.facts.subject.is_loaded_first(row.at.id, row.name));
+    table.column("loaded-first", about, |row| row.at.subject.is_loaded_first(row.at.id, row.name));
     table.done()
 }
 
@@ -124,7 +123,7 @@ fn supplied_libraries(at: FileContext<'_>) -> Vec<Supplied<'_>> {
         at.alone().needs[at.id].iter().filter(|need| matches!(need.resolution, Resolution::Dependency(_)))
     {
         let library = LibraryName::parse(&need.name);
-        let suppliers = at.facts.subject.dependencies().suppliers(&library);
+        let suppliers = at.subject.dependencies().suppliers(&library);
         if suppliers.is_empty() || need.name.contains('/') {
             continue;
         }
@@ -142,8 +141,7 @@ fn supplied_libraries(at: FileContext<'_>) -> Vec<Supplied<'_>> {
 
 pub fn vendored_framework<'a>() -> Defined<'a> {
     let about = "A framework, such as PyTorch, of whose core libraries the input holds a copy.";
-    let mut table =
-        Definition::per_input("vendored-framework", about, |at| at.facts.subject.vendored_frameworks());
+    let mut table = Definition::per_input("vendored-framework", about, |at| at.subject.vendored_frameworks());
     table.column("name", "Its package, such as `torch`", |row| row.name());
     table.column("sample", "The paths of a few copies, and a count", |row| sample(row.paths()));
     table.column("requirement", "The requirement that installs the framework", |row| row.requirement());

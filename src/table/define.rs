@@ -2,113 +2,121 @@
 //! computed when a rule first reads it.
 
 use std::cell::OnceCell;
-use std::ops::Deref;
 use std::rc::Rc;
+
+use derive_more::Deref;
 
 use super::schema::{Column, Mark, Rows, Table, TableScope};
 use crate::image::{DriverCopy, DriverRequirement};
 use crate::imports::Imports;
-use crate::model::{Cell, Expectations, File, FileId, Value};
-use crate::neighbours::InstalledDist;
+use crate::model::{Cell, DistributionId, Expectations, File, FileId, Set, Value};
+use crate::neighbours::{InstalledDist, ResolvedEnv};
 use crate::probe::Probed;
 use crate::release::{Difference, Oddity};
 use crate::resolve::{DependencyGraph, DistView};
 
 /// Everything that tables are made from: some files of one input, under one set of expectations.
 #[derive(Clone, Copy)]
-pub struct FactContext<'a> {
+pub struct Facts<'a> {
     pub subject: DistView<'a>,
+    pub files: &'a [FileId],
+    pub expect: &'a Expectations,
+    pub context: Context<'a>,
+}
+
+/// What a command knows of an input beyond its own files.
+#[derive(Clone, Copy, Default)]
+pub struct Context<'a> {
     /// The same distribution beside its neighbours, under `--with` or `doctor`.
     pub installed: Option<InstalledDist<'a>>,
     /// Under `doctor`.
     pub imports: Option<&'a Imports>,
-    pub files: &'a [FileId],
     pub probes: &'a [Probed],
     pub differences: &'a [Difference],
     pub oddities: &'a [Oddity],
     pub driver_copies: &'a [DriverCopy],
     pub driver_requirements: &'a [DriverRequirement],
-    pub expect: &'a Expectations,
-}
-
-impl<'a> FactContext<'a> {
-    /// With nothing beyond the input's own files.
-    pub fn of(subject: DistView<'a>, files: &'a [FileId], expect: &'a Expectations) -> Self {
-        Self {
-            subject,
-            installed: None,
-            imports: None,
-            files,
-            probes: &[],
-            differences: &[],
-            oddities: &[],
-            driver_copies: &[],
-            driver_requirements: &[],
-            expect,
-        }
-    }
 }
 
 /// The file whose rows are asked for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Deref)]
 pub struct FileContext<'a> {
-    pub facts: &'a FactContext<'a>,
+    #[deref(forward)]
+    pub facts: &'a Facts<'a>,
     pub id: FileId,
 }
 
 impl<'a> FileContext<'a> {
-    pub fn alone(self) -> &'a DependencyGraph {
-        self.facts.subject.alone()
-    }
-
     /// With the neighbours, where there are some.
     pub fn graph(self) -> &'a DependencyGraph {
-        self.facts.subject.graph()
+        self.subject.graph()
+    }
+
+    /// For the facts that say what the input gets when it is installed alone.
+    pub fn alone(self) -> &'a DependencyGraph {
+        self.subject.alone()
+    }
+
+    pub fn set(self) -> &'a Set {
+        self.subject.set()
     }
 
     pub fn file(self) -> &'a File {
-        &self.graph().set()[self.id]
+        &self.set()[self.id]
+    }
+
+    pub fn path(self, file: FileId) -> &'a str {
+        &self.set()[file].path
+    }
+
+    pub fn label(self, id: DistributionId) -> String {
+        self.set()[id].package.label()
+    }
+
+    pub fn owner_label(self, file: FileId) -> String {
+        self.set().package_of(file).label()
+    }
+
+    /// Under `--with` or `doctor`.
+    pub fn environment(self) -> Option<&'a ResolvedEnv> {
+        Some(self.context.installed?.all)
     }
 }
 
+#[derive(Deref)]
 pub struct Row<'a, Item> {
     pub at: FileContext<'a>,
+    #[deref]
     item: Item,
 }
 
-impl<Item> Deref for Row<'_, Item> {
-    type Target = Item;
-
-    fn deref(&self) -> &Item {
-        &self.item
-    }
-}
-
 type Compute<'a, Item> = Box<dyn Fn(&Row<'a, Item>) -> Value + 'a>;
+type MakeRows<'a, Item> = Box<dyn Fn(FileContext<'a>) -> Vec<Row<'a, Item>> + 'a>;
 
 pub struct Definition<'a, Item> {
     pub table: Table,
-    items: fn(FileContext<'a>) -> Vec<Item>,
+    rows: MakeRows<'a, Item>,
     cells: Vec<Compute<'a, Item>>,
     mark: Option<fn(&Row<'a, Item>) -> Mark>,
 }
 
 impl<'a, Item: 'a> Definition<'a, Item> {
-    pub fn per_file(
+    pub fn per_file<I: IntoIterator<Item = Item>>(
         name: &'static str,
         about: &'static str,
-        items: fn(FileContext<'a>) -> Vec<Item>,
+        items: impl Fn(FileContext<'a>) -> I + 'a,
     ) -> Self {
         let columns = Vec::new();
         let table =
             Table { number: 0, name, about, scope: TableScope::File, follows_expectations: false, columns };
-        Self { table, items, cells: Vec::new(), mark: None }
+        let rows = Box::new(move |at| items(at).into_iter().map(|item| Row { at, item }).collect());
+        Self { table, rows, cells: Vec::new(), mark: None }
     }
 
-    pub fn per_input(
+    pub fn per_input<I: IntoIterator<Item = Item>>(
         name: &'static str,
         about: &'static str,
-        items: fn(FileContext<'a>) -> Vec<Item>,
+        items: impl Fn(FileContext<'a>) -> I + 'a,
     ) -> Self {
         let mut definition = Self::per_file(name, about, items);
         definition.table.scope = TableScope::Input;
@@ -152,7 +160,7 @@ impl<'a, Item: 'a> AnyDefinition<'a> for Definition<'a, Item> {
     }
 
     fn rows_of(self: Rc<Self>, at: FileContext<'a>) -> Box<dyn Rows + 'a> {
-        let rows: Vec<_> = (self.items)(at).into_iter().map(|item| Row { at, item }).collect();
+        let rows = (self.rows)(at);
         let columns = vec![OnceCell::new(); if rows.is_empty() { 0 } else { self.cells.len() }];
         Box::new(LazyRows { definition: self, rows, columns })
     }

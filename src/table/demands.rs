@@ -58,8 +58,7 @@ pub fn system_need<'a>() -> Defined<'a> {
 }
 
 fn system_needs(at: FileContext<'_>) -> Vec<SystemNeed<'_>> {
-    let (elf, metadata, needs) =
-        (&at.file().elf, &at.facts.subject.package().metadata, &at.alone().needs[at.id]);
+    let (elf, metadata, needs) = (&at.file().elf, &at.subject.package().metadata, &at.alone().needs[at.id]);
     let is_bundled =
         |library: &str| needs.iter().any(|need| need.name == library && need.resolution.bundled().is_some());
     let is_system = |library: &str| {
@@ -95,7 +94,7 @@ fn system_needs(at: FileContext<'_>) -> Vec<SystemNeed<'_>> {
     }
     let is_bundled_symbol = |name: &[u8]| {
         let files = at.alone().closure(at.id);
-        files.iter().any(|&file| at.graph().set()[file].elf.symbols.exports().any(|own| own.name == name))
+        files.iter().any(|&file| at.set()[file].elf.symbols.exports().any(|own| own.name == name))
     };
     for symbol in elf.symbols.imports().filter(|symbol| !symbol.weak) {
         let is_refused = |row: &SystemNeed| {
@@ -114,9 +113,8 @@ fn system_needs(at: FileContext<'_>) -> Vec<SystemNeed<'_>> {
 
 pub fn code<'a>() -> Defined<'a> {
     let about = "What the code of a library or program asks of the CPU, and does to it. It has one row.";
-    let mut table = Definition::per_file("code", about, |at| {
-        Vec::from_iter(Some(at.file()).filter(|file| file.elf.kind.runs_on_host()))
-    });
+    let mut table =
+        Definition::per_file("code", about, |at| Some(at.file()).filter(|file| file.elf.kind.runs_on_host()));
     table.column("level-needed", "The x86-64 level that its note requires: 1 is the baseline", |row| {
         row.elf.cpu_levels.needed
     });
@@ -132,9 +130,7 @@ pub fn code<'a>() -> Defined<'a> {
 pub fn static_tls<'a>() -> Defined<'a> {
     let about =
         "For a root that is a library, the initial-exec TLS that its scope needs, if any. It has one row.";
-    let mut table = Definition::per_file("static-tls", about, |at| {
-        Vec::from_iter(Some(static_blocks(at)).filter(|holders| !holders.is_empty()))
-    });
+    let mut table = Definition::per_file("static-tls", about, static_blocks);
     table.column("bytes", "The size of all TLS blocks that must be static", |row| {
         row.iter().map(|file| file.elf.tls_size).fold(0, u64::saturating_add)
     });
@@ -144,11 +140,12 @@ pub fn static_tls<'a>() -> Defined<'a> {
     table.done()
 }
 
-fn static_blocks(at: FileContext<'_>) -> Vec<&File> {
-    let (loader, set) = (&at.alone().loader, at.graph().set());
+fn static_blocks(at: FileContext<'_>) -> Option<Vec<&File>> {
+    let (loader, set) = (&at.alone().loader, at.set());
     if !loader.has_initial_exec || at.file().elf.kind != Kind::SharedLibrary {
-        return Vec::new();
+        return None;
     }
     let scope = Vec::from_iter(loader.scope(at.id).iter().map(|member| member.file));
-    static_tls::holders(set, &scope).into_iter().map(|file| &set[file]).collect()
+    let holders = static_tls::holders(set, &scope);
+    (!holders.is_empty()).then(|| holders.into_iter().map(|file| &set[file]).collect())
 }

@@ -8,7 +8,9 @@ use crate::support::{brief, without_digits};
 
 /// Under `doctor`, a file that cannot load or is never chosen launches nothing.
 fn is_in_use(at: FileContext) -> bool {
-    at.facts.installed.is_none_or(|installed| installed.all.checked.is_some() || installed.would_load(at.id))
+    at.context
+        .installed
+        .is_none_or(|installed| installed.all.checked.is_some() || installed.would_load(at.id))
 }
 
 fn code_of(at: FileContext<'_>) -> Option<&DeviceCode> {
@@ -16,8 +18,7 @@ fn code_of(at: FileContext<'_>) -> Option<&DeviceCode> {
 }
 
 fn other_files<'a>(at: FileContext<'a>) -> impl Iterator<Item = FileContext<'a>> {
-    at.facts
-        .subject
+    at.subject
         .files()
         .map(move |(id, _): (FileId, _)| FileContext { id, ..at })
         .filter(move |other| other.id != at.id)
@@ -36,7 +37,7 @@ pub fn others_cover(at: FileContext, gpu: Gpu) -> bool {
 pub fn device_object<'a>() -> Defined<'a> {
     let about = "The runnable device code of one translation unit.";
     let mut table = Definition::per_file("device-object", about, |at| {
-        at.file().cuda.device_code.iter().flat_map(|code| code.objects.iter().flatten()).collect()
+        at.file().cuda.device_code.iter().flat_map(|code| code.objects.iter().flatten())
     });
     table.column("targets", "In the order of the file", |row| {
         texts(row.images.iter().map(|image| image.target))
@@ -58,8 +59,8 @@ struct OnGpu<'a> {
 pub fn gpu_coverage<'a>() -> Defined<'a> {
     let about = "For a file with kernels, each GPU of `--cuda-arch`.";
     let mut table = Definition::per_file("gpu-coverage", about, |at| {
-        let gpus = at.facts.expect.gpus();
-        let Some(code) = code_of(at).filter(|_| !gpus.is_empty()) else { return Vec::new() };
+        let gpus = at.expect.gpus();
+        let Some(code) = code_of(at) else { return Vec::new() };
         gpus.into_iter().map(|gpu| OnGpu { gpu, code, coverage: code.coverage_of(gpu) }).collect()
     });
     table.table.follows_expectations = true;
@@ -90,7 +91,7 @@ pub fn gpu_coverage<'a>() -> Defined<'a> {
 pub fn rocm_coverage<'a>() -> Defined<'a> {
     let about = "For a file with HIP code, each GPU of `--rocm-arch`.";
     let mut table = Definition::per_file("rocm-coverage", about, |at| {
-        if at.file().hip.is_some() && is_in_use(at) { at.facts.expect.amd_gpus() } else { Vec::new() }
+        if at.file().hip.is_some() && is_in_use(at) { at.expect.amd_gpus() } else { Vec::new() }
     });
     table.table.follows_expectations = true;
     let runs = |at: FileContext, gpu| at.file().hip.as_ref()?.runs_on(gpu);
@@ -125,15 +126,18 @@ struct DriverNeed {
     is_for_zstd: bool,
 }
 
+impl DriverNeed {
+    fn of(driver: Driver) -> Self {
+        Self { driver, runtime: None, gpu: None, objects: None, is_for_zstd: false }
+    }
+}
+
 pub fn driver_need<'a>() -> Defined<'a> {
     let about = "What makes a file need a driver of some age: its runtime, cubins that are compressed with \
                  zstd, or PTX that alone serves a GPU of `--cuda-arch`.";
     let mut table = Definition::per_file("driver-need", about, |at| {
-        if is_in_use(at) {
-            runtime_needs(at).into_iter().chain(zstd_need(at)).chain(ptx_needs(at)).collect()
-        } else {
-            Vec::new()
-        }
+        let all = || runtime_needs(at).into_iter().chain(zstd_need(at)).chain(ptx_needs(at));
+        is_in_use(at).then(all).into_iter().flatten()
     });
     table.mark(|row| match row.gpu {
         Some(Gpu(gpu)) => Mark::new("GPU", format!("sm_{gpu}")),
@@ -144,7 +148,7 @@ pub fn driver_need<'a>() -> Defined<'a> {
     table.column("driver", "The oldest such driver, in words", |row| row.driver.to_string());
     table.column("flag", "The oldest such driver, as `--cuda-driver` takes it", |row| row.driver.short());
     table.column("allowed", "The driver of `--cuda-driver`, in words", |row| {
-        Some(row.at.facts.expect.cuda_driver?.to_string())
+        Some(row.at.expect.cuda_driver?.to_string())
     });
     table.column("runtime", "The runtime's major", |row| Some(row.runtime?.major));
     table.column("gpu", "The GPU that the PTX is for", |row| Some(row.gpu?.0));
@@ -158,7 +162,7 @@ pub fn driver_need<'a>() -> Defined<'a> {
         "older-sibling",
         "Another file of the input has a runtime that `--cuda-driver` runs",
         |row| {
-            let allowed = row.at.facts.expect.cuda_driver.map(|driver| driver.cuda);
+            let allowed = row.at.expect.cuda_driver.map(|driver| driver.cuda);
             let runs = |need: DriverNeed| Some(need.driver.cuda) <= allowed;
             other_files(row.at)
                 .any(|other| runtime_needs(other).into_iter().any(runs) && zstd_need(other).is_none_or(runs))
@@ -169,36 +173,26 @@ pub fn driver_need<'a>() -> Defined<'a> {
 
 /// Where no search for a static runtime was made or its major is unknown, the kernels' toolkit stands for it.
 fn runtime_needs(at: FileContext) -> Vec<DriverNeed> {
-    let need = |version| DriverNeed {
-        driver: Driver::for_runtime(version),
-        runtime: Some(version),
-        gpu: None,
-        objects: None,
-        is_for_zstd: false,
-    };
+    let need =
+        |version| DriverNeed { runtime: Some(version), ..DriverNeed::of(Driver::for_runtime(version)) };
     at.alone().toolkits_to_run(at.id).into_iter().map(need).collect()
 }
 
 /// `None` also where the runtime asks for as much.
 fn zstd_need(at: FileContext) -> Option<DriverNeed> {
-    let (code, gpus, driver) = (code_of(at)?, at.facts.expect.gpus(), Driver::for_zstd());
+    let (code, gpus, driver) = (code_of(at)?, at.expect.gpus(), Driver::for_zstd());
     let objects = (!code.needs_zstd(&gpus)).then(|| code.objects_that_need_zstd(&gpus));
     let is_telling =
         objects != Some(0) && runtime_needs(at).iter().all(|need| need.driver.cuda < driver.cuda);
-    is_telling.then_some(DriverNeed { driver, runtime: None, gpu: None, objects, is_for_zstd: true })
+    is_telling.then_some(DriverNeed { objects, is_for_zstd: true, ..DriverNeed::of(driver) })
 }
 
 fn ptx_needs(at: FileContext) -> Vec<DriverNeed> {
     let Some(code) = code_of(at) else { return Vec::new() };
     let mut needs = Vec::new();
-    for gpu in at.facts.expect.gpus() {
-        let need = |cuda, objects| DriverNeed {
-            driver: Driver::for_cuda(cuda),
-            runtime: None,
-            gpu: Some(gpu),
-            objects,
-            is_for_zstd: false,
-        };
+    for gpu in at.expect.gpus() {
+        let need =
+            |cuda, objects| DriverNeed { gpu: Some(gpu), objects, ..DriverNeed::of(Driver::for_cuda(cuda)) };
         let running = code.main_objects().into_iter().filter(|object| object.fit(gpu) != Fit::Never);
         // `None`, which needs no compiler, is the least.
         let main = running.map(|object| object.jit_needs(gpu)).min().flatten();

@@ -45,7 +45,7 @@ impl BuildBackend {
 
 pub fn input<'a>() -> Defined<'a> {
     let about = "The wheel, installed distribution, folder or single file being checked. It has one row.";
-    let mut table = Definition::per_input("input", about, |at| vec![at.facts.subject.package()]);
+    let mut table = Definition::per_input("input", about, |at| [at.subject.package()]);
     table.column("name", "Its file name", |row| file_name(&row.name));
     table.column("path", "The path that led to it", |row| row.name.as_str());
     table.column("kind", "The kind of input", |row| row.kind);
@@ -57,7 +57,7 @@ pub fn input<'a>() -> Defined<'a> {
         |row| row.label(),
     );
     table.column("doctor", "The input is being checked by `elfcheck doctor`", |row| {
-        row.at.facts.installed.is_some_and(|installed| installed.all.checked.is_none())
+        row.at.context.installed.is_some_and(|installed| installed.all.checked.is_none())
     });
     table.column(
         "build-backend",
@@ -71,7 +71,7 @@ pub fn input<'a>() -> Defined<'a> {
         row.metadata.glibc().map(|(major, minor)| Dotted(format!("{major}.{minor}")))
     });
     table.column("dependencies", "The declared dependencies that apply on the wheel's platform", |row| {
-        texts(row.at.facts.subject.dependencies().iter().map(|dependency| dependency.name()))
+        texts(row.at.subject.dependencies().iter().map(|dependency| dependency.name()))
     });
     table.column("size", "The size of all members, in bytes", |row| row.size());
     table.column(
@@ -84,7 +84,7 @@ pub fn input<'a>() -> Defined<'a> {
 
 pub fn expect<'a>() -> Defined<'a> {
     let about = "The expectations in force, absent where not set. It has one row.";
-    let mut table = Definition::per_input("expect", about, |at| vec![at.facts.expect]);
+    let mut table = Definition::per_input("expect", about, |at| [at.expect]);
     table.table.follows_expectations = true;
     for expectation in expect::all() {
         let (name, (kind, choices)) = (expectation.name(), expectation.kind());
@@ -95,7 +95,7 @@ pub fn expect<'a>() -> Defined<'a> {
 }
 
 pub fn file<'a>() -> Defined<'a> {
-    let mut table = Definition::per_file("file", "An ELF file.", |at| vec![at.file()]);
+    let mut table = Definition::per_file("file", "An ELF file.", |at| [at.file()]);
     table.column("path", "Its path in the input", |row| row.path.as_str());
     table.column("name", "Its file name", |row| file_name(&row.path));
     table.column("kind", "The kind of ELF file", |row| row.elf.kind);
@@ -119,7 +119,7 @@ pub fn file<'a>() -> Defined<'a> {
     table.column(
         "load",
         "Under `doctor`, what the file is to the import of its distribution; absent without such an import",
-        |row| row.at.facts.imports?.role(row.at.id),
+        |row| row.at.context.imports?.role(row.at.id),
     );
     table.column("imports-dlopen", "It can open libraries by name", |row| row.elf.can_open_libraries());
     table.column("section-headers", "It has usable section headers", |row| row.elf.sections.is_some());
@@ -204,7 +204,7 @@ fn cuda_columns<'a>(table: &mut Definition<'a, &'a File>) {
 
 pub fn defect<'a>() -> Defined<'a> {
     let about = "Damage for which a loader would refuse the file.";
-    let mut table = Definition::per_file("defect", about, |at| at.file().elf.defects.iter().collect());
+    let mut table = Definition::per_file("defect", about, |at| &at.file().elf.defects);
     table.mark(|row| Mark::new("damage", row.kind.name()));
     table.column("kind", "The kind of damage", |row| row.kind);
     table.column("detail", "What exactly is wrong", |row| row.detail.as_str());

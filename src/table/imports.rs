@@ -1,6 +1,8 @@
 //! Tables about imports from libraries that a file does not link, and from Python.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
+
+use itertools::Itertools;
 
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
@@ -9,11 +11,11 @@ use crate::model::Dotted;
 use crate::model::module::split_name;
 use crate::provider::{frameworks, is_python_symbol, stable_since};
 use crate::resolve::{Cause, Transitive};
-use crate::support::{LibraryName, sample, stem_of};
+use crate::support::{LibraryName, grouped, sample, stem_of};
 
 pub fn rtld_global_column<'a, Item: 'a>(table: &mut Definition<'a, Item>) {
     table.column("rtld-global", "A Python member of the input mentions `RTLD_GLOBAL`", |row| {
-        row.at.facts.subject.distribution().mentions_rtld_global()
+        row.at.subject.distribution().mentions_rtld_global()
     });
 }
 
@@ -34,7 +36,7 @@ pub fn unlinked<'a>() -> Defined<'a> {
         sample(row.names.iter().map(String::as_str))
     });
     table.column("supplier", "A declared dependency that brings it", |row| {
-        let dependencies = row.at.facts.subject.dependencies();
+        let dependencies = row.at.subject.dependencies();
         match row.is_system {
             // A framework's global libraries load the system's.
             true => frameworks().find_map(|(_, api)| Some(dependencies.providers_of(api).first()?.name())),
@@ -46,22 +48,14 @@ pub fn unlinked<'a>() -> Defined<'a> {
 }
 
 fn unlinked_libraries(at: FileContext<'_>) -> Vec<Unlinked<'_>> {
-    let mut libraries = BTreeMap::<_, Vec<_>>::new();
-    for (symbol, stem) in unsupplied_cuda_imports(at) {
-        libraries.entry((false, stem)).or_default().push(symbol.text());
-    }
+    let of_nvidia = unsupplied_cuda_imports(at).map(|(symbol, stem)| ((false, stem), symbol.text()));
     // An installation has a real C library and interpreter, which may well bring the name.
-    let installed = at.facts.installed.filter(|installed| installed.all.machine.is_some());
-    let graph = installed.map_or(at.alone(), |installed| &installed.all.graph);
-    for each in graph.unresolved(at.id).iter().filter(|each| each.cause == Cause::Unlinked) {
-        let stem = stem_of(each.library.as_deref().unwrap_or_default());
-        libraries.entry((true, stem)).or_default().push(each.name.clone());
-    }
-    let row = |((is_system, stem), mut names): (_, Vec<_>)| {
-        names.sort();
-        Unlinked { stem, is_system, names }
-    };
-    libraries.into_iter().map(row).collect()
+    let graph = if at.graph().loader.config.machine.is_some() { at.graph() } else { at.alone() };
+    let unlinked = graph.unresolved(at.id).iter().filter(|each| each.cause == Cause::Unlinked);
+    let of_system = unlinked
+        .map(|each| ((true, stem_of(each.library.as_deref().unwrap_or_default())), each.name.clone()));
+    let libraries = grouped(of_nvidia.chain(of_system).sorted()).into_iter();
+    libraries.map(|((is_system, stem), names)| Unlinked { stem, is_system, names }).collect()
 }
 
 struct BeyondAbi {
@@ -74,7 +68,7 @@ struct BeyondAbi {
 pub fn beyond_abi3<'a>() -> Defined<'a> {
     let about =
         "In an `abi3` wheel, the file's strong imports from Python that its tag does not cover, in one row.";
-    let mut table = Definition::per_file("beyond-abi3", about, |at| Vec::from_iter(beyond_abi(at)));
+    let mut table = Definition::per_file("beyond-abi3", about, beyond_abi);
     let dotted = |(major, minor): (u32, u32)| Dotted(format!("{major}.{minor}"));
     table.mark(|row| {
         Mark::new("imports", row.newer.first().map_or_else(|| &row.unstable[0], |(_, name)| name))
@@ -97,11 +91,11 @@ pub fn beyond_abi3<'a>() -> Defined<'a> {
 }
 
 fn beyond_abi(at: FileContext) -> Option<BeyondAbi> {
-    let promised = at.facts.subject.package().metadata.stable_abi()?;
+    let promised = at.subject.package().metadata.stable_abi()?;
     let own = split_name(&at.file().installed).filter(|(_, tag)| !tag.is_empty() && !tag.starts_with("abi3"));
     // A module for one Python has all that its headers had, and an `abi3` sibling serves the other Pythons.
     if let Some((name, _)) = own
-        && at.facts.subject.files().any(|(_, file)| {
+        && at.subject.files().any(|(_, file)| {
             split_name(&file.installed).is_some_and(|(other, tag)| other == name && tag.starts_with("abi3"))
         })
     {
@@ -115,7 +109,7 @@ fn beyond_abi(at: FileContext) -> Option<BeyondAbi> {
         return None;
     }
     let closure = at.alone().closure(at.id);
-    let exports = closure.iter().flat_map(|&file| at.graph().set()[file].elf.symbols.exports());
+    let exports = closure.iter().flat_map(|&file| at.set()[file].elf.symbols.exports());
     let bundled: HashSet<_> =
         exports.map(|symbol| symbol.name).filter(|name| is_python_symbol(name)).collect();
     let undefined: HashSet<_> =

@@ -1,6 +1,5 @@
 //! Tables about libraries that all load, and then get in each other's way.
 
-use super::run_time::{environment, set};
 use std::collections::BTreeSet;
 
 use super::define::{Defined, Definition, FileContext};
@@ -9,24 +8,15 @@ use crate::imports::interposition::{self, Capture, Loaded};
 use crate::model::FileId;
 use crate::support::{brief, file_name};
 
-fn label_of_owner(at: FileContext, file: FileId) -> String {
-    set(at)[set(at).owner(file)].package.label()
-}
-
 fn captures(at: FileContext) -> Vec<Capture> {
-    let (id, set) = (at.facts.subject.id, set(at));
-    if let Some(imports) = at.facts.imports {
-        return Vec::from_iter(
-            imports
-                .captures
-                .iter()
-                .filter(|each| set.owner(each.victim.unwrap_or(each.library)) == id)
-                .cloned(),
-        );
+    let (id, set) = (at.subject.id, at.set());
+    if let Some(imports) = at.context.imports {
+        let is_own = |each: &&Capture| set.owner(each.victim.unwrap_or(each.library)) == id;
+        return imports.captures.iter().filter(is_own).cloned().collect();
     }
     let loaded =
-        Loaded::by_imports_of(at.graph(), environment(at), interposition::possible_capturers(set, id), &[]);
-    let mut all = interposition::captures(set, environment(at), &loaded);
+        Loaded::by_imports_of(at.graph(), at.environment(), interposition::possible_capturers(set, id), &[]);
+    let mut all = interposition::captures(set, at.environment(), &loaded);
     all.retain(|each| each.victim.into_iter().chain([each.library]).any(|file| set.owner(file) == id));
     all
 }
@@ -36,22 +26,22 @@ pub fn capture<'a>() -> Defined<'a> {
                  package's or of the C++ runtime's. The input has one of the two files.";
     let mut table = Definition::per_input("capture", about, captures);
     table.mark(|row| {
-        let is_own = |file: &FileId| set(row.at).owner(*file) == row.at.facts.subject.id;
+        let is_own = |file: &FileId| row.at.set().owner(*file) == row.at.subject.id;
         Mark {
             file: row.victim.into_iter().chain([row.library]).find(is_own),
-            ..Mark::new("global", file_name(&set(row.at)[row.library].path))
+            ..Mark::new("global", file_name(row.at.path(row.library)))
         }
     });
     table.column("module", "The import", |row| row.module.clone());
-    table.column("library", "The library", |row| set(row.at)[row.library].path.as_str());
-    table.column("holder", "Its distribution", |row| label_of_owner(row.at, row.library));
+    table.column("library", "The library", |row| row.at.path(row.library));
+    table.column("holder", "Its distribution", |row| row.at.owner_label(row.library));
     table.column(
         "victim",
         "The other package's file that loses the most symbols; absent for the C++ runtime",
-        |row| Some(set(row.at)[row.victim?].path.as_str()),
+        |row| Some(row.at.path(row.victim?)),
     );
     table.column("victim-project", "That file's project", |row| {
-        set(row.at)[set(row.at).owner(row.victim?)].package.metadata.name.as_deref()
+        row.at.set().package_of(row.victim?).metadata.name.as_deref()
     });
     table.column("count", "How many symbols are captured", |row| row.names.len());
     table.column("brief", "The shortest, demangled, and a count", |row| {
@@ -61,17 +51,17 @@ pub fn capture<'a>() -> Defined<'a> {
 }
 
 fn openmp_loads(at: FileContext) -> Vec<(String, Vec<FileId>)> {
-    let id = at.facts.subject.id;
+    let id = at.subject.id;
     let several = |each: &Loaded| {
         (each.distribution == id && !each.openmp_runtimes.is_empty())
             .then(|| (each.module.clone(), each.openmp_runtimes.clone()))
     };
-    if let Some(imports) = at.facts.imports {
+    if let Some(imports) = at.context.imports {
         return imports.loaded.iter().filter_map(several).collect();
     }
-    let runtimes = interposition::openmp_runtimes(set(at));
+    let runtimes = interposition::openmp_runtimes(at.set());
     let ids = BTreeSet::from_iter((!runtimes.is_empty()).then_some(id));
-    Loaded::by_imports_of(at.graph(), environment(at), ids, &runtimes).iter().filter_map(several).collect()
+    Loaded::by_imports_of(at.graph(), at.environment(), ids, &runtimes).iter().filter_map(several).collect()
 }
 
 pub fn openmp<'a>() -> Defined<'a> {
@@ -81,7 +71,7 @@ pub fn openmp<'a>() -> Defined<'a> {
     table.mark(|row| Mark::new("import", &row.0));
     table.column("module", "The import", |row| row.0.clone());
     table.column("runtimes", "The libraries", |row| {
-        Vec::from_iter(row.1.iter().map(|&file| set(row.at)[file].path.as_str()))
+        Vec::from_iter(row.1.iter().map(|&file| row.at.path(file)))
     });
     table.done()
 }

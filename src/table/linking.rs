@@ -94,10 +94,10 @@ pub fn needed<'a>() -> Defined<'a> {
     table.column(
         "target",
         "The member that the name resolves to, or that has the name where no search path leads",
-        |row| row.resolution.target(row.at.graph().set()),
+        |row| row.resolution.target(row.at.set()),
     );
     table.column("target-nvidia", "Whether `target` is NVIDIA's runtime, driver or a link stub", |row| {
-        row.at.graph().set()[row.resolution.bundled()?].cuda.identity
+        row.at.set()[row.resolution.bundled()?].cuda.identity
     });
     table.column("entry", "The search path that would lead to the one member of that name", |row| {
         row.at.alone().loader.entry_for(row.at.id, &row.name)
@@ -119,10 +119,7 @@ pub fn needed<'a>() -> Defined<'a> {
     table.column(
         "neighbour",
         "The neighbour that has the library, or another version of the library",
-        |row| {
-            let installed = row.at.facts.installed?;
-            Some(installed.all.set()[installed.answer_to(row.at.id, &row.name)?].package.label())
-        },
+        |row| Some(row.at.label(row.at.context.installed?.answer_to(row.at.id, &row.name)?)),
     );
     table.done()
 }
@@ -142,16 +139,14 @@ fn proper_name(at: FileContext, need: &Need) -> Option<String> {
 /// Among neighbours, the file that the loader refuses may be a neighbour's.
 fn needs(at: FileContext<'_>) -> Vec<&Need> {
     let is_refused = |need: &&Need| matches!(need.resolution, Resolution::NotALibrary { .. });
-    let among = |index| at.facts.installed.and_then(|installed| installed.all.graph.needs[at.id].get(index));
     let own = at.alone().needs[at.id].iter().enumerate();
-    own.map(|(index, need)| among(index).filter(is_refused).unwrap_or(need)).collect()
+    own.map(|(index, need)| at.graph().needs[at.id].get(index).filter(is_refused).unwrap_or(need)).collect()
 }
 
 pub fn scope<'a>() -> Defined<'a> {
     let about = "For a root, each file that loading it maps, in the loader's order. The root comes first.";
-    let mut table =
-        Definition::per_file("scope", about, |at| at.alone().loader.scope(at.id).iter().collect());
-    table.column("path", "The file", |row| row.at.graph().set()[row.file].path.as_str());
+    let mut table = Definition::per_file("scope", about, |at| at.alone().loader.scope(at.id));
+    table.column("path", "The file", |row| row.at.path(row.file));
     table.column(
         "outside",
         "The libraries that the file needs and, under this root, does not get from the input",
@@ -167,8 +162,7 @@ pub fn scope<'a>() -> Defined<'a> {
 
 pub fn version_need<'a>() -> Defined<'a> {
     let about = "A symbol version that the file needs from a library.";
-    let mut table =
-        Definition::per_file("version-need", about, |at| at.file().elf.version_needs.iter().collect());
+    let mut table = Definition::per_file("version-need", about, |at| &at.file().elf.version_needs);
     table.mark(|row| Mark::new("version", &row.version));
     table.column("library", "The library that must define it", |row| row.library.as_str());
     table.column("version", "Such as `GLIBC_2.28`", |row| row.version.as_str());

@@ -6,7 +6,6 @@ use super::define::{Defined, Definition, FileContext, Row};
 use super::schema::Mark;
 use crate::imports::{Cause, CauseKind, EarlyNeed, Import, Verdict, early_needs};
 use crate::input::MismatchKind;
-use crate::model::DistributionId;
 use crate::model::module::split_name;
 use crate::resolve::vendored::framework_name;
 use crate::support::{brief, file_name, first_few};
@@ -15,12 +14,8 @@ pub const IMPORT: &str = "import";
 pub const IMPORT_FAULT: &str = "import-fault";
 const SHOWN: usize = 3;
 
-fn imports(at: FileContext<'_>) -> impl Iterator<Item = &Import> {
-    at.facts.imports.into_iter().flat_map(move |imports| imports.of_distribution(at.facts.subject.id))
-}
-
-fn label(at: FileContext, id: DistributionId) -> Option<String> {
-    Some(at.facts.installed?.all.set()[id].package.label())
+pub(super) fn imports(at: FileContext<'_>) -> impl Iterator<Item = &Import> {
+    at.context.imports.into_iter().flat_map(move |imports| imports.of_distribution(at.subject.id))
 }
 
 /// The names that a cause lacks, or else its fault in a few words.
@@ -48,7 +43,7 @@ fn lacks(cause: &Cause) -> Vec<String> {
 pub fn import<'a>() -> Defined<'a> {
     let about = "Under `doctor`, a module that the distribution's users import, with the \
                  [verdict](imports.md) on it.";
-    let mut table = Definition::per_input(IMPORT, about, |at| imports(at).collect());
+    let mut table = Definition::per_input(IMPORT, about, imports);
     table.mark(|row| Mark::new("import", &row.module));
     table.column("module", "Its name", |row| row.module.as_str());
     table
@@ -76,13 +71,11 @@ pub fn import<'a>() -> Defined<'a> {
 
 type Fault<'a> = (&'a Import, &'a Cause);
 
-fn faults(at: FileContext<'_>) -> Vec<Fault<'_>> {
+fn faults(at: FileContext<'_>) -> impl Iterator<Item = Fault<'_>> {
     let failing =
         imports(at).filter(|import| import.verdict() == Verdict::Fails && import.predicted == Verdict::Fails);
     let count = |import: &Import| if import.fails_with.is_some() { 1 } else { usize::MAX };
-    failing
-        .flat_map(|import| import.causes.iter().take(count(import)).map(move |cause| (import, cause)))
-        .collect()
+    failing.flat_map(move |import| import.causes.iter().take(count(import)).map(move |cause| (import, cause)))
 }
 
 pub fn import_fault<'a>() -> Defined<'a> {
@@ -104,8 +97,8 @@ pub fn import_fault<'a>() -> Defined<'a> {
         "owner",
         "The distribution whose file or module has the fault, or else the system's file",
         |row| {
-            let is_systems = row.at.facts.installed?.all.machine == Some(row.1.owner);
-            row.1.path.clone().filter(|_| is_systems).or_else(|| label(row.at, row.1.owner))
+            let is_systems = row.at.environment()?.machine == Some(row.1.owner);
+            row.1.path.clone().filter(|_| is_systems).or_else(|| Some(row.at.label(row.1.owner)))
         },
     );
     table.column("path", "That file", |row| row.1.path.as_deref());
@@ -116,11 +109,9 @@ pub fn import_fault<'a>() -> Defined<'a> {
     table.column("brief", "The shortest symbol, demangled, and a count", |row| {
         brief(row.1.names.iter().map(String::as_str))
     });
-    table.column("library", "The library that lacks the symbols", |row| {
-        Some(row.at.facts.installed?.all.set()[row.1.library?].path.as_str())
-    });
+    table.column("library", "The library that lacks the symbols", |row| Some(row.at.path(row.1.library?)));
     table.column("holder", "The other distribution that has the library, or another version of it", |row| {
-        label(row.at, row.1.holder?)
+        Some(row.at.label(row.1.holder?))
     });
     table.column("requirement", "The requirement of `owner` on `holder`", requirement);
     table.column("uninstalled", "The declared dependencies that would provide what is missing", |row| {
@@ -141,14 +132,14 @@ pub fn import_fault<'a>() -> Defined<'a> {
     table.column(
         "other-build",
         "Another project that can take the place of `owner` and needs none of `names`",
-        |row| row.1.other_build(row.at.facts.installed?.all),
+        |row| row.1.other_build(row.at.environment()?),
     );
     table.column("repairable", "The report has a command that repairs it", |row| !row.1.remedies.is_empty());
     table.done()
 }
 
 fn requirement(row: &Row<Fault>) -> Option<String> {
-    let all = row.at.facts.installed?.all;
+    let all = row.at.environment()?;
     let on_holder = all.requirements_on(&all.set()[row.1.holder?].package.metadata.project()?);
     on_holder.iter().find(|(id, _)| *id == row.1.owner).map(|(_, requirement)| requirement.text())
 }
@@ -156,13 +147,12 @@ fn requirement(row: &Row<Fault>) -> Option<String> {
 pub fn early_need<'a>() -> Defined<'a> {
     let about = "A library of a dependency, or of the input, that an import needs before anything has \
                  loaded it, and that no search path leads to.";
-    let mut table = Definition::per_input("early-need", about, |at| match at.facts.installed {
-        Some(installed) => early_needs(&installed.all.graph, Some(installed.all), installed.id),
-        None => early_needs(at.alone(), None, at.facts.subject.id),
+    let mut table = Definition::per_input("early-need", about, |at| {
+        early_needs(at.graph(), at.environment(), at.subject.id)
     });
-    let holder = |row: &Row<'a, EarlyNeed>| match (row.at.facts.installed, row.copy) {
+    let holder = |row: &Row<'a, EarlyNeed>| match (row.at.context.installed, row.copy) {
         (Some(installed), Some(copy)) => {
-            installed.all.set().package_of(copy).metadata.project().filter(|_| !installed.owns(copy))
+            row.at.set().package_of(copy).metadata.project().filter(|_| !installed.owns(copy))
         }
         _ => row.at.alone().supplier(row.file, &row.name).map(Into::into),
     };
@@ -182,10 +172,7 @@ pub fn lost_files<'a>() -> Defined<'a> {
     let about =
         "For an installed distribution, the recorded libraries that are gone or cut short, in one row.";
     let mut table = Definition::per_input("lost-files", about, |at| {
-        Vec::from_iter(
-            Some(Vec::from_iter(at.facts.subject.distribution().lost_libraries()))
-                .filter(|lost| !lost.is_empty()),
-        )
+        Some(Vec::from_iter(at.subject.distribution().lost_libraries())).filter(|lost| !lost.is_empty())
     });
     table.mark(|row| Mark {
         member: Some(row[0].path.clone()),

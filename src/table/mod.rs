@@ -28,7 +28,7 @@ mod torch_range;
 mod unresolved;
 
 pub use catalogue::{FactTables, TABLES};
-pub use define::FactContext;
+pub use define::{Context, Facts};
 pub use excerpt::Listing;
 pub use schema::{ANY_FILE, Column, Mark, Rows, Table, TableScope, Tables};
 pub use symptom::{Captured, SYMPTOM, torch_releases_with};

@@ -8,13 +8,12 @@ use crate::scan::cuda::libraries::{self, Library};
 use crate::support::{file_name, stem_of};
 
 fn file_of(at: FileContext, module: &Module) -> Option<FileId> {
-    at.graph().set().files_of(at.facts.subject.id).nth(module.file?)
+    at.set().files_of(at.subject.id).nth(module.file?)
 }
 
 pub fn module<'a>() -> Defined<'a> {
     let about = "A member that is named as an extension module, whatever it holds.";
-    let mut table =
-        Definition::per_input("module", about, |at| module::modules(at.facts.subject.distribution()));
+    let mut table = Definition::per_input("module", about, |at| module::modules(at.subject.distribution()));
     table.mark(|row| Mark {
         file: file_of(row.at, row),
         member: Some(row.path.into()),
@@ -26,11 +25,11 @@ pub fn module<'a>() -> Defined<'a> {
     });
     table.column("content", "The member's file type, if it is not a library", |row| row.content);
     table.column("entry-point", "It exports a module's entry point", |row| {
-        file_of(row.at, row).is_some_and(|file| row.at.graph().set()[file].elf.is_python_extension)
+        file_of(row.at, row).is_some_and(|file| row.at.set()[file].elf.is_python_extension)
     });
     table.column("passed-over", "Python imports another member in its place", |row| row.is_passed_over);
     table.column("fallback", "There is a `.py` of its name, or it is imported inside `try`", |row| {
-        row.has_fallback(row.at.facts.subject.distribution())
+        row.has_fallback(row.at.subject.distribution())
     });
     table.column("variants", "How many loadable members have its name, under any tag", |row| {
         row.sibling_tags.len()
@@ -38,7 +37,7 @@ pub fn module<'a>() -> Defined<'a> {
     table.column(
         "unserved",
         "A Python that the wheel's tags allow, and that imports no member of this name",
-        |row| row.unserved_python(&row.at.facts.subject.package().metadata),
+        |row| row.unserved_python(&row.at.subject.package().metadata),
     );
     table.done()
 }
@@ -50,11 +49,11 @@ pub fn opened_member<'a>() -> Defined<'a> {
         let is_own_entry = |name: &&String| elf.needed.contains(name) || elf.soname.as_ref() == Some(name);
         let names = at.file().dlopen_names.iter().filter(|name| !is_own_entry(name));
         let members = names.filter_map(|name| Some((name.as_str(), loader.anywhere(name)?.elf()?)));
-        members.filter(|(_, member)| *member != at.id).collect()
+        Vec::from_iter(members.filter(|(_, member)| *member != at.id))
     });
     table.mark(|row| Mark::new("string", row.0));
     table.column("name", "The string", |row| row.0);
-    table.column("target", "The member", |row| row.at.graph().set()[row.1].path.as_str());
+    table.column("target", "The member", |row| row.at.path(row.1));
     table.column("entry", "The search path that would lead there", |row| {
         row.at.alone().loader.entry_for(row.at.id, row.0)
     });
@@ -90,13 +89,13 @@ pub fn bare_name<'a>() -> Defined<'a> {
         Some(file) => row.at.alone().versioned_name(file, row.stem),
         None => libraries::versioned_name(
             row.stem,
-            row.at.facts.files.first().and_then(|file| row.at.alone().toolkit(*file)),
+            row.at.files.first().and_then(|file| row.at.alone().toolkit(*file)),
         ),
     });
     table.column("path", "The member that holds it", |row| row.path);
     table.column("python", "That member is Python", |row| row.file.is_none());
     table.column("in-nvidia-library", "That member is itself one of NVIDIA's libraries", |row| {
-        let soname = row.file.and_then(|file| row.at.graph().set()[file].elf.soname.as_ref());
+        let soname = row.file.and_then(|file| row.at.set()[file].elf.soname.as_ref());
         soname.is_some_and(|soname| libraries::by_stem(stem_of(soname)).is_some())
     });
     table.column(
@@ -115,14 +114,14 @@ pub fn bare_name<'a>() -> Defined<'a> {
 
 fn bare_names(at: FileContext<'_>) -> Vec<BareName<'_>> {
     let mut rows = Vec::new();
-    for &id in at.facts.files {
-        let file = &at.graph().set()[id];
+    for &id in at.files {
+        let file = &at.set()[id];
         if file.cuda.identity.is_none() && !file.cuda.name_strings.is_empty() && file.elf.can_open_libraries()
         {
             rows.extend(bare_strings(id, file));
         }
     }
-    for (path, script) in &at.facts.subject.distribution().scripts {
+    for (path, script) in &at.subject.distribution().scripts {
         let facts = script.bare_names.iter().filter_map(|stem| Some((stem, libraries::by_stem(stem)?)));
         rows.extend(facts.map(|(stem, library)| BareName {
             stem,

@@ -19,7 +19,7 @@ struct Seen<'a, T> {
 
 fn seen<'a, List: IntoIterator>(at: FileContext<'a>, list: fn(&'a Run) -> List) -> Vec<Seen<'a, List::Item>> {
     let mut rows = Vec::new();
-    for probed in at.facts.probes.iter().filter(|probed| probed.file == at.file().path) {
+    for probed in at.context.probes.iter().filter(|probed| probed.file == at.file().path) {
         for run in &probed.runs {
             rows.extend(list(run).into_iter().map(|what| Seen { backend: probed.backend, run, what }));
         }
@@ -161,8 +161,12 @@ pub fn kernels<'a>() -> Defined<'a> {
 
 fn kernel_loads(at: FileContext<'_>) -> Vec<(&Kernels, Coverage<'_>)> {
     let Some(code) = &at.file().cuda.device_code else { return Vec::new() };
-    let loads =
-        at.facts.probes.iter().flat_map(|probed| &probed.kernels).filter(|load| load.file == at.file().path);
+    let loads = at
+        .context
+        .probes
+        .iter()
+        .flat_map(|probed| &probed.kernels)
+        .filter(|load| load.file == at.file().path);
     let loaded = |load: &Kernels| {
         code.coverage(|object| load.refusals.iter().all(|each| each.offset != object.bytes.start))
     };

@@ -18,7 +18,7 @@ enum LabelKind {
 
 pub fn label<'a>() -> Defined<'a> {
     let about = "A [label](releases.md#labels) in the wheel's name, such as `cu128` or `torch2.8`.";
-    let mut table = Definition::per_input("label", about, |at| labels(at.facts.subject));
+    let mut table = Definition::per_input("label", about, |at| labels(at.subject));
     table.mark(|row| Mark::new("label", &row.label.text));
     table.column("text", "As it is written", |row| row.label.text.clone());
     table.column("kind", "What it is about", |row| match row.label.claim {
@@ -55,7 +55,7 @@ pub fn sibling<'a>() -> Defined<'a> {
                  release](releases.md#siblings). \
                  Its rules run after all inputs are read, so they see the wheel's metadata and none of its \
                  members.";
-    let mut table = Definition::per_input(SIBLING, about, |at| at.facts.oddities.iter().collect());
+    let mut table = Definition::per_input(SIBLING, about, |at| at.context.oddities);
     table.column("aspect", "What differs", |row| row.aspect);
     table.column("lacks", "What the siblings have, and the wheel does not", |row| row.lacks.clone());
     table.column("adds", "What the wheel has, and the siblings do not", |row| row.adds.clone());
@@ -68,7 +68,7 @@ pub fn sibling<'a>() -> Defined<'a> {
 
 pub fn change<'a>() -> Defined<'a> {
     let about = "Under `elfcheck diff`, one way in which the input differs from its earlier release.";
-    let mut table = Definition::per_input(CHANGE, about, |at| at.facts.differences.iter().collect());
+    let mut table = Definition::per_input(CHANGE, about, |at| at.context.differences);
     table.mark(|row| Mark { member: row.file.clone(), ..Mark::new("change", &row.subject) });
     table.column("topic", "What it is about", |row| row.topic);
     table.column(

@@ -47,12 +47,12 @@ type Trace = (State, Option<String>);
 
 /// Each file's symbols are passed over once, however many names are required.
 fn lookups(at: FileContext<'_>) -> Vec<Lookup<'_>> {
-    let (all, set) = (&at.facts.expect.require_symbol, at.graph().set());
+    let (all, set) = (&at.expect.require_symbol, at.set());
     if all.is_empty() {
         return Vec::new();
     }
     let sought = Sought::new(all);
-    let files = Vec::from_iter(at.facts.files.iter().copied().filter(|&id| set[id].elf.kind.runs_on_host()));
+    let files = Vec::from_iter(at.files.iter().copied().filter(|&id| set[id].elf.kind.runs_on_host()));
     let traces = Vec::from_iter(files.iter().map(|&id| sought.traces_in(&set[id])));
     let mut best = HashMap::<&[u8], (FileId, &Trace)>::default();
     for (&id, traces) in files.iter().zip(&traces) {

@@ -1,10 +1,10 @@
 //! Tables about what goes wrong after an import: libraries that are opened, and versions.
 
 use super::define::{Defined, Definition, FileContext, Row};
+use super::load_plan::imports;
 use super::schema::Mark;
 use crate::imports::{Import, Shortfall, Verdict};
-use crate::model::Set;
-use crate::neighbours::{CudaMismatch, OldAbi, ResolvedEnv};
+use crate::neighbours::OldAbi;
 use crate::package_data::CudaRelease;
 use crate::requirements::Requirement;
 use crate::resolve::opened;
@@ -12,18 +12,8 @@ use crate::support::{file_name, first_few};
 
 pub const SHORTFALL: &str = "shortfall";
 
-pub(super) fn environment(at: FileContext<'_>) -> Option<&ResolvedEnv> {
-    Some(at.facts.installed?.all)
-}
-
-pub(super) fn set(at: FileContext<'_>) -> &Set {
-    at.graph().set()
-}
-
 fn shortfalls(at: FileContext<'_>) -> Vec<(&Import, &Shortfall)> {
-    let imports =
-        at.facts.imports.into_iter().flat_map(|imports| imports.of_distribution(at.facts.subject.id));
-    let working = imports.filter(|import| import.verdict() != Verdict::Fails);
+    let working = imports(at).filter(|import| import.verdict() != Verdict::Fails);
     working.flat_map(|import| import.shortfalls.iter().map(move |each| (import, each))).collect()
 }
 
@@ -49,7 +39,7 @@ pub fn shortfall<'a>() -> Defined<'a> {
     table.column("names", "The libraries", |row| row.1.names.clone());
     table.column("sample", "A few of `names`, and a count", |row| first_few(&row.1.names, 3));
     table.column("holder", "The distribution that has or had a library, or another version of it", |row| {
-        Some(set(row.at)[row.1.holder?].package.label())
+        Some(row.at.label(row.1.holder?))
     });
     table.column("found", "The other version's name", |row| row.1.found.as_deref());
     table.column("folders", "Those that have the libraries and are not searched, joined by `:`", |row| {
@@ -67,7 +57,7 @@ pub fn shortfall<'a>() -> Defined<'a> {
     table.column(
         "on-machine",
         "The system's libraries were looked at, as they are not among wheels",
-        |row| environment(row.at).is_some_and(|all| all.machine.is_some()),
+        |row| row.at.environment().is_some_and(|all| all.machine.is_some()),
     );
     table.column("repairable", "A command is known that repairs it", |row| !row.1.remedies.is_empty());
     table.done()
@@ -75,35 +65,34 @@ pub fn shortfall<'a>() -> Defined<'a> {
 
 pub fn front<'a>() -> Defined<'a> {
     let about = "The file itself, where it is a front library that opens its parts at run time.";
-    let mut table =
-        Definition::per_file("front", about, |at| Vec::from_iter(opened::parts(at.graph().set(), at.id)));
+    let mut table = Definition::per_file("front", about, |at| opened::parts(at.set(), at.id));
     table.mark(|row| Mark::new("name", file_name(&row.at.file().path)));
     table.column("feature", "What needs the parts", |row| row.0.feature.as_str());
     table.column("parts", "Their names", |row| row.1.clone());
     table.column("sample", "A few of `parts`, and a count", |row| first_few(&row.1, 2));
     table.column("shipped", "The input has some of the parts", |row| {
-        opened::ships_any(row.at.graph().set(), row.at.id, &row.1)
+        opened::ships_any(row.at.set(), row.at.id, &row.1)
     });
     table.done()
 }
 
-fn old_abis(at: FileContext) -> Vec<OldAbi> {
-    Vec::from_iter(match at.facts.imports.and(at.facts.installed) {
+fn built_for_old_abi(at: FileContext) -> Option<OldAbi> {
+    match at.context.imports.and(at.context.installed) {
         // `doctor` reads a file's marks only where the installed release could be too new.
         Some(installed) => installed.abi_mismatch().map(|(old, _)| old),
-        None => OldAbi::of(at.graph().set(), at.facts.subject.id),
-    })
+        None => OldAbi::of(at.set(), at.subject.id),
+    }
 }
 
 fn own_requirements<'a>(row: &Row<'a, OldAbi>) -> impl Iterator<Item = &'a Requirement> + use<'a> {
     let project = &row.abi.project;
-    row.at.facts.subject.distribution().requirements().iter().filter(move |each| each.name == *project)
+    row.at.subject.distribution().requirements().iter().filter(move |each| each.name == *project)
 }
 
 pub fn old_abi<'a>() -> Defined<'a> {
     let about = "The files that were built for old releases of another package's C interface, in one row. \
                  Under `doctor` there is a row only beside a newer release.";
-    let mut table = Definition::per_input("old-abi", about, old_abis);
+    let mut table = Definition::per_input("old-abi", about, built_for_old_abi);
     table.mark(|row| Mark {
         file: Some(row.files[0]),
         ..Mark::new("built for", format!("{}{}", row.abi.project, row.abi.versions))
@@ -116,7 +105,7 @@ pub fn old_abi<'a>() -> Defined<'a> {
     table.column(
         "too-new",
         "The release of the package among the neighbours, if the files do not run with it",
-        |row| Some(set(row.at)[row.at.facts.installed?.too_new_for(row.abi)?].package.label()),
+        |row| Some(row.at.label(row.at.context.installed?.too_new_for(row.abi)?)),
     );
     table.column(
         "loose-requirement",
@@ -131,16 +120,12 @@ pub fn old_abi<'a>() -> Defined<'a> {
     table.done()
 }
 
-fn cuda_mismatches(at: FileContext<'_>) -> Vec<&CudaMismatch> {
-    Vec::from_iter(at.facts.installed.and_then(|installed| installed.cuda_mismatch()))
-}
-
 pub fn cuda_mismatch<'a>() -> Defined<'a> {
     let about = "A framework among the neighbours, whose CUDA the input's [data](run-time.md#package-data) \
                  says it must share and does not.";
-    let mut table = Definition::per_input("cuda-mismatch", about, cuda_mismatches);
+    let mut table = Definition::per_input("cuda-mismatch", about, |at| at.context.installed?.cuda_mismatch());
     let text = |(major, minor): &CudaRelease| format!("{major}.{minor}");
-    table.column("framework", "That distribution", |row| set(row.at)[row.framework].package.label());
+    table.column("framework", "That distribution", |row| row.at.label(row.framework));
     table.column("framework-cuda", "The CUDA release that it is built for", move |row| text(&row.frameworks));
     table.column("own-cuda", "Those that the input is built for", move |row| {
         Vec::from_iter(row.own.iter().map(text))

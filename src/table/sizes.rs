@@ -4,17 +4,14 @@ use std::collections::HashMap;
 
 use super::define::{Defined, Definition};
 use super::schema::Mark;
-use crate::input::Entry;
 use crate::release::{copies, parts};
 
 pub fn member<'a>() -> Defined<'a> {
     let mut table = Definition::per_input("member", "A file of the input, whether or not it is ELF.", |at| {
-        let package = at.facts.subject.package();
+        let package = at.subject.package();
         let firsts: HashMap<_, _> =
             copies(package, 0).into_iter().map(|(copy, first)| (&copy.path, first)).collect();
-        Vec::<(&Entry, _)>::from_iter(
-            package.entries.iter().map(|entry| (entry, firsts.get(&entry.path).copied())),
-        )
+        package.entries.iter().map(move |entry| (entry, firsts.get(&entry.path).copied()))
     });
     table.mark(|row| Mark { member: Some(row.0.path.clone()), ..Mark::new("member", &row.0.path) });
     table.column("path", "Its path in the input", |row| row.0.path.as_str());

@@ -8,8 +8,7 @@ use crate::resolve::Transitive;
 use crate::scan::cuda::libraries::{self, Library};
 
 pub fn symbol<'a>() -> Defined<'a> {
-    let mut table =
-        Definition::per_file("symbol", "A dynamic symbol.", |at| at.file().elf.symbols.all().collect());
+    let mut table = Definition::per_file("symbol", "A dynamic symbol.", |at| at.file().elf.symbols.all());
     table.mark(|row| mark(row));
     table.column("name", "Its name, mangled", |row| row.text());
     table.column("defined", "False for an import", |row| row.defined);
@@ -62,19 +61,15 @@ pub fn cuda_symbol<'a>() -> Defined<'a> {
     table.done()
 }
 
-fn cuda_symbols(at: FileContext<'_>) -> Vec<CudaSymbol<'_>> {
-    at.file()
-        .cuda
-        .api_symbols(&at.file().elf)
-        .map(|(symbol, library)| CudaSymbol { symbol, library })
-        .collect()
+fn cuda_symbols(at: FileContext<'_>) -> impl Iterator<Item = CudaSymbol<'_>> {
+    at.file().cuda.api_symbols(&at.file().elf).map(|(symbol, library)| CudaSymbol { symbol, library })
 }
 
 /// The strong imports that nothing supplies, each with its library's stem.
-pub fn unsupplied_cuda_imports(at: FileContext<'_>) -> Vec<(Symbol<'_>, &'static str)> {
-    let mut symbols = cuda_symbols(at);
-    symbols.retain(|each| !each.symbol.weak && matches!(source(at, each), Some(Source::Nothing)));
-    symbols.iter().map(|each| (each.symbol, each.library.stem.as_str())).collect()
+pub fn unsupplied_cuda_imports(at: FileContext<'_>) -> impl Iterator<Item = (Symbol<'_>, &'static str)> {
+    let is_unsupplied =
+        move |each: &CudaSymbol| !each.symbol.weak && source(at, each) == Some(Source::Nothing);
+    cuda_symbols(at).filter(is_unsupplied).map(|each| (each.symbol, each.library.stem.as_str()))
 }
 
 fn source(at: FileContext, row: &CudaSymbol) -> Option<Source> {

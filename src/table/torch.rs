@@ -11,7 +11,7 @@ use crate::support::brief;
 pub fn torch_import<'a>() -> Defined<'a> {
     let about = "An import from libtorch's namespaces that involves `std::string`.";
     let mut table = Definition::per_file("torch-import", about, |at| {
-        at.file().elf.symbols.imports().filter_map(string_import).collect()
+        at.file().elf.symbols.imports().filter_map(string_import)
     });
     table.mark(|row| Mark::new("import", &row.name));
     table.column("name", "Its name, demangled", |row| row.name.clone());
@@ -44,13 +44,13 @@ pub fn torch_use<'a>() -> Defined<'a> {
 fn imports_table<'a>(
     name: &'static str,
     about: &'static str,
-    items: fn(FileContext<'a>) -> Vec<Vec<&'a str>>,
+    items: fn(FileContext<'a>) -> Option<Vec<&'a str>>,
 ) -> Definition<'a, Vec<&'a str>> {
     let mut table = Definition::per_file(name, about, items);
     table.mark(|row| Mark::new("imports", row[0]));
     table.column("sample", "The shortest, demangled, and a count", |row| brief(row.iter().copied()));
     table.column("requirement", "The requirement that installs PyTorch", |row| {
-        Some(torch::dependency(row.at.facts.subject.dependencies())?.requirement.text())
+        Some(torch::dependency(row.at.subject.dependencies())?.requirement.text())
     });
     table.column(
         "pinned",
@@ -81,11 +81,11 @@ pub(super) fn range_columns<'a, Item: 'a>(table: &mut Definition<'a, Item>) {
 }
 
 pub(super) fn range(at: FileContext<'_>) -> Option<TorchRange<'_>> {
-    TorchRange::of(at.alone(), at.facts.subject.id)
+    TorchRange::of(at.alone(), at.subject.id)
 }
 
 fn is_required(at: FileContext, holds: fn(&Requirement) -> bool) -> bool {
-    let subject = at.facts.subject;
+    let subject = at.subject;
     let mut optional = requirements::regardless_of_markers(&subject.package().metadata).map(Dependency::new);
     match subject.dependencies().providers_of(&API)[..] {
         [] => optional.any(|each| each.provides(&API) && holds(&each.requirement)),
@@ -93,9 +93,8 @@ fn is_required(at: FileContext, holds: fn(&Requirement) -> bool) -> bool {
     }
 }
 
-/// One row, or none.
-fn imports<'a>(at: FileContext<'a>, is_wanted: fn(&[u8]) -> bool) -> Vec<Vec<&'a str>> {
-    let all = at.alone().torch_imports(at.facts.subject.id).get(&at.id).into_iter().flatten();
+fn imports<'a>(at: FileContext<'a>, is_wanted: fn(&[u8]) -> bool) -> Option<Vec<&'a str>> {
+    let all = at.alone().torch_imports(at.subject.id).get(&at.id).into_iter().flatten();
     let names = Vec::from_iter(all.map(String::as_str).filter(|name| is_wanted(name.as_bytes())));
-    Vec::from_iter(Some(names).filter(|names| !names.is_empty()))
+    (!names.is_empty()).then_some(names)
 }

@@ -90,14 +90,14 @@ pub fn torch_misfit<'a>() -> Defined<'a> {
 }
 
 fn has_other_abi(row: &Row<Misfit>) -> bool {
-    let mut imports = row.at.graph().set()[row.file].elf.symbols.imports().filter_map(string_import);
+    let mut imports = row.at.set()[row.file].elf.symbols.imports().filter_map(string_import);
     imports.any(|import| row.releases.iter().all(|release| release.cxx11_abi != import.is_cxx11))
 }
 
 /// A bound on torchvision is one on torch too.
 fn narrowed_by(row: &Row<Misfit>) -> Vec<String> {
     let is_pinned = row.range.requirements().all(|requirement| requirement.pins_minor());
-    let others = row.at.facts.subject.dependencies().providers_of(&API).into_iter();
+    let others = row.at.subject.dependencies().providers_of(&API).into_iter();
     let bounded = others.filter(|each| each.name() != NAME && each.requirement.bounds() != [None, None]);
     bounded.filter(|_| !is_pinned).map(|each| each.requirement.text()).collect()
 }

@@ -1,17 +1,15 @@
 //! The table of imports that cannot bind, and whose fault that is.
 
-use std::collections::BTreeMap;
-
 use super::define::{Defined, Definition, FileContext, Row};
 use super::imports::rtld_global_column;
-use super::neighbours::{overwrite_key, requirement_key, shadow_key};
+use super::neighbours::{overwrite_key, requirement_key};
 use super::schema::Mark;
 use crate::loader::Via;
 use crate::model::{Distribution, FileId};
 use crate::neighbours::{InstalledDist, Overwrite};
 use crate::requirements::{self, Requirement};
 use crate::resolve::{Cause, TorchRange, Unresolved};
-use crate::support::{brief, sample};
+use crate::support::{brief, folder_of, grouped, sample};
 
 #[apply(choice)]
 enum Setting {
@@ -23,17 +21,17 @@ enum Setting {
 type Imports<'a> = Vec<&'a Unresolved>;
 
 impl<'a> Row<'a, Imports<'a>> {
-    fn lacking(&self) -> Option<(InstalledDist<'a>, FileId)> {
-        self.at.facts.installed.zip(self[0].lacking)
+    fn lacking(&self) -> Option<FileId> {
+        self.at.context.installed.and(self[0].lacking)
     }
 
     fn provider(&self) -> Option<&'a Distribution> {
-        let (installed, library) = self.lacking()?;
-        (!installed.owns(library)).then(|| &installed.all.set()[installed.all.set().owner(library)])
+        let owner = self.at.set().owner(self.lacking()?);
+        (owner != self.at.subject.id).then(|| &self.at.set()[owner])
     }
 
     fn requirement(&self) -> Option<&'a Requirement> {
-        self.at.facts.installed?.requirement_on(self.provider()?)
+        self.at.context.installed?.requirement_on(self.provider()?)
     }
 
     fn is_admitted(&self) -> Option<bool> {
@@ -42,7 +40,7 @@ impl<'a> Row<'a, Imports<'a>> {
 
     /// A distribution whose requirement on the provider is not met, with that requirement.
     fn other_requirement(&self) -> Option<(&'a Distribution, &'a Requirement)> {
-        let (installed, provider) = (self.at.facts.installed?, self.provider()?);
+        let (installed, provider) = (self.at.context.installed?, self.provider()?);
         let version = provider.package.metadata.version.as_ref()?;
         installed.all.set().distributions().find_map(|(id, other)| {
             let requirement = InstalledDist { id, ..installed }.requirement_on(provider)?;
@@ -50,18 +48,15 @@ impl<'a> Row<'a, Imports<'a>> {
         })
     }
 
-    fn overwrite(&self) -> Option<(InstalledDist<'a>, &'a Overwrite)> {
-        let (installed, library) = self.lacking()?;
-        Some((
-            installed,
-            installed.all.overwrites[installed.all.set().owner(library)]
-                .iter()
-                .find(|each| each.file == library)?,
-        ))
+    fn overwrite(&self) -> Option<&'a Overwrite> {
+        let library = self.lacking()?;
+        self.at.environment()?.overwrites[self.at.set().owner(library)]
+            .iter()
+            .find(|each| each.file == library)
     }
 
     fn setting(&self) -> Option<Setting> {
-        let (installed, library) = self.lacking()?;
+        let (installed, library) = (self.at.context.installed?, self.lacking()?);
         // What the interpreter itself loads is there before any search.
         let of_machine = installed.all.is_system_file(library).then_some(Via::System);
         Some(match installed.setting_behind(library).or(of_machine)? {
@@ -87,10 +82,7 @@ pub fn unresolved<'a>() -> Defined<'a> {
             table";
     table.column("cause", about, |row| row[0].cause);
     table.column("library", "The member that `cause` refers to", |row| {
-        row[0]
-            .library
-            .as_deref()
-            .or(row.lacking().map(|(installed, library)| installed.all.set()[library].path.as_str()))
+        row[0].library.as_deref().or(row.lacking().map(|library| row.at.path(library)))
     });
     table.column("version", "The version of the first import", |row| row[0].version.as_deref());
     table.column("names", "All the imports, mangled", |row| {
@@ -129,12 +121,12 @@ fn neighbour_columns<'a>(table: &mut Definition<'a, Imports<'a>>) {
         |row| {
             let provider = &row.provider().filter(|_| row.requirement().is_none())?.package.metadata;
             let (project, version) = provider.project().zip(provider.version.as_ref())?;
-            let mut all = requirements::regardless_of_markers(&row.at.facts.subject.package().metadata);
+            let mut all = requirements::regardless_of_markers(&row.at.subject.package().metadata);
             all.find(|each| each.name == project && !each.admits(version)).map(|each| each.text())
         },
     );
     table.column("built-for", "Where `provider` is torch, the releases that the input fits instead", |row| {
-        TorchRange::beside(&row.at.facts.installed?.all.graph, row.at.id, row[0].lacking?)?.built_for_words()
+        TorchRange::beside(row.at.graph(), row.at.id, row.lacking()?)?.built_for_words()
     });
     table.column("admitted", "That requirement admits the neighbour's version", Row::is_admitted);
     table.column("wanted", "Any installed distribution's requirement that `provider` does not meet", |row| {
@@ -144,31 +136,27 @@ fn neighbour_columns<'a>(table: &mut Definition<'a, Imports<'a>>) {
         Some(row.other_requirement()?.0.package.label())
     });
     table.column("overwrote", "The distribution whose copy of `library` was overwritten", |row| {
-        row.overwrite().map(|(installed, overwrite)| installed.all.set()[overwrite.loser].package.label())
+        Some(row.at.label(row.overwrite()?.loser))
     });
     table.column("found-by", "The setting of this machine that leads to `library`", Row::setting);
     table.column(
         "shadows",
         "Where `library` is the machine's, the distribution that has another copy of it",
-        |row| {
-            let (installed, library) = row.lacking()?;
-            Some(installed.all.set().package_of(installed.shadowed_by(library)?).label())
-        },
+        |row| Some(row.at.owner_label(row.at.context.installed?.shadowed_by(row.lacking()?)?)),
     );
     table.column("sound-variant", "A sibling that loads, and whose path differs only in numbers", |row| {
-        let installed = row.at.facts.installed.filter(|_| row.provider().is_some())?;
-        Some(installed.all.set()[installed.working_sibling(row.at.id)?].path.as_str())
+        let installed = row.at.context.installed.filter(|_| row.provider().is_some())?;
+        Some(row.at.path(installed.working_sibling(row.at.id)?))
     });
     table.column("key", "For `same-cause`; empty where the fault is not shared", |row| {
-        match (row.overwrite(), row.lacking()) {
-            (Some((installed, overwrite)), _) => overwrite_key(installed, overwrite),
-            (_, Some((installed, library))) if matches!(row.setting(), Some(Setting::LibraryPath)) => {
-                shadow_key(installed, library)
+        match (row.overwrite(), row.lacking(), row.requirement()) {
+            (Some(overwrite), ..) => overwrite_key(row.at, overwrite),
+            (_, Some(library), _) if row.setting() == Some(Setting::LibraryPath) => {
+                folder_of(row.at.path(library)).into()
             }
-            (_, Some((installed, _))) if row.is_admitted() == Some(false) => row
-                .requirement()
-                .map(|requirement| requirement_key(installed, requirement))
-                .unwrap_or_default(),
+            (.., Some(requirement)) if row.is_admitted() == Some(false) => {
+                requirement_key(row.at, requirement)
+            }
             _ => String::new(),
         }
     });
@@ -178,20 +166,14 @@ fn by_provider(at: FileContext<'_>) -> Vec<Imports<'_>> {
     let graph = at.graph();
     let (all, unreleased) = (graph.unresolved(at.id), graph.unreleased(at.id));
     if (all.is_empty() && unreleased.is_empty())
-        || at.facts.installed.is_some_and(|installed| installed.is_unused(at.id))
+        || at.context.installed.is_some_and(|installed| installed.is_unused(at.id))
     {
         return Vec::new();
     }
-    let mut groups = BTreeMap::<_, Imports>::new();
-    for each in all.iter().filter(|each| each.cause != Cause::Unlinked) {
-        let owner = at
-            .facts
-            .installed
-            .zip(each.lacking)
-            .map(|(installed, library)| installed.all.set().owner(library));
-        let provider = owner.filter(|owner| Some(*owner) != at.facts.installed.map(|installed| installed.id));
-        groups.entry(provider).or_default().push(each);
-    }
+    let provider =
+        |each: &Unresolved| Some(at.set().owner(each.lacking?)).filter(|owner| *owner != at.subject.id);
+    let groups =
+        grouped(all.iter().filter(|each| each.cause != Cause::Unlinked).map(|each| (provider(each), each)));
     let unreleased = (!unreleased.is_empty()).then(|| unreleased.iter().collect());
     groups.into_values().map(worst_first).chain(unreleased).collect()
 }
