@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Sourced by both CI scripts: installs what a fresh Debian or Ubuntu machine with Rust lacks.
-export CI=true
+# Each crate is built once, so an incremental cache would only take time to write.
+export CI=true CARGO_INCREMENTAL=0
 
 if ! hash c++ ld.gold readelf git curl unzip 2> /dev/null || [[ ! -e /lib/ld-musl-x86_64.so.1 ]] || ! python3 -c 'import ensurepip'; then
   as_root=()
