@@ -100,11 +100,17 @@ fn the_config_page_has_every_key() {
 #[test]
 fn fetched_all_toml_loads_and_fits_its_schema() {
     const VALIDATE: &str = "import json, jsonschema, tomllib
-document = tomllib.load(open('sample.toml', 'rb'))
-jsonschema.validate(document.get('tool', {}).get('elfcheck', document), json.load(open('schema.json')))";
-    let sandbox = Sandbox::new();
-    let validate = |kind: &str| {
+schema = json.load(open('schema.json'))
+validator = jsonschema.validators.validator_for(schema)
+validator.check_schema(schema)
+for text in json.load(open('texts.json')):
+    document = tomllib.loads(text)
+    validator(schema).validate(document.get('tool', {}).get('elfcheck', document))";
+    let (sandbox, mut rules, mut configs) = (Sandbox::new(), Vec::new(), Vec::new());
+    let validate = |kind: &str, texts: &[String]| {
+        assert!(!texts.is_empty());
         sandbox.write("schema.json", sandbox.run(&["generate", &format!("{kind}-schema")]).exits(0).stdout);
+        sandbox.write("texts.json", serde_json::to_string(texts).unwrap());
         Outcome::of(&mut sandbox.tools_python(VALIDATE))
     };
     let in_docs = pages()
@@ -121,10 +127,11 @@ jsonschema.validate(document.get('tool', {}).get('elfcheck', document), json.loa
         sandbox
             .run(if is_rule { &["test", "sample.toml"] } else { &["rules", "--config", "sample.toml"] })
             .exits(0);
-        validate(if is_rule { "rule" } else { "config" }).exits(0);
+        if is_rule { rules.push(text) } else { configs.push(text) }
     }
-    sandbox.write("sample.toml", "cuda-mayor = 13");
-    validate("config").exits(1);
+    validate("rule", &rules).exits(0);
+    validate("config", &configs).exits(0);
+    validate("config", &["cuda-mayor = 13".into()]).exits(1).says("cuda-mayor");
 }
 
 /// `scripts/test-package.sh` runs the commands that install.
