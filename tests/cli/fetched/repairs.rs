@@ -20,6 +20,8 @@ fn run(sandbox: &Sandbox, argv: &[impl AsRef<str>]) -> Outcome {
         .args(argv.iter().map(AsRef::as_ref))
         .env("PATH", path)
         .env("LD_LIBRARY_PATH", sandbox.path("system"));
+    // pip runs under the venv's Python, and would be compiled anew each time.
+    command.env_remove("PYTHONDONTWRITEBYTECODE");
     command.envs([("PIP_NO_INDEX", "1"), ("UV_OFFLINE", "1"), ("UV_NO_CACHE", "1")]);
     Outcome::of(command.envs(["PIP_FIND_LINKS", "UV_FIND_LINKS"].map(|name| (name, sandbox.path("index")))))
 }
