@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::ops::RangeBounds;
 use std::path::Path;
 
 use rayon::prelude::*;
 use serde_json::Value;
 
 use crate::support::{ELFCHECK, Outcome, Sandbox, corpus_wheel, fetch, items, texts};
+
+const LARGE: u64 = 50 << 20;
 
 struct Row {
     path: String,
@@ -107,16 +110,26 @@ fn its_own_binary_is_clean() {
 
 #[test]
 fn the_facts_agree_with_other_readers() {
-    let unpack = |wheel: &str| {
-        let sandbox = Sandbox::new();
-        zip::ZipArchive::new(fs::File::open(wheel).unwrap()).unwrap().extract(sandbox.path("")).unwrap();
-        sandbox
-    };
-    let triton = unpack(&corpus_wheel("triton"));
-    let older_cuobjdump = triton.path("triton/backends/nvidia/bin/cuobjdump");
-    let compare = |row: Row| {
-        let sandbox = unpack(&row.path);
+    assert_eq!(compare_readers(..LARGE), (47, 4));
+}
 
+#[test]
+#[ignore = "unpacks 1.5 GB of wheels, and has cuobjdump read their device code"]
+fn the_facts_of_large_wheels_agree_with_other_readers() {
+    let (files, with_cubins) = compare_readers(LARGE..);
+    assert_eq!(files, 120);
+    assert!(with_cubins >= 16);
+}
+
+/// For the wheels of these sizes, counts the ELF files that were compared, and those with cubins.
+fn compare_readers(sizes: impl RangeBounds<u64>) -> (usize, usize) {
+    const CUOBJDUMP: &str = "triton/backends/nvidia/bin/cuobjdump";
+    let triton = Sandbox::new();
+    Outcome::of(triton.command("unzip").args([&corpus_wheel("triton"), CUOBJDUMP])).exits(0);
+    let older_cuobjdump = triton.path(CUOBJDUMP);
+    let compare = |row: Row| {
+        let sandbox = Sandbox::new();
+        zip::ZipArchive::new(fs::File::open(&row.path).unwrap()).unwrap().extract(sandbox.path("")).unwrap();
         let facts = sandbox.json(&["inspect", "--symbols", &row.path]).exits(0).value();
         let files = items(&facts["inputs"][0]["files"]);
         let on_disk = walkdir::WalkDir::new(sandbox.path("")).into_iter().map(Result::unwrap);
@@ -135,9 +148,9 @@ fn the_facts_agree_with_other_readers() {
         }
         (files.len(), with_device_code)
     };
-    let (files, with_device_code): (Vec<_>, Vec<_>) = corpus().into_par_iter().map(compare).unzip();
-    assert_eq!(files.iter().sum::<usize>(), 167);
-    assert!(with_device_code.iter().sum::<usize>() >= 20);
+    let mut rows = corpus();
+    rows.retain(|row| sizes.contains(&fs::metadata(&row.path).unwrap().len()));
+    rows.into_par_iter().map(compare).reduce(|| (0, 0), |a, b| (a.0 + b.0, a.1 + b.1))
 }
 
 fn search_path(file: &Value, tag: &str) -> String {
