@@ -186,6 +186,7 @@ fn sees_gradients_under_no_grad(sandbox: &Sandbox) -> bool {
 }
 
 #[test]
+#[ignore = "installs PyTorch with conda"]
 fn every_documented_recipe_leaves_one_torch_in_the_process() {
     let sandbox = torch_extension(&["torch==2.10.*"]);
     let recipes = ["docs/guides/publish.md", "docs/integrations.md", "docs/fix.md"].map(recipes).concat();
@@ -197,6 +198,7 @@ fn every_documented_recipe_leaves_one_torch_in_the_process() {
 }
 
 #[test]
+#[ignore = "installs PyTorch with conda"]
 fn a_vendored_torch_gives_wrong_results_and_the_advice_ends_that() {
     let (sandbox, repair) =
         (torch_extension(&["torch==2.10.*"]), "elfcheck auditwheel --format json repair dist/*.whl");
@@ -209,6 +211,7 @@ fn a_vendored_torch_gives_wrong_results_and_the_advice_ends_that() {
 }
 
 #[test]
+#[ignore = "installs PyTorch with conda"]
 fn a_library_that_a_dependency_supplies_and_auditwheel_cannot_find_gets_its_exclude() {
     let repair = "elfcheck auditwheel repair dist/*.whl";
     let sandbox = torch_extension(&["torch==2.10.*"]);

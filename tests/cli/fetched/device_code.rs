@@ -179,6 +179,7 @@ fn file_facts(sandbox: &Sandbox) -> serde_json::Value {
 }
 
 #[test]
+#[ignore = "installs a second nvcc"]
 fn concatenated_images_have_the_targets_that_they_have_apart() {
     let targets =
         ["80", "86", "90a", "100f", "120"].map(|each| format!("-gencode arch=compute_{each},code=sm_{each}"));
@@ -198,6 +199,7 @@ fn concatenated_images_have_the_targets_that_they_have_apart() {
 }
 
 #[test]
+#[ignore = "installs a second nvcc"]
 fn every_gpu_of_the_newest_nvcc_is_known() {
     let sandbox = from_newest_nvcc("-gencode arch=compute_75,code=compute_75");
     sandbox.build("", "$NEWEST_CUDA/bin/nvcc --list-gpu-code > listed");

@@ -1,6 +1,5 @@
 //! Real images, from `scripts/make-images.sh`. The import under chroot judges `doctor`, on the root that
-//! `crane export`
-//! makes.
+//! `crane export` makes.
 
 use serde_json::Value;
 
@@ -42,6 +41,7 @@ fn cv2(report: &Value) -> &Value {
 }
 
 #[test]
+#[ignore = "converts three real images to four forms"]
 fn the_verdict_is_that_of_the_real_import_in_every_form() {
     for (tag, missing) in
         [("works", None), ("no-gl", Some("libGL.so.1")), ("deleted", Some("libGLdispatch.so.0"))]
@@ -70,6 +70,7 @@ fn the_verdict_is_that_of_the_real_import_in_every_form() {
 }
 
 #[test]
+#[ignore = "compresses a real image twice"]
 fn layers_in_zstd_and_cranes_own_tar_are_read() {
     let sandbox = saved("no-gl");
     let script = "skopeo --insecure-policy copy --quiet --dest-compress-format zstd \
@@ -111,6 +112,7 @@ fn a_stub_is_found_where_the_real_loader_finds_it_and_the_repair_removes_it() {
 
 /// The layer is compressed, so only parts of the large files are kept.
 #[test]
+#[ignore = "makes two images with a large wheel and the driver"]
 fn device_code_is_held_to_the_hosts_and_a_compat_package_raises_their_driver() {
     let sandbox = Sandbox::new();
     let script = format!(

@@ -8,6 +8,7 @@ fn findings(outcome: &Outcome, rule: &str, key: &str) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "reads every wheel of three groups, the large ones too"]
 fn published_releases_are_alike_and_true_to_their_names() {
     let [matrix, corpus, reports] =
         ["matrix", "corpus", "reports"].map(|group| fetch(group).display().to_string());

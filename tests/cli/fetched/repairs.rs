@@ -260,6 +260,7 @@ fn each_debian_package_has_its_libraries() {
 }
 
 #[test]
+#[ignore = "makes conda environments"]
 fn conda_repairs_what_conda_installed() {
     let sandbox = Sandbox::new();
     shim(

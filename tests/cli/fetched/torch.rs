@@ -19,9 +19,11 @@ const EXTENSIONS: [(&str, &str); 12] = [
     ("{vllm-0.9.2}", "2.7"),
 ];
 
-fn agree(extensions: &[(&str, &str)], releases: &[&str]) {
+#[test]
+#[ignore = "downloads two more releases of PyTorch, and vLLM"]
+fn the_index_agrees_with_each_real_torch() {
     let sandbox = Sandbox::new();
-    let wheels = Vec::from_iter(extensions.iter().map(|(wheel, _)| path(wheel)));
+    let wheels = Vec::from_iter(EXTENSIONS.iter().map(|(wheel, _)| path(wheel)));
     let run = |words: &[&str]| {
         sandbox.json(&Vec::from_iter(words.iter().copied().chain(wheels.iter().map(String::as_str))))
     };
@@ -31,11 +33,11 @@ fn agree(extensions: &[(&str, &str)], releases: &[&str]) {
             items(&input["needs"]["torch_range"]["resolves_on"]).iter().map(|each| each.as_str().unwrap()),
         )
     }));
-    for ((wheel, ends), resolving) in extensions.iter().zip(&resolving) {
+    for ((wheel, ends), resolving) in EXTENSIONS.iter().zip(&resolving) {
         let ends = [ends.split(' ').next(), ends.split(' ').next_back()];
         assert_eq!([resolving.first().copied(), resolving.last().copied()], ends, "{wheel}");
     }
-    for release in releases {
+    for release in ["2.10", "2.11", "2.16"] {
         let report = run(&["--with", &path(&format!("{{torch-{release}.0}}"))]).value();
         for (wheel, resolving) in wheels.iter().zip(&resolving) {
             let is_undefined = items(&report["findings"]).iter().any(|each| {
@@ -46,18 +48,7 @@ fn agree(extensions: &[(&str, &str)], releases: &[&str]) {
                         .unwrap()
                         .contains(&format!("torch {release}.0 does not define"))
             });
-            assert_eq!(resolving.contains(release), !is_undefined, "{wheel} on {release}");
+            assert_eq!(resolving.contains(&release), !is_undefined, "{wheel} on {release}");
         }
     }
-}
-
-#[test]
-fn the_index_agrees_with_the_real_torch() {
-    agree(&EXTENSIONS[..EXTENSIONS.len() - 1], &["2.11"]);
-}
-
-#[test]
-#[ignore = "downloads two more releases of PyTorch, and vLLM"]
-fn the_index_agrees_with_each_real_torch() {
-    agree(&EXTENSIONS, &["2.10", "2.11", "2.16"]);
 }
