@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::layer::{Member, MemberKind};
+use super::layer::{LayerEntry, LayerEntryKind};
 use crate::input::resolve;
 use crate::input::tree::{Node, Tree};
 use crate::support::{Limits, ReadResult, enforce};
@@ -28,30 +28,30 @@ fn whited_out(path: &Path) -> Option<&[u8]> {
     path.file_name()?.as_bytes().strip_prefix(WHITEOUT)
 }
 
-pub fn apply(tree: &mut Tree, members: Vec<Member>, limits: &Limits) -> ReadResult<()> {
+pub fn apply(tree: &mut Tree, members: Vec<LayerEntry>, limits: &Limits) -> ReadResult<()> {
     // A whiteout hides only what lower layers have, wherever it stands in its own.
     let (whiteouts, others): (Vec<_>, Vec<_>) =
         members.into_iter().partition(|member| whited_out(&member.path).is_some());
     // A folder of this layer replaces a link of that name, so no whiteout goes through that link.
-    let folders = others.iter().filter(|member| matches!(member.kind, MemberKind::Node(Node::Folder(_))));
-    for Member { path, .. } in folders.filter(|_| !whiteouts.is_empty()) {
+    let folders = others.iter().filter(|member| matches!(member.kind, LayerEntryKind::Node(Node::Folder(_))));
+    for LayerEntry { path, .. } in folders.filter(|_| !whiteouts.is_empty()) {
         if tree.find(path).is_some_and(|place| matches!(tree.node(place), Node::Link(_))) {
             tree.insert(path, Node::folder());
         }
     }
-    for Member { path, .. } in &whiteouts {
+    for LayerEntry { path, .. } in &whiteouts {
         let name = whited_out(path).filter(|name| *name != OPAQUE).map(OsStr::from_bytes);
         if let Some(folder) = through_links(tree, path).ok().as_deref().and_then(Path::parent) {
             tree.remove(folder, name);
         }
     }
-    for Member { path, kind } in others {
+    for LayerEntry { path, kind } in others {
         let Ok(real) = through_links(tree, &path) else {
             bail!(Corrupt, "the folder of {} is a link that leads in a circle", path.display());
         };
         let node = match kind {
-            MemberKind::Node(node) => node,
-            MemberKind::HardLink(target) => {
+            LayerEntryKind::Node(node) => node,
+            LayerEntryKind::HardLink(target) => {
                 let found = through_links(tree, &target).ok().and_then(|real| tree.find(&real));
                 match found.map(|place| tree.node(place)).filter(|node| !matches!(node, Node::Folder(_))) {
                     Some(node) => node.clone(),

@@ -19,13 +19,13 @@ const LONGEST_PATH: usize = 4096;
 /// The tar crate holds a member's long names and attributes in memory.
 const LARGEST_HEADERS: u64 = 1 << 20;
 
-pub struct Member {
+pub struct LayerEntry {
     /// Absolute, without `.` and `..`.
     pub path: PathBuf,
-    pub kind: MemberKind,
+    pub kind: LayerEntryKind,
 }
 
-pub enum MemberKind {
+pub enum LayerEntryKind {
     Node(Node),
     HardLink(PathBuf),
 }
@@ -74,7 +74,7 @@ impl<R: Seek> Seek for Watched<'_, R> {
 }
 
 impl Layer {
-    pub fn read(&self, keeping: Keeping, usage: &Usage) -> ReadResult<Vec<Member>> {
+    pub fn read(&self, keeping: Keeping, usage: &Usage) -> ReadResult<Vec<LayerEntry>> {
         let (digest, watch) = (self.digest.as_deref(), Watch::default());
         let reader = MemberReader { keeping, usage, watch: &watch };
         let members = match Compression::of(&*self.bytes)? {
@@ -158,7 +158,7 @@ impl MemberReader<'_> {
         &self,
         entries: tar::Entries<R>,
         plain: Option<&Arc<dyn Source>>,
-    ) -> ReadResult<Vec<Member>> {
+    ) -> ReadResult<Vec<LayerEntry>> {
         let (mut members, mut keeper) = (Vec::new(), None);
         self.watch.allowed.set(LARGEST_HEADERS);
         for entry in entries {
@@ -173,13 +173,13 @@ impl MemberReader<'_> {
             let target = entry.link_name().map_err(damaged)?.unwrap_or_default().into_owned();
             let kind = match entry.header().entry_type() {
                 EntryType::XGlobalHeader => continue,
-                EntryType::Link => MemberKind::HardLink(inside_root(&target)?),
-                EntryType::Symlink => MemberKind::Node(Node::Link(inside_root(&target).map(|_| target)?)),
-                EntryType::Char | EntryType::Block | EntryType::Fifo => MemberKind::Node(Node::Special),
+                EntryType::Link => LayerEntryKind::HardLink(inside_root(&target)?),
+                EntryType::Symlink => LayerEntryKind::Node(Node::Link(inside_root(&target).map(|_| target)?)),
+                EntryType::Char | EntryType::Block | EntryType::Fifo => LayerEntryKind::Node(Node::Special),
                 kind if kind.is_dir() || entry.path_bytes().ends_with(b"/") => {
-                    MemberKind::Node(Node::folder())
+                    LayerEntryKind::Node(Node::folder())
                 }
-                kind => MemberKind::Node(Node::File(
+                kind => LayerEntryKind::Node(Node::File(
                     match (plain.filter(|_| !kind.is_gnu_sparse()), &mut keeper) {
                         (Some(tar), _) => in_place(tar, entry.raw_file_position(), size)?,
                         (None, Some(keeper)) => {
@@ -197,7 +197,7 @@ impl MemberReader<'_> {
                 io::copy(&mut entry, &mut io::sink()).map_err(damaged)?;
             }
             self.watch.allowed.set(LARGEST_HEADERS);
-            members.push(Member { path, kind });
+            members.push(LayerEntry { path, kind });
         }
         keeper.map_or(Ok(()), Keeper::finish).map(|()| members)
     }

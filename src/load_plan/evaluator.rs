@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use index_vec::IndexVec;
 
 use super::builtins::Builtins;
-use super::finder::Member;
+use super::finder::InstalledFile;
 use super::steps::{Label, Module, ModuleId, Step};
 use super::value::Value;
 use crate::input::Entry;
@@ -27,9 +27,9 @@ pub struct Evaluator<'a> {
     pub namespaces: IndexVec<ModuleId, Namespace>,
     /// `None` for a module that the set lacks.
     pub by_name: HashMap<Rc<str>, Option<ModuleId>>,
-    pub unread: Vec<(Member<'a>, ReadError)>,
+    pub unread: Vec<(InstalledFile<'a>, ReadError)>,
     /// Modules that were first imported too deep down, and are still to be evaluated.
-    pub deferred: Vec<(ModuleId, Member<'a>)>,
+    pub deferred: Vec<(ModuleId, InstalledFile<'a>)>,
     pub labels: Label,
     /// The blocks, calls and imports that are open.
     pub depth: usize,

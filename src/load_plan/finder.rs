@@ -54,7 +54,7 @@ enum Content<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Member<'a> {
+pub struct InstalledFile<'a> {
     pub owner: DistributionId,
     pub path: &'a str,
     pub installed: &'a str,
@@ -64,13 +64,13 @@ pub struct Member<'a> {
 pub enum Found<'a> {
     /// `folders` is a package's `__path__`. `tag` is set where the member is for another Python.
     Module {
-        member: Member<'a>,
+        member: InstalledFile<'a>,
         folders: Vec<String>,
         tag: Option<&'a str>,
     },
     Namespace {
         folders: Vec<String>,
-        lost_init: Option<Member<'a>>,
+        lost_init: Option<InstalledFile<'a>>,
     },
     Nothing,
 }
@@ -78,15 +78,15 @@ pub enum Found<'a> {
 pub struct Finder<'a> {
     pub interpreter: &'a Interpreter<'a>,
     /// By installed path without the suffix.
-    modules: HashMap<&'a str, Vec<Member<'a>>>,
-    libraries: HashMap<&'a str, Member<'a>>,
+    modules: HashMap<&'a str, Vec<InstalledFile<'a>>>,
+    libraries: HashMap<&'a str, InstalledFile<'a>>,
     folders: HashSet<&'a str>,
     /// The last part of each extension module's name.
     extension_names: HashSet<&'a str>,
     holders: OnceLock<HashMap<Box<str>, HashSet<DistributionId>>>,
 }
 
-impl<'a> Member<'a> {
+impl<'a> InstalledFile<'a> {
     pub fn source(self) -> Option<&'a Entry> {
         if let Content::Source(entry) = self.content { Some(entry) } else { None }
     }
@@ -112,7 +112,7 @@ impl<'a> Member<'a> {
 }
 
 /// A distribution's Python files and libraries, with those that it records and has lost.
-pub fn members(set: &Set, owner: DistributionId) -> Vec<Member<'_>> {
+pub fn members(set: &Set, owner: DistributionId) -> Vec<InstalledFile<'_>> {
     let (distribution, package) = (&set[owner], &set[owner].package);
     let mut contents: HashMap<_, _> =
         set.files_of(owner).map(|file| (&set[file].installed, Content::Elf(file))).collect();
@@ -138,7 +138,7 @@ pub fn members(set: &Set, owner: DistributionId) -> Vec<Member<'_>> {
         .map(|each| (&each.path, &each.installed, Content::Gone));
     gone.chain(present)
         .chain(links)
-        .map(|(path, installed, content)| Member { owner, path, installed, content })
+        .map(|(path, installed, content)| InstalledFile { owner, path, installed, content })
         .collect()
 }
 
@@ -197,8 +197,8 @@ impl<'a> Finder<'a> {
     }
 
     /// The member that Python takes for a path without its suffix, or else the one that it should have.
-    pub fn module_at(&self, place: &str) -> Option<(Member<'a>, Option<&'a str>)> {
-        let with_other_tag = |member: &Member<'a>| {
+    pub fn module_at(&self, place: &str) -> Option<(InstalledFile<'a>, Option<&'a str>)> {
+        let with_other_tag = |member: &InstalledFile<'a>| {
             let tag = module_name(member.installed).map_or("", |(_, tag)| tag);
             let is_imported = match self.interpreter.python {
                 Some(python) => imports_suffix(&python.tag(), tag),
@@ -207,7 +207,7 @@ impl<'a> Finder<'a> {
             (*member, (!is_imported).then_some(tag))
         };
         // A later distribution overwrites an earlier one, and a longer suffix is tried first.
-        let order = |(member, tag): &(Member, Option<&str>)| {
+        let order = |(member, tag): &(InstalledFile, Option<&str>)| {
             (
                 !member.is_gone() && tag.is_none(),
                 tag.is_none(),
@@ -240,13 +240,13 @@ impl<'a> Finder<'a> {
         })
     }
 
-    pub fn library(&self, installed: &str) -> Option<Member<'a>> {
+    pub fn library(&self, installed: &str) -> Option<InstalledFile<'a>> {
         self.libraries.get(installed).copied()
     }
 
     /// The libraries whose paths from the search path match, in the order of those paths.
-    pub fn libraries(&self, matches: impl Fn(&str) -> bool) -> Vec<Member<'a>> {
-        let is_wanted = |member: &Member| {
+    pub fn libraries(&self, matches: impl Fn(&str) -> bool) -> Vec<InstalledFile<'a>> {
+        let is_wanted = |member: &InstalledFile| {
             let mut paths = self
                 .interpreter
                 .search_path

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::calls::Arguments;
 use super::evaluator::{Evaluator, Frame, Namespace};
-use super::finder::{Found, Member};
+use super::finder::{Found, InstalledFile};
 use super::packages::{self, Loads};
 use super::roots::is_named_after;
 use super::sources::{absolute_name, is_standard, package_of};
@@ -160,7 +160,7 @@ impl<'a> Evaluator<'a> {
         self.modules[id].steps = vec![Step::Load { target, raises, is_global: false }];
     }
 
-    pub fn evaluate_module(&mut self, id: ModuleId, member: Member<'a>) {
+    pub fn evaluate_module(&mut self, id: ModuleId, member: InstalledFile<'a>) {
         let (name, mut frame) = (self.modules[id].name.clone(), Frame::new(id, member.owner));
         if let Some(target) = member.target() {
             self.load_as_module(id, target.clone());
@@ -236,7 +236,7 @@ impl<'a> Evaluator<'a> {
         for (glob, is_global) in
             all.into_iter().flat_map(|(globs, is_global)| globs.iter().map(move |glob| (glob, is_global)))
         {
-            let target = finder.libraries(|path| glob.matches(path)).pop().and_then(Member::target);
+            let target = finder.libraries(|path| glob.matches(path)).pop().and_then(InstalledFile::target);
             frame.steps.extend(target.map(|target| Step::Load {
                 target,
                 raises: Exception::Unknown,

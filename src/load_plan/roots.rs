@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 
-use super::finder::{Interpreter, Member, members, module_name};
+use super::finder::{InstalledFile, Interpreter, members, module_name};
 use super::steps::ModuleId;
 
 use crate::model::module::split_name;
@@ -68,7 +68,7 @@ pub fn names(set: &Set, id: DistributionId, interpreter: &Interpreter) -> Vec<(S
         )
     };
     let has_extension = |place: &str| under(place).iter().any(|path| split_name(path).is_some());
-    let mut places = BTreeMap::<&str, (Member, bool)>::new();
+    let mut places = BTreeMap::<&str, (InstalledFile, bool)>::new();
     for &member in &members {
         let Some((place, _)) = module_name(member.installed) else { continue };
         let is_library = member.source().is_none()
@@ -109,7 +109,7 @@ pub fn names(set: &Set, id: DistributionId, interpreter: &Interpreter) -> Vec<(S
         |name: &str| project.as_ref().is_some_and(|project| project.replace('-', "_") == name.to_lowercase());
     // Beside the package of its own name, a like-named one is an adapter for some other, optional package.
     let has_own_name = all.iter().any(|(name, ..)| is_own_name(name));
-    let is_main = |(name, place, (_, is_package)): &(String, &str, (Member, bool))| match &project {
+    let is_main = |(name, place, (_, is_package)): &(String, &str, (InstalledFile, bool))| match &project {
         Some(project) => {
             !under(place).is_empty()
                 || is_own_name(name)

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use foldhash::{HashMap, HashSet};
 use rayon::Scope;
 
-use super::finder::{Finder, Found, Member};
+use super::finder::{Finder, Found, InstalledFile};
 use crate::input::Entry;
 use crate::python::read_module;
 use crate::python::syntax::{Module, Statement};
@@ -125,12 +125,12 @@ impl<'a> Sources<'a> {
         folders: &[String],
         scope: &Scope<'s>,
     ) -> Vec<String> {
-        let (member, folders): (Option<Member>, _) = match self.finder.find(last, folders) {
+        let (member, folders): (Option<InstalledFile>, _) = match self.finder.find(last, folders) {
             Found::Module { member, folders, .. } => (Some(member), folders),
             Found::Namespace { folders, .. } => (None, folders),
             Found::Nothing => (None, Vec::new()),
         };
-        if let Some(entry) = member.and_then(Member::source)
+        if let Some(entry) = member.and_then(InstalledFile::source)
             && let (slot, true) = self.slot(entry)
         {
             let package = package_of(module, &folders).to_string();

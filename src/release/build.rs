@@ -31,10 +31,10 @@ pub struct Build {
     pub compressed_size: Option<u64>,
     pub(super) back_ends: BTreeSet<Vendor>,
     /// Its own modules and libraries, by their paths without versions and tags.
-    pub(super) members: BTreeMap<String, Member>,
+    pub(super) members: BTreeMap<String, OwnLibrary>,
 }
 
-pub(super) struct Member {
+pub(super) struct OwnLibrary {
     pub is_module: bool,
     pub vendors: Vec<Vendor>,
 }
@@ -50,7 +50,7 @@ impl Build {
                 let path =
                     file.installed.strip_prefix(SITE_PACKAGES).unwrap_or(&file.path).trim_start_matches('/');
                 let key = member_key(&without_python(path, &package.metadata));
-                members.insert(key, Member { is_module: split_name(path).is_some(), vendors });
+                members.insert(key, OwnLibrary { is_module: split_name(path).is_some(), vendors });
             }
         }
         Self {
