@@ -1,13 +1,13 @@
 //! Runs load plans through the dependency graph: whether each import works, why not, and what repairs it.
 
 mod causes;
+mod checker;
 mod dlopen;
 mod early;
 mod explain;
 mod fault;
 mod import;
 pub mod interposition;
-mod judge;
 mod process;
 mod remedies;
 pub mod repair;

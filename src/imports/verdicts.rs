@@ -2,9 +2,9 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::checker::ImportChecker;
 use super::import::{Import, Verdict};
 use super::interposition::{Capture, Loaded, captures};
-use super::judge::Judge;
 use super::process::Setting;
 use super::roles::{Role, roles};
 use crate::input;
@@ -44,29 +44,29 @@ impl Imports {
         let (native, pure): (Vec<_>, Vec<_>) = packages.partition(|&id| is_native(id));
         environment.read_abi_marks();
         let mut loaded = Vec::new();
-        let (mut judged, roles) = plan(set, interpreter, |plan| {
+        let (mut checked, roles) = plan(set, interpreter, |plan| {
             let roots = plan.add(native.iter().copied());
-            let mut judge = Judge::new(environment, &setting, unchecked, &mut loaded);
-            let mut judged = judge.all(plan, &roots);
-            let suspects = suspects(environment, &judged, pure);
+            let mut checker = ImportChecker::new(environment, &setting, unchecked, &mut loaded);
+            let mut checked = checker.all(plan, &roots);
+            let suspects = suspects(environment, &checked, pure);
             let further = plan.add(suspects);
-            judged.extend(
-                judge
+            checked.extend(
+                checker
                     .all(plan, &further)
                     .into_iter()
                     .filter(|(import, _)| import.predicted == Verdict::Fails),
             );
-            judged.extend(
+            checked.extend(
                 native
                     .iter()
-                    .filter_map(|&id| judge.plug_in(interpreter, id, &roots))
+                    .filter_map(|&id| checker.plug_in(interpreter, id, &roots))
                     .map(|import| (import, Vec::new())),
             );
             plan.note_unread(unchecked);
-            let failing = judged.iter().filter(|(import, _)| import.predicted == Verdict::Fails);
+            let failing = checked.iter().filter(|(import, _)| import.predicted == Verdict::Fails);
             let failing: HashMap<_, _> =
                 failing.map(|(import, _)| (import.module.clone(), import.distribution)).collect();
-            for (import, modules) in &mut judged {
+            for (import, modules) in &mut checked {
                 let mut names = modules.iter().map(|&id| &*plan.module(id).name);
                 import.fails_with = names
                     .find(|name| failing.contains_key(*name))
@@ -78,11 +78,11 @@ impl Imports {
             if !cfg!(fuzzing) {
                 plan.abandon();
             }
-            (judged, roles)
+            (checked, roles)
         });
-        judged.sort_by(|a, b| a.0.module.cmp(&b.0.module));
-        judged.dedup_by(|a, b| a.0.module == b.0.module);
-        let all = Vec::from_iter(judged.into_iter().map(|(import, _)| import));
+        checked.sort_by(|a, b| a.0.module.cmp(&b.0.module));
+        checked.dedup_by(|a, b| a.0.module == b.0.module);
+        let all = Vec::from_iter(checked.into_iter().map(|(import, _)| import));
         let mut by_distribution = set.per_distribution(|_, _| Vec::new());
         all.iter().enumerate().for_each(|(index, import)| by_distribution[import.distribution].push(index));
         Self { all, by_distribution, roles, captures: captures(set, Some(environment), &loaded), loaded }
@@ -102,13 +102,13 @@ impl Imports {
 /// has or that fails.
 fn suspects(
     environment: &ResolvedEnv,
-    judged: &[(Import, Vec<ModuleId>)],
+    checked: &[(Import, Vec<ModuleId>)],
     mut pure: Vec<DistributionId>,
 ) -> Vec<DistributionId> {
     let set = environment.set();
     pure.retain(|&id| set[id].package.kind != input::Kind::Folder);
     let mut pending = Vec::from_iter(
-        judged
+        checked
             .iter()
             .filter(|(import, _)| import.predicted == Verdict::Fails)
             .map(|(import, _)| import.distribution),

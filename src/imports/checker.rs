@@ -18,7 +18,7 @@ use crate::neighbours::{InstalledDist, ResolvedEnv};
 use crate::provider::{Answer, Nvidia, Provider};
 use crate::support::{Skip, Unchecked, grouped};
 
-pub struct Judge<'a> {
+pub struct ImportChecker<'a> {
     environment: &'a ResolvedEnv,
     setting: &'a Setting<'a>,
     unchecked: &'a mut Unchecked,
@@ -28,7 +28,7 @@ pub struct Judge<'a> {
     explained: HashSet<FileId>,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> ImportChecker<'a> {
     pub fn new(
         environment: &'a ResolvedEnv,
         setting: &'a Setting<'a>,
