@@ -3,9 +3,15 @@
 use crate::scan::File;
 use crate::support::{grouped, without_digits};
 
-/// Files whose paths differ only in their digits are one family.
+impl File {
+    /// Equal for files whose paths differ only in their digits.
+    pub fn family(&self) -> String {
+        without_digits(&self.path)
+    }
+}
+
 pub fn families<'a, T>(
     files: impl Iterator<Item = (&'a File, T)>,
 ) -> impl Iterator<Item = Vec<(&'a File, T)>> {
-    grouped(files.map(|(file, value)| (without_digits(&file.path), (file, value)))).into_values()
+    grouped(files.map(|(file, value)| (file.family(), (file, value)))).into_values()
 }

@@ -4,11 +4,11 @@ use foldhash::HashSet;
 
 use super::resolved_env::InstalledDist;
 use crate::input::MismatchKind;
-use crate::model::{Distribution, DistributionId, File, FileId};
+use crate::model::{Distribution, DistributionId, FileId};
 use crate::provider::{Answer, Provider, toolkits};
 use crate::resolve::{Cause, Need, Resolution};
 use crate::scan::cuda::libraries;
-use crate::support::{LibraryName, file_name, stem_of, without_digits};
+use crate::support::{LibraryName, file_name, stem_of};
 
 pub struct Missing<'a> {
     pub file: FileId,
@@ -134,7 +134,6 @@ impl<'a> InstalledDist<'a> {
     /// A sibling that loads, has functions in common with it, and whose path differs only in numbers.
     pub fn working_sibling(self, file: FileId) -> Option<FileId> {
         let (set, graph) = (self.all.set(), &self.all.graph);
-        let shape = |file: &File| without_digits(&file.path);
         let functions = |file: FileId| {
             let exports = set[file].elf.symbols.exports();
             exports
@@ -147,7 +146,7 @@ impl<'a> InstalledDist<'a> {
         };
         let own: HashSet<_> = functions(file).collect();
         let mut variants =
-            self.files().filter(|&other| other != file && shape(&set[other]) == shape(&set[file]));
+            self.files().filter(|&other| other != file && set[other].family() == set[file].family());
         variants.find(|&other| loads(other) && functions(other).any(|name| own.contains(name)))
     }
 

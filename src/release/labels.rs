@@ -6,7 +6,6 @@ use crate::model::{Claim, File, Label, Variant, texts};
 use crate::provider::torch::{Releases, string_import};
 use crate::resolve::{DistView, TorchRange};
 use crate::scan::Vendor;
-use crate::support::without_digits;
 
 pub struct HeldLabel {
     pub label: Label,
@@ -71,9 +70,9 @@ fn minor(subject: DistView, claim: &Claim) -> Option<(bool, String)> {
 
 /// A file for a GPU beside its twin for the CPU, as `core_cuda12.so` is beside `core_cpu.so`, is an option.
 fn cpu(subject: DistView) -> (Option<bool>, Option<String>) {
-    let paths = HashSet::<_>::from_iter(subject.files().map(|(_, file)| without_digits(&file.path)));
+    let paths = HashSet::<_>::from_iter(subject.files().map(|(_, file)| file.family()));
     let has_twin = |file: &File| {
-        let path = without_digits(&file.path);
+        let path = file.family();
         let words = ["cuda", "cu", "rocm", "hip", "gpu"];
         words.iter().any(|word| path.contains(word) && paths.contains(&path.replace(word, "cpu")))
     };

@@ -4,7 +4,7 @@ use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::model::{Dotted, FileId, texts};
 use crate::scan::cuda::{Coverage, DeviceCode, Driver, Fit, Gpu, Object, Version};
-use crate::support::{brief, without_digits};
+use crate::support::brief;
 
 /// Under `doctor`, a file that cannot load or is never chosen launches nothing.
 fn is_in_use(at: FileContext) -> bool {
@@ -106,11 +106,9 @@ pub fn rocm_coverage<'a>() -> Defined<'a> {
         "A file whose path differs only in its numbers, such as a build for another ROCm, has code for the \
          GPU",
         move |row| {
-            let family = without_digits(&row.at.file().path);
+            let family = row.at.file().family();
             other_files(row.at).any(|other| {
-                runs(other, **row) == Some(true)
-                    && is_in_use(other)
-                    && without_digits(&other.file().path) == family
+                runs(other, **row) == Some(true) && is_in_use(other) && other.file().family() == family
             })
         },
     );
