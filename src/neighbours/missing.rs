@@ -122,7 +122,7 @@ impl<'a> InstalledDist<'a> {
     }
 
     fn is_unused_given(self, file: FileId, met: &HashSet<String>) -> bool {
-        if self.all.checked.is_none() && libraries::is_plug_in(&self.all.set()[file].path) {
+        if self.all.checked.is_none() && libraries::is_plug_in(stem_of(&self.all.set()[file].path)) {
             return true;
         }
         let needs = &self.all.graph.needs[file];

@@ -82,11 +82,10 @@ pub fn dispatches_by_gpu(stem: &str) -> bool {
 
 pub fn is_nvidias(name: &str) -> bool {
     let stem = stem_of(name);
-    by_stem(stem).is_some() || dispatches_by_gpu(stem) || is_plug_in(name)
+    by_stem(stem).is_some() || dispatches_by_gpu(stem) || is_plug_in(stem)
 }
 
-pub fn is_plug_in(name: &str) -> bool {
-    let stem = stem_of(name);
+pub fn is_plug_in(stem: &str) -> bool {
     TABLE.plug_ins.iter().any(|plug_in| plug_in.matches(stem))
 }
 
