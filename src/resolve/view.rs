@@ -65,6 +65,10 @@ impl<'a> DistView<'a> {
         &self.alone().dependencies[self.id]
     }
 
+    pub fn owns(self, file: FileId) -> bool {
+        self.set().owner(file) == self.id
+    }
+
     pub fn ids(self) -> Vec<FileId> {
         self.set().files_of(self.id).collect()
     }

@@ -11,13 +11,13 @@ use crate::support::{brief, file_name};
 fn captures(at: FileContext) -> Vec<Capture> {
     let (id, set) = (at.subject.id, at.set());
     if let Some(imports) = at.context.imports {
-        let is_own = |each: &&Capture| set.owner(each.victim.unwrap_or(each.library)) == id;
+        let is_own = |each: &&Capture| at.subject.owns(each.victim.unwrap_or(each.library));
         return imports.captures.iter().filter(is_own).cloned().collect();
     }
     let loaded =
         Loaded::by_imports_of(at.graph(), at.environment(), interposition::possible_capturers(set, id), &[]);
     let mut all = interposition::captures(set, at.environment(), &loaded);
-    all.retain(|each| each.victim.into_iter().chain([each.library]).any(|file| set.owner(file) == id));
+    all.retain(|each| each.victim.into_iter().chain([each.library]).any(|file| at.subject.owns(file)));
     all
 }
 
@@ -26,7 +26,7 @@ pub fn capture<'a>() -> Defined<'a> {
                  package's or of the C++ runtime's. The input has one of the two files.";
     let mut table = Definition::per_input("capture", about, captures);
     table.mark(|row| {
-        let is_own = |file: &FileId| row.at.set().owner(*file) == row.at.subject.id;
+        let is_own = |file: &FileId| row.at.subject.owns(*file);
         Mark {
             file: row.victim.into_iter().chain([row.library]).find(is_own),
             ..Mark::new("global", file_name(row.at.path(row.library)))

@@ -147,7 +147,7 @@ pub fn clash<'a>() -> Defined<'a> {
 
 fn own_side(at: FileContext, clash: &Clash) -> Option<FileId> {
     let intruder = at.environment()?.checked.map(|_| clash.intruder);
-    [clash.user].into_iter().chain(intruder).find(|&file| at.set().owner(file) == at.subject.id)
+    [clash.user].into_iter().chain(intruder).find(|&file| at.subject.owns(file))
 }
 
 pub fn shadowed<'a>() -> Defined<'a> {

@@ -5,7 +5,7 @@ use super::imports::rtld_global_column;
 use super::neighbours::{overwrite_key, requirement_key};
 use super::schema::Mark;
 use crate::loader::Via;
-use crate::model::{Distribution, FileId};
+use crate::model::{Distribution, DistributionId, FileId};
 use crate::neighbours::{InstalledDist, Overwrite};
 use crate::requirements::{self, Requirement};
 use crate::resolve::{Cause, TorchRange, Unresolved};
@@ -20,14 +20,18 @@ enum Setting {
 
 type Imports<'a> = Vec<&'a Unresolved>;
 
+/// The distribution of a library, unless that is the input.
+fn other_owner(at: FileContext, library: FileId) -> Option<DistributionId> {
+    (!at.subject.owns(library)).then(|| at.set().owner(library))
+}
+
 impl<'a> Row<'a, Imports<'a>> {
     fn lacking(&self) -> Option<FileId> {
         self.at.context.installed.and(self[0].lacking)
     }
 
     fn provider(&self) -> Option<&'a Distribution> {
-        let owner = self.at.set().owner(self.lacking()?);
-        (owner != self.at.subject.id).then(|| &self.at.set()[owner])
+        Some(&self.at.set()[other_owner(self.at, self.lacking()?)?])
     }
 
     fn requirement(&self) -> Option<&'a Requirement> {
@@ -170,8 +174,7 @@ fn by_provider(at: FileContext<'_>) -> Vec<Imports<'_>> {
     {
         return Vec::new();
     }
-    let provider =
-        |each: &Unresolved| Some(at.set().owner(each.lacking?)).filter(|owner| *owner != at.subject.id);
+    let provider = |each: &Unresolved| other_owner(at, each.lacking?);
     let groups =
         grouped(all.iter().filter(|each| each.cause != Cause::Unlinked).map(|each| (provider(each), each)));
     let unreleased = (!unreleased.is_empty()).then(|| unreleased.iter().collect());
