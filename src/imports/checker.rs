@@ -1,5 +1,7 @@
 //! Runs one import, and then tries what its package would load later.
 
+use std::rc::Rc;
+
 use foldhash::HashSet;
 
 use super::causes::Cause;
@@ -128,7 +130,7 @@ impl<'a> ImportChecker<'a> {
             let repaired = HashSet::from_iter(faults.iter().cloned());
             let raised = Run::new(plan, Process::new(self.setting, &repaired)).import(root.module).err();
             let Some(next) = raised.and_then(|raised| raised.failures.into_iter().next()) else { break };
-            faults.extend(next.faults);
+            faults.extend(next.faults.iter().cloned());
         }
         faults
     }
@@ -148,7 +150,7 @@ impl<'a> ImportChecker<'a> {
             let tag = split_name(&set[file].installed).map_or("", |(_, tag)| tag);
             plan.interpreter().python.is_none_or(|python| imports_suffix(&python.tag(), tag))
         };
-        let mut failures = std::mem::take(&mut run.survived);
+        let mut failures = Vec::from_iter(run.survived.drain(..).map(Rc::unwrap_or_clone));
         failures.retain(|failure| failure.file.is_none_or(|file| !run.process.loaded.contains(&file)));
         for file in set.files_of(root.distribution) {
             if all.graph.loader.is_root(file)
@@ -159,7 +161,7 @@ impl<'a> ImportChecker<'a> {
                 failures.extend(run.process.dlopen(file, false, Occasion::OnDemand).err());
             }
         }
-        failures.append(&mut run.process.doubts);
+        failures.extend(run.process.doubts.drain(..).map(Rc::unwrap_or_clone));
         for lost in set[root.distribution].lost_libraries().filter(|lost| is_ours(&lost.installed)) {
             failures.push(Failure::of(Fault::Broken(lost_library(root.distribution, lost))));
         }

@@ -53,7 +53,9 @@ impl Process<'_> {
             if !faults.is_empty() {
                 return Err(Failure { file: Some(root), faults });
             }
-            self.doubts.extend((!doubts.is_empty()).then_some(Failure { file: Some(root), faults: doubts }));
+            if !doubts.is_empty() {
+                self.doubts.push(Failure { file: Some(root), faults: doubts }.into());
+            }
             let sonames =
                 scope.iter().filter_map(|&file| Some((graph.set()[file].elf.soname.as_deref()?, Some(file))));
             for (name, file) in names.into_iter().chain(sonames) {

@@ -52,7 +52,7 @@ pub fn early_needs(
             for (failures, is_certain, is_required) in
                 [(fatal, true, true), (run.survived, true, false), (run.process.doubts, false, false)]
             {
-                for fault in failures.into_iter().flat_map(|failure| failure.faults) {
+                for fault in failures.iter().flat_map(|failure| failure.faults.clone()) {
                     if let Fault::Order { file, name, copy } = fault
                         && graph.set().owner(file) == id
                     {

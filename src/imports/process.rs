@@ -47,7 +47,7 @@ pub struct Process<'a> {
     /// Faults to pass over, so that the next ones show.
     pub repaired: &'a HashSet<Fault>,
     /// Among wheels, the needs that only a system's own libraries could meet.
-    pub doubts: Vec<Failure>,
+    pub doubts: Vec<Rc<Failure>>,
 }
 
 pub fn lost_library(owner: DistributionId, lost: &RecordMismatch) -> Broken {

@@ -1,5 +1,7 @@
 //! Follows one import's steps as Python would. A failure counts only where no other way is left open.
 
+use std::rc::Rc;
+
 use foldhash::{HashMap, HashSet};
 
 use super::dlopen::Occasion;
@@ -11,12 +13,14 @@ use crate::neighbours::ResolvedEnv;
 
 /// Retries can multiply the steps of one import. Past this many, the rest is uncertain.
 const MOST_STEPS: usize = 2_000_000;
+/// How many failures one exception is traced back to.
+const MOST_ALTERNATIVES: usize = 64;
 
 #[derive(Clone)]
 pub struct Raised {
     exception: Exception,
     /// One for each alternative that was tried. Empty for a `raise` that no fault led to.
-    pub failures: Vec<Failure>,
+    pub failures: Vec<Rc<Failure>>,
     /// The modules whose imports it ended, innermost first.
     pub modules: Vec<ModuleId>,
 }
@@ -35,14 +39,16 @@ pub struct Run<'p, 'a> {
     /// The distributions whose code may have changed where modules come from.
     hooking: HashSet<DistributionId>,
     /// The scopes that an undecided branch may have left.
-    maybe_left: Vec<Label>,
+    maybe_left: HashSet<Label>,
     undecided_branches: usize,
     /// The exceptions that handlers are running for.
     handling: Vec<Raised>,
     /// The failures that the import went on after.
-    pub survived: Vec<Failure>,
-    /// How many of those came before the current module.
-    survived_before: usize,
+    pub survived: Vec<Rc<Failure>>,
+    /// The addresses of `survived`, since each later `raise` that may not run brings the same failures again.
+    is_survived: HashSet<*const Failure>,
+    /// The failed loads that the import went on after since the current module started.
+    failed_loads: Vec<Rc<Failure>>,
     /// The files whose place an alternative took.
     pub replaced: HashSet<FileId>,
     depth: usize,
@@ -62,7 +68,8 @@ impl<'p, 'a> Run<'p, 'a> {
             undecided_branches: 0,
             handling,
             survived,
-            survived_before: 0,
+            is_survived: HashSet::default(),
+            failed_loads: Vec::new(),
             replaced,
             depth: 0,
             steps: 0,
@@ -83,13 +90,13 @@ impl<'p, 'a> Run<'p, 'a> {
             _ => self.modules.insert(id, None),
         };
         self.hooking.extend(module.owner.filter(|_| module.may_hook_imports));
-        self.survived.extend(module.lost_init.clone().map(|broken| Failure::of(Fault::Broken(broken))));
-        let outer = (
-            std::mem::take(&mut self.handling),
-            std::mem::replace(&mut self.survived_before, self.survived.len()),
-        );
+        self.survive(module.lost_init.clone().map(|broken| Rc::new(Failure::of(Fault::Broken(broken)))));
+        let outer_handling = std::mem::take(&mut self.handling);
+        let outer_loads = std::mem::take(&mut self.failed_loads);
         let flow = self.block(&module.steps);
-        (self.handling, self.survived_before) = outer;
+        self.handling = outer_handling;
+        let own_loads = std::mem::replace(&mut self.failed_loads, outer_loads);
+        self.survive(own_loads);
         let Flow::Raise(mut raised) = flow else { return Ok(()) };
         raised.modules.push(id);
         self.modules.insert(id, Some((raised.clone(), self.process.generation())));
@@ -137,7 +144,7 @@ impl<'p, 'a> Run<'p, 'a> {
                 ) {
                     return Flow::Raise(Raised {
                         exception: *raises,
-                        failures: vec![failure],
+                        failures: vec![Rc::new(failure)],
                         modules: Vec::new(),
                     });
                 }
@@ -169,7 +176,7 @@ impl<'p, 'a> Run<'p, 'a> {
             self.process.has_outside_import = true;
             return Flow::Next;
         }
-        Flow::Raise(Raised { exception, failures: vec![Failure::of(fault)], modules: Vec::new() })
+        Flow::Raise(Raised { exception, failures: vec![Rc::new(Failure::of(fault))], modules: Vec::new() })
     }
 
     /// Import hooks can provide any module. Where there may be some, a module counts as missing only if its
@@ -181,19 +188,25 @@ impl<'p, 'a> Run<'p, 'a> {
             && !self.plan.may_provide(module, &self.hooking)
     }
 
+    fn survive(&mut self, failures: impl IntoIterator<Item = Rc<Failure>>) {
+        for failure in failures {
+            let is_new_load =
+                failure.file.is_some() && self.failed_loads.iter().all(|known| known.file != failure.file);
+            if is_new_load && self.failed_loads.len() < MOST_ALTERNATIVES {
+                self.failed_loads.push(failure.clone());
+            }
+            if self.is_survived.insert(Rc::as_ptr(&failure)) {
+                self.survived.push(failure);
+            }
+        }
+    }
+
     /// A `raise` outside a handler is due to the loads that failed before it in its module.
     fn raise(&self, class: Option<Exception>) -> Raised {
         let current = self.handling.last();
-        let earlier = || {
-            self.survived[self.survived_before..]
-                .iter()
-                .filter(|failure| failure.file.is_some())
-                .cloned()
-                .collect()
-        };
         Raised {
             exception: class.or(current.map(|raised| raised.exception)).unwrap_or(Exception::Unknown),
-            failures: current.map_or_else(earlier, |raised| raised.failures.clone()),
+            failures: current.map_or(&self.failed_loads, |raised| &raised.failures).clone(),
             modules: current.map(|raised| raised.modules.clone()).unwrap_or_default(),
         }
     }
@@ -227,7 +240,7 @@ impl<'p, 'a> Run<'p, 'a> {
                 self.replaced.extend(
                     raised.failures.iter().filter_map(|failure| failure.file).filter(|_| is_replaced),
                 );
-                self.survived.extend(raised.failures);
+                self.survive(raised.failures);
                 flow
             }
         }
@@ -255,7 +268,7 @@ impl<'p, 'a> Run<'p, 'a> {
                 Flow::Raise(Raised { exception, ..raised.swap_remove(telling) })
             });
         }
-        self.survived.extend(raised.into_iter().flat_map(|each| each.failures));
+        self.survive(raised.into_iter().flat_map(|each| each.failures));
         let last = labels.last().copied().filter(|_| !goes_on);
         self.maybe_left.extend(labels.into_iter().filter(|label| Some(*label) != last));
         last.map_or(Flow::Next, Flow::Leave)
@@ -263,13 +276,11 @@ impl<'p, 'a> Run<'p, 'a> {
 
     fn scope(&mut self, label: Label, steps: &[Step]) -> Flow {
         let flow = self.block(steps);
-        let count = self.maybe_left.len();
-        self.maybe_left.retain(|each| *each != label);
-        match (flow, self.maybe_left.len() < count) {
+        match (flow, self.maybe_left.remove(&label)) {
             (Flow::Leave(target), _) if target == label => {}
             (flow, false) => return flow,
-            (Flow::Leave(target), true) => self.maybe_left.push(target),
-            (Flow::Raise(raised), true) => self.survived.extend(raised.failures),
+            (Flow::Leave(target), true) => _ = self.maybe_left.insert(target),
+            (Flow::Raise(raised), true) => self.survive(raised.failures),
             (Flow::Next, true) => {}
         }
         Flow::Next
@@ -290,6 +301,7 @@ impl Raised {
             self.modules = earlier.modules;
         }
         self.failures.splice(..0, first);
+        self.failures.truncate(MOST_ALTERNATIVES);
         self
     }
 }

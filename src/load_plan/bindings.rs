@@ -26,6 +26,7 @@ impl Evaluator<'_> {
     }
 
     pub fn bind(&mut self, frame: &mut Frame, name: &Name, value: Value) {
+        self.spend(frame, 1);
         let may_change = self.namespaces[frame.module].globals.binary_search(name).is_ok();
         let value = if may_change { value.either(&Value::Unknown) } else { value };
         let before = self.scope(frame).insert(name.clone(), value);

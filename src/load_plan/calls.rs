@@ -179,10 +179,11 @@ impl Evaluator<'_> {
             let path = path.and_then(|(path, file)| installed(&format!("{}/{path}", folder_of(file))));
             return path.map_or(Value::Unknown, |path| Value::text(format!("/{path}")));
         }
-        if frame.calls >= DEEPEST_CALL || frame.fuel == 0 {
+        if frame.calls >= DEEPEST_CALL || self.fuel(frame) == 0 {
             frame.steps.push(Step::ImportUnknown(owner));
             return Value::Unknown;
         }
+        self.spend(frame, function.parameters.len());
         let mut locals = Names::default();
         for (position, (name, default)) in function.parameters.iter().enumerate() {
             let given = arguments

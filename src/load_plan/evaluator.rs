@@ -14,6 +14,12 @@ use crate::model::{DistributionId, Set};
 use crate::python::syntax::{self, Name};
 use crate::support::{ReadError, ReadResult};
 
+/// Fuel is what keeps loops and calls from multiplying the work. A statement, an expression and a bound name
+/// each take one unit. Without fuel, a loop's body is evaluated once, and a call is not followed.
+const MODULE_FUEL: usize = 200_000;
+/// All modules together start with this much, and gain a unit for each byte of source that is read.
+pub const SHARED_FUEL: usize = 1_000_000;
+
 pub type Names = HashMap<Name, Value>;
 
 /// Gives the syntax of a source, which lies in the named package.
@@ -33,6 +39,7 @@ pub struct Evaluator<'a> {
     pub labels: Label,
     /// The blocks, calls and imports that are open.
     pub depth: usize,
+    pub shared_fuel: usize,
 }
 
 #[derive(Default)]
@@ -57,13 +64,12 @@ pub struct Frame {
     pub exits: [Label; 3],
     pub returned: Option<Value>,
     pub calls: usize,
-    /// How many more statements the module may take before calls and loops are no longer followed.
+    /// What is left of the module's own fuel.
     pub fuel: usize,
 }
 
 impl Frame {
     pub fn new(module: ModuleId, owner: DistributionId) -> Self {
-        const FUEL: usize = 20_000;
         Self {
             module,
             owner,
@@ -73,7 +79,7 @@ impl Frame {
             exits: [0; 3],
             returned: None,
             calls: 0,
-            fuel: FUEL,
+            fuel: MODULE_FUEL,
         }
     }
 
@@ -89,5 +95,14 @@ impl Evaluator<'_> {
     pub fn label(&mut self) -> Label {
         self.labels += 1;
         self.labels
+    }
+
+    pub fn spend(&mut self, frame: &mut Frame, fuel: usize) {
+        frame.fuel = frame.fuel.saturating_sub(fuel);
+        self.shared_fuel = self.shared_fuel.saturating_sub(fuel);
+    }
+
+    pub fn fuel(&self, frame: &Frame) -> usize {
+        frame.fuel.min(self.shared_fuel)
     }
 }

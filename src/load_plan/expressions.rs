@@ -6,6 +6,7 @@ use crate::python::syntax::{CmpOp, Expression, Name};
 
 impl Evaluator<'_> {
     pub fn expression(&mut self, frame: &mut Frame, expression: &Expression) -> Value {
+        self.spend(frame, 1);
         let mut pair =
             |operands: &[Expression; 2]| operands.each_ref().map(|each| self.expression(frame, each));
         match expression {

@@ -11,7 +11,7 @@ use super::sources::{absolute_name, is_standard, package_of};
 use super::steps::{DEEPEST, Damage, Exception, Module, ModuleId, Step, Target};
 use super::value::Value;
 use crate::python::syntax::Name;
-use crate::support::{ErrorKind, Pattern};
+use crate::support::{ErrorKind, PYTHON_SIZE, Pattern};
 
 impl<'a> Evaluator<'a> {
     /// Adds the steps of importing a module by its absolute name, and gives the module.
@@ -104,10 +104,11 @@ impl<'a> Evaluator<'a> {
 
     /// `__all__` may leave a name out, so one that is bound already becomes unknown.
     fn import_all(&mut self, frame: &mut Frame, source: ModuleId) {
-        let public = self.namespaces[source].names.iter().filter(|(name, _)| !name.starts_with('_'));
-        let public =
-            Vec::from_iter(public.take(frame.fuel).map(|(name, value)| (name.clone(), value.clone())));
-        frame.fuel -= public.len().min(frame.fuel) / 8;
+        let names = &self.namespaces[source].names;
+        let public = names.iter().take(self.fuel(frame)).filter(|(name, _)| !name.starts_with('_'));
+        let public = Vec::from_iter(public.map(|(name, value)| (name.clone(), value.clone())));
+        // A name that is bound pays for itself.
+        self.spend(frame, names.len() - public.len());
         for (name, value) in public {
             let before = self.lookup(frame, &name);
             self.bind(frame, &name, before.iter().fold(value, Value::either));
@@ -177,6 +178,7 @@ impl<'a> Evaluator<'a> {
             return self.modules[id].steps.append(&mut frame.steps);
         }
         let package = package_of(&name, &self.namespaces[id].folders);
+        self.shared_fuel += member.source().map_or(0, |entry| entry.size.min(PYTHON_SIZE) as usize);
         match member.source().and_then(|entry| (self.read)(entry, package)) {
             Some(Ok(syntax)) => {
                 let path = Value::sequence(

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 
 use super::builtins::Builtins;
-use super::evaluator::Evaluator;
+use super::evaluator::{Evaluator, SHARED_FUEL};
 use super::finder::{Finder, Interpreter};
 use super::roots::{self, Root};
 use super::sources::{Sources, is_standard};
@@ -39,6 +39,7 @@ pub fn plan<T>(set: &Set, interpreter: &Interpreter, look: impl FnOnce(&mut Load
             deferred: Vec::new(),
             labels: 0,
             depth: 0,
+            shared_fuel: SHARED_FUEL,
         };
         look(&mut LoadPlan {
             evaluator,

@@ -1,6 +1,5 @@
 //! Evaluates statements. Each function says whether the next statement may run.
 
-use super::bindings::Branch;
 use super::evaluator::{Evaluator, Frame};
 use super::steps::{Catches, DEEPEST, Exception, Step};
 use super::value::Value;
@@ -39,7 +38,7 @@ impl Evaluator<'_> {
     }
 
     fn statement(&mut self, frame: &mut Frame, statement: &Statement) -> bool {
-        frame.fuel = frame.fuel.saturating_sub(1);
+        self.spend(frame, 1);
         let last = match statement {
             Statement::Import { module, alias } => {
                 self.import_as(frame, module, alias.as_ref());
@@ -116,27 +115,32 @@ impl Evaluator<'_> {
             || body
                 .iter()
                 .all(|each| matches!(each, Statement::Import { .. } | Statement::ImportFrom { .. }));
-        let mut handled = Vec::new();
+        let mut classes = Vec::new();
+        self.spend(frame, handlers.len());
         for handler in handlers {
-            let classes = handler
+            let named = handler
                 .classes
                 .as_ref()
                 .map_or(Catches::All, |classes| catches(self.expression(frame, classes).items()));
-            let classes = match classes {
+            classes.push(match named {
                 Catches::Only(named) if !is_plain => {
                     Catches::Only([named, vec![Exception::Unknown]].concat())
                 }
-                classes => classes,
-            };
-            let run = |this: &mut Self, frame: &mut Frame| {
-                this.forget(frame, &tried.bound);
-                this.block(frame, &handler.body)
-            };
-            handled.push((classes, self.branch(frame, run)));
+                named => named,
+            });
         }
-        let branches: Vec<&Branch> = handled.iter().map(|(_, branch)| branch).chain([&tried]).collect();
-        let goes_on = self.merge(frame, &branches);
-        let handlers = Vec::from_iter(handled.into_iter().map(|(classes, branch)| (classes, branch.steps)));
+        // The body's names are forgotten once for all handlers, or the work would be their product.
+        let mut handled = Vec::new();
+        let any_handler = self.branch(frame, |this, frame| {
+            this.forget(frame, &tried.bound);
+            for handler in handlers {
+                handled.push(this.branch(frame, |this, frame| this.block(frame, &handler.body)));
+            }
+            this.merge(frame, &Vec::from_iter(&handled))
+        });
+        let outcomes = if handlers.is_empty() { vec![&tried] } else { vec![&any_handler, &tried] };
+        let goes_on = self.merge(frame, &outcomes);
+        let handlers = Vec::from_iter(classes.into_iter().zip(handled.into_iter().map(|each| each.steps)));
         if !tried.steps.is_empty()
             || !else_steps.is_empty()
             || handlers.iter().any(|(_, steps)| !steps.is_empty())
@@ -196,7 +200,7 @@ impl Evaluator<'_> {
         };
         let whole = self.branch(frame, |this, frame| {
             let mut known = if let Value::Sequence(items) = &items { Some(&items[..]) } else { None };
-            while let Some([item, rest @ ..]) = known.filter(|_| frame.fuel > 0) {
+            while let Some([item, rest @ ..]) = known.filter(|_| this.fuel(frame) > 0) {
                 round(this, frame, item.clone());
                 known = Some(rest);
             }

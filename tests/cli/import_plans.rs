@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use crate::support::elf::{NEEDED, RUNPATH};
 use crate::support::venv::{IMPORTS_C, app, core, module_with};
-use crate::support::{Elf, Project, Sandbox, Venv, items, module};
+use crate::support::{Elf, Outcome, Project, Sandbox, Venv, items, module};
 
 /// `@` stands for the import of a module that cannot load.
 fn hold(verdict: &str, starts: &[&str]) {
@@ -233,6 +233,34 @@ fn no_source_takes_the_stack_or_all_the_time() {
         let report = Venv::with(&[app(&start, "sound")]).json(&["doctor", "env"]);
         assert_eq!(report.exits(0).verdict("app"), "works");
     }
+}
+
+/// Each of these once took time or memory that grew with a product, or doubled with each line.
+#[test]
+fn work_grows_only_with_the_length_of_the_source() {
+    let numbered = |count, line: fn(usize) -> String| String::from_iter((0..count).map(line));
+    let items = format!("L = ({})\n", numbered(64, |number| format!("{number}, ")));
+    let in_loops = |line: &str| format!("{items}for a in L:\n for b in L:\n  for c in L:\n   {line}\n");
+    let optional = "import os\ntry:\n from . import _C\nexcept ImportError:\n pass\n";
+    let sources = [
+        "if os.getpid() < 0:\n raise ValueError\n".repeat(20_000),
+        format!(
+            "try:\n{}{}",
+            numbered(20_000, |number| format!(" a{number} = 1\n")),
+            numbered(20_000, |number| format!("except E{number}: pass\n"))
+        ),
+        in_loops(&format!("from . import {}", ["m0"; 20_000].join(", "))),
+        in_loops(&format!("{}1", numbered(5000, |number| format!("a{number} = ")))),
+        numbered(2000, |number| format!("from . import m{number}\n")),
+    ];
+    sources.par_iter().for_each(|source| {
+        let project = (0..2000).fold(app(&format!("{optional}{source}"), "broken"), |project, number| {
+            project.holding(&format!("app/m{number}.py"), in_loops("from . import m0"))
+        });
+        let venv = Venv::with(&[project]);
+        let capped = "ulimit -v 1048576 -t 60 && exec elfcheck doctor env --jobs 2 --format json";
+        assert_eq!(Outcome::of(&mut venv.bash(capped)).exits(0).verdict("app"), "limited");
+    });
 }
 
 #[test]
