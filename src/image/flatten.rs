@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::layer::{LayerEntry, LayerEntryKind};
-use crate::input::resolve;
+use crate::input::resolve_in;
 use crate::input::tree::{Node, Tree};
 use crate::support::{Limits, ReadResult, enforce};
 
@@ -15,12 +15,7 @@ const OPAQUE: &[u8] = b".wh..opq";
 
 /// The path with the links among its folders followed. Folders that are not there yet count as empty.
 fn through_links(tree: &Tree, path: &Path) -> io::Result<PathBuf> {
-    let link_at = |real: &Path| {
-        Ok(tree.find(real).and_then(|place| {
-            if let Node::Link(target) = tree.node(place) { Some(target.clone()) } else { None }
-        }))
-    };
-    let folder = resolve(path.parent().unwrap_or(path), link_at)?;
+    let folder = resolve_in(tree, path.parent().unwrap_or(path), false)?;
     Ok(folder.join(path.file_name().unwrap_or_default()))
 }
 

@@ -59,11 +59,14 @@ impl Image {
 
     /// The prefixes that have packages and an interpreter, less that of the environment which is checked.
     pub fn environments(&self, checked: Option<&Environment>) -> Vec<String> {
+        const DEEPEST: usize = 32;
         let files = &self.system.files;
         let enters = |folder: &Path, depth| {
             let is = |names: &[&str]| names.iter().any(|name| folder.ends_with(name));
             let is_kernels = depth == 1 && is(&["proc", "sys", "dev"]);
-            !is_kernels && !is(&["site-packages", "dist-packages", "pkgs", "node_modules"])
+            depth <= DEEPEST
+                && !is_kernels
+                && !is(&["site-packages", "dist-packages", "pkgs", "node_modules"])
         };
         let sites = files.walk("/".as_ref(), enters).0.into_iter();
         let sites = sites.filter(|path| path.ends_with("site-packages") || path.ends_with("dist-packages"));

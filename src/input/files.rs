@@ -50,31 +50,60 @@ impl From<&Node> for FileKind {
     }
 }
 
-/// Follows every link of a path as the kernel would after `chroot`. `link_at` gives the target of a link.
-pub fn resolve(path: &Path, link_at: impl Fn(&Path) -> io::Result<Option<PathBuf>>) -> io::Result<PathBuf> {
+/// Follows every link of a path as the kernel would after `chroot`. `enter` gets each path on the way, and
+/// what it gave for that path's folder.
+fn resolve<Place>(
+    path: &Path,
+    root: Place,
+    enter: impl Fn(&Place, &Path) -> io::Result<Entered<Place>>,
+) -> io::Result<PathBuf> {
     const MOST_LINKS: usize = 40;
     let parts =
         |path: &Path| Vec::from_iter(path.components().rev().map(|part| PathBuf::from(part.as_os_str())));
     let (mut real, mut pending, mut links) = (PathBuf::from("/"), parts(path), 0);
+    let mut places = Vec::new();
     while let Some(part) = pending.pop() {
         match part.components().next() {
-            Some(Component::RootDir) => real = "/".into(),
-            Some(Component::ParentDir) => drop(real.pop()),
+            Some(Component::RootDir) => (real, places) = ("/".into(), Vec::new()),
+            Some(Component::ParentDir) => {
+                real.pop();
+                places.pop();
+            }
             Some(Component::Normal(name)) => {
                 real.push(name);
-                if let Some(target) = link_at(&real)? {
-                    links += 1;
-                    if links > MOST_LINKS {
+                match enter(places.last().unwrap_or(&root), &real)? {
+                    Entered::Place(place) => places.push(place),
+                    Entered::Link(_) if links == MOST_LINKS => {
                         return Err(io::Error::from_raw_os_error(libc::ELOOP));
                     }
-                    real.pop();
-                    pending.extend(parts(&target));
+                    Entered::Link(target) => {
+                        links += 1;
+                        real.pop();
+                        pending.extend(parts(&target));
+                    }
                 }
             }
             _ => {}
         }
     }
     Ok(real)
+}
+
+enum Entered<Place> {
+    Place(Place),
+    Link(PathBuf),
+}
+
+/// With `must_exist` off, what is not there yet counts as an empty folder.
+pub fn resolve_in(tree: &Tree, path: &Path, must_exist: bool) -> io::Result<PathBuf> {
+    resolve(path, Some(Tree::ROOT), |folder, real| {
+        let place = folder.and_then(|folder| tree.child(folder, real.file_name()?));
+        match place.map(|place| tree.node(place)) {
+            Some(Node::Link(target)) => Ok(Entered::Link(target.clone())),
+            None if must_exist => Err(io::Error::from_raw_os_error(libc::ENOENT)),
+            _ => Ok(Entered::Place(place)),
+        }
+    })
 }
 
 fn node<'a>(tree: &'a Tree, real: &Path) -> io::Result<&'a Node> {
@@ -103,7 +132,10 @@ impl Files {
     pub fn canonicalize(&self, path: &Path) -> io::Result<PathBuf> {
         match self {
             Self::Host => path.canonicalize(),
-            _ => resolve(path, |real| self.link_at(real)),
+            Self::Tree(tree) => resolve_in(tree, path, true),
+            Self::Under(_) => resolve(path, (), |(), real| {
+                Ok(self.link_at(real)?.map_or(Entered::Place(()), Entered::Link))
+            }),
         }
     }
 

@@ -30,7 +30,7 @@ pub use archive::open as open_archive;
 pub use deflated::{Deflated, RestartPoint};
 pub use entry::{ELF_MAGIC, Entry};
 pub use file_type::FileType;
-pub use files::{Files, resolve};
+pub use files::{Files, resolve_in};
 pub use metadata::{Format, Metadata, Tag};
 pub use package::{Kind, MismatchKind, Package, RecordMismatch};
 pub use packages::Packages;

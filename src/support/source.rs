@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -51,8 +51,14 @@ pub struct DiskFile {
 }
 
 impl DiskFile {
+    /// Refuses all but a regular file. Without the flag, opening a FIFO would wait for a writer.
     pub fn open(path: &Path) -> ReadResult<Self> {
-        Self::of(File::open(path)?)
+        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+        let found = file.metadata()?;
+        if !found.is_file() {
+            bail!(NotAnInput, "it is not a regular file");
+        }
+        Ok(Self { file, size: found.len() })
     }
 
     pub fn of(file: File) -> ReadResult<Self> {

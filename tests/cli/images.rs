@@ -145,6 +145,15 @@ fn no_name_in_a_layer_reaches_the_host() {
 }
 
 #[test]
+fn deep_paths_cost_only_their_length() {
+    let deep = |layer: Layer, number| layer.file(&format!("d{number}/{}f", "a/".repeat(2000)), "");
+    let sandbox = Sandbox::new();
+    sandbox.write("app.tar", image(&[], &[base(), (0..100).fold(Layer::default(), deep)]).tar());
+    let capped = "ulimit -v 1048576 -t 60 && exec elfcheck doctor app.tar --jobs 2";
+    Outcome::of(&mut sandbox.bash(capped)).exits(1).says("needs libdep.so.1");
+}
+
+#[test]
 fn the_images_variables_count() {
     let layers = [base(), dep("srv/lib/libdep.so.1")];
     assert_eq!(verdict(&doctor(&image(&[], &layers).tar(), &[])), "fails");

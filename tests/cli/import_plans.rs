@@ -215,6 +215,14 @@ fn source_that_is_not_valid_or_past_a_limit_is_named_and_gives_no_error() {
 }
 
 #[test]
+fn a_fifo_in_place_of_a_source_is_named_and_not_waited_for() {
+    let venv = Venv::with(&[app(IMPORTS_C, "sound")]);
+    let source = format!("{}/app/__init__.py", venv.site);
+    let script = format!("rm {source} && mkfifo {source} && timeout 60 elfcheck doctor env");
+    Outcome::of(&mut venv.bash(&script)).exits(0).says("app/__init__.py").says("not a regular file");
+}
+
+#[test]
 fn no_source_takes_the_stack_or_all_the_time() {
     let chain = (0..3000).fold(app("from . import m0", "sound"), |project, number| {
         project.holding(&format!("app/m{number}.py"), format!("from . import m{}", number + 1))
