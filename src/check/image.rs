@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use super::checker::Checker;
 use super::result::{ExaminedImage, Report};
 use crate::config::Config;
-use crate::image::{DriverCopy, Image};
+use crate::image::{DriverCopy, Image, with_tag};
 use crate::input::environment::Environment;
-use crate::input::{Kind, Package};
+use crate::input::{Kind, Package, TargetSystem};
 use crate::model::{Expectations, Level};
 use crate::scan::cuda::Driver;
 use crate::support::{ErrorKind, ReadError, Unchecked};
@@ -20,6 +20,20 @@ pub struct Target<'a> {
     pub paths: &'a [PathBuf],
     pub root: Option<&'a Path>,
     pub platform: Option<&'a str>,
+}
+
+impl Target<'_> {
+    /// The files and folders that are read: an image without its tag, and all of an interpreter's environment.
+    pub fn on_disk(self, system: &TargetSystem) -> Vec<PathBuf> {
+        let mut places = Vec::new();
+        for path in self.root.into_iter().chain(self.paths.iter().map(PathBuf::as_path)) {
+            places.push(with_tag(path).0.into());
+            if let Ok(Some(environment)) = Environment::at(path, system) {
+                places.extend(environment.prefix.into_iter().chain(environment.sites));
+            }
+        }
+        places
+    }
 }
 
 pub struct OpenImage {

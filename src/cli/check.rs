@@ -6,6 +6,7 @@ use clap::Args;
 
 use super::command::{Command, exit_code, with_progress};
 use super::output;
+use super::overwrite::protect_inputs;
 use crate::check::{self, Report};
 use crate::config::{Config, Options};
 use crate::model::Progress;
@@ -34,7 +35,7 @@ pub fn run_with(
     paths: &[PathBuf],
     config: &Config,
 ) -> Result<u8, UsageError> {
-    output::protect_inputs(paths, config)?;
+    protect_inputs(paths, config)?;
     let report = with_progress(config, make_report)??;
     output::emit(&report, config)?;
     Ok(exit_code(&report.unchecked, report.findings.iter().any(|finding| finding.level >= config.fail_on)))

@@ -40,7 +40,7 @@ impl Command for Doctor {
         let given = given_expectations(flags);
         let config = Config::load(flags)?;
         let target = Target { paths: &paths, root: self.root.as_deref(), platform: self.platform.as_deref() };
-        let inputs = Vec::from_iter(self.root.iter().chain(&paths).cloned());
+        let inputs = target.on_disk(&system);
         run_with(|progress| Ok(check::doctor(target, &config, &given, None, progress)), &inputs, &config)
     }
 }

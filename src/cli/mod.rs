@@ -13,6 +13,7 @@ mod help;
 mod init;
 mod inspect;
 mod output;
+mod overwrite;
 mod repair;
 mod rules;
 mod summary;

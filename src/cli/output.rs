@@ -2,13 +2,12 @@
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::check::Report;
 use crate::config::{Color, Config, Format, Options};
-use crate::input::ELF_MAGIC;
 use crate::report;
-use crate::support::{DiskFile, Source, UsageError};
+use crate::support::UsageError;
 
 pub fn use_color(choice: Color, stream: &impl IsTerminal) -> bool {
     let is_declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
@@ -34,21 +33,6 @@ pub fn print_error(text: &str) {
 pub fn print_usage_error(usage_error: &UsageError, flags: &[Options]) {
     let choice = flags.iter().rev().find_map(|group| group.color).unwrap_or_default();
     print_error(&report::usage_error(usage_error, use_color(choice, &io::stderr())));
-}
-
-/// Refuses an `--output` that would replace an input, the config, or any wheel or ELF file.
-pub fn protect_inputs(paths: &[PathBuf], config: &Config) -> Result<(), UsageError> {
-    for target in config.outputs.iter().map(|output| &output.path).filter(|path| path.is_file()) {
-        let head = DiskFile::open(target).and_then(|file| file.read_up_to(0, 4)).unwrap_or_default();
-        let is_named = paths
-            .iter()
-            .chain(&config.path)
-            .any(|path| path.canonicalize().ok() == target.canonicalize().ok());
-        if is_named || head == ELF_MAGIC || head == b"PK\x03\x04" {
-            bail!("--output would overwrite {}, which is not a report", target.display());
-        }
-    }
-    Ok(())
 }
 
 pub fn emit(report: &Report, config: &Config) -> Result<(), UsageError> {

@@ -25,6 +25,8 @@ pub use values::{Color, Format, Output};
 
 pub struct Config {
     pub path: Option<PathBuf>,
+    /// The config, and the files of rules and of package data.
+    pub files: Vec<PathBuf>,
     pub rules: RuleSet,
     pub package_data: PackageData,
     pub layers: Rc<Layers>,
@@ -106,8 +108,11 @@ impl Config {
                  {major}.{minor} is enough, add --cuda-driver {major}.{minor}"
             ));
         }
+        let path = file.as_ref().map(|file| file.path.clone());
+        let further = [groups.all(|group| &group.rules), groups.all(|group| &group.package_data)];
         Ok(Self {
-            path: file.as_ref().map(|file| file.path.clone()),
+            files: path.iter().cloned().chain(further.concat()).collect(),
+            path,
             rules,
             package_data: PackageData::load(&groups.all(|group| &group.package_data))?,
             layers: Layers::new(layers).into(),

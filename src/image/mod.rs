@@ -14,7 +14,7 @@ mod require;
 mod stream;
 
 pub use driver::DriverCopy;
-pub use open::Image;
+pub use open::{Image, with_tag};
 pub use require::DriverRequirement;
 
 /// The bytes as a saved image or a root, and as a requirement on the driver.

@@ -31,7 +31,7 @@ pub struct Image {
 }
 
 /// Splits `layout:tag`, as skopeo and umoci write it.
-fn with_tag(path: &Path) -> (&Path, Option<&str>) {
+pub fn with_tag(path: &Path) -> (&Path, Option<&str>) {
     let text = path.to_str().filter(|_| !path.exists()).unwrap_or_default();
     let mut splits = text.match_indices(':').map(|(at, _)| (Path::new(&text[..at]), Some(&text[at + 1..])));
     splits.find(|(start, _)| start.exists()).unwrap_or((path, None))

@@ -3,7 +3,9 @@
 use std::os::unix::fs::symlink;
 use std::process::Stdio;
 
+use crate::support::Venv;
 use crate::support::elf::{NEEDED, RUNPATH};
+use crate::support::image::Layer;
 use crate::support::{ELFCHECK, Elf, Member, Outcome, Project, Sandbox, WHEEL, Zip, texts};
 
 #[test]
@@ -164,6 +166,37 @@ fn a_report_never_replaces_an_input() {
     let before = std::fs::read(sandbox.path(WHEEL)).unwrap();
     sandbox.run(&[".", "--output", &format!("json:{WHEEL}")]).exits(2).says("would overwrite");
     assert_eq!(std::fs::read(sandbox.path(WHEEL)).unwrap(), before);
+}
+
+#[test]
+fn a_report_replaces_nothing_that_the_run_reads() {
+    let venv = Venv::with(&[]);
+    venv.wheel(&[]);
+    venv.write("app.tar", Layer::default().file("etc/os-release", "").tar());
+    venv.write("layout/index.json", "{}");
+    venv.write("data.toml", "[[front]]\nlibrary = 'liba'\nfeature = 'a'\nparts = 'libb'");
+    std::fs::hard_link(venv.path("data.toml"), venv.path("same.toml")).unwrap();
+    for (arguments, target) in [
+        (&["doctor", "app.tar:tag"][..], "app.tar"),
+        (&["doctor", "layout:tag"], "layout/index.json"),
+        (&["doctor", "env/bin/python"], "env/pyvenv.cfg"),
+        (&[WHEEL, "--with", "env"], "env/pyvenv.cfg"),
+        (&[WHEEL, "--package-data", "data.toml"], "same.toml"),
+    ] {
+        let before = venv.read(target);
+        venv.run(&[arguments, &["--output", &format!("json:{target}")]].concat())
+            .exits(2)
+            .says("would overwrite");
+        assert_eq!(venv.read(target), before);
+    }
+}
+
+#[test]
+fn a_report_in_a_checked_folder_replaces_the_last_one() {
+    let sandbox = Sandbox::with_faulty_wheel();
+    for format in ["human", "concise", "json", "sarif", "github", "markdown", "human"] {
+        sandbox.run(&[".", "--output", &format!("{format}:report")]).exits(1);
+    }
 }
 
 #[test]
