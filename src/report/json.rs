@@ -1,12 +1,14 @@
 //! The report for scripts. Its keys are a promise: add to them, never change them.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::check::{Compared, Report};
 use crate::model::{Finding, Level};
 use crate::release::{Oddity, Summary};
-use crate::support::{Unchecked, is_invisible};
+use crate::support::{Unchecked, is_invisible, without_secrets};
 
 /// Findings are not made into `Value`s first, which would take ten times the room of their text.
 #[derive(Serialize)]
@@ -67,9 +69,12 @@ pub fn summaries(
     }))
 }
 
-/// Spelled so that no string can drive a terminal or a GitHub runner.
+/// Spelled so that no string can drive a terminal or a GitHub runner, or show a URL's secrets.
 pub fn pretty(value: &impl Serialize) -> String {
-    let plain = serde_json::to_string_pretty(value).expect("every key is text") + "\n";
+    let mut plain = serde_json::to_string_pretty(value).expect("every key is text") + "\n";
+    if let Cow::Owned(hidden) = without_secrets(&plain) {
+        plain = hidden;
+    }
     let is_unsafe = |character: char| character != '\n' && is_invisible(character);
     if !plain.contains("##[") && !plain.contains(is_unsafe) {
         return plain;

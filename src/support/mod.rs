@@ -14,6 +14,7 @@ mod limits;
 pub mod listing;
 pub mod pattern;
 pub mod quote;
+mod secrets;
 mod source;
 pub mod text;
 pub mod unchecked;
@@ -32,6 +33,7 @@ pub use limits::{
     enforce,
 };
 pub use pattern::{Pattern, file_name, folder_of, has_suffix, normalise};
+pub use secrets::without_secrets;
 pub use source::{DiskFile, Reader, Source, Window, pieces};
 pub use text::{
     brief, counted, demangle, end_of, escaped, first_few, is_invisible, printable, runs, sample, sentence,

@@ -1,6 +1,8 @@
 //! Wording helpers. Names from an input are untrusted, and pass through here before they are printed.
 
-/// A line that can neither drive a terminal nor command a GitHub runner.
+use super::secrets::without_secrets;
+
+/// A line that can neither drive a terminal nor command a GitHub runner, and that shows no URL's secrets.
 pub fn printable(line: &str) -> String {
     let safe = escaped(line);
     // A runner trims a line before it looks for `::`.
@@ -10,7 +12,7 @@ pub fn printable(line: &str) -> String {
 /// As `printable`, for text that does not start its line.
 pub fn escaped(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
+    for character in without_secrets(text).chars() {
         match is_invisible(character) {
             true => safe.extend(character.escape_default()),
             false => safe.push(character),

@@ -3,9 +3,9 @@
 use std::os::unix::fs::symlink;
 use std::process::Stdio;
 
-use crate::support::Venv;
 use crate::support::elf::{NEEDED, RUNPATH};
 use crate::support::image::Layer;
+use crate::support::venv::{IMPORTS_C, Venv, app};
 use crate::support::{ELFCHECK, Elf, Member, Outcome, Project, Sandbox, WHEEL, Zip, texts};
 
 #[test]
@@ -263,5 +263,28 @@ fn a_lock_file_is_explained() {
     ] {
         sandbox.write(name, "torch==2.11.0");
         sandbox.run(&[name]).exits(2).says(install).says("elfcheck doctor");
+    }
+}
+
+#[test]
+fn no_report_shows_the_secrets_of_a_url() {
+    let url = "https://me:SECRET@ci.invalid/a.whl?token=SECRET";
+    let project = app(IMPORTS_C, "sound")
+        .requiring(&format!("sound @ {url}"))
+        .requiring(&format!("undecided @ {url} ; platform_release > '5'"))
+        .requiring(&format!("not valid @ {url}"));
+    let venv = Venv::with(std::slice::from_ref(&project));
+    let wheel = project.pack(&venv, "dist");
+    std::fs::remove_file(venv.installed("app/_C.abi3.so")).unwrap();
+    std::fs::write(venv.installed("app-1.0.dist-info/direct_url.json"), format!(r#"{{"url": "{url}"}}"#))
+        .unwrap();
+    for arguments in [&["doctor", "env"][..], &[&wheel], &[url]] {
+        for format in ["human", "concise", "json", "sarif", "github", "markdown"] {
+            let report = venv.run(&[arguments, &["--format", format]].concat()).says("ci.invalid");
+            assert!(!(report.stdout + &report.stderr).contains("SECRET"), "{arguments:?} {format}");
+        }
+    }
+    for command in ["summary", "inspect", "init"] {
+        assert!(!venv.run(&[command, &wheel]).exits(0).stdout.contains("SECRET"), "{command}");
     }
 }
