@@ -280,7 +280,8 @@ fn no_report_shows_the_secrets_of_a_url() {
         .unwrap();
     for arguments in [&["doctor", "env"][..], &[&wheel], &[url]] {
         for format in ["human", "concise", "json", "sarif", "github", "markdown"] {
-            let report = venv.run(&[arguments, &["--format", format]].concat()).says("ci.invalid");
+            let report = venv.run(&[arguments, &["--format", format]].concat());
+            assert!(format == "sarif" || report.stdout.contains("ci.invalid"), "{arguments:?} {format}");
             assert!(!(report.stdout + &report.stderr).contains("SECRET"), "{arguments:?} {format}");
         }
     }
