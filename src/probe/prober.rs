@@ -118,7 +118,8 @@ impl<'a> Prober<'a> {
         self.follow(planner, harness, subject, chosen, cuda_major, refuse)
     }
 
-    /// The user did not choose this interpreter, so what it cannot load is skipped, as it is without one.
+    /// The user did not choose this interpreter, so what it cannot load is skipped, unless a recipe asks
+    /// for the file.
     fn probe_modules(
         &self,
         harness: &Harness,
@@ -128,25 +129,24 @@ impl<'a> Prober<'a> {
     ) -> Vec<Probed> {
         let Some(first) = modules.first() else { return Vec::new() };
         let input = &subject.package().name;
-        let skip = |file: &str, reason: &str| {
-            unchecked.skip(
-                input,
-                Some(file),
-                Skip::NotProbed,
-                format!("not probed with the active Python: {reason}"),
-            );
+        let mut leave_out = |file: Option<&str>, reason: String| match first.recipe {
+            Some(_) => unchecked.refuse(input, file, ErrorKind::CannotProbe.because(reason)),
+            None => unchecked.skip(input, file, Skip::NotProbed, reason),
+        };
+        let on_blocked = |file: &str, reason: &str| {
+            leave_out(Some(file), format!("not probed with the active Python: {reason}"))
         };
         let outcome = match target::incompatibility(subject.alone(), first.file) {
             Some(reason) => Err(reason),
             None => match self.active_python.get_or_init(|| Planner::survey_active_python(harness)) {
-                Ok(planner) => self.follow(planner, harness, subject, modules, &|_| None, skip),
+                Ok(planner) => self.follow(planner, harness, subject, modules, &|_| None, on_blocked),
                 Err(reason) => Err(reason.clone()),
             },
         };
         outcome.unwrap_or_else(|reason| {
             let modules = counted(modules.len(), "extension module");
             let reason = format!("the probe skipped {modules}, which only Python can load: {reason}");
-            unchecked.skip(input, None, Skip::NotProbed, reason);
+            leave_out(None, reason);
             Vec::new()
         })
     }

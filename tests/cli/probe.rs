@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::time::{Duration, Instant};
 
 use crate::support::elf::NEEDED;
-use crate::support::{ELFCHECK, Elf, Outcome, ROOT, Sandbox, WHEEL, corpus_wheel, fetch, items, texts};
+use crate::support::{ELFCHECK, Elf, Outcome, ROOT, Sandbox, Venv, WHEEL, corpus_wheel, fetch, items, texts};
 
 const SIMULATED: [&str; 3] = ["--probe", "--probe-backend", "simulated"];
 
@@ -373,4 +373,21 @@ fn from_cuda_12_5_on_the_host_looks_functions_up_by_version() {
             assert_eq!(rules.contains(&"probe-hook-bypassed".into()), expected, "{flag} {major}");
         }
     }
+}
+
+#[test]
+fn a_recipe_whose_calls_were_not_made_is_no_pass() {
+    let venv = Venv::with(&[]);
+    venv.build("long used(void) { return 0; }", "mkdir pkg; lib pkg/libhooks.so");
+    venv.pack(WHEEL, &[]);
+    let with = |keys: &str, flags: &[&str]| {
+        venv.write("elfcheck.toml", format!("[[recipe]]\nfile = 'libhooks.so'\n{keys}"));
+        probe(&venv, &[&[WHEEL], flags].concat())
+    };
+    let (hooks, python) = ("usage = 'used()'\nhooks = 'cudaMalloc'", ["--python", "env/bin/python"]);
+    with(hooks, &[]).exits(1);
+    with(hooks, &python).exits(2).says("the recipe's calls were not made");
+    with("python = 'pass'", &[]).exits(2).says("the recipe's Python did not run");
+    with("python = 'pass'", &python).exits(2).says("the recipe's Python did not run");
+    with("", &python).exits(0);
 }

@@ -11,7 +11,7 @@ use crate::input::Kind;
 use crate::probe::harness::Harness;
 use crate::probe::plan::Target;
 use crate::probe::plan::{Host, Plan};
-use crate::probe::recipe::Order;
+use crate::probe::recipe::{Order, Recipe};
 use crate::probe::record::{FailureKind, Probed, Run, StageName};
 use crate::provider::torch;
 use crate::scan::cuda::Identity;
@@ -71,13 +71,28 @@ pub fn follow(
         }
         runs.push(run);
     }
-    let runs_python = recipe.python.is_some() && stages[0].python.is_some();
-    let native_calls =
-        (recipe.has_c_calls() || runs_python) && stages.iter().any(|stage| !stage.paths.is_empty());
-    if recipe.python.is_some() && !runs_python {
-        not_checked.push("the recipe's Python, which needs --python PATH".into());
+    let (has_python, has_device) =
+        (stages[0].python.is_some(), stages.iter().any(|each| !each.paths.is_empty()));
+    let native_calls = has_device && (recipe.has_c_calls() || (recipe.python.is_some() && has_python));
+    // A failure is a verdict already, and would have kept the calls from being made.
+    if blocked.is_none() && runs.iter().all(|run| run.failures.is_empty()) {
+        blocked = unmet_need(recipe, has_python, has_device).map(Into::into);
     }
     let not_checked = not_checked.into_iter().unique().collect();
     let (input, file) = (target.subject.package().name.clone(), target.file().path.clone());
     (Probed { input, file, backend, host, native_calls, not_checked, runs, kernels: Vec::new() }, blocked)
+}
+
+/// Why some of a recipe's calls were not made.
+fn unmet_need(recipe: &Recipe, has_python: bool, has_device: bool) -> Option<&'static str> {
+    if recipe.python.is_some() && !(has_python && has_device) {
+        Some("the recipe's Python did not run, since it needs a --python that has PyTorch on a GPU")
+    } else if recipe.has_c_calls() && !has_device {
+        Some(
+            "the recipe's calls were not made, since this Python has no PyTorch on a GPU; \
+             without --python, the embedded host makes them in a plain library",
+        )
+    } else {
+        None
+    }
 }
