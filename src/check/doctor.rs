@@ -1,6 +1,7 @@
 //! The pipeline of `doctor`: every distribution is checked among the others.
 
 use std::cell::OnceCell;
+use std::path::PathBuf;
 
 use super::checker::Checker;
 use super::focus::Focus;
@@ -42,6 +43,9 @@ pub fn doctor(
         _ => None,
     };
     let environment = image.as_ref().map(|image| &image.environment).or(on_host.as_ref());
+    if environment.is_none() {
+        refuse_environments(paths, system, &mut unchecked);
+    }
     // The built-in rules need only tables and fatbin headers. A user's rule may read any fact, and one that
     // was never read would look empty.
     let depth = if config.rules.has_users_doctor_rule {
@@ -60,7 +64,7 @@ pub fn doctor(
             let packages;
             (packages, search_path) = environment::packages(found, Frame::Machine, &mut unchecked);
             let set = Neighbours::of(packages, &reading, &mut unchecked).installed(&mut unchecked);
-            ResolvedEnv::on_system(set, found, &reading, config.external(), &mut unchecked)
+            ResolvedEnv::on_system(set, found, &reading, config.external_by_flags(), &mut unchecked)
         }
         None => ResolvedEnv::of_wheels(
             Neighbours::read(paths, system, &reading, &mut unchecked).installed(&mut unchecked),
@@ -128,4 +132,13 @@ pub fn doctor(
     drop(diagnosis);
     std::mem::forget(all);
     report
+}
+
+/// Beside other paths, an environment only supplies libraries, and what this machine lacks is not seen.
+fn refuse_environments(paths: &[PathBuf], system: &TargetSystem, unchecked: &mut Unchecked) {
+    for environment in paths.iter().filter_map(|path| Environment::at(path, system).ok()?) {
+        let reason = "an environment is checked for this machine only when it is the one path; \
+                      to try wheels in it, use `elfcheck WHEEL --with ENVIRONMENT`";
+        unchecked.refuse(&environment.name, None, ErrorKind::NotAnInput.because(reason));
+    }
 }

@@ -144,6 +144,14 @@ impl Config {
         })
     }
 
+    /// A config says what a release leaves to its users' systems, and not that this system has it.
+    pub fn external_by_flags(&self) -> IsExternal {
+        let layers = self.layers.clone();
+        Rc::new(move |_, _, library| {
+            layers.all.iter().any(|layer| layer.is_from_flags && layer.vouches_for(library))
+        })
+    }
+
     pub fn reading<'a>(&'a self, depth: Depth, sought: &'a [String], progress: &'a Progress) -> Reading<'a> {
         Reading { depth, limits: &self.limits, package_data: &self.package_data, sought, progress }
     }

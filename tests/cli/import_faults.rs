@@ -268,3 +268,24 @@ fn another_packages_own_copy_does_not_hide_a_dependency_that_is_gone() {
         .requiring("nvidia-cuda-cupti");
     Venv::with(&[user, profiler]).diagnose("app", "fails").says("nvidia-cuda-cupti is not installed");
 }
+
+#[test]
+fn a_releases_external_library_must_still_be_in_the_environment() {
+    let project = app(IMPORTS_C, "broken");
+    let venv = Venv::with(std::slice::from_ref(&project));
+    let wheel = project.pack(&venv, "dist");
+    venv.run(&["init", "dist"]).exits(0);
+    assert!(venv.read("elfcheck.toml").contains(r#"external = ["libabsent.so.1"]"#));
+    venv.json(&["doctor", &wheel]).exits(0).finds(&[]);
+    venv.diagnose("app", "fails").exits(1);
+    venv.run(&["doctor", "env", "--external", "libabsent.*"]).exits(0);
+}
+
+#[test]
+fn an_environment_beside_other_paths_is_no_pass() {
+    let venv = Venv::with(&[app(IMPORTS_C, "broken")]);
+    core("1", "core").install(&venv, "site-packages");
+    for other in ["site-packages", &core("1", "core").pack(&venv, "dist")] {
+        venv.run(&["doctor", "env", other]).exits(2).says("only when it is the one path");
+    }
+}
