@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::path::PathBuf;
 
 use super::checker::Checker;
+use super::driver;
 use super::focus::Focus;
 use super::image::{OpenImage, Target};
 use super::imports::Diagnosis;
@@ -14,7 +15,7 @@ use crate::input::environment::{self, Environment, Frame, SearchPath};
 use crate::input::{Kind, TargetSystem};
 use crate::model::{Depth, Expectations, Progress};
 use crate::neighbours::{InstalledDist, Neighbours, ResolvedEnv};
-use crate::probe;
+use crate::probe::{self, DriverState};
 use crate::support::{ErrorKind, Unchecked};
 use crate::table::Context;
 
@@ -56,8 +57,7 @@ pub fn doctor(
         Depth::Tables
     };
     let reading = config.reading(depth, &[], progress);
-    // Starting the driver can take longer than all the reading.
-    let inquiry = on_host.is_some().then(|| std::thread::spawn(probe::hardware));
+    let inquiry = on_host.as_ref().map(|found| driver::inquire(found, config.probe.is_some()));
     let mut search_path = SearchPath::default();
     let all = match environment {
         Some(found) => {
@@ -75,8 +75,11 @@ pub fn doctor(
     let mut diagnosis =
         Diagnosis::new(&all, with_path, given.names_nvidia() || image.is_some(), &mut unchecked);
     diagnosis.focus_on(symptoms.map(Focus));
-    let hardware = inquiry.and_then(|thread| thread.join().ok()).unwrap_or(Ok(None));
-    let found = hardware.as_ref().ok().and_then(Option::as_ref).filter(|found| !found.gpus.is_empty());
+    let driver = inquiry.map_or(DriverState::Absent, |thread| thread.join().expect("it does not panic"));
+    let found = match &driver {
+        DriverState::Works(hardware) if !hardware.gpus.is_empty() => Some(hardware),
+        _ => None,
+    };
     let gpus = Vec::from_iter(found.iter().flat_map(|found| &found.gpus).map(|(gpu, _)| *gpu));
     let mut expected = match &image {
         Some(image) => image.expectations(given),
@@ -108,13 +111,20 @@ pub fn doctor(
     if let Some(image) = &image {
         image.check(&mut checker, given, &mut unchecked);
     }
+    if let Some(environment) = &on_host {
+        driver::check(&driver, (environment, &all), &mut checker, given, &mut unchecked);
+    }
     let settings = all.graph.loader.config.machine.as_ref();
     let machine = environment.zip(settings).map(|(environment, settings)| ThisMachine {
         environment: environment.name.clone(),
         interpreter: settings.program.as_ref().map(|path| format!("/{path}")),
         gpus: gpus.iter().map(|gpu| gpu.0).collect(),
         driver: found.map(|found| found.driver.to_string()),
-        driver_fault: hardware.as_ref().err().cloned(),
+        driver_fault: match &driver {
+            DriverState::Fails(fault) => Some(fault.detail.clone()),
+            DriverState::NotAsked(reason) => Some(reason.clone()),
+            DriverState::Absent | DriverState::Works(_) => None,
+        },
         library_path: settings.library_path.iter().map(|path| format!("/{path}")).collect(),
     });
     let distributions =

@@ -23,7 +23,7 @@ pub struct Target<'a> {
 }
 
 impl Target<'_> {
-    /// The files and folders that are read: an image without its tag, and all of an interpreter's environment.
+    /// What is read: an image without its tag, and all of an interpreter's environment.
     pub fn on_disk(self, system: &TargetSystem) -> Vec<PathBuf> {
         let mut places = Vec::new();
         for path in self.root.into_iter().chain(self.paths.iter().map(PathBuf::as_path)) {

@@ -4,6 +4,7 @@ mod change;
 pub mod checker;
 mod diff;
 mod doctor;
+mod driver;
 mod findings;
 mod focus;
 mod image;

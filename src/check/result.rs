@@ -124,7 +124,7 @@ pub struct ThisMachine {
     pub library_path: Vec<String>,
     pub gpus: Vec<u32>,
     pub driver: Option<String>,
-    /// Why the driver that is there offers no GPU.
+    /// Why the driver that is there offers no GPU, or was not asked.
     pub driver_fault: Option<String>,
 }
 

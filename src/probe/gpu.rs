@@ -1,17 +1,16 @@
 //! Asks the real driver, in a child that holds none of the input: which GPUs there are, and what they load.
 
 use std::fs;
-use std::time::Duration;
+use std::path::Path;
 
 use super::harness::workspace::DRIVER_NAME;
 use super::harness::{Harness, Process};
 use super::plan::{Host, Stage};
 use super::protocol::{Request, Word};
 use super::record::{Kernels, Refusal, StageName};
-use super::settings::{Backend, Settings};
 use crate::model::File;
 use crate::scan::cuda::{Driver, Gpu, Version};
-use crate::support::{Limits, Source};
+use crate::support::Source;
 
 pub struct Hardware {
     pub driver: Driver,
@@ -19,33 +18,30 @@ pub struct Hardware {
     pub gpus: Vec<(Gpu, u64)>,
 }
 
-pub struct RealDriver<'a> {
-    harness: &'a Harness<'a>,
+pub struct RealDriver {
     process: Process,
+    /// The name or the path by which the child loaded it.
+    library: String,
 }
 
-/// `Ok(None)` on a machine without a driver. An error says why the one that is there has no GPU to offer.
-pub fn hardware() -> Result<Option<Hardware>, String> {
-    let (timeout, limits) = (Duration::from_secs(30), Limits::default());
-    let settings =
-        Settings { backend: Backend::Gpu, timeout, library_path: vec![], python: None, recipes: vec![] };
-    let harness = Harness::set_up(&settings, &limits)?;
-    RealDriver::open(&harness)?.map(|mut driver| driver.hardware()).transpose()
-}
-
-impl<'a> RealDriver<'a> {
-    pub fn open(harness: &'a Harness<'a>) -> Result<Option<Self>, String> {
-        let mut process = Stage::new(StageName::Survey, Host::Absent, harness.settings.library_path.clone())
+impl RealDriver {
+    /// `None` on a machine without a driver.
+    pub fn open(harness: &Harness) -> Result<Option<Self>, String> {
+        let process = Stage::new(StageName::Survey, Host::Absent, harness.settings.library_path.clone())
             .launch(harness)?;
-        let is_there = process.require(&Request::load(DRIVER_NAME.as_ref(), false)).is_ok();
-        Ok(is_there.then_some(Self { harness, process }))
+        Ok(Self::load(process, DRIVER_NAME.as_ref()).ok())
+    }
+
+    pub fn load(mut process: Process, library: &Path) -> Result<Self, String> {
+        process.require(&Request::load(library, false))?;
+        Ok(Self { process, library: library.to_string_lossy().into() })
     }
 
     /// The status, and what was written to the first argument, which is a pointer where `gives` is set.
     fn attempt(&mut self, function: &str, gives: bool, arguments: Vec<Word>) -> Result<(u32, u64), String> {
         let arguments = gives.then(|| Word::Buffer(vec![])).into_iter().chain(arguments).collect();
         let reply = self.process.require(&Request::Call {
-            path: DRIVER_NAME.into(),
+            path: self.library.clone(),
             function: function.into(),
             arguments,
         })?;
@@ -57,6 +53,11 @@ impl<'a> RealDriver<'a> {
             (0, value) => Ok(value),
             (status, _) => Err(format!("{function} returned {}", describe(status))),
         }
+    }
+
+    /// The status of `cuInit`.
+    pub fn start(&mut self) -> Result<u32, String> {
+        Ok(self.attempt("cuInit", false, vec![Word::Number(0)])?.0)
     }
 
     pub fn hardware(&mut self) -> Result<Hardware, String> {
@@ -79,6 +80,7 @@ impl<'a> RealDriver<'a> {
     /// Has a GPU load each object that has kernels, as the runtime would before the first launch.
     pub fn load_kernels(
         &mut self,
+        harness: &Harness,
         file: &File,
         source: &dyn Source,
         (gpu, device): (Gpu, u64),
@@ -90,8 +92,7 @@ impl<'a> RealDriver<'a> {
         for object in file.cuda.device_code.iter().flat_map(|code| code.with_kernels()) {
             let (offset, size) = (object.bytes.start, object.bytes.end - object.bytes.start);
             let bytes = source.read_up_to(offset, size).map_err(|error| error.to_string())?;
-            fs::write(self.harness.workspace.scratch().join(name), bytes)
-                .map_err(|error| error.to_string())?;
+            fs::write(harness.workspace.scratch().join(name), bytes).map_err(|error| error.to_string())?;
             objects += 1;
             match self.attempt("cuModuleLoad", true, vec![Word::Buffer(name.into())])? {
                 (0, module) => drop(self.call("cuModuleUnload", false, &[module])?),
@@ -110,17 +111,20 @@ fn is_the_machines_fault(status: u32) -> bool {
     matches!(status, 2 | 221 | 223 | 801)
 }
 
-fn describe(status: u32) -> String {
+pub fn describe(status: u32) -> String {
     let words = match status {
         2 => "out of memory",
         34 => "the driver is a link stub",
         100 => "no device",
+        101 => "a device number is not valid",
         200 => "the image is not valid",
         209 => "no kernel image for this GPU",
         218 => "the PTX does not compile",
         221 => "the driver's PTX compiler is not installed",
         222 => "the PTX is newer than the driver",
+        802 => "the system is not yet initialised",
         803 => "the driver's library and its kernel module differ",
+        804 => "this GPU has no forward compatibility",
         _ => return format!("error {status}"),
     };
     format!("error {status} ({words})")

@@ -8,6 +8,7 @@ mod child;
 mod gpu;
 mod harness;
 mod importer;
+mod machine_driver;
 mod plan;
 mod prober;
 mod protocol;
@@ -18,8 +19,8 @@ mod settings;
 
 pub use amd::amd_gpu;
 pub use child::serve_if_child;
-pub use gpu::hardware;
 pub use importer::Importer;
+pub use machine_driver::{DriverFault, DriverInquiry, DriverState};
 pub use prober::Prober;
 pub use recipe::Recipe;
 pub use record::{HostKind, Kernels, Probed, Run};

@@ -233,7 +233,7 @@ fn load_kernels(harness: &Harness, subject: DistView, results: &mut [Probed], un
                 hardware
                     .gpus
                     .iter()
-                    .map(|gpu| driver.load_kernels(file, &source, *gpu))
+                    .map(|gpu| driver.load_kernels(harness, file, &source, *gpu))
                     .collect::<Result<Vec<_>, _>>()
             });
             match loads {

@@ -140,7 +140,7 @@ impl Report {
         let gpus = Vec::from_iter(machine.gpus.iter().map(|gpu| format!("sm_{gpu}"))).join(" and ");
         let hardware = match (&machine.driver, &machine.driver_fault) {
             (Some(driver), _) => format!("The machine has {gpus}, and {driver}"),
-            (None, Some(fault)) => format!("No GPU is usable: {fault}"),
+            (None, Some(fault)) => format!("No GPU was checked: {fault}"),
             (None, None) => "The machine has no GPU".into(),
         };
         Some(format!(

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use super::define::{Defined, Facts, FileContext};
 use super::schema::{Rows, Table, TableScope, Tables};
 use super::{
-    cuda, declared, demands, device, files, image, imports, interposition, linking, load_plan, neighbours,
-    opening, probe, release, required, run_time, sizes, symbols, torch, torch_range, unresolved,
+    cuda, declared, demands, device, driver, files, image, imports, interposition, linking, load_plan,
+    neighbours, opening, probe, release, required, run_time, sizes, symbols, torch, torch_range, unresolved,
 };
 use crate::model::FileId;
 
@@ -63,6 +63,7 @@ fn definitions<'a>() -> Vec<Defined<'a>> {
         run_time::cuda_mismatch(),
         interposition::capture(),
         interposition::openmp(),
+        driver::driver_fault(),
         image::driver_copy(),
         image::driver_requirement(),
         probe::run(),
@@ -93,7 +94,8 @@ impl Table {
 
     /// Its rows belong to no input's own files, so its rules run after all inputs are checked.
     pub fn is_checked_last(&self) -> bool {
-        [release::SIBLING, image::DRIVER_COPY, image::DRIVER_REQUIREMENT].contains(&self.name)
+        [release::SIBLING, driver::DRIVER_FAULT, image::DRIVER_COPY, image::DRIVER_REQUIREMENT]
+            .contains(&self.name)
     }
 
     pub fn is_about_imports(&self) -> bool {

@@ -11,7 +11,7 @@ use crate::image::{DriverCopy, DriverRequirement};
 use crate::imports::Imports;
 use crate::model::{Cell, DistributionId, Expectations, File, FileId, Set, Value};
 use crate::neighbours::{InstalledDist, ResolvedEnv};
-use crate::probe::Probed;
+use crate::probe::{DriverFault, Probed};
 use crate::release::{Difference, Oddity};
 use crate::resolve::{DependencyGraph, DistView};
 
@@ -34,6 +34,7 @@ pub struct Context<'a> {
     pub probes: &'a [Probed],
     pub differences: &'a [Difference],
     pub oddities: &'a [Oddity],
+    pub driver_fault: Option<&'a DriverFault>,
     pub driver_copies: &'a [DriverCopy],
     pub driver_requirements: &'a [DriverRequirement],
 }

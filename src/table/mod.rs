@@ -6,6 +6,7 @@ mod declared;
 mod define;
 mod demands;
 mod device;
+mod driver;
 mod excerpt;
 mod files;
 mod image;

@@ -12,6 +12,7 @@ mod damage;
 mod declared;
 mod diff;
 mod docs;
+mod driver;
 mod environments;
 mod fetched;
 mod fix;

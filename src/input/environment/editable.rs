@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::locate::is_marked;
 use super::record::Owner;
 use crate::input::files::Files;
 
@@ -56,9 +57,7 @@ pub fn files_under(files: &Files, source: &Path) -> Vec<PathBuf> {
     let is_importable = |folder: &Path, depth| {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         let is_output = depth == 1 && ["build", "dist", "target", "node_modules"].contains(&&*name);
-        let is_environment =
-            || ["pyvenv.cfg", "conda-meta"].iter().any(|mark| files.exists(&folder.join(mark)));
-        name.chars().all(|c| c.is_alphanumeric() || c == '_') && !is_output && !is_environment()
+        name.chars().all(|c| c.is_alphanumeric() || c == '_') && !is_output && !is_marked(files, folder)
     };
     let (mut found, _) = files.walk(source, is_importable);
     found.push(source.into());

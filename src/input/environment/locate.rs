@@ -71,6 +71,12 @@ impl Environment {
         })
     }
 
+    /// Where its packages can put files. The prefix of a system's Python is the system's.
+    pub fn own_folders(&self) -> Vec<PathBuf> {
+        let prefix = self.prefix.iter().filter(|prefix| is_marked(&self.system.files, prefix));
+        prefix.chain(&self.sites).chain(self.user_site.iter().map(|(site, _)| site)).cloned().collect()
+    }
+
     pub fn venv_setting(&self, key: &str) -> Option<String> {
         venv_settings(&self.system.files, self.prefix.as_ref()?).remove(key)
     }
@@ -104,9 +110,8 @@ impl Environment {
             return Ok(Some(Self { name, prefix, interpreter, sites, user_site: None, system }));
         }
         let environment = Self::of_prefix(name, &folder, None, system);
-        let is_marked = ["pyvenv.cfg", "conda-meta"].iter().any(|mark| files.exists(&folder.join(mark)));
         match environment.sites.is_empty() {
-            true if is_marked => {
+            true if is_marked(files, &folder) => {
                 Err(ErrorKind::NothingToCheck.because("the environment has no site-packages folder"))
             }
             true => Ok(None),
@@ -174,6 +179,11 @@ impl Environment {
         let user_site = user_site.map(|site| (site, before_user_site));
         Self { name, prefix: Some(prefix.into()), interpreter, sites, user_site, system: system.clone() }
     }
+}
+
+/// Whether a folder is a venv or a conda prefix.
+pub(super) fn is_marked(files: &Files, folder: &Path) -> bool {
+    ["pyvenv.cfg", "conda-meta"].iter().any(|mark| files.exists(&folder.join(mark)))
 }
 
 pub(super) fn is_dist_info(path: &Path) -> bool {

@@ -10,8 +10,8 @@ use super::settings::Settings;
 use crate::support::Limits;
 pub use memory_map::MemoryMap;
 pub use process::{ChildExit, Process};
-use recognise::Recogniser;
-use supervise::Supervisor;
+pub use recognise::Recogniser;
+pub use supervise::Supervisor;
 use workspace::Workspace;
 
 /// What every run for one input shares.
