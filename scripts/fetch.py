@@ -145,13 +145,17 @@ def newest_glibc(folder: Path) -> None:
     mirrors = subprocess.check_output(
         ["apt-get", "indextargets", "--no-release-info", "--format=$(REPO_URI)"], text=True
     )
-    mirror = next(line for line in mirrors.split() if "security" not in line)
     key = f"/usr/share/keyrings/{name}-archive-keyring.gpg"
-    (folder / "sources.list").write_text(f"deb [signed-by={key}] {mirror} {LATER_SUITES[name]} main\n")
     places = {"State::Lists": folder / "lists", "Cache": folder, "Etc::SourceList": folder / "sources.list"}
     places.update(dict.fromkeys(["Etc::SourceParts", "State::Status"], Path(os.devnull)))
     apt = ["apt-get", "-qq", *(f"-oDir::{setting}={path}" for setting, path in places.items())]
-    run(*apt, "update")
+    # A vendor's source may come first. Only a mirror of the distribution has the suite, under that key.
+    for mirror in dict.fromkeys(mirrors.split()):
+        (folder / "sources.list").write_text(f"deb [signed-by={key}] {mirror} {LATER_SUITES[name]} main\n")
+        if subprocess.run([*apt, "update", "--error-on=any"], stdout=sys.stderr, check=False).returncode == 0:
+            break
+    else:
+        sys.exit(f"none of apt's sources is a mirror of {name} {LATER_SUITES[name]}")
     subprocess.run([*apt, "download", "libc6"], cwd=folder, check=True, stdout=sys.stderr)
     run("dpkg", "--extract", next(folder.glob("libc6_*.deb")), folder)
 

@@ -29,6 +29,8 @@ jobs:
           path: .cache
           key: check-downloads-${{ hashFiles('scripts/fetch.py', 'tests/*.tsv', 'tests/tools.txt') }}
           restore-keys: check-downloads-
+      # Tests enter images with `unshare --map-root-user`, which Ubuntu 24.04 forbids by default.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
   action:

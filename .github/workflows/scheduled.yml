@@ -16,4 +16,6 @@ jobs:
         with:
           fetch-depth: 0
           persist-credentials: false
+      # Tests enter images with `unshare --map-root-user`, which Ubuntu 24.04 forbids by default.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/scheduled
