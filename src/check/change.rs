@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
+use super::plan::is_always_found;
 use crate::elf::Linkage;
-use crate::loader::{Libc, system};
+use crate::loader::Libc;
 use crate::model::{File, FileId};
 use crate::resolve::DistView;
-use crate::scan::cuda::libraries::{self, Role};
 
 #[derive(Serialize)]
 pub struct Repaired {
@@ -66,10 +66,5 @@ impl Change {
 
 /// The libraries that a file may `dlopen`, except those that every machine finds without a search path.
 fn opened_names(file: &File, libc: Libc) -> Vec<String> {
-    let bare = file.cuda.name_strings.keys().filter(|name| !name.versioned && file.elf.can_open_libraries());
-    let names = file.dlopen_names.iter().cloned().chain(bare.map(|name| format!("{}.so", name.stem)));
-    let is_found_anyway = |name: &str| {
-        libraries::role_of(name) == Some(Role::Driver) || system::is_system_library(name, libc, None)
-    };
-    names.filter(|name| !file.elf.has_entry_for(name) && !is_found_anyway(name)).collect()
+    file.dlopen_arguments.names.iter().filter(|name| !is_always_found(name, libc)).cloned().collect()
 }

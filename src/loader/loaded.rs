@@ -43,7 +43,8 @@ impl Loader {
     pub fn load(set: Set, libc: Libc, config: LoaderConfig) -> Self {
         let needs = set.files().flat_map(|(_, file)| libc.needs(&file.elf));
         let wanted: foldhash::HashSet<_> = needs.map(|(_, name)| file_name(name)).collect();
-        let opened = set.files().flat_map(|(_, file)| &file.dlopen_names).map(String::as_str);
+        let opened = set.files().flat_map(|(_, file)| file.dlopen_names.union(&file.dlopen_arguments.names));
+        let opened = opened.map(String::as_str);
         let layout = Layout::new(&set, &wanted.iter().copied().chain(opened).collect());
         let new_search = || Search::new(&set, libc, &layout, &config);
         let (program_libraries, global) = program_libraries(new_search(), &config);

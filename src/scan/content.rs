@@ -8,7 +8,7 @@ use super::abi::{AbiMarks, BuiltFor};
 use super::code::{self, Code};
 use super::cuda::{Cuda, DeviceCode, Getters, Marks, section_named};
 use super::hip::{Bundles, Hip};
-use super::names::Names;
+use super::names::{DlopenArguments, Names};
 use super::pass::{self, Scanner};
 use crate::elf::{self, Elf, Region};
 use crate::input::Entry;
@@ -34,6 +34,7 @@ pub struct File {
     pub asks_cpuid: bool,
     /// The versioned library names that the file holds as strings, if it can call `dlopen`.
     pub dlopen_names: BTreeSet<String>,
+    pub dlopen_arguments: DlopenArguments,
     /// These are set from the start where the whole file was read, and are otherwise read on first use.
     pub opened_names: OnceLock<BTreeSet<String>>,
     pub built_for: OnceLock<Option<BuiltFor>>,
@@ -122,6 +123,7 @@ pub fn read_elf(source: &dyn Source, path: &str, limits: &Limits, sought: &[Stri
         hip: bundles.of(&elf).map(Arc::new),
         asks_cpuid: code.asks_cpuid,
         dlopen_names: names.versioned(),
+        dlopen_arguments: names.dlopen_arguments(&elf),
         opened_names: names.constants(&elf).into(),
         built_for: abi_marks.built_for().filter(|_| uses_capsules(&elf)).into(),
         elf,

@@ -238,7 +238,7 @@ fn a_name_for_dlopen_is_mentioned_and_an_ignored_finding_is_left() {
         "elfcheck.toml",
         "ignore = { rule = 'absolute-search-path', subject = '/kept', reason = 'ours' }",
     );
-    fix(&sandbox, &[]).exits(0).says("PATH /kept\n").says("it may dlopen libcublasLt.so.13");
+    fix(&sandbox, &["--unsafe-fixes"]).exits(0).says("PATH /kept\n").says("it may dlopen libcublasLt.so.13");
 }
 
 #[test]

@@ -10,6 +10,8 @@ void *dlopen(const char *, int);
 #if defined DEFINES
 int DEFINES(void) { return 1; }
 #elif defined OPENS
+int sprintf(char *, const char *, ...);
+static char *fill(const char *form, const char *part) { static char s[99]; sprintf(s, form, part); return s; }
 __attribute__((constructor)) static void start(void) { if (!dlopen(OPENS, 2)) __builtin_trap(); }
 #elif defined HOST
 int main(int count, char **words) { while (*++words) if (!dlopen(*words, 2)) return 1; }
@@ -123,11 +125,39 @@ fn only_an_import_of_torch_is_trusted_to_load_a_library_first() {
     with_python("import torch", "torch").fix(&[]).exits(0).says("+ no RUNPATH");
 }
 
+fn opening(library: &str, argument: &str) -> Case {
+    let script = format!(
+        "mkdir -p $(dirname {library}); named {library} -DDEFINES=f
+        libc_lib pkg/m.so '-DOPENS={argument}' -Wl,-rpath,$PWD/$(dirname {library})"
+    );
+    Case::new(&script, &[])
+}
+
 #[test]
-fn the_way_to_a_plug_in_stays() {
-    let script = "named far/libplug.so.1 -DDEFINES=f
-        libc_lib pkg/m.so '-DOPENS=\"libplug.so.1\"' -Wl,-rpath,$PWD/far";
-    Case::new(script, &[]).is_held_back("libplug.so.1, which it may dlopen");
+fn the_way_to_what_a_file_opens_stays() {
+    const UNKNOWN: &str = "by a name that it gets at run time";
+    for (library, argument, reason) in [
+        ("far/libplug.so.1", r#""libplug.so.1""#, "libplug.so.1, which it may dlopen"),
+        ("far/libplug.so", r#""libplug.so""#, "libplug.so, which it may dlopen"),
+        ("far/libplug.so.1", r#"fill("libplug.so.%s", "1")"#, "libplug.so, which it may dlopen"),
+        ("far/libplug.so", r#"fill("lib%s.so", "plug")"#, UNKNOWN),
+        ("far/libplug.so", r#"(dlopen("libcuda.so.1", 2), fill("libplug%s", ".so"))"#, UNKNOWN),
+        ("far/plug", r#""plug""#, UNKNOWN),
+        ("cuda/lib64/libnvrtc.so.12", r#""libnvrtc.so.12""#, "libnvrtc.so.12, which it may dlopen"),
+        ("cuda/lib64/libnvrtc.so.12", r#"fill("lib%s.so.12", "nvrtc")"#, UNKNOWN),
+    ] {
+        opening(library, argument).is_held_back(reason);
+    }
+}
+
+#[test]
+fn an_entry_goes_where_all_that_a_file_opens_is_found_without_it() {
+    for (library, other) in [("far/libunused.so", "libcuda.so.1"), ("cuda/lib64/libunused.so", "libplug.so")]
+    {
+        let case = opening(library, &format!(r#"(dlopen("{other}", 2), "libm.so.6")"#));
+        case.fix(&[]).exits(0).says("+ no RUNPATH");
+        assert!(case.loads(&["pkg/m.so"]));
+    }
 }
 
 #[test]

@@ -10,4 +10,5 @@ mod trial;
 
 pub use advice::advise;
 pub use choose::planned_linkages;
+pub use search_paths::is_always_found;
 pub use trial::{Edit, edits_offered};

@@ -26,20 +26,22 @@ pub fn lost_libraries(after: DistView, folder: &str, needs: &[(FileId, &Need)]) 
     })
 }
 
-/// The libraries that `files` may open by name from `folder`. NVIDIA's do not count: a file names those that
-/// it can use, and packages for them load them first.
+/// The libraries that `files` may open by name from `folder`.
 pub fn lost_plug_ins(after: DistView, folder: &str, files: &[FileId]) -> Option<String> {
-    let loader = &after.alone().loader;
-    let names = files.iter().flat_map(|&id| loader.set[id].dlopen_names.iter().map(move |name| (id, name)));
-    let lost = names.filter(|&(id, name)| {
-        let member = loader.anywhere(name).and_then(|node| node.elf());
-        may_hold(folder, name)
-            && !libraries::is_nvidias(name)
-            && !loader.set[id].elf.has_entry_for(name)
-            && !system::is_system_library(name, loader.libc, None)
-            && member.is_none_or(|member| !loader.opens(id, name, member))
-    });
-    no_other_way(lost.map(|(_, name)| name.as_str())).map(|reason| reason + ", which it may dlopen")
+    let arguments = |file: FileId| &after.set()[file].dlopen_arguments;
+    let names = files.iter().flat_map(|&file| arguments(file).names.iter().map(move |name| (file, name)));
+    let lost = names.filter(|&(file, name)| may_hold(folder, name) && !after.can_open(file, name));
+    if let Some(reason) = no_other_way(lost.map(|(_, name)| name.as_str())) {
+        return Some(reason + ", which it may dlopen");
+    }
+    if system::is_default_folder(folder) {
+        return None;
+    }
+    let opener = files.iter().find(|&&file| arguments(file).has_unknown)?;
+    Some(format!(
+        "{} may dlopen a library there, by a name that it gets at run time",
+        after.set()[*opener].path
+    ))
 }
 
 fn no_other_way<'a>(names: impl Iterator<Item = &'a str>) -> Option<String> {

@@ -1,9 +1,16 @@
 //! Which needs may depend on a search path of the build machine, since nothing else leads to their library.
 
+use crate::loader::{Libc, system};
 use crate::model::FileId;
 use crate::provider::Dependency;
 use crate::resolve::{DistView, Need, Resolution, Transitive};
+use crate::scan::cuda::libraries::{self, Role};
 use crate::support::LibraryName;
+
+/// Whether every machine finds a library without a search path.
+pub fn is_always_found(name: &str, libc: Libc) -> bool {
+    libraries::role_of(name) == Some(Role::Driver) || system::is_system_library(name, libc, None)
+}
 
 impl DistView<'_> {
     /// `is_loaded_first` without the guess from `ctypes` calls, which may stand in code that never runs.
@@ -36,6 +43,26 @@ impl DistView<'_> {
             }
             Resolution::Unreachable(_) | Resolution::NotALibrary { .. } | Resolution::Unreadable => true,
         }
+    }
+
+    /// Whether `dlopen` of a name needs none of the build machine's folders.
+    pub fn can_open(self, file: FileId, name: &str) -> bool {
+        let (graph, loader) = (self.alone(), &self.alone().loader);
+        if is_always_found(name, loader.libc) {
+            return true;
+        }
+        if let Some(member) = loader.anywhere(name).and_then(|node| node.elf()) {
+            return loader.opens(file, name, member);
+        }
+        // Packages install a library under its versioned name alone.
+        if name.ends_with(".so") {
+            return false;
+        }
+        let has_supplier = self.dependencies().supplier(&LibraryName::parse(name)).is_some();
+        if has_supplier {
+            return graph.searches_supplier(file, name) || self.is_surely_loaded_first(file, name);
+        }
+        graph.nvidia_wheel(file, name).is_some_and(|(_, folders)| loader.searches_for(file, name, &folders))
     }
 
     /// The files that search along a file's search path: itself, and those that inherit the path.

@@ -35,10 +35,9 @@ fn each_search_path_error_of_the_corpus_goes_or_is_called_unsafe() {
                 .filter(|finding| finding["rule"].as_str().unwrap().ends_with("search-path")),
         );
         assert!(
-            left.iter().all(|finding| finding["help"]
-                .as_str()
-                .unwrap()
-                .contains("unsafe, since no other way is known to lib")),
+            left.iter().map(|finding| finding["help"].as_str().unwrap()).all(|help| {
+                help.contains("unsafe, since no other way is known to lib") || help.contains("may dlopen a")
+            }),
             "{report}"
         );
         assert!(
@@ -61,7 +60,7 @@ fn each_search_path_error_of_the_corpus_goes_or_is_called_unsafe() {
 #[test]
 fn installers_and_auditwheel_take_a_copy() {
     let sandbox = Sandbox::new();
-    sandbox.run(&["fix", &corpus_wheel("comfy_kitchen-0.2.7")]).exits(0);
+    sandbox.run(&["fix", "--unsafe-fixes", &corpus_wheel("comfy_kitchen-0.2.7")]).exits(0);
     let script = "pip install --no-index --no-deps --target pip wheelhouse/*.whl
         uv pip install --offline --no-cache --no-deps --python python3 --target uv wheelhouse/*.whl
         auditwheel show wheelhouse/*.whl";
