@@ -10,6 +10,8 @@ pub struct Installation {
     /// Where the distribution came from, if not from an index.
     pub direct_url: Option<DirectUrl>,
     pub conda: Option<CondaPackage>,
+    /// The `.dist-info` of another version lies beside its own.
+    pub has_stale_record: bool,
 }
 
 /// `direct_url.json`

@@ -20,6 +20,8 @@ pub enum Skip {
     UndecidedMarker,
     /// Of several wheels of one project, another was used.
     UnusedWheel,
+    /// The `.dist-info` of a version whose files another version has replaced.
+    StaleRecord,
     /// A Python file that an import reaches is not valid, or is past a limit.
     UnreadPython,
     /// The index of torch has no such build or release.

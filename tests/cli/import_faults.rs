@@ -289,3 +289,20 @@ fn an_environment_beside_other_paths_is_no_pass() {
         venv.run(&["doctor", "env", other]).exits(2).says("only when it is the one path");
     }
 }
+
+#[test]
+fn the_record_of_a_replaced_version_is_passed_over() {
+    let release = |version: &str, module_name: &str| {
+        Project::new("app", version)
+            .holding("app/__init__.py", format!("from . import _C # {version}"))
+            .holding("app/_C.abi3.so", module("sound"))
+            .holding(&format!("app/{module_name}.abi3.so"), module("sound"))
+    };
+    for (stale, current) in [("1.0", "2.0"), ("2.0", "1.0")] {
+        let venv = Venv::with(&[release(stale, "_D"), release(current, "_E")]);
+        fs::remove_file(venv.installed("app/_D.abi3.so")).unwrap();
+        venv.diagnose("app", "works").exits(0).says(&format!("the files are those of app {current}"));
+        fs::remove_file(venv.installed("app/_C.abi3.so")).unwrap();
+        venv.diagnose("app", "fails").exits(1).says(&format!("--no-deps app=={current}\n"));
+    }
+}

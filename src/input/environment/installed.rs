@@ -10,6 +10,7 @@ use super::editable;
 use super::locate::{Environment, is_dist_info, is_site};
 use super::record::{self, Claim, Owner};
 use super::search_path::SearchPath;
+use super::stale;
 use crate::input::metadata::Tag;
 use crate::input::package::{Kind, Package};
 use crate::support::{ErrorKind, Unchecked, file_name, folder_of, may_be_library};
@@ -80,17 +81,20 @@ impl Collector<'_> {
         for (index, site) in self.sites.clone().iter().enumerate() {
             let read = |folder: PathBuf| {
                 let mut own = Unchecked::default();
-                (record::dist_info(files, &folder, is_wanted, &mut own), folder, own)
+                (record::dist_info(files, &folder, is_wanted, &mut own), own)
             };
             let folders = files.children(site).into_par_iter().filter(|child| is_dist_info(child));
-            for (mut owner, folder, own) in folders.map(read).collect::<Vec<_>>() {
+            let mut owners = Vec::new();
+            for (owner, own) in folders.map(read).collect::<Vec<_>>() {
                 unchecked.absorb(own);
-                let project = owner.package.metadata.project().unwrap_or(owner.package.name.clone());
-                if *first_sites.entry(project).or_insert(index) < index {
+                owners.push(owner);
+            }
+            for mut owner in stale::without_stale(files, owners, unchecked) {
+                if *first_sites.entry(owner.project()).or_insert(index) < index {
                     hidden.extend(owner.claims.into_iter().map(|claim| claim.path));
                     continue;
                 }
-                if let Some(package) = by_record.get(&folder.join("RECORD")) {
+                if let Some(package) = by_record.get(&owner.package.location.join("RECORD")) {
                     owner.adopt(files, package);
                 }
                 for source in editable::sources(files, &owner, site)

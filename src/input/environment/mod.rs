@@ -6,6 +6,7 @@ mod installed;
 mod locate;
 mod record;
 mod search_path;
+mod stale;
 
 pub use collector::Frame;
 pub use installed::packages;

@@ -28,6 +28,10 @@ pub struct Claim {
 }
 
 impl Owner {
+    pub fn project(&self) -> String {
+        self.package.metadata.project().unwrap_or(self.package.name.clone())
+    }
+
     /// Takes the distribution for part of a conda package. conda's build changes and drops files that RECORD
     /// lists.
     pub fn adopt(&mut self, files: &Files, conda: &Self) {
@@ -70,7 +74,7 @@ pub fn dist_info(
             .read_text(&folder.join("direct_url.json"))
             .ok()
             .map(|text| serde_json::from_str(&text).unwrap_or_default()),
-        conda: None,
+        ..Installation::default()
     };
     let package = Package { metadata, installation, ..Package::empty(&name, Kind::Installed, folder.into()) };
     // A system's package manager leaves no RECORD. The files then belong to no distribution.
