@@ -27,6 +27,7 @@ mod probe;
 mod provider;
 mod python;
 mod release;
+mod repair;
 mod report;
 mod requirements;
 mod resolve;

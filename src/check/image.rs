@@ -102,7 +102,6 @@ impl OpenImage {
             let mut errors = report.findings.iter().filter(|finding| finding.level == Level::Error);
             errors.any(|finding| finding.input == self.name && Path::new(&finding.subject) == copy.folder)
         };
-        let commands = report.repair.iter().map(|repair| repair.argv.clone());
         ExaminedImage {
             input: self.name.clone(),
             platform: self.image.platform.clone(),
@@ -110,7 +109,7 @@ impl OpenImage {
             forward_compat: self.forward_compat.map(|driver| driver.to_string()),
             dockerfile: self
                 .image
-                .dockerfile(commands.collect(), &Vec::from_iter(self.copies.iter().filter(is_error))),
+                .dockerfile(&report.repair, &Vec::from_iter(self.copies.iter().filter(is_error))),
         }
     }
 }

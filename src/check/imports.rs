@@ -5,21 +5,21 @@ use std::collections::HashSet;
 use super::focus::Focus;
 use super::result::{ImportVerdict, Report};
 use crate::config::Config;
-use crate::imports::repair::{Installers, Remedy};
-use crate::imports::{CauseKind, Import, Imports, Verdict};
+use crate::imports::{CauseKind, Import, Imports, Remedy, Verdict, system_packages};
 use crate::input::environment::{Environment, SearchPath};
 use crate::input::installed_path;
 use crate::load_plan::Interpreter;
 use crate::model::Level;
 use crate::neighbours::ResolvedEnv;
 use crate::probe::Importer;
+use crate::repair::Repairer;
 use crate::support::{ErrorKind, Unchecked, file_name};
 
 pub struct Diagnosis<'a> {
     all: &'a ResolvedEnv,
     pub imports: Imports,
     /// `None` for wheels.
-    installers: Option<Installers<'a>>,
+    repairer: Option<Repairer<'a>>,
     focus: Option<Focus<'a>>,
 }
 
@@ -39,24 +39,28 @@ impl<'a> Diagnosis<'a> {
                 has_import_hooks: path.has_import_hooks,
             });
         let mut imports = Imports::of(all, &interpreter, has_driver || environment.is_none(), unchecked);
-        let installers = environment.map(|(environment, _)| Installers::of(all, environment));
-        if let Some(installers) = &installers {
+        if let Some((environment, _)) = environment {
             let failing = imports
                 .all
                 .iter_mut()
                 .filter(|import| import.fails_with.is_none() && import.verdict() == Verdict::Fails);
             let causes = failing.flat_map(|import| &mut import.causes);
-            installers.reinstall_deleted(causes.filter(|cause| cause.kind == CauseKind::Library).collect());
+            let lacking = causes.filter(|cause| cause.kind == CauseKind::Library);
+            system_packages::reinstall_deleted(&environment.system.files, lacking.collect());
         }
+        let repairer = environment.map(|(environment, _)| Repairer::new(all, environment, &imports));
         for import in &mut imports.all {
-            let of_causes = import.causes.iter_mut().map(|cause| &mut cause.remedies);
-            for remedies in of_causes.chain(import.shortfalls.iter_mut().map(|each| &mut each.remedies)) {
-                if !installers.as_ref().is_some_and(|installers| installers.can_apply(remedies)) {
-                    remedies.clear();
+            let of_causes = import.causes.iter_mut().map(|each| (&mut each.remedies, &mut each.conflict));
+            let of_shortfalls =
+                import.shortfalls.iter_mut().map(|each| (&mut each.remedies, &mut each.conflict));
+            for (remedies, conflict) in of_causes.chain(of_shortfalls) {
+                match &repairer {
+                    Some(repairer) => *conflict = repairer.vet(remedies),
+                    None => remedies.clear(),
                 }
             }
         }
-        Self { all, imports, installers, focus: None }
+        Self { all, imports, repairer, focus: None }
     }
 
     pub fn focus_on(&mut self, focus: Option<Focus<'a>>) {
@@ -112,11 +116,14 @@ impl<'a> Diagnosis<'a> {
                 && each.lost_libraries().next().is_some()
         });
         let of_damage = Vec::from_iter(damaged.map(|(id, _)| Remedy::Reinstall(id)));
-        report.repair = self
-            .installers
-            .as_ref()
-            .map(|installers| installers.commands(of_imports.chain(&of_damage)))
-            .unwrap_or_default();
+        if let Some(repairer) = &self.repairer {
+            let repair = repairer.repair(of_imports.chain(&of_damage));
+            (report.repair, report.repair_notes) = (repair.commands, repair.notes);
+        }
+        report.repair_notes.extend(self.imports.all.iter().filter(is_due).filter_map(hidden_fault));
+        // The help of a finding has these already.
+        let helps = HashSet::<_>::from_iter(report.findings.iter().map(|finding| &finding.help.advice));
+        report.repair_notes.retain(|note| !helps.contains(note));
         let is_shown = |import: &&Import| {
             self.focus.is_none() || !import.causes.is_empty() || !import.shortfalls.is_empty()
         };
@@ -152,4 +159,14 @@ impl<'a> Diagnosis<'a> {
                 .collect(),
         }
     }
+}
+
+/// A note on an import that fails with another, and would still fail after that one's repair.
+fn hidden_fault(import: &Import) -> Option<String> {
+    let other = import.fails_with.as_ref().filter(|_| import.verdict() == Verdict::Fails)?;
+    let mut own = import.causes.iter().filter(|cause| cause.owner == import.distribution);
+    let unrepaired = own.find(|cause| cause.remedies.is_empty())?;
+    let unknown = "No command is known that repairs it. Run `elfcheck doctor` again to see it.";
+    let help = unrepaired.conflict.as_deref().unwrap_or(unknown);
+    Some(format!("import {} has a fault of its own behind that of {other}. {help}", import.module))
 }

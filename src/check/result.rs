@@ -7,12 +7,11 @@ use serde::Serialize;
 
 use super::change::Repaired;
 use crate::imports::Verdict;
-use crate::imports::repair::Repair;
 use crate::input::Kind;
 use crate::model::{Finding, Level};
 use crate::probe::Probed;
 use crate::release::Comparison;
-use crate::support::{Unchecked, quote};
+use crate::support::{ShellCommand, Unchecked, quote};
 
 #[derive(Default)]
 pub struct Report {
@@ -27,7 +26,9 @@ pub struct Report {
     pub doctor: Option<Examined>,
     /// Under `doctor`.
     pub imports: Vec<ImportVerdict>,
-    pub repair: Vec<Repair>,
+    pub repair: Vec<ShellCommand>,
+    /// What the repair moves or keeps and why, and what no command can repair safely.
+    pub repair_notes: Vec<String>,
     pub diff: Option<Compared>,
     /// The copies that `fix` wrote and then checked.
     pub copies: Vec<Repaired>,

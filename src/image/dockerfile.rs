@@ -2,18 +2,11 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
+
 use super::driver::{DriverCopy, Lead};
 use super::open::Image;
-use crate::support::{is_invisible, quote};
-
-fn run(commands: &[Vec<String>]) -> String {
-    let line = Vec::from_iter(commands.iter().map(quote::command)).join(" && ");
-    match commands {
-        // The shell of RUN does not know bash's $'…'.
-        [only] if line.contains("$'") => format!("RUN {}", serde_json::Value::from(only.clone())),
-        _ => format!("RUN {line}"),
-    }
-}
+use crate::support::{ShellCommand, is_invisible, quote};
 
 /// A word of ENV or USER. `None` for text that no line can hold.
 fn word(text: &str) -> Option<String> {
@@ -23,31 +16,67 @@ fn word(text: &str) -> Option<String> {
 }
 
 impl Image {
+    /// A command of a basic program, which busybox stands in for where the image lacks it.
+    fn basic(&self, program: &str) -> ShellCommand {
+        if self.system.has_program(program) {
+            return ShellCommand::new([program]);
+        }
+        let copy_from = Some(["busybox:musl", "/bin/busybox"]);
+        ShellCommand { copy_from, ..ShellCommand::new(["/usr/local/bin/busybox", program]) }
+    }
+
+    fn run_lines(&self, commands: &[&ShellCommand]) -> Vec<String> {
+        let line = commands.iter().map(|command| &command.line).join(" && ");
+        // The shell of RUN does not know bash's $'…'.
+        if self.system.files.is_file("/bin/sh".as_ref()) && !line.contains("$'") {
+            return vec![format!("RUN {line}")];
+        }
+        commands.iter().map(|each| format!("RUN {}", serde_json::Value::from(each.argv.clone()))).collect()
+    }
+
+    /// Each command runs as the user that may write where it does.
+    fn lines(&self, commands: &[&ShellCommand]) -> Vec<String> {
+        let copy = |command: &&ShellCommand| {
+            let [image, path] = command.copy_from?;
+            Some(format!("COPY --from={image} {path} {}", command.argv[0]))
+        };
+        let mut lines = Vec::from_iter(commands.iter().filter_map(copy).unique());
+        for group in commands.chunk_by(|first, second| first.needs_root == second.needs_root) {
+            let user = self.user.as_deref().and_then(word).filter(|_| group[0].needs_root);
+            lines.extend(user.as_ref().map(|_| "USER root".into()));
+            // Docker would cache an `apt-get update` that has a line of its own.
+            for step in group.chunk_by(|first, _| first.argv == ["apt-get", "update"]) {
+                lines.extend(self.run_lines(step));
+            }
+            lines.extend(user.map(|user| format!("USER {user}")));
+        }
+        lines
+    }
+
     /// Runs the commands, and takes the copies of the driver out of the loader's way.
-    pub fn dockerfile(&self, mut commands: Vec<Vec<String>>, copies: &[&DriverCopy]) -> Vec<String> {
+    pub fn dockerfile(&self, repair: &[ShellCommand], copies: &[&DriverCopy]) -> Vec<String> {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         // A folder that has other libraries stays on the path, and loses only the driver's.
         let (folders, files): (Vec<&DriverCopy>, Vec<_>) = copies.iter().partition(|copy| {
             let name = text(copy.folder.file_name().unwrap_or_default().as_ref());
             copy.lead != Lead::SystemFolder && (name == "stubs" || name.contains("compat"))
         });
+        let mut removals = Vec::new();
         for copy in &files {
-            let paths = copy.names.iter().map(|name| text(&copy.folder.join(name)));
-            commands.push(["rm".into()].into_iter().chain(paths).collect());
+            removals.push(self.basic("rm").with(copy.names.iter().map(|name| text(&copy.folder.join(name)))));
         }
         for (file, line) in folders.iter().flat_map(|copy| &copy.listed_in) {
-            commands.push(vec!["sed".into(), "-i".into(), format!("{line}s/^/#/"), text(file)]);
+            removals.push(self.basic("sed").with(["-i".into(), format!("{line}s/^/#/"), text(file)]));
         }
-        if !files.is_empty() || folders.iter().any(|copy| !copy.listed_in.is_empty()) {
-            commands.push(vec!["ldconfig".into()]);
+        // The container toolkit runs the host's ldconfig at start, so an image can do without its own.
+        let ldconfig = match self.system.has_program("ldconfig") {
+            true => Some("ldconfig"),
+            false => Some("/sbin/ldconfig").filter(|path| self.system.files.is_file(path.as_ref())),
+        };
+        if !removals.is_empty() {
+            removals.extend(ldconfig.map(|program| ShellCommand::new([program])));
         }
-        // Docker would cache an `apt-get update` that has a line of its own.
-        let steps = commands
-            .chunk_by(|first, _| first.last().is_some_and(|word| word == "update") && first[0] == "apt-get");
-        let mut lines = Vec::from_iter(steps.map(run));
-        if let Some(user) = self.user.as_deref().and_then(word).filter(|_| !lines.is_empty()) {
-            lines = [vec!["USER root".into()], lines, vec![format!("USER {user}")]].concat();
-        }
+        let mut lines = self.lines(&Vec::from_iter(repair.iter().chain(&removals)));
         let is_dropped =
             |entry: &Path| folders.iter().any(|copy| self.real_folder(entry).as_ref() == Some(&copy.folder));
         let (dropped, kept): (Vec<_>, Vec<_>) =

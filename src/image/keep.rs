@@ -57,7 +57,7 @@ fn no_room(error: io::Error) -> ReadError {
 
 /// Python's sources, installers' records, and the system's settings.
 fn is_read_as_text(path: &str) -> bool {
-    let ends = [".py", ".pth", "/pyvenv.cfg", "/os-release", ".list"];
+    let ends = [".py", ".pth", "/pyvenv.cfg", "/uv.lock", "/poetry.lock", "/os-release", ".list"];
     let folders = [".dist-info/", ".egg-info/", "/conda-meta/", "/etc/"];
     ends.iter().any(|end| path.ends_with(end)) || folders.iter().any(|folder| path.contains(folder))
 }

@@ -29,7 +29,7 @@ pub fn read_all(bytes: &[u8]) {
     {
         _ = image.environment(None, &limits);
         let copies = image.driver_copies(&limits);
-        image.dockerfile(Vec::new(), &Vec::from_iter(&copies));
+        image.dockerfile(&[], &Vec::from_iter(&copies));
         image.driver_requirements();
     }
     let text = String::from_utf8_lossy(bytes).into_owned();

@@ -48,6 +48,8 @@ pub struct Cause {
     /// The releases of torch that the owner fits, where the installed one lacks its imports.
     pub built_for: Option<String>,
     pub remedies: Vec<Remedy>,
+    /// Why no command repairs it safely, and the choices.
+    pub conflict: Option<String>,
 }
 
 impl Cause {
@@ -65,16 +67,13 @@ impl Cause {
             found: None,
             built_for: None,
             remedies,
+            conflict: None,
         }
     }
 
-    pub(super) fn with_uninstalled(self, absent: Vec<(String, Option<Remedy>)>) -> Self {
-        let (uninstalled, remedies): (Vec<_>, Vec<_>) = absent.into_iter().unzip();
-        Self {
-            uninstalled,
-            remedies: remedies.into_iter().collect::<Option<_>>().unwrap_or_default(),
-            ..self
-        }
+    pub(super) fn with_uninstalled(self, uninstalled: Vec<String>) -> Self {
+        let remedy = Remedy::Dependencies { user: self.owner, projects: uninstalled.clone() };
+        Self { remedies: Vec::from_iter((!uninstalled.is_empty()).then_some(remedy)), uninstalled, ..self }
     }
 
     /// Another build of the project, which does not need the missing libraries.

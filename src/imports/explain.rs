@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::causes::{Cause, CauseKind};
 use super::fault::Fault;
-use super::remedies::{self, Remedy, extend};
-use super::{string_abi, system_packages, torch_release};
+use super::remedies::{self, Misfit, MisfitKind, Remedy, extend};
+use super::{string_abi, system_packages};
 use crate::load_plan::{Broken, Damage, Interpreter};
 use crate::loader::Via;
 use crate::model::{FileId, split_version, version_numbers};
@@ -105,13 +105,13 @@ impl Explainer<'_> {
         let Some(mismatch) = (InstalledDist { all: self.all, id: cause.owner }).cuda_mismatch() else {
             return cause;
         };
-        // A release that is built for a newer CUDA than the framework has no later one that fits.
         let is_older = mismatch.own.iter().all(|own| *own < mismatch.frameworks);
+        let kind = if is_older { MisfitKind::OlderCuda } else { MisfitKind::NewerCuda };
         Cause {
             holder: Some(mismatch.framework),
             wanted: mismatch.own.last().map(|(major, minor)| format!("{major}.{minor}")),
             found: Some(format!("{}.{}", mismatch.frameworks.0, mismatch.frameworks.1)),
-            remedies: Vec::from_iter(is_older.then_some(Remedy::Upgrade(cause.owner, mismatch.framework))),
+            remedies: vec![Misfit::remedy(cause.owner, mismatch.framework, kind)],
             ..cause
         }
     }
@@ -121,10 +121,12 @@ impl Explainer<'_> {
         let Some((old, holder)) = (InstalledDist { all: self.all, id: cause.owner }).abi_mismatch() else {
             return cause;
         };
+        let wanted = old.requirement();
+        let require = |wanted| remedies::require(self.all, cause.owner, wanted, MisfitKind::OldAbi);
         Cause {
             holder: Some(holder),
-            wanted: old.requirement().map(|each| each.text()),
-            remedies: remedies::old_abi(self.all, cause.owner, holder, old.requirement()),
+            wanted: wanted.as_ref().map(|each| each.text()),
+            remedies: wanted.iter().map(require).collect(),
             ..cause
         }
     }
@@ -156,11 +158,10 @@ impl Explainer<'_> {
         match (&need.resolution, InstalledDist { all, id: owner }.outdated(file, need)) {
             (Resolution::Driver, _) => cause(CauseKind::Driver),
             (Resolution::Dependency(project), _) if all.set()[owner].package.installation.conda.is_none() => {
-                cause(CauseKind::Dependency)
-                    .with_uninstalled(vec![(project.clone(), remedies::install(all, project))])
+                cause(CauseKind::Dependency).with_uninstalled(vec![project.clone()])
             }
             (_, Some(other)) => Cause {
-                remedies: remedies::other_version(all, owner, other.holder),
+                remedies: vec![Misfit::remedy(owner, other.holder, MisfitKind::Soname)],
                 holder: Some(other.holder),
                 found: Some(other.name),
                 ..cause(CauseKind::OtherVersion)
@@ -192,15 +193,9 @@ impl Explainer<'_> {
         const COMPARED: usize = 8;
         let (all, set, owner) = (self.all, self.all.set(), self.all.set().owner(file));
         let holder = lacking.map(|library| set.owner(library));
-        let mut remedies =
-            holder.map(|holder| remedies::other_version(all, owner, holder)).unwrap_or_default();
         let range = lacking.and_then(|library| TorchRange::beside(&all.graph, file, library));
-        match range.zip(holder).and_then(|(range, torch)| torch_release::remedy(all, (owner, range), torch)) {
-            // The index may know of a tighter bound than the requirements have.
-            Some(install @ Remedy::Install(_)) => remedies = vec![install],
-            other if remedies.is_empty() => remedies.extend(other),
-            _ => {}
-        }
+        let misfit = if range.is_some() { MisfitKind::TorchRelease } else { MisfitKind::Symbols };
+        let remedies = Vec::from_iter(holder.map(|holder| Misfit::remedy(owner, holder, misfit)));
         let cause = |kind| Cause {
             built_for: range.and_then(TorchRange::built_for_words),
             library: lacking,
@@ -214,7 +209,7 @@ impl Explainer<'_> {
             {
                 let (found, remedies) = (
                     Some(set[overwrite.loser].package.label()),
-                    remedies::overwritten(all, holder, overwrite.loser),
+                    vec![Remedy::Restore { winner: holder, loser: overwrite.loser }],
                 );
                 return Cause { found, remedies, holder: Some(holder), ..cause(CauseKind::Overwritten) };
             }
@@ -230,16 +225,11 @@ impl Explainer<'_> {
                     .iter()
                     .filter(|each| split_version(each).0 == family);
                 let found = own.max_by_key(|each| split_version(each).1.and_then(version_numbers)).cloned();
-                let conda = set[holder]
-                    .package
-                    .installation
-                    .conda
-                    .iter()
-                    .map(|conda| Remedy::CondaUpdate(conda.name.clone()));
+                let is_condas = set[holder].package.installation.conda.is_some();
                 return Cause {
                     wanted: version.map(Into::into),
                     found,
-                    remedies: conda.collect(),
+                    remedies: Vec::from_iter(is_condas.then_some(Remedy::CondaUpdate(holder))),
                     ..cause(CauseKind::SymbolVersion)
                 };
             }

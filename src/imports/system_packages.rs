@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+use super::causes::Cause;
+use super::remedies::Remedy;
 use crate::input::Files;
 use crate::support::{Pattern, embedded, file_name};
 
@@ -29,8 +31,22 @@ pub fn providing(library: &str) -> Option<&'static SystemPackage> {
     TABLE.package.iter().find(|package| package.libraries.iter().any(|glob| glob.matches(library)))
 }
 
+/// Installing a package changes nothing where dpkg takes it to be there, so such a one is reinstalled.
+pub fn reinstall_deleted(files: &Files, causes: Vec<&mut Cause>) {
+    if causes.is_empty() {
+        return;
+    }
+    let deleted = deleted(files, &causes.iter().flat_map(|cause| &cause.names).map(String::as_str).collect());
+    for Cause { names, remedies, .. } in causes {
+        for (library, package) in deleted.iter().filter(|(library, _)| names.contains(library)) {
+            remedies.retain(|remedy| !matches!(remedy, Remedy::SystemLibrary(name) if name == library));
+            remedies.push(Remedy::SystemReinstall(package.clone()));
+        }
+    }
+}
+
 /// Those of the libraries that an installed Debian package records and that are gone, each with the package.
-pub fn deleted(files: &Files, libraries: &HashSet<&str>) -> Vec<(String, String)> {
+fn deleted(files: &Files, libraries: &HashSet<&str>) -> Vec<(String, String)> {
     let mut found = Vec::new();
     for list in files.children("/var/lib/dpkg/info".as_ref()) {
         let Some(package) = list.file_name().and_then(|name| name.to_str()?.strip_suffix(".list")) else {

@@ -115,7 +115,7 @@ fn suspects(
     );
     if environment.machine.is_some() {
         // Parses all requirements at once, on all cores.
-        environment.requirements_on("");
+        environment.by_required();
         let has_lost = |id: &&DistributionId| {
             !set[**id].package.mismatches.is_empty() || environment.uninstalled(**id).next().is_some()
         };

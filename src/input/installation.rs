@@ -47,3 +47,10 @@ pub struct CondaPackage {
     #[serde(default)]
     pub depends: Vec<String>,
 }
+
+impl CondaPackage {
+    /// Each name with its match specification.
+    pub fn dependencies(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.depends.iter().map(|whole| (whole.split(' ').next().unwrap_or_default(), whole.as_str()))
+    }
+}

@@ -34,6 +34,12 @@ impl TargetSystem {
         self.variables.get(OsStr::new(name)).map(OsString::as_os_str)
     }
 
+    /// Whether `PATH` leads to a program.
+    pub fn has_program(&self, name: &str) -> bool {
+        let mut folders = self.variable("PATH").into_iter().flat_map(env::split_paths);
+        folders.any(|folder| self.files.is_file(&self.locate(folder.join(name))))
+    }
+
     pub fn is_host(&self) -> bool {
         matches!(self.files, Files::Host)
     }

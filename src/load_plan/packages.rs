@@ -61,3 +61,10 @@ pub fn build_without(project: &str, libraries: &[String]) -> Option<&'static str
         |each: &&Instead| each.of == project && libraries.iter().all(|name| each.without.contains(name));
     all.find(fits).map(|each| each.project.as_str())
 }
+
+/// The other builds of a project, which have the same files.
+pub fn other_builds(project: &str) -> impl Iterator<Item = &'static str> {
+    let all = PACKAGES.iter().flat_map(|package| &package.instead);
+    let pairs = all.flat_map(|each| [(&each.of, &each.project), (&each.project, &each.of)]);
+    pairs.filter(move |(own, _)| *own == project).map(|(_, other)| other.as_str())
+}

@@ -1,7 +1,7 @@
 //! Which distributions of a set each one requires, and which of its dependencies the set lacks.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use itertools::Itertools;
@@ -10,12 +10,11 @@ use rayon::prelude::*;
 use crate::model::{DistributionId, PerDistribution, Set};
 use crate::provider::{Api, Dependencies, Dependency, frameworks};
 use crate::requirements::{self, Requirement};
-use crate::support::LibraryName;
+use crate::support::{LibraryName, grouped};
 
 /// A distribution with the extras that it is asked for.
 struct Node {
     distribution: DistributionId,
-    extras: BTreeSet<String>,
     /// The indexes of the nodes that it requires.
     present: Vec<usize>,
     absent: Vec<Dependency>,
@@ -56,8 +55,7 @@ impl RequirementGraph {
         });
         let mut nodes = Vec::new();
         while let Some((distribution, extras)) = keys.get(nodes.len()).cloned() {
-            let mut node =
-                Node { distribution, extras: extras.clone(), present: Vec::new(), absent: Vec::new() };
+            let mut node = Node { distribution, present: Vec::new(), absent: Vec::new() };
             let declared = match extras.is_empty() {
                 true => set[distribution].requirements().to_vec(),
                 false => requirements::declared(&set[distribution].package.metadata, &extras),
@@ -100,17 +98,24 @@ impl RequirementGraph {
     }
 
     /// By project, each distribution's requirement on it, with the extras that others ask for.
-    pub fn by_required(&self, set: &Set) -> HashMap<String, Vec<(DistributionId, Requirement)>> {
+    pub fn by_required(&self, set: &Set) -> BTreeMap<String, Vec<(DistributionId, Requirement)>> {
         let all = Vec::from_iter(set.distributions());
-        let plain = all.par_iter().map(|(id, each)| (*id, each.requirements().to_vec())).collect::<Vec<_>>();
-        let with_extras = self.nodes.iter().filter(|node| !node.extras.is_empty()).map(
-            |Node { distribution: id, extras, .. }| {
-                (*id, requirements::declared(&set[*id].package.metadata, extras))
-            },
-        );
-        let all = plain.into_iter().chain(with_extras);
-        all.flat_map(|(id, lines)| lines.into_iter().map(move |each| (each.name.clone(), (id, each))))
-            .into_group_map()
+        let mut lists =
+            all.par_iter().map(|(id, each)| (*id, each.requirements().to_vec())).collect::<Vec<_>>();
+        let (mut seen, mut pairs) = (HashSet::new(), Vec::new());
+        while let Some((requirer, requirements)) = lists.pop() {
+            for requirement in requirements {
+                if let Some(&id) = self.by_project.get(&requirement.name)
+                    && !requirement.extras.is_empty()
+                    && seen.insert((id, requirement.extras.clone()))
+                {
+                    lists.push((id, requirements::declared(&set[id].package.metadata, &requirement.extras)));
+                }
+                pairs.push((requirement.name.clone(), (requirer, requirement)));
+            }
+        }
+        pairs.sort_by_key(|(_, (requirer, _))| *requirer);
+        grouped(pairs)
     }
 
     /// The dependencies, direct or not, that the set lacks.

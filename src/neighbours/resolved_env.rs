@@ -43,7 +43,7 @@ pub struct ResolvedEnv {
     set_variables: HashSet<String>,
     cuda_mismatches: PerDistribution<OnceCell<Option<CudaMismatch>>>,
     clashes: OnceCell<Vec<Clash>>,
-    by_required: OnceCell<std::collections::HashMap<String, Vec<(DistributionId, Requirement)>>>,
+    by_required: OnceCell<BTreeMap<String, Vec<(DistributionId, Requirement)>>>,
 }
 
 /// A distribution among the others.
@@ -173,10 +173,21 @@ impl ResolvedEnv {
 
     /// Every requirement on a project, with the distribution that has it.
     pub fn requirements_on(&self, project: &str) -> &[(DistributionId, Requirement)] {
-        self.by_required
-            .get_or_init(|| self.requirements.by_required(self.set()))
-            .get(project)
-            .map_or(&[], Vec::as_slice)
+        self.by_required().get(project).map_or(&[], Vec::as_slice)
+    }
+
+    /// `requirements_on` for all projects.
+    pub fn by_required(&self) -> &BTreeMap<String, Vec<(DistributionId, Requirement)>> {
+        self.by_required.get_or_init(|| self.requirements.by_required(self.set()))
+    }
+
+    /// The requirements on a project and some further ones, as one. It may admit nothing.
+    pub fn joint_requirement(&self, project: &str, further: Vec<Requirement>) -> Option<Requirement> {
+        let installed = self.requirements_on(project).iter().map(|(_, each)| each.clone());
+        let mut lines = Vec::from_iter(installed.chain(further));
+        lines.sort_by_cached_key(Requirement::text);
+        lines.dedup_by_key(|each| each.text());
+        Requirement::joined(lines)
     }
 
     /// A distribution's own requirements on projects that the set lacks.

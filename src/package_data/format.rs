@@ -71,6 +71,8 @@ pub struct Companion {
     #[serde(default)]
     pub refuses: bool,
     pub unless_variable: Option<String>,
+    #[serde(default)]
+    pub numbered_alike: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]

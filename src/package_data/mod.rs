@@ -13,7 +13,7 @@ use crate::requirements::Versions;
 use crate::support::{Document, LibraryName, UsageError, embedded};
 pub use cuda::CudaRelease;
 use format::DataFile;
-pub use format::{Description, Feature, Front, Same};
+pub use format::{Companion, Description, Feature, Front, Same};
 
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/run_time.rs"));
 static BUILT_IN: LazyLock<Vec<DataFile>> =
@@ -52,6 +52,13 @@ impl PackageData {
         let newest = entries.into_iter().max_by_key(|entry| &entry.versions.0)?;
         let is_newer = newest.versions.0.is_disjoint(&Versions::higher_than(release));
         is_newer.then_some(Described { entry: newest, is_newer })
+    }
+
+    /// For a project that need not be installed, by its first entry that names one.
+    pub fn companion(&self, project: &str) -> Option<&Companion> {
+        let all = self.files().flat_map(|file| &file.package);
+        let mut entries = all.filter(|entry| entry.projects.iter().any(|glob| glob.matches(project)));
+        entries.find_map(|entry| entry.companion.as_ref())
     }
 
     /// For a library that opens its parts at run time.

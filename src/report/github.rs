@@ -30,7 +30,9 @@ pub fn render(report: &Report) -> String {
     let probes = report.probe_accounts().into_iter().map(|lines| Annotation { title: "probe".into(), lines });
     let copies = report.copy_accounts().into_iter().map(|lines| Annotation { title: "fix".into(), lines });
     let machine = report.machine_account().into_iter().map(titled("doctor"));
-    let repair = Some(Vec::from_iter(report.repair_commands())).filter(|lines| !lines.is_empty());
+    let notes = report.repair_notes.iter().map(|note| printable(note));
+    let repair =
+        Some(Vec::from_iter(notes.chain(report.repair_commands()))).filter(|lines| !lines.is_empty());
     let repair = repair.map(|lines| Annotation { title: "repair".into(), lines });
     commands("error", unreadable.chain(findings(Level::Error)).collect())
         + &commands("warning", findings(Level::Warning).chain(notices).collect())

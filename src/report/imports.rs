@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use crate::check::{ImportVerdict, Report};
 use crate::imports::Verdict;
 use crate::model::{Finding, Level};
-use crate::support::{counted, first_few, gather, printable, quote, sentence};
+use crate::support::{counted, first_few, gather, printable, sentence};
 
 const INDENT: &str = "    ";
 
@@ -106,7 +106,7 @@ impl Report {
     }
 
     pub(super) fn repair_commands(&self) -> impl Iterator<Item = String> {
-        let commands = || self.repair.iter().map(|repair| quote::command(&repair.argv)).collect();
+        let commands = || self.repair.iter().map(|command| command.line.clone()).collect();
         self.dockerfile().map_or_else(commands, <[String]>::to_vec).into_iter().map(|line| printable(&line))
     }
 
@@ -114,7 +114,12 @@ impl Report {
         let commands =
             String::from_iter(self.repair_commands().map(|command| format!("{INDENT}{command}\n")));
         let place = if self.dockerfile().is_some() { ", add to the end of the Dockerfile" } else { "" };
-        if commands.is_empty() { commands } else { format!("\nTo repair{place}:\n{commands}") }
+        let notes = String::from_iter(self.repair_notes.iter().map(|note| printable(note) + "\n"));
+        match (commands.is_empty(), notes.is_empty()) {
+            (true, true) => String::new(),
+            (true, false) => format!("\n{notes}"),
+            (false, _) => format!("\n{notes}To repair{place}:\n{commands}"),
+        }
     }
 
     /// An indented block, which no text from an input can end.

@@ -44,6 +44,7 @@ pub fn render(report: &Report) -> String {
             "doctor": report.doctor,
             "imports": report.imports,
             "repair": report.repair,
+            "repair_notes": report.repair_notes,
         }),
         diff: &report.diff,
         end: json!({ "copies": report.copies, "probes": report.probes }),

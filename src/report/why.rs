@@ -53,6 +53,7 @@ pub fn why_json(explanations: &[Explanation], report: &Report) -> String {
         "findings": report.findings,
         "imports": report.imports,
         "repair": report.repair,
+        "repair_notes": report.repair_notes,
         "unreadable": report.unchecked.unreadable,
     }))
 }

@@ -21,6 +21,8 @@ pub struct Requirement {
     specifiers: VersionSpecifiers,
     /// The releases that it admits.
     pub versions: Versions,
+    /// It names a URL, and no index.
+    pub is_link: bool,
 }
 
 /// The releases from `start` up to the next one of its length: 12 is every 12.x.
@@ -47,6 +49,7 @@ impl Requirement {
             extras: parsed.extras.iter().map(ToString::to_string).collect(),
             versions: release_specifiers_to_ranges(specifiers.clone()),
             specifiers,
+            is_link: matches!(parsed.version_or_url, Some(VersionOrUrl::Url(_))),
         }
     }
 
@@ -58,9 +61,27 @@ impl Requirement {
         let later = Self::joined(lines.split_off(lines.len() / 2))?;
         let mut joined = Self::joined(lines)?;
         joined.extras.extend(later.extras);
+        joined.is_link |= later.is_link;
         joined.versions = joined.versions.intersection(&later.versions);
         joined.specifiers = joined.specifiers.into_iter().chain(later.specifiers).collect();
         Some(joined)
+    }
+
+    /// Without the specifiers that the others imply.
+    pub fn simplified(mut self) -> Self {
+        const MOST: usize = 64;
+        let mut kept = Vec::from_iter(self.specifiers.iter().cloned());
+        // Ranges know no labels and no pre-releases, so such a specifier stays.
+        let is_plain = |each: &VersionSpecifier| *each.version() == each.version().only_release();
+        for index in (0..kept.len().min(MOST)).rev() {
+            let specifier = kept.remove(index);
+            let others = release_specifiers_to_ranges(kept.iter().cloned().collect());
+            if !is_plain(&specifier) || others != self.versions {
+                kept.insert(index, specifier);
+            }
+        }
+        self.specifiers = kept.into_iter().collect();
+        self
     }
 
     pub fn specifier(&self) -> String {

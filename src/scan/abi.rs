@@ -20,6 +20,7 @@ pub struct Abi {
     pub project: String,
     /// A version specifier.
     pub versions: String,
+    pub last_python: u32,
     holds: Vec<String>,
     lacks: Vec<String>,
     at_import: String,

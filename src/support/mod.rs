@@ -5,6 +5,7 @@ pub mod choice;
 #[macro_use]
 pub mod error;
 
+mod command;
 mod cores;
 pub mod document;
 mod group;
@@ -20,6 +21,7 @@ pub mod text;
 pub mod unchecked;
 
 pub use choice::Choice;
+pub use command::ShellCommand;
 pub use cores::Core;
 pub use document::{Document, FormatVersion, Many, Section, Span, UsageError, embedded, many};
 pub use error::{ErrorKind, ReadError, ReadResult};

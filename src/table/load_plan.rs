@@ -135,6 +135,9 @@ pub fn import_fault<'a>() -> Defined<'a> {
         |row| row.1.other_build(row.at.environment()?),
     );
     table.column("repairable", "The report has a command that repairs it", |row| !row.1.remedies.is_empty());
+    table.column("conflict", "Why no command repairs it safely, and the choices", |row| {
+        row.1.conflict.as_deref()
+    });
     table.done()
 }
 

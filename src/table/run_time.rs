@@ -60,6 +60,9 @@ pub fn shortfall<'a>() -> Defined<'a> {
         |row| row.at.environment().is_some_and(|all| all.machine.is_some()),
     );
     table.column("repairable", "A command is known that repairs it", |row| !row.1.remedies.is_empty());
+    table.column("conflict", "Why no command repairs it safely, and the choices", |row| {
+        row.1.conflict.as_deref()
+    });
     table.done()
 }
 

@@ -6,7 +6,7 @@ use pep508_rs::pep440_rs::Version;
 
 use super::search::{Place, Search};
 use super::shortfall::{Shortfall, ShortfallKind};
-use crate::imports::remedies::{self, Remedy};
+use crate::imports::remedies::{self, Misfit, MisfitKind, Remedy};
 use crate::model::FileId;
 use crate::neighbours::InstalledDist;
 use crate::provider::packages;
@@ -46,7 +46,10 @@ impl Search<'_> {
             _ if supplier().is_some() && set[self.owner].package.installation.conda.is_none() => {
                 Some(Shortfall {
                     requirements: Vec::from_iter(supplier().map(Into::into)),
-                    remedies: Vec::from_iter(remedies::install(self.all, supplier()?)),
+                    remedies: vec![Remedy::Dependencies {
+                        user: self.owner,
+                        projects: vec![supplier()?.into()],
+                    }],
                     ..shortfall(ShortfallKind::Dependency, name)
                 })
             }
@@ -76,9 +79,9 @@ impl Search<'_> {
         let remedies = match (&requirement, holder) {
             _ if set[self.owner].package.installation.conda.is_some() => Vec::new(),
             (Some(requirement), _) if is_admitted && is_found_there == Some(true) => {
-                vec![Remedy::Install(requirement.text())]
+                vec![remedies::require(self.all, self.owner, requirement, MisfitKind::Soname)]
             }
-            (None, Some(holder)) => remedies::other_version(self.all, self.owner, holder),
+            (None, Some(holder)) => vec![Misfit::remedy(self.owner, holder, MisfitKind::Soname)],
             _ => Vec::new(),
         };
         Shortfall {
@@ -110,17 +113,13 @@ impl Search<'_> {
         let requirement = own.first().filter(|_| !own.iter().any(|each| each.admits(version)))?;
         let is_too_old =
             requirement.versions.is_disjoint(&Versions::lower_than(version.parse::<Version>().ok()?));
-        let joint = self.admitted_by_all(&project).filter(|joint| is_too_old && !joint.versions.is_empty());
+        let remedy = remedies::require(self.all, self.owner, requirement, MisfitKind::Symbols);
         Some(Shortfall {
             holder: Some(holder),
             requirements: vec![requirement.text()],
-            remedies: Vec::from_iter(joint.map(|joint| Remedy::Install(joint.text()))),
+            remedies: Vec::from_iter(is_too_old.then_some(remedy)),
             ..shortfall(if is_too_old { ShortfallKind::TooOld } else { ShortfallKind::TooNew }, name)
         })
-    }
-
-    fn admitted_by_all(&self, project: &str) -> Option<Requirement> {
-        remedies::joined_with(self.all, project, self.requirements_on(project))
     }
 
     /// The requirement that installs one of NVIDIA's libraries, and whether the search would then find it.
@@ -129,7 +128,7 @@ impl Search<'_> {
         let (text, folders) = packages::holding(library.stem, self.toolkit(name)?)?;
         let package = Requirement::parse(&text)?;
         let known = packages::named(&packages::split_toolkit(&package.name).0)?;
-        let admitted = self.admitted_by_all(&package.name);
+        let admitted = self.all.joint_requirement(&package.name, self.requirements_on(&package.name));
         let major = library.major().filter(|_| known.versioned_as_soname || known.versioned_as_toolkit);
         let major = major.filter(|major| {
             !admitted.as_ref().is_some_and(|each| each.versions.subset_of(&series(&[*major])))

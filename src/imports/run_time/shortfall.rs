@@ -58,6 +58,8 @@ pub struct Shortfall {
     /// The package is newer than its data.
     pub is_newer: bool,
     pub remedies: Vec<Remedy>,
+    /// Why no command repairs it safely, and the choices.
+    pub conflict: Option<String>,
 }
 
 impl Shortfall {

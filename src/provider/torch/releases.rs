@@ -39,8 +39,13 @@ impl Release {
         self.version.rsplit_once('.').map_or(&self.version, |(minor, _)| minor)
     }
 
+    /// The major and the minor, in the default build.
+    pub fn cuda(&self) -> Option<(u32, u32)> {
+        listing::release(&self.cuda)
+    }
+
     pub fn cuda_major(&self) -> Option<u32> {
-        Some(listing::release(&self.cuda)?.0)
+        Some(self.cuda()?.0)
     }
 
     /// Whether a requirement admits this release, or an earlier patch release of its minor.

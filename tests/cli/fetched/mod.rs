@@ -13,6 +13,8 @@ mod imports;
 mod matrix;
 mod probe_python;
 mod release;
+mod repair_owners;
+mod repair_promise;
 mod repairs;
 pub mod reports;
 mod rocm;

@@ -8,7 +8,7 @@ use crate::support::venv::{IMPORTS_C, app, core, module_needing, module_with};
 use crate::support::{ELFCHECK, Outcome, Project, ROOT, Sandbox, Venv, fetch, module};
 
 /// Runs a command whose installers see only the wheels in `index`.
-fn run(sandbox: &Sandbox, argv: &[impl AsRef<str>]) -> Outcome {
+pub fn run(sandbox: &Sandbox, argv: &[impl AsRef<str>]) -> Outcome {
     let path = format!(
         "{}:{}:{}",
         sandbox.path("shims").display(),
@@ -216,7 +216,7 @@ for package in *.deb; do dpkg -x "$package" apt/root; done
 find apt/root -name '*.so.*' -exec cp -a {} system \;
 "#;
 
-fn shim(sandbox: &Sandbox, name: &str, script: &str) {
+pub fn shim(sandbox: &Sandbox, name: &str, script: &str) {
     sandbox.write(&format!("shims/{name}"), script);
     fs::set_permissions(sandbox.path(&format!("shims/{name}")), fs::Permissions::from_mode(0o755)).unwrap();
 }
