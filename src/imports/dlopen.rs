@@ -156,6 +156,12 @@ impl<'a> Load<'_, 'a> {
             Some((library, _)) => Some(library),
             None => {
                 self.unmet(file, need);
+                // The repair may move this file's package and not the library, which others then still lack.
+                let is_repaired =
+                    process.repaired.contains(&Fault::Library { file, name: need.name.clone() });
+                if is_repaired && self.is_outdated(file, need) {
+                    return None;
+                }
                 None
             }
         };
@@ -178,6 +184,12 @@ impl<'a> Load<'_, 'a> {
         if process.setting.is_installed() || is_private { self.fail(fault) } else { self.doubts.push(fault) }
     }
 
+    /// Whether another version of the library is installed.
+    fn is_outdated(&self, file: FileId, need: &Need) -> bool {
+        let Some(all) = self.process.setting.environment else { return false };
+        InstalledDist { all, id: all.set().owner(file) }.outdated(file, need).is_some()
+    }
+
     fn unmet(&mut self, file: FileId, need: &Need) {
         let (setting, name) = (self.process.setting, &need.name);
         let (graph, set) = (setting.graph, setting.graph.set());
@@ -197,11 +209,6 @@ impl<'a> Load<'_, 'a> {
         let may_be_loaded = [file, self.root]
             .into_iter()
             .any(|needer| self.process.unknown_loaders.contains(&set.owner(needer)));
-        let is_outdated = || {
-            setting
-                .environment
-                .is_some_and(|all| InstalledDist { all, id: set.owner(file) }.outdated(file, need).is_some())
-        };
         match &need.resolution {
             Resolution::Unreadable => {}
             Resolution::NotALibrary { path, what } => self.fail(Fault::Refused {
@@ -218,7 +225,9 @@ impl<'a> Load<'_, 'a> {
             }
             _ if self.occasion == Occasion::OnDemand => self.fail(fault),
             _ if !may_be_loaded
-                && (setting.is_installed() || LibraryName::parse(name).hashed || is_outdated()) =>
+                && (setting.is_installed()
+                    || LibraryName::parse(name).hashed
+                    || self.is_outdated(file, need)) =>
             {
                 self.fail(fault)
             }

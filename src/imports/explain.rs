@@ -1,5 +1,7 @@
 //! Finds the causes of faults, and their remedies.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 
 use super::causes::{Cause, CauseKind};
@@ -24,11 +26,20 @@ impl Cause {
     ) -> Vec<Self> {
         const MOST: usize = 64;
         let mut causes = Vec::<Self>::new();
-        let key = |fault: &Fault| {
-            if let Fault::Library { name, .. } = fault { Err(name.clone()) } else { Ok(fault.clone()) }
+        let key = |fault: &Fault| match fault {
+            Fault::Library { file, name } => Err((name.clone(), environment.set().owner(*file))),
+            _ => Ok(fault.clone()),
         };
+        let mut libraries = HashSet::new();
         for fault in faults.iter().unique_by(|fault| key(fault)).take(MOST) {
             let new = Explainer { all: environment, interpreter, may_vary }.cause(fault);
+            // One library serves all that lack it, but each user of another version may have to move.
+            if let Fault::Library { name, .. } = fault
+                && !libraries.insert(name)
+                && new.kind != CauseKind::OtherVersion
+            {
+                continue;
+            }
             let is_alike = |old: &&mut Self| {
                 (old.kind, old.owner, old.holder) == (new.kind, new.owner, new.holder)
                     && matches!(

@@ -37,6 +37,7 @@ pub fn release_for(inventory: &Inventory, misfit: &Misfit) -> Result<Option<Requ
         TorchRange::of(&all.graph, misfit.user).filter(|_| misfit.kind == MisfitKind::TorchRelease)
     {
         releases = releases & range.known_releases().unwrap_or_default();
+        releases = releases.preferring(range.with_linked_cuda());
         // Of several releases whose C++ symbols it finds, it runs only with the one that it was built for.
         if releases.len() > 1 && !range.is_stable() {
             return Ok(None);
