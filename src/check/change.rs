@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::plan::is_always_found;
 use crate::elf::Linkage;
-use crate::loader::Libc;
+use crate::loader::{Libc, system};
 use crate::model::{File, FileId};
 use crate::resolve::DistView;
+use crate::scan::cuda::libraries::{self, Role};
 
 #[derive(Serialize)]
 pub struct Repaired {
@@ -67,4 +67,9 @@ impl Change {
 /// The libraries that a file may `dlopen`, except those that every machine finds without a search path.
 fn opened_names(file: &File, libc: Libc) -> Vec<String> {
     file.dlopen_arguments.names.iter().filter(|name| !is_always_found(name, libc)).cloned().collect()
+}
+
+/// Whether every machine finds a library without a search path.
+pub fn is_always_found(name: &str, libc: Libc) -> bool {
+    libraries::role_of(name) == Some(Role::Driver) || system::is_system_library(name, libc, None)
 }

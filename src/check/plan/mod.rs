@@ -10,5 +10,4 @@ mod trial;
 
 pub use advice::advise;
 pub use choose::planned_linkages;
-pub use search_paths::is_always_found;
 pub use trial::{Edit, edits_offered};

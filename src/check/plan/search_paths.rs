@@ -1,16 +1,10 @@
 //! Which needs may depend on a search path of the build machine, since nothing else leads to their library.
 
-use crate::loader::{Libc, system};
+use crate::check::change::is_always_found;
 use crate::model::FileId;
 use crate::provider::Dependency;
 use crate::resolve::{DistView, Need, Resolution, Transitive};
-use crate::scan::cuda::libraries::{self, Role};
 use crate::support::LibraryName;
-
-/// Whether every machine finds a library without a search path.
-pub fn is_always_found(name: &str, libc: Libc) -> bool {
-    libraries::role_of(name) == Some(Role::Driver) || system::is_system_library(name, libc, None)
-}
 
 impl DistView<'_> {
     /// `is_loaded_first` without the guess from `ctypes` calls, which may stand in code that never runs.
