@@ -39,6 +39,7 @@ CPU_TORCH = ["python=3.12", "pytorch=2.10.*=cpu_generic*"]
 BACK_ENDS = ["python=3.12", "python-build", "setuptools", "scikit-build-core", "meson-python", "maturin", "cffi"]
 BACK_ENDS += ["cmake", "ninja", "patchelf"]
 CUDA_TORCH = ["torch==2.11.0", "numpy", "setuptools", "build", "ninja"]
+LOCK_TOOLS = ["python=3.12", "poetry=2", "pixi"]
 LATER_SUITES = {"debian": "trixie", "ubuntu": "resolute"}
 GCC_RUNTIME = ["libstdcxx=16", "libgcc=16", "libzlib=1.3"]
 
@@ -198,6 +199,7 @@ GROUPS: dict[str, tuple[Callable[[Path], None], str]] = {
     "llvm-openmp": (lambda folder: conda(folder, "--no-deps", "llvm-openmp=22.1"), "22.1"),
     "oldest-rust": (oldest_rust, OLDEST_RUST),
     "micromamba": (lambda folder: conda(folder, "micromamba=2"), "2"),
+    "lock-tools": (lambda folder: conda(folder, *LOCK_TOOLS), " ".join(LOCK_TOOLS)),
     "rattler": (rattler, "any"),
     "actionlint": (lambda folder: conda(folder, "actionlint=1.7"), "1.7"),
 }

@@ -21,7 +21,8 @@ commit() { inside /sbin/ldconfig && ./umoci repack --refresh-bundle --image "oci
 ./umoci unpack --rootless --image oci:base bundle
 
 for folder in bin sbin lib lib64; do mkdir -p "$root/usr/$folder" && ln -s "usr/$folder" "$root/$folder"; done
-"${apt[@]}" install --download-only --no-install-recommends base-files libc-bin dash coreutils sed python3 libglib2.0-0 libx11-6 libstdc++6
+"${apt[@]}" install --download-only --no-install-recommends \
+  apt base-files libc-bin dash coreutils sed python3 libglib2.0-0 libx11-6 libstdc++6
 unpack cache/archives/*.deb
 commit base
 

@@ -136,7 +136,7 @@ fn install(
     if let Some((requirer, _)) = lines.clone().find(|(_, each)| each.is_link) {
         return conflict(
             &format!("{} requires {project} from a URL", inventory.label(*requirer)),
-            "An index may have another project of that name, so install it from the URL in that package's METADATA",
+            "Install it from the URL in that package's METADATA: an index may have another of that name",
         );
     }
     if requirement.versions.is_empty() {
@@ -144,7 +144,7 @@ fn install(
         let told = bounded.map(|(id, each)| format!("{} requires {}", inventory.label(*id), each.text()));
         return conflict(
             &format!("no version of {project} suits all: {}", first_few(&Vec::from_iter(told.unique()), 6)),
-            "Move one of those to a release that agrees with the others, or give it an environment of its own",
+            "Move one of those to a release that agrees with the others, or give it its own environment",
         );
     }
     torch::check_index(inventory, user, project)?;

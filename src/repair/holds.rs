@@ -1,8 +1,8 @@
 //! Which distributions an install command names, so that the installer leaves them alone.
 //!
 //! pip and uv replace whatever a new package's requirements call for, unless the command names the installed
-//! version too. But naming a distribution also makes its requirements count. So one whose requirements are not
-//! met, directly or in turn, cannot be named.
+//! version too. But naming a distribution also makes its requirements count. So one whose requirements are
+//! not met, directly or in turn, cannot be named.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -24,6 +24,14 @@ struct LockFile {
     package: Vec<Locked>,
     /// uv's sets of extras that exclude each other, such as one for each build of torch.
     conflicts: Option<toml::Value>,
+    #[serde(default)]
+    manifest: Manifest,
+}
+
+#[derive(Default, Deserialize)]
+struct Manifest {
+    #[serde(default)]
+    overrides: Vec<Edge>,
 }
 
 #[derive(Deserialize)]
@@ -56,6 +64,8 @@ pub struct Project {
     /// What the tool installs without any extra or group.
     main: BTreeSet<String>,
     has_conflicting_extras: bool,
+    /// The projects of uv's `override-dependencies`, on which no other requirement counts.
+    pub overridden: BTreeSet<String>,
 }
 
 impl Tool {
@@ -151,7 +161,9 @@ impl Project {
             .retain(|each| !each.source.contains_key("editable") && !each.source.contains_key("virtual"));
         let versions = grouped(lock.package.into_iter().filter_map(|each| Some((each.name, each.version?))));
         let has_conflicting_extras = lock.conflicts.is_some();
-        Some(Self { tool, folder: folder.to_str()?.into(), versions, main, has_conflicting_extras })
+        let overridden = lock.manifest.overrides.into_iter().map(|each| each.name).collect();
+        let folder = folder.to_str()?.into();
+        Some(Self { tool, folder, versions, main, has_conflicting_extras, overridden })
     }
 
     pub fn has(&self, project: &str) -> bool {

@@ -44,8 +44,8 @@ pub fn reconcile(inventory: &Inventory, misfit: &Misfit) -> Decision {
         }
         (_, Move::To(requirement)) => {
             let note = format!(
-                "This replaces {provider_label}, since {user_label} needs another version and nothing that is \
-                 installed needs this one."
+                "This replaces {provider_label}, since {user_label} needs another version and nothing \
+                 that is installed needs this one."
             );
             change(provider, requirement, None, inventory.is_framework(provider).then_some(note))
         }

@@ -187,9 +187,17 @@ impl Plan {
             self.repair.notes.push(note);
             return;
         }
+        let is_mislocked = |each: &Requirement| project.has(&each.name) && project.admitted(each).is_none();
+        let is_overridden =
+            |name: &String, each: &mut Requirement| project.overridden.contains(name) && is_mislocked(each);
+        for (name, requirement) in self.changes.extract_if(.., is_overridden) {
+            self.repair.add(conflict(
+                &format!("the project overrides the requirements on {name}"),
+                &format!("Write {} in its override-dependencies, and run `uv sync`", requirement.text()),
+            ));
+        }
         let is_synced = |&id: &DistributionId| project.syncs(&inventory.project(id));
         let damaged = Vec::from_iter(self.reinstalls.extract_if(.., is_synced));
-        let is_mislocked = |each: &Requirement| project.has(&each.name) && project.admitted(each).is_none();
         let needs_new_lock = self.changes.values().any(is_mislocked);
         let is_locked = |name: &String, _: &mut Requirement| !needs_new_lock && project.syncs(name);
         let locked = self.changes.extract_if(.., is_locked).count();

@@ -37,7 +37,7 @@ impl<'a> Repairer<'a> {
         self.decisions.borrow_mut().entry(remedy.clone()).or_insert_with(decide).clone()
     }
 
-    /// Empties the remedies of one fault unless a command can apply each, and gives the conflict if one is known.
+    /// Empties the remedies of one fault unless a command can apply each. Gives the conflict, if known.
     pub fn vet(&self, remedies: &mut Vec<Remedy>) -> Option<String> {
         let no_command = remedies.iter().find_map(|remedy| self.decision(remedy).err())?;
         remedies.clear();

@@ -8,6 +8,7 @@ use crate::support::image::{Layer, Layout, gzip};
 use crate::support::{ELFCHECK, Elf, Outcome, Sandbox, items, texts};
 
 const SITE: &str = "opt/venv/lib/python3.12/site-packages";
+const PATH: &str = "PATH=/opt/venv/bin:/usr/bin";
 
 /// `import app` loads a library that needs `libdep.so.1`.
 fn base_for(elf: Elf) -> Layer {
@@ -31,6 +32,11 @@ fn base() -> Layer {
 
 fn dep(path: &str) -> Layer {
     Layer::default().file(path, Elf::default().build())
+}
+
+fn programs(names: &[&str]) -> Layer {
+    let with_folder = Layer::default().link("bin", "usr/bin");
+    names.iter().fold(with_folder, |layer, name| layer.file(&format!("usr/bin/{name}"), "#!"))
 }
 
 fn config(variables: &[&str]) -> Value {
@@ -200,13 +206,36 @@ fn the_python_on_the_path_is_checked_and_the_others_are_named() {
 
 #[test]
 fn a_package_that_lost_its_library_is_reinstalled_as_root() {
-    let recorded =
-        Layer::default().file("var/lib/dpkg/info/libdep1:amd64.list", "/usr/lib\n/usr/lib/libdep.so.1\n");
-    let mut config = config(&[]);
+    let recorded = programs(&["sh", "apt-get"])
+        .file("var/lib/dpkg/info/libdep1:amd64.list", "/usr/lib\n/usr/lib/libdep.so.1\n");
+    let mut config = config(&[PATH]);
     config["User"] = "app".into();
     let outcome = doctor(&Layout::default().with("amd64", config, &[base(), recorded]).tar(), &[]).exits(1);
     let install = "RUN apt-get update && apt-get install --yes --reinstall libdep1:amd64";
     assert_eq!(dockerfile(&outcome), ["USER root", install, "USER app"]);
+}
+
+#[test]
+fn dockerfile_lines_use_only_programs_that_the_image_has_or_gets() {
+    let metadata = "Name: app\nVersion: 1\nRequires-Dist: dep";
+    let lines = |layer: Layer| {
+        let layer = layer.file(&format!("{SITE}/app-1.dist-info/METADATA"), metadata);
+        dockerfile(&doctor(&image(&[PATH], &[base(), layer]).tar(), &[]).exits(1))
+    };
+    let (copy, uv) = ("COPY --from=astral/uv:latest /uv /usr/local/bin/uv", "pip install --python");
+    let install = format!("{uv} /opt/venv/bin/python3 dep app==1");
+    assert_eq!(lines(programs(&["sh", "uv"])), [format!("RUN uv {install}")]);
+    assert_eq!(lines(programs(&["sh"])), [copy.into(), format!("RUN /usr/local/bin/uv {install}")]);
+    let words = Vec::from_iter(["/usr/local/bin/uv"].into_iter().chain(install.split(' ')));
+    assert_eq!(lines(programs(&[])), [copy.into(), format!("RUN {}", json!(words))]);
+    let pip = programs(&["sh"])
+        .file(&format!("{SITE}/pip-25.dist-info/METADATA"), "Name: pip\nVersion: 25")
+        .file(&format!("{SITE}/pip-25.dist-info/RECORD"), "");
+    assert_eq!(lines(pip), ["RUN /opt/venv/bin/python3 -m pip install dep app==1 pip==25"]);
+
+    let recorded = programs(&["sh"]).file("var/lib/dpkg/info/libdep1.list", "/usr/lib/libdep.so.1\n");
+    let without_apt = doctor(&image(&[PATH], &[base(), recorded]).tar(), &[]).exits(1);
+    assert!(dockerfile(&without_apt.says("the image has no apt-get")).is_empty());
 }
 
 #[test]

@@ -170,9 +170,9 @@ fn a_repair_admits_what_every_installed_package_requires() {
         .requiring("core>5; python_version < '3.8'")
         .requiring("core>7; extra == 'x'");
     let venv = Venv::with(&[app(IMPORTS_C, "finds-core").requiring("core>=1"), pins]);
-    assert_eq!(venv.json(&["doctor", "env"]).repair()[0].last().unwrap(), "core>=1,<2");
+    assert_eq!(venv.json(&["doctor", "env"]).operands(), "core>=1,<2 app==1.0 pins==1.0");
     pure("clashes", "").requiring("core>=3").install(&venv, &venv.site);
-    venv.diagnose("app", "fails").says("No command is known");
+    venv.diagnose("app", "fails").says("no version of core suits all").says("clashes 1.0 requires core>=3");
 }
 
 #[test]
@@ -182,15 +182,15 @@ fn text_from_an_environment_stays_text() {
     let write = |name: &str, text: &str| {
         fs::write(venv.installed(&format!("app-1.0.dist-info/{name}")), text).unwrap()
     };
-    write("direct_url.json", r#"{"url": "file:///a b/$(touch ran)\u001b.whl"}"#);
+    write("direct_url.json", r#"{"url": "https://h/a b/$(touch ran)\u001b.whl"}"#);
     assert_eq!(
         venv.json(&["doctor", "env"]).repair()[0].last().unwrap(),
-        "app @ file:///a b/$(touch ran)\u{1b}.whl"
+        "app @ https://h/a b/$(touch ran)\u{1b}.whl"
     );
     for format in ["human", "markdown", "concise", "github"] {
         let report = venv
             .run(&["doctor", "env", "--format", format])
-            .says(r"--no-deps $'app\040@\040file:///a\040b/\044\050touch");
+            .says(r"--no-deps $'app\040@\040https://h/a\040b/\044\050touch");
         assert!(!report.stdout.contains('\u{1b}'));
     }
     write("direct_url.json", r#"{"url": "--index-url=x", "dir_info": {"editable": true}}"#);

@@ -281,7 +281,8 @@ fn no_report_shows_the_secrets_of_a_url() {
     for arguments in [&["doctor", "env"][..], &[&wheel], &[url]] {
         for format in ["human", "concise", "json", "sarif", "github", "markdown"] {
             let report = venv.run(&[arguments, &["--format", format]].concat());
-            assert!(format == "sarif" || report.stdout.contains("ci.invalid"), "{arguments:?} {format}");
+            let names_url = report.stdout.contains("ci.invalid");
+            assert!(names_url || ["sarif", "concise"].contains(&format), "{arguments:?} {format}");
             assert!(!(report.stdout + &report.stderr).contains("SECRET"), "{arguments:?} {format}");
         }
     }

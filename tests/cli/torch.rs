@@ -174,34 +174,39 @@ fn doctor_moves_torch_only_where_that_breaks_nothing_else() {
         .holding("app/libkernels.so", Elf::default().with(NEEDED, "libcudart.so.12").build());
     let pins = Project::new("pins", "1").requiring("torch>=2.11");
     for (projects, built_for, repair) in [
-        (vec![torch("2.11.0"), user("app", ONLY_2_10)], "torch 2.10.", "torch==2.10.*"),
-        (vec![torch("2.11.0"), user("app", FROM_2_13)], "torch 2.13 and later", "torch>=2.13"),
+        (vec![torch("2.11.0"), user("app", ONLY_2_10)], "torch 2.10.", "app>1 torch==2.11.0"),
+        (vec![torch("2.11.0"), user("app", FROM_2_13)], "torch 2.13 and later", "torch==2.13.* app==1"),
         (
             vec![torch("2.8.0"), for_cuda_12.requiring("torch>=2.10")],
             "torch 2.10 and later",
-            "torch>=2.10,<2.11",
+            "torch==2.10.* app==1",
         ),
         (
             vec![torch("2.11.0"), user("app", ONLY_2_10).requiring("torch==2.10.0")],
             "torch 2.10.",
-            "torch==2.10.0",
+            "app>1 torch==2.11.0",
         ),
-        (vec![torch("2.11.0"), user("app", IN_2_8_AND_2_9)], "one of torch 2.8 and 2.9", ""),
-        (vec![torch("2.11.0"), user("app", ONLY_2_10), pins], "torch 2.10.", "--upgrade app torch==2.11.0"),
+        (
+            vec![torch("2.11.0"), user("app", IN_2_8_AND_2_9)],
+            "one of torch 2.8 and 2.9",
+            "app>1 torch==2.11.0",
+        ),
+        (vec![torch("2.11.0"), user("app", ONLY_2_10), pins], "torch 2.10.", "app>1 torch==2.11.0 pins==1"),
         (
             vec![torch("2.11.0"), user("app", ONLY_2_10), user("other", "torch_from_blob")],
             "torch 2.10.",
-            "--upgrade app torch==2.11.0",
+            "app>1 torch==2.11.0 other==1",
         ),
-        (vec![torch("2.11.0+rocm7.1"), user("app", FROM_2_13)], "torch 2.13 and later", ""),
+        (
+            vec![torch("2.11.0+rocm7.1"), user("app", FROM_2_13)],
+            "torch 2.13 and later",
+            "app<1 torch==2.11.0+rocm7.1",
+        ),
     ] {
         let report = Venv::with(&projects)
             .json(&["doctor", "env"])
             .exits(1)
             .says(&format!("app 1 is built for {built_for}"));
-        let commands = report.repair();
-        let operands =
-            commands.iter().flat_map(|argv| argv.iter().skip_while(|word| *word != "install").skip(1));
-        assert_eq!(Vec::from_iter(operands.cloned()).join(" "), repair);
+        assert_eq!(report.operands(), repair);
     }
 }

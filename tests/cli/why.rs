@@ -139,10 +139,7 @@ fn in_an_environment_only_the_matching_cause_and_its_repair_are_shown() {
         let report = why(&venv, failure(&venv, module), &["--with", "env", "--format=json"]).exits(0);
         assert_eq!(texts(&report.value()["imports"], "module"), [module]);
         assert!(report.column("input").iter().all(|input| input.starts_with(module)), "{}", report.stdout);
-        assert_eq!(
-            Vec::from_iter(report.repair().iter().map(|argv| &**argv.last().unwrap())),
-            Vec::from_iter(repair)
-        );
+        assert_eq!(report.operands().split_whitespace().next(), repair);
     }
     let mut active = venv.command(ELFCHECK);
     active.args(["why", &failure(&venv, "app")]).env("VIRTUAL_ENV", venv.path("env"));

@@ -15,6 +15,7 @@ mod probe_python;
 mod release;
 mod repair_owners;
 mod repair_promise;
+mod repair_stacks;
 mod repairs;
 pub mod reports;
 mod rocm;

@@ -118,8 +118,8 @@ fn unmet(index: &Index, installed: &Installed) -> BTreeSet<(usize, usize)> {
 }
 
 fn importing(venv: &Venv) -> BTreeSet<String> {
-    let code = "import os, sys\nfor name in sys.argv[1:]:\n    if os.fork() == 0:\n        __import__(name)\n        \
-                print(name)\n        break\n    os.wait()";
+    let code = "import os, sys\nfor name in sys.argv[1:]:\n    if os.fork() == 0:\n        \
+                __import__(name)\n        print(name)\n        break\n    os.wait()";
     let outcome = run(venv, &[&["env/bin/python", "-IBc", code][..], &NAMES].concat()).exits(0);
     outcome.stdout.lines().map(Into::into).collect()
 }

@@ -28,7 +28,7 @@ pub fn run(sandbox: &Sandbox, argv: &[impl AsRef<str>]) -> Outcome {
 
 /// Gives the commands.
 #[track_caller]
-fn repair(sandbox: &Sandbox) -> Vec<Vec<String>> {
+pub fn repair(sandbox: &Sandbox) -> Vec<Vec<String>> {
     let (doctor, import) =
         ([ELFCHECK, "doctor", "env", "--format", "json"], ["env/bin/python", "-Bc", "import app"]);
     assert_ne!(run(sandbox, &import).code, 0);
@@ -71,7 +71,7 @@ fn hold(installed: &[Project], others: &[Project], damage: &str) {
     }
 }
 
-fn user() -> Project {
+pub fn user() -> Project {
     app(IMPORTS_C, "finds-core").requiring("core>=1")
 }
 

@@ -157,6 +157,14 @@ impl Outcome {
             .map(|each| serde_json::from_value(each["argv"].clone()).unwrap())
             .collect()
     }
+
+    /// What follows `install` in the commands of the repair.
+    pub fn operands(&self) -> String {
+        let commands = self.repair().into_iter();
+        let operands =
+            commands.flat_map(|argv| argv.into_iter().skip_while(|word| word != "install").skip(1));
+        Vec::from_iter(operands).join(" ")
+    }
 }
 
 /// `app` 1.0, with this `__init__.py` and this module as `_C`.
