@@ -1,6 +1,6 @@
 //! The part of `doctor` that is about imports: their verdicts, the real imports of `--probe`, and the repair.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::focus::Focus;
 use super::result::{ImportVerdict, Report};
@@ -13,7 +13,7 @@ use crate::model::Level;
 use crate::neighbours::ResolvedEnv;
 use crate::probe::Importer;
 use crate::repair::Repairer;
-use crate::support::{ErrorKind, Unchecked, file_name};
+use crate::support::{ErrorKind, Unchecked, file_name, first_few};
 
 pub struct Diagnosis<'a> {
     all: &'a ResolvedEnv,
@@ -106,10 +106,21 @@ impl<'a> Diagnosis<'a> {
         let is_due = |import: &&Import| {
             faulty.contains(&set[import.distribution].package.name) && import.verdict() != Verdict::Works
         };
-        let of_imports = self.imports.all.iter().filter(is_due).flat_map(|import| {
-            let of_causes = import.causes.iter().map(|cause| &cause.remedies);
-            of_causes.chain(import.shortfalls.iter().map(|each| &each.remedies)).flatten()
-        });
+        let due = Vec::from_iter(self.imports.all.iter().filter(is_due));
+        let has_failure_to_repair =
+            due.iter().any(|import| import.verdict() == Verdict::Fails && import.remedies().next().is_some());
+        let (mut of_imports, mut left) = (Vec::new(), BTreeSet::new());
+        for import in &due {
+            for remedy in import.remedies() {
+                // An index may have no release that fits, and the installer would then repair nothing.
+                let can_wait = import.verdict() != Verdict::Fails && matches!(remedy, Remedy::Reconcile(_));
+                if can_wait && has_failure_to_repair {
+                    left.insert(import.module.as_str());
+                } else {
+                    of_imports.push(remedy);
+                }
+            }
+        }
         let damaged = set.distributions().filter(|(_, each)| {
             self.focus.is_none()
                 && faulty.contains(&each.package.name)
@@ -117,10 +128,16 @@ impl<'a> Diagnosis<'a> {
         });
         let of_damage = Vec::from_iter(damaged.map(|(id, _)| Remedy::Reinstall(id)));
         if let Some(repairer) = &self.repairer {
-            let repair = repairer.repair(of_imports.chain(&of_damage));
+            let repair = repairer.repair(of_imports.into_iter().chain(&of_damage));
             (report.repair, report.repair_notes) = (repair.commands, repair.notes);
         }
-        report.repair_notes.extend(self.imports.all.iter().filter(is_due).filter_map(hidden_fault));
+        report.repair_notes.extend(due.iter().copied().filter_map(hidden_fault));
+        if !left.is_empty() {
+            let modules = first_few(&Vec::from_iter(left), 3);
+            let note =
+                format!("What fails comes first. For {modules}, run `elfcheck doctor` again afterwards.");
+            report.repair_notes.push(note);
+        }
         // The help of a finding has these already.
         let helps = HashSet::<_>::from_iter(report.findings.iter().map(|finding| &finding.help.advice));
         report.repair_notes.retain(|note| !helps.contains(note));

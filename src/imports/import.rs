@@ -1,6 +1,7 @@
 //! One import, with the verdict on it.
 
 use super::causes::Cause;
+use super::remedies::Remedy;
 use super::run_time::Shortfall;
 use crate::model::DistributionId;
 
@@ -45,6 +46,11 @@ impl Import {
             fails_with,
             real,
         }
+    }
+
+    pub fn remedies(&self) -> impl Iterator<Item = &Remedy> {
+        let of_causes = self.causes.iter().flat_map(|cause| &cause.remedies);
+        of_causes.chain(self.shortfalls.iter().flat_map(|each| &each.remedies))
     }
 
     /// The real import has the last word.

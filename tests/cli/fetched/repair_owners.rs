@@ -2,7 +2,7 @@
 
 use super::repairs::{run, shim, user};
 use crate::support::venv::{IMPORTS_C, app, core};
-use crate::support::{ELFCHECK, Outcome, Project, Sandbox, Venv, fetch};
+use crate::support::{ELFCHECK, Outcome, Project, Sandbox, Venv, fetch, module};
 
 /// Lets the installers reach the real index.
 pub const ONLINE: &str = "unset UV_OFFLINE UV_FIND_LINKS PIP_NO_INDEX PIP_FIND_LINKS";
@@ -127,6 +127,19 @@ fn a_package_that_cannot_be_named_is_put_back() {
     }
     shell(&venv, "repair env; env/bin/python -c 'import app'; ls -d env/lib/*/*/flawed-1.dist-info")
         .says("keeps flawed 1, whose own requirements are not met");
+}
+
+#[test]
+fn a_package_that_imports_and_has_no_fitting_release_does_not_hold_up_the_repair() {
+    let spare = Project::new("spare", "1").holding("spare/__init__.py", "").requiring("core<2");
+    let spare = spare.holding("spare/_C.abi3.so", module("finds-core"));
+    let needy = app("import extra", "sound").requiring("extra").requiring("core>=2");
+    let venv = Venv::with(&[spare, needy, core("2", "core-old")]);
+    Project::new("extra", "1").holding("extra.py", "").pack(&venv, "index");
+    let report = venv.json(&["doctor", "env"]).exits(1).says("For spare, run `elfcheck doctor` again");
+    report.repair().iter().for_each(|argv| drop(run(&venv, argv).exits(0)));
+    assert!(venv.really_imports("app"));
+    assert!(venv.json(&["doctor", "env"]).operands().starts_with("spare>1"));
 }
 
 #[test]
