@@ -138,8 +138,7 @@ impl<'a> Inventory<'a> {
     pub fn companion_bound(&self, user: DistributionId, project: &str) -> Option<Requirement> {
         let companion = self.companion(user, project).filter(|companion| companion.numbered_alike)?;
         let version = self.version(self.all.project(&companion.of)?)?;
-        let [major, minor, ..] = version.release() else { return None };
-        Requirement::parse(&format!("{project}<{major}.{}", minor.saturating_add(1)))
+        Requirement::parse(&format!("{project}<={}", version.only_release()))
     }
 
     /// With the extras that others ask for.

@@ -26,10 +26,11 @@ fn an_old_pandas_moves_where_scipy_needs_numpy_2() {
 
 #[test]
 #[ignore = "installs PyTorch"]
-fn torchvision_follows_torch_and_leaves_numpy_to_numba() {
+fn companions_follow_torch_and_leave_numpy_to_numba() {
     in_a_venv(
         "uv pip install torch==2.11.0 timm numba numpy==2.2.6; uv pip uninstall torchvision; cures timm
         uv pip install --no-deps torchvision==0.23.0; cures torchvision
+        uv pip install --no-deps torchaudio==2.7.1; cures torchaudio
         python -c 'import numba'; has torch==2.11.0; has numpy==2.2.6",
     );
 }
