@@ -66,16 +66,16 @@ done < <(lines "${symbols//,/$'\n'}")
 xargs -r printf '%s\0' <<< "${INPUT_ARGS:-}" > "$work/args" 2> /dev/null || refuse "The args input has an unmatched quote"
 mapfile -d '' -t further < "$work/args"
 
-command=() old=()
+command=(check) old=()
 expand "${INPUT_BASELINE:-}"
 if ((${#found[@]})); then
   others=("${found[@]:1}")
-  command=(:diff "${others[@]/#/--old=}")
+  command=(diff "${others[@]/#/--old=}")
   old=("${found[0]}")
 fi
 
 if [[ -n $image ]]; then
-  command=(:doctor)
+  command=(doctor)
   mapfile -t paths <<< "$image"
 fi
 
@@ -84,7 +84,7 @@ elfcheck "${command[@]}" "${flags[@]}" "${further[@]}" -- "${old[@]}" "${paths[@
 
 # The check has already said what cannot be read. GitHub drops a step summary over 1 MiB.
 if [[ -n ${GITHUB_STEP_SUMMARY:-} && -z $image ]]; then
-  elfcheck :summary --format=markdown ${INPUT_CONFIG:+"--config=$INPUT_CONFIG"} -- "${paths[@]}" > "$work/summary.md" 2> /dev/null || true
+  elfcheck summary --format=markdown ${INPUT_CONFIG:+"--config=$INPUT_CONFIG"} -- "${paths[@]}" > "$work/summary.md" 2> /dev/null || true
   head -c 100000 "$work/summary.md" >> "$GITHUB_STEP_SUMMARY"
 fi
 

@@ -13,7 +13,7 @@ use super::doctor::Doctor;
 use super::explain::Explain;
 use super::fix::Fix;
 use super::generate::Generate;
-use super::help;
+use super::flags;
 use super::init::Init;
 use super::inspect::Inspect;
 use super::rules::Rules;
@@ -82,50 +82,14 @@ pub enum Subcommand {
     Generate(Generate),
 }
 
-/// Commands whose names were valid paths in an earlier release.
-const LATER_COMMANDS: [(&str, &str); 7] = [
-    ("check", ":check"),
-    ("diff", ":diff"),
-    ("fix", ":fix"),
-    ("summary", ":summary"),
-    ("init", ":init"),
-    ("doctor", ":doctor"),
-    ("why", ":why"),
-];
-
 impl Arguments {
-    /// Where a file or folder has the name of a later command, the word is that path, and `:NAME` the
-    /// command.
-    pub fn read(mut words: Vec<OsString>) -> Result<Self, clap::Error> {
-        let mut taken = Vec::new();
-        for (name, explicit) in LATER_COMMANDS {
-            match words.iter_mut().find(|word| **word == *explicit).filter(|_| !Path::new(explicit).exists())
-            {
-                Some(word) => *word = name.into(),
-                None if Path::new(name).exists() => taken.push((name, explicit)),
-                None => {}
-            }
-        }
-        let renamed = || {
-            taken.iter().fold(Self::command(), |all, (name, explicit)| {
-                all.mut_subcommand(name, |own| own.name(explicit))
-            })
-        };
+    pub fn read(words: Vec<OsString>) -> Result<Self, clap::Error> {
         // Every run would pay for the help's wording.
-        let matches = renamed()
+        let matches = Self::command()
             .try_get_matches_from(&words)
-            .or_else(|_| help::tailored(renamed()).try_get_matches_from(&words));
-        Self::from_arg_matches(&matches?)
-    }
-
-    pub fn notices(&self) -> impl Iterator<Item = String> {
-        let taken = LATER_COMMANDS
-            .into_iter()
-            .filter(|(name, _)| self.paths.iter().any(|path| path.as_os_str() == *name));
-        let taken = taken.map(|(name, explicit)| {
-            format!("`{name}` is a path here; for the command, write `elfcheck {explicit}`")
-        });
-        taken.chain(self.paths.first().and_then(|path| Self::suggestion(path)))
+            .or_else(|_| flags::tailored(Self::command()).try_get_matches_from(&words))?;
+        flags::refuse_others(&matches)?;
+        Self::from_arg_matches(&matches)
     }
 
     /// For a word that names no file, and nearly a command.
@@ -165,6 +129,6 @@ impl Subcommand {
 /// This is here because it prints the definition of the whole command line.
 impl Command for Generate {
     fn run(&self, _: &[Options]) -> Result<u8, UsageError> {
-        self.print(help::tailored(Arguments::command()))
+        self.print(flags::tailored(Arguments::command()))
     }
 }

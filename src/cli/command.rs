@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::output::print_error;
-use crate::config::{Config, Format, Options};
+use crate::config::{Config, Options};
 use crate::model::{Expectations, Progress};
 use crate::support::{Unchecked, UsageError, file_name, printable};
 
@@ -24,26 +23,6 @@ pub fn exit_code(unchecked: &Unchecked, has_failed: bool) -> u8 {
         _ if !unchecked.unreadable.is_empty() => NOT_CHECKED,
         true => FINDINGS,
         false => CLEAN,
-    }
-}
-
-/// For a command that gives no verdict.
-pub fn load_config(command: &str, flags: &[Options]) -> Result<Config, UsageError> {
-    Config::load(flags).inspect(|_| note_unheeded_flags(command, flags))
-}
-
-/// Warns of flags that a command without a verdict accepts and does not use.
-pub fn note_unheeded_flags(command: &str, flags: &[Options]) {
-    let format = flags.iter().rev().find_map(|group| group.format);
-    let unheeded = [
-        ("--output", flags.iter().any(|group| !group.output.is_empty())),
-        ("--probe", flags.iter().any(|group| group.probe)),
-        ("--format markdown", format == Some(Format::Markdown) && command != "summary"),
-        ("--format sarif", format == Some(Format::Sarif)),
-        ("--format github", format == Some(Format::Github)),
-    ];
-    for (flag, _) in unheeded.into_iter().filter(|(_, is_given)| *is_given) {
-        print_error(&format!("warning: `elfcheck {command}` ignores {flag}\n"));
     }
 }
 

@@ -10,7 +10,6 @@ use crate::check::{self, Target};
 use crate::config::{Config, Options};
 use crate::input::TargetSystem;
 use crate::input::environment::Environment;
-use crate::model::Expectations;
 use crate::support::UsageError;
 
 #[derive(Args)]
@@ -30,7 +29,6 @@ pub struct Doctor {
 
 impl Command for Doctor {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
-        refuse_idle_flags(flags)?;
         let (mut paths, system) = (self.paths.clone(), TargetSystem::host());
         if paths.is_empty() && self.root.is_none() {
             let advice =
@@ -43,27 +41,4 @@ impl Command for Doctor {
         let inputs = target.on_disk(&system);
         run_with(|progress| Ok(check::doctor(target, &config, &given, None, progress)), &inputs, &config)
     }
-}
-
-/// Refuses flags that `doctor` does not use, which would seem to have been checked. A config may have the
-/// same keys, for the project's own wheels.
-fn refuse_idle_flags(flags: &[Options]) -> Result<(), UsageError> {
-    for group in flags {
-        let release = Expectations {
-            cuda_arch: Vec::new(),
-            rocm_arch: Vec::new(),
-            cuda_driver: None,
-            ..group.scoped.expect.clone()
-        };
-        let others = [
-            ("with", !group.with.is_empty()),
-            ("python", group.python.is_some()),
-            ("probe-backend", group.probe_backend.is_some()),
-        ];
-        let given = others.into_iter().filter(|(_, is_given)| *is_given).map(|(name, _)| name.to_string());
-        if let Some(flag) = given.chain(release.describe()).next() {
-            bail!("`elfcheck doctor` does not take --{flag}; use it with `elfcheck PATH`");
-        }
-    }
-    Ok(())
 }

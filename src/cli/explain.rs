@@ -2,9 +2,9 @@
 
 use clap::Args;
 
-use super::command::{CLEAN, Command, load_config};
+use super::command::{CLEAN, Command};
 use super::output::print;
-use crate::config::Options;
+use crate::config::{Config, Options};
 use crate::rule::Rule;
 use crate::support::{Choice, UsageError};
 
@@ -16,7 +16,7 @@ pub struct Explain {
 
 impl Command for Explain {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
-        let config = load_config("explain", flags)?;
+        let config = Config::load(flags)?;
         print(&page(config.rules.find(&self.id, UsageError::from)?)).map(|()| CLEAN)
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::command::{CLEAN, Command, load_config, with_progress};
+use super::command::{CLEAN, Command, with_progress};
 use super::output::{print, print_error};
 use crate::config::{Config, Options};
 use crate::model::{Finding, Level, Progress};
@@ -24,14 +24,11 @@ pub struct Init {
 
 impl Command for Init {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
-        let config = load_config("init", flags)?;
+        let config = Config::load(flags)?;
         let taken = Path::new(CONFIG).symlink_metadata().ok().map(|_| CONFIG.into());
         // A new file would also hide the config of a folder above, or of a pyproject.toml.
         if let Some(path) = taken.or(config.path.clone()) {
             bail!("{} is the config already, and init overwrites nothing", path.display());
-        }
-        if let Some(flag) = flags.iter().flat_map(|group| group.scoped.expect.describe()).next() {
-            bail!("`elfcheck init` does not take --{flag}; it reads that from the wheels");
         }
         let paths = self.inputs()?;
         let (text, findings) = with_progress(&config, |progress| write(&paths, &config, flags, progress))??;
@@ -71,7 +68,7 @@ fn write(
     let text = report::starter_config(&survey);
     write_new(&text).map_err(|error| format!("cannot write {CONFIG}: {error}"))?;
     let written = Options { config: Some(CONFIG.into()), ..Options::default() };
-    let config = Config { probe: None, ..Config::load(&[flags, &[written]].concat())? };
+    let config = Config::load(&[flags, &[written]].concat())?;
     Ok((text, check::check(paths, &config, progress).findings))
 }
 

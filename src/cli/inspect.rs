@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::command::{Command, exit_code, load_config, with_progress};
+use super::command::{Command, exit_code, with_progress};
 use super::output::print;
 use crate::check::{self, Resolved, inspect};
-use crate::config::{Format, Options};
+use crate::config::{Config, Format, Options};
 use crate::model::{Depth, for_each_input};
 use crate::report;
 use crate::support::{Unchecked, UsageError};
@@ -24,7 +24,7 @@ pub struct Inspect {
 
 impl Command for Inspect {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
-        let config = load_config("inspect", flags)?;
+        let config = Config::load(flags)?;
         let (mut objects, mut texts, mut unchecked) = (Vec::new(), Vec::new(), Unchecked::default());
         with_progress(&config, |progress| {
             let reading = config.reading(Depth::Whole, &[], progress);

@@ -9,7 +9,7 @@ mod doctor;
 mod explain;
 mod fix;
 mod generate;
-mod help;
+mod flags;
 mod init;
 mod inspect;
 mod output;
@@ -49,8 +49,10 @@ pub fn main() -> ExitCode {
             return ExitCode::from(NOT_CHECKED);
         }
     };
-    arguments.notices().for_each(|notice| print_error(&format!("warning: {notice}\n")));
     let Arguments { paths, options, command } = arguments;
+    if let Some(hint) = paths.first().and_then(|path| Arguments::suggestion(path)) {
+        print_error(&format!("warning: {hint}\n"));
+    }
     let (command, own) = command.as_ref().map(Subcommand::parts).unzip();
     let flags: Vec<_> = [options].into_iter().chain(own.flatten().cloned()).collect();
     ExitCode::from(run(&paths, &flags, command).unwrap_or_else(|usage_error| {

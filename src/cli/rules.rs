@@ -3,9 +3,9 @@
 use clap::Args;
 use serde_json::json;
 
-use super::command::{CLEAN, Command, load_config};
+use super::command::{CLEAN, Command};
 use super::output::print;
-use crate::config::{Format, Options};
+use crate::config::{Config, Format, Options};
 use crate::report;
 use crate::rule::Rule;
 use crate::support::{Choice, UsageError, printable};
@@ -15,7 +15,7 @@ pub struct Rules {}
 
 impl Command for Rules {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
-        let config = load_config("rules", flags)?;
+        let config = Config::load(flags)?;
         let rules = &config.rules.rules;
         let width = rules.iter().map(|rule| rule.id.len()).max().unwrap_or(0);
         let line = |rule: &Rule| {

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::command::{Command, exit_code, load_config, with_progress};
+use super::command::{Command, exit_code, with_progress};
 use super::output::print;
-use crate::config::Options;
+use crate::config::{Config, Options};
 use crate::support::UsageError;
 use crate::{check, report};
 
@@ -19,7 +19,7 @@ pub struct Summary {
 
 impl Command for Summary {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
-        let config = load_config("summary", flags)?;
+        let config = Config::load(flags)?;
         let survey = with_progress(&config, |progress| check::summarise(&self.paths, &config, progress))?;
         print(&report::summaries(&survey, config.format))?;
         Ok(exit_code(&survey.unchecked, false))

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::command::{CLEAN, Command, FINDINGS, NOT_CHECKED, note_unheeded_flags};
+use super::command::{CLEAN, Command, FINDINGS, NOT_CHECKED};
 use super::output::{print, print_usage_error};
 use crate::config::Options;
 use crate::rule::{Case, Rule, load_with_cases, read_rules};
@@ -16,13 +16,10 @@ pub struct Test {
     /// Rule files, or folders of them
     #[arg(value_name = "RULE_PATH", required = true)]
     paths: Vec<PathBuf>,
-    #[command(flatten)]
-    options: Options,
 }
 
 impl Command for Test {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
-        note_unheeded_flags("test", flags);
         let documents = self.paths.iter().map(|path| read_rules(path)).collect::<Result<Vec<_>, _>>()?;
         let (mut passed, mut failed, mut exit) = (0, 0, CLEAN);
         for document in documents.iter().flatten() {

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use itertools::Itertools;
 
-use super::command::{CLEAN, Command, NOT_CHECKED, given_expectations, load_config, start_threads};
+use super::command::{CLEAN, Command, NOT_CHECKED, given_expectations, start_threads};
 use super::output::{print, print_error, use_color};
 use crate::check::{self, Report, Target};
-use crate::config::{Format, Options};
+use crate::config::{Config, Format, Options};
 use crate::input::TargetSystem;
 use crate::input::environment::Environment;
 use crate::report;
@@ -58,8 +58,7 @@ impl Why {
 
 impl Command for Why {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
-        let (mut config, system) = (load_config("why", flags)?, TargetSystem::host());
-        config.probe = None;
+        let (config, system) = (Config::load(flags)?, TargetSystem::host());
         let explanations = check::explain(&self.log()?, &config.rules);
         // A config's `with` is for the project's own wheels.
         let given = Vec::<PathBuf>::from_iter(flags.iter().flat_map(|group| group.with.clone()));

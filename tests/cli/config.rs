@@ -254,6 +254,25 @@ fn check_is_a_command_and_a_mistyped_one_gets_a_suggestion() {
     sandbox.run(&["inspcet", "--symbols", WHEEL]).exits(2).says("did you mean `elfcheck inspect`?");
     assert!(!sandbox.run(&["wheels"]).exits(2).stderr.contains("did you mean"));
     sandbox.write("check/clean.so", crate::support::Elf::default().build());
-    sandbox.run(&["check"]).exits(0).says("write `elfcheck :check`");
-    sandbox.run(&[":check", WHEEL]).exits(1);
+    sandbox.run(&["./check"]).exits(0);
+    sandbox.run(&["check", WHEEL]).exits(1);
+}
+
+#[test]
+fn a_command_refuses_the_flags_that_it_would_not_use() {
+    let sandbox = Sandbox::with_faulty_wheel();
+    for (command, flag) in [
+        ("summary", "--cuda-major 12"),
+        ("summary", "--format sarif"),
+        ("inspect", "--fail-on warning"),
+        ("init", "--cuda-arch 90"),
+        ("why", "--probe"),
+        ("doctor", "--with dist"),
+        ("explain", "--format json"),
+    ] {
+        let words = Vec::from_iter(flag.split(' '));
+        for line in [[&[command, WHEEL][..], &words].concat(), [&words[..], &[command, WHEEL]].concat()] {
+            sandbox.run(&line).exits(2).says(&format!("`elfcheck {command}` does not take {}", words[0]));
+        }
+    }
 }

@@ -64,14 +64,6 @@ fn what_is_no_environment_is_refused() {
 }
 
 #[test]
-fn a_folder_called_doctor_stays_a_path() {
-    let sandbox = broken_venv();
-    sandbox.write("doctor/libdep.so.1", stock("dep-old"));
-    sandbox.run(&["doctor"]).exits(0).says("1 ELF file in 1 input").says("write `elfcheck :doctor`");
-    sandbox.run(&[":doctor", "env"]).exits(1).says(FAULT);
-}
-
-#[test]
 fn damage_to_an_installed_file_is_named() {
     let library = format!("{SITE}/dep/libdep.so.1");
     let sandbox = broken_venv();
