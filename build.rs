@@ -35,28 +35,22 @@ fn toml_files(folder: &str) -> Result<Vec<String>, Box<dyn Error>> {
 /// Each rule without its wording, its manual and its cases, which are most of its text. Every run loads these, and
 /// loads a whole rule only once it has a finding.
 fn rule_conditions() -> Result<Vec<String>, Box<dyn Error>> {
-    const LEFT_OUT: [&str; 9] =
-        ["message", "help", "build-help", "docs", "way-out", "variant", "symptoms", "case", "warn-where"];
     let mut rules = Vec::new();
     for name in toml_files("rules")? {
-        let (mut kept, mut is_kept, mut is_in_table, mut is_in_string) =
-            (String::from("message = ''\n"), true, false, false);
-        for line in fs::read_to_string(name)?.lines() {
-            let is_header = line.starts_with('[');
-            if !is_in_string && (is_header || (!is_in_table && line.starts_with(char::is_alphabetic))) {
-                is_kept = !line
-                    .trim_start_matches('[')
-                    .split(['.', ' ', ']'])
-                    .take(1)
-                    .any(|key| LEFT_OUT.contains(&key));
-                is_in_table = is_header;
-            }
-            is_in_string ^= line.matches(r#"""""#).count() % 2 == 1;
-            kept.extend(is_kept.then(|| format!("{line}\n")));
-        }
-        rules.push(kept);
+        let mut rule: toml::Table = fs::read_to_string(name)?.parse()?;
+        strip_wording(&mut rule);
+        let further = rule.get_mut("also").and_then(toml::Value::as_array_mut).into_iter().flatten();
+        further.filter_map(toml::Value::as_table_mut).for_each(strip_wording);
+        rules.push(rule.to_string());
     }
     Ok(rules)
+}
+
+fn strip_wording(rule: &mut toml::Table) {
+    for key in ["help", "build-help", "docs", "way-out", "variant", "symptoms", "case", "warn-where"] {
+        rule.remove(key);
+    }
+    rule.insert("message".into(), "".into());
 }
 
 /// Writes the name and text of each TOML file in a folder, as a Rust expression.

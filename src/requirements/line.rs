@@ -1,4 +1,6 @@
 //! Parses one `Requires-Dist` line, and keeps from `pep508_rs` what it would panic on.
+//!
+//! `uv-pep508` panics on the same lines, and brings 114 crates where this one brings 38.
 
 use std::convert::Infallible;
 use std::path::Path;

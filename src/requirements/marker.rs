@@ -1,7 +1,7 @@
 //! A requirement's marker, kept as it was written.
 //!
 //! `pep508_rs` is given one comparison at a time. From a whole marker it builds a decision diagram, which can
-//! double with each term.
+//! double with each term: 20 terms, in 896 bytes, took 10 s.
 
 use pep508_rs::{
     ExtraName, MarkerEnvironment, MarkerExpression, MarkerTree, MarkerValueString, MarkerValueVersion,

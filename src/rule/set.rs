@@ -43,7 +43,7 @@ impl RuleSet {
             };
             let id = rule.id.clone();
             match rules.insert(id.clone(), (index, rule)) {
-                Some((first, replaced)) if first < BUILT_IN.len() && replaced.yields_id => {
+                Some((first, _)) if first < BUILT_IN.len() => {
                     notices.push(format!(
                         "{} replaces the built-in rule `{id}`; rename it to run both",
                         document.name
@@ -62,8 +62,9 @@ impl RuleSet {
                 return Err(usage_error.suggest(id, rules.keys().map(String::as_str)));
             }
         }
+        let users = rules.values().filter(|(index, _)| *index >= BUILT_IN.len());
         let has_users_doctor_rule =
-            rules.values().any(|(index, rule)| *index >= BUILT_IN.len() && rule.doctor.is_some());
+            users.flat_map(|(_, rule)| &rule.checks).any(|check| check.doctor.is_some());
         Ok(Self {
             has_users_doctor_rule,
             rules: rules.into_values().map(|(_, rule)| rule).collect(),
@@ -99,23 +100,4 @@ pub fn read_rules(path: &Path) -> Result<Vec<Document>, UsageError> {
         bail!("{} holds no rule file", path.display());
     }
     Ok(documents)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_built_in_rule_is_its_whole_file_less_its_wording() {
-        const WORDING: [&str; 9] =
-            ["message", "help", "build-help", "docs", "way-out", "variant", "symptoms", "case", "warn-where"];
-        for ((name, whole), test) in BUILT_IN.iter().zip(CONDITIONS) {
-            let [whole, test] = [whole, test].map(|text| {
-                let mut keys: serde_json::Map<_, _> = toml::from_str(text).unwrap();
-                keys.retain(|key, _| !WORDING.contains(&key.as_str()));
-                keys
-            });
-            assert_eq!(whole, test, "{name}");
-        }
-    }
 }

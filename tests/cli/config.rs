@@ -89,7 +89,7 @@ fn mistakes_are_underlined_with_the_nearest_spelling() {
         "cuda-major = ",
     ];
     insta::assert_snapshot!(configs.map(|text| with_config(text).run(&[WHEEL]).exits(2).stderr).join("\n"));
-    with_config("cudart = 'SHARED'").run(&[WHEEL]).exits(2).says("did you mean `shared`?");
+    with_config("cudart = 'SHARED'").run(&[WHEEL]).exits(2).says("one of `shared`, `static`, `none`");
     with_config("").run(&[WHEEL, "--deny", "stub-dlopn"]).exits(2).says("did you mean `stub-dlopen`?");
 }
 

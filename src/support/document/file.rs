@@ -33,7 +33,10 @@ impl Document {
         if bytes.len() as u64 > limits::DOCUMENT_SIZE {
             bail!("{name} is past the limit of {} bytes", limits::DOCUMENT_SIZE);
         }
-        let text = decode(bytes).ok_or_else(|| format!("{name} is neither UTF-8 nor UTF-16 text"))?;
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if is_malformed || text.contains('\0') {
+            bail!("{name} is not UTF-8, and has no byte order mark that fits it; save it as UTF-8");
+        }
         Ok(Self::new(&name, &text))
     }
 
@@ -119,18 +122,8 @@ impl Document {
         }
     }
 
-    /// serde words an unknown key as "unknown field `a`, expected one of `b`, `c`".
     fn explain(&self, error: &toml::de::Error) -> UsageError {
-        let span = error.span().unwrap_or(0..0);
-        let message = error.message().trim();
-        let kind = [("unknown field", "key"), ("unknown variant", "value")]
-            .into_iter()
-            .find_map(|(prefix, kind)| message.starts_with(prefix).then_some(kind));
-        let mut quoted = message.split('`').skip(1).step_by(2);
-        match (kind, quoted.next()) {
-            (Some(kind), Some(wrong)) => self.unknown(span, kind, wrong, quoted),
-            _ => self.usage_error(span, message),
-        }
+        self.usage_error(error.span().unwrap_or(0..0), error.message().trim())
     }
 }
 
@@ -139,16 +132,6 @@ fn is_unicode_space(character: char) -> bool {
     !character.is_ascii()
         && (character.is_whitespace()
             || matches!(character, '\u{200b}'..='\u{200d}' | '\u{2060}' | '\u{feff}'))
-}
-
-fn decode(bytes: Vec<u8>) -> Option<String> {
-    let unit: fn([u8; 2]) -> u16 = match bytes[..] {
-        [0xff, 0xfe, ..] | [1..=127, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=127, ..] => u16::from_be_bytes,
-        _ => return String::from_utf8(bytes).ok(),
-    };
-    let (pairs, []) = bytes.as_chunks() else { return None };
-    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
 }
 
 /// Parses one of the tables in `data/`. Their tests load each, so a failure here cannot ship.
