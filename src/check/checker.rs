@@ -8,12 +8,13 @@ use itertools::Itertools;
 use super::findings::Findings;
 use super::resolve::resolve;
 use super::result::{Checked, Report};
+use super::rows::{last_rows_of, rows_of};
 use crate::config::{Config, Layer, Settings};
 use crate::input::{Kind, Package};
 use crate::model::{Distribution, Expectations, FileId, Finding, Level, Offer};
 use crate::requirements;
 use crate::resolve::{DistView, TorchRange};
-use crate::rule::{Hit, Rule};
+use crate::rule::{Check, Hit, Rule};
 use crate::support::{Skip, Unchecked, gather, grouped};
 use crate::table::{Context, FactTables, Facts, Listing, TableScope};
 
@@ -78,14 +79,14 @@ impl<'a> Checker<'a> {
         self.machine.is_some()
     }
 
-    fn applies(&self, rule: &Rule, subject: DistView) -> bool {
+    fn applies(&self, rule: &Rule, check: &Check, subject: DistView) -> bool {
         let is_wheel = matches!(subject.package().kind, Kind::Wheel | Kind::Installed);
-        (!rule.wheels_only || is_wheel)
-            && !rule.is_checked_last()
-            && (!self.is_doctor() || rule.doctor.is_some())
+        (!check.wheels_only || is_wheel)
+            && !check.is_checked_last()
+            && (!self.is_doctor() || check.doctor.is_some())
             && match self.purpose {
                 Purpose::Report => true,
-                Purpose::Fixes => rule.has_fix(),
+                Purpose::Fixes => check.has_fix(),
                 Purpose::Errors => {
                     rule.level == Level::Error
                         || self.config.layers.all.iter().any(|layer| layer.level(rule) == Some(Level::Error))
@@ -112,13 +113,13 @@ impl<'a> Checker<'a> {
             let known =
                 Facts { subject, files: &files, expect: self.machine.unwrap_or(&settings.expect), context };
             let view = FactTables::new(&known);
-            let rules = config.rules.iter().zip(&mut rows_seen);
-            for (rule, seen) in rules.filter(|(rule, _)| rule.scope() == scope && self.applies(rule, subject))
-            {
-                let outcome = rule.run(&view, &settings.params(rule), &group);
+            for (rule, seen) in config.rules.iter().zip(&mut rows_seen) {
+                let is_due = |check: &Check| check.scope() == scope && self.applies(rule, check, subject);
+                let outcome = rule.run(is_due, &view, &settings.params(rule), &group);
                 *seen = outcome.rows_seen.max(*seen);
                 hits.extend(outcome.hits.into_iter().map(|hit| (rule, hit)));
             }
+            self.findings.report.rows.extend(rows_of(&config.tables, scope, &view, subject, &group));
             expectations.extend(known.expect.describe());
         }
         let layers_of = |id: FileId| config.layers.applying(input, Some(&subject.set()[id].path)).into_iter();
@@ -174,9 +175,10 @@ impl<'a> Checker<'a> {
         self.findings
             .used_layers
             .extend(config.layers.applying(input, None).iter().map(|(number, _)| number));
-        let is_due = |rule: &&Rule| rule.is_checked_last() && (!is_doctor || rule.doctor.is_some());
-        for rule in config.rules.iter().filter(is_due) {
-            for hit in rule.run(&view, &settings.params(rule), &[]).hits {
+        self.findings.report.rows.extend(last_rows_of(&config.tables, &view, input));
+        let is_due = |check: &Check| check.is_checked_last() && (!is_doctor || check.doctor.is_some());
+        for rule in config.rules.iter() {
+            for hit in rule.run(is_due, &view, &settings.params(rule), &[]).hits {
                 self.findings.record(facts.subject, (rule, hit), None, unchecked);
             }
         }
@@ -184,8 +186,13 @@ impl<'a> Checker<'a> {
 
     fn note_missing_metadata(&self, package: &Package, unchecked: &mut Unchecked) {
         if package.kind == Kind::Folder {
-            let off =
-                self.config.rules.iter().filter(|rule| rule.wheels_only).map(|rule| &rule.id).join(", ");
+            let off = self
+                .config
+                .rules
+                .iter()
+                .filter(|rule| rule.checks[0].wheels_only)
+                .map(|rule| &rule.id)
+                .join(", ");
             let reason = format!("a folder has no wheel metadata, which turns off {off}");
             unchecked.skip(&package.name, None, Skip::NoMetadata, reason);
         }
@@ -226,11 +233,13 @@ impl<'a> Checker<'a> {
         let expect = layer.expect.narrowed(&settings.expect);
         let known = Facts { subject, files, expect: &expect, context };
         let (view, mut hits) = (FactTables::new(&known), Vec::new());
-        let rules = self.config.rules.iter().filter(|rule| self.applies(rule, subject));
-        for rule in
-            rules.filter(|rule| rule.scope() == TableScope::Input && rule.enforces_an_expectation(&view))
-        {
-            for mut hit in rule.run(&view, &settings.params(rule), files).hits {
+        for rule in self.config.rules.iter() {
+            let is_due = |check: &Check| {
+                self.applies(rule, check, subject)
+                    && check.scope() == TableScope::Input
+                    && check.enforces_an_expectation(&view)
+            };
+            for mut hit in rule.run(is_due, &view, &settings.params(rule), files).hits {
                 if hit.file.is_none() {
                     hit.message += &format!(" (among the files that match {})", glob.as_str());
                 }

@@ -47,9 +47,7 @@ pub fn doctor(
     if environment.is_none() {
         refuse_environments(paths, system, &mut unchecked);
     }
-    // The built-in rules need only tables and fatbin headers. A user's rule may read any fact, and one that
-    // was never read would look empty.
-    let depth = if config.rules.has_users_doctor_rule {
+    let depth = if config.doctor_reads_all() {
         Depth::Whole
     } else if environment.is_some() || !given.describe().is_empty() {
         Depth::Targets

@@ -6,9 +6,9 @@ use super::result::{Report, RuleText};
 use crate::config::{Config, Format};
 use crate::model::{Excerpt, Finding, Help, Level, Offer};
 use crate::resolve::DistView;
-use crate::rule::syntax::Doctor;
 use crate::rule::{Hit, Rule};
 use crate::support::{ErrorKind, Unchecked};
+use crate::table::Table;
 
 pub(super) struct Findings<'a> {
     config: &'a Config,
@@ -32,7 +32,7 @@ impl<'a> Findings<'a> {
         excerpt: Option<Excerpt>,
         unchecked: &mut Unchecked,
     ) {
-        if self.is_doctor && rule.doctor == Some(Doctor::Errors) && hit.level == Some(Level::Warning) {
+        if self.is_doctor && !hit.is_for_doctor {
             return;
         }
         let input = &subject.package().name;
@@ -57,7 +57,7 @@ impl<'a> Findings<'a> {
             cause: hit.cause,
             covers: rule.covers.clone(),
             rank: hit.rank,
-            is_about_import: rule.is_about_imports(),
+            is_about_import: rule.checks[0].table().is_some_and(Table::is_about_imports),
             distribution: subject.package().metadata.name.clone(),
             excerpt,
         };
@@ -83,10 +83,9 @@ impl<'a> Findings<'a> {
         let Self { config, is_doctor, mut report, used_layers, used_ignores } = self;
         // An ignore of a rule for several inputs, or for an image, would look unused in a check of one wheel.
         let is_for_others = |id: &str| {
-            config
-                .rules
-                .iter()
-                .any(|rule| rule.id == id && (rule.runs_only_in_diff() || rule.is_checked_last()))
+            let table =
+                config.rules.iter().find(|rule| rule.id == id).and_then(|rule| rule.checks[0].table());
+            table.is_some_and(|table| table.has_rows_only_in_diff() || table.is_checked_last())
         };
         // Unused entries are not reported under `doctor`, since a config is written for the project's own
         // wheels. Nor are unused flags, since one command line serves many inputs.

@@ -60,7 +60,7 @@ impl OpenImage {
                     bail!(NotAnInput, "name one image, and at most one environment in it");
                 }
                 let mut image =
-                    Image::open(path, target.platform, &config.limits, config.rules.has_users_doctor_rule)?;
+                    Image::open(path, target.platform, &config.limits, config.doctor_reads_all())?;
                 let environment = image.environment(inside.first().map(PathBuf::as_path), &config.limits)?;
                 let copies = image.driver_copies(&config.limits);
                 let forward_compat =

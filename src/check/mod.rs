@@ -15,6 +15,7 @@ mod pipeline;
 pub mod plan;
 mod resolve;
 mod result;
+mod rows;
 mod survey;
 mod why;
 

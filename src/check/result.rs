@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::change::Repaired;
+use super::rows::TableRow;
 use crate::imports::Verdict;
 use crate::input::Kind;
 use crate::model::{Finding, Level};
@@ -30,6 +31,8 @@ pub struct Report {
     /// What the repair moves or keeps and why, and what no command can repair safely.
     pub repair_notes: Vec<String>,
     pub diff: Option<Compared>,
+    /// Of the tables that `inspect --table` names.
+    pub rows: Vec<TableRow>,
     /// The copies that `fix` wrote and then checked.
     pub copies: Vec<Repaired>,
     /// Warnings about the configuration. They leave the exit code alone.

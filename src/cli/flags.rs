@@ -40,16 +40,27 @@ impl Usage {
             "auditwheel" => all("elfcheck auditwheel repair --exclude 'libcuda.so.*' dist/*.whl"),
             "init" => only("elfcheck init dist", &[&["isolated"], PACKAGES, LIMITS]),
             "doctor" => Self {
-                wording: [HOSTS_WORDING, &[("probe", "Also import each package for real. This runs its code")]]
-                    .concat(),
+                wording: [
+                    HOSTS_WORDING,
+                    &[("probe", "Also import each package for real. This runs its code")],
+                ]
+                .concat(),
                 ..only(
                     "elfcheck doctor .venv\n  elfcheck doctor app.tar --cuda-arch 90 --cuda-driver 535",
-                    &[HOSTS, LEVELS, CONFIG, LIMITS, PACKAGES, &["probe", "probe-timeout", "format", "output"]],
+                    &[
+                        HOSTS,
+                        LEVELS,
+                        CONFIG,
+                        LIMITS,
+                        PACKAGES,
+                        &["probe", "probe-timeout", "format", "output"],
+                    ],
                 )
             },
             "why" => Self {
                 formats: &["human", "json"],
-                wording: [HOSTS_WORDING, &[("with", "The environment, image or wheels with the cause")]].concat(),
+                wording: [HOSTS_WORDING, &[("with", "The environment, image or wheels with the cause")]]
+                    .concat(),
                 ..only(
                     "elfcheck why 'libcudnn.so.8: cannot open shared object file'",
                     &[HOSTS, CONFIG, LIMITS, PACKAGES, &["with", "format"]],
@@ -64,7 +75,10 @@ impl Usage {
                 formats: &["human", "json"],
                 ..all("elfcheck inspect dist --format json\n  elfcheck inspect --doctor .venv --table fault")
             },
-            "rules" => Self { formats: &["human", "json"], ..only("elfcheck rules", &[CONFIG, &["format"]]) },
+            "rules" => Self {
+                formats: &["human", "json"],
+                ..only("elfcheck rules", &[CONFIG, &["package-data", "format"]])
+            },
             "explain" => only("elfcheck explain absolute-search-path", &[CONFIG]),
             "test" => only("elfcheck test my-rule.toml", &[]),
             "generate" => only("elfcheck generate bash", &[]),
@@ -88,7 +102,8 @@ pub fn refuse_others(matches: &ArgMatches) -> Result<(), clap::Error> {
     let Some((name, own)) = matches.subcommand() else { return Ok(()) };
     let (usage, shared) = (Usage::of(name), Options::augment_args(Command::new("shared")));
     for group in [matches, own] {
-        let given = group.ids().filter(|id| group.value_source(id.as_str()) == Some(ValueSource::CommandLine));
+        let given =
+            group.ids().filter(|id| group.value_source(id.as_str()) == Some(ValueSource::CommandLine));
         for flag in given.filter_map(|id| shared_flag(&shared, id)) {
             let mut refused = flag.to_string();
             if flag == "format" && !usage.formats.is_empty() {
@@ -100,7 +115,8 @@ pub fn refuse_others(matches: &ArgMatches) -> Result<(), clap::Error> {
             } else if usage.takes(flag) {
                 continue;
             }
-            let message = format!("`elfcheck {name}` does not take --{refused}; see `elfcheck {name} --help`");
+            let message =
+                format!("`elfcheck {name}` does not take --{refused}; see `elfcheck {name} --help`");
             return Err(clap::Error::raw(ErrorKind::UnknownArgument, message));
         }
     }

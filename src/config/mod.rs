@@ -18,6 +18,7 @@ use crate::probe;
 use crate::resolve::IsExternal;
 use crate::rule::RuleSet;
 use crate::support::{Limits, UsageError};
+use crate::table::Table;
 pub use layer::{Layer, Layers, Settings};
 pub use options::Options;
 use values::Amount;
@@ -40,6 +41,8 @@ pub struct Config {
     /// Set only by the `--probe` flag.
     pub probe: Option<probe::Settings>,
     pub notices: Vec<String>,
+    /// The tables whose rows a report keeps, for `inspect --table`.
+    pub tables: Vec<&'static Table>,
 }
 
 impl Config {
@@ -118,6 +121,7 @@ impl Config {
             layers: Layers::new(layers).into(),
             probe,
             notices,
+            tables: Vec::new(),
             with: groups.all(|group| &group.with),
             fail_on: groups.last(|group| group.fail_on).unwrap_or(Level::Error),
             format: groups.last(|group| group.format).unwrap_or_default(),
@@ -131,6 +135,11 @@ impl Config {
                 fatbin_size: limit(|group| group.max_fatbin_size, defaults.fatbin_size),
             },
         })
+    }
+
+    /// The built-in rules need little of a file under `doctor`. A fact that was never read would look empty.
+    pub fn doctor_reads_all(&self) -> bool {
+        self.rules.has_users_doctor_rule || !self.tables.is_empty()
     }
 
     pub fn settings(&self, input: &str, file: Option<&str>) -> Settings<'_> {

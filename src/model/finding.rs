@@ -56,6 +56,16 @@ pub struct Help {
     pub fix: String,
     /// The rule's own sentence on how to accept the finding.
     pub way_out: String,
+    /// What that sentence adds to the config, where a report can join it with those of other findings.
+    pub config_item: Option<ConfigItem>,
+}
+
+/// One item for a list of the config.
+pub struct ConfigItem {
+    /// The sentence up to the config's line.
+    pub lead: String,
+    pub key: &'static str,
+    pub item: String,
 }
 
 impl fmt::Display for Help {

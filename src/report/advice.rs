@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::groups::repeats;
 use crate::check::Report;
-use crate::model::{Finding, Level};
+use crate::model::{ConfigItem, Finding, Level};
 use crate::support::{gather, quote};
 
 pub const IF_INTENDED: &str = "If this is intended, add to elfcheck.toml";
@@ -51,10 +51,9 @@ impl Report {
             let is_due = first.level == Level::Warning && self.doctor.is_none();
             return is_due.then(|| Suppression { lead: IF_INTENDED, key: "ignore", items: ignores(group) });
         }
-        let (lead, key, _) = parse(&first.help.way_out)?;
-        let lines = group.iter().filter_map(|finding| parse(&finding.help.way_out));
-        let items =
-            BTreeSet::from_iter(lines.filter(|line| line.1 == key).map(|(.., items)| items.to_string()));
+        let ConfigItem { lead, key, .. } = first.help.config_item.as_ref()?;
+        let all = group.iter().filter_map(|finding| finding.help.config_item.as_ref());
+        let items = BTreeSet::from_iter(all.filter(|each| each.key == *key).map(|each| each.item.clone()));
         Some(Suppression { lead, key, items: items.into_iter().collect() })
     }
 }
@@ -68,13 +67,6 @@ fn with_any_version(items: &BTreeSet<String>) -> BTreeSet<String> {
         _ => format!("{stem}.so.*\""),
     };
     stems.into_iter().map(item).collect()
-}
-
-/// A rule's `way-out` that ends in a list, as its lead, its key and what stands between the brackets.
-fn parse(way_out: &str) -> Option<(&str, &'static str, &str)> {
-    let (start, items) = way_out.strip_suffix(']')?.split_once(" = [")?;
-    let (lead, key) = start.rsplit_once(": ")?;
-    Some((lead, ["external", "ignore"].into_iter().find(|known| *known == key)?, items))
 }
 
 /// One for each rule of the group, as narrow as its findings allow.

@@ -11,6 +11,7 @@ mod imports;
 mod json;
 mod matrix;
 mod page;
+mod rows;
 mod sarif;
 mod starter;
 mod summary;
@@ -22,6 +23,7 @@ use crate::release::Summary;
 pub use github::step_summary;
 pub use human::{notes, usage_error};
 pub use json::{inputs_json, pretty};
+pub use rows::table_rows;
 pub use starter::starter_config;
 pub use why::{why_json, why_text};
 

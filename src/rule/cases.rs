@@ -62,7 +62,7 @@ impl Case {
 
     /// Says what went wrong, if anything.
     pub fn run(&self, rule: &Rule) -> Result<(), String> {
-        let hits = rule.run(self, &self.params, &self.files).hits;
+        let hits = rule.run(|_| true, self, &self.params, &self.files).hits;
         let expected = &self.syntax;
         let findings = hits.iter().filter(|hit| hit.level.is_some()).count();
         let unchecked = hits.len() - findings;

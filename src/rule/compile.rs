@@ -110,8 +110,10 @@ impl<'a> Compiler<'a> {
             }
             "any" => each().map(Condition::Any),
             "not" => Ok(Condition::Not(Box::new(self.condition(value)?))),
-            "some" => Ok(Condition::Some(self.query(key, value)?)),
-            "none" => Ok(Condition::Not(Box::new(Condition::Some(self.query(key, value)?)))),
+            "some" => Ok(Condition::Some(self.query(key, value, &[])?)),
+            "none" => Ok(Condition::Not(Box::new(Condition::Some(self.query(key, value, &[])?)))),
+            // Without `each`, it is a column of that name.
+            "count" if names_a_table(value) => self.count(key, value),
             namespace if NAMESPACES.contains(&namespace) => {
                 let tests = node::entries(self.document, value)?.iter().map(|(name, tests)| {
                     self.tests(&self.reference(namespace, name.get_ref(), name.span())?, tests)
@@ -129,14 +131,34 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn query(&self, key: &Spanned<String>, node: &Spanned<Node>) -> Result<Rc<Query>, UsageError> {
+    fn count(&self, key: &Spanned<String>, node: &Spanned<Node>) -> Result<Condition, UsageError> {
+        const COMPARISONS: [&str; 6] = ["eq", "ne", "lt", "le", "gt", "ge"];
+        let (query, mut tests) = (self.query(key, node, &COMPARISONS)?, Vec::new());
+        for (name, operand) in node::entries(self.document, node)? {
+            if let Ok(operator) = name.get_ref().parse() {
+                let right = self.operand(Type::Integer, &[], operator, operand)?;
+                tests.push(Condition::Count(query.clone(), operator, right));
+            }
+        }
+        if tests.is_empty() {
+            return self.document.refuse(key.span(), "`count` needs a comparison, such as `gt = 1`");
+        }
+        Ok(Condition::all(tests))
+    }
+
+    fn query(
+        &self,
+        key: &Spanned<String>,
+        node: &Spanned<Node>,
+        further_keys: &[&str],
+    ) -> Result<Rc<Query>, UsageError> {
         const KEYS: [&str; 3] = ["each", "within", "where"];
         let document = self.document;
         if self.inner.is_some() {
-            return document.refuse(key.span(), "`some` and `none` cannot be nested");
+            return document.refuse(key.span(), "`some`, `none` and `count` cannot be nested");
         }
         let entries = node::entries(document, node)?;
-        node::refuse_other_keys(document, entries, &KEYS)?;
+        node::refuse_other_keys(document, entries, &[&KEYS, further_keys].concat())?;
         let name = lookup(entries, "each")
             .ok_or_else(|| document.usage_error(key.span(), "missing `each`, the table to search"))?;
         let table = table_named(document, node::text(document, name)?, name.span())?;
@@ -204,29 +226,41 @@ impl<'a> Compiler<'a> {
     }
 
     fn test(&self, left: &Typed, operator: Operator, node: &Spanned<Node>) -> Result<Condition, UsageError> {
-        let wanted = match (operator, left.kind) {
+        Ok(Condition::Test(left.reference, operator, self.operand(left.kind, left.choices, operator, node)?))
+    }
+
+    /// `kind` and `choices` are those of the value that it is compared with.
+    fn operand(
+        &self,
+        kind: Type,
+        choices: &[&str],
+        operator: Operator,
+        node: &Spanned<Node>,
+    ) -> Result<Operand, UsageError> {
+        let wanted = match (operator, kind) {
             (Operator::Present, _) => Some(Type::Boolean),
             (Operator::Contains, list) => list.item(),
             (Operator::Eq | Operator::Ne, kind) => kind.item().is_none().then_some(kind),
-            (Operator::Lt | Operator::Gt, kind @ (Type::Integer | Type::Version)) => Some(kind),
+            (Operator::Lt | Operator::Le | Operator::Gt | Operator::Ge, Type::Integer | Type::Version) => {
+                Some(kind)
+            }
             (Operator::In, Type::Integer) => Some(Type::Integers),
             (Operator::In | Operator::Glob, Type::String) | (Operator::Glob, Type::Strings) => {
                 Some(Type::Strings)
             }
             _ => None,
         };
-        let mismatch = || format!("this test does not apply to a value of type {}", left.kind.name());
+        let mismatch = || format!("this test does not apply to a value of type {}", kind.name());
         let wanted = wanted.ok_or_else(|| self.document.usage_error(node.span(), mismatch()))?;
-        let right = match node.get_ref() {
+        Ok(match node.get_ref() {
             Node::Table(entries) => {
                 Operand::Reference(self.operand_reference(entries, node, wanted, operator)?)
             }
             _ if operator == Operator::Glob => {
                 Operand::Globs(globs(self.document, node, &node::typed(self.document, node, wanted, &[])?)?)
             }
-            _ => Operand::Literal(node::typed(self.document, node, wanted, left.choices)?),
-        };
-        Ok(Condition::Test(left.reference, operator, right))
+            _ => Operand::Literal(node::typed(self.document, node, wanted, choices)?),
+        })
     }
 
     fn operand_reference(
@@ -304,6 +338,10 @@ impl<'a> Compiler<'a> {
         pieces.push(Piece::Text(rest.into()));
         Ok(Template(pieces))
     }
+}
+
+fn names_a_table(node: &Spanned<Node>) -> bool {
+    matches!(node.get_ref(), Node::Table(entries) if lookup(entries, "each").is_some())
 }
 
 pub fn globs(document: &Document, node: &Spanned<Node>, value: &Value) -> Result<Vec<Pattern>, UsageError> {

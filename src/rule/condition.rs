@@ -16,6 +16,8 @@ pub enum Condition {
     Not(Box<Condition>),
     Test(Reference, Operator, Operand),
     Some(Rc<Query>),
+    /// Compares the number of rows that a query matches.
+    Count(Rc<Query>, Operator, Operand),
 }
 
 pub struct Query {
@@ -47,7 +49,9 @@ pub enum Operator {
     Eq,
     Ne,
     Lt,
+    Le,
     Gt,
+    Ge,
     In,
     Contains,
     Glob,
@@ -116,7 +120,7 @@ impl Condition {
 
     pub fn queries(&self) -> Vec<&Query> {
         let queries = self.leaves().into_iter().filter_map(|leaf| match leaf {
-            Self::Some(query) => Some(&**query),
+            Self::Some(query) | Self::Count(query, ..) => Some(&**query),
             _ => None,
         });
         queries.collect()
@@ -127,7 +131,8 @@ impl Condition {
         let of_leaf = |leaf: &Self| match leaf {
             Self::Test(left, _, Operand::Reference(right)) => vec![*left, *right],
             Self::Test(left, ..) => vec![*left],
-            Self::Some(query) => [query.filter.references(), query.joined.references()].concat(),
+            Self::Count(query, _, Operand::Reference(right)) => [query.references(), vec![*right]].concat(),
+            Self::Some(query) | Self::Count(query, ..) => query.references(),
             _ => Vec::new(),
         };
         self.leaves().into_iter().flat_map(of_leaf).collect()
@@ -141,11 +146,11 @@ impl Condition {
         (Self::All(guard), Self::All(rest))
     }
 
-    /// The first `some` that is not negated.
+    /// The first `some` or `count` that is not negated.
     pub fn first_query(&self) -> Option<&Rc<Query>> {
         match self {
             Self::All(parts) | Self::Any(parts) => parts.iter().find_map(Self::first_query),
-            Self::Some(query) => Some(query),
+            Self::Some(query) | Self::Count(query, ..) => Some(query),
             Self::Not(_) | Self::Test(..) => None,
         }
     }
@@ -165,6 +170,10 @@ impl Query {
             own_columns,
         }
     }
+
+    fn references(&self) -> Vec<Reference> {
+        [self.filter.references(), self.joined.references()].concat()
+    }
 }
 
 impl Reference {
@@ -182,6 +191,8 @@ impl Operator {
             Self::Eq => left == right,
             Self::Ne => left != right,
             Self::Lt => left.compare(right) == Some(Ordering::Less),
+            Self::Le => left.compare(right).is_some_and(Ordering::is_le),
+            Self::Ge => left.compare(right).is_some_and(Ordering::is_ge),
             Self::Gt => left.compare(right) == Some(Ordering::Greater),
             Self::In => right.items().contains(left),
             Self::Contains => left.items().contains(right),

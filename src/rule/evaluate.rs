@@ -50,8 +50,17 @@ struct Join<'a> {
 
 type Places = Rc<[usize]>;
 
-/// The column to list, if any, and what the query reads of the rule's own row.
-type Question<'a> = (Option<usize>, Vec<&'a Value>);
+/// What is asked about the rows that a query matches.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Asked {
+    Any,
+    Count,
+    /// The values of this column.
+    Column(usize),
+}
+
+/// With what the query reads of the rule's own row.
+type Question<'a> = (Asked, Vec<&'a Value>);
 
 impl<'a> Evaluator<'a> {
     pub fn new(tables: &'a dyn Tables, params: &'a [Value]) -> Self {
@@ -63,15 +72,21 @@ impl<'a> Evaluator<'a> {
             Condition::All(parts) => parts.iter().all(|part| self.holds(part, rows)),
             Condition::Any(parts) => parts.iter().any(|part| self.holds(part, rows)),
             Condition::Not(part) => !self.holds(part, rows),
-            Condition::Some(query) => *self.answer(query, None, rows.it) == Value::Bool(true),
-            Condition::Test(left, operator, right) => {
-                let left = self.value(*left, rows);
-                match right {
-                    Operand::Literal(right) => operator.apply(left, right),
-                    Operand::Reference(right) => operator.apply(left, self.value(*right, rows)),
-                    Operand::Globs(globs) => globs.iter().any(|glob| left.has_match(glob)),
-                }
+            Condition::Some(query) => *self.answer(query, Asked::Any, rows.it) == Value::Bool(true),
+            Condition::Count(query, operator, right) => {
+                self.compare(&self.answer(query, Asked::Count, rows.it), *operator, right, rows)
             }
+            Condition::Test(left, operator, right) => {
+                self.compare(self.value(*left, rows), *operator, right, rows)
+            }
+        }
+    }
+
+    fn compare(&self, left: &Value, operator: Operator, right: &Operand, rows: RowPair<'a>) -> bool {
+        match right {
+            Operand::Literal(right) => operator.apply(left, right),
+            Operand::Reference(right) => operator.apply(left, self.value(*right, rows)),
+            Operand::Globs(globs) => globs.iter().any(|glob| left.has_match(glob)),
         }
     }
 
@@ -102,7 +117,7 @@ impl<'a> Evaluator<'a> {
             }
             Piece::Words(inner, _) => self.value_of(inner, rows),
             Piece::Matches(query, column) => {
-                Cow::Owned((*self.answer(query, Some(*column), rows.it)).clone())
+                Cow::Owned((*self.answer(query, Asked::Column(*column), rows.it)).clone())
             }
         }
     }
@@ -119,11 +134,10 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// A column of the rows that a query matches, as a list. Without a column, whether there are any.
-    fn answer(&self, query: &Query, column: Option<usize>, it: Cursor<'a>) -> Rc<Value> {
+    fn answer(&self, query: &Query, asked: Asked, it: Cursor<'a>) -> Rc<Value> {
         let join = self.join(query, it);
         let question =
-            (column, query.own_columns.iter().map(|&own| it.table_rows.value(it.row, own)).collect());
+            (asked, query.own_columns.iter().map(|&own| it.table_rows.value(it.row, own)).collect());
         if let Some(known) = join.answers.borrow().get(&question) {
             return known.clone();
         }
@@ -134,9 +148,11 @@ impl<'a> Evaluator<'a> {
         };
         let candidates = places.map(|place| join.rows[place]);
         let mut matches = candidates.filter(|&tested| self.holds(&query.joined, RowPair { it, tested }));
-        let answer = Rc::new(match column {
-            None => Value::Bool(matches.next().is_some()),
-            Some(column) => {
+        let answer = Rc::new(match asked {
+            Asked::Any => Value::Bool(matches.next().is_some()),
+            // Several indexes can lead to one row.
+            Asked::Count => Value::Integer(matches.unique_by(|found| (found.file, found.row)).count() as i64),
+            Asked::Column(column) => {
                 let values = matches.map(|found| found.table_rows.value(found.row, column));
                 Value::List(values.sorted_by_cached_key(|value| value.to_string()).dedup().cloned().collect())
             }

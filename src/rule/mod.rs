@@ -1,6 +1,7 @@
 //! Rules: queries over the fact tables, loaded from TOML. Nothing here sees an input's bytes.
 
 mod cases;
+mod check;
 mod commands;
 mod compile;
 mod condition;
@@ -12,7 +13,9 @@ mod param;
 mod set;
 mod symptom;
 pub mod syntax;
+mod way_out;
 
 pub use cases::{Case, load_with_cases};
-pub use loaded::{Hit, Rule};
+pub use check::{Check, Hit};
+pub use loaded::Rule;
 pub use set::{RuleSet, read_rules};

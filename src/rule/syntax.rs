@@ -35,9 +35,10 @@ pub struct RuleFile {
     /// The edit that `elfcheck fix` makes. A row that lacks a value for it gets none.
     #[schemars(with = "Option<Fix>")]
     pub fix: Option<Fix<Spanned<String>>>,
-    /// How to accept the finding in the config, with placeholders. Without it, a warning shows an `ignore`.
-    #[schemars(with = "Option<String>")]
-    pub way_out: Option<Spanned<String>>,
+    /// How to accept the finding in the config: a sentence, or a table with `if` and either `external` or
+    /// `ignore`. Without it, a warning shows an `ignore`.
+    #[schemars(with = "Option<Node>")]
+    pub way_out: Option<Spanned<Node>>,
     /// The thing at fault, with placeholders. Ignores and fingerprints match on it.
     #[schemars(with = "Option<String>")]
     pub subject: Option<Spanned<String>>,
@@ -77,12 +78,15 @@ pub struct RuleFile {
     pub wheels_only: bool,
     /// Which of the rule's findings `elfcheck doctor` reports. Without this key, none.
     pub doctor: Option<Doctor>,
-    /// For a built-in rule that is newer than some users' files: a user's rule of this id takes its place.
-    #[serde(default)]
-    pub yields_id: bool,
+    /// Has no effect. Files of this format may have it.
+    #[serde(default, rename = "yields-id")]
+    pub _yields_id: bool,
     /// Other wordings. The first whose condition holds is used.
     #[serde(default)]
     pub variant: Vec<VariantSyntax>,
+    /// Further tables in which the same fault shows.
+    #[serde(default)]
+    pub also: Vec<CheckSyntax>,
     /// The error messages that users see, for `elfcheck why`. Each is a string, or a table with `text`.
     #[schemars(with = "Option<Node>")]
     pub symptoms: Option<Spanned<Node>>,
@@ -90,6 +94,65 @@ pub struct RuleFile {
     #[serde(default)]
     #[schemars(with = "Vec<CaseSyntax>")]
     pub case: Vec<Spanned<CaseSyntax>>,
+}
+
+/// The keys mean what they do at the top of a rule.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub struct CheckSyntax {
+    #[schemars(with = "String")]
+    pub each: Spanned<String>,
+    #[serde(rename = "where")]
+    #[schemars(with = "Option<BTreeMap<String, Node>>")]
+    pub condition: Option<Spanned<Node>>,
+    #[schemars(with = "Option<BTreeMap<String, Node>>")]
+    pub warn_where: Option<Spanned<Node>>,
+    #[schemars(with = "Option<BTreeMap<String, Node>>")]
+    pub unchecked_where: Option<Spanned<Node>>,
+    #[serde(default)]
+    pub wheels_only: bool,
+    pub doctor: Option<Doctor>,
+    #[schemars(with = "String")]
+    pub message: Spanned<String>,
+    #[schemars(with = "Option<String>")]
+    pub help: Option<Spanned<String>>,
+    #[schemars(with = "Option<String>")]
+    pub build_help: Option<Spanned<String>>,
+    #[schemars(with = "Option<Fix>")]
+    pub fix: Option<Fix<Spanned<String>>>,
+    #[schemars(with = "Option<Node>")]
+    pub way_out: Option<Spanned<Node>>,
+    #[schemars(with = "Option<String>")]
+    pub subject: Option<Spanned<String>>,
+    #[schemars(with = "Option<String>")]
+    pub same_cause: Option<Spanned<String>>,
+    #[schemars(with = "Option<String>")]
+    pub highest_first: Option<Spanned<String>>,
+    #[serde(default)]
+    pub variant: Vec<VariantSyntax>,
+}
+
+impl RuleFile {
+    /// serde's `flatten` would lose the spans, so the top of a rule repeats the keys of a check.
+    pub fn own_check(&self) -> CheckSyntax {
+        CheckSyntax {
+            each: self.each.clone(),
+            condition: self.condition.clone(),
+            warn_where: self.warn_where.clone(),
+            unchecked_where: self.unchecked_where.clone(),
+            message: self.message.clone(),
+            help: self.help.clone(),
+            build_help: self.build_help.clone(),
+            fix: self.fix.clone(),
+            way_out: self.way_out.clone(),
+            subject: self.subject.clone(),
+            same_cause: self.same_cause.clone(),
+            highest_first: self.highest_first.clone(),
+            variant: self.variant.clone(),
+            wheels_only: self.wheels_only,
+            doctor: self.doctor,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -109,7 +172,7 @@ pub struct ParamSyntax {
     pub default: Option<Spanned<Node>>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub struct VariantSyntax {
     #[schemars(with = "BTreeMap<String, Node>")]

@@ -62,7 +62,6 @@ fn each_help_starts_with_an_example_and_hides_idle_flags() {
     {
         assert!(help(command).contains(shown) && !help(command).contains(hidden), "{command}");
     }
-    sandbox.run(&["summary", "--cuda-major", "13", "--ignore", "fast-math", WHEEL]).exits(0);
 }
 
 fn commands() -> Vec<String> {

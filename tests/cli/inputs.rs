@@ -215,19 +215,22 @@ fn an_artifact_has_its_wheels_checked() {
 }
 
 #[test]
-fn inspect_accepts_the_flags_of_a_verdict_with_a_notice() {
+fn inspect_prints_every_table() {
     let sandbox = Sandbox::with_faulty_wheel();
-    let plain = sandbox.run(&["inspect", WHEEL]).exits(0);
-    assert_eq!(plain.stderr, "");
-    for (flag, named) in
-        [("--output=json:a.json", "--output"), ("--probe", "--probe"), ("--format=sarif", "--format sarif")]
-    {
-        for arguments in [["inspect", flag, WHEEL], [flag, "inspect", WHEEL]] {
-            let outcome = sandbox.run(&arguments).exits(0);
-            assert_eq!(outcome.stderr, format!("warning: `elfcheck inspect` ignores {named}\n"));
-            assert!(outcome.stdout == plain.stdout && !sandbox.path("a.json").exists());
-        }
-    }
+    let reference = sandbox.run(&["generate", "table-reference"]).stdout;
+    let tables =
+        reference.lines().filter_map(|line| line.strip_prefix("## ")).filter(|name| *name != "symptom");
+    let all = format!("--table={}", Vec::from_iter(tables).join(","));
+    let printed = |words: &[&str]| {
+        let report = sandbox.json(&[&["inspect", &all], words].concat()).exits(0).value();
+        crate::support::texts(&report["rows"], "table")
+    };
+    assert!(printed(&[WHEEL]).contains(&"member".into()));
+    assert!(printed(&[WHEEL, "--require-symbol=absent"]).contains(&"required-symbol".into()));
+    let broken = Venv::with(&[app(IMPORTS_C, "broken")]);
+    assert!(printed(&["--doctor", broken.path("env").to_str().unwrap()]).contains(&"import".into()));
+    sandbox.run(&["inspect", WHEEL, "--table", "search-path"]).says("demo/ext.so tag=");
+    sandbox.run(&["inspect", WHEEL, "--table", "neded"]).exits(2).says("did you mean `needed`?");
 }
 
 #[test]

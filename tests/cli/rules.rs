@@ -77,12 +77,38 @@ fn nesting_far_past_the_limit_is_refused() {
 }
 
 #[test]
-fn a_built_in_id_cannot_be_taken() {
+fn a_users_rule_replaces_the_built_in_one_of_its_id() {
     let sandbox = Sandbox::with_faulty_wheel();
-    sandbox
-        .run(&["--rules", &format!("{ROOT}/rules/page-size.toml"), WHEEL])
-        .exits(2)
-        .says("`page-size` is taken");
+    let rule = "schema = 1\nid = 'absolute-search-path'\nyields-id = true\nlevel = 'warning'\nsummary = ''\n\
+                message = 'mine'\neach = 'search-path'";
+    sandbox.write("own.toml", rule);
+    sandbox.run(&["--rules", "own.toml", WHEEL]).exits(0).says("mine").says("replaces the built-in rule");
+}
+
+#[test]
+fn a_count_and_the_inclusive_comparisons_hold_at_their_bounds() {
+    let sandbox = Sandbox::new();
+    let start = "schema = 1\nid = 'own'\nlevel = 'error'\nsummary = ''\nmessage = ''\neach = 'needed'";
+    let facts =
+        "facts.needed = [{ stem = 'a', name = 'a' }, { stem = 'a' }, { stem = 'b' }]\nfacts.file.size = 8";
+    let same = "each = 'needed', where.any = { stem.ref = 'it.stem', name.ref = 'it.stem' }";
+    for (condition, findings) in [
+        ("file.size.ge = 8".into(), 3),
+        ("file.size.ge = 9".into(), 0),
+        ("file.size.le = 8".into(), 3),
+        ("file.size.le = 7".into(), 0),
+        ("count = { each = 'needed', eq = 3 }".into(), 3),
+        (format!("count = {{ {same}, ge = 2, le = 2 }}"), 2),
+        (format!("count = {{ {same}, lt = 2 }}"), 1),
+    ] {
+        sandbox.write(
+            "own.toml",
+            format!("{start}\nwhere.{condition}\n[[case]]\nfindings = {findings}\n{facts}"),
+        );
+        sandbox.run(&["test", "own.toml"]).exits(0);
+    }
+    sandbox.write("own.toml", format!("{start}\nwhere.count.each = 'needed'"));
+    sandbox.run(&["test", "own.toml"]).exits(2).says("`count` needs a comparison");
 }
 
 /// `not.not` hides a test from the indexes, so each pair compares a lookup with a plain scan.
