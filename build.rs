@@ -11,14 +11,12 @@ const RUNTIMES: [(&str, &str); 3] =
 
 fn main() -> Outcome {
     println!("cargo::rerun-if-changed=rules");
-    println!("cargo::rerun-if-changed=data/imports");
-    println!("cargo::rerun-if-changed=data/run-time");
+    println!("cargo::rerun-if-changed=data/packages");
     println!("cargo::rerun-if-changed=probe");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     list("rules", &out.join("rules.rs"))?;
     fs::write(out.join("rule_conditions.rs"), format!("&{:?}", rule_conditions()?))?;
-    list("data/imports", &out.join("imports.rs"))?;
-    list("data/run-time", &out.join("run_time.rs"))?;
+    list("data/packages", &out.join("packages.rs"))?;
     build_probe(&out)
 }
 

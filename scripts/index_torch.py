@@ -27,8 +27,7 @@ from pypi_simple import DistributionPackage, PyPISimple
 
 RELEASES = ROOT / "data/torch/releases.toml"
 SYMBOLS = ROOT / "data/torch/symbols.txt.xz"
-PACKAGES = tomli.loads((ROOT / "data/packages.toml").read_text())["package"]
-API = next(package["api"] for package in PACKAGES if package["names"] == ["torch"])
+API = tomli.loads((ROOT / "data/packages/torch.toml").read_text())["supplier"][0]["api"]
 # As `Api::may_have_symbol`. torch also exports pieces of libstdc++ and BLAS, which say nothing of its release.
 OWN_NAME = re.compile("|".join([*API["words"], *(f"NK?{len(name)}{name}" for name in API["namespaces"])]))
 LINUX = {"platform_system": "Linux", "sys_platform": "linux", "platform_machine": "x86_64", "extra": ""}

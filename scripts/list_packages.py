@@ -1,4 +1,4 @@
-"""Writes tests/package-contents.txt: the libraries in the real wheels of each package in data/packages.toml.
+"""Writes tests/package-contents.txt: the libraries in the real wheels of each supplier in data/packages/.
 
 Run it with the Python of `scripts/fetch.py tools`. It reads only each wheel's directory, and only for the first
 release, the last, and by bisection those around each change. A unit test holds the table to the result.
@@ -17,7 +17,9 @@ from pypi_simple import NoSuchProjectError, PyPISimple
 from remotezip import RemoteZip
 
 ROOT = Path(__file__).resolve().parent.parent
-TABLE = tomli.loads((ROOT / "data/packages.toml").read_text())
+FILES = [tomli.loads(path.read_text()) for path in sorted((ROOT / "data/packages").iterdir())]
+SUPPLIERS = [supplier for file in FILES for supplier in file.get("supplier", [])]
+TOOLKITS = tomli.loads((ROOT / "data/nvidia.toml").read_text())["wheel-toolkits"]
 # The oldest releases that the table speaks of, where a package has older ones.
 OLDEST = {"torch": "2.0", "tensorflow": "2.12", "pyarrow": "14", "mkl": "2023", "tbb": "2021", "intel-openmp": "2023"}
 # No wheel with a library is smaller. A placeholder has at most such a wheel, and an sdist whose build fails.
@@ -25,11 +27,11 @@ PLACEHOLDER_SIZE = 5000
 
 
 def projects() -> Iterator[str]:
-    for package in TABLE["package"]:
-        names = package["names"] if "libraries" in package else []
+    for package in SUPPLIERS:
+        names = package["projects"] if "libraries" in package else []
         for name in names if names and names[0].startswith("nvidia-") else names[:1]:
             is_for_cuda = name.startswith(("nvidia-", "cutensor"))
-            yield from (f"{name}-cu{toolkit}" for toolkit in TABLE["toolkits"] if is_for_cuda)
+            yield from (f"{name}-cu{toolkit}" for toolkit in TOOLKITS if is_for_cuda)
             if not is_for_cuda or "since" in package:
                 yield name
 

@@ -179,13 +179,8 @@ pub fn python(bytes: &[u8]) {
     let (system, mut unchecked) = (input::TargetSystem::host(), Unchecked::default());
     let environment = Environment::at(&site, &system).ok().flatten().expect("it is a site folder");
     let (packages, _) = input::environment::packages(&environment, Frame::Prefix, &mut unchecked);
-    let reading = Reading {
-        depth: Depth::Tables,
-        limits: &Limits::default(),
-        package_data: &Default::default(),
-        sought: &[],
-        progress: &|_, _, _| {},
-    };
+    let reading =
+        Reading { depth: Depth::Tables, limits: &Limits::default(), sought: &[], progress: &|_, _, _| {} };
     let set = neighbours::Neighbours::of(packages, &reading, &mut unchecked).installed(&mut unchecked);
     let all = neighbours::ResolvedEnv::of_wheels(set, std::rc::Rc::new(|_, _, _| false));
     assert!(Imports::of(&all, &Interpreter::for_wheels(), true, &mut unchecked).all.len() <= 1);

@@ -13,7 +13,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use crate::model::{Depth, Level, Progress, Reading};
-use crate::package_data::PackageData;
+use crate::package_data;
 use crate::probe;
 use crate::resolve::IsExternal;
 use crate::rule::RuleSet;
@@ -29,7 +29,6 @@ pub struct Config {
     /// The config, and the files of rules and of package data.
     pub files: Vec<PathBuf>,
     pub rules: RuleSet,
-    pub package_data: PackageData,
     pub layers: Rc<Layers>,
     pub with: Vec<PathBuf>,
     pub fail_on: Level,
@@ -111,13 +110,13 @@ impl Config {
                  {major}.{minor} is enough, add --cuda-driver {major}.{minor}"
             ));
         }
+        package_data::add_users(&groups.all(|group| &group.package_data))?;
         let path = file.as_ref().map(|file| file.path.clone());
         let further = [groups.all(|group| &group.rules), groups.all(|group| &group.package_data)];
         Ok(Self {
             files: path.iter().cloned().chain(further.concat()).collect(),
             path,
             rules,
-            package_data: PackageData::load(&groups.all(|group| &group.package_data))?,
             layers: Layers::new(layers).into(),
             probe,
             notices,
@@ -162,7 +161,7 @@ impl Config {
     }
 
     pub fn reading<'a>(&'a self, depth: Depth, sought: &'a [String], progress: &'a Progress) -> Reading<'a> {
-        Reading { depth, limits: &self.limits, package_data: &self.package_data, sought, progress }
+        Reading { depth, limits: &self.limits, sought, progress }
     }
 
     /// The names of all required symbols.

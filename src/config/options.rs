@@ -106,7 +106,7 @@ pub struct Options {
     #[schemars(with = "Option<Many<PathBuf>>")]
     pub rules: Vec<PathBuf>,
 
-    /// A file that says what a package opens at run time
+    /// A file that says what a package supplies, loads and opens
     #[arg(long, value_name = "FILE", help_heading = "Rules")]
     #[serde(default, deserialize_with = "many")]
     #[schemars(with = "Option<Many<PathBuf>>")]

@@ -1,9 +1,9 @@
 //! Faults as a user sees them: in terms of distributions and versions, with what would repair each.
 
 use super::remedies::Remedy;
-use crate::load_plan::packages;
 use crate::model::{DistributionId, FileId};
 use crate::neighbours::ResolvedEnv;
+use crate::package_data;
 
 #[apply(choice)]
 pub enum CauseKind {
@@ -78,7 +78,7 @@ impl Cause {
 
     /// Another build of the project, which does not need the missing libraries.
     pub fn other_build(&self, all: &ResolvedEnv) -> Option<&'static str> {
-        packages::build_without(&all.set()[self.owner].package.metadata.project()?, &self.names)
+        package_data::build_without(&all.set()[self.owner].package.metadata.project()?, self.names.iter())
             .filter(|_| self.kind == CauseKind::Library)
     }
 

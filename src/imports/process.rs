@@ -7,9 +7,10 @@ use foldhash::{HashMap, HashSet};
 use super::fault::{Failure, Fault};
 use crate::elf::Elf;
 use crate::input::{MismatchKind, RecordMismatch};
-use crate::load_plan::{Broken, Damage, packages};
+use crate::load_plan::{Broken, Damage};
 use crate::model::{DistributionId, FileId};
 use crate::neighbours::ResolvedEnv;
+use crate::package_data;
 use crate::resolve::DependencyGraph;
 use crate::support::file_name;
 
@@ -114,7 +115,7 @@ impl<'a> Process<'a> {
     }
 
     pub fn import_outside(&mut self, module: &str) {
-        self.has_outside_import |= !packages::is_self_contained(module);
+        self.has_outside_import |= !package_data::is_self_contained(module);
     }
 
     /// Whether something unseen may have loaded a library of `holder` before `needer` asks for it.

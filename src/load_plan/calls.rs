@@ -2,10 +2,10 @@
 
 use super::builtins::installed;
 use super::evaluator::{Evaluator, Frame, Names};
-use super::packages;
 use super::sources::absolute_name;
 use super::steps::{Exception, ModuleId, Step};
 use super::value::Value;
+use crate::package_data::function_steps;
 use crate::python::LOADER_CALLS;
 use crate::python::syntax::{Call, Expression, Function, Name};
 use crate::support::{file_name, folder_of};
@@ -172,7 +172,7 @@ impl Evaluator<'_> {
     ) -> Value {
         const DEEPEST_CALL: usize = 6;
         let owner = self.modules[module].owner.unwrap_or(frame.owner);
-        if let Some(loads) = packages::function(&self.modules[module].name, name) {
+        if let Some(loads) = function_steps(&self.modules[module].name, name) {
             self.follow_data(frame, loads);
             let file = self.attribute(&Value::Module(module), &Name::new("__file__"));
             let path = loads.returns_path.as_ref().zip(file.as_text());

@@ -5,11 +5,11 @@ use std::rc::Rc;
 use super::calls::Arguments;
 use super::evaluator::{Evaluator, Frame, Namespace};
 use super::finder::{Found, InstalledFile};
-use super::packages::{self, Loads};
 use super::roots::is_named_after;
 use super::sources::{absolute_name, is_standard, package_of};
 use super::steps::{DEEPEST, Damage, Exception, Module, ModuleId, Step, Target};
 use super::value::Value;
+use crate::package_data::{ImportSteps, module_steps};
 use crate::python::syntax::Name;
 use crate::support::{ErrorKind, PYTHON_SIZE, Pattern};
 
@@ -167,7 +167,7 @@ impl<'a> Evaluator<'a> {
             self.load_as_module(id, target.clone());
             if let Target::File(file) = target {
                 self.depth += 1;
-                packages::module(&name).into_iter().for_each(|loads| self.follow_data(&mut frame, loads));
+                module_steps(&name).into_iter().for_each(|loads| self.follow_data(&mut frame, loads));
                 let folders_of =
                     |package: &str| Some(&self.namespaces[(*self.by_name.get(package)?)?].folders[..]);
                 for module in self.builtins.finder.imported_by(&self.set[file], folders_of) {
@@ -194,7 +194,7 @@ impl<'a> Evaluator<'a> {
                 self.namespaces[id].names.extend(names.map(|(name, value)| (Name::new_static(name), value)));
                 self.namespaces[id].globals = syntax.globals;
                 self.modules[id].may_hook_imports = syntax.may_hook_imports;
-                if let Some(loads) = packages::module(&name) {
+                if let Some(loads) = module_steps(&name) {
                     self.follow_data(&mut frame, loads);
                 }
                 self.block(&mut frame, &syntax.body);
@@ -210,7 +210,7 @@ impl<'a> Evaluator<'a> {
         self.modules[id].steps = frame.steps;
     }
 
-    pub fn follow_data(&mut self, frame: &mut Frame, loads: &Loads) {
+    pub fn follow_data(&mut self, frame: &mut Frame, loads: &ImportSteps) {
         let finder = self.builtins.finder;
         let is_there =
             |glob: &Pattern| finder.libraries(|path| glob.matches(path)).iter().any(|each| !each.is_gone());

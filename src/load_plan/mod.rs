@@ -7,7 +7,6 @@ mod evaluator;
 mod expressions;
 mod finder;
 mod importing;
-pub mod packages;
 mod planner;
 mod roots;
 mod sources;

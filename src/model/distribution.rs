@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::member::{Content, Depth, Reading};
 use crate::input::{FileType, MismatchKind, Package, RecordMismatch};
-use crate::package_data::{CudaRelease, Described, PackageData};
+use crate::package_data::{self, CudaRelease, Described};
 use crate::python::{ImportStatements, Script, import_statements, read_script};
 use crate::requirements::{self, Requirement};
 use crate::scan::File;
@@ -15,7 +15,6 @@ use crate::support::{ReadResult, Source, Unchecked, grouped, may_be_library};
 
 pub struct Distribution {
     pub package: Package,
-    pub package_data: PackageData,
     /// In the order of their paths.
     pub files: Vec<Arc<File>>,
     /// The oldest glibc that the tags promise. It is kept here because each symbol lookup asks for it.
@@ -38,7 +37,6 @@ impl Distribution {
         Self {
             glibc: package.metadata.glibc(),
             package,
-            package_data: PackageData::default(),
             requirements: OnceLock::new(),
             files: Vec::new(),
             non_elf: HashMap::new(),
@@ -80,16 +78,7 @@ impl Distribution {
                 .get_or_init(|| scripts.iter().any(|(_, script)| script.mentions_rtld_global));
         }
         let files = files.into_iter().map(Arc::new).collect();
-        let package_data = reading.package_data.clone();
-        Self {
-            package_data,
-            files,
-            non_elf,
-            unreadable,
-            scripts,
-            mentions_rtld_global,
-            ..Self::empty(package)
-        }
+        Self { files, non_elf, unreadable, scripts, mentions_rtld_global, ..Self::empty(package) }
     }
 
     pub fn absorb(&mut self, other: Self) {
@@ -104,8 +93,8 @@ impl Distribution {
         self.requirements.get_or_init(|| requirements::declared(&self.package.metadata, &Default::default()))
     }
 
-    pub fn described(&self) -> Option<Described<'_>> {
-        self.package_data.describe(&self.package.metadata)
+    pub fn described(&self) -> Option<Described> {
+        package_data::describe(&self.package.metadata)
     }
 
     /// The CUDA releases that it was built for. `None` where its data does not say how to tell.

@@ -2,7 +2,6 @@
 
 use crate::input::file_type::{self, FileType};
 use crate::input::{ELF_MAGIC, Entry};
-use crate::package_data::PackageData;
 use crate::python::{Script, read_script};
 use crate::scan::{File, read_elf, read_tables};
 use crate::support::{Limits, ReadResult, is_library_path};
@@ -28,7 +27,6 @@ pub enum Depth {
 pub struct Reading<'a> {
     pub depth: Depth,
     pub limits: &'a Limits,
-    pub package_data: &'a PackageData,
     /// Symbols to look for beyond the exports.
     pub sought: &'a [String],
     pub progress: &'a Progress<'a>,

@@ -205,7 +205,6 @@ mod tests {
         let reading = Reading {
             depth: Depth::Tables,
             limits: &Limits::default(),
-            package_data: &Default::default(),
             sought: &[],
             progress: &|_, _, _| {},
         };

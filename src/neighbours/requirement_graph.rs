@@ -8,7 +8,8 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::model::{DistributionId, PerDistribution, Set};
-use crate::provider::{Api, Dependencies, Dependency, frameworks};
+use crate::package_data::Api;
+use crate::provider::{Dependencies, Dependency, frameworks};
 use crate::requirements::{self, Requirement};
 use crate::support::{LibraryName, grouped};
 
@@ -27,7 +28,7 @@ pub struct RequirementGraph {
     starts: PerDistribution<Option<usize>>,
     /// Computed on first use, since all of them together grow with the square of a chain's length.
     closures: PerDistribution<OnceCell<PerDistribution<bool>>>,
-    /// Each distribution as `data/packages.toml` describes any version of it.
+    /// Each distribution as the package data describes any version of it.
     descriptions: PerDistribution<Option<Dependency>>,
     /// The installed frameworks that load their own and their dependencies' libraries on import.
     pub frameworks: Vec<(&'static Api, DistributionId)>,
@@ -149,7 +150,7 @@ impl RequirementGraph {
             || self.closures[dependent].get_or_init(closure)[dependency]
     }
 
-    /// Whether `data/packages.toml` says that some version of a distribution has a library of this stem.
+    /// Whether the package data says that some version of a distribution has a library of this stem.
     pub fn is_known_for(&self, id: DistributionId, stem: &str) -> bool {
         self.descriptions[id].as_ref().is_some_and(|own| own.supplies(&LibraryName::parse(stem)))
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::format::CudaSource;
+use super::run_time::CudaSource;
 use crate::input::{Entry, Package};
 use crate::support::file_name;
 

@@ -6,8 +6,9 @@ use foldhash::HashMap;
 
 use super::answer::{Answer, Provider};
 use super::dependency::{Dependency, plain};
-use super::packages::{Api, frameworks};
+use super::packages::frameworks;
 use crate::model::{Distribution, Variant};
+use crate::package_data::Api;
 use crate::support::LibraryName;
 
 /// A distribution's dependencies, in the order of their lines.
@@ -15,7 +16,7 @@ use crate::support::LibraryName;
 pub struct Dependencies {
     #[deref]
     all: Vec<Dependency>,
-    /// The indexes of the dependencies that `data/packages.toml` describes.
+    /// The indexes of the dependencies that the package data describes.
     listed: Vec<usize>,
     /// For each word, the indexes of the dependencies that have it in their name.
     by_word: HashMap<String, Vec<usize>>,

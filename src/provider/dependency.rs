@@ -1,10 +1,14 @@
-//! The libraries that a declared dependency supplies, going by `data/packages.toml`.
+//! The libraries that a declared dependency supplies, going by the package data.
+
+use std::collections::BTreeSet;
 
 use pep508_rs::pep440_rs::{Operator, Version};
 
 use super::answer::{Answer, Provider};
-use super::packages::{self, Api, Package, Releases};
+use super::packages;
+use super::torch::releases::Releases;
 use crate::model::Variant;
+use crate::package_data::{Api, Supplier, VersionBound};
 use crate::requirements::{Requirement, Versions, series};
 use crate::scan::Vendor;
 use crate::support::LibraryName;
@@ -27,7 +31,7 @@ pub struct Dependency {
 /// A listed package that gets installed.
 #[derive(Clone)]
 struct Installed {
-    package: &'static Package,
+    package: &'static Supplier,
     cuda: Versions,
     /// The package's versions, which are known only where the requirement names the package.
     versions: Option<Versions>,
@@ -45,7 +49,7 @@ pub enum VersionFit {
 }
 
 /// What the name, the version and the build's label say about CUDA.
-fn cuda_of(requirement: &Requirement, package: Option<&Package>, toolkit: Option<u32>) -> Versions {
+fn cuda_of(requirement: &Requirement, package: Option<&Supplier>, toolkit: Option<u32>) -> Versions {
     let mut cuda = match (toolkit, package.and_then(|package| package.since)) {
         (Some(major), _) => series(&[major]),
         (None, Some(since)) => Versions::higher_than(Version::new([u64::from(since)])),
@@ -123,7 +127,7 @@ impl Dependency {
         self.supplies(&LibraryName::parse(api.libraries[0].as_str()))
     }
 
-    pub fn installs(&self, package: &Package) -> bool {
+    pub fn installs(&self, package: &Supplier) -> bool {
         self.installed.iter().any(|each| std::ptr::eq(each.package, package))
     }
 
@@ -168,7 +172,7 @@ impl Dependency {
         if package.versioned_as_toolkit {
             let mut limits =
                 self.suppliers_of(library).filter_map(|each| each.package.only_in.get(library.stem));
-            if let Some(Releases(limit)) = limits.find(|limit| !self.cuda.subset_of(&limit.range())) {
+            if let Some(VersionBound(limit)) = limits.find(|limit| !self.cuda.subset_of(&limit.range())) {
                 let side = if *limit.operator() == Operator::LessThan { "from" } else { "before" };
                 let tighter = format!("{},{limit}", self.requirement.specifier());
                 return loose(
@@ -202,7 +206,7 @@ impl Dependency {
         }
     }
 
-    /// Whether `data/packages.toml` says what it supplies.
+    /// Whether the package data says what it supplies.
     pub(super) fn is_listed(&self) -> bool {
         !self.installed.is_empty()
     }
@@ -254,6 +258,18 @@ fn is_shipped_for(library: &LibraryName, cuda: &Versions) -> bool {
     toolkits.is_empty() || toolkits.iter().any(|major| admits(cuda, *major))
 }
 
+/// What some admitted release requires of NVIDIA's. Another build of a release has the same packages for
+/// another CUDA, so their versions and toolkits are left out.
+fn brought_by_torch(asked: &Requirement) -> Vec<Requirement> {
+    let admitted = Releases::admitted_by(asked).some().unwrap_or_else(Releases::all);
+    let lines = admitted.iter().flat_map(|release| &release.requires);
+    let names = BTreeSet::from_iter(lines.filter_map(|line| line.split(['=', '<', '>', '~']).next()));
+    let plain = BTreeSet::from_iter(names.into_iter().map(|name| packages::split_toolkit(name).0));
+    let (with_extras, others): (Vec<_>, Vec<_>) =
+        plain.iter().filter_map(|name| Requirement::parse(name)).partition(|each| !each.extras.is_empty());
+    others.into_iter().chain(Requirement::joined(with_extras)).collect()
+}
+
 impl Installed {
     /// Adds this package, and the packages that it installs in turn.
     fn gather(self, asked: &Requirement, installed: &mut Vec<Self>) {
@@ -264,10 +280,14 @@ impl Installed {
             is_asked(&later.extra)
                 && !asked.versions.is_disjoint(&Versions::higher_than(Version::new(later.from)))
         });
-        let brought = package.brings.iter().chain(extras).chain(later.flat_map(|later| &later.brings));
+        let listed = package.brings.iter().chain(extras).chain(later.flat_map(|later| &later.brings));
+        let mut brought = Vec::from_iter(listed.filter_map(|text| Requirement::parse(text)));
+        if package.indexed {
+            brought.extend(brought_by_torch(asked));
+        }
         let cuda = self.cuda.clone();
         installed.push(self);
-        for next in brought.filter_map(|text| Requirement::parse(text)) {
+        for next in brought {
             let (base, toolkit) = packages::split_toolkit(&next.name);
             let cuda = toolkit.map_or(cuda.clone(), |major| cuda.intersection(&series(&[major])));
             let is_new = |package| {

@@ -13,8 +13,6 @@ pub mod torch;
 pub use answer::{Answer, Provider};
 pub use dependencies::{Dependencies, dependencies};
 pub use dependency::{Dependency, VersionFit};
-pub use packages::{
-    Api, Package, frameworks, is_framework_library, named, owner_of_core_library, split_toolkit, toolkits,
-};
+pub use packages::{frameworks, is_framework_library, named, owner_of_core_library, split_toolkit, toolkits};
 pub use platform::{Nvidia, System};
 pub use python::{InterpreterSymbols, Pythons, is_python_symbol, pythons_with, stable_since};

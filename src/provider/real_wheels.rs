@@ -1,4 +1,4 @@
-//! Holds `data/packages.toml` to the real wheels, as `scripts/list_packages.py` has listed them.
+//! Holds the suppliers of `data/packages/` to the real wheels, as `scripts/list_packages.py` has listed them.
 
 use std::collections::BTreeSet;
 

@@ -130,7 +130,7 @@ fn install(
             ),
         );
     }
-    wanted.extend(inventory.companion_bound(user, project));
+    wanted.extend(inventory.companion_bound(project));
     let requirement = inventory.all.joint_requirement(project, wanted).ok_or(NoCommand::Unknown)?;
     let lines = inventory.all.requirements_on(project).iter();
     if let Some((requirer, _)) = lines.clone().find(|(_, each)| each.is_link) {
@@ -147,7 +147,7 @@ fn install(
             "Move one of those to a release that agrees with the others, or give it its own environment",
         );
     }
-    torch::check_index(inventory, user, project)?;
+    torch::check_index(inventory, project)?;
     Ok(vec![Step::Change(Change {
         requirement: requirement.simplified(),
         subject: user,

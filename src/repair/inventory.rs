@@ -10,10 +10,9 @@ use pep508_rs::pep440_rs::Version;
 use crate::imports::{Imports, Verdict};
 use crate::input::environment::Environment;
 use crate::input::{Format, Package};
-use crate::load_plan;
 use crate::model::DistributionId;
 use crate::neighbours::ResolvedEnv;
-use crate::package_data::Companion;
+use crate::package_data;
 use crate::provider::packages;
 use crate::requirements::{Requirement, Versions};
 use crate::scan::abi::abis;
@@ -130,13 +129,9 @@ impl<'a> Inventory<'a> {
         self.is_framework(id) || self.origin(id).is_some()
     }
 
-    pub fn companion(&self, user: DistributionId, project: &str) -> Option<&'a Companion> {
-        self.all.set()[user].package_data.companion(project)
-    }
-
     /// What keeps a project from running ahead of the framework whose release numbers it shares.
-    pub fn companion_bound(&self, user: DistributionId, project: &str) -> Option<Requirement> {
-        let companion = self.companion(user, project).filter(|companion| companion.numbered_alike)?;
+    pub fn companion_bound(&self, project: &str) -> Option<Requirement> {
+        let companion = package_data::companion(project).filter(|companion| companion.numbered_alike)?;
         let version = self.version(self.all.project(&companion.of)?)?;
         Requirement::parse(&format!("{project}<={}", version.only_release()))
     }
@@ -191,7 +186,7 @@ impl<'a> Inventory<'a> {
     /// The installed distribution that an absent project would write over, as opencv-python does over
     /// opencv-python-headless.
     pub fn stand_in(&self, project: &str) -> Option<DistributionId> {
-        let other_build = load_plan::packages::other_builds(project).find_map(|name| self.all.project(name));
+        let other_build = package_data::other_builds(project).find_map(|name| self.all.project(name));
         other_build.or_else(|| self.with_top_package(project)).or_else(|| self.for_other_cuda(project))
     }
 

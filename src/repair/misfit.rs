@@ -5,9 +5,9 @@ use super::step::{Change, Decision, NoCommand, Step, conflict};
 use super::torch;
 use crate::imports::{Misfit, MisfitKind};
 use crate::model::DistributionId;
-use crate::provider;
 use crate::requirements::{Requirement, Versions};
 use crate::scan::abi::abis;
+use crate::{package_data, provider};
 
 enum Move {
     To(Requirement),
@@ -31,7 +31,7 @@ pub fn reconcile(inventory: &Inventory, misfit: &Misfit) -> Decision {
     let is_user_odd = is_ruled_out(inventory, user);
     // A package that is built for each release of a framework is the smaller thing to move.
     let follows_framework = inventory.is_framework(provider)
-        && (inventory.companion(user, &inventory.project(user)).is_some()
+        && (package_data::companion(&inventory.project(user)).is_some()
             || inventory.requirement_on(user, provider).is_some_and(|own| own.pins_minor()));
     match (of_user, of_provider) {
         (Move::To(requirement), _) if is_user_odd => change(user, requirement, None, None),
@@ -72,7 +72,7 @@ pub fn reconcile(inventory: &Inventory, misfit: &Misfit) -> Decision {
 /// Whether the others' requirements exclude the installed version.
 fn is_ruled_out(inventory: &Inventory, id: DistributionId) -> bool {
     let project = inventory.project(id);
-    let bound = Vec::from_iter(inventory.companion_bound(id, &project));
+    let bound = Vec::from_iter(inventory.companion_bound(&project));
     inventory.all.joint_requirement(&project, bound).is_some_and(|joint| !inventory.admits(&joint, id))
 }
 
@@ -108,14 +108,14 @@ fn move_user(inventory: &Inventory, misfit: &Misfit) -> Decision<Move> {
     if direction.is_none() && !is_ruled_out(inventory, user) {
         return Ok(Move::Unknown);
     }
-    let wanted = Vec::from_iter(direction.into_iter().chain(inventory.companion_bound(user, &project)));
+    let wanted = Vec::from_iter(direction.into_iter().chain(inventory.companion_bound(&project)));
     let is_dependency = |id| id == misfit.provider;
     let bounded = bounded(inventory, user, wanted);
     let Move::To(requirement) = &bounded else { return Ok(bounded) };
     if let Some(reason) = objection(inventory, user, requirement, is_dependency) {
         return Ok(Move::Barred(reason));
     }
-    torch::check_index(inventory, user, &project)?;
+    torch::check_index(inventory, &project)?;
     Ok(bounded)
 }
 

@@ -6,6 +6,7 @@ use super::inventory::Inventory;
 use super::step::{Decision, conflict};
 use crate::imports::{Misfit, MisfitKind};
 use crate::model::DistributionId;
+use crate::package_data;
 use crate::provider::torch::{NAME, Releases};
 use crate::requirements::Requirement;
 use crate::resolve::TorchRange;
@@ -77,8 +78,8 @@ pub fn release_for(inventory: &Inventory, misfit: &Misfit) -> Result<Option<Requ
 }
 
 /// A companion from the default index refuses a torch that is built for another CUDA than that index's.
-pub fn check_index(inventory: &Inventory, user: DistributionId, project: &str) -> Decision<()> {
-    let companion = inventory.companion(user, project).filter(|each| each.refuses && each.of == NAME);
+pub fn check_index(inventory: &Inventory, project: &str) -> Decision<()> {
+    let companion = package_data::companion(project).filter(|each| each.refuses && each.of == NAME);
     let Some(torch) = companion.and_then(|_| inventory.all.project(NAME)) else { return Ok(()) };
     let default_cuda = installed(inventory, torch).iter().next().and_then(|release| release.cuda());
     let own_cuda = inventory.all.set()[torch].cuda_releases().and_then(|own| own.first().copied());

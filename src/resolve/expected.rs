@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use crate::loader::{Loader, system};
 use crate::model::{File, FileId};
-use crate::provider::{Api, frameworks};
+use crate::package_data::Api;
+use crate::provider::frameworks;
 use crate::scan::cuda::{Identity, libraries};
 use crate::support::stem_of;
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::elf::Priority;
 use crate::model::{DistributionId, FileId, Set};
-use crate::package_data::{Description, Feature, Front};
+use crate::package_data::{self, Description, Feature, Front};
 use crate::provider::split_toolkit;
 use crate::scan::File;
 use crate::scan::cuda::libraries;
@@ -86,7 +86,7 @@ pub fn named(set: &Set, file: FileId) -> Vec<Opened> {
 /// A front library, with the names under which it opens its parts.
 pub fn parts(set: &Set, file: FileId) -> Option<(&Front, Vec<String>)> {
     let name = LibraryName::parse(set[file].own_name());
-    let front = set[set.owner(file)].package_data.front(&name)?;
+    let front = package_data::front(&name)?;
     let whole_name = |part: &String| match front.major {
         Some(major) => Some(format!("{part}.so.{major}")),
         None => versioned_string(&set[file], part),

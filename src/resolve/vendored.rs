@@ -6,18 +6,19 @@ use super::view::DistView;
 use crate::elf::Kind;
 use crate::input::data_scheme;
 use crate::model::{File, FileId};
-use crate::provider::{Package, named, owner_of_core_library};
+use crate::package_data::Supplier;
+use crate::provider::{named, owner_of_core_library};
 use crate::support::stem_of;
 
 pub struct Vendored<'a> {
     subject: DistView<'a>,
-    framework: &'static Package,
+    framework: &'static Supplier,
     copies: Vec<FileId>,
 }
 
 /// The name of the framework that has a core library of this name.
 pub fn framework_name(library: &str) -> Option<&'static str> {
-    owner_of_core_library(stem_of(library)).map(Package::name)
+    owner_of_core_library(stem_of(library)).map(Supplier::name)
 }
 
 /// The options that keep auditwheel from copying in a framework's libraries.
@@ -29,7 +30,7 @@ pub fn exclude_options(framework: &str) -> Vec<String> {
 }
 
 /// The framework's own files are the originals, as are those of a build under another name in its folder.
-fn copied_from(file: &File, project: Option<&str>) -> Option<&'static Package> {
+fn copied_from(file: &File, project: Option<&str>) -> Option<&'static Supplier> {
     let framework = owner_of_core_library(stem_of(file.own_name()))?;
     let in_site_packages = data_scheme(&file.path).map_or(&*file.path, |(_, rest)| rest);
     let is_original = in_site_packages.split('/').next() == framework.module.as_deref()

@@ -124,7 +124,7 @@ pub fn old_abi<'a>() -> Defined<'a> {
 }
 
 pub fn cuda_mismatch<'a>() -> Defined<'a> {
-    let about = "A framework among the neighbours, whose CUDA the input's [data](run-time.md#package-data) \
+    let about = "A framework among the neighbours, whose CUDA the input's [data](package-data.md) \
                  says it must share and does not.";
     let mut table = Definition::per_input("cuda-mismatch", about, |at| at.context.installed?.cuda_mismatch());
     let text = |(major, minor): &CudaRelease| format!("{major}.{minor}");

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::support::elf::NEEDED;
-use crate::support::{Elf, Outcome, ROOT, Sandbox, WHEEL, corpus_wheel, fetch};
+use crate::support::{Elf, Outcome, ROOT, Sandbox, corpus_wheel, fetch};
 
 fn read(page: &str) -> String {
     fs::read_to_string(Path::new(ROOT).join(page)).unwrap()

@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 use memchr::memmem;
 
 use crate::elf::Symbol;
+use crate::package_data::Api;
 use crate::provider::dependencies::Dependencies;
 use crate::provider::dependency::Dependency;
-use crate::provider::packages::{self, Api};
+use crate::provider::packages::{self};
 use crate::support::demangle;
 
 pub const NAME: &str = "torch";

@@ -3,7 +3,7 @@
 mod api;
 mod fit;
 mod index;
-mod releases;
+pub(super) mod releases;
 
 pub use api::{API, NAME, dependency, string_import};
 pub use fit::Fit;

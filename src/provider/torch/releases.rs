@@ -26,7 +26,7 @@ pub struct Release {
     pub cxx11_abi: bool,
     pub(super) libraries: Vec<String>,
     /// Its requirements on NVIDIA's packages.
-    pub(super) requires: Vec<String>,
+    pub requires: Vec<String>,
 }
 
 /// Oldest first.

@@ -13,6 +13,7 @@ use crate::support::{LibraryName, Pattern, embedded, stem_of};
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub(super) struct Table {
     platform: Platform,
+    wheel_toolkits: Vec<u32>,
     pub gpus: Vec<u32>,
     products: Vec<Product>,
     pub tegra: Vec<u32>,
@@ -66,6 +67,11 @@ pub(super) static TABLE: LazyLock<Table> =
 
 pub fn platform() -> &'static Platform {
     &TABLE.platform
+}
+
+/// The CUDA majors that have wheels.
+pub fn wheel_toolkits() -> &'static [u32] {
+    &TABLE.wheel_toolkits
 }
 
 pub fn by_stem(stem: &str) -> Option<&'static Library> {

@@ -45,8 +45,13 @@ impl Document {
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, UsageError> {
+        self.parse_keeping_names(&[])
+    }
+
+    /// The keys of the tables that `named` lists are names, whose underscores stay.
+    pub fn parse_keeping_names<T: DeserializeOwned>(&self, named: &[&str]) -> Result<T, UsageError> {
         let mut root = self.root()?;
-        self.hyphenate_keys(root.get_mut())?;
+        self.hyphenate_keys(root.get_mut(), named)?;
         self.deserialize(root)
     }
 
@@ -101,10 +106,15 @@ impl Document {
         T::deserialize(toml::de::Deserializer::from(table)).map_err(|error| self.explain(&error))
     }
 
-    pub(super) fn hyphenate_keys(&self, table: &mut DeTable<'_>) -> Result<(), UsageError> {
+    pub(super) fn hyphenate_keys(&self, table: &mut DeTable<'_>, named: &[&str]) -> Result<(), UsageError> {
         for (key, mut value) in std::mem::take(table) {
-            self.hyphenate_value(value.get_mut())?;
             let name = key.get_ref().replace('_', "-");
+            match value.get_mut() {
+                DeValue::Table(by_name) if named.contains(&&*name) => by_name
+                    .iter_mut()
+                    .try_for_each(|(_, each)| self.hyphenate_value(each.get_mut(), named))?,
+                other => self.hyphenate_value(other, named)?,
+            }
             if table.insert(Spanned::new(key.span(), Cow::Owned(name.clone())), value).is_some() {
                 return Err(self.usage_error(key.span(), format!("`{name}` is set twice")));
             }
@@ -112,11 +122,11 @@ impl Document {
         Ok(())
     }
 
-    fn hyphenate_value(&self, value: &mut DeValue<'_>) -> Result<(), UsageError> {
+    fn hyphenate_value(&self, value: &mut DeValue<'_>, named: &[&str]) -> Result<(), UsageError> {
         match value {
-            DeValue::Table(table) => self.hyphenate_keys(table),
+            DeValue::Table(table) => self.hyphenate_keys(table, named),
             DeValue::Array(items) => {
-                items.iter_mut().try_for_each(|item| self.hyphenate_value(item.get_mut()))
+                items.iter_mut().try_for_each(|item| self.hyphenate_value(item.get_mut(), named))
             }
             _ => Ok(()),
         }

@@ -36,7 +36,7 @@ impl<'a> Section<'a> {
     }
 
     fn new(document: &'a Document, mut table: Spanned<DeTable<'a>>) -> Result<Self, UsageError> {
-        document.hyphenate_keys(table.get_mut())?;
+        document.hyphenate_keys(table.get_mut(), &[])?;
         Ok(Self { document, table, known_keys: Vec::new() })
     }
 

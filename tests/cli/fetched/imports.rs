@@ -1,4 +1,4 @@
-//! Holds the files of `data/imports/` to the real wheels.
+//! Holds the files of `data/packages/` to the real wheels.
 
 use std::fs;
 
@@ -10,7 +10,7 @@ use crate::support::venv::{IMPORTS_C, app, module_with};
 use crate::support::{ELFCHECK, Outcome, Project, ROOT, Sandbox, Venv, fetch, items, module};
 
 fn data(name: &str) -> toml::Value {
-    toml::from_str(&fs::read_to_string(format!("{ROOT}/data/imports/{name}.toml")).unwrap()).unwrap()
+    toml::from_str(&fs::read_to_string(format!("{ROOT}/data/packages/{name}.toml")).unwrap()).unwrap()
 }
 
 fn strings(list: &toml::Value) -> Vec<&str> {
@@ -87,7 +87,7 @@ fn numpy_depends_on_nothing() {
 
 #[test]
 fn only_opencvs_full_build_needs_the_listed_libraries() {
-    let table = data("opencv");
+    let table = data("opencv-python");
     let [full, headless] = ["{opencv_python-5.1.0.95}", "{opencv_python_headless-5.1.0.95}"]
         .map(|wheel| Sandbox::new().run(&["inspect", &path(wheel)]).exits(0).stdout);
     for library in strings(&table["instead"][0]["without"]) {

@@ -1,4 +1,4 @@
-//! Holds the files of `data/run-time/`, and the version checks, to the real wheels.
+//! Holds the files of `data/packages/`, and the version checks, to the real wheels.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -9,7 +9,7 @@ use crate::support::{ELFCHECK, Outcome, Project, ROOT, Sandbox, fetch, items};
 pub const SITE: &str = "env/lib/python3.12/site-packages";
 
 fn data(name: &str) -> toml::Value {
-    toml::from_str(&fs::read_to_string(format!("{ROOT}/data/run-time/{name}.toml")).unwrap()).unwrap()
+    toml::from_str(&fs::read_to_string(format!("{ROOT}/data/packages/{name}.toml")).unwrap()).unwrap()
 }
 
 fn list<'a>(value: &'a toml::Value, key: &str) -> &'a [toml::Value] {
@@ -193,7 +193,7 @@ fn parts(name: &str, index: usize) -> Vec<String> {
 fn cudnn_8_names_the_listed_parts() {
     let front = "unzip -p \"$WHEEL\" '*/libcudnn-*' | grep -ao 'libcudnn_[a-z_]*\\.so\\.8'";
     let named = Outcome::of(Sandbox::new().bash(front).env("WHEEL", path("{ctranslate2-4.4.0}"))).stdout;
-    let listed = parts("cudnn", 0).into_iter().map(|part| format!("{part}.so.8"));
+    let listed = parts("nvidia-cudnn", 0).into_iter().map(|part| format!("{part}.so.8"));
     assert_eq!(BTreeSet::from_iter(named.lines().map(String::from)), listed.collect());
 }
 
@@ -205,7 +205,7 @@ fn cudnn_9_has_the_listed_parts() {
         members.lines().filter_map(|path| path.strip_prefix("nvidia/cudnn/lib/")?.strip_suffix(".so.9"));
     assert_eq!(
         BTreeSet::from_iter(real.filter(|stem| *stem != "libcudnn").map(String::from)),
-        BTreeSet::from_iter(parts("cudnn", 1))
+        BTreeSet::from_iter(parts("nvidia-cudnn", 1))
     );
 }
 
@@ -222,7 +222,7 @@ fn nvrtc_compiles_nothing_without_its_part() {
         |words: &[&str]| Outcome::of(sandbox.command("env").args(words).env("LD_LIBRARY_PATH", &folder));
     let is_named = || run(&[ELFCHECK, "doctor", "env"]).stdout.contains("cupy imports, without kernels");
     assert!(run(&["env/bin/python", "-c", code]).code == 0 && !is_named());
-    fs::remove_file(folder.join(format!("{}.so.12.1", parts("nvrtc", 0)[0]))).unwrap();
+    fs::remove_file(folder.join(format!("{}.so.12.1", parts("nvidia-cuda-nvrtc", 0)[0]))).unwrap();
     assert!(run(&["env/bin/python", "-c", code]).code != 0 && is_named());
 }
 
