@@ -183,7 +183,7 @@ pub fn python(bytes: &[u8]) {
         Reading { depth: Depth::Tables, limits: &Limits::default(), sought: &[], progress: &|_, _, _| {} };
     let set = neighbours::Neighbours::of(packages, &reading, &mut unchecked).installed(&mut unchecked);
     let all = neighbours::ResolvedEnv::of_wheels(set, std::rc::Rc::new(|_, _, _| false));
-    assert!(Imports::of(&all, &Interpreter::for_wheels(), true, &mut unchecked).all.len() <= 1);
+    assert!(Imports::of_all(&all, &Interpreter::for_wheels(), true).all.len() <= 1);
 }
 
 /// Text as a rule, whose cases are then run, and as a config.

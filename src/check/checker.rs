@@ -1,5 +1,6 @@
 //! Runs the rules over an input, under each file's expectations.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap};
 
 use indexmap::IndexSet;
@@ -10,6 +11,7 @@ use super::resolve::resolve;
 use super::result::{Checked, Report};
 use super::rows::{last_rows_of, rows_of};
 use crate::config::{Config, Layer, Settings};
+use crate::imports::Imports;
 use crate::input::{Kind, Package};
 use crate::model::{Distribution, Expectations, FileId, Finding, Level, Offer};
 use crate::requirements;
@@ -53,15 +55,15 @@ impl<'a> Checker<'a> {
     /// The fixes of the findings that an input has on its own.
     pub fn offers(subject: DistView, config: &'a Config) -> Vec<Offer> {
         let mut checker = Self { purpose: Purpose::Fixes, ..Self::new(config) };
-        checker.check(subject, Context::default(), &mut Unchecked::default());
+        checker.check(subject, &OnceCell::new(), Context::default(), &mut Unchecked::default());
         checker.findings.report.findings.into_iter().filter_map(|finding| finding.fix).collect()
     }
 
     /// The errors that an input has on its own.
-    pub fn errors(subject: DistView, config: &'a Config) -> ErrorCounts {
+    pub fn errors(subject: DistView, imports: &OnceCell<Imports>, config: &'a Config) -> ErrorCounts {
         let (mut checker, mut counts) =
             (Self { purpose: Purpose::Errors, ..Self::new(config) }, ErrorCounts::new());
-        checker.check(subject, Context::default(), &mut Unchecked::default());
+        checker.check(subject, imports, Context::default(), &mut Unchecked::default());
         let ids: HashMap<_, _> = subject.files().map(|(id, file)| (&file.path, id)).collect();
         for finding in checker.findings.report.findings.into_iter().filter(|each| each.level == Level::Error)
         {
@@ -89,12 +91,24 @@ impl<'a> Checker<'a> {
                 Purpose::Fixes => check.has_fix(),
                 Purpose::Errors => {
                     rule.level == Level::Error
-                        || self.config.layers.all.iter().any(|layer| layer.level(rule) == Some(Level::Error))
+                        || self
+                            .config
+                            .layers
+                            .all
+                            .iter()
+                            .any(|layer| layer.level(&rule.id) == Some(Level::Error))
                 }
             }
     }
 
-    pub fn check(&mut self, subject: DistView, context: Context, unchecked: &mut Unchecked) {
+    /// A check leaves `imports` empty, to be filled once a rule asks.
+    pub fn check(
+        &mut self,
+        subject: DistView,
+        imports: &OnceCell<Imports>,
+        context: Context,
+        unchecked: &mut Unchecked,
+    ) {
         let (config, package) = (self.config, subject.package());
         let files: Vec<_> = match context.installed.filter(|_| self.is_doctor()) {
             Some(installed) => installed.files().collect(),
@@ -110,8 +124,13 @@ impl<'a> Checker<'a> {
             .into_iter()
             .map(|(settings, group)| (settings, TableScope::File, group));
         for (settings, scope, group) in [whole].into_iter().chain(groups) {
-            let known =
-                Facts { subject, files: &files, expect: self.machine.unwrap_or(&settings.expect), context };
+            let known = Facts {
+                subject,
+                files: &files,
+                expect: self.machine.unwrap_or(&settings.expect),
+                imports,
+                context,
+            };
             let view = FactTables::new(&known);
             for (rule, seen) in config.rules.iter().zip(&mut rows_seen) {
                 let is_due = |check: &Check| check.scope() == scope && self.applies(rule, check, subject);
@@ -127,7 +146,7 @@ impl<'a> Checker<'a> {
         for (number, files) in grouped(own.flat_map(|id| layers_of(id).map(move |(number, _)| (number, id))))
         {
             self.findings.used_layers.insert(number);
-            hits.extend(self.hold_to_override(subject, &files, context, &config.layers.all[number]));
+            hits.extend(self.hold_to_override(subject, &files, imports, context, &config.layers.all[number]));
         }
         let idle =
             config.rules.iter().zip(rows_seen).filter(|(_, rows)| *rows == Some(0) && !self.is_doctor());
@@ -169,7 +188,7 @@ impl<'a> Checker<'a> {
         unchecked: &mut Unchecked,
     ) {
         let (config, graph) = (self.config, resolve(Distribution::empty(package), self.config));
-        let facts = Facts { subject: graph.input(), files: &[], expect, context };
+        let facts = Facts { subject: graph.input(), files: &[], expect, imports: &OnceCell::new(), context };
         let (input, is_doctor) = (&facts.subject.package().name, self.is_doctor());
         let (settings, view) = (config.settings(input, None), FactTables::new(&facts));
         self.findings
@@ -225,13 +244,14 @@ impl<'a> Checker<'a> {
         &self,
         subject: DistView,
         files: &[FileId],
+        imports: &OnceCell<Imports>,
         context: Context,
         layer: &Layer,
     ) -> Vec<RuleHit<'a>> {
         let Some(glob) = layer.file.as_ref().filter(|_| layer.shapes_tables) else { return Vec::new() };
         let settings = self.config.settings(&subject.package().name, Some(&subject.set()[files[0]].path));
         let expect = layer.expect.narrowed(&settings.expect);
-        let known = Facts { subject, files, expect: &expect, context };
+        let known = Facts { subject, files, expect: &expect, imports, context };
         let (view, mut hits) = (FactTables::new(&known), Vec::new());
         for rule in self.config.rules.iter() {
             let is_due = |check: &Check| {

@@ -4,11 +4,10 @@ use std::collections::HashSet;
 
 use super::result::{Report, RuleText};
 use crate::config::{Config, Format};
-use crate::model::{Excerpt, Finding, Help, Level, Offer};
+use crate::model::{Effect, Excerpt, Finding, Help, Level, Offer, Stops};
 use crate::resolve::DistView;
 use crate::rule::{Hit, Rule};
 use crate::support::{ErrorKind, Unchecked};
-use crate::table::Table;
 
 pub(super) struct Findings<'a> {
     config: &'a Config,
@@ -39,14 +38,23 @@ impl<'a> Findings<'a> {
         let file = hit.file.map(|id| &subject.set()[id]);
         let path = file.map(|file| file.path.as_str()).or(hit.member.as_deref());
         let layers = self.config.layers.applying(input, path);
-        let chosen = layers.iter().rev().find_map(|(_, layer)| layer.level(rule));
+        let effect = hit.mark.map(|mark| mark.effect).unwrap_or_default();
+        let effect_rule = effect_rule(&effect).filter(|_| self.is_doctor);
+        let chosen = layers
+            .iter()
+            .rev()
+            .find_map(|(_, layer)| layer.level(&rule.id).or_else(|| layer.level(effect_rule?)));
+        let message = match &effect.lead {
+            Some(lead) if self.is_doctor => format!("{lead}: {}", hit.message),
+            _ => hit.message,
+        };
         let finding = Finding {
             rule: rule.id.clone(),
             level: chosen.or(hit.level).unwrap_or(Level::Error),
             input: input.clone(),
             file: path.map(Into::into),
             subject: hit.subject,
-            message: hit.message,
+            message,
             // The reader of a diagnosis does not build the package.
             help: if self.is_doctor { Help { build: String::new(), ..hit.help } } else { hit.help },
             fix: hit.file.zip(hit.fix).filter(|_| !self.is_doctor).map(|(file, fix)| Offer {
@@ -57,7 +65,7 @@ impl<'a> Findings<'a> {
             cause: hit.cause,
             covers: rule.covers.clone(),
             rank: hit.rank,
-            is_about_import: rule.checks[0].table().is_some_and(Table::is_about_imports),
+            effect,
             distribution: subject.package().metadata.name.clone(),
             excerpt,
         };
@@ -66,7 +74,11 @@ impl<'a> Findings<'a> {
             self.used_layers.extend(layers.iter().map(|(number, _)| number));
         }
         let matching = Vec::from_iter(layers.iter().flat_map(|&(number, layer)| {
-            layer.ignores_of(&finding).into_iter().map(move |index| (number, index))
+            let mut indexes = layer.ignores_of(&finding, &rule.id, &finding.subject);
+            if let Some((id, module)) = effect_rule.zip(finding.effect.imports.first()) {
+                indexes.extend(layer.ignores_of(&finding, id, module));
+            }
+            indexes.into_iter().map(move |index| (number, index))
         }));
         if !matching.is_empty() {
             self.used_ignores.extend(matching);
@@ -117,5 +129,14 @@ impl<'a> Findings<'a> {
             docs: rule.docs().into(),
         };
         Report { unchecked, rules: shown.iter().map(text).collect(), config: config.path.clone(), ..report }
+    }
+}
+
+/// A config may also name a fault by what it does to an import, whichever rule tells its cause.
+fn effect_rule(effect: &Effect) -> Option<&'static str> {
+    match effect.fault.and(effect.imports.first()).and(effect.stops)? {
+        Stops::Import => Some("import-fails"),
+        Stops::Part => Some("import-limited"),
+        Stops::Feature => None,
     }
 }

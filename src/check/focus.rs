@@ -1,7 +1,7 @@
 //! Narrows `doctor` to the faults that a log shows.
 
 use super::why::Explanation;
-use crate::imports::{Cause, CauseKind, Import};
+use crate::imports::{Fault, FaultKind};
 use crate::model::{Finding, split_version};
 use crate::support::{Choice, LibraryName};
 
@@ -25,39 +25,23 @@ impl Explanation {
         })
     }
 
-    fn is_caused_by(&self, cause: &Cause) -> bool {
-        // A cause has only the newest version that is missing, and the loader names the first.
+    fn is_caused_by(&self, fault: &Fault) -> bool {
+        // A fault has only the newest version that is missing, and the loader names the first.
         let family = |version| split_version(version).0;
-        let versions = self.captured.version.as_deref().zip(cause.wanted.as_deref());
-        self.fault.as_deref() == Some(cause.kind.name())
-            || (cause.kind == CauseKind::SymbolVersion
+        let versions = self.captured.version.as_deref().zip(fault.wanted.as_deref());
+        self.fault.as_deref() == Some(fault.kind.name())
+            || (fault.kind == FaultKind::SymbolVersion
                 && versions.is_some_and(|(a, b)| family(a) == family(b)))
-            || cause
-                .names
-                .iter()
-                .map(String::as_str)
-                .chain(cause.path.as_deref().filter(|_| cause.is_damage()))
-                .any(|name| self.is_about(name))
+            || fault.names.iter().any(|name| self.is_about(name))
     }
 }
 
 impl Focus<'_> {
-    /// Drops an import's other faults.
-    pub fn narrow(self, import: &mut Import) {
-        import.causes.retain(|cause| self.0.iter().any(|each| each.is_caused_by(cause)));
-        import.shortfalls.retain(|shortfall| {
-            shortfall.names.iter().any(|name| self.0.iter().any(|each| each.is_about(name)))
-        });
-        if import.causes.is_empty() {
-            import.parts.clear();
-        }
-    }
-
-    /// For a finding that is not about an import.
-    pub fn has(self, finding: &Finding) -> bool {
-        self.0.iter().any(|each| match each.missing() {
-            Some(_) => each.is_about(&finding.subject),
-            None => each.rule == finding.rule,
+    pub fn has(self, finding: &Finding, faults: &[Fault]) -> bool {
+        self.0.iter().any(|each| match (finding.effect.fault, each.missing()) {
+            (Some(index), _) => each.is_caused_by(&faults[index]),
+            (None, Some(_)) => each.is_about(&finding.subject),
+            (None, None) => each.rule == finding.rule,
         })
     }
 }

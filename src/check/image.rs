@@ -23,6 +23,11 @@ pub struct Target<'a> {
 }
 
 impl Target<'_> {
+    pub fn name(self) -> String {
+        let path = self.root.or(self.paths.first().map(PathBuf::as_path));
+        path.map(|path| path.to_string_lossy().into()).unwrap_or_default()
+    }
+
     /// What is read: an image without its tag, and all of an interpreter's environment.
     pub fn on_disk(self, system: &TargetSystem) -> Vec<PathBuf> {
         let mut places = Vec::new();

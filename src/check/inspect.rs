@@ -1,5 +1,6 @@
 //! The facts of an input, as the rules see them, with no verdict.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use serde_json::{Map, Value as Json, json};
@@ -29,6 +30,7 @@ pub fn json(subject: DistView, installed: Option<InstalledDist>, with_symbols: b
         subject,
         files: &files,
         expect: &expect,
+        imports: &OnceCell::new(),
         context: Context { installed, ..Context::default() },
     };
     let view = FactTables::new(&known);
@@ -48,7 +50,7 @@ pub fn json(subject: DistView, installed: Option<InstalledDist>, with_symbols: b
     };
     let mut input = Map::from_iter([("input".to_string(), subject.package().name.clone().into())]);
     input.extend(object(rows(&view, Table::input(), ANY_FILE).concat()));
-    let between = ["missing", "overwrite", "clash", "companion"].into_iter().filter(|_| installed.is_some());
+    let between = ["fault", "overwrite", "clash", "companion"].into_iter().filter(|_| installed.is_some());
     for table in ["dependency"].into_iter().chain(between).filter_map(Table::named) {
         input.insert(table.name.into(), rows(&view, table, ANY_FILE).into_iter().map(object).collect());
     }
@@ -58,7 +60,13 @@ pub fn json(subject: DistView, installed: Option<InstalledDist>, with_symbols: b
 
 pub fn text(subject: DistView, with_symbols: bool) -> String {
     let (files, expect) = (subject.ids(), Expectations::default());
-    let known = Facts { subject, files: &files, expect: &expect, context: Context::default() };
+    let known = Facts {
+        subject,
+        files: &files,
+        expect: &expect,
+        imports: &OnceCell::new(),
+        context: Context::default(),
+    };
     let view = FactTables::new(&known);
     let mut lines = vec![subject.package().name.clone()];
     let input = cells(rows(&view, Table::input(), ANY_FILE).concat()).skip(1);

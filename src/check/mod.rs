@@ -2,13 +2,14 @@
 
 mod change;
 pub mod checker;
+mod diagnosis;
 mod diff;
 mod doctor;
 mod driver;
+mod examined;
 mod findings;
 mod focus;
 mod image;
-mod imports;
 pub mod inspect;
 mod matrix;
 mod pipeline;

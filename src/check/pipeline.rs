@@ -1,5 +1,6 @@
 //! The pipeline: inputs, facts, rules, findings.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
@@ -51,7 +52,7 @@ pub(super) fn check_against(
         beside.extend(installed.iter().flat_map(|own| own.others()).map(|other| other.package.label()));
         let context =
             Context { installed, probes: &probed, differences: &compare(subject), ..Context::default() };
-        checker.check(subject, context, unchecked);
+        checker.check(subject, &OnceCell::new(), context, unchecked);
         probes.extend(probed);
         plan::advise(subject, &mut checker.findings()[earlier..], config);
         matrix.add(subject);

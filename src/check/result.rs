@@ -116,9 +116,6 @@ pub struct ImportVerdict {
     pub fails_with: Option<String>,
     /// Under `--probe`, whether the real import worked.
     pub really_imports: Option<bool>,
-    /// The libraries, symbols and paths that its failure is about.
-    #[serde(skip)]
-    pub subjects: Vec<String>,
 }
 
 #[derive(Serialize)]

@@ -38,15 +38,15 @@ impl Ignore {
         self.0.file.iter().chain(&self.0.subject).collect()
     }
 
-    pub fn matches(&self, finding: &Finding) -> bool {
+    pub fn matches(&self, finding: &Finding, rule: &str, subject: &str) -> bool {
         let Self(table) = self;
-        table.rule == finding.rule
+        table.rule == rule
             && table.wheel.as_ref().is_none_or(|wheel| wheel.matches_path(&finding.input))
             && table
                 .file
                 .as_ref()
                 .is_none_or(|glob| finding.file.as_ref().is_some_and(|file| glob.matches_path(file)))
-            && table.subject.as_ref().is_none_or(|subject| subject.matches(&finding.subject))
+            && table.subject.as_ref().is_none_or(|glob| glob.matches(subject))
     }
 }
 

@@ -90,8 +90,8 @@ impl Layer {
         })
     }
 
-    pub fn level(&self, rule: &Rule) -> Option<Level> {
-        self.levels.iter().rfind(|(id, _)| *id == rule.id).map(|(_, level)| *level)
+    pub fn level(&self, rule: &str) -> Option<Level> {
+        self.levels.iter().rfind(|(id, _)| id == rule).map(|(_, level)| *level)
     }
 
     pub fn vouches_for(&self, library: &str) -> bool {
@@ -101,11 +101,11 @@ impl Layer {
             .any(|index| self.external[index].matches_path(library))
     }
 
-    /// The indexes of the ignores that match a finding.
-    pub fn ignores_of(&self, finding: &Finding) -> Vec<usize> {
+    /// The indexes of the ignores that match a finding, as one of this rule on this subject.
+    pub fn ignores_of(&self, finding: &Finding, rule: &str, subject: &str) -> Vec<usize> {
         let index = self.ignore_index.get_or_init(|| GlobIndex::new(self.ignores.iter().map(Ignore::globs)));
-        let mut indexes = index.candidates(&[finding.file.as_deref().unwrap_or_default(), &finding.subject]);
-        indexes.retain(|&index| self.ignores[index].matches(finding));
+        let mut indexes = index.candidates(&[finding.file.as_deref().unwrap_or_default(), subject]);
+        indexes.retain(|&index| self.ignores[index].matches(finding, rule, subject));
         indexes
     }
 

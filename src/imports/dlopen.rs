@@ -2,15 +2,17 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::fault::{Failure, Fault};
+use super::evidence::Evidence;
+use super::load_error::{Failure, LoadError, Refusal};
 use super::process::Process;
+use crate::loader::search_path::{self, PathKind};
 use crate::loader::{Found, Via, static_tls, system};
 use crate::model::{FileId, split_version, version_numbers};
 use crate::neighbours::InstalledDist;
-use crate::provider::is_framework_library;
+use crate::provider::{Answer, is_framework_library};
 use crate::resolve::{Cause, Need, Resolution, Unresolved};
 use crate::scan::cuda::libraries;
-use crate::support::{LibraryName, file_name, stem_of};
+use crate::support::{LibraryName, file_name, grouped};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Occasion {
@@ -31,48 +33,57 @@ struct Load<'p, 'a> {
     names: HashMap<&'a str, Option<FileId>>,
     /// Files that the graph has for a name, and that the process does not get.
     displaced: HashSet<FileId>,
-    faults: Vec<Fault>,
-    doubts: Vec<Fault>,
+    errors: Vec<LoadError>,
+    doubts: Vec<LoadError>,
+    evidence: Evidence,
 }
 
 impl Process<'_> {
     pub fn dlopen(&mut self, root: FileId, is_global: bool, occasion: Occasion) -> Result<(), Failure> {
         let graph = self.setting.graph;
         if !self.loaded.contains(&root) {
-            let (names, displaced, faults, doubts) = Default::default();
+            let (names, displaced, errors, doubts, evidence) = Default::default();
+            let scope = vec![root];
             let mut load =
-                Load { process: self, root, occasion, scope: vec![root], names, displaced, faults, doubts };
+                Load { process: self, root, occasion, scope, names, displaced, errors, doubts, evidence };
             load.map_files();
-            if load.faults.is_empty() {
+            // An import is run again past each error. A file that loads on demand is tried only once.
+            if load.errors.is_empty() || occasion == Occasion::OnDemand {
                 load.relocate();
             }
-            if load.faults.is_empty() && occasion != Occasion::OnDemand {
+            if load.errors.is_empty() && occasion != Occasion::OnDemand {
                 load.check_versions();
             }
-            let Load { scope, names, faults, doubts, .. } = load;
-            if !faults.is_empty() {
-                return Err(Failure { file: Some(root), faults });
+            let Load { scope, names, errors, doubts, evidence, .. } = load;
+            self.evidence.libraries.extend(evidence.libraries);
+            self.evidence.symbols.extend(evidence.symbols);
+            if !errors.is_empty() {
+                return Err(Failure { file: Some(root), errors });
             }
             if !doubts.is_empty() {
-                self.doubts.push(Failure { file: Some(root), faults: doubts }.into());
+                self.doubts.push(Failure { file: Some(root), errors: doubts }.into());
             }
             let sonames =
                 scope.iter().filter_map(|&file| Some((graph.set()[file].elf.soname.as_deref()?, Some(file))));
             for (name, file) in names.into_iter().chain(sonames) {
-                self.names.entry(name.into()).or_insert(file.filter(|_| occasion == Occasion::Certain));
+                if !self.names.contains_key(name) {
+                    self.names.insert(name.into(), file.filter(|_| occasion == Occasion::Certain));
+                    self.names_on_demand.extend((occasion == Occasion::OnDemand).then(|| name.into()));
+                }
             }
             self.loaded.extend(scope);
         }
         if is_global {
             self.global.extend(graph.closure(root));
+            self.global_loaders.insert(graph.set().owner(root));
         }
         Ok(())
     }
 }
 
 impl<'a> Load<'_, 'a> {
-    fn fail(&mut self, fault: Fault) {
-        self.faults.extend((!self.process.repaired.contains(&fault)).then_some(fault));
+    fn fail(&mut self, error: LoadError) {
+        self.errors.extend((!self.process.repaired.contains(&error)).then_some(error));
     }
 
     fn map_files(&mut self) {
@@ -107,86 +118,146 @@ impl<'a> Load<'_, 'a> {
         let graph = self.process.setting.graph;
         let elf = &graph.set()[file].elf;
         let machine = graph.loader.global.iter().next().map(|&program| &graph.set()[program].elf.machine);
-        let kind = elf.kind.instead_of_library().map(|what| format!("it is {what}"));
-        let foreign = machine
-            .filter(|machine| **machine != elf.machine)
-            .map(|machine| format!("it is built for {}, and the interpreter for {machine}", elf.machine));
-        let defect = || Some(elf.defects.iter().find(|defect| graph.refuses(file, defect))?.detail.clone());
-        if let Some(detail) = kind.or(foreign).or_else(defect) {
-            self.fail(Fault::Refused { file, detail });
+        let defect = elf.defects.iter().find(|defect| graph.refuses(file, defect));
+        let refused = if let Some(what) = elf.kind.instead_of_library() {
+            Some((Refusal::NoLibrary, format!("it is {what}")))
+        } else if let Some(machine) = machine.filter(|machine| **machine != elf.machine) {
+            let detail = format!("it is built for {}, and the interpreter for {machine}", elf.machine);
+            Some((Refusal::OtherMachine, detail))
+        } else {
+            defect.map(|defect| (Refusal::Defect, defect.detail.clone()))
+        };
+        if let Some((refusal, detail)) = refused {
+            self.fail(LoadError::Refused { file, refusal, detail });
         }
         if self.process.setting.refuses_executable_stack && elf.needs_executable_stack() {
-            self.fail(Fault::ExecutableStack { file });
+            self.fail(LoadError::ExecutableStack { file });
         }
     }
 
     /// The file that a need adds to the scope, if any.
     fn reach(&mut self, file: FileId, need: &'a Need, found: Option<(FileId, Via)>) -> Option<FileId> {
-        let process = self.process;
-        if let Some(&earlier) = process.names.get(&*need.name).or(self.names.get(&*need.name)) {
-            if let Some((expected, _)) =
-                found.filter(|(expected, _)| Some(*expected) != earlier && !process.loaded.contains(expected))
-            {
-                self.displaced.insert(expected);
-                let clashes = process.setting.environment.iter().flat_map(|all| all.clashes());
-                for clash in clashes.filter(|clash| {
-                    clash.user == file
-                        && Some(clash.intruder) == earlier
-                        && self.occasion != Occasion::OnDemand
-                }) {
-                    self.faults.push(Fault::Symbols {
-                        file,
-                        names: clash.names.clone(),
-                        lacking: earlier,
-                        version: None,
-                    });
-                }
-                self.faults.retain(|fault| !process.repaired.contains(fault));
-            }
+        let (process, name) = (self.process, need.name.as_str());
+        if let Some(&earlier) = process.names.get(name).or(self.names.get(name)) {
+            self.take_earlier(file, need, found, earlier);
             return None;
         }
         let library = match found {
-            Some((copy, Via::Preload | Via::PreloadOverSearch)) if !process.preloaded.contains(&copy) => {
+            Some((copy, via @ (Via::Preload | Via::PreloadOverSearch)))
+                if !process.preloaded.contains(&copy) =>
+            {
                 self.displaced.insert(copy);
-                if matches!(found, Some((_, Via::Preload))) {
-                    self.needs_earlier_load(file, &need.name, Some(copy));
+                if via == Via::Preload {
+                    self.needs_earlier_load(file, name, Some(copy));
                 }
                 Some(copy).filter(|_| self.occasion == Occasion::OnDemand)
             }
-            Some((library, _)) => Some(library),
+            Some((library, via)) => {
+                if via == Via::Preload {
+                    self.note(file, name, Answer::Yes);
+                }
+                Some(library)
+            }
             None => {
                 self.unmet(file, need);
-                // The repair may move this file's package and not the library, which others then still lack.
-                let is_repaired =
-                    process.repaired.contains(&Fault::Library { file, name: need.name.clone() });
-                if is_repaired && self.is_outdated(file, need) {
-                    return None;
-                }
                 None
             }
         };
-        self.names.insert(&need.name, library);
+        // A repair may change this file, or move its package. The next file then still lacks the library.
+        let is_repaired = |error| process.repaired.contains(&error);
+        let is_still_lacking = !process.repaired.is_empty()
+            && (is_repaired(LoadError::Order { file, name: name.into(), copy: found.map(|(copy, _)| copy) })
+                || (is_repaired(LoadError::Library { file, name: name.into() })
+                    && self.is_outdated(file, need)));
+        if !is_still_lacking {
+            self.names.insert(name, library);
+        }
         library
+    }
+
+    /// A library of the needed name is loaded already. `earlier` is that file, where it is certain.
+    fn take_earlier(
+        &mut self,
+        file: FileId,
+        need: &Need,
+        found: Option<(FileId, Via)>,
+        earlier: Option<FileId>,
+    ) {
+        let (process, name) = (self.process, need.name.as_str());
+        let has_no_search = found.is_none_or(|(_, via)| via == Via::Preload)
+            && matches!(need.resolution, Resolution::Bundled(..) | Resolution::Dependency(_));
+        if has_no_search && process.names.contains_key(name) && !process.names_on_demand.contains(name) {
+            let set = process.setting.graph.set();
+            let is_own = found.is_some_and(|(copy, _)| set.owner(copy) == set.owner(file));
+            self.note(file, name, if is_own && earlier.is_none() { Answer::Unknown } else { Answer::Yes });
+        }
+        let Some((expected, _)) = found else { return };
+        if Some(expected) == earlier || process.loaded.contains(&expected) {
+            return;
+        }
+        self.displaced.insert(expected);
+        for clash in process.setting.environment.clashes() {
+            if clash.user == file && Some(clash.intruder) == earlier && self.occasion != Occasion::OnDemand {
+                self.fail(LoadError::Symbols {
+                    file,
+                    names: clash.names.clone(),
+                    lacking: earlier,
+                    version: None,
+                });
+            }
+        }
+    }
+
+    fn note(&mut self, file: FileId, name: &str, answer: Answer) {
+        if self.occasion != Occasion::OnDemand || answer == Answer::Yes {
+            self.evidence.libraries.insert((file, name.into()), answer);
+        }
     }
 
     /// No search leads to the library, which `copy` is, or else which a declared dependency has.
     fn needs_earlier_load(&mut self, file: FileId, name: &str, copy: Option<FileId>) {
-        let (process, set) = (self.process, self.process.setting.graph.set());
-        let holder = copy.map(|copy| set.owner(copy));
-        if self.occasion == Occasion::OnDemand
-            || [file, self.root].into_iter().any(|needer| process.may_have_loaded(set.owner(needer), holder))
-        {
+        let (setting, set) = (self.process.setting, self.process.setting.graph.set());
+        let answer = self.process.has_loaded([file, self.root], name, copy);
+        self.note(file, name, answer);
+        if answer != Answer::No || self.occasion == Occasion::OnDemand {
             return;
         }
-        let fault = Fault::Order { file, name: name.into(), copy };
-        let is_private =
-            if copy.is_some() { !libraries::is_nvidias(name) } else { is_framework_library(stem_of(name)) };
-        if process.setting.is_installed() || is_private { self.fail(fault) } else { self.doubts.push(fault) }
+        let is_undeclared = copy.is_some_and(|copy| {
+            let (user, holder) = (set.owner(file), set.owner(copy));
+            user != holder && !setting.environment.depends_on(user, holder)
+        });
+        let error = LoadError::Order { file, name: name.into(), copy };
+        // A wheel that does not ask for NVIDIA's package counts on the system's toolkit.
+        if !setting.is_installed() && is_undeclared && libraries::is_nvidias(name) {
+            self.doubts.push(error);
+        } else {
+            self.fail(error);
+        }
+    }
+
+    /// Whether a search path may lead to where a declared dependency installs a library.
+    fn may_search_supplier(&self, file: FileId, name: &str) -> bool {
+        let (graph, library) = (self.process.setting.graph, LibraryName::parse(name));
+        let is_folder_known = is_framework_library(library.stem)
+            || graph
+                .dependencies_of(file)
+                .suppliers(&library)
+                .iter()
+                .any(|each| !each.folders_of(&library).is_empty());
+        let leads_out = |each: FileId| {
+            let mut entries = search_path::entries(&graph.set()[each].elf, graph.loader.libc);
+            entries.any(|entry| {
+                entry.kind == PathKind::Origin && graph.loader.folder_reached(each, entry.text()).is_none()
+            })
+        };
+        [file, self.root]
+            .into_iter()
+            .any(|each| graph.searches_supplier(each, name) || (!is_folder_known && leads_out(each)))
     }
 
     /// Whether another version of the library is installed.
     fn is_outdated(&self, file: FileId, need: &Need) -> bool {
-        let Some(all) = self.process.setting.environment else { return false };
+        let all = self.process.setting.environment;
         InstalledDist { all, id: all.set().owner(file) }.outdated(file, need).is_some()
     }
 
@@ -203,55 +274,51 @@ impl<'a> Load<'_, 'a> {
             return;
         }
         if let Some(broken) = setting.damaged.get(file_name(name)) {
-            return self.fail(Fault::Broken(broken.clone()));
+            return self.fail(LoadError::Broken(broken.clone()));
         }
-        let fault = Fault::Library { file, name: name.clone() };
+        let error = LoadError::Library { file, name: name.clone() };
         let may_be_loaded = [file, self.root]
             .into_iter()
             .any(|needer| self.process.unknown_loaders.contains(&set.owner(needer)));
         match &need.resolution {
             Resolution::Unreadable => {}
-            Resolution::NotALibrary { path, what } => self.fail(Fault::Refused {
+            Resolution::NotALibrary { path, what } => self.fail(LoadError::Refused {
                 file,
+                refusal: Refusal::Need(name.clone()),
                 detail: format!("its need {name} leads to {path}, which is {what}"),
             }),
             Resolution::Dependency(_) if !setting.is_installed() => {
-                let has_supplier = graph.supplier(file, name).is_some();
-                if has_supplier
-                    && ![file, self.root].into_iter().any(|each| graph.searches_supplier(each, name))
-                {
+                if graph.supplier(file, name).is_some() && !self.may_search_supplier(file, name) {
                     self.needs_earlier_load(file, name, None);
                 }
             }
-            _ if self.occasion == Occasion::OnDemand => self.fail(fault),
+            _ if self.occasion == Occasion::OnDemand => self.fail(error),
             _ if !may_be_loaded
                 && (setting.is_installed()
                     || LibraryName::parse(name).hashed
                     || self.is_outdated(file, need)) =>
             {
-                self.fail(fault)
+                self.fail(error)
             }
-            _ => self.doubts.push(fault),
+            _ => self.doubts.push(error),
         }
     }
 
     fn relocate(&mut self) {
         let (graph, set) = (self.process.setting.graph, self.process.setting.graph.set());
         for file in self.scope.clone() {
-            let undefined =
-                Vec::from_iter(graph.unresolved(file).iter().filter(|each| self.is_undefined(file, each)));
-            let Some(first) = undefined.iter().min_by_key(|each| each.cause) else { continue };
-            let alike = undefined.iter().filter(|each| each.lacking == first.lacking);
-            let version = alike
-                .clone()
-                .filter_map(|each| each.version.clone())
-                .max_by_key(|version| split_version(version).1.and_then(version_numbers));
-            self.fail(Fault::Symbols {
-                file,
-                names: alike.map(|each| each.name.clone()).collect(),
-                lacking: first.lacking,
-                version,
-            });
+            let unresolved = graph.unresolved(file);
+            if !unresolved.is_empty() || !self.process.setting.is_installed() {
+                self.note_symbols(file, unresolved);
+            }
+            let undefined = unresolved.iter().filter(|each| self.is_undefined(file, each));
+            for (lacking, alike) in grouped(undefined.map(|each| (each.lacking, each))) {
+                let versions = alike.iter().filter_map(|each| each.version.clone());
+                let version =
+                    versions.max_by_key(|version| split_version(version).1.and_then(version_numbers));
+                let names = alike.iter().map(|each| each.name.clone()).collect();
+                self.fail(LoadError::Symbols { file, names, lacking, version });
+            }
         }
         let blocks = static_tls::holders(set, &self.scope).into_iter().map(|file| &set[file]);
         let sizes = blocks
@@ -261,21 +328,35 @@ impl<'a> Load<'_, 'a> {
         // A library that no import loads may be meant for a program, or for LD_PRELOAD.
         let is_opened = self.occasion != Occasion::OnDemand || set[self.root].elf.is_python_extension;
         if bytes > static_tls::room(graph.loader.libc) && is_opened {
-            self.fail(Fault::StaticTls { file: self.root, bytes });
+            self.fail(LoadError::StaticTls { file: self.root, bytes });
+        }
+    }
+
+    fn note_symbols(&mut self, file: FileId, unresolved: &[Unresolved]) {
+        let (process, set) = (self.process, self.process.setting.graph.set());
+        let is_bound = |each: &Unresolved| {
+            each.cause != Cause::Stale && each.definers.iter().any(|definer| process.global.contains(definer))
+        };
+        let may_define = |other: FileId| process.global_loaders.contains(&set.owner(other));
+        let definers = unresolved.iter().flat_map(|each| each.definers.iter().copied());
+        let answer = Answer::yes_if(!unresolved.is_empty() && unresolved.iter().all(is_bound))
+            .max(Answer::unknown_if(definers.chain([file]).any(may_define)));
+        if self.occasion != Occasion::OnDemand || answer != Answer::No {
+            self.evidence.symbols.insert(file, answer);
         }
     }
 
     /// The checks that a file, or its package, makes once the file has loaded.
     fn check_versions(&mut self) {
-        let (Some(all), file) = (self.process.setting.environment, self.root) else { return };
+        let (all, file) = (self.process.setting.environment, self.root);
         let installed = InstalledDist { all, id: all.set().owner(file) };
         if installed.cuda_mismatch().is_some_and(|mismatch| mismatch.refuses && !mismatch.is_newer) {
-            self.fail(Fault::OtherCuda { file });
+            self.fail(LoadError::OtherCuda { file });
         }
         let may_refuse = all.set()[file].elf.is_python_extension && installed.may_have_abi_mismatch();
         let built_for = may_refuse.then(|| all.set()[file].built_for()).flatten();
         if built_for.is_some_and(|each| each.checks_at_import && installed.too_new_for(each.abi).is_some()) {
-            self.fail(Fault::OldAbi { file });
+            self.fail(LoadError::OldAbi { file });
         }
     }
 
@@ -289,9 +370,11 @@ impl<'a> Load<'_, 'a> {
         }
         let is_visible = |definer: &FileId| {
             process.global.contains(definer)
+                || process.unknown_global_loaders.contains(&set.owner(*definer))
                 || graph.closure(self.root).contains(definer)
                 || (import.cause != Cause::Lacking
                     && (self.occasion == Occasion::OnDemand
+                        || (!process.outside_imports.is_empty() && set.owner(*definer) != owner)
                         || process.may_have_loaded(owner, Some(set.owner(*definer)))))
         };
         let has_unknown_global = || {
@@ -302,7 +385,9 @@ impl<'a> Load<'_, 'a> {
             _ if import.definers.iter().any(is_visible) => false,
             Cause::Lacking => true,
             Cause::Unlinked => {
-                process.global.is_empty() && process.unknown_loaders.is_empty() && !process.has_outside_import
+                process.global.is_empty()
+                    && process.unknown_loaders.is_empty()
+                    && process.outside_imports.is_empty()
             }
             _ => !has_unknown_global(),
         }

@@ -1,181 +1,153 @@
-//! Finds the causes of faults, and their remedies.
+//! Finds the fault behind a load error, and its remedies.
 
-use std::collections::HashSet;
-
-use itertools::Itertools;
-
-use super::causes::{Cause, CauseKind};
-use super::fault::Fault;
-use super::remedies::{self, Misfit, MisfitKind, Remedy, extend};
+use super::fault::{Fault, FaultKind};
+use super::load_error::{LoadError, Refusal};
+use super::remedies::{self, Misfit, MisfitKind, Remedy};
 use super::{string_abi, system_packages};
 use crate::load_plan::{Broken, Damage, Interpreter};
 use crate::loader::Via;
-use crate::model::{FileId, split_version, version_numbers};
+use crate::model::{FileId, split_version, texts, version_numbers};
 use crate::neighbours::{InstalledDist, ResolvedEnv};
 use crate::provider::is_python_symbol;
-use crate::resolve::{Resolution, TorchRange};
-use crate::support::stem_of;
+use crate::resolve::{Cause, Resolution, TorchRange};
+use crate::support::{file_name, stem_of};
 
-impl Cause {
-    /// Missing libraries of one distribution share a cause. `may_vary` says that other builds are tried too.
-    pub(super) fn all(
-        environment: &ResolvedEnv,
-        interpreter: &Interpreter,
-        faults: &[Fault],
-        may_vary: bool,
-    ) -> Vec<Self> {
-        const MOST: usize = 64;
-        let mut causes = Vec::<Self>::new();
-        let key = |fault: &Fault| match fault {
-            Fault::Library { file, name } => Err((name.clone(), environment.set().owner(*file))),
-            _ => Ok(fault.clone()),
-        };
-        let mut libraries = HashSet::new();
-        for fault in faults.iter().unique_by(|fault| key(fault)).take(MOST) {
-            let new = Explainer { all: environment, interpreter, may_vary }.cause(fault);
-            // One library serves all that lack it, but each user of another version may have to move.
-            if let Fault::Library { name, .. } = fault
-                && !libraries.insert(name)
-                && new.kind != CauseKind::OtherVersion
-            {
-                continue;
-            }
-            let is_alike = |old: &&mut Self| {
-                (old.kind, old.owner, old.holder) == (new.kind, new.owner, new.holder)
-                    && matches!(
-                        new.kind,
-                        CauseKind::Library | CauseKind::Dependency | CauseKind::Module | CauseKind::Order
-                    )
-            };
-            let Some(old) = causes.iter_mut().find(is_alike) else {
-                causes.push(new);
-                continue;
-            };
-            let is_repairable = !old.remedies.is_empty() && !new.remedies.is_empty();
-            extend(&mut old.names, new.names);
-            extend(&mut old.uninstalled, new.uninstalled);
-            extend(&mut old.remedies, new.remedies);
-            old.remedies.retain(|_| is_repairable);
-        }
-        causes
-    }
-}
-
-struct Explainer<'a> {
-    all: &'a ResolvedEnv,
-    interpreter: &'a Interpreter<'a>,
-    may_vary: bool,
+pub struct Explainer<'a> {
+    pub all: &'a ResolvedEnv,
+    pub interpreter: &'a Interpreter<'a>,
+    /// The import tries other builds too.
+    pub may_vary: bool,
 }
 
 impl Explainer<'_> {
-    fn of_file(&self, kind: CauseKind, file: FileId) -> Cause {
-        Cause::new(kind, self.all.set().owner(file), Some(&self.all.set()[file].path))
+    fn of_file(&self, kind: FaultKind, file: FileId) -> Fault {
+        let path = Some(self.all.set()[file].path.clone());
+        Fault { files: [file].into(), path, ..Fault::new(kind, self.all.set().owner(file)) }
     }
 
     fn python(&self) -> Option<String> {
         self.interpreter.python.map(|python| release_of(&python.tag()))
     }
 
-    fn cause(&self, fault: &Fault) -> Cause {
-        match fault {
-            Fault::Module { importer, module } => {
-                let cause = Cause {
-                    names: vec![module.to_string()],
-                    ..Cause::new(CauseKind::Module, *importer, None)
+    pub fn fault(&self, error: &LoadError) -> Fault {
+        match error {
+            LoadError::Module { importer, module } => {
+                let fault =
+                    Fault { names: [module.to_string()].into(), ..Fault::new(FaultKind::Module, *importer) };
+                fault.for_want_of(remedies::uninstalled(self.all, *importer, module))
+            }
+            LoadError::Broken(broken) => self.broken(broken),
+            LoadError::Refused { file, refusal, detail } => {
+                let (kind, name) = match refusal {
+                    Refusal::NoLibrary => (FaultKind::Unloadable, None),
+                    Refusal::OtherMachine => (FaultKind::OtherMachine, None),
+                    Refusal::Defect => (FaultKind::Damaged, None),
+                    Refusal::Need(name) => (FaultKind::NotALibrary, Some(name.clone())),
                 };
-                cause.with_uninstalled(remedies::uninstalled(self.all, *importer, module))
+                Fault {
+                    names: name.into_iter().collect(),
+                    found: Some(detail.clone()),
+                    ..self.of_file(kind, *file)
+                }
             }
-            Fault::Broken(broken) => self.broken(broken),
-            Fault::Refused { file, detail } => {
-                Cause { found: Some(detail.clone()), ..self.of_file(CauseKind::Refused, *file) }
+            LoadError::Library { file, name } => {
+                Fault { names: [name.clone()].into(), ..self.library(*file, name) }
             }
-            Fault::Library { file, name } => Cause { names: vec![name.clone()], ..self.library(*file, name) },
-            Fault::Order { file, name, copy } => Cause {
-                names: vec![name.clone()],
+            LoadError::Order { file, name, copy } => Fault {
+                names: [name.clone()].into(),
                 holder: copy.map(|copy| self.all.set().owner(copy)),
                 found: match copy {
-                    Some(copy) => Some(self.all.set().package_of(*copy).label()),
+                    Some(copy) => self.all.set().package_of(*copy).metadata.project(),
                     None => self.all.graph.supplier(*file, name).map(Into::into),
                 },
-                ..self.of_file(CauseKind::Order, *file)
+                ..self.of_file(FaultKind::Order, *file)
             },
-            Fault::Symbols { file, names, lacking, version } => {
-                Cause { names: names.clone(), ..self.symbols(*file, names, *lacking, version.as_deref()) }
-            }
-            Fault::OtherCuda { file } => self.other_cuda(*file),
-            Fault::OldAbi { file } => self.old_abi(*file),
-            Fault::ExecutableStack { file } => self.of_file(CauseKind::ExecutableStack, *file),
-            Fault::StaticTls { file, bytes } => {
-                Cause { wanted: Some(bytes.to_string()), ..self.of_file(CauseKind::StaticTls, *file) }
+            LoadError::Symbols { file, names, lacking, version } => Fault {
+                names: names.iter().cloned().collect(),
+                ..self.symbols(*file, names, *lacking, version.as_deref())
+            },
+            LoadError::OtherCuda { file } => self.other_cuda(*file),
+            LoadError::OldAbi { file } => self.old_abi(*file),
+            LoadError::ExecutableStack { file } => self.of_file(FaultKind::ExecutableStack, *file),
+            LoadError::StaticTls { file, bytes } => {
+                Fault { wanted: Some(bytes.to_string()), ..self.of_file(FaultKind::StaticTls, *file) }
             }
         }
     }
 
-    fn other_cuda(&self, file: FileId) -> Cause {
-        let cause = self.of_file(CauseKind::OtherCuda, file);
-        let Some(mismatch) = (InstalledDist { all: self.all, id: cause.owner }).cuda_mismatch() else {
-            return cause;
+    fn other_cuda(&self, file: FileId) -> Fault {
+        let fault = self.of_file(FaultKind::OtherCuda, file);
+        let Some(mismatch) = (InstalledDist { all: self.all, id: fault.owner }).cuda_mismatch() else {
+            return fault;
         };
         let is_older = mismatch.own.iter().all(|own| *own < mismatch.frameworks);
         let kind = if is_older { MisfitKind::OlderCuda } else { MisfitKind::NewerCuda };
-        Cause {
+        Fault {
             holder: Some(mismatch.framework),
-            wanted: mismatch.own.last().map(|(major, minor)| format!("{major}.{minor}")),
+            wanted: Some(
+                texts(mismatch.own.iter().map(|(major, minor)| format!("{major}.{minor}"))).join(", "),
+            ),
+            is_newer: mismatch.is_newer,
             found: Some(format!("{}.{}", mismatch.frameworks.0, mismatch.frameworks.1)),
-            remedies: vec![Misfit::remedy(cause.owner, mismatch.framework, kind)],
-            ..cause
+            remedies: vec![Misfit::remedy(fault.owner, mismatch.framework, kind)],
+            ..fault
         }
     }
 
-    fn old_abi(&self, file: FileId) -> Cause {
-        let cause = self.of_file(CauseKind::OldAbi, file);
-        let Some((old, holder)) = (InstalledDist { all: self.all, id: cause.owner }).abi_mismatch() else {
-            return cause;
+    fn old_abi(&self, file: FileId) -> Fault {
+        let fault = self.of_file(FaultKind::OldAbi, file);
+        let Some((old, holder)) = (InstalledDist { all: self.all, id: fault.owner }).abi_mismatch() else {
+            return fault;
         };
         let wanted = old.requirement();
-        let require = |wanted| remedies::require(self.all, cause.owner, wanted, MisfitKind::OldAbi);
-        Cause {
+        let require = |wanted| remedies::require(self.all, fault.owner, wanted, MisfitKind::OldAbi);
+        Fault {
             holder: Some(holder),
             wanted: wanted.as_ref().map(|each| each.text()),
             remedies: wanted.iter().map(require).collect(),
-            ..cause
+            ..fault
         }
     }
 
-    fn broken(&self, Broken { owner, path, damage }: &Broken) -> Cause {
-        let cause = |kind| Cause {
+    fn broken(&self, Broken { owner, path, damage }: &Broken) -> Fault {
+        let fault = |kind| Fault {
+            path: Some(path.to_string()),
+            // A library is known by its name, and a Python file only by its path.
+            names: [if path.ends_with(".py") { path } else { file_name(path) }.into()].into(),
             remedies: vec![Remedy::Reinstall(*owner)],
-            ..Cause::new(kind, *owner, Some(path))
+            ..Fault::new(kind, *owner)
         };
         match damage {
-            Damage::Gone => cause(CauseKind::Gone),
-            Damage::CutShort => cause(CauseKind::CutShort),
-            Damage::NotElf(what) => Cause {
+            Damage::Gone => fault(FaultKind::Gone),
+            Damage::CutShort => fault(FaultKind::CutShort),
+            Damage::NotElf(what) => Fault {
                 found: Some(format!("it is {what}")),
-                ..Cause::new(CauseKind::Refused, *owner, Some(path))
+                remedies: Vec::new(),
+                ..fault(FaultKind::Unloadable)
             },
             Damage::OtherPython(tag) => {
-                Cause { wanted: Some(release_of(tag)), found: self.python(), ..cause(CauseKind::OtherPython) }
+                Fault { wanted: Some(release_of(tag)), found: self.python(), ..fault(FaultKind::OtherPython) }
             }
         }
     }
 
-    fn library(&self, file: FileId, name: &str) -> Cause {
+    fn library(&self, file: FileId, name: &str) -> Fault {
         let (all, owner) = (self.all, self.all.set().owner(file));
-        let cause = |kind| self.of_file(kind, file);
+        let fault = |kind| self.of_file(kind, file);
         let Some(need) = all.graph.needs[file].iter().find(|need| need.name == name) else {
-            return cause(CauseKind::Library);
+            return fault(FaultKind::Library);
         };
         match (&need.resolution, InstalledDist { all, id: owner }.outdated(file, need)) {
-            (Resolution::Driver, _) => cause(CauseKind::Driver),
+            (Resolution::Driver, _) => fault(FaultKind::Driver),
             (Resolution::Dependency(project), _) if all.set()[owner].package.installation.conda.is_none() => {
-                cause(CauseKind::Dependency).with_uninstalled(vec![project.clone()])
+                fault(FaultKind::Dependency).for_want_of(vec![project.clone()])
             }
-            (_, Some(other)) => Cause {
+            (_, Some(other)) => Fault {
                 remedies: vec![Misfit::remedy(owner, other.holder, MisfitKind::Soname)],
                 holder: Some(other.holder),
                 found: Some(other.name),
-                ..cause(CauseKind::OtherVersion)
+                is_foreseen: other.is_predicted,
+                ..fault(FaultKind::OtherVersion)
             },
             _ => {
                 let absent = remedies::uninstalled(all, owner, stem_of(name));
@@ -183,11 +155,11 @@ impl Explainer<'_> {
                     system_packages::providing(name).is_some_and(|package| self.may_vary || !package.varies);
                 match (is_systems, all.set()[owner].package.installation.conda.is_some()) {
                     (false, _) | (_, true) if !absent.is_empty() => {
-                        cause(CauseKind::Dependency).with_uninstalled(absent)
+                        fault(FaultKind::Dependency).for_want_of(absent)
                     }
-                    _ => Cause {
+                    _ => Fault {
                         remedies: Vec::from_iter(is_systems.then(|| Remedy::SystemLibrary(name.into()))),
-                        ..cause(CauseKind::Library)
+                        ..fault(FaultKind::Library)
                     },
                 }
             }
@@ -200,14 +172,14 @@ impl Explainer<'_> {
         names: &[String],
         lacking: Option<FileId>,
         version: Option<&str>,
-    ) -> Cause {
+    ) -> Fault {
         const COMPARED: usize = 8;
         let (all, set, owner) = (self.all, self.all.set(), self.all.set().owner(file));
         let holder = lacking.map(|library| set.owner(library));
         let range = lacking.and_then(|library| TorchRange::beside(&all.graph, file, library));
         let misfit = if range.is_some() { MisfitKind::TorchRelease } else { MisfitKind::Symbols };
         let remedies = Vec::from_iter(holder.map(|holder| Misfit::remedy(owner, holder, misfit)));
-        let cause = |kind| Cause {
+        let fault = |kind| Fault {
             built_for: range.and_then(TorchRange::built_for_words),
             library: lacking,
             holder: holder.filter(|holder| *holder != owner),
@@ -218,14 +190,15 @@ impl Explainer<'_> {
             if let Some(overwrite) =
                 all.overwrites[holder].iter().find(|each| each.file == library && each.is_winner_known)
             {
-                let (found, remedies) = (
-                    Some(set[overwrite.loser].package.label()),
-                    vec![Remedy::Restore { winner: holder, loser: overwrite.loser }],
-                );
-                return Cause { found, remedies, holder: Some(holder), ..cause(CauseKind::Overwritten) };
+                return Fault {
+                    holder: Some(holder),
+                    overwritten: Some(overwrite.loser),
+                    remedies: vec![Remedy::Restore { winner: holder, loser: overwrite.loser }],
+                    ..fault(FaultKind::Overwritten)
+                };
             }
             if (InstalledDist { all, id: owner }).setting_behind(library) == Some(Via::LibraryPath) {
-                return cause(CauseKind::LibraryPath);
+                return fault(FaultKind::LibraryPath);
             }
             if let Some((family, Some(_))) =
                 version.map(split_version).filter(|_| set[holder].package.metadata.tags.is_empty())
@@ -237,13 +210,17 @@ impl Explainer<'_> {
                     .filter(|each| split_version(each).0 == family);
                 let found = own.max_by_key(|each| split_version(each).1.and_then(version_numbers)).cloned();
                 let is_condas = set[holder].package.installation.conda.is_some();
-                return Cause {
+                return Fault {
                     wanted: version.map(Into::into),
                     found,
                     remedies: Vec::from_iter(is_condas.then_some(Remedy::CondaUpdate(holder))),
-                    ..cause(CauseKind::SymbolVersion)
+                    ..fault(FaultKind::SymbolVersion)
                 };
             }
+        }
+        let first = all.graph.unresolved(file).iter().find(|each| each.name == names[0]);
+        if let Some(unlinked) = first.filter(|each| each.cause == Cause::Unlinked) {
+            return Fault { wanted: unlinked.library.clone(), ..fault(FaultKind::Unlinked) };
         }
         let libraries = all.graph.closure(file);
         match names
@@ -252,22 +229,25 @@ impl Explainer<'_> {
             .take(COMPARED)
             .find_map(|name| string_abi::of_mismatch(set, &libraries, name))
         {
-            Some(abi) => Cause {
+            Some(abi) => Fault {
                 wanted: Some(abi.to_string()),
                 found: Some((1 - abi).to_string()),
-                ..cause(CauseKind::StringAbi)
+                ..fault(FaultKind::StringAbi)
             },
             None if lacking.is_none() && names.iter().all(|name| is_python_symbol(name.as_bytes())) => {
-                Cause { found: self.python(), ..cause(CauseKind::PythonSymbols) }
+                Fault { found: self.python(), ..fault(FaultKind::PythonSymbols) }
             }
-            None => cause(CauseKind::Symbols),
+            None => fault(FaultKind::Symbols),
         }
     }
 }
 
 /// `Python 3.8` for `cpython-38-x86_64-linux-gnu`. Any other tag stands for itself.
 fn release_of(tag: &str) -> String {
-    tag.strip_prefix("cpython-3")
-        .and_then(|rest| rest.split('-').next())
-        .map_or(tag.into(), |minor| format!("Python 3.{minor}"))
+    let Some(rest) = tag.strip_prefix("cpython-3") else { return tag.into() };
+    match rest.split_once('-') {
+        Some((minor, system)) if !system.contains("linux") => format!("Python 3.{minor} on {system}"),
+        Some((minor, _)) => format!("Python 3.{minor}"),
+        None => format!("Python 3.{rest}"),
+    }
 }

@@ -1,16 +1,14 @@
 //! What goes wrong between libraries that all load: captured symbols, and two OpenMP runtimes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::process::{Process, Setting};
-use super::run::Run;
+use super::process::Process;
 use crate::elf::Symbol;
-use crate::load_plan::{Interpreter, plan};
 use crate::model::{DistributionId, FileId, Set};
 use crate::neighbours::ResolvedEnv;
-use crate::resolve::DependencyGraph;
 use crate::support::stem_of;
 
 /// LLVM's and Intel's runtimes define this, and each aborts beside the other. libgomp does not.
@@ -30,6 +28,7 @@ pub struct Loaded {
     global: Vec<FileId>,
     /// Empty unless there are several, and its own files bring one.
     pub openmp_runtimes: Vec<FileId>,
+    pub outside_imports: HashSet<Rc<str>>,
 }
 
 /// Symbols of a library that an import loads globally, which take the place of others.
@@ -76,31 +75,8 @@ impl Loaded {
         if runtimes.len() < 2 || !own().any(brings_one) {
             runtimes.clear();
         }
-        Self { module: module.into(), distribution, global, openmp_runtimes: runtimes }
-    }
-
-    /// Outside `doctor`, which has run every import already.
-    pub fn by_imports_of(
-        graph: &DependencyGraph,
-        environment: Option<&ResolvedEnv>,
-        ids: BTreeSet<DistributionId>,
-        openmp_runtimes: &[FileId],
-    ) -> Vec<Self> {
-        if ids.is_empty() {
-            return Vec::new();
-        }
-        let (setting, repaired) = (Setting::new(graph, environment, true), HashSet::default());
-        plan(graph.set(), &Interpreter::for_wheels(), |plan| {
-            let roots = plan.add(ids).into_iter();
-            roots
-                .map(|root| {
-                    let mut run = Run::new(plan, Process::new(&setting, &repaired));
-                    // What is loaded before a failure stays loaded.
-                    _ = run.import(root.module);
-                    Self::of(&run.process, &plan.module(root.module).name, root.distribution, openmp_runtimes)
-                })
-                .collect()
-        })
+        let outside_imports = process.outside_imports.clone();
+        Self { module: module.into(), distribution, global, openmp_runtimes: runtimes, outside_imports }
     }
 }
 
@@ -133,7 +109,12 @@ fn cxx_runtime_symbols(set: &Set, file: FileId) -> Vec<String> {
         .collect()
 }
 
-/// The distributions whose imports could take part in a capture with this one. Planning an import costs more.
+/// False where no import of a lone wheel could capture a symbol, so that none need be planned.
+pub fn may_capture(set: &Set, id: DistributionId) -> bool {
+    set.files_of(id).any(|file| !cxx_runtime_symbols(set, file).is_empty())
+}
+
+/// The other distributions whose imports could take part in a capture with this one.
 pub fn possible_capturers(set: &Set, id: DistributionId) -> BTreeSet<DistributionId> {
     let others = || set.files().filter(|(file, _)| set.owner(*file) != id);
     let mut ids = BTreeSet::new();
@@ -152,14 +133,12 @@ pub fn possible_capturers(set: &Set, id: DistributionId) -> BTreeSet<Distributio
                 .map(|(file, _)| set.owner(file)),
         );
     }
-    let has_reason =
-        others().next().is_some() || set.files_of(id).any(|file| !cxx_runtime_symbols(set, file).is_empty());
-    ids.extend((has_reason && set[id].mentions_rtld_global()).then_some(id));
     ids
 }
 
 /// One for each pair of distributions, and one for each that exports the C++ runtime.
-pub fn captures(set: &Set, environment: Option<&ResolvedEnv>, imports: &[Loaded]) -> Vec<Capture> {
+pub fn captures(environment: &ResolvedEnv, imports: &[Loaded]) -> Vec<Capture> {
+    let set = environment.set();
     let (mut all, mut exports, mut seen) = (Vec::new(), HashMap::<_, Vec<_>>::default(), HashSet::default());
     for (import, &library) in
         imports.iter().flat_map(|import| import.global.iter().map(move |file| (import, file)))
@@ -179,7 +158,9 @@ pub fn captures(set: &Set, environment: Option<&ResolvedEnv>, imports: &[Loaded]
                 .for_each(|symbol| exports.entry(symbol.digest).or_default().push((import, library, symbol)));
         }
     }
-    let Some(environment) = environment.filter(|_| !exports.is_empty()) else { return all };
+    if exports.is_empty() {
+        return all;
+    }
     let mut worst = BTreeMap::<_, Capture>::new();
     for (victim, file) in set
         .files()

@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::fault::{Failure, Fault};
+use super::evidence::Evidence;
+use super::load_error::{Failure, LoadError};
 use crate::elf::Elf;
 use crate::input::{MismatchKind, RecordMismatch};
 use crate::load_plan::{Broken, Damage};
@@ -17,8 +18,7 @@ use crate::support::file_name;
 /// What all the processes of one set share.
 pub struct Setting<'a> {
     pub graph: &'a DependencyGraph,
-    /// `None` for a wheel on its own.
-    pub environment: Option<&'a ResolvedEnv>,
+    pub environment: &'a ResolvedEnv,
     /// NVIDIA's driver is taken to be there, whatever the machine has.
     pub has_driver: bool,
     pub refuses_executable_stack: bool,
@@ -43,10 +43,17 @@ pub struct Process<'a> {
     pub imports_globally: bool,
     /// The distributions whose code may have imported a module that the plan cannot name.
     pub unknown_importers: HashSet<DistributionId>,
-    /// A module outside the set was imported, and may have loaded any dependency's libraries.
-    pub has_outside_import: bool,
-    /// Faults to pass over, so that the next ones show.
-    pub repaired: &'a HashSet<Fault>,
+    /// The modules outside the set that were imported, and may have loaded libraries.
+    pub outside_imports: HashSet<Rc<str>>,
+    /// The names and stems of the libraries that Python code has loaded from an unknown folder.
+    pub loaded_by_name: HashSet<Rc<str>>,
+    /// The distributions whose code may have loaded some library with RTLD_GLOBAL.
+    pub global_loaders: HashSet<DistributionId>,
+    /// The keys of `names` that no import brought, and only a load on demand.
+    pub names_on_demand: HashSet<Rc<str>>,
+    pub evidence: Evidence,
+    /// Errors to pass over, so that the next ones show.
+    pub repaired: &'a HashSet<LoadError>,
     /// Among wheels, the needs that only a system's own libraries could meet.
     pub doubts: Vec<Rc<Failure>>,
 }
@@ -65,8 +72,8 @@ fn refuses_executable_stack(graph: &DependencyGraph) -> bool {
 }
 
 impl<'a> Setting<'a> {
-    pub fn new(graph: &'a DependencyGraph, environment: Option<&'a ResolvedEnv>, has_driver: bool) -> Self {
-        let mut damaged = HashMap::default();
+    pub fn new(environment: &'a ResolvedEnv, has_driver: bool) -> Self {
+        let (graph, mut damaged) = (&environment.graph, HashMap::default());
         for (owner, distribution) in graph.set().distributions() {
             for lost in distribution.lost_libraries() {
                 damaged.insert(file_name(&lost.path), lost_library(owner, lost));
@@ -88,7 +95,7 @@ impl<'a> Setting<'a> {
 }
 
 impl<'a> Process<'a> {
-    pub fn new(setting: &'a Setting<'a>, repaired: &'a HashSet<Fault>) -> Self {
+    pub fn new(setting: &'a Setting<'a>, repaired: &'a HashSet<LoadError>) -> Self {
         let (loaded, names, global, preloaded, unknown_loaders, unknown_importers, doubts) =
             Default::default();
         Self {
@@ -101,7 +108,11 @@ impl<'a> Process<'a> {
             unknown_importers,
             unknown_global_loaders: HashSet::default(),
             imports_globally: false,
-            has_outside_import: false,
+            outside_imports: HashSet::default(),
+            loaded_by_name: HashSet::default(),
+            global_loaders: HashSet::default(),
+            names_on_demand: HashSet::default(),
+            evidence: Evidence::default(),
             repaired,
             doubts,
         }
@@ -109,20 +120,21 @@ impl<'a> Process<'a> {
 
     /// Grows whenever a load that failed before could now succeed.
     pub fn generation(&self) -> usize {
-        let unknown =
-            self.unknown_loaders.len() + self.unknown_importers.len() + usize::from(self.has_outside_import);
+        let unknown = self.unknown_loaders.len() + self.unknown_importers.len() + self.outside_imports.len();
         self.names.len() + self.global.len() + self.preloaded.len() + unknown
     }
 
-    pub fn import_outside(&mut self, module: &str) {
-        self.has_outside_import |= !package_data::is_self_contained(module);
+    pub fn import_outside(&mut self, module: &Rc<str>) {
+        if !self.outside_imports.contains(module) && !package_data::is_self_contained(module) {
+            self.outside_imports.insert(module.clone());
+        }
     }
 
-    /// Whether something unseen may have loaded a library of `holder` before `needer` asks for it.
+    /// Whether code of the set may have loaded a library of `holder` unseen, before `needer` asks for it.
     pub fn may_have_loaded(&self, needer: DistributionId, holder: Option<DistributionId>) -> bool {
         let set = self.setting.graph.set();
         let leads_there = |&each: &DistributionId| {
-            let depends = |holder| self.setting.environment.is_some_and(|all| all.depends_on(each, holder));
+            let depends = |holder| self.setting.environment.depends_on(each, holder);
             each == needer || holder.is_some_and(|holder| each == holder || depends(holder))
         };
         // Native code can import modules and open libraries as it starts.
@@ -133,8 +145,7 @@ impl<'a> Process<'a> {
                 .imports()
                 .any(|symbol| symbol.name.starts_with(b"PyImport_") || symbol.name == b"dlopen")
         };
-        self.has_outside_import
-            || self.unknown_loaders.iter().chain(&self.unknown_importers).any(leads_there)
+        self.unknown_loaders.iter().chain(&self.unknown_importers).any(leads_there)
             || self.loaded.iter().any(|file| leads_there(&set.owner(*file)) && reaches_out(file))
     }
 }

@@ -1,9 +1,11 @@
 //! What each of a distribution's files is to its import.
 
+use std::rc::Rc;
+
 use foldhash::HashMap;
 
-use crate::load_plan::{Exception, LoadPlan, ModuleId, Root, Step, Target};
-use crate::model::FileId;
+use crate::load_plan::{Exception, LoadPlan, ModuleId, Step, Target};
+use crate::model::{DistributionId, FileId};
 use crate::resolve::DependencyGraph;
 
 /// The most needed first.
@@ -17,16 +19,27 @@ pub enum Role {
     OnDemand,
 }
 
+#[derive(Default)]
+pub struct Roles {
+    pub files: HashMap<FileId, Role>,
+    /// By distribution and path, of the members that an import comes to and that are no usable library.
+    pub broken: HashMap<(DistributionId, Rc<str>), Role>,
+}
+
 /// The roles of the files of the distributions that have these imports.
-pub fn roles(plan: &LoadPlan, roots: &[Root], graph: &DependencyGraph) -> HashMap<FileId, Role> {
-    let (set, mut all) = (graph.set(), HashMap::default());
-    for root in roots {
-        set.files_of(root.distribution).for_each(|file| _ = all.entry(file).or_insert(Role::OnDemand));
-        let mut walk = Walk { plan, pending: vec![(root.module, Role::Required)], loads: Vec::new() };
+pub fn roles(
+    plan: &LoadPlan,
+    roots: impl IntoIterator<Item = (ModuleId, DistributionId)>,
+    graph: &DependencyGraph,
+) -> Roles {
+    let (set, mut all) = (graph.set(), Roles::default());
+    for (start, distribution) in roots {
+        set.files_of(distribution).for_each(|file| _ = all.files.entry(file).or_insert(Role::OnDemand));
+        let mut walk = Walk { plan, pending: vec![(start, Role::Required)], loads: Vec::new() };
         let mut seen = HashMap::<ModuleId, Role>::default();
         while let Some((id, role)) = walk.pending.pop() {
             let module = plan.module(id);
-            if module.owner.is_none_or(|owner| owner == root.distribution)
+            if module.owner.is_none_or(|owner| owner == distribution)
                 && seen.get(&id).is_none_or(|known| role < *known)
             {
                 seen.insert(id, role);
@@ -34,12 +47,17 @@ pub fn roles(plan: &LoadPlan, roots: &[Root], graph: &DependencyGraph) -> HashMa
                 walk.block(&module.steps, role);
             }
         }
-        while let Some((file, role)) = walk.loads.pop() {
-            if let Some(known) =
-                all.get_mut(&file).filter(|known| role < **known && set.owner(file) == root.distribution)
-            {
-                *known = role;
-                walk.loads.extend(graph.libraries(file).map(|library| (library, role)));
+        while let Some((target, role)) = walk.loads.pop() {
+            match target {
+                Target::Broken(broken) => {
+                    let known = all.broken.entry((broken.owner, broken.path)).or_insert(role);
+                    *known = role.min(*known);
+                }
+                Target::File(file) if set.owner(file) == distribution && role < all.files[&file] => {
+                    all.files.insert(file, role);
+                    walk.loads.extend(graph.libraries(file).map(|library| (Target::File(library), role)));
+                }
+                Target::File(_) => {}
             }
         }
     }
@@ -49,7 +67,7 @@ pub fn roles(plan: &LoadPlan, roots: &[Root], graph: &DependencyGraph) -> HashMa
 struct Walk<'a> {
     plan: &'a LoadPlan<'a>,
     pending: Vec<(ModuleId, Role)>,
-    loads: Vec<(FileId, Role)>,
+    loads: Vec<(Target, Role)>,
 }
 
 fn always_raises(steps: &[Step]) -> bool {
@@ -71,8 +89,8 @@ impl Walk<'_> {
                     self.pending.push((*module, role));
                     false
                 }
-                Step::Load { target: Target::File(file), .. } => {
-                    self.loads.push((*file, role));
+                Step::Load { target, .. } => {
+                    self.loads.push((target.clone(), role));
                     false
                 }
                 Step::Try { body, handlers, orelse } => {

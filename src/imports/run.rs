@@ -5,11 +5,11 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 
 use super::dlopen::Occasion;
-use super::fault::{Failure, Fault};
+use super::load_error::{Failure, LoadError};
 use super::process::Process;
 use crate::load_plan::{Catches, DEEPEST, Exception, Label, LoadPlan, ModuleId, Step, Target};
 use crate::model::{DistributionId, FileId};
-use crate::neighbours::ResolvedEnv;
+use crate::scan::cuda::libraries::is_nvidias;
 
 /// Retries can multiply the steps of one import. Past this many, the rest is uncertain.
 const MOST_STEPS: usize = 2_000_000;
@@ -19,7 +19,7 @@ const MOST_ALTERNATIVES: usize = 64;
 #[derive(Clone)]
 pub struct Raised {
     exception: Exception,
-    /// One for each alternative that was tried. Empty for a `raise` that no fault led to.
+    /// One for each alternative that was tried. Empty for a `raise` that no error led to.
     pub failures: Vec<Rc<Failure>>,
     /// The modules whose imports it ended, innermost first.
     pub modules: Vec<ModuleId>,
@@ -90,7 +90,7 @@ impl<'p, 'a> Run<'p, 'a> {
             _ => self.modules.insert(id, None),
         };
         self.hooking.extend(module.owner.filter(|_| module.may_hook_imports));
-        self.survive(module.lost_init.clone().map(|broken| Rc::new(Failure::of(Fault::Broken(broken)))));
+        self.survive(module.lost_init.clone().map(|broken| Rc::new(Failure::of(LoadError::Broken(broken)))));
         let outer_handling = std::mem::take(&mut self.handling);
         let outer_loads = std::mem::take(&mut self.failed_loads);
         let flow = self.block(&module.steps);
@@ -125,14 +125,14 @@ impl<'p, 'a> Run<'p, 'a> {
                 if self.process.setting.is_installed() && self.is_surely_missing(module, *importer) =>
             {
                 return self.fail(
-                    Fault::Module { importer: *importer, module: module.clone() },
+                    LoadError::Module { importer: *importer, module: module.clone() },
                     *importer,
                     Exception::ModuleNotFound,
                 );
             }
             Step::Missing { module, .. } => self.process.import_outside(module),
             Step::Load { target: Target::Broken(broken), raises, .. } => {
-                return self.fail(Fault::Broken(broken.clone()), broken.owner, *raises);
+                return self.fail(LoadError::Broken(broken.clone()), broken.owner, *raises);
             }
             Step::Load { target: Target::File(file), raises, is_global } => {
                 let is_certain = self.undecided_branches == 0 && self.maybe_left.is_empty();
@@ -152,8 +152,13 @@ impl<'p, 'a> Run<'p, 'a> {
             Step::LoadUnknown { name, is_global, by } => {
                 name.iter().for_each(|name| _ = self.process.names.entry(name.clone()).or_default());
                 self.process.unknown_loaders.extend((name.is_none() || *is_global).then_some(*by));
-                self.process.unknown_importers.insert(*by);
+                self.process.global_loaders.extend(is_global.then_some(*by));
+                // A library may import modules as it starts, but NVIDIA's know nothing of Python.
+                if !name.as_deref().is_some_and(is_nvidias) {
+                    self.process.unknown_importers.insert(*by);
+                }
             }
+            Step::LoadByName(name) => _ = self.process.loaded_by_name.insert(name.clone()),
             Step::LoadUnknownGlobally(by) => _ = self.process.unknown_global_loaders.insert(*by),
             Step::DlopenFlags { is_global } => {
                 self.process.imports_globally = *is_global && self.undecided_branches == 0
@@ -170,22 +175,21 @@ impl<'p, 'a> Run<'p, 'a> {
     }
 
     /// What a repaired module would load is unknown.
-    fn fail(&mut self, fault: Fault, owner: DistributionId, exception: Exception) -> Flow {
-        if self.process.repaired.contains(&fault) {
+    fn fail(&mut self, error: LoadError, owner: DistributionId, exception: Exception) -> Flow {
+        if self.process.repaired.contains(&error) {
             self.process.unknown_loaders.insert(owner);
-            self.process.has_outside_import = true;
+            self.process.outside_imports.insert("".into());
             return Flow::Next;
         }
-        Flow::Raise(Raised { exception, failures: vec![Rc::new(Failure::of(fault))], modules: Vec::new() })
+        Flow::Raise(Raised { exception, failures: vec![Rc::new(Failure::of(error))], modules: Vec::new() })
     }
 
     /// Import hooks can provide any module. Where there may be some, a module counts as missing only if its
     /// importer also lacks a dependency.
     fn is_surely_missing(&self, module: &str, importer: DistributionId) -> bool {
         let has_hooks = self.plan.interpreter().has_import_hooks || self.hooking.contains(&importer);
-        let lacks_dependency = |all: &ResolvedEnv| all.uninstalled(importer).next().is_some();
-        (!has_hooks || self.process.setting.environment.is_some_and(lacks_dependency))
-            && !self.plan.may_provide(module, &self.hooking)
+        let lacks_dependency = || self.process.setting.environment.uninstalled(importer).next().is_some();
+        (!has_hooks || lacks_dependency()) && !self.plan.may_provide(module, &self.hooking)
     }
 
     fn survive(&mut self, failures: impl IntoIterator<Item = Rc<Failure>>) {
@@ -294,7 +298,7 @@ impl Raised {
         let is_repeated = |old: &Failure| {
             self.failures
                 .iter()
-                .any(|new| new.faults == old.faults || (old.file.is_some() && new.file == old.file))
+                .any(|new| new.errors == old.errors || (old.file.is_some() && new.file == old.file))
         };
         let first = Vec::from_iter(earlier.failures.into_iter().filter(|old| !is_repeated(old)));
         if !first.is_empty() {

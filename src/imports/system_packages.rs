@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::causes::Cause;
+use super::fault::Fault;
 use super::remedies::Remedy;
 use crate::input::Files;
 use crate::support::{Pattern, embedded, file_name};
@@ -32,12 +32,12 @@ pub fn providing(library: &str) -> Option<&'static SystemPackage> {
 }
 
 /// Installing a package changes nothing where dpkg takes it to be there, so such a one is reinstalled.
-pub fn reinstall_deleted(files: &Files, causes: Vec<&mut Cause>) {
-    if causes.is_empty() {
+pub fn reinstall_deleted(files: &Files, faults: Vec<&mut Fault>) {
+    if faults.is_empty() {
         return;
     }
-    let deleted = deleted(files, &causes.iter().flat_map(|cause| &cause.names).map(String::as_str).collect());
-    for Cause { names, remedies, .. } in causes {
+    let deleted = deleted(files, &faults.iter().flat_map(|fault| &fault.names).map(String::as_str).collect());
+    for Fault { names, remedies, .. } in faults {
         for (library, package) in deleted.iter().filter(|(library, _)| names.contains(library)) {
             remedies.retain(|remedy| !matches!(remedy, Remedy::SystemLibrary(name) if name == library));
             remedies.push(Remedy::SystemReinstall(package.clone()));

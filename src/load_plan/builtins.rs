@@ -66,6 +66,7 @@ impl Builtins<'_> {
                 Value::Unknown
             }
             "bool" => arguments.first()?.truth().into(),
+            "str" | "os.fspath" if matches!(arguments, [Value::FileName(_)]) => arguments[0].clone(),
             "str" | "os.fspath" => Value::text(text?),
             "os.path.abspath" | "os.path.realpath" | "os.path.normpath" => {
                 self.method(arguments.first()?, "resolve", &[])?
@@ -98,7 +99,8 @@ impl Builtins<'_> {
             (Value::Text(path), "resolve" | "absolute" | "as_posix") => {
                 Some(Value::text(format!("/{}", installed(path)?)))
             }
-            (Value::Text(_), "joinpath") => Some(arguments.iter().fold(object.clone(), Value::join_path)),
+            (Value::FileName(_), "resolve" | "absolute" | "as_posix") => Some(object.clone()),
+            (_, "joinpath") => Some(arguments.iter().fold(object.clone(), Value::join_path)),
             // Only the paths of libraries are all known.
             (Value::Text(path), "exists" | "is_file") if may_be_library(path) => {
                 Some(Value::Bool(!self.finder.library(&installed(path)?)?.is_gone()))

@@ -5,7 +5,7 @@ use super::evaluator::{Evaluator, Frame, Names};
 use super::sources::absolute_name;
 use super::steps::{Exception, ModuleId, Step};
 use super::value::Value;
-use crate::package_data::function_steps;
+use crate::package_data::{ImportSteps, function_steps};
 use crate::python::LOADER_CALLS;
 use crate::python::syntax::{Call, Expression, Function, Name};
 use crate::support::{file_name, folder_of};
@@ -19,6 +19,10 @@ pub struct Arguments<'a> {
 impl Arguments<'_> {
     pub fn of(only: Value) -> Self {
         Self { positional: vec![only], keywords: Vec::new(), is_unpacking: false }
+    }
+
+    pub fn unknown() -> Self {
+        Self { positional: Vec::new(), keywords: Vec::new(), is_unpacking: true }
     }
 
     fn get(&self, position: Option<usize>, keyword: &str) -> Option<&Value> {
@@ -93,6 +97,10 @@ impl Evaluator<'_> {
     }
 
     fn call_outside(&mut self, frame: &mut Frame, function: &str, arguments: &Arguments) -> Value {
+        if let Some(steps) = function.rsplit_once('.').and_then(|(module, name)| function_steps(module, name))
+        {
+            load_by_name(frame, steps, arguments);
+        }
         match function {
             "importlib.import_module" | "__import__" => {
                 let package = arguments.get(Some(1), "package").and_then(Value::as_text).unwrap_or_default();
@@ -142,6 +150,10 @@ impl Evaluator<'_> {
             mode.is_some_and(|mode| !matches!(mode, Value::Outside(name) if name.ends_with("RTLD_LOCAL")));
         let path = match arguments.get(Some(0), "name") {
             Some(Value::None) => return,
+            Some(Value::FileName(name)) => {
+                frame.steps.push(Step::LoadByName(name.clone()));
+                None
+            }
             path => path.and_then(Value::as_text),
         };
         // Other functions called `load_library` or `dlopen` take other arguments, or bind lazily.
@@ -174,6 +186,7 @@ impl Evaluator<'_> {
         let owner = self.modules[module].owner.unwrap_or(frame.owner);
         if let Some(loads) = function_steps(&self.modules[module].name, name) {
             self.follow_data(frame, loads);
+            load_by_name(frame, loads, arguments);
             let file = self.attribute(&Value::Module(module), &Name::new("__file__"));
             let path = loads.returns_path.as_ref().zip(file.as_text());
             let path = path.and_then(|(path, file)| installed(&format!("{}/{path}", folder_of(file))));
@@ -223,4 +236,11 @@ impl Evaluator<'_> {
         }
         inner.returned.into_iter().chain(falls_off).reduce(|a, b| a.either(&b)).unwrap_or(Value::Unknown)
     }
+}
+
+fn load_by_name(frame: &mut Frame, steps: &ImportSteps, arguments: &Arguments) {
+    let Some(pattern) = &steps.loads_by_name else { return };
+    let name = arguments.positional.first().and_then(Value::as_text).map(|name| pattern.replace("{}", name));
+    frame.steps.extend(name.map(|name| Step::LoadByName(name.into())));
+    frame.load_unknown(frame.owner);
 }

@@ -29,6 +29,16 @@ impl Interpreter<'_> {
         Self { python: None, search_path: vec![SITE_PACKAGES.into()], system: None, has_import_hooks: false }
     }
 
+    /// The name by which a file is imported, if the search path leads to it.
+    pub fn module_name(&self, installed: &str) -> Option<String> {
+        let (place, _) = module_name(installed)?;
+        let place = place.strip_suffix("/__init__").unwrap_or(place);
+        let names =
+            self.search_path.iter().filter_map(|folder| place.strip_prefix(folder)?.strip_prefix('/'));
+        let shortest = names.min_by_key(|name| name.len())?;
+        (!shortest.contains('.')).then(|| shortest.replace('/', "."))
+    }
+
     fn is_on_disk(&self, installed: &str) -> bool {
         self.system.is_some_and(|system| system.files.exists(&location(installed)))
     }

@@ -115,6 +115,19 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    pub fn module_with_parents(&mut self, name: &str) -> Option<ModuleId> {
+        let mut ends = name.match_indices('.').map(|(dot, _)| dot).chain([name.len()]);
+        let module = ends.try_fold(None, |parent, end| self.module(&name[..end], parent).map(Some));
+        self.evaluate_deferred();
+        module.flatten()
+    }
+
+    pub fn evaluate_deferred(&mut self) {
+        while let Some((id, member)) = self.deferred.pop() {
+            self.evaluate_module(id, member);
+        }
+    }
+
     /// `None` where nothing has the name.
     pub fn module(&mut self, name: &str, parent: Option<ModuleId>) -> Option<ModuleId> {
         if let Some(known) = self.by_name.get(name) {

@@ -13,6 +13,7 @@ mod sources;
 mod statements;
 mod steps;
 mod value;
+mod whole_code;
 
 pub use finder::Interpreter;
 pub use planner::{LoadPlan, plan};

@@ -61,15 +61,20 @@ impl LoadPlan<'_> {
         names.keys().for_each(|name| (self.read_ahead)(name));
         let mut roots = Vec::new();
         for (name, (distribution, place)) in names {
-            let mut ends = name.match_indices('.').map(|(dot, _)| dot).chain([name.len()]);
-            let module =
-                ends.try_fold(None, |parent, end| self.evaluator.module(&name[..end], parent).map(Some));
-            roots.extend(module.flatten().map(|module| Root { module, distribution, place }));
-            while let Some((id, member)) = self.evaluator.deferred.pop() {
-                self.evaluator.evaluate_module(id, member);
-            }
+            let module = self.evaluator.module_with_parents(&name);
+            roots.extend(module.map(|module| Root { module, distribution, place }));
         }
         roots
+    }
+
+    /// Plans the import of the module at an installed path.
+    pub fn add_module(&mut self, installed: &str) -> Option<ModuleId> {
+        self.evaluator.module_with_parents(&self.interpreter().module_name(installed)?)
+    }
+
+    /// Plans a module that imports each of a distribution's, and calls each function of theirs.
+    pub fn add_whole_code(&mut self, distribution: DistributionId) -> ModuleId {
+        self.evaluator.whole_code(distribution)
     }
 
     /// Ends the plan without freeing its syntax trees, which takes a twentieth of `doctor`'s time.

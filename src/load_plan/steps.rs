@@ -45,6 +45,8 @@ pub enum Step {
         is_global: bool,
         by: DistributionId,
     },
+    /// Says which library an unknown load is for: by its file name, or by its stem.
+    LoadByName(Rc<str>),
     /// Loads, with RTLD_GLOBAL, a library whose path the source does not show.
     LoadUnknownGlobally(DistributionId),
     /// `sys.setdlopenflags`, which says whether extension modules are loaded with RTLD_GLOBAL.

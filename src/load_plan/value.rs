@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::steps::ModuleId;
 use crate::model::DistributionId;
 use crate::python::syntax::{CmpOp, Function, Name};
+use crate::support::file_name;
 
 #[derive(Clone)]
 pub enum Value {
@@ -16,6 +17,8 @@ pub enum Value {
     Integer(i64),
     /// A string, or a `pathlib.Path`.
     Text(Rc<str>),
+    /// The last part of a library's path, whose folder is unknown.
+    FileName(Rc<str>),
     Sequence(Rc<[Value]>),
     Module(ModuleId),
     /// The dotted name of a builtin, or of something in a module outside the set.
@@ -134,6 +137,7 @@ impl Value {
             (Self::Text(a), Self::Text(b)) => Self::text(format!("{a}{b}")),
             (Self::Text(a), Self::Integer(b)) => Self::text(format!("{a}{b}")),
             (Self::Sequence(a), Self::Sequence(b)) => Self::sequence(a.iter().chain(b.iter()).cloned()),
+            (_, Self::Text(end)) if end.contains('/') => Self::in_unknown_folder(&end),
             _ => Self::Unknown,
         }
     }
@@ -142,11 +146,18 @@ impl Value {
     pub fn join_path(self, other: &Self) -> Self {
         match (self, other) {
             (_, Self::Text(absolute)) if absolute.starts_with('/') => other.clone(),
+            (_, Self::FileName(_)) => other.clone(),
             (Self::Text(folder), Self::Text(name)) if !folder.is_empty() => {
                 Self::text(format!("{}/{name}", folder.trim_end_matches('/')))
             }
+            (_, Self::Text(end)) => Self::in_unknown_folder(end),
             _ => Self::Unknown,
         }
+    }
+
+    fn in_unknown_folder(end: &str) -> Self {
+        let name = file_name(end);
+        if name.contains(".so") { Self::FileName(name.into()) } else { Self::Unknown }
     }
 
     /// `self[index]`, or with `is_prefix`, `self[:index]`.

@@ -8,10 +8,10 @@ use rayon::prelude::*;
 use super::member::{Content, Depth, Reading};
 use crate::input::{FileType, MismatchKind, Package, RecordMismatch};
 use crate::package_data::{self, CudaRelease, Described};
-use crate::python::{ImportStatements, Script, import_statements, read_script};
+use crate::python::imported_modules;
 use crate::requirements::{self, Requirement};
 use crate::scan::File;
-use crate::support::{ReadResult, Source, Unchecked, grouped, may_be_library};
+use crate::support::{ReadResult, Unchecked, grouped, may_be_library};
 
 pub struct Distribution {
     pub package: Package,
@@ -23,12 +23,10 @@ pub struct Distribution {
     pub non_elf: HashMap<String, FileType>,
     /// The installed paths of entries that could not be read.
     pub unreadable: Vec<String>,
-    /// The Python files that mention loading libraries, by path.
-    pub scripts: Vec<(String, Script)>,
-    /// Set from the start where the scripts were read.
-    mentions_rtld_global: OnceLock<bool>,
+    /// By the path of a Python file, the stems of the libraries that it hands to ctypes without a version.
+    pub bare_names: Vec<(String, BTreeSet<String>)>,
     /// Read on first use, since few checks need it.
-    import_statements: OnceLock<ImportStatements>,
+    imported_modules: OnceLock<BTreeSet<String>>,
     requirements: OnceLock<Vec<Requirement>>,
 }
 
@@ -41,9 +39,8 @@ impl Distribution {
             files: Vec::new(),
             non_elf: HashMap::new(),
             unreadable: Vec::new(),
-            scripts: Vec::new(),
-            mentions_rtld_global: OnceLock::new(),
-            import_statements: OnceLock::new(),
+            bare_names: Vec::new(),
+            imported_modules: OnceLock::new(),
         }
     }
 
@@ -55,13 +52,13 @@ impl Distribution {
         unchecked: &mut Unchecked,
     ) -> Self {
         contents.sort_by_key(|(index, _)| (&package.entries[*index].path, *index));
-        let (mut files, mut scripts) = (Vec::new(), Vec::new());
+        let (mut files, mut bare_names) = (Vec::new(), Vec::new());
         let (mut non_elf, mut unreadable) = (HashMap::new(), Vec::new());
         for (index, content) in contents {
             let entry = &package.entries[index];
             match content {
                 Ok(Content::Elf(file)) => files.push(*file),
-                Ok(Content::Script(script)) => scripts.push((entry.path.clone(), script)),
+                Ok(Content::BareNames(names)) => bare_names.push((entry.path.clone(), names)),
                 Ok(Content::NonElf(what)) => {
                     non_elf.insert(entry.installed.clone(), what);
                 }
@@ -71,14 +68,11 @@ impl Distribution {
                 }
             }
         }
-        let mentions_rtld_global = OnceLock::new();
         if reading.depth == Depth::Whole {
             checksum_same_soname_files(&mut files, &package);
-            mentions_rtld_global
-                .get_or_init(|| scripts.iter().any(|(_, script)| script.mentions_rtld_global));
         }
         let files = files.into_iter().map(Arc::new).collect();
-        Self { files, non_elf, unreadable, scripts, mentions_rtld_global, ..Self::empty(package) }
+        Self { files, non_elf, unreadable, bare_names, ..Self::empty(package) }
     }
 
     pub fn absorb(&mut self, other: Self) {
@@ -102,28 +96,13 @@ impl Distribution {
         Some(self.described()?.entry.cuda.as_ref()?.read(&self.package))
     }
 
-    pub fn mentions_rtld_global(&self) -> bool {
-        *self.mentions_rtld_global.get_or_init(|| {
-            let scripts = self.python_members().filter_map(|source| read_script(&*source).ok()?);
-            scripts.any(|script| script.mentions_rtld_global)
-        })
-    }
-
     /// Whether some Python member imports a top-level module.
     pub fn imports(&self, module: &str) -> bool {
-        self.import_statements().top_level_modules.contains(module)
-    }
-
-    pub fn import_statements(&self) -> &ImportStatements {
-        self.import_statements.get_or_init(|| {
-            let each = self.python_members().filter_map(|source| import_statements(&*source).ok());
-            each.reduce(ImportStatements::default, ImportStatements::merged)
-        })
-    }
-
-    fn python_members(&self) -> impl ParallelIterator<Item = Box<dyn Source>> {
-        let entries = self.package.entries.par_iter().filter(|entry| entry.path.ends_with(".py"));
-        entries.filter_map(|entry| entry.open().ok())
+        let read = || {
+            let members = self.package.entries.par_iter().filter(|entry| entry.path.ends_with(".py"));
+            members.filter_map(|entry| imported_modules(&*entry.open().ok()?).ok()).flatten().collect()
+        };
+        self.imported_modules.get_or_init(read).contains(module)
     }
 
     /// The libraries that are shorter than their record says, and no longer whole ELF files.
@@ -143,11 +122,6 @@ impl Distribution {
             .iter()
             .filter(|each| each.kind == MismatchKind::Deleted && may_be_library(&each.path));
         gone.chain(self.cut_short())
-    }
-
-    /// Whether a Python member seems to load a library before anything needs it.
-    pub fn may_preload(&self, stem: &str) -> bool {
-        self.scripts.iter().any(|(_, script)| script.preloads_nvidia || script.opened_stems.contains(stem))
     }
 
     /// The checksum of one of its files, computed now if it lies on disk.

@@ -37,13 +37,36 @@ pub struct Finding {
     /// Rules whose findings are hidden when this rule fires on the same file and subject.
     #[serde(skip)]
     pub covers: Vec<String>,
-    /// The subject is an import, under whose verdict a report shows the finding.
-    #[serde(skip)]
-    pub is_about_import: bool,
+    #[serde(flatten)]
+    pub effect: Effect,
     #[serde(skip)]
     pub distribution: Option<String>,
     #[serde(skip)]
     pub excerpt: Option<Excerpt>,
+}
+
+/// The worst first.
+#[apply(choice)]
+pub enum Stops {
+    Import,
+    /// Something that a package opens after its import.
+    Feature,
+    /// A file that the import does without.
+    Part,
+}
+
+/// What a finding's fault does to imports. Empty for a lint.
+#[derive(Clone, Default, Serialize)]
+pub struct Effect {
+    pub stops: Option<Stops>,
+    /// The modules, under whose verdicts `doctor` shows the finding.
+    pub imports: Vec<String>,
+    /// The fault's index among all.
+    #[serde(skip)]
+    pub fault: Option<usize>,
+    /// What `doctor` puts before the message, such as "numba imports, without tbbpool".
+    #[serde(skip)]
+    pub lead: Option<String>,
 }
 
 /// Kept in parts, since a report shows each part in another place.

@@ -101,7 +101,7 @@ fn has_something_to_check(distribution: &Distribution, unchecked: &mut Unchecked
             format!("not ELF: it is {what}"),
         );
     }
-    let mut opened = distribution.scripts.iter().flat_map(|(_, script)| &script.bare_names);
+    let mut opened = distribution.bare_names.iter().flat_map(|(_, stems)| stems);
     let opens_nvidia =
         distribution.package.kind == Kind::Wheel && opened.any(|stem| libraries::by_stem(stem).is_some());
     if !distribution.files.is_empty() || !unloadable.is_empty() || opens_nvidia {

@@ -1,8 +1,10 @@
 //! What one entry of a package holds.
 
+use std::collections::BTreeSet;
+
 use crate::input::file_type::{self, FileType};
 use crate::input::{ELF_MAGIC, Entry};
-use crate::python::{Script, read_script};
+use crate::python::bare_names;
 use crate::scan::{File, read_elf, read_tables};
 use crate::support::{Limits, ReadResult, is_library_path};
 
@@ -12,7 +14,8 @@ pub type Progress<'a> = dyn Fn(&str, u64, u64) + Sync + 'a;
 pub(super) enum Content {
     Elf(Box<File>),
     NonElf(FileType),
-    Script(Script),
+    /// Those that a Python file hands to ctypes.
+    BareNames(BTreeSet<String>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,7 +54,8 @@ pub(super) fn read_entry(entry: &Entry, reading: &Reading) -> ReadResult<Option<
         return Ok(Some(Content::Elf(Box::new(file))));
     }
     if entry.path.ends_with(".py") {
-        return Ok(read_script(&*source)?.map(Content::Script));
+        let names = bare_names(&*source)?;
+        return Ok((!names.is_empty()).then_some(Content::BareNames(names)));
     }
     if !is_library_path(&entry.path) {
         return Ok(None);

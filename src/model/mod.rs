@@ -18,7 +18,7 @@ pub use crate::scan::File;
 pub use distribution::Distribution;
 pub use expect::{Expectations, RequiredSymbol};
 pub use family::families;
-pub use finding::{ConfigItem, Excerpt, Finding, Help, Level};
+pub use finding::{ConfigItem, Effect, Excerpt, Finding, Help, Level, Stops};
 pub use fix::{Fix, Offer};
 pub use inputs::{for_each_distribution, for_each_input};
 pub use member::{Depth, Progress, Reading};

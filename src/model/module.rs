@@ -19,7 +19,8 @@ pub struct Module<'a> {
     pub content: Option<&'static str>,
     /// Python imports another member in its place.
     pub is_passed_over: bool,
-    has_source: bool,
+    /// There is a `.py` of its name.
+    pub has_source: bool,
     /// The tags of all loadable members of its name.
     pub sibling_tags: Vec<&'a str>,
 }
@@ -54,10 +55,9 @@ pub fn modules(distribution: &Distribution) -> Vec<Module<'_>> {
         module.sibling_tags = tags.get(module.name).cloned().unwrap_or_default();
         module.has_source = scripts.contains(module.name);
         let has_other = module.sibling_tags.iter().any(|tag| *tag != module.tag);
-        let is_for_another_system = module.tag.matches('-').count() > 1 && !module.tag.contains("linux");
         // Python tries a tagged name before the plain one.
         module.is_passed_over = (module.tag.is_empty() && has_other)
-            || (is_for_another_system && (has_other || module.has_fallback(distribution)));
+            || (module.is_for_another_system() && (has_other || module.has_source));
     }
     modules
 }
@@ -101,9 +101,8 @@ fn elf_content(elf: &Elf) -> (Option<&'static str>, bool) {
 }
 
 impl Module<'_> {
-    /// Whether there is a `.py` of its name, or Python code imports it inside `try`.
-    pub fn has_fallback(&self, distribution: &Distribution) -> bool {
-        self.has_source || distribution.import_statements().guarded_names.contains(file_name(self.name))
+    pub fn is_for_another_system(&self) -> bool {
+        self.tag.matches('-').count() > 1 && !self.tag.contains("linux")
     }
 
     /// A Python that the wheel promises, and that imports no member of this name.

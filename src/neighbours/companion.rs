@@ -16,8 +16,6 @@ pub struct CudaMismatch {
     pub refuses: bool,
     /// One of the two is newer than its data.
     pub is_newer: bool,
-    /// A variable that makes the companion take another of its libraries.
-    pub variable: Option<String>,
 }
 
 impl CudaMismatch {
@@ -35,8 +33,7 @@ impl CudaMismatch {
         let agrees = |own: &CudaRelease| {
             own.0 == frameworks.0 && (companion.same == Same::Major || own.1 == frameworks.1)
         };
-        let variable = companion.unless_variable.clone();
-        let is_overridden = variable.as_ref().is_some_and(|name| variables.contains(name));
+        let is_overridden = companion.unless_variable.as_ref().is_some_and(|name| variables.contains(name));
         let is_newer = described.is_newer || set[framework].described()?.is_newer;
         (!own.is_empty() && !own.iter().any(agrees) && !is_overridden).then_some(Self {
             framework,
@@ -44,7 +41,6 @@ impl CudaMismatch {
             frameworks,
             refuses: companion.refuses,
             is_newer,
-            variable,
         })
     }
 }

@@ -3,22 +3,11 @@
 use foldhash::HashSet;
 
 use super::resolved_env::InstalledDist;
-use crate::input::MismatchKind;
-use crate::model::{Distribution, DistributionId, FileId};
+use crate::model::{DistributionId, FileId};
 use crate::provider::{Answer, Provider, toolkits};
 use crate::resolve::{Cause, Need, Resolution};
 use crate::scan::cuda::libraries;
-use crate::support::{LibraryName, file_name, stem_of};
-
-pub struct Missing<'a> {
-    pub file: FileId,
-    pub name: &'a str,
-    pub other: Option<OtherVersion>,
-    /// A declared dependency that would provide the library, and is not installed.
-    pub supplier: Option<&'a str>,
-    /// A distribution that records the library, though the file is not on disk.
-    pub deleted_from: Option<&'a Distribution>,
-}
+use crate::support::{LibraryName, stem_of};
 
 /// A library that has the stem of a missing one.
 pub struct OtherVersion {
@@ -29,17 +18,6 @@ pub struct OtherVersion {
 }
 
 impl<'a> InstalledDist<'a> {
-    pub fn missing(self) -> Vec<Missing<'a>> {
-        let files = self.files().filter(|&file| !self.is_unused(file));
-        let missing = |(file, need): (FileId, &'a Need)| {
-            let supplier =
-                if let Resolution::Dependency(name) = &need.resolution { Some(name.as_str()) } else { None };
-            let (other, deleted_from) = (self.outdated(file, need), self.deleted_from(&need.name));
-            Missing { file, name: &need.name, other, supplier, deleted_from }
-        };
-        self.all.graph.needs_of(files).filter(|(_, need)| self.is_unmet(need)).map(missing).collect()
-    }
-
     /// Another distribution that has a needed library, or another version of it.
     pub fn answer_to(self, file: FileId, name: &str) -> Option<DistributionId> {
         let needs = &self.all.graph.needs[file];
@@ -171,14 +149,5 @@ impl<'a> InstalledDist<'a> {
                 || (!is_declared && (is_related || !is_private()))
         };
         copies.copied().filter(|&copy| set[copy].elf.machine == set[needer].elf.machine).filter(counts).min()
-    }
-
-    fn deleted_from(self, name: &str) -> Option<&'a Distribution> {
-        let mut all = self.all.set().distributions().map(|(_, distribution)| distribution);
-        all.find(|each| {
-            each.package.mismatches.iter().any(|mismatches| {
-                mismatches.kind == MismatchKind::Deleted && file_name(&mismatches.installed) == name
-            })
-        })
     }
 }

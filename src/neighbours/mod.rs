@@ -15,7 +15,6 @@ mod shadow;
 
 pub use clash::Clash;
 pub use gather::Neighbours;
-pub use missing::Missing;
 pub use old_abi::OldAbi;
 pub use overwrite::Overwrite;
 pub use resolved_env::{InstalledDist, ResolvedEnv};

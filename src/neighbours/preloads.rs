@@ -40,8 +40,11 @@ pub fn of(
     requirements: &RequirementGraph,
     soname_index: &SonameIndex,
 ) -> HashMap<String, Preload> {
-    let needs =
-        || set[consumer].files.iter().flat_map(|file| libc.needs(&file.elf).map(move |need| (need.1, file)));
+    let needs = || {
+        set.files_of(consumer)
+            .map(|file| &set[file])
+            .flat_map(|file| libc.needs(&file.elf).map(move |need| (need.1, file)))
+    };
     let is_loaded_by = |framework, id| framework == id || requirements.depends_on(framework, id);
     let imports = |&&(api, framework): &&(&Api, DistributionId)| {
         !is_loaded_by(framework, consumer)

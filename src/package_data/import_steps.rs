@@ -16,5 +16,7 @@ pub struct ImportSteps {
     pub loads: Vec<Pattern>,
     #[serde(deserialize_with = "many")]
     pub loads_globally: Vec<Pattern>,
+    /// For a function, the stem of the library that it loads, with `{}` for its first argument.
+    pub loads_by_name: Option<String>,
     pub returns_path: Option<String>,
 }

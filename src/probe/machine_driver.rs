@@ -22,6 +22,16 @@ pub enum DriverState {
     NotAsked(String),
 }
 
+impl DriverState {
+    /// `None` without a GPU.
+    pub fn hardware(&self) -> Option<&Hardware> {
+        match self {
+            Self::Works(hardware) if !hardware.gpus.is_empty() => Some(hardware),
+            _ => None,
+        }
+    }
+}
+
 pub struct DriverFault {
     /// What `cuInit` returns. `None` where the driver does not load, or fails in another way.
     pub status: Option<u32>,

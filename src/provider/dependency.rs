@@ -207,7 +207,7 @@ impl Dependency {
     }
 
     /// Whether the package data says what it supplies.
-    pub(super) fn is_listed(&self) -> bool {
+    pub fn is_listed(&self) -> bool {
         !self.installed.is_empty()
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use crate::imports::WholeCode;
 use crate::model::{Claim, File, Label, Variant, texts};
 use crate::provider::torch::{Releases, string_import};
 use crate::resolve::{DistView, TorchRange};
@@ -53,9 +54,7 @@ fn toolkit(subject: DistView, vendor: Vendor, major: u32) -> (Option<bool>, Opti
         stems.any(|stem| vendor.library(stem).is_some())
     };
     let may_use = subject.files().any(|(_, file)| vendor.is_used_by(file) || opens(file))
-        || subject.distribution().scripts.iter().any(|(_, script)| {
-            script.preloads_nvidia || script.opened_stems.iter().any(|stem| vendor.library(stem).is_some())
-        });
+        || WholeCode::of(subject.alone(), subject.id).may_load(|stem| vendor.library(stem).is_some());
     ((!may_use).then_some(false), Vendor::ALL.into_iter().find_map(|other| toolkit_words(subject, other)))
 }
 

@@ -14,9 +14,11 @@ impl Report {
         self.groups_of(self.uncovered())
     }
 
+    /// `doctor` shows the other findings under their imports.
     pub(super) fn groups_beside_imports(&self) -> Vec<Vec<&Finding>> {
-        let is_told = self.is_told_by_imports();
-        self.groups_of(self.uncovered().filter(|finding| !is_told(finding)))
+        self.groups_of(
+            self.uncovered().filter(|finding| self.doctor.is_none() || finding.effect.imports.is_empty()),
+        )
     }
 
     fn groups_of<'a>(&self, findings: impl Iterator<Item = &'a Finding>) -> Vec<Vec<&'a Finding>> {

@@ -1,104 +1,88 @@
 //! What `doctor` says of imports: a verdict on each, the cause under it, and one repair at the end.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
+use std::ptr;
+
+use itertools::Itertools;
 
 use crate::check::{ImportVerdict, Report};
 use crate::imports::Verdict;
-use crate::model::{Finding, Level};
+use crate::model::{Finding, Level, Stops};
 use crate::support::{counted, first_few, gather, printable, sentence};
 
 const INDENT: &str = "    ";
 
-impl Report {
-    /// Whether the lines on imports say what a finding says. There, `covers` holds for a whole distribution,
-    /// and for the libraries and symbols that a failure names.
-    pub(super) fn is_told_by_imports(&self) -> impl Fn(&Finding) -> bool {
-        let (mut by_input, mut by_subject) = (HashMap::new(), HashSet::new());
-        let by_module = self.findings_by_import();
-        for import in &self.imports {
-            for finding in by_module.get(&*import.module).into_iter().flatten() {
-                for rule in &finding.covers {
-                    let level =
-                        by_input.entry((rule.as_str(), finding.input.as_str())).or_insert(finding.level);
-                    *level = finding.level.max(*level);
-                    by_subject
-                        .extend(import.subjects.iter().map(|subject| (rule.as_str(), subject.as_str())));
-                }
-            }
-        }
-        move |finding| {
-            finding.is_about_import && by_module.contains_key(&*finding.subject)
-                || by_input
-                    .get(&(&*finding.rule, &*finding.input))
-                    .is_some_and(|level| finding.level <= *level)
-                || by_subject.contains(&(&*finding.rule, &*finding.subject))
-        }
-    }
+type FindingsByModule<'a> = HashMap<&'a str, Vec<&'a Finding>>;
 
-    fn findings_by_import(&self) -> HashMap<&str, Vec<&Finding>> {
-        let modules = HashSet::<_>::from_iter(self.imports.iter().map(|import| &import.module));
-        let findings = self
+impl Report {
+    pub(super) fn import_lines(&self) -> String {
+        let pairs = self
             .findings
             .iter()
-            .filter(|finding| finding.is_about_import && modules.contains(&finding.subject));
-        gather(findings.map(|finding| (finding.subject.as_str(), finding))).into_iter().collect()
-    }
-
-    pub(super) fn import_lines(&self) -> String {
-        let by_module = self.findings_by_import();
-        let findings = |import: &ImportVerdict| by_module.get(&*import.module).map_or(&[][..], Vec::as_slice);
-        let (failing, others): (Vec<_>, Vec<_>) = self
-            .imports
-            .iter()
-            .filter(|import| !findings(import).is_empty())
-            .partition(|import| import.verdict == Verdict::Fails);
-        // Two imports can each fail with the other.
-        let leading = HashSet::<_>::from_iter(
-            failing.iter().filter(|import| import.fails_with.is_none()).map(|import| &import.module),
-        );
-        let leader =
-            |import: &&'_ ImportVerdict| import.fails_with.clone().filter(|module| leading.contains(module));
-        let followers = HashMap::<_, _>::from_iter(gather(
-            failing.iter().filter_map(|import| Some((leader(import)?, import.module.as_str()))),
-        ));
-        let mut lines = Vec::new();
-        for import in failing.iter().filter(|import| leader(import).is_none()) {
-            lines.push(format!("✗ import {} fails", import.module));
-            let mut details = Vec::from_iter(
-                findings(import)
-                    .iter()
-                    .flat_map(|finding| [sentence(&finding.message), finding.help.to_string()]),
-            );
-            details.extend(followers.get(&import.module).map(|modules| fail_with_it(modules)));
-            lines.extend(
-                details.into_iter().filter(|line| !line.is_empty()).map(|line| format!("{INDENT}{line}")),
-            );
-        }
-        let mut findings_of_others = Vec::from_iter(others.iter().flat_map(|import| findings(import)));
-        findings_of_others.sort_by_key(|finding| finding.level != Level::Error);
-        for finding in findings_of_others {
-            lines.push(format!(
-                "{} {}",
-                if finding.level == Level::Error { "✗" } else { "!" },
-                finding.message
-            ));
-            lines.extend(
-                Some(finding.help.to_string())
-                    .filter(|help| !help.is_empty())
-                    .map(|help| format!("{INDENT}{help}")),
-            );
-        }
-        let working = self
-            .imports
-            .iter()
-            .filter(|import| import.verdict == Verdict::Works && findings(import).is_empty())
-            .count();
+            .flat_map(|each| each.effect.imports.iter().map(move |module| (&**module, each)));
+        let by_module = FindingsByModule::from_iter(gather(pairs));
+        let mut lines = self.failure_lines(&by_module);
+        lines.extend(self.shortcoming_lines());
+        let is_sound = |import: &&ImportVerdict| {
+            import.verdict == Verdict::Works && !by_module.contains_key(&*import.module)
+        };
+        let working = self.imports.iter().filter(is_sound).count();
         if working > 0 {
             let packages = counted(working, if lines.is_empty() { "package" } else { "other package" });
             lines
                 .push(format!("✓ {packages} with native code import{}", if working == 1 { "s" } else { "" }));
         }
         lines.iter().map(|line| printable(line) + "\n").collect()
+    }
+
+    /// An import that fails with another stands under that one, and has lines only for its further faults.
+    fn failure_lines(&self, by_module: &FindingsByModule) -> Vec<String> {
+        let failing = self.imports.iter().filter(|import| import.verdict == Verdict::Fails);
+        let failing = Vec::from_iter(failing.filter(|import| by_module.contains_key(&*import.module)));
+        // Two imports can each fail with the other.
+        let leading = failing.iter().filter(|import| import.fails_with.is_none());
+        let leading = HashSet::<_>::from_iter(leading.map(|import| import.module.as_str()));
+        let leader = |import: &ImportVerdict| leading.get(import.fails_with.as_deref()?).copied();
+        let pairs = failing.iter().filter_map(|import| Some((leader(import)?, import.module.as_str())));
+        let followers = HashMap::<_, _>::from_iter(gather(pairs));
+        let (mut lines, mut told) = (Vec::new(), HashSet::new());
+        for import in failing.iter().sorted_by_key(|import| leader(import).is_some()) {
+            let mut findings = by_module[&*import.module].clone();
+            findings.retain(|finding| {
+                finding.effect.stops == Some(Stops::Import)
+                    && (told.insert(ptr::from_ref(*finding)) || leader(import).is_none())
+            });
+            if findings.is_empty() {
+                continue;
+            }
+            lines.push(format!("✗ import {} fails", import.module));
+            let details =
+                findings.iter().flat_map(|finding| [sentence(&finding.message), finding.help.to_string()]);
+            let details = details.chain(followers.get(&*import.module).map(|modules| fail_with_it(modules)));
+            lines.extend(
+                details.filter(|line| !line.is_empty()).unique().map(|line| format!("{INDENT}{line}")),
+            );
+        }
+        lines
+    }
+
+    /// A warning about an optional file gets no advice here.
+    fn shortcoming_lines(&self) -> Vec<String> {
+        let is_shortcoming = |finding: &&Finding| {
+            self.doctor.is_some()
+                && !finding.effect.imports.is_empty()
+                && finding.effect.stops != Some(Stops::Import)
+        };
+        let mut lines = Vec::new();
+        for finding in self.findings.iter().filter(is_shortcoming).sorted_by_key(|each| Reverse(each.level)) {
+            let (is_error, help) = (finding.level == Level::Error, finding.help.to_string());
+            lines.push(format!("{} {}", if is_error { "✗" } else { "!" }, finding.message));
+            if !help.is_empty() && (is_error || finding.effect.stops != Some(Stops::Part)) {
+                lines.push(format!("{INDENT}{help}"));
+            }
+        }
+        lines
     }
 
     fn dockerfile(&self) -> Option<&[String]> {

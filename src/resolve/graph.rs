@@ -4,8 +4,6 @@ use std::cell::{LazyCell, OnceCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use foldhash::HashSet;
-
 use super::classify::Classifier;
 use super::resolution::Need;
 use super::runtime::{self, RuntimeUse};
@@ -33,14 +31,12 @@ pub struct DependencyGraph {
     pub needs: PerFile<Vec<Need>>,
     /// The majors of the shared runtimes that a file needs, itself or through bundled libraries.
     pub loaded_runtime_majors: PerFile<BTreeSet<u32>>,
-    pub(super) is_external: IsExternal,
+    pub is_external: IsExternal,
     pub(super) input_alone: LazyOverlay,
     pythons: PerDistribution<Pythons>,
     pub(super) closures: Closures,
     pub(super) toolkits: PerFile<OnceCell<Option<u32>>>,
     pub(super) common_toolkit: OnceCell<Option<u32>>,
-    /// The needs that an import has before anything could have loaded their library, as its load plan finds.
-    pub early_needs: OnceCell<HashSet<(FileId, String)>>,
     pub(super) torch: PerDistribution<TorchAnswers>,
     unresolved: OnceCell<PerFile<Vec<Unresolved>>>,
     unaccounted: OnceCell<PerFile<Vec<Unresolved>>>,
@@ -94,7 +90,6 @@ impl DependencyGraph {
             pythons,
             closures: Closures::default(),
             common_toolkit: OnceCell::new(),
-            early_needs: OnceCell::new(),
             unresolved: OnceCell::new(),
             unaccounted: OnceCell::new(),
         }

@@ -99,10 +99,9 @@ pub fn find<'a>(
             let (in_system, is_compat) =
                 (Vec::from_iter(system.definers(name)), system.is_compat_symbol(name));
             let displacer = definers.iter().find_map(|&definer| owners.in_place_of(root, definer));
-            // Another distribution's copy is no more than a coincidence, unless it loads things globally.
-            let elsewhere = definers.iter().copied().filter(|_| displacer.is_none()).find(|&definer| {
-                set.owner(definer) == set.owner(file) || set[set.owner(definer)].mentions_rtld_global()
-            });
+            // Another distribution's copy is no more than a coincidence, unless its import loads it globally.
+            let is_own = |&definer: &FileId| set.owner(definer) == set.owner(file);
+            let elsewhere = definers.iter().copied().filter(|_| displacer.is_none()).find(is_own);
             // A library that is nowhere may be the one with the symbol. Among wheels, the system may still
             // have that library, and then a framework's names are not in it.
             let lacks_library =

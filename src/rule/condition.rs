@@ -98,10 +98,12 @@ impl Condition {
     pub const ALWAYS: Self = Self::All(Vec::new());
     pub const NEVER: Self = Self::Any(Vec::new());
 
-    /// Flattened, with queries last so that plain tests spare most of them.
+    /// Flattened, with tests of the input first and queries last, so that cheap tests spare the others.
     pub fn all(parts: Vec<Self>) -> Self {
         let mut parts: Vec<_> = parts.into_iter().flat_map(Self::into_parts).collect();
-        parts.sort_by_cached_key(|part| !part.queries().is_empty());
+        parts.sort_by_cached_key(|part| {
+            (!part.queries().is_empty(), !matches!(part, Self::Test(Reference::Input(_), ..)))
+        });
         Self::All(parts)
     }
 

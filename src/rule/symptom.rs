@@ -10,7 +10,7 @@ use super::condition::{Condition, Piece, Template};
 use super::evaluate::{Cursor, Evaluator, RowPair};
 use super::message_pattern::MessagePattern;
 use super::node::{self, Entries, Node};
-use crate::imports::CauseKind;
+use crate::imports::FaultKind;
 use crate::model::{FileId, Type, Value};
 use crate::support::{Document, UsageError};
 use crate::table::{ANY_FILE, Captured, Rows, SYMPTOM, Table, Tables};
@@ -84,7 +84,7 @@ impl Symptom {
             |node| Keys::of(document, node, &["when", "message", "help"])?.wording(document, &compiler);
         let variants = keys.get("variant").map_or(&[][..], node::items).iter().map(variant);
         let fault =
-            keys.get("fault").map(|node| node::typed(document, node, Type::String, CauseKind::VARIANTS));
+            keys.get("fault").map(|node| node::typed(document, node, Type::String, FaultKind::VARIANTS));
         Ok(Self {
             patterns: node::items(texts).iter().map(pattern).collect::<Result<_, _>>()?,
             fault: fault.transpose()?.map(|kind| kind.to_string()),

@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 use super::define::{Defined, Facts, FileContext};
 use super::schema::{Rows, Table, TableScope, Tables};
 use super::{
-    cuda, declared, demands, device, driver, files, image, imports, interposition, linking, load_plan,
-    neighbours, opening, probe, release, required, run_time, sizes, symbols, torch, torch_range, unresolved,
+    cuda, declared, demands, device, driver, fault, files, image, imports, interposition, linking,
+    neighbours, opening, probe, release, required, run_time, sizes, symbols, torch, torch_range, unlinked,
+    unresolved,
 };
 use crate::model::FileId;
 
@@ -27,8 +28,8 @@ fn definitions<'a>() -> Vec<Defined<'a>> {
         demands::code(),
         demands::static_tls(),
         unresolved::unresolved(),
-        imports::unlinked(),
-        imports::beyond_abi3(),
+        unlinked::unlinked(),
+        unlinked::beyond_abi3(),
         opening::module(),
         opening::opened_member(),
         opening::bare_name(),
@@ -48,19 +49,14 @@ fn definitions<'a>() -> Vec<Defined<'a>> {
         torch_range::torch_misfit(),
         declared::vendored_framework(),
         required::required_symbol(),
-        neighbours::missing(),
         neighbours::overwrite(),
         neighbours::clash(),
         neighbours::shadowed(),
         neighbours::companion(),
-        load_plan::import(),
-        load_plan::import_fault(),
-        load_plan::early_need(),
-        load_plan::lost_files(),
-        run_time::shortfall(),
+        imports::import(),
+        fault::fault(),
         run_time::front(),
         run_time::old_abi(),
-        run_time::cuda_mismatch(),
         interposition::capture(),
         interposition::openmp(),
         driver::driver_fault(),
@@ -96,10 +92,6 @@ impl Table {
     pub fn is_checked_last(&self) -> bool {
         [release::SIBLING, driver::DRIVER_FAULT, image::DRIVER_COPY, image::DRIVER_REQUIREMENT]
             .contains(&self.name)
-    }
-
-    pub fn is_about_imports(&self) -> bool {
-        [load_plan::IMPORT, load_plan::IMPORT_FAULT, run_time::SHORTFALL].contains(&self.name)
     }
 
     pub fn input() -> &'static Self {

@@ -1,11 +1,12 @@
 //! Tables about what a wheel declares that it needs.
 
-use super::define::{Defined, Definition, FileContext};
+use super::define::{Defined, Definition, FileContext, Row};
 use super::schema::Mark;
+use crate::imports::Imports;
 use crate::input::SITE_PACKAGES;
 use crate::loader::search_path;
 use crate::model::{Dotted, ShellWords, texts};
-use crate::provider::{Dependency, VersionFit};
+use crate::provider::{Answer, Dependency, VersionFit};
 use crate::resolve::Resolution;
 use crate::resolve::vendored::exclude_options;
 use crate::scan::cuda::libraries;
@@ -112,9 +113,26 @@ pub fn supplied<'a>() -> Defined<'a> {
         "Under every root, a search path leads to `folder` by the time that the library is needed",
         |row| row.at.alone().loader.searches_for(row.at.id, row.name, &row.folders()),
     );
-    let about = "A dependency such as PyTorch loads it on import, or a Python member seems to";
-    table.column("loaded-first", about, |row| row.at.subject.is_loaded_first(row.at.id, row.name));
+    let about = "Where `searched` is false, the import loads the library first, or a framework is taken to";
+    table.column("loaded-first", about, |row| {
+        let imports = row.imports()?;
+        let is_frameworks = row.suppliers.iter().any(|supplier| supplier.loads_first());
+        let is_refuted = imports.earlier_load(row.at.id, row.name) == Some(Answer::No);
+        Some(imports.is_loaded_first(row.at.subject, row.at.id, row.name) || (is_frameworks && !is_refuted))
+    });
+    table.column(
+        "stops-import",
+        "Where `searched` is false, an import fails for want of the library",
+        |row| Some(row.imports()?.stops_import(row.at.id, Some(row.name))),
+    );
     table.done()
+}
+
+impl<'a> Row<'a, Supplied<'a>> {
+    /// `None` where a search finds the library, so that no plan is needed.
+    fn imports(&self) -> Option<&'a Imports> {
+        (!self.at.alone().searches_supplier(self.at.id, self.name)).then(|| self.at.imports())
+    }
 }
 
 fn supplied_libraries(at: FileContext<'_>) -> Vec<Supplied<'_>> {

@@ -21,6 +21,8 @@ pub struct Facts<'a> {
     pub subject: DistView<'a>,
     pub files: &'a [FileId],
     pub expect: &'a Expectations,
+    /// `doctor` fills this. A check plans the input's imports only once a rule asks.
+    pub imports: &'a OnceCell<Imports>,
     pub context: Context<'a>,
 }
 
@@ -29,8 +31,6 @@ pub struct Facts<'a> {
 pub struct Context<'a> {
     /// The same distribution beside its neighbours, under `--with` or `doctor`.
     pub installed: Option<InstalledDist<'a>>,
-    /// Under `doctor`.
-    pub imports: Option<&'a Imports>,
     pub probes: &'a [Probed],
     pub differences: &'a [Difference],
     pub oddities: &'a [Oddity],
@@ -76,6 +76,14 @@ impl<'a> FileContext<'a> {
 
     pub fn owner_label(self, file: FileId) -> String {
         self.set().package_of(file).label()
+    }
+
+    pub fn imports(self) -> &'a Imports {
+        self.facts.imports.get_or_init(|| Imports::of_input(self.subject, self.environment()))
+    }
+
+    pub fn is_doctor(self) -> bool {
+        self.environment().is_some_and(|all| all.checked.is_none())
     }
 
     /// Under `--with` or `doctor`.

@@ -131,8 +131,10 @@ pub fn static_tls<'a>() -> Defined<'a> {
     let about =
         "For a root that is a library, the initial-exec TLS that its scope needs, if any. It has one row.";
     let mut table = Definition::per_file("static-tls", about, static_blocks);
-    table.column("bytes", "The size of all TLS blocks that must be static", |row| {
-        row.iter().map(|file| file.elf.tls_size).fold(0, u64::saturating_add)
+    let bytes = |files: &[&File]| files.iter().map(|file| file.elf.tls_size).fold(0, u64::saturating_add);
+    table.column("bytes", "The size of all TLS blocks that must be static", move |row| bytes(row));
+    table.column("fits", "The C library leaves room for that", move |row| {
+        bytes(row) <= static_tls::room(row.at.alone().loader.libc)
     });
     table.column("holders", "The files that have those blocks", |row| {
         Vec::from_iter(row.iter().map(|file| file.path.as_str()))

@@ -56,9 +56,7 @@ pub fn input<'a>() -> Defined<'a> {
         "The project name and version, as in `torch 2.11.0`, or else the input's path",
         |row| row.label(),
     );
-    table.column("doctor", "The input is being checked by `elfcheck doctor`", |row| {
-        row.at.context.installed.is_some_and(|installed| installed.all.checked.is_none())
-    });
+    table.column("doctor", "The input is being checked by `elfcheck doctor`", |row| row.at.is_doctor());
     table.column(
         "build-backend",
         "What built the wheel, going by the `Generator` of its WHEEL file",
@@ -118,8 +116,8 @@ pub fn file<'a>() -> Defined<'a> {
     table.column("python-extension", "It exports a module's entry point", |row| row.elf.is_python_extension);
     table.column(
         "load",
-        "Under `doctor`, what the file is to the import of its distribution; absent without such an import",
-        |row| row.at.context.imports?.role(row.at.id),
+        "What the file is to the [import](imports.md#the-load-plan) of its distribution; absent without one",
+        |row| row.at.imports().roles.files.get(&row.at.id).copied(),
     );
     table.column("imports-dlopen", "It can open libraries by name", |row| row.elf.can_open_libraries());
     table.column("section-headers", "It has usable section headers", |row| row.elf.sections.is_some());
@@ -128,6 +126,11 @@ pub fn file<'a>() -> Defined<'a> {
         Some(false) => Stack::NotExecutable,
         None => Stack::Unmarked,
     });
+    table.column(
+        "needs-executable-stack",
+        "It asks for one, or is unmarked where that is the default",
+        |row| row.elf.needs_executable_stack(),
+    );
     table.column("alignment", "The largest page size that all its load segments allow", |row| {
         row.elf.alignment
     });

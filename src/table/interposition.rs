@@ -1,7 +1,5 @@
 //! Tables about libraries that all load, and then get in each other's way.
 
-use std::collections::BTreeSet;
-
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::imports::interposition::{self, Capture, Loaded};
@@ -9,16 +7,15 @@ use crate::model::FileId;
 use crate::support::{brief, file_name};
 
 fn captures(at: FileContext) -> Vec<Capture> {
-    let (id, set) = (at.subject.id, at.set());
-    if let Some(imports) = at.context.imports {
-        let is_own = |each: &&Capture| at.subject.owns(each.victim.unwrap_or(each.library));
-        return imports.captures.iter().filter(is_own).cloned().collect();
+    if at.environment().is_none() && !interposition::may_capture(at.set(), at.subject.id) {
+        return Vec::new();
     }
-    let loaded =
-        Loaded::by_imports_of(at.graph(), at.environment(), interposition::possible_capturers(set, id), &[]);
-    let mut all = interposition::captures(set, at.environment(), &loaded);
-    all.retain(|each| each.victim.into_iter().chain([each.library]).any(|file| at.subject.owns(file)));
-    all
+    // `doctor` tells of a capture once, and a check under either side.
+    let is_own = |each: &&Capture| {
+        at.subject.owns(each.victim.unwrap_or(each.library))
+            || (!at.is_doctor() && at.subject.owns(each.library))
+    };
+    at.imports().captures.iter().filter(is_own).cloned().collect()
 }
 
 pub fn capture<'a>() -> Defined<'a> {
@@ -56,12 +53,10 @@ fn openmp_loads(at: FileContext) -> Vec<(String, Vec<FileId>)> {
         (each.distribution == id && !each.openmp_runtimes.is_empty())
             .then(|| (each.module.clone(), each.openmp_runtimes.clone()))
     };
-    if let Some(imports) = at.context.imports {
-        return imports.loaded.iter().filter_map(several).collect();
+    if at.environment().is_none() && interposition::openmp_runtimes(at.set()).is_empty() {
+        return Vec::new();
     }
-    let runtimes = interposition::openmp_runtimes(at.set());
-    let ids = BTreeSet::from_iter((!runtimes.is_empty()).then_some(id));
-    Loaded::by_imports_of(at.graph(), at.environment(), ids, &runtimes).iter().filter_map(several).collect()
+    at.imports().loaded.iter().filter_map(several).collect()
 }
 
 pub fn openmp<'a>() -> Defined<'a> {

@@ -6,6 +6,7 @@ use crate::elf::VersionNeed;
 use crate::loader::Libc;
 use crate::loader::search_path::{self, PathKind, SearchEntry};
 use crate::model::{Dotted, File, split_version};
+use crate::provider::Answer;
 use crate::resolve::vendored::framework_name;
 use crate::resolve::{Need, Resolution};
 use crate::scan::Vendor;
@@ -63,7 +64,7 @@ fn marked_entries(at: FileContext<'_>) -> Vec<MarkedEntry<'_>> {
 
 pub fn needed<'a>() -> Defined<'a> {
     let about = "A library that the file needs, and what the name reaches once installed.";
-    let mut table = Definition::per_file("needed", about, needs);
+    let mut table = Definition::per_file("needed", about, |at| &at.alone().needs[at.id]);
     table.mark(|row| Mark::new(row.tag.name(), &row.name));
     table.column("tag", "The tag that holds it", |row| row.tag);
     table.column("name", "The name as written", |row| row.name.as_str());
@@ -102,6 +103,15 @@ pub fn needed<'a>() -> Defined<'a> {
     table.column("entry", "The search path that would lead to the one member of that name", |row| {
         row.at.alone().loader.entry_for(row.at.id, &row.name)
     });
+    let about = "For an `unreachable` library, the import loads it first";
+    table.column("loaded-first", about, |row| {
+        let is_unreachable = matches!(row.resolution, Resolution::Unreachable(_));
+        is_unreachable.then(|| row.at.imports().earlier_load(row.at.id, &row.name) == Some(Answer::Yes))
+    });
+    table.column("stops-import", "For an `unreachable` library, an import fails for want of it", |row| {
+        let is_unreachable = matches!(row.resolution, Resolution::Unreachable(_));
+        is_unreachable.then(|| row.at.imports().stops_import(row.at.id, Some(&row.name)))
+    });
     let about = "The name without a folder, and for a library of NVIDIA's with its version; absent if \
             equal to `name`";
     table.column("proper-name", about, |row| proper_name(row.at, row).filter(|name| *name != row.name));
@@ -134,13 +144,6 @@ fn proper_name(at: FileContext, need: &Need) -> Option<String> {
         }
         _ => Some(plain.into()).filter(|_| !plain.is_empty()),
     }
-}
-
-/// Among neighbours, the file that the loader refuses may be a neighbour's.
-fn needs(at: FileContext<'_>) -> Vec<&Need> {
-    let is_refused = |need: &&Need| matches!(need.resolution, Resolution::NotALibrary { .. });
-    let own = at.alone().needs[at.id].iter().enumerate();
-    own.map(|(index, need)| at.graph().needs[at.id].get(index).filter(is_refused).unwrap_or(need)).collect()
 }
 
 pub fn scope<'a>() -> Defined<'a> {

@@ -1,86 +1,12 @@
 //! Tables about a distribution and its neighbours. They have rows only under `--with` and `doctor`.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 
-use super::define::{Defined, Definition, FileContext, Row};
+use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::model::{FileId, Operands, texts};
-use crate::neighbours::{Clash, Missing, Overwrite};
-use crate::requirements::Requirement;
-use crate::resolve::Resolution;
+use crate::neighbours::Clash;
 use crate::support::{brief, file_name, folder_of, grouped};
-
-pub fn overwrite_key(at: FileContext, overwrite: &Overwrite) -> String {
-    format!("{} over {}", at.owner_label(overwrite.file), at.label(overwrite.loser))
-}
-
-pub fn requirement_key(at: FileContext, requirement: &Requirement) -> String {
-    format!("{} asks for {}", at.label(at.subject.id), requirement.text())
-}
-
-pub fn missing<'a>() -> Defined<'a> {
-    let about = "Needed libraries that no installed package provides. A library that is installed in \
-            another version has its own row, and the rest share one. NVIDIA's optional plug-ins have \
-            no rows, nor has a file whose sibling is built for the installed version.";
-    let mut table = Definition::per_input("missing", about, missing_groups);
-    table.mark(|row| Mark { file: Some(row[0].file), ..Mark::new("NEEDED", row[0].name) });
-    table.column("name", "The first missing library", |row| row[0].name);
-    table.column("names", "All the missing libraries", |row| {
-        BTreeSet::from_iter(row.iter().map(|each| each.name))
-    });
-    table.column("files", "The names of the files that need them", |row| {
-        BTreeSet::from_iter(row.iter().map(|each| file_name(row.at.path(each.file))))
-    });
-    table.column("other", "The other version of the library that is installed", |row| {
-        Some(row[0].other.as_ref()?.name.clone())
-    });
-    table.column("holder", "The distribution that has `other`", |row| {
-        Some(row.at.label(row[0].other.as_ref()?.holder))
-    });
-    table.column(
-        "foreseen",
-        "`other` would come from a dependency of `holder` that was not passed on the command line",
-        |row| Some(row[0].other.as_ref()?.is_predicted),
-    );
-    table.column(
-        "uninstalled",
-        "Declared dependencies that would provide a missing library, and are not installed",
-        |row| BTreeSet::from_iter(row.iter().filter_map(|each| each.supplier)),
-    );
-    table.column(
-        "deleted-from",
-        "Distributions that record a missing library, though the file is not on disk",
-        |row| BTreeSet::from_iter(row.iter().filter_map(|each| Some(each.deleted_from?.package.label()))),
-    );
-    let about = "Where `other` is present, a requirement of the input that an installed neighbour does \
-            not meet";
-    let broken = |row: &Row<'a, Vec<Missing>>| {
-        row[0].other.as_ref().and(row.at.context.installed)?.broken_requirement()
-    };
-    table.column("requirement", about, move |row| Some(broken(row)?.text()));
-    table.column("key", "For `same-cause`; empty without `requirement`", move |row| {
-        broken(row).map(|requirement| requirement_key(row.at, requirement)).unwrap_or_default()
-    });
-    table.done()
-}
-
-fn missing_groups(at: FileContext<'_>) -> Vec<Vec<Missing<'_>>> {
-    let Some(installed) = at.context.installed else { return Vec::new() };
-    let (outdated, mut absent): (Vec<_>, Vec<_>) =
-        installed.missing().into_iter().partition(|each| each.other.is_some());
-    // A library that a checked wheel lacks even on its own is reported through the `needed` table.
-    let mut explained = HashMap::new();
-    let explained_in = |file: FileId| {
-        let brought =
-            at.alone().needs[file].iter().filter(|need| matches!(need.resolution, Resolution::Dependency(_)));
-        HashSet::<_>::from_iter(brought.map(|need| need.name.as_str()))
-    };
-    absent.retain(|each| {
-        installed.all.checked.is_none()
-            || explained.entry(each.file).or_insert_with(|| explained_in(each.file)).contains(each.name)
-    });
-    outdated.into_iter().map(|each| vec![each]).chain(Some(absent).filter(|all| !all.is_empty())).collect()
-}
 
 pub fn overwrite<'a>() -> Defined<'a> {
     let about = "One of the input's ELF files whose path another distribution owns too, with other content.";
@@ -105,7 +31,17 @@ pub fn overwrite<'a>() -> Defined<'a> {
         let users = users.filter(|&id| all.depends_on(id, row.loser) && !all.depends_on(id, own));
         Some(Vec::from_iter(users.map(|id| row.at.label(id))))
     });
-    table.column("key", "For `same-cause`", |row| overwrite_key(row.at, row));
+    table.column("key", "For `same-cause`", |row| {
+        format!("{} over {}", row.at.label(row.at.subject.id), row.at.label(row.loser))
+    });
+    table.column(
+        "has-fault",
+        "Some file lacks a symbol for this reason, as the `fault` table shows",
+        |row| {
+            let pair = (Some(row.at.subject.id), Some(row.loser));
+            row.at.imports().faults.iter().any(|fault| (fault.holder, fault.overwritten) == pair)
+        },
+    );
     table.done()
 }
 
@@ -167,6 +103,10 @@ pub fn shadowed<'a>() -> Defined<'a> {
     });
     table.column("holders", "The distributions with the other copies", |row| {
         BTreeSet::from_iter(row.iter().map(|each| row.at.owner_label(each.copy)))
+    });
+    table.column("has-fault", "A library there lacks a symbol, as the `fault` table shows", |row| {
+        let mut lacking = row.at.imports().faults.iter().filter_map(|fault| fault.library);
+        lacking.any(|library| row.at.set()[library].folder() == row.at.set()[row[0].library].folder())
     });
     table.done()
 }

@@ -1,6 +1,6 @@
 //! Tables about what gets loaded by name at run time: extension modules, and libraries that are opened.
 
-use super::define::{Defined, Definition, FileContext};
+use super::define::{Defined, Definition, FileContext, Row};
 use super::schema::Mark;
 use crate::model::module::{self, Module};
 use crate::model::{File, FileId};
@@ -27,10 +27,23 @@ pub fn module<'a>() -> Defined<'a> {
     table.column("entry-point", "It exports a module's entry point", |row| {
         file_of(row.at, row).is_some_and(|file| row.at.set()[file].elf.is_python_extension)
     });
-    table.column("passed-over", "Python imports another member in its place", |row| row.is_passed_over);
-    table.column("fallback", "There is a `.py` of its name, or it is imported inside `try`", |row| {
-        row.has_fallback(row.at.subject.distribution())
-    });
+    let is_guarded =
+        |row: &Row<'a, Module>| row.at.imports().is_guarded(row.at.subject, row.path, file_of(row.at, row));
+    table.column(
+        "passed-over",
+        "Python imports another member in its place, or goes on without it",
+        move |row| row.is_passed_over || (row.is_for_another_system() && is_guarded(row)),
+    );
+    table.column(
+        "fallback",
+        "There is a `.py` of its name, or the code that imports it goes on without it",
+        move |row| row.has_source || is_guarded(row),
+    );
+    table.column(
+        "load",
+        "What it is to the import of its distribution; absent if that does not come to it",
+        |row| row.at.imports().module_role(row.at.subject.id, row.path, file_of(row.at, row)),
+    );
     table.column("variants", "How many loadable members have its name, under any tag", |row| {
         row.sibling_tags.len()
     });
@@ -121,8 +134,8 @@ fn bare_names(at: FileContext<'_>) -> Vec<BareName<'_>> {
             rows.extend(bare_strings(id, file));
         }
     }
-    for (path, script) in &at.subject.distribution().scripts {
-        let facts = script.bare_names.iter().filter_map(|stem| Some((stem, libraries::by_stem(stem)?)));
+    for (path, stems) in &at.subject.distribution().bare_names {
+        let facts = stems.iter().filter_map(|stem| Some((stem, libraries::by_stem(stem)?)));
         rows.extend(facts.map(|(stem, library)| BareName {
             stem,
             library,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::model::{Cell, FileId, Type, Value};
+use crate::model::{Cell, Effect, FileId, Type, Value};
 
 #[derive(Clone)]
 pub struct Table {
@@ -81,11 +81,12 @@ pub struct Mark {
     pub file: Option<FileId>,
     /// For a row of the whole input that is about a member that is not ELF.
     pub member: Option<String>,
+    pub effect: Effect,
 }
 
 impl Mark {
     pub(super) fn new(label: &'static str, text: impl AsRef<str>) -> Self {
         let text = Rc::<str>::from(text.as_ref());
-        Self { label, culprit: 0..text.len(), text, file: None, member: None }
+        Self { label, culprit: 0..text.len(), text, file: None, member: None, effect: Effect::default() }
     }
 }

@@ -87,8 +87,17 @@ fn a_dependency_is_reached_by_a_search_path_or_by_an_earlier_load() {
     let paths = "$ORIGIN/lib:$ORIGIN/../nvidia/cublas/lib";
     let unreachable = ["dependency-unreachable"];
     with_member("pkg/a.py", b"import ctypes").finds(&unreachable).says("`$ORIGIN/../../nvidia/cublas/lib`");
-    with_member("pkg/a.py", b"ctypes.CDLL(folder / 'libcublas.so.12')").finds(&[]);
-    with_member("pkg/a.py", b"pathfinder.load_nvidia_dynamic_lib('cublas')").finds(&[]);
+    for load in [
+        "import ctypes; ctypes.CDLL(folder / 'libcublas.so.12')",
+        "import ctypes; ctypes.CDLL(f'{folder}/libcublas.so.12')",
+        "from cuda import pathfinder; pathfinder.load_nvidia_dynamic_lib('cublas')",
+    ] {
+        with_member("pkg/__init__.py", load.as_bytes()).finds(&[]);
+        with_member("pkg/__init__.py", load.replace("cublas", "cufft").as_bytes())
+            .exits(0)
+            .finds(&unreachable);
+        with_member("pkg/never_imported.py", load.as_bytes()).exits(0).finds(&unreachable);
+    }
     with_member("pkg/ext.so", &needing("libcore.so").with(RPATH, paths).build()).finds(&[]);
     with_member("pkg/ext.so", &needing("libcore.so").with(RUNPATH, paths).build()).finds(&unreachable);
     with_member("pkg/ext.so", &cublas().with(NEEDED, "libcore.so").with(RUNPATH, paths).build()).finds(&[]);

@@ -73,9 +73,9 @@ fn damage_to_an_installed_file_is_named() {
     sandbox.run(&["doctor", "env"]).exits(2).says("dep-1.0: dep/libdep.so.1");
     app().holding("app/ext.so", stock("ext-runpath")).install(&sandbox, SITE);
     sandbox.write(&library, "");
-    sandbox.run(&["doctor", "env"]).exits(1).says("error[needed-not-a-library]");
+    sandbox.run(&["doctor", "env"]).exits(1).says("libdep.so.1 of dep 1.0 is cut short");
     fs::remove_file(sandbox.path(&library)).unwrap();
-    sandbox.run(&["doctor", "env"]).says("dep 1.0 should have installed the library, but the file is gone");
+    sandbox.run(&["doctor", "env"]).says("dep 1.0 should have installed libdep.so.1, but the file is gone");
 }
 
 #[test]
@@ -151,8 +151,7 @@ fn condas_own_library_comes_first_by_the_interpreters_search_path() {
     let record = serde_json::json!({ "name": "libdep", "version": "9.5.0", "files": files });
     sandbox.write("env/conda-meta/libdep-9.5.0-0.json", record.to_string());
     (sandbox.json(&["doctor", "env"]).exits(1).finds(&["symbol-undefined"]))
-        .says("libdep.so.1.0 of libdep 9.5.0 does not define")
-        .says("The interpreter's own search path");
+        .says("which libdep 9.5.0 does not define");
     sandbox.write("newer/libdep.so.1", stock("dep-new"));
     let mut preloaded = sandbox.command(ELFCHECK);
     Outcome::of(preloaded.args(["doctor", "env"]).env("LD_PRELOAD", sandbox.path("newer/libdep.so.1")))
@@ -173,7 +172,7 @@ fn the_machines_own_glibc_is_what_counts() {
     Project::new("app", "1.0")
         .holding("app/ext.so", fs::read(sandbox.path("ext.so")).unwrap())
         .install(&sandbox, SITE);
-    sandbox.run(&["doctor", "env"]).exits(1).says("`future` (GLIBC_9.9), which this machine's /");
+    sandbox.run(&["doctor", "env"]).exits(1).says("app 1.0 needs GLIBC_9.9, and /");
 }
 
 #[test]
@@ -194,8 +193,8 @@ fn fetched_pip_and_uv_leave_records_that_tell_whose_copy_won() {
         Outcome::of(&mut sandbox.bash(&format!("{tools}/python3 -m venv --without-pip {name}{installs}")))
             .exits(0);
         (sandbox.json(&["doctor", &format!("{name}/bin/python")]).exits(1))
-            .finds(&["file-overwritten", "symbol-undefined"])
-            .says("the copy of older 1.0 is the one on disk");
+            .finds(&["file-overwritten"])
+            .says("older 1.0 overwrote the copy of newer 1.0");
     }
 }
 

@@ -266,7 +266,7 @@ fn a_users_rule_names_its_fix() {
     assert_eq!(report["findings"][0]["fix"], serde_json::json!({ "kind": "drop-entry", "safe": true }));
     fix(&sandbox, &["--rules", "old.toml"]).exits(0).says("+ RUNPATH $ORIGIN\n");
     for (line, complaint) in [
-        ("fix.drop = 'x'", "did you mean `drop-entry`"),
+        ("fix.drop = 'x'", "`drop-entry`, `clear-stack`"),
         ("fix.add-entry = '{it.entyr}'", "did you mean `entry`"),
     ] {
         sandbox.write("old.toml", format!("{rule}{line}"));

@@ -116,12 +116,9 @@ fn only_an_import_of_torch_is_trusted_to_load_a_library_first() {
     let with_python = |code: &str, requirement| {
         Case::new(&format!("{LINK}; echo '{code}' > pkg/__init__.py"), &[requirement])
     };
-    for (code, requirement) in [
-        ("import ctypes\ndef unused(): ctypes.CDLL(\"libcudart.so.12\")", "nvidia-cuda-runtime-cu12"),
-        ("# import torch", "torch"),
-    ] {
-        with_python(code, requirement).is_held_back("no other way is known to libcudart.so.12");
-    }
+    let unused = "import ctypes\ndef unused(): ctypes.CDLL(\"libcudart.so.12\")";
+    with_python(unused, "nvidia-cuda-runtime-cu12").fix(&[]).exits(0).says("+ RUNPATH $ORIGIN/../nvidia/");
+    with_python("# import torch", "torch").is_held_back("no other way is known to libcudart.so.12");
     with_python("import torch", "torch").fix(&[]).exits(0).says("+ no RUNPATH");
 }
 

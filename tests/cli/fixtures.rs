@@ -117,7 +117,8 @@ impl Fixture {
         let of = |id: &str| {
             let mut findings = report["findings"].as_array().unwrap().clone();
             findings.retain_mut(|finding| finding["rule"].take() == id);
-            findings
+            // A way out names its own rule.
+            serde_json::to_string(&findings).unwrap().replace(&format!(r#"rule = \"{id}\""#), "")
         };
         assert_eq!(of("copy"), of(rule));
     }

@@ -20,9 +20,14 @@ fn each_fault_of_a_file_is_named_as_what_it_is() {
         ("new-glibc", "core", "libm.so.6 is too old: it has only GLIBC_2."),
     ] {
         let venv = Venv::with(&[core("1.0", library), app(IMPORTS_C, extension)]);
-        let report = venv.diagnose("app", "fails").exits(1).says(words).says("No command is known");
+        let report = venv.diagnose("app", "fails").exits(1).says(words);
         assert!(!report.stdout.contains("error["), "{}", report.stdout);
-        assert!(venv.json(&["doctor", "env"]).repair().is_empty());
+        let report = venv.json(&["doctor", "env"]);
+        assert!(report.repair().is_empty());
+        assert_eq!(
+            report.column("rule"),
+            [if extension == "large-tls" { "static-tls" } else { "symbol-undefined" }]
+        );
     }
     Venv::with(&[app(IMPORTS_C, "new-glibc")]).run(&["doctor", "env"]).says("app 1.0 needs GLIBC_9.9");
     Venv::with(&[app(IMPORTS_C, "small-tls")]).diagnose("app", "works").exits(0);
@@ -32,7 +37,7 @@ fn each_fault_of_a_file_is_named_as_what_it_is() {
 fn a_fault_of_an_optional_file_is_one_line() {
     for extension in ["broken", "undefined", "old-python", "large-tls", "new-glibc"] {
         let report = Venv::with(&[app("", extension)]).diagnose("app", "limited").exits(0);
-        assert!(report.stdout.starts_with("! app imports, without _C ("), "{}", report.stdout);
+        assert!(report.stdout.starts_with("! app imports, without _C: "), "{}", report.stdout);
         assert_eq!(report.stdout.lines().filter(|line| !line.is_empty()).count(), 3, "{}", report.stdout);
     }
 }
@@ -101,7 +106,9 @@ fn a_module_is_missing_only_where_nothing_could_provide_it() {
         .diagnose("app", "fails")
         .says("app 1.0 imports yaml, and pyyaml is not installed")
         .says("install 'pyyaml>=6'\n");
-    Venv::with(&[app("import yaml", "sound")]).diagnose("app", "fails").says("No command is known");
+    Venv::with(&[app("import yaml", "sound")])
+        .diagnose("app", "fails")
+        .says("Install the package that has yaml");
     let vendoring = |name: &str, start: &str| {
         format!("import os, sys\nsys.path.append(os.path.dirname(__file__) + '/{name}')\n{start}")
     };
@@ -223,7 +230,7 @@ fn the_probe_reports_where_the_real_import_differs() {
     };
     let agreeing = probe(app(IMPORTS_C, "sound"), &[]).exits(0).finds(&[]);
     assert_eq!(items(&agreeing.value()["imports"])[0]["really_imports"], true);
-    probe(app(IMPORTS_C, "broken"), &[]).exits(1).finds(&["import-fails", "needed-missing"]);
+    probe(app(IMPORTS_C, "broken"), &[]).exits(1).finds(&["needed-missing"]);
     for (start, words) in [
         ("import ctypes; ctypes.string_at(0)", "SIGSEGV"),
         ("1 / 0", "ZeroDivisionError"),

@@ -115,7 +115,7 @@ fn a_library_is_reached_only_if_an_earlier_step_loaded_it() {
     }
     with("from . import _C\nimport core")
         .diagnose("app", "fails")
-        .says("before anything has loaded it from core 1.0");
+        .says("before anything has loaded it from core, and");
 }
 
 #[test]

@@ -127,7 +127,7 @@ fn a_modules_name_must_serve_every_python_of_the_tag() {
         (&format!("{OWN} && lib ext.abi3.so"), "cp311-abi3", ""),
         (&format!("{OWN} && : > ext.py"), "cp311-abi3", "warning:extension-tag"),
         (
-            &format!("{OWN} && printf 'try:\\n  from . import ext' > a.py"),
+            &format!("{OWN} && printf 'try:\\n  from . import ext\\nexcept ImportError: pass' > a.py"),
             "cp311-abi3",
             "warning:extension-tag",
         ),

@@ -36,6 +36,7 @@ mod loading;
 mod matrix;
 mod neighbours;
 mod oddities;
+mod one_engine;
 mod probe;
 mod properties;
 mod refusals;

@@ -143,7 +143,7 @@ fn another_version_is_an_error_unless_a_sibling_is_built_for_it() {
     let bundler = bundler.holding("other/ext.so", stock("ext2"));
     let nowhere = app("ext").holding("app/b.so", Elf::default().with(NEEDED, "libmissing.so.4").build());
     let outcome =
-        doctor(&[nowhere, bundler]).exits(0).says("needs libdep.so.1, libmissing.so.4, which no installed");
+        doctor(&[nowhere, bundler]).exits(0).says("needs libmissing.so.4, libdep.so.1, which no installed");
     assert_eq!(outcome.column("level"), ["warning"]);
 }
 
@@ -167,7 +167,7 @@ fn a_dependency_that_is_not_given_supplies_what_the_table_says() {
     sandbox
         .run(&["doctor", "site-packages"])
         .exits(0)
-        .says("app 1.0 depends on absent, which is not installed");
+        .says("app 1.0 needs libabsent.so.1, and absent is not installed");
 }
 
 #[test]
@@ -178,8 +178,8 @@ fn an_overwrite_and_what_it_breaks_are_one_entry() {
     let broken = [user.clone(), new.clone(), old.clone()];
     doctor(&broken)
         .exits(1)
-        .finds(&["file-overwritten", "symbol-undefined"])
-        .says("the copy of dep-old 1.0 is the one on disk");
+        .finds(&["file-overwritten"])
+        .says("dep-old 1.0 overwrote the copy of dep-new 1.0");
     doctor(&[user, old, new.clone()])
         .finds(&["file-overwritten"])
         .says("the copy of dep-new 1.0 is the one on disk");

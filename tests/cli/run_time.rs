@@ -53,7 +53,7 @@ fn each_situation_has_its_level() {
         .says("its dependency core is not installed")
         .says("install core==1");
     described(&[user()], &[]).exits(0).says("! app imports, without solving: it needs libcore.so.1");
-    described(&[user()], &["--cuda-arch", "90"]).exits(1).says("No command is known");
+    described(&[user()], &["--cuda-arch", "90"]).exits(1).says("Install the system package");
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn data_gives_no_error_for_a_newer_release_and_nothing_for_an_older() {
 fn a_mistake_in_a_data_file_is_named() {
     let venv = Venv::with(&[app(IMPORTS_C, "sound")]);
     for (text, words) in [
-        (DATA.replace("caller", "callers"), "unknown key `callers`"),
+        (DATA.replace("caller", "callers"), "unknown field `callers`"),
         (DATA.replace(">=1,<2", "one"), "is not a version specifier"),
         (DATA.replace(r#", libraries = ["libcore.so.1"]"#, ""), "needs `libraries` or `needs-of`"),
         (format!("schema = 2\n{DATA}"), "a newer elfcheck may read it"),
@@ -171,7 +171,7 @@ fn a_part_that_is_gone_names_the_packages_that_use_its_front_library() {
     fs::remove_file(venv.installed("nvidia/cudnn/lib/libcudnn_ops.so.9")).unwrap();
     venv.diagnose("app", "limited")
         .exits(1)
-        .says("✗ app imports, without cuDNN: libcudnn_ops.so.9 of nvidia-cudnn-cu13 9.19 is gone")
+        .says("✗ app imports, without cuDNN: nvidia-cudnn-cu13 9.19 should have installed")
         .says("--no-deps nvidia-cudnn-cu13==9.19");
 }
 

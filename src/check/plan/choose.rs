@@ -47,14 +47,14 @@ impl Plan {
         let mut sequels = BTreeSet::new();
         if !renamed.is_empty() {
             // A name that has lost its folder may need a search path.
-            sequels = trial.after(&offered, |subject| edits_offered(subject, config));
+            sequels = trial.after(&offered, |after| edits_offered(after.view, config));
             sequels.retain(|edit| {
                 renamed.contains(&edit.1) && is_addition(edit) && !offered.contains(edit) && is_sound(edit)
             });
             offered.extend(sequels.iter().cloned());
         }
         if offered.iter().any(is_addition) {
-            let remaining = trial.after(&offered, |subject| edits_offered(subject, config));
+            let remaining = trial.after(&offered, |after| edits_offered(after.view, config));
             offered.retain(|edit| !remaining.contains(edit));
         }
 

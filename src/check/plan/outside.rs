@@ -3,9 +3,10 @@
 
 use std::collections::BTreeSet;
 
+use super::search_paths::Edited;
 use crate::loader::{policy, system};
 use crate::model::{FileId, split_version};
-use crate::resolve::{Cause, DistView, Need, Resolution};
+use crate::resolve::{Cause, Need, Resolution};
 use crate::scan::cuda::libraries;
 use crate::support::listing::release;
 use crate::support::{LibraryName, brief, first_few};
@@ -14,7 +15,7 @@ use crate::support::{LibraryName, brief, first_few};
 const OLDEST_GLIBC: (u32, u32) = (2, 28);
 
 /// `needs` were searched for in `folder` before an edit. Their resolutions are those after the edit.
-pub fn lost_libraries(after: DistView, folder: &str, needs: &[(FileId, &Need)]) -> Option<String> {
+pub fn lost_libraries(after: &Edited, folder: &str, needs: &[(FileId, &Need)]) -> Option<String> {
     let unresolvable = needs.iter().filter(|(file, need)| after.is_unresolvable(*file, need));
     no_other_way(unresolvable.map(|(_, need)| need.name.as_str())).or_else(|| {
         let mut held = needs.iter().filter(|(_, need)| may_hold(folder, &need.name));
@@ -27,7 +28,7 @@ pub fn lost_libraries(after: DistView, folder: &str, needs: &[(FileId, &Need)]) 
 }
 
 /// The libraries that `files` may open by name from `folder`.
-pub fn lost_plug_ins(after: DistView, folder: &str, files: &[FileId]) -> Option<String> {
+pub fn lost_plug_ins(after: &Edited, folder: &str, files: &[FileId]) -> Option<String> {
     let arguments = |file: FileId| &after.set()[file].dlopen_arguments;
     let names = files.iter().flat_map(|&file| arguments(file).names.iter().map(move |name| (file, name)));
     let lost = names.filter(|&(file, name)| may_hold(folder, name) && !after.can_open(file, name));
@@ -57,7 +58,7 @@ fn may_hold(folder: &str, name: &str) -> bool {
 }
 
 /// A compiler from conda or from a module brings its own libstdc++, and a search path that leads there.
-fn newer_than_the_systems(after: DistView, file: FileId, need: &Need) -> Option<String> {
+fn newer_than_the_systems(after: &Edited, file: FileId, need: &Need) -> Option<String> {
     let elf = &after.set()[file].elf;
     let versions = || elf.version_needs.iter().filter(|each| !each.weak);
     let own = versions().map(|each| split_version(&each.version)).filter(|(family, _)| *family == "GLIBC");
@@ -71,7 +72,7 @@ fn newer_than_the_systems(after: DistView, file: FileId, need: &Need) -> Option<
     Some(format!("it may lead to a {} with {}, which the system's copy may lack", need.name, newer.version))
 }
 
-fn newer_than_the_bundled(after: DistView, file: FileId, copy: FileId) -> Option<String> {
+fn newer_than_the_bundled(after: &Edited, file: FileId, copy: FileId) -> Option<String> {
     let missing = after.alone().unaccounted(file).iter().filter(|each| each.cause != Cause::Unlinked);
     let names = Vec::from_iter(missing.map(|each| each.name.as_str()));
     let path = &after.set()[copy].path;

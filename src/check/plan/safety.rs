@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::outside::{lost_libraries, lost_plug_ins};
+use super::search_paths::Edited;
 use super::trial::Edit;
 use crate::check::checker::{Checker, ErrorCounts};
 use crate::config::Config;
@@ -86,7 +87,7 @@ impl<'a> Baseline<'a> {
     }
 
     /// Why one edit is unsafe by itself, such as by removing what may be the only path to a library.
-    pub fn lost_search_path(&self, after: DistView, (fix, file): &Edit) -> Option<String> {
+    pub fn lost_search_path(&self, after: &Edited, (fix, file): &Edit) -> Option<String> {
         match fix {
             Fix::AddEntry(_) => relocates_itself(&after.set()[*file].elf)
                 .then(|| "the file relocates itself, and then aborts on a search path".into()),
@@ -110,21 +111,22 @@ impl<'a> Baseline<'a> {
     }
 
     /// What all edits together would break, by the affected file. `None` is the input as a whole.
-    pub fn changes(&self, after: DistView) -> BTreeMap<Option<FileId>, String> {
+    pub fn changes(&self, after: &Edited) -> BTreeMap<Option<FileId>, String> {
         let (graph, set) = (after.alone(), after.set());
         let of_needs = graph.needs.entries().filter_map(|(file, needs)| {
             let mut pairs = self.needs[file].iter().zip(needs);
-            let (_, need) = pairs.find(|(before, need)| !is_harmless(after, **before, &need.resolution))?;
+            let (_, need) =
+                pairs.find(|(before, need)| !is_harmless(after.view, **before, &need.resolution))?;
             Some((file, format!("{} would no longer get the same {}", set[file].path, need.name)))
         });
         let of_scopes =
             self.scopes.iter().filter(|(root, _)| graph.loader.is_root(*root)).filter_map(|(root, files)| {
                 let now: HashSet<_> = graph.loader.scope(*root).iter().map(|member| member.file).collect();
-                let lost = files.iter().find(|file| !now.contains(file) && !is_stub(after, **file))?;
+                let lost = files.iter().find(|file| !now.contains(file) && !is_stub(after.view, **file))?;
                 Some((*root, format!("{} would no longer load {}", set[*root].path, set[*lost].path)))
             });
         let of_imports =
-            unresolved(after).filter(|each| !self.unresolved.contains(each)).map(|(file, name)| {
+            unresolved(after.view).filter(|each| !self.unresolved.contains(each)).map(|(file, name)| {
                 (
                     file,
                     format!(
@@ -134,8 +136,9 @@ impl<'a> Baseline<'a> {
                     ),
                 )
             });
-        let errors = Checker::errors(after, self.config).into_iter();
-        let before = || self.errors.get_or_init(|| Checker::errors(self.original, self.config));
+        let errors = Checker::errors(after.view, &after.imports, self.config).into_iter();
+        let before =
+            || self.errors.get_or_init(|| Checker::errors(self.original, &OnceCell::new(), self.config));
         let of_errors =
             errors.filter(|(key, count)| before().get(key) < Some(count)).map(|((file, rule), _)| {
                 let name = file.map_or(&after.package().name, |file| &set[file].path);

@@ -1,7 +1,9 @@
 //! Tries edits on an overlay of a distribution's facts.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use super::search_paths::Edited;
 use crate::check::checker::Checker;
 use crate::config::Config;
 use crate::elf::{Elf, Linkage};
@@ -58,7 +60,8 @@ impl<'a> Trial<'a> {
     }
 
     /// Looks at the distribution as it loads after these edits.
-    pub fn after<T>(&self, edits: &BTreeSet<Edit>, look: impl FnOnce(DistView) -> T) -> T {
-        look(self.original.overlay(&self.outcome(edits)).input())
+    pub fn after<T>(&self, edits: &BTreeSet<Edit>, look: impl FnOnce(&Edited) -> T) -> T {
+        let graph = self.original.overlay(&self.outcome(edits));
+        look(&Edited { view: graph.input(), imports: OnceCell::new() })
     }
 }

@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use pep508_rs::pep440_rs::Version;
 
 use super::search::{Place, Search};
-use super::shortfall::{Shortfall, ShortfallKind};
-use crate::imports::remedies::{self, Misfit, MisfitKind, Remedy};
+use crate::imports::explain::Explainer;
+use crate::imports::fault::{Fault, FaultKind};
+use crate::imports::load_error::LoadError;
+use crate::imports::remedies::{self, Misfit, MisfitKind};
 use crate::model::FileId;
 use crate::neighbours::InstalledDist;
 use crate::provider::packages;
@@ -24,17 +26,14 @@ pub struct Sought<'a> {
 }
 
 impl Search<'_> {
-    pub fn gone(&self, name: &str) -> Option<Shortfall> {
-        let holder = self.process.setting.damaged.get(name)?.owner;
-        Some(Shortfall {
-            holder: Some(holder),
-            remedies: vec![Remedy::Reinstall(holder)],
-            ..shortfall(ShortfallKind::Gone, name)
-        })
+    pub fn gone(&self, name: &str) -> Option<Fault> {
+        let broken = self.process.setting.damaged.get(name)?.clone();
+        let explainer = Explainer { all: self.all, interpreter: self.interpreter, may_vary: false };
+        Some(explainer.fault(&LoadError::Broken(broken)))
     }
 
     /// `None` where the place will do.
-    pub fn explain(&self, sought: &Sought, place: Place) -> Option<Shortfall> {
+    pub fn explain(&self, sought: &Sought, place: Place) -> Option<Fault> {
         let (set, name) = (self.all.set(), sought.name);
         let library = LibraryName::parse(sought.front.unwrap_or(name));
         let supplier = || self.all.graph.dependencies[self.owner].supplier(&library);
@@ -44,29 +43,23 @@ impl Search<'_> {
             // Among wheels, an installer would still fetch the dependency.
             _ if supplier().is_some() && !self.process.setting.is_installed() => None,
             _ if supplier().is_some() && set[self.owner].package.installation.conda.is_none() => {
-                Some(Shortfall {
-                    requirements: Vec::from_iter(supplier().map(Into::into)),
-                    remedies: vec![Remedy::Dependencies {
-                        user: self.owner,
-                        projects: vec![supplier()?.into()],
-                    }],
-                    ..shortfall(ShortfallKind::Dependency, name)
-                })
+                Some(self.fault(FaultKind::Dependency, name).for_want_of(vec![supplier()?.into()]))
             }
-            Place::OutOfReach(copy) => Some(Shortfall {
+            Place::OutOfReach(copy) => Some(Fault {
                 holder: Some(set.owner(copy)),
-                folders: vec![match self.interpreter.system {
+                folders: [match self.interpreter.system {
                     Some(_) => format!("/{}", set[copy].folder()),
                     None => folder_of(&set[copy].path).into(),
-                }],
+                }]
+                .into(),
                 preloader: self.entry.and_then(|entry| entry.preloader.clone()),
-                ..shortfall(ShortfallKind::Unreachable, name)
+                ..self.fault(FaultKind::Unreachable, name)
             }),
             Place::Nowhere => Some(self.nowhere(sought)),
         }
     }
 
-    fn nowhere(&self, sought: &Sought) -> Shortfall {
+    fn nowhere(&self, sought: &Sought) -> Fault {
         let (set, name) = (self.all.set(), sought.front.unwrap_or(sought.name));
         let is_nvidias = libraries::is_nvidias(name);
         let other = set.files_of(self.owner).next().and_then(|file| {
@@ -84,13 +77,13 @@ impl Search<'_> {
             (None, Some(holder)) => vec![Misfit::remedy(self.owner, holder, MisfitKind::Soname)],
             _ => Vec::new(),
         };
-        Shortfall {
+        Fault {
             holder,
             found: other.map(|copy| set[copy].own_name().into()),
-            requirements: Vec::from_iter(requirement.filter(|_| is_admitted).map(|each| each.text())),
+            requirements: requirement.iter().filter(|_| is_admitted).map(Requirement::text).collect(),
             remedies,
-            ..shortfall(
-                if other.is_some() { ShortfallKind::OtherVersion } else { ShortfallKind::Missing },
+            ..self.fault(
+                if other.is_some() { FaultKind::OtherVersion } else { FaultKind::Library },
                 sought.name,
             )
         }
@@ -104,7 +97,7 @@ impl Search<'_> {
         all
     }
 
-    fn ruled_out(&self, name: &str, copy: FileId) -> Option<Shortfall> {
+    fn ruled_out(&self, name: &str, copy: FileId) -> Option<Fault> {
         let holder = self.all.set().owner(copy);
         let metadata = &self.all.set()[holder].package.metadata;
         let (project, version) =
@@ -114,11 +107,11 @@ impl Search<'_> {
         let is_too_old =
             requirement.versions.is_disjoint(&Versions::lower_than(version.parse::<Version>().ok()?));
         let remedy = remedies::require(self.all, self.owner, requirement, MisfitKind::Symbols);
-        Some(Shortfall {
+        Some(Fault {
             holder: Some(holder),
-            requirements: vec![requirement.text()],
+            requirements: [requirement.text()].into(),
             remedies: Vec::from_iter(is_too_old.then_some(remedy)),
-            ..shortfall(if is_too_old { ShortfallKind::TooOld } else { ShortfallKind::TooNew }, name)
+            ..self.fault(if is_too_old { FaultKind::TooOld } else { FaultKind::TooNew }, name)
         })
     }
 
@@ -160,8 +153,8 @@ impl Search<'_> {
         };
         told(library).or_else(|| declared_toolkit(set, self.owner)).or_else(own)
     }
-}
 
-fn shortfall(kind: ShortfallKind, name: &str) -> Shortfall {
-    Shortfall { kind, names: vec![name.into()], ..Shortfall::default() }
+    fn fault(&self, kind: FaultKind, name: &str) -> Fault {
+        Fault { names: [name.into()].into(), ..Fault::new(kind, self.owner) }
+    }
 }

@@ -5,11 +5,11 @@ use itertools::Itertools;
 
 use super::explain::Sought;
 use super::search::{Place, Search};
-use super::shortfall::{Importance, Shortfall, ShortfallKind};
 use crate::elf::Priority;
+use crate::imports::fault::{Fault, FaultKind, Importance};
 use crate::imports::process::Process;
 use crate::load_plan::Interpreter;
-use crate::model::{DistributionId, FileId};
+use crate::model::{DistributionId, FileId, Stops};
 use crate::neighbours::ResolvedEnv;
 use crate::package_data::{Described, Feature};
 use crate::provider::{Answer, Nvidia, Provider, is_python_symbol};
@@ -19,12 +19,12 @@ use crate::scan::cuda::libraries::is_nvidias;
 use crate::support::{LibraryName, file_name};
 
 /// What a distribution goes without, in a process that has imported it.
-pub fn shortfalls(
+pub fn lost_features(
     all: &ResolvedEnv,
     interpreter: &Interpreter,
     process: &Process,
     owner: DistributionId,
-) -> Vec<Shortfall> {
+) -> Vec<Fault> {
     let (set, described) = (all.set(), all.set()[owner].described());
     let search = Search { all, interpreter, process, owner, entry: described.map(|each| each.entry) };
     let mut walk = Walk { search, found: Vec::new(), fronts: Vec::new() };
@@ -46,7 +46,7 @@ pub fn shortfalls(
         walk.parts(front);
     }
     let is_newer = described.is_some_and(|Described { is_newer, .. }| is_newer);
-    walk.found.into_iter().map(|each| Shortfall { is_newer, ..each }).collect()
+    walk.found.into_iter().map(|each| Fault { is_newer, ..each }).collect()
 }
 
 /// Where the driver is missing, so is the GPU.
@@ -56,22 +56,24 @@ fn is_drivers(name: &str) -> bool {
 
 struct Walk<'a> {
     search: Search<'a>,
-    found: Vec<Shortfall>,
+    found: Vec<Fault>,
     /// The libraries that the package uses, of which some may open parts.
     fronts: Vec<FileId>,
 }
 
 impl Walk<'_> {
-    fn report(&mut self, shortfalls: Vec<Shortfall>, importance: Importance, feature: Option<&str>) {
-        for mut each in shortfalls {
-            each.remedies.retain(|_| importance != Importance::Optional);
-            Shortfall { importance, features: Vec::from_iter(feature.map(Into::into)), ..each }
-                .join(&mut self.found);
+    fn report(&mut self, faults: Vec<Fault>, importance: Importance, feature: Option<&str>) {
+        for mut each in faults {
+            if importance == Importance::Optional && !each.is_damage() {
+                each.remedies.clear();
+            }
+            each.features.extend(feature.map(Into::into));
+            self.found.push(Fault { stops: Stops::Feature, importance: Some(importance), ..each });
         }
     }
 
     /// `seen` has the files whose needs were looked for already.
-    fn open(&mut self, opened: &Opened, seen: &mut HashSet<FileId>) -> Vec<Shortfall> {
+    fn open(&mut self, opened: &Opened, seen: &mut HashSet<FileId>) -> Vec<Fault> {
         if opened.names.iter().any(|name| is_drivers(name)) {
             return Vec::new();
         }
@@ -80,17 +82,17 @@ impl Walk<'_> {
         let own = gone.or_else(|| {
             self.search.explain(&Sought { name: &name, caller: opened.caller, front: None }, place)
         });
-        let mut shortfalls = Vec::from_iter(own);
+        let mut faults = Vec::from_iter(own);
         if let Place::Package(library) = place {
             self.fronts.push(library);
             if !self.search.process.loaded.contains(&library) {
-                shortfalls.extend(self.needs(library, seen));
+                faults.extend(self.needs(library, seen));
             }
         }
-        shortfalls
+        faults
     }
 
-    fn needs(&mut self, file: FileId, seen: &mut HashSet<FileId>) -> Vec<Shortfall> {
+    fn needs(&mut self, file: FileId, seen: &mut HashSet<FileId>) -> Vec<Fault> {
         const MOST_FILES: usize = 256;
         let is_new = seen.len() < MOST_FILES && seen.insert(file);
         let needs = self.search.all.graph.needs[file].iter().filter(|_| is_new);
@@ -103,24 +105,25 @@ impl Walk<'_> {
 
     fn feature(&mut self, feature: &Feature, opens: &FeatureOpens) {
         let (set, mut seen) = (self.search.all.set(), HashSet::default());
-        let mut shortfalls =
+        let mut faults =
             Vec::from_iter(opens.libraries.iter().flat_map(|opened| self.open(opened, &mut seen)));
         // Of several builds, the last is for the newest libraries.
         let builds = opens.files.iter().rev().map(|&file| self.needs(file, &mut HashSet::default()));
         let builds = Vec::from_iter(builds);
         if builds.iter().all(|build| !build.is_empty()) {
-            shortfalls.extend(builds.into_iter().next().unwrap_or_default());
+            faults.extend(builds.into_iter().next().unwrap_or_default());
         }
         let lost = set[self.search.owner].lost_libraries().filter(|_| opens.files.is_empty());
         let lost = lost.filter(|each| feature.needs_of.as_ref().is_some_and(|glob| glob.matches(&each.path)));
-        shortfalls.extend(lost.filter_map(|each| self.search.gone(file_name(&each.path))));
+        faults.extend(lost.filter_map(|each| self.search.gone(file_name(&each.path))));
         // Where the user must load the libraries first, the main feature says so.
-        shortfalls.retain(|each| !(feature.optional && each.preloader.is_some()));
-        for each in &mut shortfalls {
-            (each.falls_back_to_cpu, each.files) = (feature.falls_back_to_cpu, opens.files.clone());
+        faults.retain(|each| !(feature.optional && each.preloader.is_some()));
+        for each in &mut faults {
+            each.falls_back_to_cpu = feature.falls_back_to_cpu;
+            each.parts.extend(opens.files.iter().map(|&file| set[file].path.clone()));
         }
         self.report(
-            shortfalls,
+            faults,
             if feature.optional { Importance::Optional } else { Importance::Gpu },
             Some(&feature.name),
         );
@@ -133,8 +136,8 @@ impl Walk<'_> {
                 Priority::Recommended => Importance::Optional,
                 Priority::Suggested => continue,
             };
-            let shortfalls = self.open(&opened, &mut HashSet::default());
-            self.report(shortfalls, importance, feature);
+            let faults = self.open(&opened, &mut HashSet::default());
+            self.report(faults, importance, feature);
         }
     }
 
@@ -145,10 +148,10 @@ impl Walk<'_> {
             process.unknown_loaders.contains(&owner)
                 || all.set()[file].elf.symbols.imports().any(|symbol| is_python_symbol(symbol.name))
         };
-        let mut shortfalls = self.open(opened, &mut HashSet::default());
-        shortfalls.retain(|each| match each.kind {
-            ShortfallKind::Missing => each.names.iter().all(|name| is_nvidias(name)),
-            ShortfallKind::Unreachable => {
+        let mut faults = self.open(opened, &mut HashSet::default());
+        faults.retain(|each| match each.kind {
+            FaultKind::Library => each.names.iter().all(|name| is_nvidias(name)),
+            FaultKind::Unreachable => {
                 !may_get_help()
                     && each
                         .holder
@@ -157,7 +160,7 @@ impl Walk<'_> {
             _ => true,
         });
         let is_exact = matches!(&opened.names[..], [only] if !only.ends_with(".so"));
-        self.report(shortfalls, if is_exact { Importance::Unknown } else { Importance::Optional }, None);
+        self.report(faults, if is_exact { Importance::Unknown } else { Importance::Optional }, None);
     }
 
     /// A part must be of its front library's own release, so no other copy makes up for one that is gone.
@@ -167,14 +170,14 @@ impl Walk<'_> {
         let name = LibraryName::parse(set[file].own_name());
         let name = format!("{}.so.{}", name.stem, name.major().unwrap_or_default());
         let is_shipped = opened::ships_any(set, file, &parts);
-        let shortfalls = parts.iter().filter_map(|part| {
-            let gone = self.search.gone(part).filter(|gone| gone.holder == Some(set.owner(file)));
+        let faults = parts.iter().filter_map(|part| {
+            let gone = self.search.gone(part).filter(|gone| gone.owner == set.owner(file));
             if gone.is_some() || is_shipped {
                 return gone;
             }
             let (place, _) = self.search.find(&Opened { names: vec![part.clone()], caller: Some(file) });
             self.search.explain(&Sought { name: part, caller: Some(file), front: Some(&name) }, place)
         });
-        self.report(shortfalls.collect(), Importance::Gpu, Some(&front.feature));
+        self.report(faults.collect(), Importance::Gpu, Some(&front.feature));
     }
 }

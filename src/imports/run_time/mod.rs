@@ -3,7 +3,5 @@
 mod explain;
 mod features;
 mod search;
-mod shortfall;
 
-pub use features::shortfalls;
-pub use shortfall::Shortfall;
+pub use features::lost_features;

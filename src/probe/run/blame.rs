@@ -2,6 +2,7 @@
 
 use walkdir::WalkDir;
 
+use crate::imports::WholeCode;
 use crate::model::FileId;
 use crate::probe::plan::{Host, Stage, Target};
 use crate::provider::{is_python_symbol, torch};
@@ -27,9 +28,9 @@ pub fn installed_out_of_reach(words: &str, target: &Target, stage: &Stage) -> Op
     const DEEPEST: usize = 5;
     let (name, graph) = (missing_library(words)?, target.subject.alone());
     let is_declared = |need: &Need| need.name == name && matches!(need.resolution, Resolution::Dependency(_));
-    let is_preloaded = target.subject.distribution().may_preload(stem_of(name));
+    let is_preloaded = || WholeCode::of(graph, target.subject.id).may_load(|stem| stem == stem_of(name));
     if !graph.needs.iter().flatten().any(is_declared)
-        || (is_preloaded && !target.file().elf.is_python_extension)
+        || (!target.file().elf.is_python_extension && is_preloaded())
     {
         return None;
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::support::{Outcome, Sandbox, fetch};
+use crate::support::{Outcome, Sandbox, fetch, items, texts};
 
 const LISTINGS: [(&str, &str); 3] = [
     ("reports", include_str!("../../report-wheels.tsv")),
@@ -53,10 +53,12 @@ fn check_rows(are_large: bool) {
             row.install(&sandbox);
             let installed = sandbox.json(&["doctor", "env"]);
             // Installed without its dependencies, a package may not import, and no symbol is then judged.
-            let lacks_nothing = errors(&installed, "import-fails").is_empty();
+            let lacks_nothing = !texts(&installed.value()["imports"], "verdict").contains(&"fails".into());
             row.hold(if row.words[0] == "doctor" && lacks_nothing { &installed } else { &on_wheels });
-            let [blamed, among_wheels] =
-                [&installed, &on_wheels].map(|each| errors(each, "symbol-undefined"));
+            let [blamed, among_wheels] = [&installed, &on_wheels].map(|each| {
+                let files = errors(each, "symbol-undefined").into_iter().map(|(file, _)| file);
+                BTreeSet::from_iter(files.map(|file| file.split('/').next().unwrap().to_string()))
+            });
             assert!(
                 blamed == among_wheels || (!lacks_nothing && blamed.is_subset(&among_wheels)),
                 "{:?}",
@@ -181,7 +183,12 @@ fn agree_with_ldd(sandbox: &Sandbox, outcome: &Outcome) {
         BTreeSet::from_iter(found.iter().map(|(file, _)| std::fs::canonicalize(installed(file)).unwrap()));
     assert!(blamed.is_subset(&real), "{blamed:?}");
     // No library is blamed while another that the file needs is missing.
-    for file in real.difference(&blamed) {
+    let faults = sandbox.json(&["inspect", "--doctor", "env", "--table=fault"]).value();
+    let lacking = items(&faults["rows"]).iter().filter(|row| !row["columns"]["library"].is_null());
+    let with_fault = Vec::from_iter(lacking.flat_map(|row| items(&row["columns"]["files"])));
+    for file in
+        real.iter().filter(|file| !with_fault.iter().any(|name| file.ends_with(name.as_str().unwrap())))
+    {
         assert!(ldd(file.to_str().unwrap(), "").contains("=> not found"), "{file:?}");
     }
     for (file, symbol) in found {

@@ -231,7 +231,7 @@ fn a_build_for_numpy_1_fails_beside_numpy_2_until_the_repair() {
     for (wheel, module) in [("{cftime-1.6.3}", "cftime"), ("{numexpr-2.8.8}", "numexpr")] {
         let sandbox = installed(&["{numpy-2.2.6}", wheel]);
         assert_ne!(python(&sandbox, &format!("import {module}")).code, 0);
-        let report = sandbox.json(&["doctor", "env"]).exits(1).finds(&["import-fails", "numpy-abi"]);
+        let report = sandbox.json(&["doctor", "env"]).exits(1).finds(&["numpy-abi"]);
         for argv in report.repair() {
             Outcome::of(sandbox.command(fetch("tools").join("bin").join(&argv[0])).args(&argv[1..])).exits(0);
         }
