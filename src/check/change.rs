@@ -66,7 +66,8 @@ impl Change {
 
 /// The libraries that a file may `dlopen`, except those that every machine finds without a search path.
 fn opened_names(file: &File, libc: Libc) -> Vec<String> {
-    file.dlopen_arguments.names.iter().filter(|name| !is_always_found(name, libc)).cloned().collect()
+    let names = file.library_names().dlopen_arguments().into_iter();
+    names.filter(|name| !is_always_found(name, libc)).map(String::from).collect()
 }
 
 /// Whether every machine finds a library without a search path.

@@ -7,11 +7,11 @@ use serde::Deserialize;
 
 use super::ld_config;
 use super::open::Image;
-use crate::input::{Entry, ld_cache};
+use crate::input::{Entry, location};
 use crate::scan::cuda::libraries::{self, Role};
 use crate::scan::cuda::{Driver, Identity, section_named};
 use crate::scan::{File, read_elf, read_tables};
-use crate::support::{LibraryName, Limits, file_name, folder_of, may_be_library, stem_of};
+use crate::support::{LibraryName, Limits, file_name, may_be_library, stem_of};
 
 /// The one folder that the toolkit puts first by itself, where the host's driver can use it.
 const COMPAT: &str = "/usr/local/cuda/compat";
@@ -98,8 +98,7 @@ fn compat_hosts(entry: &Entry, file: &File) -> Option<Vec<u32>> {
 
 impl Image {
     pub fn library_path(&self) -> Vec<PathBuf> {
-        let list = self.system.variable("LD_LIBRARY_PATH").unwrap_or_default().to_string_lossy();
-        list.split([':', ';']).filter(|_| !list.is_empty()).map(PathBuf::from).collect()
+        self.system.library_path().into_iter().map(PathBuf::from).collect()
     }
 
     pub fn real_folder(&self, folder: &Path) -> Option<PathBuf> {
@@ -107,28 +106,19 @@ impl Image {
     }
 
     pub fn driver_copies(&self, limits: &Limits) -> Vec<DriverCopy> {
-        let (files, triplet) = (&self.system.files, format!("{}-linux-gnu", self.system.machine));
-        let system = [
-            format!("/usr/lib/{triplet}"),
-            format!("/lib/{triplet}"),
-            "/usr/lib64".into(),
-            "/lib64".into(),
-            "/usr/lib".into(),
-        ];
-        let system = Vec::from_iter(system.iter().filter_map(|folder| self.real_folder(folder.as_ref())));
-        let listed = ld_config::folders(files)
+        let system = Vec::from_iter(self.system.glibc_default_folders().iter().map(location));
+        let listed = ld_config::folders(&self.system.files)
             .into_iter()
             .filter_map(|line| Some((self.real_folder(&line.folder)?, line)));
         let listed = Vec::from_iter(listed);
-        let cache = files.read("/etc/ld.so.cache".as_ref()).unwrap_or_default();
-        let cached = ld_cache::entries(&cache).into_iter().filter(|(name, _)| is_drivers(name));
+        let cached = self.system.cached_libraries().into_iter().filter(|(name, _)| is_drivers(name));
         // Of two folders in ld.so.conf, the cache prefers the first.
         let before_system =
             listed.iter().map(|(real, _)| real).take_while(|real| Some(*real) != system.first());
         let leads = (self.library_path().into_iter().map(|folder| (folder, Lead::LibraryPath)))
             .chain(system.iter().map(|folder| (folder.clone(), Lead::SystemFolder)))
             .chain(before_system.map(|folder| (folder.clone(), Lead::LdSoConf)))
-            .chain(cached.map(|(_, path)| (folder_of(path).into(), Lead::Cache)));
+            .chain(cached.map(|(_, folder)| (location(folder), Lead::Cache)));
         let mut seen = BTreeSet::new();
         let copy = |(folder, lead): (PathBuf, Lead)| {
             let folder = self.real_folder(&folder).filter(|real| seen.insert(real.clone()))?;

@@ -48,6 +48,11 @@ pub struct Machine {
 }
 
 impl Machine {
+    /// The last places of every search: the cache, and the default folders.
+    pub fn system_folders(&self, name: &str) -> impl Iterator<Item = &String> {
+        self.cached.get(name).into_iter().flatten().chain(&self.default_folders)
+    }
+
     /// Where a search path leads for a file in the folder `origin`, with its links and `..` still in it.
     pub fn destination(path: &str, origin: &str, libc: Libc) -> Option<String> {
         match PathKind::of(path, libc) {

@@ -26,7 +26,7 @@ pub struct Loader {
     pub config: LoaderConfig,
     /// What the program and its preloads bring, whose symbols every file sees.
     pub global: HashSet<FileId>,
-    layout: Layout,
+    pub(super) layout: Layout,
     files: PerFile<Placed>,
     by_soname: HashMap<String, Vec<FileId>>,
 }
@@ -43,8 +43,9 @@ impl Loader {
     pub fn load(set: Set, libc: Libc, config: LoaderConfig) -> Self {
         let needs = set.files().flat_map(|(_, file)| libc.needs(&file.elf));
         let wanted: foldhash::HashSet<_> = needs.map(|(_, name)| file_name(name)).collect();
-        let opened = set.files().flat_map(|(_, file)| file.dlopen_names.union(&file.dlopen_arguments.names));
-        let opened = opened.map(String::as_str);
+        // Only of the files that were read whole: the others' strings are not worth a second reading.
+        let scanned = set.files().filter_map(|(_, file)| file.library_names.get());
+        let opened = scanned.flat_map(|names| names.dlopen_arguments());
         let layout = Layout::new(&set, &wanted.iter().copied().chain(opened).collect());
         let new_search = || Search::new(&set, libc, &layout, &config);
         let (program_libraries, global) = program_libraries(new_search(), &config);
@@ -113,22 +114,6 @@ impl Loader {
         self.set.files().map(|(file, _)| file).filter(|&file| self.is_root(file))
     }
 
-    /// Whether `dlopen` of a plain name, called from this file, finds `library` under every root.
-    pub fn opens(&self, file: FileId, name: &str, library: FileId) -> bool {
-        let search = Search::new(&self.set, self.libc, &self.layout, &self.config);
-        let finds = |scope: &[ScopeEntry]| {
-            let Some(index) = scope.iter().position(|member| member.file == file) else { return true };
-            // Any file that was loaded earlier may be an ancestor.
-            let earlier =
-                scope[..index].iter().filter(|member| self.inherits(member.file) && self.inherits(file));
-            let inherited: Vec<_> =
-                earlier.flat_map(|member| &search.folders[member.file]).copied().collect();
-            scope.iter().any(|member| member.file == library)
-                || search.find(file, name, &inherited).library().is_some()
-        };
-        self.roots().all(|root| finds(self.scope(root)))
-    }
-
     pub fn with_soname(&self, soname: &str) -> &[FileId] {
         self.by_soname.get(soname).map_or(&[], Vec::as_slice)
     }
@@ -189,7 +174,7 @@ impl Loader {
         leads_there(file) || (!self.is_root(file) && self.roots().all(|root| finds(self.scope(root))))
     }
 
-    fn inherits(&self, file: FileId) -> bool {
+    pub(super) fn inherits(&self, file: FileId) -> bool {
         self.libc.passes_paths_on(&self.set[file].elf)
     }
 

@@ -2,6 +2,7 @@
 //! It knows no vendor.
 
 mod bind;
+mod by_name;
 mod config;
 mod layout;
 mod libc;

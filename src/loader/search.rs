@@ -120,15 +120,12 @@ impl<'a> Search<'a> {
         let own = self.folders[requester].iter().map(|&folder| (folder, own_tag));
         let tags = own.chain(inherited.iter().map(|&folder| (folder, Via::Inherited)));
         let Some(machine) = &self.config.machine else { return self.first_in(tags, name, requester) };
-        let known = |paths: &'a [String], via| {
-            paths.iter().filter_map(move |path| Some((self.layout.exact_folder(path)?, via)))
-        };
+        let known = |path: &String, via| Some((self.layout.exact_folder(path)?, via));
         let program = self.program.filter(|&program| self.inherits(program) && self.inherits(requester));
         let from_program = program.into_iter().flat_map(|program| &self.folders[program]);
         let tags = tags.chain(from_program.map(|&folder| (folder, Via::ProgramPath)));
-        let library_path = known(&machine.library_path, Via::LibraryPath);
-        let cached = machine.cached.get(name).map_or(&[][..], Vec::as_slice);
-        let system = known(cached, Via::System).chain(known(&machine.default_folders, Via::System));
+        let library_path = machine.library_path.iter().filter_map(|path| known(path, Via::LibraryPath));
+        let system = machine.system_folders(name).filter_map(|path| known(path, Via::System));
         // Only glibc's RPATH comes before the user's setting.
         match self.libc == Libc::Glibc && own_tag == Via::Rpath {
             true => self.first_in(tags.chain(library_path).chain(system), name, requester),

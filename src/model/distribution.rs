@@ -1,6 +1,6 @@
 //! A package with the facts of its members.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
@@ -28,6 +28,8 @@ pub struct Distribution {
     /// Read on first use, since few checks need it.
     imported_modules: OnceLock<BTreeSet<String>>,
     requirements: OnceLock<Vec<Requirement>>,
+    /// By `File::build_key`, the indexes of the files.
+    pub(super) builds: OnceLock<BTreeMap<String, Vec<usize>>>,
 }
 
 impl Distribution {
@@ -36,6 +38,7 @@ impl Distribution {
             glibc: package.metadata.glibc(),
             package,
             requirements: OnceLock::new(),
+            builds: OnceLock::new(),
             files: Vec::new(),
             non_elf: HashMap::new(),
             unreadable: Vec::new(),

@@ -1,8 +1,8 @@
 //! What is known of the inputs, what is expected of them, and what is found.
 
+mod builds;
 mod distribution;
 pub mod expect;
-mod family;
 mod finding;
 mod fix;
 mod id_map;
@@ -15,9 +15,9 @@ mod value;
 mod variant;
 
 pub use crate::scan::File;
+pub use builds::by_build;
 pub use distribution::Distribution;
 pub use expect::{Expectations, RequiredSymbol};
-pub use family::families;
 pub use finding::{ConfigItem, Effect, Excerpt, Finding, Help, Level, Stops};
 pub use fix::{Fix, Offer};
 pub use inputs::{for_each_distribution, for_each_input};

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::elf::Elf;
 use crate::input::environment::Environment;
-use crate::input::{Kind, Package, TargetSystem, installed_path, ld_cache, location};
+use crate::input::{Kind, Package, TargetSystem, installed_path, location};
 use crate::loader::{Libc, Machine, search_path};
 use crate::model::{self, Distribution, Reading, Set};
 use crate::support::{Unchecked, file_name, folder_of};
@@ -70,51 +70,27 @@ pub fn explore(set: &mut Set, environment: &Environment, reading: &Reading) -> (
     (explorer.machine, libc, explorer.unchecked)
 }
 
-fn real_folder(system: &TargetSystem, path: &str) -> Option<String> {
-    system.real_path(path).filter(|real| system.files.is_dir(&location(real)))
-}
-
 fn variable<'a>(system: &'a TargetSystem, name: &str) -> &'a str {
     system.variable(name).and_then(|value| value.to_str()).unwrap_or_default()
 }
 
 impl Explorer<'_> {
     fn read_settings(&mut self, libc: Libc) {
-        let (system, list) = (self.system, variable(self.system, "LD_LIBRARY_PATH"));
-        // To glibc an empty entry is the working directory.
-        let entries = list
-            .split([':', ';'])
-            .filter(|entry| !list.is_empty() && (libc == Libc::Glibc || !entry.is_empty()));
-        self.machine.library_path = entries.filter_map(|entry| real_folder(system, entry)).collect();
-        self.machine.library_path.dedup();
-        let machine = &system.machine;
-        let defaults = match libc {
-            Libc::Glibc => format!(
-                "/lib/{machine}-linux-gnu:/usr/lib/{machine}-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib"
-            ),
-            Libc::Musl => system
-                .files
-                .read_text(&location(format!("etc/ld-musl-{machine}.path")))
-                .unwrap_or("/lib:/usr/local/lib:/usr/lib".into()),
-        };
-        self.machine.default_folders = defaults
-            .split([':', '\n'])
-            .filter_map(|path| real_folder(system, path).filter(|_| !path.is_empty()))
-            .collect();
+        let (system, machine) = (self.system, &mut self.machine);
+        let entries =
+            system.library_path().into_iter().filter(|entry| libc == Libc::Glibc || !entry.is_empty());
+        machine.library_path = entries.filter_map(|entry| system.real_folder(&entry)).collect();
+        machine.library_path.dedup();
+        if libc == Libc::Glibc {
+            machine.default_folders = system.glibc_default_folders();
+            for (name, folder) in system.cached_libraries() {
+                machine.cached.entry(name).or_default().push(folder);
+            }
+        } else {
+            machine.default_folders = system.musl_default_folders();
+        }
         for folder in [&self.machine.library_path[..], &self.machine.default_folders].concat() {
             self.list(&folder);
-        }
-        let cache = system
-            .files
-            .read("/etc/ld.so.cache".as_ref())
-            .ok()
-            .filter(|_| libc == Libc::Glibc)
-            .unwrap_or_default();
-        let mut real_folders = HashMap::new();
-        for (name, path) in ld_cache::entries(&cache) {
-            let real =
-                real_folders.entry(folder_of(path)).or_insert_with_key(|folder| real_folder(system, folder));
-            self.machine.cached.entry(name.into()).or_default().extend(real.clone());
         }
     }
 
@@ -136,7 +112,7 @@ impl Explorer<'_> {
             let Some(destination) = destination.filter(|new| !self.machine.folders.contains_key(new)) else {
                 continue;
             };
-            if let Some(real) = real_folder(self.system, &format!("/{destination}")) {
+            if let Some(real) = self.system.real_folder(&format!("/{destination}")) {
                 self.list(&real);
                 self.machine.folders.insert(destination, real);
             }

@@ -1,13 +1,11 @@
-//! Needed libraries that are nowhere, and the files that are alternatives to one that loads.
-
-use foldhash::HashSet;
+//! The other versions that are installed of a library that is missing.
 
 use super::resolved_env::InstalledDist;
 use crate::model::{DistributionId, FileId};
 use crate::provider::{Answer, Provider, toolkits};
-use crate::resolve::{Cause, Need, Resolution};
+use crate::resolve::{Need, Resolution};
 use crate::scan::cuda::libraries;
-use crate::support::{LibraryName, stem_of};
+use crate::support::LibraryName;
 
 /// A library that has the stem of a missing one.
 pub struct OtherVersion {
@@ -64,68 +62,13 @@ impl<'a> InstalledDist<'a> {
         self.all.requirements.present(self.id).into_iter().find_map(brings)
     }
 
-    fn is_unmet(self, need: &Need) -> bool {
+    pub(super) fn is_unmet(self, need: &Need) -> bool {
         match &need.resolution {
             Resolution::Unexplained | Resolution::Unreachable(_) => true,
             // An installer would still fetch the dependency, unless the set is a finished installation.
             Resolution::Dependency(name) => self.all.machine.is_some() && name != "python",
             _ => false,
         }
-    }
-
-    /// The stems of the libraries that some file of this distribution needs and gets.
-    fn met_stems(self) -> HashSet<String> {
-        let needs = self.files().flat_map(|file| &self.all.graph.needs[file]);
-        let met = needs.filter(|need| {
-            matches!(need.resolution, Resolution::Bundled(..) | Resolution::Dependency(_))
-                && !self.is_unmet(need)
-        });
-        met.map(|need| LibraryName::parse(&need.name))
-            .filter(|name| !name.hashed)
-            .map(|name| name.stem.into())
-            .collect()
-    }
-
-    /// Whether no ordinary run loads it: it is built for a library version that is not here while a
-    /// sibling is for the one that is, or it is an optional plug-in of a package that the user only
-    /// installed.
-    pub fn is_unused(self, file: FileId) -> bool {
-        let met = self.all.met_stems[self.id].get_or_init(|| self.met_stems());
-        *self.all.is_unused[file].get_or_init(|| self.is_unused_given(file, met))
-    }
-
-    pub fn would_load(self, file: FileId) -> bool {
-        let loader = &self.all.graph.loader;
-        loader.is_loaded(file) && !self.all.graph.needs[file].iter().any(|need| self.is_unmet(need))
-    }
-
-    fn is_unused_given(self, file: FileId, met: &HashSet<String>) -> bool {
-        if self.all.checked.is_none() && libraries::is_plug_in(stem_of(&self.all.set()[file].path)) {
-            return true;
-        }
-        let needs = &self.all.graph.needs[file];
-        let stem = |need: &'a Need| stem_of(&need.name);
-        let got: HashSet<_> = needs.iter().filter(|need| !self.is_unmet(need)).map(stem).collect();
-        needs.iter().any(|need| self.is_unmet(need) && met.contains(stem(need)) && !got.contains(stem(need)))
-    }
-
-    /// A sibling that loads, has functions in common with it, and whose path differs only in numbers.
-    pub fn working_sibling(self, file: FileId) -> Option<FileId> {
-        let (set, graph) = (self.all.set(), &self.all.graph);
-        let functions = |file: FileId| {
-            let exports = set[file].elf.symbols.exports();
-            exports
-                .filter(|symbol| symbol.function && !symbol.weak && !symbol.name.starts_with(b"_"))
-                .map(|symbol| symbol.name)
-        };
-        let loads = |file: FileId| {
-            graph.unresolved(file).iter().all(|each| each.cause == Cause::Unlinked)
-                && !graph.needs[file].iter().any(|need| self.is_unmet(need))
-        };
-        let own: HashSet<_> = functions(file).collect();
-        let mut variants =
-            self.files().filter(|&other| other != file && set[other].family() == set[file].family());
-        variants.find(|&other| loads(other) && functions(other).any(|name| own.contains(name)))
     }
 
     /// With `is_declared`, only a package that is known to supply such a library counts.

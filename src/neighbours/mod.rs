@@ -12,6 +12,7 @@ mod requirement_graph;
 mod resolved_env;
 mod runtimes;
 mod shadow;
+mod unused;
 
 pub use clash::Clash;
 pub use gather::Neighbours;

@@ -35,7 +35,6 @@ pub struct ResolvedEnv {
     soname_index: SonameIndex,
     /// The keys of `soname_index`, by their stems.
     names_by_stem: BTreeMap<String, Vec<String>>,
-    pub(super) met_stems: PerDistribution<OnceCell<HashSet<String>>>,
     pub(super) is_unused: PerFile<OnceCell<bool>>,
     /// The first index of each name among a file's needs.
     pub(super) need_indexes: PerFile<OnceCell<HashMap<String, usize>>>,
@@ -126,7 +125,6 @@ impl ResolvedEnv {
         overwrites.into_iter().for_each(|each| by_owner[graph.set().owner(each.file)].push(each));
         let names_by_stem = grouped(soname_index.keys().map(|name| (stem_of(name).into(), name.clone())));
         Self {
-            met_stems: graph.set().per_distribution(|_, _| OnceCell::new()),
             is_unused: graph.set().per_file(|_, _| OnceCell::new()),
             need_indexes: graph.set().per_file(|_, _| OnceCell::new()),
             set_variables: HashSet::default(),

@@ -9,7 +9,7 @@ use super::gpu::{Hardware, RealDriver, describe};
 use super::harness::workspace::DRIVER_NAME;
 use super::harness::{Process, Recogniser, Supervisor};
 use crate::input::environment::Environment;
-use crate::input::{ELF_MAGIC, ld_cache};
+use crate::input::{ELF_MAGIC, location};
 use crate::support::{DiskFile, Source};
 
 const STUB: u32 = 34;
@@ -63,13 +63,10 @@ fn is_loadable(path: &Path) -> bool {
 impl DriverInquiry {
     pub fn new(environment: &Environment, may_run_its_code: bool) -> Self {
         let system = &environment.system;
-        let listed = system.variable("LD_LIBRARY_PATH").filter(|list| !list.is_empty());
-        let library_path =
-            Vec::from_iter(listed.iter().flat_map(env::split_paths).map(|folder| system.locate(folder)));
-        let cache = system.files.read("/etc/ld.so.cache".as_ref()).unwrap_or_default();
-        let cached = ld_cache::entries(&cache).into_iter().filter(|(name, _)| *name == DRIVER_NAME);
+        let library_path = Vec::from_iter(system.library_path().iter().map(|folder| system.locate(folder)));
+        let cached = system.cached_libraries().into_iter().filter(|(name, _)| name == DRIVER_NAME);
         let mut candidates = Vec::from_iter(library_path.iter().map(|folder| folder.join(DRIVER_NAME)));
-        candidates.extend(cached.map(|(_, path)| path.into()));
+        candidates.extend(cached.map(|(name, folder)| location(folder).join(name)));
         candidates.retain(|path| is_loadable(path));
         Self {
             library_path,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::model::{File, families};
+use crate::model::{File, by_build};
 use crate::resolve::DistView;
 use crate::scan::cuda::libraries::products;
 use crate::scan::cuda::{DeviceCode, Driver, Fit, Gpu, Version};
@@ -87,7 +87,7 @@ fn on_gpu(files: &[(&File, &DeviceCode)], gpu: Gpu, names: &'static str) -> OnGp
     let has_general = files.iter().any(|(_, code)| !code.is_specialised());
     let support = files.iter().map(|(file, code)| (*file, (of_file(code, gpu), code.is_specialised())));
     let (mut by_support, mut compiler) = (BTreeMap::<_, Vec<_>>::new(), None);
-    for (file, ((support, needed), is_specialised)) in families(support).filter_map(|family| {
+    for (file, ((support, needed), is_specialised)) in by_build(support).filter_map(|family| {
         family.into_iter().max_by_key(|(_, ((support, compiler), _))| (*support, Reverse(*compiler)))
     }) {
         if !is_specialised || (!has_general && support != Support::No) {

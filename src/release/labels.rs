@@ -1,6 +1,6 @@
 //! The labels in a wheel's name, beside what its files show.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use crate::imports::WholeCode;
 use crate::model::{Claim, File, Label, Variant, texts};
@@ -50,7 +50,7 @@ fn toolkit(subject: DistView, vendor: Vendor, major: u32) -> (Option<bool>, Opti
         return (Some(majors.contains(&major)), Some(words));
     }
     let opens = |file: &File| {
-        let mut stems = file.opened_names().iter().filter_map(|name| name.split('.').next());
+        let mut stems = file.library_names().opened().into_iter().filter_map(|name| name.split('.').next());
         stems.any(|stem| vendor.library(stem).is_some())
     };
     let may_use = subject.files().any(|(_, file)| vendor.is_used_by(file) || opens(file))
@@ -67,16 +67,11 @@ fn minor(subject: DistView, claim: &Claim) -> Option<(bool, String)> {
     (!known.is_empty()).then(|| (fits, format!("CUDA {}", texts(known).join(" and "))))
 }
 
-/// A file for a GPU beside its twin for the CPU, as `core_cuda12.so` is beside `core_cpu.so`, is an option.
+/// A file for a GPU beside its build for the CPU is an option.
 fn cpu(subject: DistView) -> (Option<bool>, Option<String>) {
-    let paths = HashSet::<_>::from_iter(subject.files().map(|(_, file)| file.family()));
-    let has_twin = |file: &File| {
-        let path = file.family();
-        let words = ["cuda", "cu", "rocm", "hip", "gpu"];
-        words.iter().any(|word| path.contains(word) && paths.contains(&path.replace(word, "cpu")))
+    let is_due = |vendor: &Vendor| {
+        subject.files().any(|(id, file)| vendor.is_used_by(file) && !subject.set().has_cpu_build(id))
     };
-    let is_due =
-        |vendor: &Vendor| subject.files().any(|(_, file)| vendor.is_used_by(file) && !has_twin(file));
     let found = Vendor::ALL.into_iter().find(is_due).and_then(|vendor| toolkit_words(subject, vendor));
     (Some(found.is_none()), found)
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::torch::TorchReleases;
 use crate::input::Metadata;
-use crate::model::{File, FileId, families, split_version, texts, version_numbers};
+use crate::model::{File, FileId, by_build, split_version, texts, version_numbers};
 use crate::provider::torch::{self, string_import};
 use crate::resolve::{DistView, Resolution, RuntimeLinkage, opened};
 use crate::scan::Vendor;
@@ -116,7 +116,7 @@ fn oldest_driver<'a>(subject: DistView<'a>) -> Option<Floor> {
         Some((file, Floor { rank, version: driver.short(), file: file.path.clone() }))
     };
     let least = |family: Vec<(_, Floor)>| family.into_iter().map(|(_, floor)| floor).min();
-    families(subject.files().filter_map(of_file)).filter_map(least).max()
+    by_build(subject.files().filter_map(of_file)).filter_map(least).max()
 }
 
 /// A version of a bundled library is nothing that the machine must have.

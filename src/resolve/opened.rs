@@ -61,7 +61,8 @@ pub fn features<'a>(
 
 fn versioned_string(file: &File, stem: &str) -> Option<String> {
     let is_versioned = |name: LibraryName| name.stem == stem && !name.version.is_empty();
-    file.opened_names().iter().find(|name| is_versioned(LibraryName::parse(name))).cloned()
+    let mut names = file.library_names().opened().into_iter();
+    names.find(|name| is_versioned(LibraryName::parse(name))).map(String::from)
 }
 
 /// What a file's notes declare, each with its feature and priority.
@@ -77,8 +78,8 @@ pub fn named(set: &Set, file: FileId) -> Vec<Opened> {
     let noted = set[file].elf.dlopen_notes.iter().flat_map(|note| &note.soname);
     let known = noted.chain(&set[file].elf.needed).chain(&set[file].elf.soname);
     let known = BTreeSet::from_iter(known.map(|name| stem_of(name)));
-    let names = set[file].opened_names().iter().filter(|name| name.starts_with("lib"));
-    let mut by_stem = grouped(names.map(|name| (stem_of(name), name.clone())));
+    let names = set[file].library_names().opened().into_iter().filter(|name| name.starts_with("lib"));
+    let mut by_stem = grouped(names.map(|name| (stem_of(name), name.to_string())));
     by_stem.retain(|stem, _| !known.contains(stem));
     by_stem.into_values().map(|names| Opened { names, caller: Some(file) }).collect()
 }

@@ -8,7 +8,7 @@ use super::graph::DependencyGraph;
 use super::resolution::{Need, Resolution};
 use super::transitive::Transitive;
 use super::unresolved::Unresolved;
-use crate::model::{Claim, DistributionId, FileId, Variant, families};
+use crate::model::{Claim, DistributionId, FileId, Variant, by_build};
 use crate::provider::torch::{API, Fit, NAME, Releases};
 use crate::provider::{Answer, Provider};
 use crate::requirements::Requirement;
@@ -118,7 +118,7 @@ impl<'a> TorchRange<'a> {
 
     /// Of files whose paths differ only in their digits, Python loads one, so any one will do.
     fn across_files(self, files: impl Iterator<Item = (FileId, Releases)>) -> Releases {
-        families(files.map(|(file, releases)| (&self.graph.set()[file], releases)))
+        by_build(files.map(|(file, releases)| (&self.graph.set()[file], releases)))
             .map(|family| family.into_iter().fold(Releases::default(), |any, (_, releases)| any | releases))
             .fold(Releases::all(), |all, family| all & family)
     }

@@ -1,6 +1,5 @@
 //! Reads an ELF file: every scanner in one pass, and then the tables.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -8,7 +7,7 @@ use super::abi::{AbiMarks, BuiltFor};
 use super::code::{self, Code};
 use super::cuda::{Cuda, DeviceCode, Getters, Marks, section_named};
 use super::hip::{Bundles, Hip};
-use super::names::{DlopenArguments, Names};
+use super::names::{LibraryNames, NameScanner};
 use super::pass::{self, Scanner};
 use crate::elf::{self, Elf, Region};
 use crate::input::Entry;
@@ -32,11 +31,8 @@ pub struct File {
     /// An initialiser turns on flush-to-zero.
     pub flushes_to_zero: bool,
     pub asks_cpuid: bool,
-    /// The versioned library names that the file holds as strings, if it can call `dlopen`.
-    pub dlopen_names: BTreeSet<String>,
-    pub dlopen_arguments: DlopenArguments,
     /// These are set from the start where the whole file was read, and are otherwise read on first use.
-    pub opened_names: OnceLock<BTreeSet<String>>,
+    pub library_names: OnceLock<LibraryNames>,
     pub built_for: OnceLock<Option<BuiltFor>>,
 }
 
@@ -55,14 +51,13 @@ impl File {
         self.elf.soname.as_deref().unwrap_or(file_name(&self.path))
     }
 
-    /// The library names among its constants, if it can call `dlopen`. Those of NVIDIA's may lack a version.
-    pub fn opened_names(&self) -> &BTreeSet<String> {
-        self.opened_names.get_or_init(|| {
-            let mut names = Names::default();
+    pub fn library_names(&self) -> &LibraryNames {
+        self.library_names.get_or_init(|| {
+            let mut names = NameScanner::default();
             if self.elf.can_open_libraries() {
                 self.search_constants(&mut [&mut names]);
             }
-            names.constants(&self.elf)
+            names.into_names(&self.elf)
         })
     }
 
@@ -102,7 +97,7 @@ impl File {
 /// `sought` names are looked for beyond the exports.
 pub fn read_elf(source: &dyn Source, path: &str, limits: &Limits, sought: &[String]) -> ReadResult<File> {
     let (mut marks, mut getters) = (Marks::new(limits, source.size()), Getters::default());
-    let (mut code, mut names, mut bundles) = (Code::default(), Names::default(), Bundles::default());
+    let (mut code, mut names, mut bundles) = (Code::default(), NameScanner::default(), Bundles::default());
     let mut abi_marks = AbiMarks::default();
     let scanned = elf::prepare(source, limits).and_then(|regions| {
         pass::run(
@@ -116,15 +111,12 @@ pub fn read_elf(source: &dyn Source, path: &str, limits: &Limits, sought: &[Stri
     scanned?;
     let mut elf = elf::read(source, limits, sought)?;
     elf.is_python_extension |= is_python_2_extension(&elf, path);
-    let names = if elf.can_open_libraries() { names } else { Names::default() };
     Ok(File {
         cuda: Cuda::recognise(marks, &getters, &elf, path)?.into(),
         flushes_to_zero: flushes_to_zero(&code, &elf, source, limits)?,
         hip: bundles.of(&elf).map(Arc::new),
         asks_cpuid: code.asks_cpuid,
-        dlopen_names: names.versioned(),
-        dlopen_arguments: names.dlopen_arguments(&elf),
-        opened_names: names.constants(&elf).into(),
+        library_names: names.into_names(&elf).into(),
         built_for: abi_marks.built_for().filter(|_| uses_capsules(&elf)).into(),
         elf,
         ..File::default()

@@ -15,5 +15,6 @@ mod vendor;
 #[cfg(fuzzing)]
 pub use content::read_device_code;
 pub use content::{File, read_elf, read_tables};
+pub use names::BareString;
 pub use needed_bytes::bytes_for_tables;
 pub use vendor::Vendor;

@@ -27,16 +27,14 @@ pub fn runtime<'a>() -> Defined<'a> {
 
 pub fn name_string<'a>() -> Defined<'a> {
     let about = "The bare name of an NVIDIA library, such as `libcuda.so`, held as a C string.";
-    let mut table = Definition::per_file("name-string", about, |at| {
-        at.file().cuda.name_strings.keys().filter(|found| !found.versioned)
-    });
+    let mut table = Definition::per_file("name-string", about, |at| at.file().library_names().bare_nvidia());
     table.mark(|row| Mark::new("string", format!("{}.so", row.stem)));
     table.column("name", "The string", |row| format!("{}.so", row.stem));
     table.column("has-stub", "The toolkit has a link stub of this name", |row| {
-        libraries::by_stem(&row.stem).is_some_and(|library| library.stub)
+        libraries::by_stem(row.stem).is_some_and(|library| library.stub)
     });
     table.column("beside-versioned", "The file also holds a versioned name of this library", |row| {
-        row.at.file().cuda.name_strings.keys().any(|other| other.versioned && other.stem == row.stem)
+        row.is_first.is_some()
     });
     table.column("dynamic-entry", "It is a DT_NEEDED or the SONAME", |row| {
         row.at.file().elf.has_entry_for(&format!("{}.so", row.stem))

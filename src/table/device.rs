@@ -106,10 +106,8 @@ pub fn rocm_coverage<'a>() -> Defined<'a> {
         "A file whose path differs only in its numbers, such as a build for another ROCm, has code for the \
          GPU",
         move |row| {
-            let family = row.at.file().family();
-            other_files(row.at).any(|other| {
-                runs(other, **row) == Some(true) && is_in_use(other) && other.file().family() == family
-            })
+            let mut builds = row.at.set().other_builds(row.at.id).map(|id| FileContext { id, ..row.at });
+            builds.any(|other| runs(other, **row) == Some(true) && is_in_use(other))
         },
     );
     table.done()

@@ -209,8 +209,7 @@ fn effect_columns<'a>(table: &mut Definition<'a, Numbered<'a>>) {
     );
     table.column("sound-variant", "Another build of the file, which loads", |row| {
         let installed = row.installed()?;
-        let variants: Option<Vec<_>> =
-            row.files.iter().map(|&file| installed.working_sibling(file)).collect();
+        let variants: Option<Vec<_>> = row.files.iter().map(|&file| installed.working_build(file)).collect();
         Some(row.at.path(*variants?.first()?))
     });
     table

@@ -4,6 +4,7 @@ use super::define::{Defined, Definition, FileContext, Row};
 use super::schema::Mark;
 use crate::model::module::{self, Module};
 use crate::model::{File, FileId};
+use crate::scan::BareString;
 use crate::scan::cuda::libraries::{self, Library};
 use crate::support::{file_name, stem_of};
 
@@ -58,10 +59,10 @@ pub fn module<'a>() -> Defined<'a> {
 pub fn opened_member<'a>() -> Defined<'a> {
     let about = "Another member whose versioned name the file holds as a C string, if it can call `dlopen`.";
     let mut table = Definition::per_file("opened-member", about, |at| {
-        let (elf, loader) = (&at.file().elf, &at.alone().loader);
-        let is_own_entry = |name: &&String| elf.needed.contains(name) || elf.soname.as_ref() == Some(name);
-        let names = at.file().dlopen_names.iter().filter(|name| !is_own_entry(name));
-        let members = names.filter_map(|name| Some((name.as_str(), loader.anywhere(name)?.elf()?)));
+        let loader = &at.alone().loader;
+        let names = at.file().library_names().dlopen_arguments().into_iter();
+        let versioned = names.filter(|name| !name.ends_with(".so"));
+        let members = versioned.filter_map(|name| Some((name, loader.anywhere(name)?.elf()?)));
         Vec::from_iter(members.filter(|(_, member)| *member != at.id))
     });
     table.mark(|row| Mark::new("string", row.0));
@@ -129,8 +130,7 @@ fn bare_names(at: FileContext<'_>) -> Vec<BareName<'_>> {
     let mut rows = Vec::new();
     for &id in at.files {
         let file = &at.set()[id];
-        if file.cuda.identity.is_none() && !file.cuda.name_strings.is_empty() && file.elf.can_open_libraries()
-        {
+        if file.cuda.identity.is_none() && file.elf.can_open_libraries() {
             rows.extend(bare_strings(id, file));
         }
     }
@@ -148,14 +148,10 @@ fn bare_names(at: FileContext<'_>) -> Vec<BareName<'_>> {
 }
 
 fn bare_strings(id: FileId, file: &File) -> impl Iterator<Item = BareName<'_>> {
-    let strings = &file.cuda.name_strings;
-    let bare = strings
-        .iter()
-        .filter(|(name, _)| !name.versioned && !file.elf.has_entry_for(&format!("{}.so", name.stem)));
-    bare.filter_map(move |(name, offset)| {
-        let versioned = strings.iter().find(|(other, _)| other.versioned && other.stem == name.stem);
-        let (library, is_first) =
-            (libraries::by_stem(&name.stem)?, versioned.map(|(_, later)| offset < later));
-        Some(BareName { stem: &name.stem, library, path: &file.path, file: Some(id), is_first })
+    let strings = file.library_names().bare_nvidia().into_iter();
+    let opened = strings.filter(|string| !file.elf.has_entry_for(&format!("{}.so", string.stem)));
+    opened.filter_map(move |BareString { stem, is_first }| {
+        let library = libraries::by_stem(stem)?;
+        Some(BareName { stem, library, path: &file.path, file: Some(id), is_first })
     })
 }

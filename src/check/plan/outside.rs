@@ -29,16 +29,18 @@ pub fn lost_libraries(after: &Edited, folder: &str, needs: &[(FileId, &Need)]) -
 
 /// The libraries that `files` may open by name from `folder`.
 pub fn lost_plug_ins(after: &Edited, folder: &str, files: &[FileId]) -> Option<String> {
-    let arguments = |file: FileId| &after.set()[file].dlopen_arguments;
-    let names = files.iter().flat_map(|&file| arguments(file).names.iter().map(move |name| (file, name)));
+    let strings = |file: FileId| after.set()[file].library_names();
+    let names = files
+        .iter()
+        .flat_map(|&file| strings(file).dlopen_arguments().into_iter().map(move |name| (file, name)));
     let lost = names.filter(|&(file, name)| may_hold(folder, name) && !after.can_open(file, name));
-    if let Some(reason) = no_other_way(lost.map(|(_, name)| name.as_str())) {
+    if let Some(reason) = no_other_way(lost.map(|(_, name)| name)) {
         return Some(reason + ", which it may dlopen");
     }
     if system::is_default_folder(folder) {
         return None;
     }
-    let opener = files.iter().find(|&&file| arguments(file).has_unknown)?;
+    let opener = files.iter().find(|&&file| strings(file).may_open_others())?;
     Some(format!(
         "{} may dlopen a library there, by a name that it gets at run time",
         after.set()[*opener].path

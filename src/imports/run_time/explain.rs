@@ -147,9 +147,11 @@ impl Search<'_> {
         };
         let own = || {
             let files = set.files_of(self.owner).map(|file| &set[file]);
-            let mut names = files
-                .flat_map(|file| file.elf.needed.iter().chain(file.opened_names.get().into_iter().flatten()));
-            names.find_map(|name| told(name))
+            let mut names = files.flat_map(|file| {
+                let opened = file.library_names.get().into_iter().flat_map(|names| names.opened());
+                file.elf.needed.iter().map(String::as_str).chain(opened)
+            });
+            names.find_map(told)
         };
         told(library).or_else(|| declared_toolkit(set, self.owner)).or_else(own)
     }

@@ -3,14 +3,14 @@
 use crate::imports::process::Process;
 use crate::input::location;
 use crate::load_plan::Interpreter;
-use crate::loader::{Machine, search_path, system};
+use crate::loader::system;
 use crate::model::{DistributionId, FileId};
 use crate::neighbours::ResolvedEnv;
 use crate::package_data::Description;
 use crate::provider::toolkits;
 use crate::resolve::opened::Opened;
 use crate::scan::cuda::libraries;
-use crate::support::{LibraryName, normalise};
+use crate::support::LibraryName;
 
 /// The best comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,10 +60,7 @@ impl Search<'_> {
         }
         let is_on_system = match self.interpreter.system.zip(loader.config.machine.as_ref()) {
             Some((system, machine)) => {
-                let mut searched = folders
-                    .iter()
-                    .chain(machine.cached.get(name).into_iter().flatten())
-                    .chain(&machine.default_folders);
+                let mut searched = folders.iter().chain(machine.system_folders(name));
                 searched.any(|folder| system.files.is_file(&location(folder).join(name)))
             }
             None => system::is_system_library(name, loader.libc, None),
@@ -89,31 +86,14 @@ impl Search<'_> {
 
     /// The installed folders that are searched for a caller, besides the system's own.
     pub fn folders(&self, caller: Option<FileId>) -> Vec<String> {
-        let (set, loader) = (self.all.set(), &self.all.graph.loader);
-        let machine = loader.config.machine.as_ref();
-        let inherits = |file: &FileId| loader.libc.passes_paths_on(&set[*file].elf);
-        // Any of the package's files that were loaded may be the one that loaded the caller.
-        let ancestors = set.files_of(self.owner).filter(|file| self.process.loaded.contains(file));
-        let ancestors = ancestors.filter(|file| caller.as_ref().is_some_and(inherits) && inherits(file));
-        let mut folders = Vec::new();
-        for file in caller.into_iter().chain(ancestors).chain(loader.global.iter().copied()) {
-            for entry in search_path::entries(&set[file].elf, loader.libc).filter(|entry| entry.searched) {
-                let destination = Machine::destination(entry.text(), set[file].folder(), loader.libc);
-                let real =
-                    machine.zip(destination.as_ref()).and_then(|(machine, path)| machine.folders.get(path));
-                folders.extend(real.cloned().or_else(|| normalise(&destination?)));
+        let loaded = self.all.set().files_of(self.owner).filter(|file| self.process.loaded.contains(file));
+        let mut folders = self.all.graph.loader.dlopen_folders(caller, loaded);
+        if let Some((system, entry)) = self.interpreter.system.zip(self.entry) {
+            for root in entry.variables.iter().filter_map(|name| system.variable(name)?.to_str()) {
+                folders.extend(
+                    ["lib64", "lib"].iter().filter_map(|lib| system.real_path(format!("{root}/{lib}"))),
+                );
             }
-        }
-        folders.extend(machine.iter().flat_map(|machine| machine.library_path.clone()));
-        for (system, name) in self.interpreter.system.iter().flat_map(|system| {
-            self.entry.iter().flat_map(|entry| &entry.variables).map(move |name| (system, name))
-        }) {
-            let roots = system.variable(name).and_then(|value| value.to_str()).into_iter();
-            folders.extend(
-                roots
-                    .flat_map(|root| ["lib64", "lib"].map(|lib| system.real_path(format!("{root}/{lib}"))))
-                    .flatten(),
-            );
         }
         folders.sort();
         folders.dedup();

@@ -1,11 +1,9 @@
 //! Recognises NVIDIA's runtime, driver, stubs and device code inside an ELF file.
 
-use std::collections::BTreeMap;
-
 use super::device_code::DeviceCode;
 use super::getter::Getters;
 use super::libraries::{self, Library, Role};
-use super::marks::{Marks, NameString};
+use super::marks::Marks;
 use super::version::Version;
 use crate::elf::{Elf, Kind, Symbol};
 use crate::support::{LibraryName, ReadResult};
@@ -25,15 +23,13 @@ pub struct Cuda {
     pub static_runtime: bool,
     /// Of the static runtime, or of the runtime that this file is.
     pub runtime_version: Option<Version>,
-    /// Each with the offset where it first occurs.
-    pub name_strings: BTreeMap<NameString, u64>,
     pub device_code: Option<DeviceCode>,
     /// Found once, since several rules ask and most symbols are something else.
     api_symbols: Vec<(usize, &'static Library)>,
 }
 
 impl Cuda {
-    pub fn recognise(mut marks: Marks, getters: &Getters, elf: &Elf, path: &str) -> ReadResult<Self> {
+    pub fn recognise(marks: Marks, getters: &Getters, elf: &Elf, path: &str) -> ReadResult<Self> {
         if !elf.kind.runs_on_host() {
             return Ok(Self::default());
         }
@@ -52,7 +48,6 @@ impl Cuda {
             Some(_) => None,
             None => scanned,
         };
-        cuda.name_strings = marks.take_name_strings(elf);
         cuda.device_code = DeviceCode::classify(
             marks.objects,
             elf.sections.as_deref(),
