@@ -9,7 +9,7 @@ use crate::config::{Config, Format, Options};
 use crate::elf::edit::{self, Patched};
 use crate::fix::Fingerprint;
 use crate::imports::Imports;
-use crate::input::environment::{Environment, Frame};
+use crate::input::environment::{Environment, PathBase};
 use crate::input::{self, Metadata, Package, record_row};
 use crate::load_plan::Interpreter;
 use crate::model::{Depth, Distribution, File, Fix, Reading, Variant};
@@ -21,14 +21,14 @@ use crate::report;
 use crate::requirements;
 use crate::rule::load_with_cases;
 use crate::scan::{self, read_elf};
-use crate::support::{Document, LibraryName, Limits, Section, Unchecked};
+use crate::support::{Document, LibraryName, Limits, TomlTable, Unchecked};
 use crate::table::Context;
 
 thread_local! {
     static CONFIG: Config = {
         let flags = "cuda-major = 13\ncuda-arch = 90\ntorch-cxx11-abi = 1\nrequire-symbol = 'hook'";
         let document = Document::new("flags", flags);
-        let options = Section::root(&document).and_then(Options::read).expect("valid options");
+        let options = TomlTable::root(&document).and_then(Options::read).expect("valid options");
         Config::load(&[Options { isolated: true, ..options }]).expect("valid options")
     };
 }
@@ -37,7 +37,7 @@ thread_local! {
 pub fn elf(bytes: &[u8]) {
     let Ok(file) = read_elf(&bytes.to_vec(), "ext.so", &Limits::default(), &["hook".into()]) else { return };
     let file = File { path: "ext.so".into(), installed: "pkg/ext.so".into(), ..file };
-    let package = Package::empty("input", input::Kind::Wheel, "input".into());
+    let package = Package::empty("input", input::PackageKind::Wheel, "input".into());
     let mut distribution = Distribution::empty(package);
     distribution.files.push(file.into());
     CONFIG.with(|config| {
@@ -178,7 +178,7 @@ pub fn python(bytes: &[u8]) {
     }
     let (system, mut unchecked) = (input::TargetSystem::host(), Unchecked::default());
     let environment = Environment::at(&site, &system).ok().flatten().expect("it is a site folder");
-    let (packages, _) = input::environment::packages(&environment, Frame::Prefix, &mut unchecked);
+    let (packages, _) = input::environment::packages(&environment, PathBase::Prefix, &mut unchecked);
     let reading =
         Reading { depth: Depth::Tables, limits: &Limits::default(), sought: &[], progress: &|_, _, _| {} };
     let set = neighbours::Neighbours::of(packages, &reading, &mut unchecked).installed(&mut unchecked);
@@ -196,7 +196,7 @@ pub fn rules(text: &str) {
         }
     }
     CONFIG.with(|config| report::why_text(&check::explain(text, &config.rules), None, false));
-    let as_config = Section::root(&document).and_then(Options::read);
+    let as_config = TomlTable::root(&document).and_then(Options::read);
     for usage_error in as_rule.err().into_iter().chain(as_config.err()) {
         report::usage_error(&usage_error, false);
     }

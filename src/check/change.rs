@@ -11,15 +11,15 @@ use crate::resolve::DistView;
 use crate::scan::cuda::libraries::{self, Role};
 
 #[derive(Serialize)]
-pub struct Repaired {
+pub struct FixedCopy {
     pub input: String,
     /// `None` in a dry run.
     pub output: Option<String>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<LinkageChange>,
 }
 
 #[derive(Serialize)]
-pub struct Change {
+pub struct LinkageChange {
     /// The input that was copied, or a wheel inside that input.
     pub input: String,
     pub file: String,
@@ -31,7 +31,7 @@ pub struct Change {
     pub may_open: Vec<String>,
 }
 
-impl Change {
+impl LinkageChange {
     pub fn of(subject: DistView, file: FileId, after: &Linkage) -> Vec<Self> {
         let (file, libc) = (&subject.set()[file], subject.alone().loader.libc);
         let before = file.elf.linkage();

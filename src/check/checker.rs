@@ -12,7 +12,7 @@ use super::result::{Checked, Report};
 use super::rows::{last_rows_of, rows_of};
 use crate::config::{Config, Layer, Settings};
 use crate::imports::Imports;
-use crate::input::{Kind, Package};
+use crate::input::{Package, PackageKind};
 use crate::model::{Distribution, Expectations, FileId, Finding, Level, Offer};
 use crate::requirements;
 use crate::resolve::{DistView, TorchRange};
@@ -82,7 +82,7 @@ impl<'a> Checker<'a> {
     }
 
     fn applies(&self, rule: &Rule, check: &Check, subject: DistView) -> bool {
-        let is_wheel = matches!(subject.package().kind, Kind::Wheel | Kind::Installed);
+        let is_wheel = matches!(subject.package().kind, PackageKind::Wheel | PackageKind::Installed);
         (!check.wheels_only || is_wheel)
             && !check.is_checked_last()
             && (!self.is_doctor() || check.doctor.is_some())
@@ -204,7 +204,7 @@ impl<'a> Checker<'a> {
     }
 
     fn note_missing_metadata(&self, package: &Package, unchecked: &mut Unchecked) {
-        if package.kind == Kind::Folder {
+        if package.kind == PackageKind::Folder {
             let off = self
                 .config
                 .rules

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::pipeline::check_against;
 use super::result::{Compared, Report};
 use crate::config::Config;
-use crate::input::Kind;
+use crate::input::PackageKind;
 use crate::model::{Finding, Level, Progress};
 use crate::release::{Comparison, Snapshot, member_key, pair};
 use crate::support::{ErrorKind, Skip, Unchecked, grouped, without_digits, without_versions};
@@ -73,8 +73,12 @@ fn refuse_unknown_targets<'a>(snapshots: impl Iterator<Item = &'a Snapshot>, unc
 }
 
 fn subtract(report: &mut Report, earlier: Vec<Finding>, compared: &mut Compared) {
-    let single: HashSet<_> =
-        report.checked.iter().filter(|input| input.kind == Kind::File).map(|input| &input.input).collect();
+    let single: HashSet<_> = report
+        .checked
+        .iter()
+        .filter(|input| input.kind == PackageKind::File)
+        .map(|input| &input.input)
+        .collect();
     let [old_places, new_places] =
         [&earlier, &report.findings].map(|all| grouped(all.iter().map(|finding| &finding.input).zip(0..)));
     let (mut known, mut matched) = (HashSet::new(), HashSet::new());
@@ -82,10 +86,10 @@ fn subtract(report: &mut Report, earlier: Vec<Finding>, compared: &mut Compared)
         let [before, after] =
             [old_places.get(old), new_places.get(new)].map(|places| places.map_or(&[][..], Vec::as_slice));
         let faults = |findings: &[Finding], places: &[usize]| {
-            Vec::from_iter(places.iter().map(|&place| Fault::of(&findings[place], single.contains(new))))
+            Vec::from_iter(places.iter().map(|&place| FindingKey::of(&findings[place], single.contains(new))))
         };
         let partners =
-            pair(&faults(&earlier, before), &faults(&report.findings, after), Fault::across_releases);
+            pair(&faults(&earlier, before), &faults(&report.findings, after), FindingKey::across_releases);
         for (partner, place) in partners.into_iter().zip(after) {
             known.extend(partner.map(|_| *place));
             matched.extend(partner.map(|partner| before[partner]));
@@ -105,14 +109,14 @@ fn subtract(report: &mut Report, earlier: Vec<Finding>, compared: &mut Compared)
 
 /// The identity of a finding across releases. A warning that has become an error is a new finding.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Fault {
+struct FindingKey {
     rule: String,
     level: Level,
     file: Option<String>,
     subject: String,
 }
 
-impl Fault {
+impl FindingKey {
     fn of(finding: &Finding, is_single_file: bool) -> Self {
         let file = finding.file.clone().filter(|_| !is_single_file);
         Self { rule: finding.rule.clone(), level: finding.level, file, subject: finding.subject.clone() }

@@ -9,12 +9,12 @@ use super::diagnosis::{add_repair, import_for_real, plan_imports, verdicts, vet_
 use super::driver;
 use super::examined::ExaminedSystem;
 use super::focus::Focus;
-use super::image::Target;
+use super::image::DoctorInput;
 use super::result::{Examined, Report};
 use super::why::Explanation;
 use crate::config::Config;
 use crate::imports::Imports;
-use crate::input::Kind;
+use crate::input::PackageKind;
 use crate::model::{Expectations, Level, Progress};
 use crate::neighbours::{InstalledDist, ResolvedEnv};
 use crate::probe::DriverState;
@@ -24,7 +24,7 @@ use crate::table::Context;
 
 /// `given` has the GPUs and the driver of the flags. With `symptoms`, only their causes are reported.
 pub fn doctor(
-    target: Target,
+    target: DoctorInput,
     config: &Config,
     given: &Expectations,
     symptoms: Option<&[Explanation]>,
@@ -97,7 +97,7 @@ fn check_distributions(
         let is_judged = |imports: &Imports| {
             imports.of_distribution(id).next().is_some() || imports.faults_of(id).next().is_some()
         };
-        if loose_paths.contains(&package.location) && package.kind != Kind::Wheel {
+        if loose_paths.contains(&package.location) && package.kind != PackageKind::Wheel {
             let reason = "it is no environment and no wheel; check loose files with `elfcheck PATH`";
             unchecked.refuse(&package.name, None, ErrorKind::NotAnInput.because(reason));
         } else if installed.files().next().is_some()

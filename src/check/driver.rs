@@ -4,7 +4,7 @@ use std::thread::{self, JoinHandle};
 
 use super::checker::Checker;
 use crate::input::environment::Environment;
-use crate::input::{Kind, Package};
+use crate::input::{Package, PackageKind};
 use crate::model::{Expectations, File};
 use crate::neighbours::ResolvedEnv;
 use crate::probe::{DriverInquiry, DriverState};
@@ -39,7 +39,8 @@ pub fn check(
 ) {
     match driver {
         DriverState::Fails(fault) if has_gpu_packages(all) => {
-            let package = Package::empty(&environment.name, Kind::Folder, environment.name.clone().into());
+            let package =
+                Package::empty(&environment.name, PackageKind::Folder, environment.name.clone().into());
             let context = Context { driver_fault: Some(fault), ..Context::default() };
             checker.check_last(package, given, context, unchecked);
         }

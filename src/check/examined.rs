@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use super::checker::Checker;
 use super::driver;
-use super::image::{OpenImage, Target};
+use super::image::{DoctorInput, OpenImage};
 use super::result::{Examined, Report, ThisMachine};
 use crate::config::Config;
-use crate::input::environment::{self, Environment, Frame, SearchPath};
-use crate::input::{Kind, TargetSystem};
+use crate::input::environment::{self, Environment, PathBase, SearchPath};
+use crate::input::{PackageKind, TargetSystem};
 use crate::model::{Depth, Expectations, Progress};
 use crate::neighbours::{Neighbours, ResolvedEnv};
 use crate::probe::{self, DriverState};
@@ -24,7 +24,7 @@ pub struct ExaminedSystem<'a> {
 impl<'a> ExaminedSystem<'a> {
     /// `None` for an image that cannot be opened.
     pub fn open(
-        target: Target<'a>,
+        target: DoctorInput<'a>,
         config: &Config,
         given: &Expectations,
         unchecked: &mut Unchecked,
@@ -67,7 +67,7 @@ impl<'a> ExaminedSystem<'a> {
             let set = Neighbours::read(self.paths, &self.host, &reading, unchecked).installed(unchecked);
             return (ResolvedEnv::of_wheels(set, config.external()), SearchPath::default());
         };
-        let (packages, search_path) = environment::packages(environment, Frame::Machine, unchecked);
+        let (packages, search_path) = environment::packages(environment, PathBase::Machine, unchecked);
         let set = Neighbours::of(packages, &reading, unchecked).installed(unchecked);
         (
             ResolvedEnv::on_system(set, environment, &reading, config.external_by_flags(), unchecked),
@@ -127,7 +127,7 @@ impl<'a> ExaminedSystem<'a> {
             library_path: settings.library_path.iter().map(|path| format!("/{path}")).collect(),
         });
         let distributions =
-            all.set().distributions().filter(|(_, each)| each.package.kind != Kind::Folder).count();
+            all.set().distributions().filter(|(_, each)| each.package.kind != PackageKind::Folder).count();
         let image = self.image.as_ref().map(|image| image.account(report));
         report.doctor = Some(Examined { distributions, machine, image });
         if found.is_some() && given.names_nvidia() {

@@ -8,7 +8,7 @@ use super::result::{ExaminedImage, Report};
 use crate::config::Config;
 use crate::image::{DriverCopy, Image, with_tag};
 use crate::input::environment::Environment;
-use crate::input::{Kind, Package, TargetSystem};
+use crate::input::{Package, PackageKind, TargetSystem};
 use crate::model::{Expectations, Level};
 use crate::scan::cuda::Driver;
 use crate::support::{ErrorKind, ReadError, Unchecked};
@@ -16,13 +16,13 @@ use crate::table::Context;
 
 /// What `doctor` is asked about.
 #[derive(Clone, Copy, Default)]
-pub struct Target<'a> {
+pub struct DoctorInput<'a> {
     pub paths: &'a [PathBuf],
     pub root: Option<&'a Path>,
     pub platform: Option<&'a str>,
 }
 
-impl Target<'_> {
+impl DoctorInput<'_> {
     pub fn name(self) -> String {
         let path = self.root.or(self.paths.first().map(PathBuf::as_path));
         path.map(|path| path.to_string_lossy().into()).unwrap_or_default()
@@ -54,7 +54,7 @@ pub struct OpenImage {
 impl OpenImage {
     /// `None` for a target on the host. An error comes with the name of the input.
     pub fn of(
-        target: Target,
+        target: DoctorInput,
         config: &Config,
         host: Option<Driver>,
     ) -> Result<Option<Self>, (String, ReadError)> {
@@ -95,7 +95,7 @@ impl OpenImage {
     }
 
     pub(super) fn check(&self, checker: &mut Checker, given: &Expectations, unchecked: &mut Unchecked) {
-        let package = Package::empty(&self.name, Kind::Folder, self.name.clone().into());
+        let package = Package::empty(&self.name, PackageKind::Folder, self.name.clone().into());
         let driver_requirements = &self.image.driver_requirements();
         let context = Context { driver_copies: &self.copies, driver_requirements, ..Context::default() };
         checker.check_last(package, given, context, unchecked);

@@ -14,9 +14,9 @@ use crate::table::{ANY_FILE, Context, FactTables, Facts, TABLES, Table, TableSco
 const DEEPEST_INDENT: usize = 32;
 
 /// Each column's name and value.
-type Row<'a> = Vec<(&'static str, &'a Value)>;
+type Cells<'a> = Vec<(&'static str, &'a Value)>;
 
-fn rows<'a>(view: &'a FactTables, table: &'static Table, file: FileId) -> Vec<Row<'a>> {
+fn rows<'a>(view: &'a FactTables, table: &'static Table, file: FileId) -> Vec<Cells<'a>> {
     let table_rows = view.rows_of(table, file);
     let columns = || table.columns.iter().enumerate();
     let row = |row| columns().map(|(index, column)| (column.name, table_rows.value(row, index))).collect();
@@ -34,7 +34,8 @@ pub fn json(subject: DistView, installed: Option<InstalledDist>, with_symbols: b
         context: Context { installed, ..Context::default() },
     };
     let view = FactTables::new(&known);
-    let object = |row: Row| Map::from_iter(row.into_iter().map(|(name, value)| (name.into(), json!(value))));
+    let object =
+        |row: Cells| Map::from_iter(row.into_iter().map(|(name, value)| (name.into(), json!(value))));
     let is_listed = |table: &&Table| {
         table.scope == TableScope::File
             && table.number != Table::file().number
@@ -89,7 +90,7 @@ pub fn text(subject: DistView, with_symbols: bool) -> String {
 }
 
 /// The cells that are neither empty nor zero, with lists in full.
-fn cells(row: Row<'_>) -> impl Iterator<Item = (&'static str, String)> {
+fn cells(row: Cells<'_>) -> impl Iterator<Item = (&'static str, String)> {
     let telling =
         row.into_iter().filter(|(_, value)| !value.items().is_empty() && **value != Value::Integer(0));
     telling.map(|(name, value)| (name, texts(value.items()).join(", ")))

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::checker::Checker;
 use super::resolve::resolve;
 use crate::config::Config;
-use crate::input::{Kind, Package, has_wheel_suffix};
+use crate::input::{Package, PackageKind, has_wheel_suffix};
 use crate::model::Distribution;
 use crate::release::{Build, Oddity, oddities};
 use crate::resolve::DistView;
@@ -27,7 +27,7 @@ impl Matrix {
     /// A wheel with an unreadable member is left out, since it would seem to lack that member.
     pub fn add(&mut self, subject: DistView) {
         if self.has_several
-            && subject.package().kind == Kind::Wheel
+            && subject.package().kind == PackageKind::Wheel
             && subject.distribution().unreadable.is_empty()
         {
             self.builds.push(Build::of(subject));
@@ -48,8 +48,10 @@ impl Matrix {
     pub(super) fn check(&self, checker: &mut Checker, config: &Config, unchecked: &mut Unchecked) {
         for oddities in self.oddities().chunk_by(|a, b| a.build == b.build) {
             let Build { input, metadata, .. } = &self.builds[oddities[0].build];
-            let package =
-                Package { metadata: metadata.clone(), ..Package::empty(input, Kind::Wheel, input.into()) };
+            let package = Package {
+                metadata: metadata.clone(),
+                ..Package::empty(input, PackageKind::Wheel, input.into())
+            };
             let context = Context { oddities, ..Context::default() };
             checker.check_last(package, &config.settings(input, None).expect, context, unchecked);
         }

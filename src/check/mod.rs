@@ -20,10 +20,10 @@ mod rows;
 mod survey;
 mod why;
 
-pub use change::{Change, Repaired};
+pub use change::{FixedCopy, LinkageChange};
 pub use diff::diff;
 pub use doctor::doctor;
-pub use image::Target;
+pub use image::DoctorInput;
 pub use matrix::Matrix;
 pub use pipeline::{check, neighbours};
 pub use resolve::{Resolved, resolve};

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::change::Repaired;
+use super::change::FixedCopy;
 use super::rows::TableRow;
 use crate::imports::Verdict;
-use crate::input::Kind;
+use crate::input::PackageKind;
 use crate::model::{Finding, Level};
 use crate::probe::Probed;
 use crate::release::Comparison;
@@ -34,7 +34,7 @@ pub struct Report {
     /// Of the tables that `inspect --table` names.
     pub rows: Vec<TableRow>,
     /// The copies that `fix` wrote and then checked.
-    pub copies: Vec<Repaired>,
+    pub copies: Vec<FixedCopy>,
     /// Warnings about the configuration. They leave the exit code alone.
     pub notices: Vec<String>,
     pub ignored: usize,
@@ -70,7 +70,7 @@ impl Report {
 #[derive(Serialize)]
 pub struct Checked {
     pub input: String,
-    pub kind: Kind,
+    pub kind: PackageKind,
     pub files: Vec<String>,
     pub expectations: Vec<String>,
 }

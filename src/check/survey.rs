@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use super::matrix::Matrix;
 use super::resolve::resolve;
 use crate::config::Config;
-use crate::input::Kind;
+use crate::input::PackageKind;
 use crate::model::{Depth, Progress, Variant, for_each_distribution};
 use crate::release::Summary;
 use crate::resolve::{DistView, Resolution};
 use crate::scan::cuda::DeviceCode;
-use crate::scan::hip::Target;
+use crate::scan::hip::AmdTarget;
 use crate::support::Unchecked;
 
 pub struct Survey<T> {
@@ -67,7 +67,7 @@ fn describe<T>(
 impl Stock {
     fn of(subject: DistView) -> Self {
         let (graph, package) = (subject.alone(), subject.package());
-        let needs = graph.needs.iter().flatten().filter(|_| package.kind == Kind::Wheel);
+        let needs = graph.needs.iter().flatten().filter(|_| package.kind == PackageKind::Wheel);
         // A need with a path is an error of its own, which no config should hide.
         let outside = needs
             .filter(|need| matches!(need.resolution, Resolution::Unexplained) && !need.name.contains('/'));
@@ -115,7 +115,7 @@ fn gpus(subject: DistView) -> Option<BTreeSet<u32>> {
 
 fn amd_gpus(subject: DistView) -> Option<BTreeSet<String>> {
     let codes = Vec::from_iter(subject.files().filter_map(|(_, file)| file.hip.as_deref()));
-    let named = codes.iter().flat_map(|code| &code.ids).flat_map(Target::processors);
+    let named = codes.iter().flat_map(|code| &code.ids).flat_map(AmdTarget::processors);
     let is_served = |name: &&String| {
         name.parse().is_ok_and(|gpu| codes.iter().all(|code| code.runs_on(&gpu) == Some(true)))
     };

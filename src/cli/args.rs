@@ -5,21 +5,21 @@ use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-use super::auditwheel::Auditwheel;
-use super::check::Check;
+use super::auditwheel::AuditwheelArgs;
+use super::check::CheckArgs;
 use super::command::Command;
-use super::diff::Diff;
-use super::doctor::Doctor;
-use super::explain::Explain;
-use super::fix::Fix;
+use super::diff::DiffArgs;
+use super::doctor::DoctorArgs;
+use super::explain::ExplainArgs;
+use super::fix::FixArgs;
 use super::flags;
-use super::generate::Generate;
-use super::init::Init;
-use super::inspect::Inspect;
-use super::rules::Rules;
-use super::summary::Summary;
-use super::test::Test;
-use super::why::Why;
+use super::generate::GenerateArgs;
+use super::init::InitArgs;
+use super::inspect::InspectArgs;
+use super::rules::RulesArgs;
+use super::summary::SummaryArgs;
+use super::test::TestArgs;
+use super::why::WhyArgs;
 use crate::config::Options;
 use crate::support::{UsageError, printable};
 
@@ -34,7 +34,7 @@ Exit codes:
 #[command(name = "elfcheck", version, after_help = EXIT_CODES)]
 #[command(about = "Lints the ELF files in CUDA wheels and build trees")]
 #[command(subcommand_negates_reqs = true, arg_required_else_help = true, args_override_self = true)]
-pub struct Arguments {
+pub struct CommandLine {
     /// Wheels, ELF files, folders, or zips of wheels
     #[arg(value_name = "PATH", required = true)]
     pub paths: Vec<PathBuf>,
@@ -57,32 +57,32 @@ pub struct WithOptions<T: clap::Args> {
 #[derive(clap::Subcommand)]
 pub enum Subcommand {
     /// Check wheels, ELF files or folders; the same as `elfcheck PATH`
-    Check(WithOptions<Check>),
+    Check(WithOptions<CheckArgs>),
     /// Write repaired copies of wheels, ELF files or folders, and check the copies
-    Fix(WithOptions<Fix>),
+    Fix(WithOptions<FixArgs>),
     /// Write an elfcheck.toml that expects what the wheels have today
-    Init(WithOptions<Init>),
+    Init(WithOptions<InitArgs>),
     /// Say why an import fails, in an environment, an image or a set of wheels
-    Doctor(WithOptions<Doctor>),
+    Doctor(WithOptions<DoctorArgs>),
     /// Explain an error message, and find its cause in the active environment
-    Why(WithOptions<Why>),
+    Why(WithOptions<WhyArgs>),
     /// Print what each input needs, runs on and weighs, with no verdict
-    Summary(WithOptions<Summary>),
+    Summary(WithOptions<SummaryArgs>),
     /// Say what has changed since an earlier release, and fail only on what is worse or new
-    Diff(WithOptions<Diff>),
+    Diff(WithOptions<DiffArgs>),
     /// Print the facts that rules see, with no verdict
-    Inspect(WithOptions<Inspect>),
+    Inspect(WithOptions<InspectArgs>),
     /// List the rules
-    Rules(WithOptions<Rules>),
+    Rules(WithOptions<RulesArgs>),
     /// Print a rule's manual
-    Explain(WithOptions<Explain>),
-    Test(Test),
+    Explain(WithOptions<ExplainArgs>),
+    Test(TestArgs),
     /// Run `auditwheel repair`, and check the wheels that it writes
-    Auditwheel(WithOptions<Auditwheel>),
-    Generate(Generate),
+    Auditwheel(WithOptions<AuditwheelArgs>),
+    Generate(GenerateArgs),
 }
 
-impl Arguments {
+impl CommandLine {
     pub fn read(words: Vec<OsString>) -> Result<Self, clap::Error> {
         // Every run would pay for the help's wording.
         let matches = Self::command()
@@ -127,8 +127,8 @@ impl Subcommand {
 }
 
 /// This is here because it prints the definition of the whole command line.
-impl Command for Generate {
+impl Command for GenerateArgs {
     fn run(&self, _: &[Options]) -> Result<u8, UsageError> {
-        self.print(flags::tailored(Arguments::command()))
+        self.print(flags::tailored(CommandLine::command()))
     }
 }

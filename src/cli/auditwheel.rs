@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::command::Command;
 use super::output::print_error;
-use super::repair::{Outcome, Repair};
+use super::repair::{AuditwheelOutcome, AuditwheelRepair};
 use super::{check, fix};
 use crate::check::survey;
 use crate::config::{Config, Options};
@@ -16,7 +16,7 @@ use crate::support::UsageError;
 use crate::support::quote::command;
 
 #[derive(Args)]
-pub struct Auditwheel {
+pub struct AuditwheelArgs {
     /// Repair what elfcheck can in those wheels, before the check
     #[arg(long)]
     fix: bool,
@@ -28,14 +28,14 @@ pub struct Auditwheel {
     arguments: Vec<OsString>,
 }
 
-impl Command for Auditwheel {
+impl Command for AuditwheelArgs {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
-        let mut repair = Repair::parse(self.arguments.clone())?;
+        let mut repair = AuditwheelRepair::parse(self.arguments.clone())?;
         // A mistake in the config is found before the repair, which is slow.
         let config = Config::load(flags)?;
         let wheels = match repair.run()? {
-            Outcome::Wrote(wheels) => wheels,
-            Outcome::Exited(code) => {
+            AuditwheelOutcome::Wrote(wheels) => wheels,
+            AuditwheelOutcome::Exited(code) => {
                 if let Some(options) = missing_excludes(&repair, &config) {
                     let advice = "The driver or a declared dependency supplies these, so add to `repair`";
                     print_error(&format!("help: {advice}: {options}\n"));
@@ -52,7 +52,7 @@ impl Command for Auditwheel {
 }
 
 /// auditwheel names one missing library at a time. This gives the options for all that should be excluded.
-fn missing_excludes(repair: &Repair, config: &Config) -> Option<String> {
+fn missing_excludes(repair: &AuditwheelRepair, config: &Config) -> Option<String> {
     let wanted = repair.not_located.as_ref()?;
     let survey = survey(&repair.inputs(), config, &|_, _, _| {});
     let is_excluded = |name: &&String| repair.excluded.iter().any(|pattern| pattern.matches(name));

@@ -13,13 +13,13 @@ use crate::model::Progress;
 use crate::support::UsageError;
 
 #[derive(Args)]
-pub struct Check {
+pub struct CheckArgs {
     /// Wheels, ELF files, folders, or zips of wheels
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
 }
 
-impl Command for Check {
+impl Command for CheckArgs {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         run(&self.paths, &Config::load(flags)?)
     }

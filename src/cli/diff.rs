@@ -11,7 +11,7 @@ use crate::config::{Config, Options};
 use crate::support::UsageError;
 
 #[derive(Args)]
-pub struct Diff {
+pub struct DiffArgs {
     /// A wheel, an ELF file or a folder
     old: PathBuf,
     /// The wheels, ELF files or folders of the new release
@@ -22,7 +22,7 @@ pub struct Diff {
     further_old: Vec<PathBuf>,
 }
 
-impl Command for Diff {
+impl Command for DiffArgs {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let config = Config::load(flags)?;
         let old = [std::slice::from_ref(&self.old), &self.further_old].concat();

@@ -6,14 +6,14 @@ use clap::Args;
 
 use super::check::run_with;
 use super::command::{Command, given_expectations};
-use crate::check::{self, Target};
+use crate::check::{self, DoctorInput};
 use crate::config::{Config, Options};
 use crate::input::TargetSystem;
 use crate::input::environment::Environment;
 use crate::support::UsageError;
 
 #[derive(Args)]
-pub struct Doctor {
+pub struct DoctorArgs {
     /// A venv, a conda prefix, a site-packages folder, an interpreter, or wheels in the order of
     /// installation.
     /// Or an image, and then an environment in it [default: the active environment, or .venv]
@@ -27,7 +27,7 @@ pub struct Doctor {
     platform: Option<String>,
 }
 
-impl Command for Doctor {
+impl Command for DoctorArgs {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let (mut paths, system) = (self.paths.clone(), TargetSystem::host());
         if paths.is_empty() && self.root.is_none() {
@@ -37,7 +37,8 @@ impl Command for Doctor {
         }
         let given = given_expectations(flags);
         let config = Config::load(flags)?;
-        let target = Target { paths: &paths, root: self.root.as_deref(), platform: self.platform.as_deref() };
+        let target =
+            DoctorInput { paths: &paths, root: self.root.as_deref(), platform: self.platform.as_deref() };
         let inputs = target.on_disk(&system);
         run_with(|progress| Ok(check::doctor(target, &config, &given, None, progress)), &inputs, &config)
     }

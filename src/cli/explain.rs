@@ -9,12 +9,12 @@ use crate::rule::Rule;
 use crate::support::{Choice, UsageError};
 
 #[derive(Args)]
-pub struct Explain {
+pub struct ExplainArgs {
     /// As a finding and `elfcheck rules` show it
     id: String,
 }
 
-impl Command for Explain {
+impl Command for ExplainArgs {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let config = Config::load(flags)?;
         print(&page(config.rules.find(&self.id, UsageError::from)?)).map(|()| CLEAN)

@@ -11,7 +11,7 @@ use crate::fix::{Destination, FixOptions, fix};
 use crate::support::UsageError;
 
 #[derive(Args)]
-pub struct Fix {
+pub struct FixArgs {
     /// Wheels, ELF files or folders. They are never changed
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
@@ -26,7 +26,7 @@ pub struct Fix {
     unsafe_fixes: bool,
 }
 
-impl Command for Fix {
+impl Command for FixArgs {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let destination =
             if self.dry_run { Destination::Nowhere } else { Destination::Folder(self.wheel_dir.clone()) };

@@ -16,7 +16,7 @@ use crate::table::{SYMPTOM, TABLES, TableScope};
 
 /// Print shell completions, the man page, a JSON Schema or a reference page
 #[derive(Args)]
-pub struct Generate {
+pub struct GenerateArgs {
     what: Generated,
 }
 
@@ -32,7 +32,7 @@ enum Generated {
     TableReference,
 }
 
-impl Generate {
+impl GenerateArgs {
     pub fn print(&self, command_line: clap::Command) -> Result<u8, UsageError> {
         print(&generate(self.what, command_line)?).map(|()| CLEAN)
     }

@@ -16,13 +16,13 @@ use crate::{check, report};
 const CONFIG: &str = "elfcheck.toml";
 
 #[derive(Args)]
-pub struct Init {
+pub struct InitArgs {
     /// Wheels, ELF files or folders [default: wheelhouse, or else dist]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
 }
 
-impl Command for Init {
+impl Command for InitArgs {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let config = Config::load(flags)?;
         let taken = Path::new(CONFIG).symlink_metadata().ok().map(|_| CONFIG.into());
@@ -42,7 +42,7 @@ impl Command for Init {
     }
 }
 
-impl Init {
+impl InitArgs {
     fn inputs(&self) -> Result<Vec<PathBuf>, UsageError> {
         if !self.paths.is_empty() {
             return Ok(self.paths.clone());

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::command::{Command, exit_code, given_expectations, with_progress};
 use super::output::print;
-use crate::check::{self, Resolved, Target, inspect};
+use crate::check::{self, DoctorInput, Resolved, inspect};
 use crate::config::{Config, Format, Options};
 use crate::model::{Depth, for_each_input};
 use crate::report;
@@ -14,7 +14,7 @@ use crate::support::{Unchecked, UsageError};
 use crate::table::{TABLES, Table};
 
 #[derive(Args)]
-pub struct Inspect {
+pub struct InspectArgs {
     /// Wheels, ELF files or folders
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
@@ -32,7 +32,7 @@ pub struct Inspect {
     old: Vec<PathBuf>,
 }
 
-impl Command for Inspect {
+impl Command for InspectArgs {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let config = Config::load(flags)?;
         if !self.table.is_empty() {
@@ -45,7 +45,7 @@ impl Command for Inspect {
     }
 }
 
-impl Inspect {
+impl InspectArgs {
     fn print_tables(&self, mut config: Config, flags: &[Options]) -> Result<u8, UsageError> {
         for name in &self.table {
             let names = TABLES.iter().map(|table| table.name);
@@ -54,7 +54,7 @@ impl Inspect {
         }
         let report = with_progress(&config, |progress| {
             if self.doctor {
-                let target = Target { paths: &self.paths, ..Target::default() };
+                let target = DoctorInput { paths: &self.paths, ..DoctorInput::default() };
                 check::doctor(target, &config, &given_expectations(flags), None, progress)
             } else if self.old.is_empty() {
                 check::check(&self.paths, &config, progress)

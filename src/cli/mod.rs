@@ -26,7 +26,7 @@ use std::process::ExitCode;
 use crate::config::{Config, Options};
 use crate::probe;
 use crate::support::{UsageError, printable};
-use args::{Arguments, Subcommand};
+use args::{CommandLine, Subcommand};
 use command::{Command, NOT_CHECKED};
 use output::{print_error, print_usage_error};
 
@@ -35,22 +35,22 @@ pub fn main() -> ExitCode {
     if probe::serve_if_child() {
         return ExitCode::SUCCESS;
     }
-    let arguments = match Arguments::read(std::env::args_os().collect()) {
+    let arguments = match CommandLine::read(std::env::args_os().collect()) {
         Ok(arguments) => arguments,
         Err(help) if !help.use_stderr() => help.exit(),
         Err(error) => {
             // The complaint quotes the argument, which in a workflow may be untrusted text.
             print_error(&error.to_string().lines().map(|line| printable(line) + "\n").collect::<String>());
             if let Some(hint) =
-                std::env::args_os().nth(1).and_then(|word| Arguments::suggestion(word.as_ref()))
+                std::env::args_os().nth(1).and_then(|word| CommandLine::suggestion(word.as_ref()))
             {
                 print_error(&format!("warning: {hint}\n"));
             }
             return ExitCode::from(NOT_CHECKED);
         }
     };
-    let Arguments { paths, options, command } = arguments;
-    if let Some(hint) = paths.first().and_then(|path| Arguments::suggestion(path)) {
+    let CommandLine { paths, options, command } = arguments;
+    if let Some(hint) = paths.first().and_then(|path| CommandLine::suggestion(path)) {
         print_error(&format!("warning: {hint}\n"));
     }
     let (command, own) = command.as_ref().map(Subcommand::parts).unzip();

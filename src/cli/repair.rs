@@ -12,7 +12,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use crate::elf;
 use crate::support::{DiskFile, Limits, Pattern, UsageError, file_name};
 
-pub struct Repair {
+pub struct AuditwheelRepair {
     arguments: Vec<OsString>,
     folder: PathBuf,
     pub excluded: Vec<Pattern>,
@@ -20,13 +20,13 @@ pub struct Repair {
     pub not_located: Option<String>,
 }
 
-pub enum Outcome {
+pub enum AuditwheelOutcome {
     Wrote(Vec<PathBuf>),
     /// auditwheel failed, or only printed its help.
     Exited(u8),
 }
 
-impl Repair {
+impl AuditwheelRepair {
     /// Follows argparse: a long option may be cut short, and a value may be attached.
     pub fn parse(arguments: Vec<OsString>) -> Result<Self, UsageError> {
         let is_verbosity =
@@ -55,7 +55,7 @@ impl Repair {
         Ok(Self { arguments, folder, excluded, not_located: None })
     }
 
-    pub fn run(&mut self) -> Result<Outcome, UsageError> {
+    pub fn run(&mut self) -> Result<AuditwheelOutcome, UsageError> {
         let before = self.wheels();
         let status = self.follow().map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => {
@@ -64,7 +64,7 @@ impl Repair {
             _ => format!("cannot run auditwheel: {error}"),
         })?;
         if !status.success() || self.arguments.iter().any(|word| word == "-h" || word == "--help") {
-            return Ok(Outcome::Exited(
+            return Ok(AuditwheelOutcome::Exited(
                 status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(2) as u8,
             ));
         }
@@ -79,7 +79,7 @@ impl Repair {
         if written.is_empty() {
             bail!("auditwheel wrote no wheel into {}, so nothing was checked", self.folder.display());
         }
-        Ok(Outcome::Wrote(written))
+        Ok(AuditwheelOutcome::Wrote(written))
     }
 
     /// The wheels that auditwheel was given.

@@ -11,9 +11,9 @@ use crate::rule::Rule;
 use crate::support::{Choice, UsageError, printable};
 
 #[derive(Args)]
-pub struct Rules {}
+pub struct RulesArgs {}
 
-impl Command for Rules {
+impl Command for RulesArgs {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let config = Config::load(flags)?;
         let rules = &config.rules.rules;

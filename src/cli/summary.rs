@@ -11,13 +11,13 @@ use crate::support::UsageError;
 use crate::{check, report};
 
 #[derive(Args)]
-pub struct Summary {
+pub struct SummaryArgs {
     /// Wheels, ELF files or folders
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
 }
 
-impl Command for Summary {
+impl Command for SummaryArgs {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let config = Config::load(flags)?;
         let survey = with_progress(&config, |progress| check::summarise(&self.paths, &config, progress))?;

@@ -12,13 +12,13 @@ use crate::support::{Document, UsageError, counted, printable};
 
 /// Run the test cases in rule files
 #[derive(Args)]
-pub struct Test {
+pub struct TestArgs {
     /// Rule files, or folders of them
     #[arg(value_name = "RULE_PATH", required = true)]
     paths: Vec<PathBuf>,
 }
 
-impl Command for Test {
+impl Command for TestArgs {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let documents = self.paths.iter().map(|path| read_rules(path)).collect::<Result<Vec<_>, _>>()?;
         let (mut passed, mut failed, mut exit) = (0, 0, CLEAN);

@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::command::{CLEAN, Command, NOT_CHECKED, given_expectations, start_threads};
 use super::output::{print, print_error, use_color};
-use crate::check::{self, Report, Target};
+use crate::check::{self, DoctorInput, Report};
 use crate::config::{Config, Format, Options};
 use crate::input::TargetSystem;
 use crate::input::environment::Environment;
@@ -18,7 +18,7 @@ use crate::report;
 use crate::support::{LOG_SIZE, UsageError};
 
 #[derive(Args)]
-pub struct Why {
+pub struct WhyArgs {
     /// An error message, or a file with a log [default: standard input]. --with names the environment
     // A notebook's traceback starts with a row of hyphens.
     #[arg(allow_hyphen_values = true)]
@@ -28,7 +28,7 @@ pub struct Why {
     words: Vec<OsString>,
 }
 
-impl Why {
+impl WhyArgs {
     fn log(&self) -> Result<String, UsageError> {
         let (name, source): (_, Box<dyn Read>) = match self.text.as_deref().filter(|text| *text != "-") {
             Some(path) if self.words.is_empty() && Path::new(path).exists() => {
@@ -56,7 +56,7 @@ impl Why {
     }
 }
 
-impl Command for Why {
+impl Command for WhyArgs {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let (config, system) = (Config::load(flags)?, TargetSystem::host());
         let explanations = check::explain(&self.log()?, &config.rules);
@@ -67,7 +67,8 @@ impl Command for Why {
         let mut report = Report::default();
         if !explanations.is_empty() && !paths.is_empty() {
             start_threads(&config)?;
-            let (target, given) = (Target { paths: &paths, ..Target::default() }, given_expectations(flags));
+            let (target, given) =
+                (DoctorInput { paths: &paths, ..DoctorInput::default() }, given_expectations(flags));
             report = check::doctor(target, &config, &given, Some(&explanations), &|_, _, _| ());
         }
         let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));

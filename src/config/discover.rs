@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::options::Options;
-use crate::support::{Document, Section, UsageError};
+use crate::support::{Document, TomlTable, UsageError};
 
 pub struct ConfigFile {
     pub path: PathBuf,
@@ -41,10 +41,10 @@ fn read(path: &Path) -> Result<Option<ConfigFile>, UsageError> {
     if is_project && !document.text().contains("elfcheck") {
         return Ok(None);
     }
-    let section = match Section::of_tool(&document, "elfcheck")? {
+    let section = match TomlTable::of_tool(&document, "elfcheck")? {
         Some(section) => section,
         None if is_project => return Ok(None),
-        None => Section::root(&document)?,
+        None => TomlTable::root(&document)?,
     };
     let (start, [override_starts, recipe_starts]) =
         (section.start(), ["override", "recipe"].map(|key| section.starts_of(key)));

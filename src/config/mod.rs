@@ -38,7 +38,7 @@ pub struct Config {
     pub jobs: Option<usize>,
     pub limits: Limits,
     /// Set only by the `--probe` flag.
-    pub probe: Option<probe::Settings>,
+    pub probe: Option<probe::ProbeSettings>,
     pub notices: Vec<String>,
     /// The tables whose rows a report keeps, for `inspect --table`.
     pub tables: Vec<&'static Table>,
@@ -175,7 +175,7 @@ impl Config {
     }
 }
 
-fn probe_settings(groups: &Groups, flags: &[Options]) -> Result<Option<probe::Settings>, UsageError> {
+fn probe_settings(groups: &Groups, flags: &[Options]) -> Result<Option<probe::ProbeSettings>, UsageError> {
     if !flags.iter().any(|group| group.probe) {
         // Without this, `--python` alone would pass a wheel that the user believes was probed.
         let is_idle = flags.iter().any(|group| group.python.is_some() || group.probe_backend.is_some());
@@ -191,7 +191,7 @@ fn probe_settings(groups: &Groups, flags: &[Options]) -> Result<Option<probe::Se
         library_path
             .push(found.map_err(|error| format!("cannot use --library-path {}: {error}", folder.display()))?);
     }
-    Ok(Some(probe::Settings {
+    Ok(Some(probe::ProbeSettings {
         backend: groups.last(|group| group.probe_backend).unwrap_or_default(),
         timeout: groups
             .last(|group| group.probe_timeout)

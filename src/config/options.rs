@@ -14,8 +14,8 @@ use super::ignore::Ignore;
 use super::values::{Amount, Color, Format, Output, Seconds};
 use crate::model::{Expectations, Level};
 use crate::probe::{Backend, Recipe};
-use crate::rule::node::Node;
-use crate::support::{FormatVersion, Many, Pattern, Section, UsageError, many};
+use crate::rule::node::TomlNode;
+use crate::support::{FormatVersion, Many, Pattern, TomlTable, UsageError, many};
 
 /// The options that can differ by wheel or file.
 #[derive(Clone, Default, Args, Deserialize, JsonSchema)]
@@ -53,8 +53,8 @@ pub struct Scoped {
 
     /// Values for rule parameters, by rule id
     #[arg(skip)]
-    #[schemars(with = "Option<BTreeMap<String, BTreeMap<String, Node>>>")]
-    pub params: Option<Spanned<Node>>,
+    #[schemars(with = "Option<BTreeMap<String, BTreeMap<String, TomlNode>>>")]
+    pub params: Option<Spanned<TomlNode>>,
 }
 
 /// Options for some wheels or files only.
@@ -191,7 +191,7 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn read(mut section: Section) -> Result<Self, UsageError> {
+    pub fn read(mut section: TomlTable) -> Result<Self, UsageError> {
         let mut overrides = Vec::new();
         for mut section in section.take_sections("override")? {
             overrides.push(Override { scoped: Scoped::take(&mut section)?, ..section.take()? });
@@ -204,7 +204,7 @@ impl Options {
 }
 
 impl Scoped {
-    fn take(section: &mut Section) -> Result<Self, UsageError> {
+    fn take(section: &mut TomlTable) -> Result<Self, UsageError> {
         Ok(Self { expect: section.take()?, ..section.take()? })
     }
 }

@@ -7,7 +7,7 @@ use object::elf::{self, DynamicTag};
 use object::read::elf::{Dyn, FileHeader};
 
 use super::defect::{Defect, DefectKind};
-use super::image::{Image, records, string_at, text};
+use super::image::{MappedElf, records, string_at, text};
 use crate::support::{ALL_NAMES_SIZE, DYNAMIC_ENTRIES, NAME_SIZE, ReadResult};
 
 pub struct Dynamic {
@@ -20,7 +20,7 @@ pub struct Dynamic {
 impl Dynamic {
     /// `None`, with a defect where one is due, when there is no dynamic section to read.
     pub fn open<H: FileHeader<Endian = Endianness>>(
-        image: &Image<H>,
+        image: &MappedElf<H>,
         defects: &mut Vec<Defect>,
     ) -> ReadResult<Option<Self>> {
         let Some(mut dynamic) = Self::without_strings(image, defects)? else { return Ok(None) };
@@ -42,7 +42,7 @@ impl Dynamic {
 
     /// For a reader of addresses alone, since the string table can take megabytes.
     pub fn without_strings<H: FileHeader<Endian = Endianness>>(
-        image: &Image<H>,
+        image: &MappedElf<H>,
         defects: &mut Vec<Defect>,
     ) -> ReadResult<Option<Self>> {
         let Some(segment) = image.segment(elf::PT_DYNAMIC) else { return Ok(None) };

@@ -9,7 +9,7 @@ use object::read::elf::FileHeader;
 
 use super::defect::{Defect, DefectKind};
 use super::dynamic::Dynamic;
-use super::image::{Image, Region};
+use super::image::{MappedElf, Region};
 use super::kind::Kind;
 use super::notes::{self, CpuLevels, DlopenNote};
 use super::sections::{self, Section};
@@ -66,12 +66,12 @@ pub struct Elf {
 /// keep what `read` will come back for.
 pub fn prepare(source: &dyn Source, limits: &Limits) -> ReadResult<Vec<Region>> {
     Ok(match is_64_bit(source)? {
-        true => prepare_class(&Image::<FileHeader64<Endianness>>::open(source, limits)?),
-        false => prepare_class(&Image::<FileHeader32<Endianness>>::open(source, limits)?),
+        true => prepare_class(&MappedElf::<FileHeader64<Endianness>>::open(source, limits)?),
+        false => prepare_class(&MappedElf::<FileHeader32<Endianness>>::open(source, limits)?),
     })
 }
 
-fn prepare_class<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> Vec<Region> {
+fn prepare_class<H: FileHeader<Endian = Endianness>>(image: &MappedElf<H>) -> Vec<Region> {
     const NEAR: u64 = 64 << 10;
     let ((headers, size), regions) = (sections::header_table(image), image.regions());
     // GNU ld puts the section names before the headers, and the initialisers first among what is writable.
@@ -109,7 +109,7 @@ fn read_class<H: FileHeader<Endian = Endianness>>(
     limits: &Limits,
     sought: &[String],
 ) -> ReadResult<Elf> {
-    let image = Image::<H>::open(source, limits)?;
+    let image = MappedElf::<H>::open(source, limits)?;
     let mut elf = Elf {
         machine: image.machine(),
         bits: if image.header.is_type_64() { 64 } else { 32 },
@@ -148,7 +148,7 @@ fn read_class<H: FileHeader<Endian = Endianness>>(
     Ok(elf)
 }
 
-fn read_dynamic<H: FileHeader<Endian = Endianness>>(image: &Image<H>, elf: &mut Elf) -> ReadResult<()> {
+fn read_dynamic<H: FileHeader<Endian = Endianness>>(image: &MappedElf<H>, elf: &mut Elf) -> ReadResult<()> {
     if elf.kind == Kind::SharedLibrary && image.segment(elf::PT_DYNAMIC).is_none() {
         elf.defects.push(DefectKind::MissingTable.with("the shared object has no dynamic section"));
     }

@@ -4,13 +4,13 @@ use object::read::elf::FileHeader;
 use object::{Endianness, U32, U64, elf};
 
 use super::dynamic::Dynamic;
-use super::image::{Image, records};
+use super::image::{MappedElf, records};
 use super::relocations::RelocationSummary;
 use crate::support::ReadResult;
 
 /// No dynamic entry gives the number of symbols; the hash tables imply it.
 pub fn symbol_count<H: FileHeader<Endian = Endianness>>(
-    image: &Image<H>,
+    image: &MappedElf<H>,
     dynamic: &Dynamic,
     survey: &RelocationSummary,
 ) -> ReadResult<Option<u64>> {
@@ -54,7 +54,7 @@ pub fn symbol_count<H: FileHeader<Endian = Endianness>>(
 
 /// Whether the GNU hash table, if there is one, leads from a name to this index in the symbol table.
 pub fn finds<H: FileHeader<Endian = Endianness>>(
-    image: &Image<H>,
+    image: &MappedElf<H>,
     dynamic: &Dynamic,
     name: &[u8],
     position: u64,

@@ -4,20 +4,20 @@ use object::read::elf::FileHeader;
 use object::{Endianness, elf};
 
 use super::defect::{Defect, DefectKind};
-use super::image::{Image, Segment};
+use super::image::{MappedElf, Segment};
 
 /// More than a machine can be counted on to map for one library.
 const LARGEST_MAPPING: u64 = 32 << 30;
 
 /// The defect of a file that has a dynamic section and a type that no loader accepts.
-pub fn type_defect<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> Option<Defect> {
+pub fn type_defect<H: FileHeader<Endian = Endianness>>(image: &MappedElf<H>) -> Option<Defect> {
     let kind = image.header.e_type(image.endian);
     let is_wrong = kind != elf::ET_DYN && kind != elf::ET_EXEC && image.segment(elf::PT_DYNAMIC).is_some();
     is_wrong.then(|| DefectKind::BadType.with(format!("it has a dynamic section, but e_type {}", kind.0)))
 }
 
 /// Only for libraries: the kernel starts a program whatever its identification bytes say.
-pub fn identification_defect<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> Option<Defect> {
+pub fn identification_defect<H: FileHeader<Endian = Endianness>>(image: &MappedElf<H>) -> Option<Defect> {
     const GNU_ABI_VERSIONS: u8 = 4;
     let (ident, version) = (image.header.e_ident(), image.header.e_version(image.endian));
     let (system, abi_version) = (ident.os_abi.0, ident.abi_version);
@@ -38,7 +38,7 @@ pub fn identification_defect<H: FileHeader<Endian = Endianness>>(image: &Image<H
 }
 
 /// Only for libraries: the kernel maps each segment of a program on its own.
-pub fn segment_defect<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> Option<Defect> {
+pub fn segment_defect<H: FileHeader<Endian = Endianness>>(image: &MappedElf<H>) -> Option<Defect> {
     let loads: Vec<_> = image.loads().collect();
     let end_of = |segment: &Segment| segment.address.saturating_add(segment.memory_size);
     let (start, end) = (loads.first()?.address, end_of(loads.last()?));

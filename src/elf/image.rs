@@ -13,7 +13,7 @@ use crate::support::{ErrorKind, Limits, ReadError, ReadResult, Source, enforce};
 
 const SMALLEST_PAGE: u64 = 4096;
 
-pub struct Image<'a, H: FileHeader> {
+pub struct MappedElf<'a, H: FileHeader> {
     pub source: &'a dyn Source,
     pub limits: &'a Limits,
     pub header: H,
@@ -47,7 +47,7 @@ impl Region {
     }
 }
 
-impl<'a, H: FileHeader<Endian = Endianness>> Image<'a, H> {
+impl<'a, H: FileHeader<Endian = Endianness>> MappedElf<'a, H> {
     pub fn open(source: &'a dyn Source, limits: &'a Limits) -> ReadResult<Self> {
         let bytes = source.read_up_to(0, size_of::<H>() as u64)?;
         let header = *records::<H>(&bytes).first().ok_or_else(|| truncated("its header"))?;

@@ -4,7 +4,7 @@ use object::read::elf::{FileHeader, NoteIterator};
 use object::{Endianness, elf};
 use serde::Deserialize;
 
-use super::image::Image;
+use super::image::MappedElf;
 use crate::support::ReadResult;
 
 const MOST_SEGMENTS: usize = 8;
@@ -16,7 +16,7 @@ pub struct CpuLevels {
     pub used: Option<u32>,
 }
 
-pub fn cpu_levels<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> ReadResult<CpuLevels> {
+pub fn cpu_levels<H: FileHeader<Endian = Endianness>>(image: &MappedElf<H>) -> ReadResult<CpuLevels> {
     const ISA_NEEDED: u32 = 0xc000_8002;
     const ISA_USED: u32 = 0xc001_0002;
     const ALIGNMENT: u64 = 8;
@@ -66,7 +66,7 @@ pub enum Priority {
 }
 
 /// The loader never reads the note, so one that is not valid declares nothing.
-pub fn dlopen_notes<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> ReadResult<Vec<DlopenNote>> {
+pub fn dlopen_notes<H: FileHeader<Endian = Endianness>>(image: &MappedElf<H>) -> ReadResult<Vec<DlopenNote>> {
     const TYPE: u32 = 0x407c_0c0a;
     const LARGEST: u64 = 64 << 10;
     let mut all = Vec::new();

@@ -6,7 +6,7 @@ use object::read::elf::{FileHeader, Rel, Rela};
 
 use super::defect::{Defect, DefectKind};
 use super::dynamic::Dynamic;
-use super::image::{Image, records};
+use super::image::{MappedElf, records};
 use crate::support::ReadResult;
 
 pub struct Relocation {
@@ -46,14 +46,14 @@ fn kinds_of(machine: elf::Machine) -> Option<Kinds> {
     Some(Kinds { relative, copy, initial_exec, known })
 }
 
-struct Table {
+struct RelocationTable {
     tag: DynamicTag,
     address: u64,
     size: u64,
     has_addends: bool,
 }
 
-fn tables(dynamic: &Dynamic) -> impl Iterator<Item = Table> {
+fn tables(dynamic: &Dynamic) -> impl Iterator<Item = RelocationTable> {
     let calls_have_addends = dynamic.get(elf::DT_PLTREL) == Some(elf::DT_RELA.0 as u64);
     let tags = [
         (elf::DT_RELA, elf::DT_RELASZ, true),
@@ -61,13 +61,13 @@ fn tables(dynamic: &Dynamic) -> impl Iterator<Item = Table> {
         (elf::DT_JMPREL, elf::DT_PLTRELSZ, calls_have_addends),
     ];
     tags.into_iter().filter_map(|(tag, size, has_addends)| {
-        Some(Table { tag, address: dynamic.get(tag)?, size: dynamic.get(size)?, has_addends })
+        Some(RelocationTable { tag, address: dynamic.get(tag)?, size: dynamic.get(size)?, has_addends })
     })
 }
 
 /// Reads in pieces, since a large library has a million.
 pub fn for_each<H: FileHeader<Endian = Endianness>>(
-    image: &Image<H>,
+    image: &MappedElf<H>,
     dynamic: &Dynamic,
     mut visit: impl FnMut(Relocation),
 ) -> ReadResult<()> {
@@ -122,7 +122,7 @@ pub struct RelocationSummary {
 }
 
 pub fn survey<H: FileHeader<Endian = Endianness>>(
-    image: &Image<H>,
+    image: &MappedElf<H>,
     dynamic: &Dynamic,
     defects: &mut Vec<Defect>,
 ) -> ReadResult<RelocationSummary> {
@@ -169,7 +169,10 @@ pub fn survey<H: FileHeader<Endian = Endianness>>(
     Ok(survey)
 }
 
-fn table_defect<H: FileHeader<Endian = Endianness>>(image: &Image<H>, dynamic: &Dynamic) -> Option<Defect> {
+fn table_defect<H: FileHeader<Endian = Endianness>>(
+    image: &MappedElf<H>,
+    dynamic: &Dynamic,
+) -> Option<Defect> {
     if tables(dynamic).any(|table| table.size > 0 && !image.holds(table.address, table.size)) {
         return Some(Defect::unmapped("a relocation table"));
     }

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{Endianness, elf};
 
-use super::image::{Image, records, string_at, text, truncated};
+use super::image::{MappedElf, records, string_at, text, truncated};
 use crate::support::ReadResult;
 
 pub struct Section {
@@ -24,12 +24,14 @@ const NAMES_SIZE: u64 = 4 << 20;
 const NAME_LENGTH: usize = 64;
 
 /// Its offset and size.
-pub(super) fn header_table<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> (u64, u64) {
+pub(super) fn header_table<H: FileHeader<Endian = Endianness>>(image: &MappedElf<H>) -> (u64, u64) {
     let count = u64::from(image.header.e_shnum(image.endian));
     (image.header.e_shoff(image.endian).into(), count * size_of::<H::SectionHeader>() as u64)
 }
 
-pub(super) fn read<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> ReadResult<Option<Vec<Section>>> {
+pub(super) fn read<H: FileHeader<Endian = Endianness>>(
+    image: &MappedElf<H>,
+) -> ReadResult<Option<Vec<Section>>> {
     let (header, endian) = (&image.header, image.endian);
     let (offset, size) = header_table(image);
     let table = image.source.read_up_to(offset, size)?;
@@ -66,7 +68,7 @@ pub(super) fn read<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> Read
 
 /// Whether the header describes section headers as a linker would.
 /// If those are then missing, the file was cut short.
-fn is_plausible<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> bool {
+fn is_plausible<H: FileHeader<Endian = Endianness>>(image: &MappedElf<H>) -> bool {
     const MOST_LOST: u64 = 16;
     let (header, endian) = (&image.header, image.endian);
     let (offset, count): (u64, _) = (header.e_shoff(endian).into(), header.e_shnum(endian));
@@ -80,7 +82,7 @@ fn is_plausible<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> bool {
 
 /// The `sought` names that `.symtab` defines.
 pub(super) fn private_symbols<H: FileHeader<Endian = Endianness>>(
-    image: &Image<H>,
+    image: &MappedElf<H>,
     sections: Option<&[Section]>,
     sought: &[String],
 ) -> ReadResult<Vec<String>> {

@@ -4,7 +4,7 @@ use object::Endianness;
 use object::elf::{self, FileHeader64, Sym64};
 
 use super::dynamic::Dynamic;
-use super::image::{Image, records};
+use super::image::{MappedElf, records};
 use super::relocations;
 use crate::support::{Limits, ReadResult, Source};
 
@@ -17,7 +17,7 @@ pub struct Slot {
 
 /// Where a 64-bit file gets the address of each symbol.
 pub fn of_symbols(source: &dyn Source, limits: &Limits) -> ReadResult<Vec<Slot>> {
-    let (image, mut slots) = (Image::<FileHeader64<Endianness>>::open(source, limits)?, Vec::new());
+    let (image, mut slots) = (MappedElf::<FileHeader64<Endianness>>::open(source, limits)?, Vec::new());
     let Some(dynamic) = Dynamic::without_strings(&image, &mut Vec::new())? else { return Ok(slots) };
     let base = image.base_address();
     relocations::for_each(&image, &dynamic, |relocation| {
@@ -30,7 +30,7 @@ pub fn of_symbols(source: &dyn Source, limits: &Limits) -> ReadResult<Vec<Slot>>
 
 /// The file offsets of the functions that run when a 64-bit file is loaded.
 pub fn initialisers(source: &dyn Source, limits: &Limits) -> ReadResult<Vec<u64>> {
-    let image = Image::<FileHeader64<Endianness>>::open(source, limits)?;
+    let image = MappedElf::<FileHeader64<Endianness>>::open(source, limits)?;
     let Some(dynamic) = Dynamic::without_strings(&image, &mut Vec::new())? else { return Ok(Vec::new()) };
     let [array, size, symbols] =
         [elf::DT_INIT_ARRAY, elf::DT_INIT_ARRAYSZ, elf::DT_SYMTAB].map(|tag| dynamic.get(tag).unwrap_or(0));

@@ -10,7 +10,7 @@ use object::{Endianness, U16, elf};
 use super::defect::{Defect, DefectKind};
 use super::dynamic::Dynamic;
 use super::hash;
-use super::image::{Image, records, string_at, text};
+use super::image::{MappedElf, records, string_at, text};
 use super::relocations::RelocationSummary;
 use crate::support::ReadResult;
 
@@ -127,7 +127,7 @@ pub fn digest(name: &[u8]) -> u32 {
 }
 
 pub fn read<H: FileHeader<Endian = Endianness>>(
-    image: &Image<H>,
+    image: &MappedElf<H>,
     dynamic: Dynamic,
     versions: HashMap<u16, String>,
     survey: &RelocationSummary,

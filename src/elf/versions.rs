@@ -8,7 +8,7 @@ use object::{Endianness, elf};
 
 use super::defect::{Defect, DefectKind};
 use super::dynamic::Dynamic;
-use super::image::{Image, records};
+use super::image::{MappedElf, records};
 use crate::support::{ErrorKind, ReadResult, VERSION_ENTRIES};
 
 #[derive(Clone)]
@@ -27,7 +27,7 @@ struct Chains {
 }
 
 impl Chains {
-    fn open<H: FileHeader<Endian = Endianness>>(image: &Image<H>, address: u64) -> ReadResult<Self> {
+    fn open<H: FileHeader<Endian = Endianness>>(image: &MappedElf<H>, address: u64) -> ReadResult<Self> {
         Ok(Self { bytes: image.read_some(address, 256 << 10)?, visited: 0 })
     }
 
@@ -54,7 +54,7 @@ impl Chains {
 }
 
 #[derive(Default)]
-pub struct Versions {
+pub struct SymbolVersions {
     pub needs: Vec<VersionNeed>,
     /// Each defined version with its index.
     pub definitions: Vec<(u16, String)>,
@@ -62,7 +62,7 @@ pub struct Versions {
     pub base: Option<String>,
 }
 
-impl Versions {
+impl SymbolVersions {
     pub fn names_by_index(&self) -> HashMap<u16, String> {
         let needs = self.needs.iter().map(|need| (need.index, need.version.clone()));
         needs.chain(self.definitions.iter().cloned()).collect()
@@ -70,12 +70,12 @@ impl Versions {
 }
 
 pub fn read<H: FileHeader<Endian = Endianness>>(
-    image: &Image<H>,
+    image: &MappedElf<H>,
     dynamic: &Dynamic,
     needed: &HashSet<&String>,
     defects: &mut Vec<Defect>,
-) -> ReadResult<Versions> {
-    let mut versions = Versions::default();
+) -> ReadResult<SymbolVersions> {
+    let mut versions = SymbolVersions::default();
     if let Some(address) = dynamic.get(elf::DT_VERNEED) {
         match read_needs(Chains::open(image, address)?, image.endian, dynamic, needed, defects)? {
             None => defects.push(Defect::unmapped("the chain of version needs loops back or")),
@@ -85,7 +85,7 @@ pub fn read<H: FileHeader<Endian = Endianness>>(
     if let Some(address) = dynamic.get(elf::DT_VERDEF) {
         match read_definitions(Chains::open(image, address)?, image.endian, dynamic, defects)? {
             None => defects.push(Defect::unmapped("the chain of version definitions loops back or")),
-            Some(defined) => versions = Versions { needs: versions.needs, ..defined },
+            Some(defined) => versions = SymbolVersions { needs: versions.needs, ..defined },
         }
     }
     Ok(versions)
@@ -100,7 +100,7 @@ pub struct VersionStrings {
 }
 
 pub fn strings<H: FileHeader<Endian = Endianness>>(
-    image: &Image<H>,
+    image: &MappedElf<H>,
     dynamic: &Dynamic,
 ) -> ReadResult<VersionStrings> {
     let (endian, mut found) = (image.endian, VersionStrings::default());
@@ -190,13 +190,13 @@ fn read_definitions(
     endian: Endianness,
     dynamic: &Dynamic,
     defects: &mut Vec<Defect>,
-) -> ReadResult<Option<Versions>> {
+) -> ReadResult<Option<SymbolVersions>> {
     let Some(definitions) =
         chains.follow(0, |definition: &elf::Verdef<Endianness>| definition.vd_next.get(endian))?
     else {
         return Ok(None);
     };
-    let mut defined = Versions::default();
+    let mut defined = SymbolVersions::default();
     for (offset, definition) in definitions {
         let first = offset.saturating_add(definition.vd_aux.get(endian) as usize);
         let Some((_, aux)) =

@@ -11,12 +11,12 @@ use crate::elf::edit::{self, Patched};
 use crate::support::interrupt::refuse_if_interrupted;
 use crate::support::{DiskFile, Limits, ReadResult, Source, pieces};
 
-pub enum Content {
+pub enum EditedBytes {
     Patched(Patched),
     Whole(Box<dyn Source>),
 }
 
-impl Content {
+impl EditedBytes {
     /// A file that must be rebuilt is written to `scratch`.
     pub fn edited(
         original: Box<dyn Source>,

@@ -10,7 +10,7 @@ use flate2::Compression;
 use flate2::write::DeflateEncoder;
 use sha2::{Digest, Sha256};
 
-use super::content::{Content, copy, for_each_piece};
+use super::content::{EditedBytes, copy, for_each_piece};
 use crate::elf::edit::Patched;
 use crate::input::record_row::encode_digest;
 use crate::input::{Deflated, RestartPoint};
@@ -29,7 +29,7 @@ pub struct Compressed {
     pub digest: String,
 }
 
-pub fn compress(content: &Content, original: Option<Deflated>, stream: &Path) -> ReadResult<Compressed> {
+pub fn compress(content: &EditedBytes, original: Option<Deflated>, stream: &Path) -> ReadResult<Compressed> {
     let (mut output, size) = (File::create(stream)?, content.source().size());
     let (mut crc, mut sha) = (crc32fast::Hasher::new(), Sha256::new());
     let mut hash = |piece: &[u8]| {
@@ -37,7 +37,7 @@ pub fn compress(content: &Content, original: Option<Deflated>, stream: &Path) ->
         sha.update(piece);
         Ok(refuse_if_interrupted()?)
     };
-    if let (Content::Patched(patched), Some(original)) = (content, original) {
+    if let (EditedBytes::Patched(patched), Some(original)) = (content, original) {
         let restart_points = original.restart_points(|position, piece| {
             patched.overlay(position, piece);
             hash(piece)

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use rayon::iter::{IntoParallelRefIterator, ParallelIterator};
 
-use super::content::{Content, copy};
+use super::content::{EditedBytes, copy};
 use super::fingerprint::Fingerprint;
 use super::member::{Compressed, compress};
 use super::wheel;
 use crate::check::plan::{Edit, edits_offered, planned_linkages};
-use crate::check::{Change, resolve};
+use crate::check::{LinkageChange, resolve};
 use crate::config::Config;
 use crate::elf::Linkage;
 use crate::input::{Entry, Package, Packages};
@@ -23,12 +23,12 @@ use crate::support::{ErrorKind, Limits, ReadResult, Unchecked};
 pub struct Repairs {
     /// For a file of the input, the scratch file that replaces it.
     pub replacements: HashMap<PathBuf, PathBuf>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<LinkageChange>,
     /// Why some file was not given its fix.
     pub notices: Vec<String>,
 }
 
-struct Edited {
+struct EditedFile {
     fingerprint: Fingerprint,
     /// For a member. A loose file lies whole at its scratch path.
     compressed: Option<Compressed>,
@@ -83,7 +83,8 @@ impl Repairs {
         };
         self.keep(subject, &linkages, edited, scratch, &config.limits)?;
 
-        self.changes.extend(linkages.iter().flat_map(|(file, after)| Change::of(subject, *file, after)));
+        self.changes
+            .extend(linkages.iter().flat_map(|(file, after)| LinkageChange::of(subject, *file, after)));
         Ok(())
     }
 
@@ -91,12 +92,12 @@ impl Repairs {
         &mut self,
         subject: DistView,
         linkages: &BTreeMap<FileId, Linkage>,
-        edited: Vec<Edited>,
+        edited: Vec<EditedFile>,
         scratch: &Path,
         limits: &Limits,
     ) -> ReadResult<()> {
         let (package, mut members, mut fingerprints) = (subject.package(), Vec::new(), HashMap::new());
-        for ((file, entry), Edited { fingerprint, compressed }) in
+        for ((file, entry), EditedFile { fingerprint, compressed }) in
             linkages.keys().zip(entries_of(subject, linkages)).zip(edited)
         {
             self.replacements
@@ -144,7 +145,7 @@ fn edit_all(
     input: &Path,
     scratch: &Path,
     limits: &Limits,
-) -> Vec<ReadResult<Edited>> {
+) -> Vec<ReadResult<EditedFile>> {
     let changes = linkages.iter().map(|(file, after)| (*file, subject.set()[*file].elf.linkage(), after));
     let work = Vec::from_iter(changes.zip(entries_of(subject, linkages)));
     let edit_one = |((file, before, after), entry): &((FileId, Linkage, &Linkage), &Entry)| {
@@ -162,10 +163,10 @@ fn edit(
     after: &Linkage,
     scratch: &Path,
     limits: &Limits,
-) -> ReadResult<Edited> {
+) -> ReadResult<EditedFile> {
     let original = entry.open()?;
     let fingerprint = Fingerprint::expected(&*original, after, limits)?;
-    let content = Content::edited(original, before, after, limits, &scratch.with_extension("rebuilt"))?;
+    let content = EditedBytes::edited(original, before, after, limits, &scratch.with_extension("rebuilt"))?;
     fingerprint.confirm(content.source(), limits)?;
     let compressed = match entry.disk_path() {
         Some(_) => {
@@ -174,7 +175,7 @@ fn edit(
         None => Some(compress(&content, entry.deflated()?, scratch)?),
     };
     let _ = fs::remove_file(scratch.with_extension("rebuilt"));
-    Ok(Edited { fingerprint, compressed })
+    Ok(EditedFile { fingerprint, compressed })
 }
 
 /// Reads the written wheel back: it has the same members, and the edited ones inflate to what was meant.

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::folder::copy_tree;
 use super::package::Repairs;
 use super::target::{Destination, name_of, protect_copies, targets};
-use crate::check::{self, Repaired, Report};
+use crate::check::{self, FixedCopy, Report};
 use crate::config::Config;
 use crate::model::{Depth, Progress, Reading, for_each_input};
 use crate::support::interrupt::{Deferral, refuse_if_interrupted};
@@ -51,7 +51,7 @@ pub fn fix(
         let name = input.to_string_lossy();
         match write_copy(input, &target, request.with_unsafe, &reading, config, &mut unchecked) {
             Ok(repairs) => {
-                copies.push(Repaired {
+                copies.push(FixedCopy {
                     input: name.into(),
                     output: (!is_dry).then(|| target.to_string_lossy().into()),
                     changes: repairs.changes,

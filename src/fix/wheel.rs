@@ -10,7 +10,7 @@ use std::path::Path;
 use zip::result::{ZipError, ZipResult};
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::content::Content;
+use super::content::EditedBytes;
 use super::member::{Compressed, compress};
 use super::record;
 use crate::input::{Entry, Package, dist_info_files};
@@ -29,7 +29,8 @@ pub fn write<'a>(
     let mut records = Vec::new();
     for (number, entry) in dist_info("RECORD").enumerate() {
         if let Some(text) = record::rewrite(entry, package, &edited)? {
-            let (content, stream) = (Content::Whole(Box::new(text.into_bytes())), format!("RECORD.{number}"));
+            let (content, stream) =
+                (EditedBytes::Whole(Box::new(text.into_bytes())), format!("RECORD.{number}"));
             records.push((entry, compress(&content, None, &output.with_file_name(stream))?));
         }
     }
@@ -44,12 +45,12 @@ pub fn write<'a>(
 
 /// Sets a failed write aside, and goes on as if it had worked. A `ZipWriter` that is dropped finishes its
 /// archive, and prints to stderr if that fails too.
-struct Output<'a> {
+struct WheelWriter<'a> {
     file: &'a File,
     failure: &'a Cell<Option<io::Error>>,
 }
 
-impl Write for Output<'_> {
+impl Write for WheelWriter<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let end = self.file.stream_position()? + bytes.len() as u64;
         if let Err(error) = self.file.write_all(bytes) {
@@ -64,7 +65,7 @@ impl Write for Output<'_> {
     }
 }
 
-impl Seek for Output<'_> {
+impl Seek for WheelWriter<'_> {
     fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
         self.file.seek(position)
     }
@@ -77,7 +78,7 @@ fn assemble(original: &Path, edited: &BTreeMap<u64, Compressed>, output: &Path) 
     }
     let (file, failure) = (File::create(output)?, Cell::new(None));
     let mut writer =
-        ZipWriter::new(BufWriter::with_capacity(1 << 20, Output { file: &file, failure: &failure }));
+        ZipWriter::new(BufWriter::with_capacity(1 << 20, WheelWriter { file: &file, failure: &failure }));
     let check_writes = || failure.take().map_or(Ok(()), Err);
     writer.set_raw_comment(archive.comment().into())?;
     let mut deflated = Vec::new();

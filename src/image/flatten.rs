@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::layer::{LayerEntry, LayerEntryKind};
 use crate::input::resolve_in;
-use crate::input::tree::{Node, Tree};
+use crate::input::tree::{Tree, TreeNode};
 use crate::support::{Limits, ReadResult, enforce};
 
 const WHITEOUT: &[u8] = b".wh.";
@@ -28,10 +28,11 @@ pub fn apply(tree: &mut Tree, members: Vec<LayerEntry>, limits: &Limits) -> Read
     let (whiteouts, others): (Vec<_>, Vec<_>) =
         members.into_iter().partition(|member| whited_out(&member.path).is_some());
     // A folder of this layer replaces a link of that name, so no whiteout goes through that link.
-    let folders = others.iter().filter(|member| matches!(member.kind, LayerEntryKind::Node(Node::Folder(_))));
+    let folders =
+        others.iter().filter(|member| matches!(member.kind, LayerEntryKind::Node(TreeNode::Folder(_))));
     for LayerEntry { path, .. } in folders.filter(|_| !whiteouts.is_empty()) {
-        if tree.find(path).is_some_and(|place| matches!(tree.node(place), Node::Link(_))) {
-            tree.insert(path, Node::folder());
+        if tree.find(path).is_some_and(|place| matches!(tree.node(place), TreeNode::Link(_))) {
+            tree.insert(path, TreeNode::folder());
         }
     }
     for LayerEntry { path, .. } in &whiteouts {
@@ -48,7 +49,8 @@ pub fn apply(tree: &mut Tree, members: Vec<LayerEntry>, limits: &Limits) -> Read
             LayerEntryKind::Node(node) => node,
             LayerEntryKind::HardLink(target) => {
                 let found = through_links(tree, &target).ok().and_then(|real| tree.find(&real));
-                match found.map(|place| tree.node(place)).filter(|node| !matches!(node, Node::Folder(_))) {
+                match found.map(|place| tree.node(place)).filter(|node| !matches!(node, TreeNode::Folder(_)))
+                {
                     Some(node) => node.clone(),
                     None => bail!(
                         Corrupt,

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use super::extents::Extents;
 use crate::input::ELF_MAGIC;
-use crate::input::tree::Content;
+use crate::input::tree::FileBytes;
 use crate::scan::bytes_for_tables;
 use crate::support::{ErrorKind, Limits, ReadError, ReadResult, Source, file_name, pieces};
 
@@ -78,7 +78,7 @@ impl<'a> Keeper<'a> {
     }
 
     /// Reads `size` bytes. They can be read back after `finish`.
-    pub fn keep(&mut self, path: &Path, size: u64, reader: &mut dyn Read) -> ReadResult<Content> {
+    pub fn keep(&mut self, path: &Path, size: u64, reader: &mut dyn Read) -> ReadResult<FileBytes> {
         let (path, mut head) = (path.to_string_lossy(), vec![0; size.min(HEAD) as usize]);
         reader.read_exact(&mut head)?;
         let is_elf = head.starts_with(ELF_MAGIC);
@@ -107,7 +107,7 @@ impl<'a> Keeper<'a> {
             (range, offset)
         };
         let pieces = ranges.into_iter().map(place).collect();
-        Ok(Content { source: Arc::new(Extents { base: self.store.clone(), size, pieces }), checksum })
+        Ok(FileBytes { source: Arc::new(Extents { base: self.store.clone(), size, pieces }), checksum })
     }
 
     fn store_tables(&mut self, path: &str, size: u64) -> ReadResult<Vec<Range<u64>>> {

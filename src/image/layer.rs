@@ -10,8 +10,8 @@ use tar::EntryType;
 
 use super::extents::Extents;
 use super::keep::{Keeper, Keeping};
-use super::stream::{Ahead, Compression, Verified, verify};
-use crate::input::tree::{Content, Node};
+use super::stream::{Ahead, LayerCompression, Verified, verify};
+use crate::input::tree::{FileBytes, TreeNode};
 use crate::support::{ErrorKind, ReadError, ReadResult, Reader, Source, enforce};
 
 /// As Linux limits a path.
@@ -26,11 +26,11 @@ pub struct LayerEntry {
 }
 
 pub enum LayerEntryKind {
-    Node(Node),
+    Node(TreeNode),
     HardLink(PathBuf),
 }
 
-pub struct Layer {
+pub struct ImageLayer {
     pub bytes: Arc<dyn Source>,
     /// Of the bytes as they are, and of the tar once it is decompressed.
     pub digest: Option<String>,
@@ -39,7 +39,7 @@ pub struct Layer {
 
 /// What all layers of an image have used of the limits.
 #[derive(Default)]
-pub struct Usage {
+pub struct UnpackedSoFar {
     members: AtomicU64,
     size: AtomicU64,
 }
@@ -73,11 +73,11 @@ impl<R: Seek> Seek for Watched<'_, R> {
     }
 }
 
-impl Layer {
-    pub fn read(&self, keeping: Keeping, usage: &Usage) -> ReadResult<Vec<LayerEntry>> {
+impl ImageLayer {
+    pub fn read(&self, keeping: Keeping, usage: &UnpackedSoFar) -> ReadResult<Vec<LayerEntry>> {
         let (digest, watch) = (self.digest.as_deref(), Watch::default());
         let reader = MemberReader { keeping, usage, watch: &watch };
-        let members = match Compression::of(&*self.bytes)? {
+        let members = match LayerCompression::of(&*self.bytes)? {
             None => {
                 verify(&*self.bytes, digest.or(self.diff_id.as_deref()))?;
                 let mut archive =
@@ -127,7 +127,7 @@ fn damaged(error: io::Error) -> ReadError {
     }
 }
 
-impl Usage {
+impl UnpackedSoFar {
     fn add(&self, members: u64, size: u64, keeping: Keeping) -> ReadResult<()> {
         let add =
             |total: &AtomicU64, more: u64| total.fetch_add(more, Ordering::Relaxed).saturating_add(more);
@@ -148,7 +148,7 @@ impl Usage {
 
 struct MemberReader<'a> {
     keeping: Keeping<'a>,
-    usage: &'a Usage,
+    usage: &'a UnpackedSoFar,
     watch: &'a Watch,
 }
 
@@ -174,21 +174,25 @@ impl MemberReader<'_> {
             let kind = match entry.header().entry_type() {
                 EntryType::XGlobalHeader => continue,
                 EntryType::Link => LayerEntryKind::HardLink(inside_root(&target)?),
-                EntryType::Symlink => LayerEntryKind::Node(Node::Link(inside_root(&target).map(|_| target)?)),
-                EntryType::Char | EntryType::Block | EntryType::Fifo => LayerEntryKind::Node(Node::Special),
-                kind if kind.is_dir() || entry.path_bytes().ends_with(b"/") => {
-                    LayerEntryKind::Node(Node::folder())
+                EntryType::Symlink => {
+                    LayerEntryKind::Node(TreeNode::Link(inside_root(&target).map(|_| target)?))
                 }
-                kind => LayerEntryKind::Node(Node::File(
+                EntryType::Char | EntryType::Block | EntryType::Fifo => {
+                    LayerEntryKind::Node(TreeNode::Special)
+                }
+                kind if kind.is_dir() || entry.path_bytes().ends_with(b"/") => {
+                    LayerEntryKind::Node(TreeNode::folder())
+                }
+                kind => LayerEntryKind::Node(TreeNode::File(
                     match (plain.filter(|_| !kind.is_gnu_sparse()), &mut keeper) {
                         (Some(tar), _) => in_place(tar, entry.raw_file_position(), size)?,
                         (None, Some(keeper)) => {
-                            Keeper::keep(keeper, &path, size, &mut Described(&mut entry))?
+                            Keeper::keep(keeper, &path, size, &mut DamageReader(&mut entry))?
                         }
                         (None, none) => none.insert(Keeper::new(self.keeping)?).keep(
                             &path,
                             size,
-                            &mut Described(&mut entry),
+                            &mut DamageReader(&mut entry),
                         )?,
                     },
                 )),
@@ -204,20 +208,20 @@ impl MemberReader<'_> {
 }
 
 /// A member's bytes, whose errors go through `damaged`.
-struct Described<R>(R);
+struct DamageReader<R>(R);
 
-impl<R: Read> Read for Described<R> {
+impl<R: Read> Read for DamageReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         Ok(self.0.read(buffer).map_err(damaged)?)
     }
 }
 
-fn in_place(tar: &Arc<dyn Source>, offset: u64, size: u64) -> ReadResult<Content> {
+fn in_place(tar: &Arc<dyn Source>, offset: u64, size: u64) -> ReadResult<FileBytes> {
     if offset.saturating_add(size) > tar.size() {
         return Err(cut_short());
     }
     let source = Arc::new(Extents { base: tar.clone(), size, pieces: vec![(0..size, offset)] });
-    Ok(Content { source, checksum: None })
+    Ok(FileBytes { source, checksum: None })
 }
 
 /// `..` stops at the root, as it does for a process there.

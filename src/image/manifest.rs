@@ -7,14 +7,14 @@ use oci_spec::image::{ANNOTATION_REF_NAME, Descriptor, ImageConfiguration, Image
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::layer::Layer;
+use super::layer::ImageLayer;
 use super::stream::verify;
 use crate::input::{Entry, Files};
 use crate::support::{ARCHIVE_NESTING, ErrorKind, ReadError, ReadResult, first_few};
 
 /// Which of an archive's images is meant.
 #[derive(Clone, Copy, Default)]
-pub struct Choice<'a> {
+pub struct ManifestChoice<'a> {
     pub platform: Option<&'a str>,
     pub tag: Option<&'a str>,
 }
@@ -133,7 +133,7 @@ fn candidates(files: &Files) -> ReadResult<Vec<Candidate>> {
 }
 
 impl Candidate {
-    pub fn choose(files: &Files, choice: Choice) -> ReadResult<Self> {
+    pub fn choose(files: &Files, choice: ManifestChoice) -> ReadResult<Self> {
         let (mut all, mut names) = (candidates(files)?, Vec::new());
         // crane leaves the platform empty in an image without a base.
         all.retain(|each| ["linux", ""].contains(&&*each.config.os().to_string()));
@@ -182,7 +182,7 @@ impl Candidate {
     }
 
     /// The lowest first, each with its name for messages.
-    pub fn layers(&self, files: &Files) -> ReadResult<Vec<(String, Layer)>> {
+    pub fn layers(&self, files: &Files) -> ReadResult<Vec<(String, ImageLayer)>> {
         let diff_ids = self.config.rootfs().diff_ids();
         if diff_ids.len() != self.layers.len() {
             bail!(
@@ -195,7 +195,7 @@ impl Candidate {
         let layer = |(place, (path, diff_id)): (usize, (&String, &String))| {
             let name = format!("layer {} of {}, {path}", place + 1, diff_ids.len());
             let bytes = require(files, path).and_then(|entry| entry.open()).map_err(naming(&name))?.into();
-            Ok((name, Layer { bytes, digest: digest_in(path), diff_id: Some(diff_id.clone()) }))
+            Ok((name, ImageLayer { bytes, digest: digest_in(path), diff_id: Some(diff_id.clone()) }))
         };
         self.layers.iter().zip(diff_ids).enumerate().map(layer).collect()
     }

@@ -25,7 +25,7 @@ pub fn read_all(bytes: &[u8]) {
     let limits = Limits { inflated_size: 16 << 20, members: 10_000, ..Limits::default() };
     let keeping = keep::Keeping { limits: &limits, whole_elf_files: false, blobs: false };
     if let Ok(mut image) =
-        Image::of_tar(std::sync::Arc::new(bytes.to_vec()), manifest::Choice::default(), keeping)
+        Image::of_tar(std::sync::Arc::new(bytes.to_vec()), manifest::ManifestChoice::default(), keeping)
     {
         _ = image.environment(None, &limits);
         let copies = image.driver_copies(&limits);

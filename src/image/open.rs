@@ -11,9 +11,9 @@ use rayon::prelude::*;
 
 use super::flatten::apply;
 use super::keep::Keeping;
-use super::layer::{Layer, Usage};
-use super::manifest::{Candidate, Choice, is_layout, naming};
-use super::stream::Compression;
+use super::layer::{ImageLayer, UnpackedSoFar};
+use super::manifest::{Candidate, ManifestChoice, is_layout, naming};
+use super::stream::LayerCompression;
 use crate::input::tree::Tree;
 use crate::input::{Files, TargetSystem, file_type};
 use crate::support::{DiskFile, Limits, ReadResult, Source};
@@ -53,7 +53,7 @@ impl Image {
             return is_root(path) || is_layout(&Files::Under(path.into()));
         }
         let is_tar = |file: DiskFile| {
-            matches!(Compression::of(&file), Ok(Some(_))) || file_type::is_tar(&file).unwrap_or(false)
+            matches!(LayerCompression::of(&file), Ok(Some(_))) || file_type::is_tar(&file).unwrap_or(false)
         };
         path.is_file()
             && (path.extension().is_some_and(|suffix| suffix == "tar")
@@ -74,7 +74,8 @@ impl Image {
         whole_elf_files: bool,
     ) -> ReadResult<Self> {
         let (path, tag) = with_tag(path);
-        let (keeping, choice) = (Keeping { limits, whole_elf_files, blobs: false }, Choice { platform, tag });
+        let (keeping, choice) =
+            (Keeping { limits, whole_elf_files, blobs: false }, ManifestChoice { platform, tag });
         match path.metadata()? {
             found if found.is_dir() => Self::of_files(Files::Under(path.into()), choice, keeping),
             found if found.is_file() => Self::of_tar(Arc::new(DiskFile::open(path)?), choice, keeping),
@@ -82,15 +83,19 @@ impl Image {
         }
     }
 
-    pub(super) fn of_tar(bytes: Arc<dyn Source>, choice: Choice, keeping: Keeping) -> ReadResult<Self> {
-        let members = Layer { bytes, digest: None, diff_id: None }
-            .read(Keeping { blobs: true, ..keeping }, &Usage::default())?;
+    pub(super) fn of_tar(
+        bytes: Arc<dyn Source>,
+        choice: ManifestChoice,
+        keeping: Keeping,
+    ) -> ReadResult<Self> {
+        let members = ImageLayer { bytes, digest: None, diff_id: None }
+            .read(Keeping { blobs: true, ..keeping }, &UnpackedSoFar::default())?;
         let mut tree = Tree::default();
         apply(&mut tree, members, keeping.limits)?;
         Self::of_files(Files::Tree(tree.into()), choice, keeping)
     }
 
-    fn of_files(files: Files, choice: Choice, keeping: Keeping) -> ReadResult<Self> {
+    fn of_files(files: Files, choice: ManifestChoice, keeping: Keeping) -> ReadResult<Self> {
         if !is_layout(&files) {
             if choice.platform.or(choice.tag).is_some() {
                 bail!(
@@ -138,8 +143,8 @@ fn home_of(files: &Files, user: Option<&str>) -> Option<PathBuf> {
 }
 
 /// Reads the layers side by side, the largest first, and then lays them over each other.
-fn flatten(layers: &[(String, Layer)], keeping: Keeping) -> ReadResult<Tree> {
-    let (usage, mut order) = (Usage::default(), Vec::from_iter(layers.iter().enumerate()));
+fn flatten(layers: &[(String, ImageLayer)], keeping: Keeping) -> ReadResult<Tree> {
+    let (usage, mut order) = (UnpackedSoFar::default(), Vec::from_iter(layers.iter().enumerate()));
     order.sort_by_key(|(_, (_, layer))| Reverse(layer.bytes.size()));
     let read = order
         .into_iter()

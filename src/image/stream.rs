@@ -11,14 +11,14 @@ use crate::support::{ErrorKind, ReadResult, Reader, Source};
 const PIECE: usize = 256 << 10;
 
 #[derive(Clone, Copy)]
-pub enum Compression {
+pub enum LayerCompression {
     Gzip,
     Zstd,
     Xz,
     Bzip2,
 }
 
-impl Compression {
+impl LayerCompression {
     pub fn of(source: &dyn Source) -> ReadResult<Option<Self>> {
         Ok(match source.read_up_to(0, 6)?[..] {
             [0x1f, 0x8b, ..] => Some(Self::Gzip),

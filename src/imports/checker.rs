@@ -12,7 +12,7 @@ use super::fault::{Fault, FaultKind};
 use super::import::{Import, Verdict};
 use super::interposition::{Loaded, openmp_runtimes};
 use super::load_error::{Failure, LoadError};
-use super::process::{Process, Setting, lost_library};
+use super::process::{Process, ProcessContext, lost_library};
 use super::run::Run;
 use super::run_time::lost_features;
 use super::selection::Selection;
@@ -34,7 +34,7 @@ pub struct Judged {
 
 pub struct ImportChecker<'a> {
     all: &'a ResolvedEnv,
-    setting: &'a Setting<'a>,
+    context: &'a ProcessContext<'a>,
     interpreter: &'a Interpreter<'a>,
     selection: Selection<'a>,
     openmp_runtimes: Vec<FileId>,
@@ -48,13 +48,17 @@ pub struct ImportChecker<'a> {
 }
 
 impl<'a> ImportChecker<'a> {
-    pub fn new(setting: &'a Setting<'a>, interpreter: &'a Interpreter<'a>, selection: Selection<'a>) -> Self {
+    pub fn new(
+        context: &'a ProcessContext<'a>,
+        interpreter: &'a Interpreter<'a>,
+        selection: Selection<'a>,
+    ) -> Self {
         let (all, (explained, loaded, evidence, fatal, unchecked)) =
-            (setting.environment, Default::default());
+            (context.environment, Default::default());
         let openmp_runtimes = openmp_runtimes(all.set());
         Self {
             all,
-            setting,
+            context,
             interpreter,
             selection,
             openmp_runtimes,
@@ -74,7 +78,7 @@ impl<'a> ImportChecker<'a> {
     /// `peers` are all imports of the distribution.
     fn judge(&mut self, plan: &LoadPlan, root: &Root, peers: &[&Root]) -> Judged {
         let (set, none, name) = (self.all.set(), HashSet::default(), &plan.module(root.module).name);
-        let mut run = Run::new(plan, Process::new(self.setting, &none));
+        let mut run = Run::new(plan, Process::new(self.context, &none));
         let raised = run.import(root.module).err().filter(|raised| !raised.failures.is_empty());
         if run.is_past_limit {
             let reason = format!(
@@ -118,7 +122,7 @@ impl<'a> ImportChecker<'a> {
         const MOST_ROUNDS: usize = 8;
         for _ in 0..MOST_ROUNDS {
             let repaired = HashSet::from_iter(errors.iter().cloned());
-            let mut run = Run::new(plan, Process::new(self.setting, &repaired));
+            let mut run = Run::new(plan, Process::new(self.context, &repaired));
             let raised = run.import(root.module).err();
             self.evidence.absorb(run.process.evidence);
             let Some(next) = raised.and_then(|raised| raised.failures.into_iter().next()) else { break };
@@ -175,14 +179,14 @@ impl<'a> ImportChecker<'a> {
     /// The faults of a distribution's files, where no import that works has tried them.
     pub fn without_import(&mut self, id: DistributionId) -> Vec<Fault> {
         let none = HashSet::default();
-        let failures = self.load_on_demand(&mut Process::new(self.setting, &none), id, &|_| true);
+        let failures = self.load_on_demand(&mut Process::new(self.context, &none), id, &|_| true);
         [self.mismatches(id), self.failing_parts(id, failures)].concat()
     }
 
     /// Imports a module for the evidence alone.
     pub fn try_module(&mut self, plan: &LoadPlan, module: ModuleId) -> Evidence {
         let none = HashSet::default();
-        let mut run = Run::new(plan, Process::new(self.setting, &none));
+        let mut run = Run::new(plan, Process::new(self.context, &none));
         _ = run.import(module);
         run.process.evidence
     }
@@ -199,7 +203,7 @@ impl<'a> ImportChecker<'a> {
             return None;
         }
         let none = HashSet::default();
-        let faults = lost_features(self.all, self.interpreter, &Process::new(self.setting, &none), id);
+        let faults = lost_features(self.all, self.interpreter, &Process::new(self.context, &none), id);
         (!faults.is_empty()).then(|| judged(module, id, Verdict::Limited, faults))
     }
 

@@ -10,7 +10,7 @@ use crate::loader::{Found, Via, static_tls, system};
 use crate::model::{FileId, split_version, version_numbers};
 use crate::neighbours::InstalledDist;
 use crate::provider::{Answer, is_framework_library};
-use crate::resolve::{Cause, Need, Resolution, Unresolved};
+use crate::resolve::{Need, Resolution, Unresolved, UnresolvedCause};
 use crate::scan::cuda::libraries;
 use crate::support::{LibraryName, file_name, grouped};
 
@@ -40,7 +40,7 @@ struct Load<'p, 'a> {
 
 impl Process<'_> {
     pub fn dlopen(&mut self, root: FileId, is_global: bool, occasion: Occasion) -> Result<(), Failure> {
-        let graph = self.setting.graph;
+        let graph = self.context.graph;
         if !self.loaded.contains(&root) {
             let (names, displaced, errors, doubts, evidence) = Default::default();
             let scope = vec![root];
@@ -87,7 +87,7 @@ impl<'a> Load<'_, 'a> {
     }
 
     fn map_files(&mut self) {
-        let (graph, set) = (self.process.setting.graph, self.process.setting.graph.set());
+        let (graph, set) = (self.process.context.graph, self.process.context.graph.set());
         // A file that is no root has only its worst results.
         let under_root: HashMap<_, _> =
             graph.loader.scope(self.root).iter().map(|member| (member.file, &member.found)).collect();
@@ -115,7 +115,7 @@ impl<'a> Load<'_, 'a> {
     }
 
     fn check_headers(&mut self, file: FileId) {
-        let graph = self.process.setting.graph;
+        let graph = self.process.context.graph;
         let elf = &graph.set()[file].elf;
         let machine = graph.loader.global.iter().next().map(|&program| &graph.set()[program].elf.machine);
         let defect = elf.defects.iter().find(|defect| graph.refuses(file, defect));
@@ -130,7 +130,7 @@ impl<'a> Load<'_, 'a> {
         if let Some((refusal, detail)) = refused {
             self.fail(LoadError::Refused { file, refusal, detail });
         }
-        if self.process.setting.refuses_executable_stack && elf.needs_executable_stack() {
+        if self.process.context.refuses_executable_stack && elf.needs_executable_stack() {
             self.fail(LoadError::ExecutableStack { file });
         }
     }
@@ -187,7 +187,7 @@ impl<'a> Load<'_, 'a> {
         let has_no_search = found.is_none_or(|(_, via)| via == Via::Preload)
             && matches!(need.resolution, Resolution::Bundled(..) | Resolution::Dependency(_));
         if has_no_search && process.names.contains_key(name) && !process.names_on_demand.contains(name) {
-            let set = process.setting.graph.set();
+            let set = process.context.graph.set();
             let is_own = found.is_some_and(|(copy, _)| set.owner(copy) == set.owner(file));
             self.note(file, name, if is_own && earlier.is_none() { Answer::Unknown } else { Answer::Yes });
         }
@@ -196,7 +196,7 @@ impl<'a> Load<'_, 'a> {
             return;
         }
         self.displaced.insert(expected);
-        for clash in process.setting.environment.clashes() {
+        for clash in process.context.environment.clashes() {
             if clash.user == file && Some(clash.intruder) == earlier && self.occasion != Occasion::OnDemand {
                 self.fail(LoadError::Symbols {
                     file,
@@ -216,7 +216,7 @@ impl<'a> Load<'_, 'a> {
 
     /// No search leads to the library, which `copy` is, or else which a declared dependency has.
     fn needs_earlier_load(&mut self, file: FileId, name: &str, copy: Option<FileId>) {
-        let (setting, set) = (self.process.setting, self.process.setting.graph.set());
+        let (context, set) = (self.process.context, self.process.context.graph.set());
         let answer = self.process.has_loaded([file, self.root], name, copy);
         self.note(file, name, answer);
         if answer != Answer::No || self.occasion == Occasion::OnDemand {
@@ -224,11 +224,11 @@ impl<'a> Load<'_, 'a> {
         }
         let is_undeclared = copy.is_some_and(|copy| {
             let (user, holder) = (set.owner(file), set.owner(copy));
-            user != holder && !setting.environment.depends_on(user, holder)
+            user != holder && !context.environment.depends_on(user, holder)
         });
         let error = LoadError::Order { file, name: name.into(), copy };
         // A wheel that does not ask for NVIDIA's package counts on the system's toolkit.
-        if !setting.is_installed() && is_undeclared && libraries::is_nvidias(name) {
+        if !context.is_installed() && is_undeclared && libraries::is_nvidias(name) {
             self.doubts.push(error);
         } else {
             self.fail(error);
@@ -237,7 +237,7 @@ impl<'a> Load<'_, 'a> {
 
     /// Whether a search path may lead to where a declared dependency installs a library.
     fn may_search_supplier(&self, file: FileId, name: &str) -> bool {
-        let (graph, library) = (self.process.setting.graph, LibraryName::parse(name));
+        let (graph, library) = (self.process.context.graph, LibraryName::parse(name));
         let is_folder_known = is_framework_library(library.stem)
             || graph
                 .dependencies_of(file)
@@ -257,23 +257,23 @@ impl<'a> Load<'_, 'a> {
 
     /// Whether another version of the library is installed.
     fn is_outdated(&self, file: FileId, need: &Need) -> bool {
-        let all = self.process.setting.environment;
+        let all = self.process.context.environment;
         InstalledDist { all, id: all.set().owner(file) }.outdated(file, need).is_some()
     }
 
     fn unmet(&mut self, file: FileId, need: &Need) {
-        let (setting, name) = (self.process.setting, &need.name);
-        let (graph, set) = (setting.graph, setting.graph.set());
+        let (context, name) = (self.process.context, &need.name);
+        let (graph, set) = (context.graph, context.graph.set());
         let is_known_to_be_there = match &need.resolution {
             Resolution::Bundled(..) | Resolution::System | Resolution::External => true,
-            Resolution::Driver => setting.has_driver || self.occasion == Occasion::OnDemand,
+            Resolution::Driver => context.has_driver || self.occasion == Occasion::OnDemand,
             Resolution::Dependency(supplier) => supplier == "python",
             _ => false,
         };
         if is_known_to_be_there {
             return;
         }
-        if let Some(broken) = setting.damaged.get(file_name(name)) {
+        if let Some(broken) = context.damaged.get(file_name(name)) {
             return self.fail(LoadError::Broken(broken.clone()));
         }
         let error = LoadError::Library { file, name: name.clone() };
@@ -287,14 +287,14 @@ impl<'a> Load<'_, 'a> {
                 refusal: Refusal::Need(name.clone()),
                 detail: format!("its need {name} leads to {path}, which is {what}"),
             }),
-            Resolution::Dependency(_) if !setting.is_installed() => {
+            Resolution::Dependency(_) if !context.is_installed() => {
                 if graph.supplier(file, name).is_some() && !self.may_search_supplier(file, name) {
                     self.needs_earlier_load(file, name, None);
                 }
             }
             _ if self.occasion == Occasion::OnDemand => self.fail(error),
             _ if !may_be_loaded
-                && (setting.is_installed()
+                && (context.is_installed()
                     || LibraryName::parse(name).hashed
                     || self.is_outdated(file, need)) =>
             {
@@ -305,10 +305,10 @@ impl<'a> Load<'_, 'a> {
     }
 
     fn relocate(&mut self) {
-        let (graph, set) = (self.process.setting.graph, self.process.setting.graph.set());
+        let (graph, set) = (self.process.context.graph, self.process.context.graph.set());
         for file in self.scope.clone() {
             let unresolved = graph.unresolved(file);
-            if !unresolved.is_empty() || !self.process.setting.is_installed() {
+            if !unresolved.is_empty() || !self.process.context.is_installed() {
                 self.note_symbols(file, unresolved);
             }
             let undefined = unresolved.iter().filter(|each| self.is_undefined(file, each));
@@ -333,9 +333,10 @@ impl<'a> Load<'_, 'a> {
     }
 
     fn note_symbols(&mut self, file: FileId, unresolved: &[Unresolved]) {
-        let (process, set) = (self.process, self.process.setting.graph.set());
+        let (process, set) = (self.process, self.process.context.graph.set());
         let is_bound = |each: &Unresolved| {
-            each.cause != Cause::Stale && each.definers.iter().any(|definer| process.global.contains(definer))
+            each.cause != UnresolvedCause::Stale
+                && each.definers.iter().any(|definer| process.global.contains(definer))
         };
         let may_define = |other: FileId| process.global_loaders.contains(&set.owner(other));
         let definers = unresolved.iter().flat_map(|each| each.definers.iter().copied());
@@ -348,7 +349,7 @@ impl<'a> Load<'_, 'a> {
 
     /// The checks that a file, or its package, makes once the file has loaded.
     fn check_versions(&mut self) {
-        let (all, file) = (self.process.setting.environment, self.root);
+        let (all, file) = (self.process.context.environment, self.root);
         let installed = InstalledDist { all, id: all.set().owner(file) };
         if installed.cuda_mismatch().is_some_and(|mismatch| mismatch.refuses && !mismatch.is_newer) {
             self.fail(LoadError::OtherCuda { file });
@@ -361,7 +362,7 @@ impl<'a> Load<'_, 'a> {
     }
 
     fn is_undefined(&self, file: FileId, import: &Unresolved) -> bool {
-        let (process, graph) = (self.process, self.process.setting.graph);
+        let (process, graph) = (self.process, self.process.context.graph);
         let (set, owner) = (graph.set(), graph.set().owner(file));
         if import.lacking.is_some_and(|library| self.displaced.contains(&library))
             && self.occasion != Occasion::OnDemand
@@ -372,7 +373,7 @@ impl<'a> Load<'_, 'a> {
             process.global.contains(definer)
                 || process.unknown_global_loaders.contains(&set.owner(*definer))
                 || graph.closure(self.root).contains(definer)
-                || (import.cause != Cause::Lacking
+                || (import.cause != UnresolvedCause::Lacking
                     && (self.occasion == Occasion::OnDemand
                         || (!process.outside_imports.is_empty() && set.owner(*definer) != owner)
                         || process.may_have_loaded(owner, Some(set.owner(*definer)))))
@@ -381,10 +382,10 @@ impl<'a> Load<'_, 'a> {
             [file, self.root].into_iter().any(|needer| process.unknown_loaders.contains(&set.owner(needer)))
         };
         match import.cause {
-            Cause::Stale => true,
+            UnresolvedCause::Stale => true,
             _ if import.definers.iter().any(is_visible) => false,
-            Cause::Lacking => true,
-            Cause::Unlinked => {
+            UnresolvedCause::Lacking => true,
+            UnresolvedCause::Unlinked => {
                 process.global.is_empty()
                     && process.unknown_loaders.is_empty()
                     && process.outside_imports.is_empty()

@@ -10,7 +10,7 @@ use crate::support::LibraryName;
 impl Process<'_> {
     /// `copy` is the library, where the set has it. `root` is the file that is being opened.
     pub fn has_loaded(&self, [file, root]: [FileId; 2], name: &str, copy: Option<FileId>) -> Answer {
-        let set = self.setting.graph.set();
+        let set = self.context.graph.set();
         if self.loaded_by_name.contains(name) || self.loaded_by_name.contains(LibraryName::parse(name).stem) {
             return Answer::Yes;
         }
@@ -22,7 +22,7 @@ impl Process<'_> {
     }
 
     fn by_outside_imports(&self, file: FileId, name: &str, is_own: bool) -> Answer {
-        let (dependencies, library) = (self.setting.graph.dependencies_of(file), LibraryName::parse(name));
+        let (dependencies, library) = (self.context.graph.dependencies_of(file), LibraryName::parse(name));
         let suppliers = dependencies.suppliers(&library);
         let loading = Vec::from_iter(suppliers.iter().filter(|each| each.loads_first()));
         if loading.iter().flat_map(|each| each.modules()).any(|module| self.outside_imports.contains(module))

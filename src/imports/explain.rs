@@ -9,7 +9,7 @@ use crate::loader::Via;
 use crate::model::{FileId, split_version, texts, version_numbers};
 use crate::neighbours::{InstalledDist, ResolvedEnv};
 use crate::provider::is_python_symbol;
-use crate::resolve::{Cause, Resolution, TorchRange};
+use crate::resolve::{Resolution, TorchRange, UnresolvedCause};
 use crate::support::{file_name, stem_of};
 
 pub struct Explainer<'a> {
@@ -219,7 +219,7 @@ impl Explainer<'_> {
             }
         }
         let first = all.graph.unresolved(file).iter().find(|each| each.name == names[0]);
-        if let Some(unlinked) = first.filter(|each| each.cause == Cause::Unlinked) {
+        if let Some(unlinked) = first.filter(|each| each.cause == UnresolvedCause::Unlinked) {
             return Fault { wanted: unlinked.library.clone(), ..fault(FaultKind::Unlinked) };
         }
         let libraries = all.graph.closure(file);

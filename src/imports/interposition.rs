@@ -54,7 +54,7 @@ impl Loaded {
         distribution: DistributionId,
         openmp_runtimes: &[FileId],
     ) -> Self {
-        let (graph, set) = (process.setting.graph, process.setting.graph.set());
+        let (graph, set) = (process.context.graph, process.context.graph.set());
         let own = || set.files_of(distribution);
         let mut global = Vec::from_iter(own().filter(|file| process.global.contains(file)));
         if process.unknown_global_loaders.contains(&distribution) {

@@ -16,7 +16,7 @@ use crate::resolve::DependencyGraph;
 use crate::support::file_name;
 
 /// What all the processes of one set share.
-pub struct Setting<'a> {
+pub struct ProcessContext<'a> {
     pub graph: &'a DependencyGraph,
     pub environment: &'a ResolvedEnv,
     /// NVIDIA's driver is taken to be there, whatever the machine has.
@@ -27,7 +27,7 @@ pub struct Setting<'a> {
 }
 
 pub struct Process<'a> {
-    pub setting: &'a Setting<'a>,
+    pub context: &'a ProcessContext<'a>,
     pub loaded: HashSet<FileId>,
     /// The names that loaded libraries answer to, with the file where that is certain.
     pub names: HashMap<Rc<str>, Option<FileId>>,
@@ -71,7 +71,7 @@ fn refuses_executable_stack(graph: &DependencyGraph) -> bool {
         && !started().any(Elf::needs_executable_stack)
 }
 
-impl<'a> Setting<'a> {
+impl<'a> ProcessContext<'a> {
     pub fn new(environment: &'a ResolvedEnv, has_driver: bool) -> Self {
         let (graph, mut damaged) = (&environment.graph, HashMap::default());
         for (owner, distribution) in graph.set().distributions() {
@@ -95,11 +95,11 @@ impl<'a> Setting<'a> {
 }
 
 impl<'a> Process<'a> {
-    pub fn new(setting: &'a Setting<'a>, repaired: &'a HashSet<LoadError>) -> Self {
+    pub fn new(context: &'a ProcessContext<'a>, repaired: &'a HashSet<LoadError>) -> Self {
         let (loaded, names, global, preloaded, unknown_loaders, unknown_importers, doubts) =
             Default::default();
         Self {
-            setting,
+            context,
             loaded,
             names,
             global,
@@ -132,9 +132,9 @@ impl<'a> Process<'a> {
 
     /// Whether code of the set may have loaded a library of `holder` unseen, before `needer` asks for it.
     pub fn may_have_loaded(&self, needer: DistributionId, holder: Option<DistributionId>) -> bool {
-        let set = self.setting.graph.set();
+        let set = self.context.graph.set();
         let leads_there = |&each: &DistributionId| {
-            let depends = |holder| self.setting.environment.depends_on(each, holder);
+            let depends = |holder| self.context.environment.depends_on(each, holder);
             each == needer || holder.is_some_and(|holder| each == holder || depends(holder))
         };
         // Native code can import modules and open libraries as it starts.

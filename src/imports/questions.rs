@@ -1,6 +1,6 @@
 //! What the lints and `fix` ask of the imports.
 
-use super::roles::{Role, Roles};
+use super::roles::{LoadRole, Roles};
 use super::verdicts::Imports;
 use super::whole_code::WholeCode;
 use crate::model::{DistributionId, FileId};
@@ -47,7 +47,7 @@ impl Imports {
     }
 
     /// The role of a member that is named as an extension module. `file` is the member, if it is ELF.
-    pub fn module_role(&self, id: DistributionId, path: &str, file: Option<FileId>) -> Option<Role> {
+    pub fn module_role(&self, id: DistributionId, path: &str, file: Option<FileId>) -> Option<LoadRole> {
         role_in(&self.roles, id, path, file)
     }
 
@@ -56,7 +56,7 @@ impl Imports {
         let role = self.module_role(input.id, path, file);
         let role =
             role.or_else(|| role_in(&self.whole_code(input.graph(), input.id).roles, input.id, path, file));
-        matches!(role, Some(Role::Alternative | Role::Guarded))
+        matches!(role, Some(LoadRole::Alternative | LoadRole::Guarded))
     }
 
     fn whole_code(&self, graph: &DependencyGraph, id: DistributionId) -> &WholeCode {
@@ -65,7 +65,7 @@ impl Imports {
 }
 
 /// `None` for a member that no step loads.
-fn role_in(roles: &Roles, id: DistributionId, path: &str, file: Option<FileId>) -> Option<Role> {
-    let of_file = file.and_then(|file| roles.files.get(&file)).filter(|role| **role != Role::OnDemand);
+fn role_in(roles: &Roles, id: DistributionId, path: &str, file: Option<FileId>) -> Option<LoadRole> {
+    let of_file = file.and_then(|file| roles.files.get(&file)).filter(|role| **role != LoadRole::OnDemand);
     of_file.or(roles.broken.get(&(id, path.into()))).copied()
 }

@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use crate::load_plan::{Exception, LoadPlan, ModuleId, Step, Target};
+use crate::load_plan::{Exception, LoadPlan, Loadable, ModuleId, Step};
 use crate::model::{DistributionId, FileId};
 use crate::resolve::DependencyGraph;
 
 /// The most needed first.
 #[apply(choice)]
-pub enum Role {
+pub enum LoadRole {
     Required,
     /// The import tries another file where this one fails, or this one where another fails.
     Alternative,
@@ -21,9 +21,9 @@ pub enum Role {
 
 #[derive(Default)]
 pub struct Roles {
-    pub files: HashMap<FileId, Role>,
+    pub files: HashMap<FileId, LoadRole>,
     /// By distribution and path, of the members that an import comes to and that are no usable library.
-    pub broken: HashMap<(DistributionId, Rc<str>), Role>,
+    pub broken: HashMap<(DistributionId, Rc<str>), LoadRole>,
 }
 
 /// The roles of the files of the distributions that have these imports.
@@ -34,9 +34,9 @@ pub fn roles(
 ) -> Roles {
     let (set, mut all) = (graph.set(), Roles::default());
     for (start, distribution) in roots {
-        set.files_of(distribution).for_each(|file| _ = all.files.entry(file).or_insert(Role::OnDemand));
-        let mut walk = Walk { plan, pending: vec![(start, Role::Required)], loads: Vec::new() };
-        let mut seen = HashMap::<ModuleId, Role>::default();
+        set.files_of(distribution).for_each(|file| _ = all.files.entry(file).or_insert(LoadRole::OnDemand));
+        let mut walk = RoleWalk { plan, pending: vec![(start, LoadRole::Required)], loads: Vec::new() };
+        let mut seen = HashMap::<ModuleId, LoadRole>::default();
         while let Some((id, role)) = walk.pending.pop() {
             let module = plan.module(id);
             if module.owner.is_none_or(|owner| owner == distribution)
@@ -49,25 +49,25 @@ pub fn roles(
         }
         while let Some((target, role)) = walk.loads.pop() {
             match target {
-                Target::Broken(broken) => {
+                Loadable::Broken(broken) => {
                     let known = all.broken.entry((broken.owner, broken.path)).or_insert(role);
                     *known = role.min(*known);
                 }
-                Target::File(file) if set.owner(file) == distribution && role < all.files[&file] => {
+                Loadable::File(file) if set.owner(file) == distribution && role < all.files[&file] => {
                     all.files.insert(file, role);
-                    walk.loads.extend(graph.libraries(file).map(|library| (Target::File(library), role)));
+                    walk.loads.extend(graph.libraries(file).map(|library| (Loadable::File(library), role)));
                 }
-                Target::File(_) => {}
+                Loadable::File(_) => {}
             }
         }
     }
     all
 }
 
-struct Walk<'a> {
+struct RoleWalk<'a> {
     plan: &'a LoadPlan<'a>,
-    pending: Vec<(ModuleId, Role)>,
-    loads: Vec<(Target, Role)>,
+    pending: Vec<(ModuleId, LoadRole)>,
+    loads: Vec<(Loadable, LoadRole)>,
 }
 
 fn always_raises(steps: &[Step]) -> bool {
@@ -79,9 +79,9 @@ fn always_raises(steps: &[Step]) -> bool {
     }
 }
 
-impl Walk<'_> {
+impl RoleWalk<'_> {
     /// Says whether the steps may leave their scope early.
-    fn block(&mut self, steps: &[Step], mut role: Role) -> bool {
+    fn block(&mut self, steps: &[Step], mut role: LoadRole) -> bool {
         let mut may_leave = false;
         for step in steps {
             may_leave |= match step {
@@ -107,18 +107,18 @@ impl Walk<'_> {
                     let inner = match catches(raised).next() {
                         None => role,
                         Some((_, steps)) if steps.iter().any(|step| self.loads_native_code(step)) => {
-                            role.max(Role::Alternative)
+                            role.max(LoadRole::Alternative)
                         }
-                        Some(_) => role.max(Role::Guarded),
+                        Some(_) => role.max(LoadRole::Guarded),
                     };
                     let in_handlers = handlers.iter().fold(false, |left, (_, steps)| {
-                        self.block(steps, inner.max(Role::Alternative)) | left
+                        self.block(steps, inner.max(LoadRole::Alternative)) | left
                     });
                     self.block(body, inner) | self.block(orelse, inner) | in_handlers
                 }
                 Step::Either(branches) => branches
                     .iter()
-                    .fold(false, |left, branch| self.block(branch, role.max(Role::Guarded)) | left),
+                    .fold(false, |left, branch| self.block(branch, role.max(LoadRole::Guarded)) | left),
                 Step::Scope(label, inner) => {
                     self.block(inner, role);
                     // The scopes around this one got their labels before it.
@@ -126,7 +126,7 @@ impl Walk<'_> {
                 }
                 step => matches!(step, Step::Leave(_)),
             };
-            role = if may_leave { role.max(Role::Guarded) } else { role };
+            role = if may_leave { role.max(LoadRole::Guarded) } else { role };
         }
         may_leave
     }

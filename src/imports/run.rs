@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::dlopen::Occasion;
 use super::load_error::{Failure, LoadError};
 use super::process::Process;
-use crate::load_plan::{Catches, DEEPEST, Exception, Label, LoadPlan, ModuleId, Step, Target};
+use crate::load_plan::{Catches, DEEPEST, Exception, LoadPlan, Loadable, ModuleId, ScopeLabel, Step};
 use crate::model::{DistributionId, FileId};
 use crate::scan::cuda::libraries::is_nvidias;
 
@@ -27,7 +27,7 @@ pub struct Raised {
 
 enum Flow {
     Next,
-    Leave(Label),
+    Leave(ScopeLabel),
     Raise(Raised),
 }
 
@@ -39,7 +39,7 @@ pub struct Run<'p, 'a> {
     /// The distributions whose code may have changed where modules come from.
     hooking: HashSet<DistributionId>,
     /// The scopes that an undecided branch may have left.
-    maybe_left: HashSet<Label>,
+    maybe_left: HashSet<ScopeLabel>,
     undecided_branches: usize,
     /// The exceptions that handlers are running for.
     handling: Vec<Raised>,
@@ -122,7 +122,7 @@ impl<'p, 'a> Run<'p, 'a> {
         match step {
             Step::Import(module) => return self.import(*module).map_or_else(Flow::Raise, |()| Flow::Next),
             Step::Missing { module, importer }
-                if self.process.setting.is_installed() && self.is_surely_missing(module, *importer) =>
+                if self.process.context.is_installed() && self.is_surely_missing(module, *importer) =>
             {
                 return self.fail(
                     LoadError::Module { importer: *importer, module: module.clone() },
@@ -131,10 +131,10 @@ impl<'p, 'a> Run<'p, 'a> {
                 );
             }
             Step::Missing { module, .. } => self.process.import_outside(module),
-            Step::Load { target: Target::Broken(broken), raises, .. } => {
+            Step::Load { target: Loadable::Broken(broken), raises, .. } => {
                 return self.fail(LoadError::Broken(broken.clone()), broken.owner, *raises);
             }
-            Step::Load { target: Target::File(file), raises, is_global } => {
+            Step::Load { target: Loadable::File(file), raises, is_global } => {
                 let is_certain = self.undecided_branches == 0 && self.maybe_left.is_empty();
                 let is_global = *is_global || (self.process.imports_globally && *raises == Exception::Import);
                 if let Err(failure) = self.process.dlopen(
@@ -188,7 +188,7 @@ impl<'p, 'a> Run<'p, 'a> {
     /// importer also lacks a dependency.
     fn is_surely_missing(&self, module: &str, importer: DistributionId) -> bool {
         let has_hooks = self.plan.interpreter().has_import_hooks || self.hooking.contains(&importer);
-        let lacks_dependency = || self.process.setting.environment.uninstalled(importer).next().is_some();
+        let lacks_dependency = || self.process.context.environment.uninstalled(importer).next().is_some();
         (!has_hooks || lacks_dependency()) && !self.plan.may_provide(module, &self.hooking)
     }
 
@@ -278,7 +278,7 @@ impl<'p, 'a> Run<'p, 'a> {
         last.map_or(Flow::Next, Flow::Leave)
     }
 
-    fn scope(&mut self, label: Label, steps: &[Step]) -> Flow {
+    fn scope(&mut self, label: ScopeLabel, steps: &[Step]) -> Flow {
         let flow = self.block(steps);
         match (flow, self.maybe_left.remove(&label)) {
             (Flow::Leave(target), _) if target == label => {}

@@ -11,7 +11,7 @@ use crate::input::Files;
 use crate::support::{Pattern, embedded, file_name};
 
 #[derive(Deserialize)]
-struct Table {
+struct SystemPackageList {
     package: Vec<SystemPackage>,
 }
 
@@ -26,7 +26,7 @@ pub struct SystemPackage {
 }
 
 pub fn providing(library: &str) -> Option<&'static SystemPackage> {
-    static TABLE: LazyLock<Table> =
+    static TABLE: LazyLock<SystemPackageList> =
         LazyLock::new(|| embedded(include_str!("../../data/system-packages.toml")));
     TABLE.package.iter().find(|package| package.libraries.iter().any(|glob| glob.matches(library)))
 }

@@ -12,7 +12,7 @@ use super::fault_list::FaultList;
 use super::import::{Import, Verdict};
 use super::interposition::{Capture, Loaded, captures, possible_capturers};
 use super::load_error::LoadError;
-use super::process::Setting;
+use super::process::ProcessContext;
 use super::roles::{Roles, roles};
 use super::selection::Selection;
 use super::whole_code::WholeCode;
@@ -43,7 +43,7 @@ pub struct Imports {
 impl Imports {
     /// Judges the distributions with native code, and then the others that may fail with one.
     pub fn of_all(all: &ResolvedEnv, interpreter: &Interpreter, has_driver: bool) -> Self {
-        let (set, setting) = (all.set(), Setting::new(all, has_driver));
+        let (set, context) = (all.set(), ProcessContext::new(all, has_driver));
         let is_native = |id: DistributionId| {
             let lost = set[id].package.mismatches.iter().map(|each| &each.path);
             let mut unusable = lost.chain(&set[id].unreadable).chain(set[id].non_elf.keys());
@@ -53,7 +53,7 @@ impl Imports {
         let (native, pure): (Vec<_>, Vec<_>) = packages.partition(|&id| is_native(id));
         all.read_abi_marks();
         plan(set, interpreter, |plan| {
-            let mut checker = ImportChecker::new(&setting, interpreter, Selection::All);
+            let mut checker = ImportChecker::new(&context, interpreter, Selection::All);
             let roots = plan.add(native.iter().copied());
             let mut judged = checker.judge_all(plan, &roots);
 
@@ -91,9 +91,9 @@ impl Imports {
             ResolvedEnv::around_last(set, input.graph().is_external.clone())
         };
         let all = with_neighbours.unwrap_or_else(|| alone.get_or_init(install));
-        let (setting, interpreter) = (Setting::new(all, true), Interpreter::for_wheels());
+        let (context, interpreter) = (ProcessContext::new(all, true), Interpreter::for_wheels());
         plan(all.set(), &interpreter, |plan| {
-            let mut checker = ImportChecker::new(&setting, &interpreter, Selection::BetweenPackages(input));
+            let mut checker = ImportChecker::new(&context, &interpreter, Selection::BetweenPackages(input));
             let roots = plan.add(possible_capturers(all.set(), input.id).into_iter().chain([input.id]));
             let mut judged = checker.judge_all(plan, &roots);
             judged.retain(|each| each.import.distribution == input.id);
@@ -234,7 +234,7 @@ fn suspects(
     mut pure: Vec<DistributionId>,
 ) -> Vec<DistributionId> {
     let set = environment.set();
-    pure.retain(|&id| set[id].package.kind != input::Kind::Folder);
+    pure.retain(|&id| set[id].package.kind != input::PackageKind::Folder);
     let mut pending = Vec::from_iter(
         judged
             .iter()

@@ -12,7 +12,7 @@ use super::entry::{Entry, Origin};
 use super::file_type;
 use super::member::{LOCAL_HEADER_SIZE, Location};
 use super::metadata::Metadata;
-use super::package::{Kind, Package};
+use super::package::{Package, PackageKind};
 use super::wheel;
 use crate::support::{ErrorKind, Limits, ReadResult, Reader, Skip, Source, Unchecked, enforce, normalise};
 
@@ -96,7 +96,7 @@ pub fn open(
     drop(archive);
     drop_overwritten(&mut entries);
     let metadata = Metadata::from_dist_info(name, &entries, unchecked);
-    Ok(Package { metadata, entries, ..Package::empty(name, Kind::Wheel, location) })
+    Ok(Package { metadata, entries, ..Package::empty(name, PackageKind::Wheel, location) })
 }
 
 fn method(compression: CompressionMethod, encrypted: bool) -> Result<Method, String> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::decoder::Method;
 use super::deflated::Deflated;
 use super::member::{Location, Member};
-use super::tree::Content;
+use super::tree::FileBytes;
 use crate::support::{DiskFile, METADATA_SIZE, ReadResult, Source, file_name, pieces};
 
 pub const ELF_MAGIC: &[u8] = b"\x7fELF";
@@ -24,7 +24,7 @@ pub struct Entry {
 pub(super) enum Origin {
     Disk(PathBuf),
     Archive(Arc<dyn Source>, Location),
-    Layer(Content),
+    Layer(FileBytes),
 }
 
 impl Entry {

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::entry::{Entry, Origin};
-use super::tree::{Node, Tree};
+use super::tree::{Tree, TreeNode};
 use crate::support::{ErrorKind, ReadResult};
 
 #[derive(Clone)]
@@ -39,13 +39,13 @@ impl From<fs::FileType> for FileKind {
     }
 }
 
-impl From<&Node> for FileKind {
-    fn from(node: &Node) -> Self {
+impl From<&TreeNode> for FileKind {
+    fn from(node: &TreeNode) -> Self {
         match node {
-            Node::Folder(_) => Self::Folder,
-            Node::File(_) => Self::File,
-            Node::Link(_) => Self::Link,
-            Node::Special => Self::Special,
+            TreeNode::Folder(_) => Self::Folder,
+            TreeNode::File(_) => Self::File,
+            TreeNode::Link(_) => Self::Link,
+            TreeNode::Special => Self::Special,
         }
     }
 }
@@ -99,14 +99,14 @@ pub fn resolve_in(tree: &Tree, path: &Path, must_exist: bool) -> io::Result<Path
     resolve(path, Some(Tree::ROOT), |folder, real| {
         let place = folder.and_then(|folder| tree.child(folder, real.file_name()?));
         match place.map(|place| tree.node(place)) {
-            Some(Node::Link(target)) => Ok(Entered::Link(target.clone())),
+            Some(TreeNode::Link(target)) => Ok(Entered::Link(target.clone())),
             None if must_exist => Err(io::Error::from_raw_os_error(libc::ENOENT)),
             _ => Ok(Entered::Place(place)),
         }
     })
 }
 
-fn node<'a>(tree: &'a Tree, real: &Path) -> io::Result<&'a Node> {
+fn node<'a>(tree: &'a Tree, real: &Path) -> io::Result<&'a TreeNode> {
     tree.find(real).map(|place| tree.node(place)).ok_or_else(|| io::Error::from_raw_os_error(libc::ENOENT))
 }
 
@@ -121,7 +121,11 @@ impl Files {
 
     fn link_at(&self, real: &Path) -> io::Result<Option<PathBuf>> {
         if let Self::Tree(tree) = self {
-            return Ok(if let Node::Link(target) = node(tree, real)? { Some(target.clone()) } else { None });
+            return Ok(if let TreeNode::Link(target) = node(tree, real)? {
+                Some(target.clone())
+            } else {
+                None
+            });
         }
         match fs::read_link(self.on_host(real)) {
             Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(None),
@@ -149,7 +153,10 @@ impl Files {
         let real = self.followed(path)?;
         if let Self::Tree(tree) = self {
             let node = node(tree, &real)?;
-            return Ok((node.into(), if let Node::File(content) = node { content.source.size() } else { 0 }));
+            return Ok((
+                node.into(),
+                if let TreeNode::File(content) = node { content.source.size() } else { 0 },
+            ));
         }
         self.on_host(&real).metadata().map(|found| (found.file_type().into(), found.len()))
     }
@@ -175,7 +182,7 @@ impl Files {
     pub fn list(&self, folder: &Path) -> io::Result<Vec<(OsString, FileKind)>> {
         let real = self.followed(folder)?;
         if let Self::Tree(tree) = self {
-            let Node::Folder(children) = node(tree, &real)? else {
+            let TreeNode::Folder(children) = node(tree, &real)? else {
                 return Err(io::ErrorKind::NotADirectory.into());
             };
             return Ok(children
@@ -231,7 +238,7 @@ impl Files {
     pub fn entry(&self, location: &Path, path: String, installed: String, size: u64) -> Entry {
         let origin = self.followed(location).ok().and_then(|real| match self {
             Self::Tree(tree) => match node(tree, &real) {
-                Ok(Node::File(content)) => Some(Origin::Layer(content.clone())),
+                Ok(TreeNode::File(content)) => Some(Origin::Layer(content.clone())),
                 _ => None,
             },
             _ => Some(Origin::Disk(self.on_host(&real))),

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::entry::{Entry, Origin};
-use super::package::{Kind, Package};
+use super::package::{Package, PackageKind};
 use super::wheel::has_wheel_suffix;
 use crate::support::{ErrorKind, Skip, Unchecked, is_library_path};
 
-struct Walk<'a> {
+struct FolderWalk<'a> {
     root: &'a Path,
     unchecked: &'a mut Unchecked,
     tree: Package,
@@ -21,8 +21,8 @@ struct Walk<'a> {
 }
 
 pub fn walk(root: &Path, unchecked: &mut Unchecked) -> Package {
-    let tree = Package::empty(&root.to_string_lossy(), Kind::Folder, root.into());
-    let mut walk = Walk { root, unchecked, tree, seen: HashMap::new(), links: VecDeque::new() };
+    let tree = Package::empty(&root.to_string_lossy(), PackageKind::Folder, root.into());
+    let mut walk = FolderWalk { root, unchecked, tree, seen: HashMap::new(), links: VecDeque::new() };
     let real_root = root.canonicalize().unwrap_or_else(|_| root.into());
     walk.descend(root, &real_root);
     // Links come last, so that a file goes by its own name where it has one in the tree.
@@ -52,7 +52,7 @@ pub fn walk(root: &Path, unchecked: &mut Unchecked) -> Package {
     walk.tree
 }
 
-impl Walk<'_> {
+impl FolderWalk<'_> {
     fn name_of(&self, path: &Path) -> String {
         path.strip_prefix(self.root).unwrap_or(path).to_string_lossy().into()
     }

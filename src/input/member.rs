@@ -30,10 +30,10 @@ pub struct Member {
     archive: Arc<dyn Source>,
     location: Location,
     compressed: Range<u64>,
-    state: Mutex<State>,
+    state: Mutex<InflateState>,
 }
 
-struct State {
+struct InflateState {
     read_ahead: ReadAhead,
     crc: crc32fast::Hasher,
     kept: Kept,
@@ -57,7 +57,7 @@ impl Member {
         let (decoder, mut kept) =
             (Decoder::new(location.method, &*archive, compressed.clone())?, Kept::default());
         kept.add(0..HEAD_SIZE, 0);
-        let state = State {
+        let state = InflateState {
             read_ahead: ReadAhead::new(archive.clone(), decoder, location.size, HEAD_SIZE),
             crc: crc32fast::Hasher::new(),
             kept,
@@ -76,7 +76,7 @@ impl Member {
         })
     }
 
-    fn read_behind(&self, state: &mut State, offset: u64, output: &mut [u8]) -> ReadResult<()> {
+    fn read_behind(&self, state: &mut InflateState, offset: u64, output: &mut [u8]) -> ReadResult<()> {
         if let Some(kept) = state.kept.get(offset, output.len()) {
             output.copy_from_slice(kept);
             return Ok(());
@@ -107,7 +107,7 @@ impl Member {
     }
 }
 
-impl State {
+impl InflateState {
     fn advance(&mut self, output: &mut [u8]) -> ReadResult<()> {
         let offset = self.read_ahead.position;
         self.read_ahead.fill(output)?;

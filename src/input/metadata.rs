@@ -22,7 +22,7 @@ const OTHER_SYSTEMS: [(&str, &str); 5] = [
 /// Empty for a folder or a single file.
 #[derive(Clone, Default)]
 pub struct Metadata {
-    pub format: Option<Format>,
+    pub format: Option<MetadataFormat>,
     pub name: Option<String>,
     pub version: Option<String>,
     /// What a wheel's file name says. Publishers add a label such as `+cu128` there, and often not in
@@ -39,7 +39,7 @@ pub struct Metadata {
 
 /// Where a package's metadata comes from.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Format {
+pub enum MetadataFormat {
     /// A `.dist-info` folder, in a wheel or installed.
     DistInfo,
     /// An `.egg-info` folder, as `setup.py` and Linux distributions leave.
@@ -107,7 +107,7 @@ impl Metadata {
         let wheel = headers(wheel_file);
 
         Self {
-            format: wheel_file.or(metadata_file).map(|_| Format::DistInfo),
+            format: wheel_file.or(metadata_file).map(|_| MetadataFormat::DistInfo),
             name: values(&metadata, "name").pop().or_else(|| Some(named.as_ref()?.project.clone())),
             version: values(&metadata, "version").pop(),
             tags: match &named {
@@ -130,7 +130,7 @@ impl Metadata {
         };
         let (name, version, requirements) =
             (values("name").next(), values("version").next(), values("requires-dist").collect());
-        Ok(Self { format: Some(Format::EggInfo), name, version, requirements, ..Self::default() })
+        Ok(Self { format: Some(MetadataFormat::EggInfo), name, version, requirements, ..Self::default() })
     }
 
     /// The name as installers compare it.

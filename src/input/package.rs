@@ -7,7 +7,7 @@ use super::installation::Installation;
 use super::metadata::Metadata;
 
 #[apply(choice)]
-pub enum Kind {
+pub enum PackageKind {
     Wheel,
     Folder,
     File,
@@ -18,7 +18,7 @@ pub enum Kind {
 /// One unit that gets a verdict: a wheel, the loose files of a folder, or a single file.
 pub struct Package {
     pub name: String,
-    pub kind: Kind,
+    pub kind: PackageKind,
     /// Where it is on disk; for a wheel inside another archive, that archive.
     pub location: PathBuf,
     pub metadata: Metadata,
@@ -48,7 +48,7 @@ pub enum MismatchKind {
 }
 
 impl Package {
-    pub fn empty(name: &str, kind: Kind, location: PathBuf) -> Self {
+    pub fn empty(name: &str, kind: PackageKind, location: PathBuf) -> Self {
         Self {
             name: name.into(),
             kind,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::entry::{ELF_MAGIC, Entry, Origin};
 use super::inner::seekable;
-use super::package::{Kind, Package};
+use super::package::{Package, PackageKind};
 use super::wheel::has_wheel_suffix;
 use super::{archive, file_type, folder, unsupported};
 use crate::support::{
@@ -84,7 +84,7 @@ impl<'a> Packages<'a> {
                 vec![Entry { path: member.clone(), installed: member, size: source.size(), origin }];
             self.pending.push(Pending::Open(Box::new(Package {
                 entries,
-                ..Package::empty(&name, Kind::File, path.into())
+                ..Package::empty(&name, PackageKind::File, path.into())
             })));
             return Ok(());
         }
@@ -156,7 +156,7 @@ impl<'a> Packages<'a> {
             }
         }
         if !is_wheel {
-            package.kind = Kind::Folder;
+            package.kind = PackageKind::Folder;
             package.entries.retain(|entry| !has_wheel_suffix(&entry.path));
         }
         // A folder's own files come before its wheels, and an artifact's after.

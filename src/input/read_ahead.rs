@@ -23,14 +23,14 @@ pub struct ReadAhead {
     pub position: u64,
     /// In order.
     pub checkpoints: Vec<Decoder>,
-    driver: Driver,
+    driver: Inflating,
     /// Returned by every later read, so that the error does not depend on which read met it.
     failure: Option<ReadError>,
 }
 
-enum Driver {
+enum Inflating {
     Reader(Stream),
-    Thread(Ahead),
+    Thread(InflatingThread),
 }
 
 struct Stream {
@@ -40,14 +40,14 @@ struct Stream {
     next_checkpoint: u64,
 }
 
-struct Piece {
+struct InflatedPiece {
     bytes: Vec<u8>,
     /// The state before them.
     checkpoint: Option<Decoder>,
 }
 
-struct Ahead {
-    pieces: Receiver<ReadResult<Piece>>,
+struct InflatingThread {
+    pieces: Receiver<ReadResult<InflatedPiece>>,
     emptied: Sender<Vec<u8>>,
     current: Vec<u8>,
     taken: usize,
@@ -56,7 +56,7 @@ struct Ahead {
 impl ReadAhead {
     pub fn new(archive: Arc<dyn Source>, decoder: Decoder, size: u64, first_checkpoint: u64) -> Self {
         let stream = Stream { archive, decoder, size, next_checkpoint: first_checkpoint };
-        Self { position: 0, checkpoints: Vec::new(), driver: Driver::Reader(stream), failure: None }
+        Self { position: 0, checkpoints: Vec::new(), driver: Inflating::Reader(stream), failure: None }
     }
 
     pub fn fill(&mut self, output: &mut [u8]) -> ReadResult<()> {
@@ -67,7 +67,7 @@ impl ReadAhead {
     }
 
     fn advance(&mut self, output: &mut [u8]) -> ReadResult<()> {
-        if let Driver::Reader(stream) = &self.driver
+        if let Inflating::Reader(stream) = &self.driver
             && self.position >= STEP
             && stream.size - self.position >= WORTH_A_THREAD
             && let Some(core) = Core::spare()
@@ -75,8 +75,8 @@ impl ReadAhead {
             self.hand_to_thread(core);
         }
         match &mut self.driver {
-            Driver::Reader(stream) => self.checkpoints.extend(stream.fill(output)?),
-            Driver::Thread(ahead) => ahead.fill(output, &mut self.checkpoints)?,
+            Inflating::Reader(stream) => self.checkpoints.extend(stream.fill(output)?),
+            Inflating::Thread(ahead) => ahead.fill(output, &mut self.checkpoints)?,
         }
         self.position += output.len() as u64;
         Ok(())
@@ -98,8 +98,8 @@ impl ReadAhead {
             }
         };
         if std::thread::Builder::new().spawn(work).is_ok() {
-            let ahead = Driver::Thread(Ahead { pieces, emptied, current: Vec::new(), taken: 0 });
-            if let Driver::Reader(stream) = std::mem::replace(&mut self.driver, ahead) {
+            let ahead = Inflating::Thread(InflatingThread { pieces, emptied, current: Vec::new(), taken: 0 });
+            if let Inflating::Reader(stream) = std::mem::replace(&mut self.driver, ahead) {
                 let _ = give_stream.send(stream);
             }
         }
@@ -118,14 +118,14 @@ impl Stream {
         Ok(checkpoint)
     }
 
-    fn next_piece(&mut self, mut bytes: Vec<u8>) -> ReadResult<Piece> {
+    fn next_piece(&mut self, mut bytes: Vec<u8>) -> ReadResult<InflatedPiece> {
         bytes.resize((self.size - self.decoder.position).min(PIECE_SIZE) as usize, 0);
         let checkpoint = self.fill(&mut bytes)?;
-        Ok(Piece { bytes, checkpoint })
+        Ok(InflatedPiece { bytes, checkpoint })
     }
 }
 
-impl Ahead {
+impl InflatingThread {
     fn fill(&mut self, mut output: &mut [u8], checkpoints: &mut Vec<Decoder>) -> ReadResult<()> {
         while !output.is_empty() {
             if self.taken == self.current.len() {

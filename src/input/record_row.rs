@@ -8,9 +8,9 @@ use sha2::{Digest, Sha256};
 
 /// Where the row's text lies in the RECORD, without a byte-order mark or line ending; then the path, the
 /// digest as in `sha256=...`, and the size. A row with fewer fields has only its place.
-pub type Row = (Range<usize>, Option<[String; 3]>);
+pub type RecordRow = (Range<usize>, Option<[String; 3]>);
 
-pub fn rows(record: &str) -> impl Iterator<Item = Row> {
+pub fn rows(record: &str) -> impl Iterator<Item = RecordRow> {
     let mut reader =
         csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(record.as_bytes());
     let mut fields = csv::StringRecord::new();

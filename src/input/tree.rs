@@ -9,32 +9,32 @@ use crate::support::Source;
 
 /// The bytes of a file, of which some may not have been kept.
 #[derive(Clone)]
-pub struct Content {
+pub struct FileBytes {
     pub source: Arc<dyn Source>,
     /// The CRC of the whole file, where that can no longer be computed.
     pub checksum: Option<u32>,
 }
 
 #[derive(Clone)]
-pub enum Node {
+pub enum TreeNode {
     /// The children, by their places in the tree.
     Folder(BTreeMap<OsString, usize>),
-    File(Content),
+    File(FileBytes),
     Link(PathBuf),
     /// A device or a FIFO.
     Special,
 }
 
 /// Every path that it takes has no link and no `..` in it.
-pub struct Tree(Vec<Node>);
+pub struct Tree(Vec<TreeNode>);
 
 impl Default for Tree {
     fn default() -> Self {
-        Self(vec![Node::folder()])
+        Self(vec![TreeNode::folder()])
     }
 }
 
-impl Node {
+impl TreeNode {
     pub fn folder() -> Self {
         Self::Folder(BTreeMap::new())
     }
@@ -47,12 +47,12 @@ fn names(path: &Path) -> impl Iterator<Item = &OsStr> {
 impl Tree {
     pub const ROOT: usize = 0;
 
-    pub fn node(&self, place: usize) -> &Node {
+    pub fn node(&self, place: usize) -> &TreeNode {
         &self.0[place]
     }
 
     pub fn child(&self, folder: usize, name: &OsStr) -> Option<usize> {
-        if let Node::Folder(children) = &self.0[folder] { children.get(name).copied() } else { None }
+        if let TreeNode::Folder(children) = &self.0[folder] { children.get(name).copied() } else { None }
     }
 
     pub fn find(&self, path: &Path) -> Option<usize> {
@@ -64,17 +64,17 @@ impl Tree {
     }
 
     /// Makes the folders on the way. A folder that is put over a folder leaves its children.
-    pub fn insert(&mut self, path: &Path, node: Node) {
+    pub fn insert(&mut self, path: &Path, node: TreeNode) {
         let (mut names, mut folder) = (names(path).peekable(), Self::ROOT);
         while let Some(name) = names.next() {
-            let new = if names.peek().is_some() { Node::folder() } else { node.clone() };
+            let new = if names.peek().is_some() { TreeNode::folder() } else { node.clone() };
             let kept = self
                 .child(folder, name)
-                .filter(|&old| matches!((&self.0[old], &new), (Node::Folder(_), Node::Folder(_))));
+                .filter(|&old| matches!((&self.0[old], &new), (TreeNode::Folder(_), TreeNode::Folder(_))));
             folder = kept.unwrap_or_else(|| {
                 let place = self.0.len();
                 self.0.push(new);
-                if let Node::Folder(children) = &mut self.0[folder] {
+                if let TreeNode::Folder(children) = &mut self.0[folder] {
                     children.insert(name.into(), place);
                 }
                 place
@@ -84,7 +84,7 @@ impl Tree {
 
     /// Without a name, removes all children.
     pub fn remove(&mut self, folder: &Path, name: Option<&OsStr>) {
-        if let Some(Node::Folder(children)) = self.find(folder).map(|place| &mut self.0[place]) {
+        if let Some(TreeNode::Folder(children)) = self.find(folder).map(|place| &mut self.0[place]) {
             match name {
                 Some(name) => drop(children.remove(name)),
                 None => children.clear(),

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::evaluator::{Evaluator, Frame, Names};
 use super::steps::Step;
-use super::value::Value;
+use super::value::PyValue;
 use crate::python::syntax::Name;
 
 /// What a block would do, with its bindings undone.
@@ -20,15 +20,15 @@ impl Evaluator<'_> {
         frame.locals.as_mut().unwrap_or(&mut self.namespaces[frame.module].names)
     }
 
-    pub fn lookup(&self, frame: &Frame, name: &Name) -> Option<Value> {
+    pub fn lookup(&self, frame: &Frame, name: &Name) -> Option<PyValue> {
         let local = frame.locals.as_ref().and_then(|locals| locals.get(name));
         local.or_else(|| self.namespaces[frame.module].names.get(name)).cloned()
     }
 
-    pub fn bind(&mut self, frame: &mut Frame, name: &Name, value: Value) {
+    pub fn bind(&mut self, frame: &mut Frame, name: &Name, value: PyValue) {
         self.spend(frame, 1);
         let may_change = self.namespaces[frame.module].globals.binary_search(name).is_ok();
-        let value = if may_change { value.either(&Value::Unknown) } else { value };
+        let value = if may_change { value.either(&PyValue::Unknown) } else { value };
         let before = self.scope(frame).insert(name.clone(), value);
         frame.journal.push((name.clone(), before));
     }
@@ -43,7 +43,7 @@ impl Evaluator<'_> {
                 Some(value) => self.scope(frame).insert(name.clone(), value),
                 None => self.scope(frame).remove(&name),
             };
-            bound.entry(name).or_insert(after.unwrap_or(Value::Unknown));
+            bound.entry(name).or_insert(after.unwrap_or(PyValue::Unknown));
         }
         Branch { steps: std::mem::replace(&mut frame.steps, steps), bound, goes_on }
     }
@@ -52,14 +52,14 @@ impl Evaluator<'_> {
     pub fn merge(&mut self, frame: &mut Frame, branches: &[&Branch]) -> bool {
         // What follows a loop sees the bindings of a branch that breaks.
         let counted = Vec::from_iter(branches.iter().filter(|branch| branch.goes_on || frame.exits[1] != 0));
-        let mut merged = HashMap::<&Name, (Value, usize)>::default();
+        let mut merged = HashMap::<&Name, (PyValue, usize)>::default();
         for (name, value) in counted.iter().flat_map(|branch| &branch.bound) {
             let (known, count) = merged.entry(name).or_insert((value.clone(), 0));
             (*known, *count) = (known.clone().either(value), *count + 1);
         }
         for (name, (value, count)) in merged {
             let before = self.scope(frame).get(name).filter(|_| count < counted.len()).cloned();
-            self.bind(frame, name, before.iter().fold(value, Value::either));
+            self.bind(frame, name, before.iter().fold(value, PyValue::either));
         }
         branches.iter().any(|branch| branch.goes_on)
     }
@@ -76,7 +76,7 @@ impl Evaluator<'_> {
     /// Binds to unknown values what a block binds, since it may have stopped anywhere.
     pub fn forget(&mut self, frame: &mut Frame, bound: &Names) {
         for (name, value) in bound {
-            self.bind(frame, name, value.clone().either(&Value::Unknown));
+            self.bind(frame, name, value.clone().either(&PyValue::Unknown));
         }
     }
 }

@@ -4,20 +4,20 @@ use super::builtins::installed;
 use super::evaluator::{Evaluator, Frame, Names};
 use super::sources::absolute_name;
 use super::steps::{Exception, ModuleId, Step};
-use super::value::Value;
+use super::value::PyValue;
 use crate::package_data::{ImportSteps, function_steps};
 use crate::python::LOADER_CALLS;
 use crate::python::syntax::{Call, Expression, Function, Name};
 use crate::support::{file_name, folder_of};
 
 pub struct Arguments<'a> {
-    positional: Vec<Value>,
-    keywords: Vec<(&'a Name, Value)>,
+    positional: Vec<PyValue>,
+    keywords: Vec<(&'a Name, PyValue)>,
     is_unpacking: bool,
 }
 
 impl Arguments<'_> {
-    pub fn of(only: Value) -> Self {
+    pub fn of(only: PyValue) -> Self {
         Self { positional: vec![only], keywords: Vec::new(), is_unpacking: false }
     }
 
@@ -25,58 +25,58 @@ impl Arguments<'_> {
         Self { positional: Vec::new(), keywords: Vec::new(), is_unpacking: true }
     }
 
-    fn get(&self, position: Option<usize>, keyword: &str) -> Option<&Value> {
+    fn get(&self, position: Option<usize>, keyword: &str) -> Option<&PyValue> {
         let named = || self.keywords.iter().find(|(name, _)| *name == keyword).map(|(_, value)| value);
         position.and_then(|position| self.positional.get(position)).or_else(named)
     }
 }
 
 impl Evaluator<'_> {
-    pub fn call(&mut self, frame: &mut Frame, call: &Call) -> Value {
+    pub fn call(&mut self, frame: &mut Frame, call: &Call) -> PyValue {
         let (object, callee, last_name) = match &call.callee {
             Expression::Attribute(object, name) => {
                 let object = self.expression(frame, object);
                 (object.clone(), self.get_attribute(frame, &object, name), name.as_str())
             }
-            Expression::Name(name) => (Value::Unknown, self.expression(frame, &call.callee), name.as_str()),
-            other => (Value::Unknown, self.expression(frame, other), ""),
+            Expression::Name(name) => (PyValue::Unknown, self.expression(frame, &call.callee), name.as_str()),
+            other => (PyValue::Unknown, self.expression(frame, other), ""),
         };
         let arguments = self.arguments(frame, call);
-        let last_name = if let Value::Outside(name) = &callee {
+        let last_name = if let PyValue::Outside(name) = &callee {
             name.rsplit('.').next().unwrap_or(name)
         } else {
             last_name
         };
         match (&callee, &object) {
-            (Value::Function(module, name, function), _) => {
+            (PyValue::Function(module, name, function), _) => {
                 return self.follow(frame, (*module, name), function, &arguments);
             }
             _ if LOADER_CALLS.contains(&last_name) => self.load(frame, last_name, &arguments),
-            (Value::UnknownLoader(owner), _) => {
+            (PyValue::UnknownLoader(owner), _) => {
                 frame.load_unknown(*owner);
                 return callee.clone();
             }
-            (Value::Outside(name), _) => return self.call_outside(frame, name, &arguments),
-            (_, Value::Module(id)) if last_name == "__setattr__" => {
-                let names = arguments.positional.iter().filter_map(Value::as_text);
-                self.namespaces[*id].names.extend(names.map(|name| (name.into(), Value::Unknown)));
+            (PyValue::Outside(name), _) => return self.call_outside(frame, name, &arguments),
+            (_, PyValue::Module(id)) if last_name == "__setattr__" => {
+                let names = arguments.positional.iter().filter_map(PyValue::as_text);
+                self.namespaces[*id].names.extend(names.map(|name| (name.into(), PyValue::Unknown)));
             }
             // The method may change the list.
-            (_, Value::Sequence(_)) => {
+            (_, PyValue::Sequence(_)) => {
                 if let Expression::Attribute(list, _) = &call.callee
                     && let Expression::Name(name) = &**list
                 {
-                    self.bind(frame, name, Value::Unknown);
+                    self.bind(frame, name, PyValue::Unknown);
                 }
             }
             _ => {
                 return self
                     .builtins
                     .method(&object, last_name, &arguments.positional)
-                    .unwrap_or(Value::Unknown);
+                    .unwrap_or(PyValue::Unknown);
             }
         }
-        Value::Unknown
+        PyValue::Unknown
     }
 
     fn arguments<'c>(&mut self, frame: &mut Frame, call: &'c Call) -> Arguments<'c> {
@@ -86,7 +86,7 @@ impl Evaluator<'_> {
                 positional.push(self.expression(frame, argument));
                 continue;
             };
-            let Value::Sequence(items) = self.expression(frame, items) else {
+            let PyValue::Sequence(items) = self.expression(frame, items) else {
                 is_unpacking = true;
                 break;
             };
@@ -96,15 +96,16 @@ impl Evaluator<'_> {
         Arguments { positional, keywords: keywords.collect(), is_unpacking }
     }
 
-    fn call_outside(&mut self, frame: &mut Frame, function: &str, arguments: &Arguments) -> Value {
+    fn call_outside(&mut self, frame: &mut Frame, function: &str, arguments: &Arguments) -> PyValue {
         if let Some(steps) = function.rsplit_once('.').and_then(|(module, name)| function_steps(module, name))
         {
             load_by_name(frame, steps, arguments);
         }
         match function {
             "importlib.import_module" | "__import__" => {
-                let package = arguments.get(Some(1), "package").and_then(Value::as_text).unwrap_or_default();
-                let name = arguments.get(Some(0), "name").and_then(Value::as_text).and_then(|name| {
+                let package =
+                    arguments.get(Some(1), "package").and_then(PyValue::as_text).unwrap_or_default();
+                let name = arguments.get(Some(0), "name").and_then(PyValue::as_text).and_then(|name| {
                     let module = name.trim_start_matches('.');
                     absolute_name(package, module, (name.len() - module.len()) as u32)
                 });
@@ -116,10 +117,10 @@ impl Evaluator<'_> {
                     _ => frame.steps.push(Step::ImportUnknown(frame.owner)),
                 }
             }
-            "globals" => return Value::Outside("globals()".into()),
+            "globals" => return PyValue::Outside("globals()".into()),
             // A package takes the `__path__` of its build for one CUDA major in this way.
             "globals().update" => {
-                if let Some(Value::Module(other)) = arguments.positional.first() {
+                if let Some(PyValue::Module(other)) = arguments.positional.first() {
                     let folders = self.namespaces[*other].folders.clone();
                     let own = &mut self.namespaces[frame.module].folders;
                     own.splice(
@@ -132,29 +133,29 @@ impl Evaluator<'_> {
             "sys.setdlopenflags" => {
                 frame.load_unknown(frame.owner);
                 frame.steps.push(Step::DlopenFlags {
-                    is_global: arguments.positional.first().is_some_and(Value::is_rtld_global),
+                    is_global: arguments.positional.first().is_some_and(PyValue::is_rtld_global),
                 });
             }
             "exec" => frame.load_unknown(frame.owner),
             _ if arguments.keywords.is_empty() && !arguments.is_unpacking => {
-                return self.builtins.call(function, &arguments.positional).unwrap_or(Value::Unknown);
+                return self.builtins.call(function, &arguments.positional).unwrap_or(PyValue::Unknown);
             }
             _ => {}
         }
-        Value::Unknown
+        PyValue::Unknown
     }
 
     fn load(&mut self, frame: &mut Frame, loader: &str, arguments: &Arguments) {
         let mode = arguments.get(Some(1), "mode");
         let is_global =
-            mode.is_some_and(|mode| !matches!(mode, Value::Outside(name) if name.ends_with("RTLD_LOCAL")));
+            mode.is_some_and(|mode| !matches!(mode, PyValue::Outside(name) if name.ends_with("RTLD_LOCAL")));
         let path = match arguments.get(Some(0), "name") {
-            Some(Value::None) => return,
-            Some(Value::FileName(name)) => {
+            Some(PyValue::None) => return,
+            Some(PyValue::FileName(name)) => {
                 frame.steps.push(Step::LoadByName(name.clone()));
                 None
             }
-            path => path.and_then(Value::as_text),
+            path => path.and_then(PyValue::as_text),
         };
         // Other functions called `load_library` or `dlopen` take other arguments, or bind lazily.
         let is_plain = loader != "dlopen" && (loader != "load_library" || arguments.positional.len() == 1);
@@ -163,7 +164,7 @@ impl Evaluator<'_> {
             .and_then(installed)
             .and_then(|path| self.builtins.finder.library(&path)?.target());
         let raises = if loader == "load_op_library" { Exception::Unknown } else { Exception::Os };
-        if path.is_none() && mode.is_some_and(Value::is_rtld_global) {
+        if path.is_none() && mode.is_some_and(PyValue::is_rtld_global) {
             frame.steps.push(Step::LoadUnknownGlobally(frame.owner));
         }
         frame.steps.push(match library {
@@ -181,20 +182,20 @@ impl Evaluator<'_> {
         (module, name): (ModuleId, &Name),
         function: &Function,
         arguments: &Arguments,
-    ) -> Value {
+    ) -> PyValue {
         const DEEPEST_CALL: usize = 6;
         let owner = self.modules[module].owner.unwrap_or(frame.owner);
         if let Some(loads) = function_steps(&self.modules[module].name, name) {
             self.follow_data(frame, loads);
             load_by_name(frame, loads, arguments);
-            let file = self.attribute(&Value::Module(module), &Name::new("__file__"));
+            let file = self.attribute(&PyValue::Module(module), &Name::new("__file__"));
             let path = loads.returns_path.as_ref().zip(file.as_text());
             let path = path.and_then(|(path, file)| installed(&format!("{}/{path}", folder_of(file))));
-            return path.map_or(Value::Unknown, |path| Value::text(format!("/{path}")));
+            return path.map_or(PyValue::Unknown, |path| PyValue::text(format!("/{path}")));
         }
         if frame.calls >= DEEPEST_CALL || self.fuel(frame) == 0 {
             frame.steps.push(Step::ImportUnknown(owner));
-            return Value::Unknown;
+            return PyValue::Unknown;
         }
         self.spend(frame, function.parameters.len());
         let mut locals = Names::default();
@@ -203,13 +204,13 @@ impl Evaluator<'_> {
                 .get(Some(position).filter(|position| *position < function.positional), name)
                 .cloned();
             let default =
-                || if arguments.is_unpacking { Value::Unknown } else { self.expression(frame, default) };
+                || if arguments.is_unpacking { PyValue::Unknown } else { self.expression(frame, default) };
             locals.insert(name.clone(), given.unwrap_or_else(default));
         }
         if let Some(rest) = function.rest.as_ref().filter(|_| !arguments.is_unpacking) {
             locals.insert(
                 rest.clone(),
-                Value::sequence(arguments.positional.iter().skip(function.positional).cloned()),
+                PyValue::sequence(arguments.positional.iter().skip(function.positional).cloned()),
             );
         }
         let end = self.label();
@@ -220,7 +221,7 @@ impl Evaluator<'_> {
             fuel: frame.fuel,
             ..Frame::new(module, owner)
         };
-        let falls_off = self.block(&mut inner, &function.body).then_some(Value::None);
+        let falls_off = self.block(&mut inner, &function.body).then_some(PyValue::None);
         frame.fuel = inner.fuel;
         // A helper from another package loads libraries for its caller.
         if owner != frame.owner
@@ -234,13 +235,14 @@ impl Evaluator<'_> {
         if inner.steps.iter().any(|step| step.has_effect() || matches!(step, Step::Raise(_))) {
             frame.steps.push(Step::Scope(end, inner.steps));
         }
-        inner.returned.into_iter().chain(falls_off).reduce(|a, b| a.either(&b)).unwrap_or(Value::Unknown)
+        inner.returned.into_iter().chain(falls_off).reduce(|a, b| a.either(&b)).unwrap_or(PyValue::Unknown)
     }
 }
 
 fn load_by_name(frame: &mut Frame, steps: &ImportSteps, arguments: &Arguments) {
     let Some(pattern) = &steps.loads_by_name else { return };
-    let name = arguments.positional.first().and_then(Value::as_text).map(|name| pattern.replace("{}", name));
+    let name =
+        arguments.positional.first().and_then(PyValue::as_text).map(|name| pattern.replace("{}", name));
     frame.steps.extend(name.map(|name| Step::LoadByName(name.into())));
     frame.load_unknown(frame.owner);
 }

@@ -7,8 +7,8 @@ use index_vec::IndexVec;
 
 use super::builtins::Builtins;
 use super::finder::InstalledFile;
-use super::steps::{Label, Module, ModuleId, Step};
-use super::value::Value;
+use super::steps::{Module, ModuleId, ScopeLabel, Step};
+use super::value::PyValue;
 use crate::input::Entry;
 use crate::model::{DistributionId, Set};
 use crate::python::syntax::{self, Name};
@@ -20,10 +20,10 @@ const MODULE_FUEL: usize = 200_000;
 /// All modules together start with this much, and gain a unit for each byte of source that is read.
 pub const SHARED_FUEL: usize = 1_000_000;
 
-pub type Names = HashMap<Name, Value>;
+pub type Names = HashMap<Name, PyValue>;
 
 /// Gives the syntax of a source, which lies in the named package.
-pub type ReadSource<'a> = dyn Fn(&Entry, &str) -> Option<ReadResult<syntax::Module>> + 'a;
+pub type ReadSource<'a> = dyn Fn(&Entry, &str) -> Option<ReadResult<syntax::ModuleSyntax>> + 'a;
 
 pub struct Evaluator<'a> {
     pub set: &'a Set,
@@ -36,7 +36,7 @@ pub struct Evaluator<'a> {
     pub unread: Vec<(InstalledFile<'a>, ReadError)>,
     /// Modules that were first imported too deep down, and are still to be evaluated.
     pub deferred: Vec<(ModuleId, InstalledFile<'a>)>,
-    pub labels: Label,
+    pub labels: ScopeLabel,
     /// The blocks, calls and imports that are open.
     pub depth: usize,
     pub shared_fuel: usize,
@@ -58,11 +58,11 @@ pub struct Frame {
     /// `None` at the top level.
     pub locals: Option<Names>,
     /// Each name that was bound, with its value before, so that a branch can be undone.
-    pub journal: Vec<(Name, Option<Value>)>,
+    pub journal: Vec<(Name, Option<PyValue>)>,
     pub steps: Vec<Step>,
     /// Where `return`, `break` and `continue` lead.
-    pub exits: [Label; 3],
-    pub returned: Option<Value>,
+    pub exits: [ScopeLabel; 3],
+    pub returned: Option<PyValue>,
     pub calls: usize,
     /// What is left of the module's own fuel.
     pub fuel: usize,
@@ -92,7 +92,7 @@ impl Frame {
 }
 
 impl Evaluator<'_> {
-    pub fn label(&mut self) -> Label {
+    pub fn label(&mut self) -> ScopeLabel {
         self.labels += 1;
         self.labels
     }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashSet};
 
-use super::steps::{Broken, Damage, Target};
+use super::steps::{Broken, Damage, Loadable};
 use crate::input::environment::Python;
 use crate::input::{Entry, MismatchKind, SITE_PACKAGES, TargetSystem, location};
 use crate::model::module::{imports_suffix, split_name};
@@ -54,7 +54,7 @@ impl Interpreter<'_> {
 
 /// What lies at an installed path.
 #[derive(Clone, Copy)]
-enum Content<'a> {
+enum ModuleMember<'a> {
     Source(&'a Entry),
     Elf(FileId),
     Unreadable,
@@ -68,10 +68,10 @@ pub struct InstalledFile<'a> {
     pub owner: DistributionId,
     pub path: &'a str,
     pub installed: &'a str,
-    content: Content<'a>,
+    content: ModuleMember<'a>,
 }
 
-pub enum Found<'a> {
+pub enum FoundModule<'a> {
     /// `folders` is a package's `__path__`. `tag` is set where the member is for another Python.
     Module {
         member: InstalledFile<'a>,
@@ -98,11 +98,11 @@ pub struct Finder<'a> {
 
 impl<'a> InstalledFile<'a> {
     pub fn source(self) -> Option<&'a Entry> {
-        if let Content::Source(entry) = self.content { Some(entry) } else { None }
+        if let ModuleMember::Source(entry) = self.content { Some(entry) } else { None }
     }
 
     pub fn is_gone(self) -> bool {
-        matches!(self.content, Content::Gone)
+        matches!(self.content, ModuleMember::Gone)
     }
 
     pub fn broken(self, damage: Damage) -> Broken {
@@ -110,13 +110,13 @@ impl<'a> InstalledFile<'a> {
     }
 
     /// `None` for a source, and for a file that could not be read.
-    pub fn target(self) -> Option<Target> {
-        Some(Target::Broken(self.broken(match self.content {
-            Content::Source(_) | Content::Unreadable => return None,
-            Content::Elf(file) => return Some(Target::File(file)),
-            Content::Gone => Damage::Gone,
-            Content::CutShort => Damage::CutShort,
-            Content::NotElf(what) => Damage::NotElf(what),
+    pub fn target(self) -> Option<Loadable> {
+        Some(Loadable::Broken(self.broken(match self.content {
+            ModuleMember::Source(_) | ModuleMember::Unreadable => return None,
+            ModuleMember::Elf(file) => return Some(Loadable::File(file)),
+            ModuleMember::Gone => Damage::Gone,
+            ModuleMember::CutShort => Damage::CutShort,
+            ModuleMember::NotElf(what) => Damage::NotElf(what),
         })))
     }
 }
@@ -125,19 +125,22 @@ impl<'a> InstalledFile<'a> {
 pub fn members(set: &Set, owner: DistributionId) -> Vec<InstalledFile<'_>> {
     let (distribution, package) = (&set[owner], &set[owner].package);
     let mut contents: HashMap<_, _> =
-        set.files_of(owner).map(|file| (&set[file].installed, Content::Elf(file))).collect();
+        set.files_of(owner).map(|file| (&set[file].installed, ModuleMember::Elf(file))).collect();
     contents.extend(
-        distribution.non_elf.iter().map(|(installed, what)| (installed, Content::NotElf(what.into()))),
+        distribution.non_elf.iter().map(|(installed, what)| (installed, ModuleMember::NotElf(what.into()))),
     );
-    contents.extend(distribution.cut_short().map(|mismatch| (&mismatch.installed, Content::CutShort)));
-    let content = |installed| contents.get(installed).copied().unwrap_or(Content::Unreadable);
+    contents.extend(distribution.cut_short().map(|mismatch| (&mismatch.installed, ModuleMember::CutShort)));
+    let content = |installed| contents.get(installed).copied().unwrap_or(ModuleMember::Unreadable);
     let present = package
         .entries
         .iter()
         .filter(|entry| entry.path.ends_with(".py") || may_be_library(&entry.path))
         .map(|entry| {
-            let content =
-                if entry.path.ends_with(".py") { Content::Source(entry) } else { content(&entry.installed) };
+            let content = if entry.path.ends_with(".py") {
+                ModuleMember::Source(entry)
+            } else {
+                content(&entry.installed)
+            };
             (&entry.path, &entry.installed, content)
         });
     let links = package.symlinks.iter().map(|(link, target)| (link, link, content(target)));
@@ -145,7 +148,7 @@ pub fn members(set: &Set, owner: DistributionId) -> Vec<InstalledFile<'_>> {
         .mismatches
         .iter()
         .filter(|each| each.kind == MismatchKind::Deleted)
-        .map(|each| (&each.path, &each.installed, Content::Gone));
+        .map(|each| (&each.path, &each.installed, ModuleMember::Gone));
     gone.chain(present)
         .chain(links)
         .map(|(path, installed, content)| InstalledFile { owner, path, installed, content })
@@ -181,7 +184,7 @@ impl<'a> Finder<'a> {
     }
 
     /// Looks for the last part of a module's name in the folders of its package, or of the search path.
-    pub fn find(&self, name: &str, folders: &[String]) -> Found<'a> {
+    pub fn find(&self, name: &str, folders: &[String]) -> FoundModule<'a> {
         let (mut portions, mut unusable, mut lost_init) = (Vec::new(), None, None);
         for place in folders.iter().map(|folder| format!("{folder}/{name}")) {
             let package = self.module_at(&format!("{place}/__init__"));
@@ -190,19 +193,19 @@ impl<'a> Finder<'a> {
                 choices.into_iter().filter_map(|(found, folders)| Some((found?, folders)))
             {
                 if !member.is_gone() && tag.is_none() {
-                    return Found::Module { member, folders, tag };
+                    return FoundModule::Module { member, folders, tag };
                 }
                 lost_init =
                     lost_init.or(Some(member).filter(|member| member.is_gone() && !folders.is_empty()));
-                unusable.get_or_insert(Found::Module { member, folders, tag });
+                unusable.get_or_insert(FoundModule::Module { member, folders, tag });
             }
             if self.folders.contains(&*place) || (package.is_some() && self.interpreter.is_on_disk(&place)) {
                 portions.push(place);
             }
         }
         match portions.is_empty() {
-            true => unusable.unwrap_or(Found::Nothing),
-            false => Found::Namespace { folders: portions, lost_init },
+            true => unusable.unwrap_or(FoundModule::Nothing),
+            false => FoundModule::Namespace { folders: portions, lost_init },
         }
     }
 

@@ -4,18 +4,18 @@ use std::rc::Rc;
 
 use super::calls::Arguments;
 use super::evaluator::{Evaluator, Frame, Namespace};
-use super::finder::{Found, InstalledFile};
+use super::finder::{FoundModule, InstalledFile};
 use super::roots::is_named_after;
 use super::sources::{absolute_name, is_standard, package_of};
-use super::steps::{DEEPEST, Damage, Exception, Module, ModuleId, Step, Target};
-use super::value::Value;
+use super::steps::{DEEPEST, Damage, Exception, Loadable, Module, ModuleId, Step};
+use super::value::PyValue;
 use crate::package_data::{ImportSteps, module_steps};
 use crate::python::syntax::Name;
 use crate::support::{ErrorKind, PYTHON_SIZE, Pattern};
 
 impl<'a> Evaluator<'a> {
     /// Adds the steps of importing a module by its absolute name, and gives the module.
-    pub fn import(&mut self, frame: &mut Frame, name: &str) -> Value {
+    pub fn import(&mut self, frame: &mut Frame, name: &str) -> PyValue {
         const MOST_PARTS: usize = 64;
         if is_standard(name) {
             return self.builtins.named(name.into());
@@ -30,10 +30,10 @@ impl<'a> Evaluator<'a> {
             deepest = Some(module);
         }
         frame.steps.extend(deepest.map(Step::Import));
-        let Some(missing) = missing else { return deepest.map_or(Value::Unknown, Value::Module) };
+        let Some(missing) = missing else { return deepest.map_or(PyValue::Unknown, PyValue::Module) };
         // A package's own code can make submodules, as `six` does, so only a namespace package lacks one.
         if deepest.is_some_and(|package| self.modules[package].owner.is_some()) {
-            return Value::Unknown;
+            return PyValue::Unknown;
         }
         frame.steps.push(Step::Missing { module: missing.into(), importer: frame.owner });
         self.builtins.named(name.into())
@@ -46,17 +46,17 @@ impl<'a> Evaluator<'a> {
         }
         let top = name.split('.').next().unwrap_or_default();
         let known = self.by_name.get(top).copied().flatten();
-        self.bind(frame, &top.into(), known.map_or_else(|| self.builtins.named(top.into()), Value::Module));
+        self.bind(frame, &top.into(), known.map_or_else(|| self.builtins.named(top.into()), PyValue::Module));
     }
 
     pub fn import_from(&mut self, frame: &mut Frame, module: &str, level: u32, names: &[(Name, Name)]) {
         let package = package_of(&self.modules[frame.module].name, &self.namespaces[frame.module].folders);
         let source =
-            absolute_name(package, module, level).map_or(Value::Unknown, |name| self.import(frame, &name));
+            absolute_name(package, module, level).map_or(PyValue::Unknown, |name| self.import(frame, &name));
         for (name, alias) in names {
             let value = match source {
-                Value::Module(id) if name == "*" => return self.import_all(frame, id),
-                Value::Module(id)
+                PyValue::Module(id) if name == "*" => return self.import_all(frame, id),
+                PyValue::Module(id)
                     if !self.namespaces[id].folders.is_empty()
                         && !self.namespaces[id].names.contains_key(name) =>
                 {
@@ -66,36 +66,36 @@ impl<'a> Evaluator<'a> {
             };
             self.bind(frame, alias, value.clone());
             // A branch that imports a submodule binds its name too, though the import may have failed.
-            if let Value::Module(id) = value
+            if let PyValue::Module(id) = value
                 && !matches!(frame.steps.last(), Some(Step::Import(last)) if *last == id)
-                && matches!(source, Value::Module(package) if self.modules[id].parent == Some(package))
+                && matches!(source, PyValue::Module(package) if self.modules[id].parent == Some(package))
             {
                 frame.steps.push(Step::Import(id));
             }
         }
     }
 
-    fn import_submodule(&mut self, frame: &mut Frame, package: ModuleId, name: &str) -> Value {
+    fn import_submodule(&mut self, frame: &mut Frame, package: ModuleId, name: &str) -> PyValue {
         let full_name = format!("{}.{name}", self.modules[package].name);
         let found = self.module(&full_name, Some(package));
         if found.is_none() && self.modules[package].owner.is_none() {
             frame.steps.push(Step::Missing { module: full_name.into(), importer: frame.owner });
         }
-        found.map_or(Value::Unknown, Value::Module)
+        found.map_or(PyValue::Unknown, PyValue::Module)
     }
 
     /// A package's `__getattr__` may import a submodule on first use, as NumPy's does for `numpy.random`.
-    pub fn lazy_submodule(&mut self, frame: &mut Frame, package: ModuleId, name: &Name) -> Option<Value> {
+    pub fn lazy_submodule(&mut self, frame: &mut Frame, package: ModuleId, name: &Name) -> Option<PyValue> {
         let Namespace { names, folders, .. } = &self.namespaces[package];
         let getter = names.get("__getattr__").filter(|_| !names.contains_key(name))?.clone();
-        let Value::Function(module, getter, function) = getter else { return None };
-        if matches!(self.builtins.finder.find(name, folders), Found::Nothing) {
+        let PyValue::Function(module, getter, function) = getter else { return None };
+        if matches!(self.builtins.finder.find(name, folders), FoundModule::Nothing) {
             return None;
         }
         let before = frame.steps.len();
-        let value = self.follow(frame, (module, &getter), &function, &Arguments::of(Value::text(name)));
+        let value = self.follow(frame, (module, &getter), &function, &Arguments::of(PyValue::text(name)));
         // Otherwise code that is not followed has bound the name, and Python never calls the function.
-        if !matches!(value, Value::Module(_)) {
+        if !matches!(value, PyValue::Module(_)) {
             frame.steps.truncate(before);
             return None;
         }
@@ -111,7 +111,7 @@ impl<'a> Evaluator<'a> {
         self.spend(frame, names.len() - public.len());
         for (name, value) in public {
             let before = self.lookup(frame, &name);
-            self.bind(frame, &name, before.iter().fold(value, Value::either));
+            self.bind(frame, &name, before.iter().fold(value, PyValue::either));
         }
     }
 
@@ -138,9 +138,9 @@ impl<'a> Evaluator<'a> {
             parent.map_or(&finder.interpreter.search_path, |package| &self.namespaces[package].folders);
         let name = Rc::<str>::from(name);
         let (member, tag, folders, lost_init) = match finder.find(name.rsplit('.').next()?, places) {
-            Found::Module { member, folders, tag } => (Some(member), tag, folders, None),
-            Found::Namespace { folders, lost_init } => (None, None, folders, lost_init),
-            Found::Nothing => return self.by_name.insert(name, None).flatten(),
+            FoundModule::Module { member, folders, tag } => (Some(member), tag, folders, None),
+            FoundModule::Namespace { folders, lost_init } => (None, None, folders, lost_init),
+            FoundModule::Nothing => return self.by_name.insert(name, None).flatten(),
         };
         let id = self.modules.push(Module {
             name: name.clone(),
@@ -154,7 +154,7 @@ impl<'a> Evaluator<'a> {
         self.by_name.insert(name, Some(id));
         match (member, tag) {
             (Some(member), Some(tag)) => {
-                self.load_as_module(id, Target::Broken(member.broken(Damage::OtherPython(tag.into()))))
+                self.load_as_module(id, Loadable::Broken(member.broken(Damage::OtherPython(tag.into()))))
             }
             (Some(member), None) if self.depth > DEEPEST / 2 => self.deferred.push((id, member)),
             (Some(member), None) => self.evaluate_module(id, member),
@@ -163,12 +163,12 @@ impl<'a> Evaluator<'a> {
         Some(id)
     }
 
-    fn load_as_module(&mut self, id: ModuleId, target: Target) {
+    fn load_as_module(&mut self, id: ModuleId, target: Loadable) {
         let raises = match &target {
-            Target::Broken(broken) if matches!(broken.damage, Damage::Gone | Damage::OtherPython(_)) => {
+            Loadable::Broken(broken) if matches!(broken.damage, Damage::Gone | Damage::OtherPython(_)) => {
                 Exception::ModuleNotFound
             }
-            Target::Broken(broken) if broken.path.ends_with(".py") => Exception::Other,
+            Loadable::Broken(broken) if broken.path.ends_with(".py") => Exception::Other,
             _ => Exception::Import,
         };
         self.modules[id].steps = vec![Step::Load { target, raises, is_global: false }];
@@ -178,7 +178,7 @@ impl<'a> Evaluator<'a> {
         let (name, mut frame) = (self.modules[id].name.clone(), Frame::new(id, member.owner));
         if let Some(target) = member.target() {
             self.load_as_module(id, target.clone());
-            if let Target::File(file) = target {
+            if let Loadable::File(file) = target {
                 self.depth += 1;
                 module_steps(&name).into_iter().for_each(|loads| self.follow_data(&mut frame, loads));
                 let folders_of =
@@ -194,13 +194,13 @@ impl<'a> Evaluator<'a> {
         self.shared_fuel += member.source().map_or(0, |entry| entry.size.min(PYTHON_SIZE) as usize);
         match member.source().and_then(|entry| (self.read)(entry, package)) {
             Some(Ok(syntax)) => {
-                let path = Value::sequence(
-                    self.namespaces[id].folders.iter().map(|folder| Value::text(format!("/{folder}"))),
+                let path = PyValue::sequence(
+                    self.namespaces[id].folders.iter().map(|folder| PyValue::text(format!("/{folder}"))),
                 );
-                let file = Value::text(format!("/{}", member.installed));
+                let file = PyValue::text(format!("/{}", member.installed));
                 let names = [
-                    ("__name__", Value::text(&name)),
-                    ("__package__", Value::text(package)),
+                    ("__name__", PyValue::text(&name)),
+                    ("__package__", PyValue::text(package)),
                     ("__file__", file),
                     ("__path__", path),
                 ];
@@ -213,7 +213,7 @@ impl<'a> Evaluator<'a> {
                 self.block(&mut frame, &syntax.body);
             }
             Some(Err(error)) if error.kind == ErrorKind::Truncated => {
-                return self.load_as_module(id, Target::Broken(member.broken(Damage::CutShort)));
+                return self.load_as_module(id, Loadable::Broken(member.broken(Damage::CutShort)));
             }
             unread => {
                 self.unread.extend(unread.and_then(Result::err).map(|error| (member, error)));
@@ -234,7 +234,7 @@ impl<'a> Evaluator<'a> {
         let requirements = self.set[frame.owner].requirements();
         for module in &loads.imports {
             let top = module.split('.').next().unwrap_or_default();
-            if !matches!(finder.find(top, &finder.interpreter.search_path), Found::Nothing)
+            if !matches!(finder.find(top, &finder.interpreter.search_path), FoundModule::Nothing)
                 || requirements.iter().any(|each| is_named_after(&each.name, top))
             {
                 self.import(frame, module);
@@ -243,7 +243,7 @@ impl<'a> Evaluator<'a> {
         if !loads.preloads.is_empty() {
             let found = finder.libraries(|path| loads.preloads.iter().any(|glob| glob.matches(path)));
             let files = found.into_iter().filter_map(|member| {
-                if let Target::File(file) = member.target()? { Some(file) } else { None }
+                if let Loadable::File(file) = member.target()? { Some(file) } else { None }
             });
             frame.steps.push(Step::Preload(files.collect()));
         }

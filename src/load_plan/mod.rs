@@ -18,4 +18,4 @@ mod whole_code;
 pub use finder::Interpreter;
 pub use planner::{LoadPlan, plan};
 pub use roots::{Root, is_named_after};
-pub use steps::{Broken, Catches, DEEPEST, Damage, Exception, Label, ModuleId, Step, Target};
+pub use steps::{Broken, Catches, DEEPEST, Damage, Exception, Loadable, ModuleId, ScopeLabel, Step};

@@ -5,18 +5,18 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use foldhash::{HashMap, HashSet};
 use rayon::Scope;
 
-use super::finder::{Finder, Found, InstalledFile};
+use super::finder::{Finder, FoundModule, InstalledFile};
 use crate::input::Entry;
 use crate::python::read_module;
-use crate::python::syntax::{Module, Statement};
+use crate::python::syntax::{ModuleSyntax, Statement};
 use crate::support::{ErrorKind, ReadResult, listing};
 
-type Slot = Arc<OnceLock<Mutex<Option<ReadResult<Module>>>>>;
+type ParsedOnce = Arc<OnceLock<Mutex<Option<ReadResult<ModuleSyntax>>>>>;
 
 pub struct Sources<'a> {
     pub finder: &'a Finder<'a>,
     /// By installed path.
-    slots: Mutex<HashMap<String, Slot>>,
+    slots: Mutex<HashMap<String, ParsedOnce>>,
 }
 
 pub fn is_standard(module: &str) -> bool {
@@ -45,7 +45,7 @@ pub fn package_of<'n>(module: &'n str, folders: &[String]) -> &'n str {
     if folders.is_empty() { module.rsplit_once('.').map_or("", |(package, _)| package) } else { module }
 }
 
-fn read(entry: &Entry) -> ReadResult<Module> {
+fn read(entry: &Entry) -> ReadResult<ModuleSyntax> {
     let source = entry.open()?;
     let is_whole = source.size() >= entry.size;
     read_module(&*source, is_whole).map_err(|error| match error.kind {
@@ -60,14 +60,19 @@ impl<'a> Sources<'a> {
     }
 
     /// `None` where the file was taken before, under another name.
-    pub fn take<'s>(&'s self, entry: &Entry, package: &str, scope: &Scope<'s>) -> Option<ReadResult<Module>> {
+    pub fn take<'s>(
+        &'s self,
+        entry: &Entry,
+        package: &str,
+        scope: &Scope<'s>,
+    ) -> Option<ReadResult<ModuleSyntax>> {
         let (slot, _) = self.slot(entry);
         let parsed = slot.get_or_init(|| self.parse(entry, package, scope));
         parsed.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
 
     /// Also says whether the slot is new.
-    fn slot(&self, entry: &Entry) -> (Slot, bool) {
+    fn slot(&self, entry: &Entry) -> (ParsedOnce, bool) {
         let mut slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
         match slots.get(&entry.installed) {
             Some(slot) => (slot.clone(), false),
@@ -80,7 +85,7 @@ impl<'a> Sources<'a> {
         entry: &Entry,
         package: &str,
         scope: &Scope<'s>,
-    ) -> Mutex<Option<ReadResult<Module>>> {
+    ) -> Mutex<Option<ReadResult<ModuleSyntax>>> {
         let module = read(entry);
         if let Ok(module) = &module {
             self.read_ahead(&module.body, package, scope);
@@ -126,9 +131,9 @@ impl<'a> Sources<'a> {
         scope: &Scope<'s>,
     ) -> Vec<String> {
         let (member, folders): (Option<InstalledFile>, _) = match self.finder.find(last, folders) {
-            Found::Module { member, folders, .. } => (Some(member), folders),
-            Found::Namespace { folders, .. } => (None, folders),
-            Found::Nothing => (None, Vec::new()),
+            FoundModule::Module { member, folders, .. } => (Some(member), folders),
+            FoundModule::Namespace { folders, .. } => (None, folders),
+            FoundModule::Nothing => (None, Vec::new()),
         };
         if let Some(entry) = member.and_then(InstalledFile::source)
             && let (slot, true) = self.slot(entry)

@@ -2,20 +2,20 @@
 
 use super::evaluator::{Evaluator, Frame};
 use super::steps::{Catches, DEEPEST, Exception, Step};
-use super::value::Value;
+use super::value::PyValue;
 use crate::python::syntax::{Block, Expression, Handler, Name, Statement};
 
 /// The context managers that are known to let every exception pass.
 const TRANSPARENT: [&str; 4] =
     ["open", "warnings.catch_warnings", "contextlib.nullcontext", "contextlib.ExitStack"];
 
-fn exception(class: &Value) -> Exception {
-    if let Value::Outside(name) = class { Exception::named(name) } else { Exception::Unknown }
+fn exception(class: &PyValue) -> Exception {
+    if let PyValue::Outside(name) = class { Exception::named(name) } else { Exception::Unknown }
 }
 
-fn catches(classes: &[Value]) -> Catches {
-    let is_base = |class: &Value| match class {
-        Value::Outside(name) => ["Exception", "BaseException"].contains(&&**name),
+fn catches(classes: &[PyValue]) -> Catches {
+    let is_base = |class: &PyValue| match class {
+        PyValue::Outside(name) => ["Exception", "BaseException"].contains(&&**name),
         _ => false,
     };
     if classes.iter().any(is_base) {
@@ -61,7 +61,7 @@ impl Evaluator<'_> {
             }
             Statement::Return(value) => {
                 let value = self.expression(frame, value);
-                frame.returned = Some(frame.returned.iter().fold(value, Value::either));
+                frame.returned = Some(frame.returned.iter().fold(value, PyValue::either));
                 Step::Leave(frame.exits[0])
             }
             Statement::Break => Step::Leave(frame.exits[1]),
@@ -157,11 +157,11 @@ impl Evaluator<'_> {
     fn with(&mut self, frame: &mut Frame, manager: &Expression, body: &[Statement]) -> bool {
         let (callee, arguments) = match manager {
             Expression::Call(call) => (self.maybe(frame, &call.callee), &call.arguments[..]),
-            _ => (Value::Unknown, &[][..]),
+            _ => (PyValue::Unknown, &[][..]),
         };
         let classes = match callee {
-            Value::Outside(name) if TRANSPARENT.contains(&&*name) => return self.block(frame, body),
-            Value::Outside(name) if &*name == "contextlib.suppress" => {
+            PyValue::Outside(name) if TRANSPARENT.contains(&&*name) => return self.block(frame, body),
+            PyValue::Outside(name) if &*name == "contextlib.suppress" => {
                 catches(&Vec::from_iter(arguments.iter().map(|class| self.expression(frame, class))))
             }
             _ => Catches::Only(vec![Exception::Unknown]),
@@ -189,7 +189,7 @@ impl Evaluator<'_> {
     ) -> bool {
         let items = self.expression(frame, items);
         let (outer, end) = (frame.exits, self.label());
-        let round = |this: &mut Self, frame: &mut Frame, item: Value| {
+        let round = |this: &mut Self, frame: &mut Frame, item: PyValue| {
             frame.exits = [outer[0], end, this.label()];
             this.bind(frame, target, item);
             let (start, next) = (frame.steps.len(), frame.exits[2]);
@@ -199,14 +199,14 @@ impl Evaluator<'_> {
             true
         };
         let whole = self.branch(frame, |this, frame| {
-            let mut known = if let Value::Sequence(items) = &items { Some(&items[..]) } else { None };
+            let mut known = if let PyValue::Sequence(items) = &items { Some(&items[..]) } else { None };
             while let Some([item, rest @ ..]) = known.filter(|_| this.fuel(frame) > 0) {
                 round(this, frame, item.clone());
                 known = Some(rest);
             }
             if known.is_none_or(|rest| !rest.is_empty()) {
                 let branches = vec![
-                    this.branch(frame, |this, frame| round(this, frame, Value::Unknown)),
+                    this.branch(frame, |this, frame| round(this, frame, PyValue::Unknown)),
                     this.branch(frame, |_, _| true),
                 ];
                 this.either(frame, branches);

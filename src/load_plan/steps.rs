@@ -10,7 +10,7 @@ use crate::model::{DistributionId, FileId};
 define_index_type! { pub struct ModuleId = u32; }
 
 /// Names the end of a function call, of a loop, or of one round of a loop.
-pub type Label = u32;
+pub type ScopeLabel = u32;
 
 /// Where plans nest deeper than this, in blocks, calls and imports together, the rest is uncertain.
 pub const DEEPEST: usize = 500;
@@ -35,7 +35,7 @@ pub enum Step {
     },
     /// Loads an extension module, or a library by its path.
     Load {
-        target: Target,
+        target: Loadable,
         raises: Exception,
         is_global: bool,
     },
@@ -66,13 +66,13 @@ pub enum Step {
     },
     /// The branches of a condition that cannot be decided.
     Either(Vec<Vec<Step>>),
-    Scope(Label, Vec<Step>),
+    Scope(ScopeLabel, Vec<Step>),
     /// `return`, `break` or `continue`.
-    Leave(Label),
+    Leave(ScopeLabel),
 }
 
 #[derive(Clone)]
-pub enum Target {
+pub enum Loadable {
     File(FileId),
     Broken(Broken),
 }

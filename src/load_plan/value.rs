@@ -10,7 +10,7 @@ use crate::python::syntax::{CmpOp, Function, Name};
 use crate::support::file_name;
 
 #[derive(Clone)]
-pub enum Value {
+pub enum PyValue {
     Unknown,
     None,
     Bool(bool),
@@ -19,7 +19,7 @@ pub enum Value {
     Text(Rc<str>),
     /// The last part of a library's path, whose folder is unknown.
     FileName(Rc<str>),
-    Sequence(Rc<[Value]>),
+    Sequence(Rc<[PyValue]>),
     Module(ModuleId),
     /// The dotted name of a builtin, or of something in a module outside the set.
     Outside(Rc<str>),
@@ -32,7 +32,7 @@ pub enum Value {
     Spec(Rc<str>),
 }
 
-impl Value {
+impl PyValue {
     /// The bounds keep `a = a + a` from taking all memory.
     pub fn text(text: impl AsRef<str>) -> Self {
         const LONGEST: usize = 4096;
@@ -173,7 +173,7 @@ impl Value {
     }
 }
 
-impl From<Option<bool>> for Value {
+impl From<Option<bool>> for PyValue {
     fn from(truth: Option<bool>) -> Self {
         truth.map_or(Self::Unknown, Self::Bool)
     }

@@ -4,7 +4,7 @@ use super::calls::Arguments;
 use super::evaluator::{Evaluator, Frame, Namespace};
 use super::finder::{InstalledFile, members};
 use super::steps::{Module, ModuleId, Step};
-use super::value::Value;
+use super::value::PyValue;
 use crate::model::DistributionId;
 
 impl<'a> Evaluator<'a> {
@@ -19,10 +19,10 @@ impl<'a> Evaluator<'a> {
             names.sort_by(|(first, _), (second, _)| first.cmp(second));
             for (_, value) in names {
                 match value {
-                    Value::Function(module, name, function) if module == id => {
+                    PyValue::Function(module, name, function) if module == id => {
                         self.follow(&mut frame, (module, &name), &function, &Arguments::unknown());
                     }
-                    Value::UnknownLoader(by) if by == owner => frame.load_unknown(by),
+                    PyValue::UnknownLoader(by) if by == owner => frame.load_unknown(by),
                     _ => {}
                 }
             }

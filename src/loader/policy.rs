@@ -6,16 +6,16 @@ use foldhash::HashMap;
 
 use crate::support::listing::{self, release};
 
-type Release = (u32, u32);
+type GlibcRelease = (u32, u32);
 
 #[derive(Default)]
 struct Policies {
     /// Oldest first.
-    releases: Vec<Release>,
+    releases: Vec<GlibcRelease>,
     /// By machine and version, the first policy that allows it.
-    allowed: HashMap<&'static str, HashMap<&'static str, Release>>,
+    allowed: HashMap<&'static str, HashMap<&'static str, GlibcRelease>>,
     /// By symbol, its library and the last policy that forbids it.
-    forbidden: HashMap<&'static [u8], Vec<(&'static str, Release)>>,
+    forbidden: HashMap<&'static [u8], Vec<(&'static str, GlibcRelease)>>,
 }
 
 static POLICIES: LazyLock<Policies> = LazyLock::new(|| {
@@ -39,12 +39,12 @@ static POLICIES: LazyLock<Policies> = LazyLock::new(|| {
 pub const FAMILIES: [&str; 6] = ["GLIBC", "GLIBCXX", "CXXABI", "GCC", "ZLIB", "LIBATOMIC"];
 
 /// A tag between two policies gets the later, so that doubt is no finding. `None` past the newest.
-fn policy_for(glibc: Release) -> Option<Release> {
+fn policy_for(glibc: GlibcRelease) -> Option<GlibcRelease> {
     POLICIES.releases.iter().copied().find(|release| *release >= glibc)
 }
 
 /// `None` where no policy can tell.
-pub fn allows_version(version: &str, machine: &str, glibc: Release) -> Option<bool> {
+pub fn allows_version(version: &str, machine: &str, glibc: GlibcRelease) -> Option<bool> {
     if version == "GLIBC_PRIVATE" {
         return Some(false);
     }
@@ -58,7 +58,7 @@ pub fn allows_version(version: &str, machine: &str, glibc: Release) -> Option<bo
 }
 
 /// The library from which the policy forbids taking this symbol.
-pub fn forbidden_in(symbol: &[u8], glibc: Release) -> impl Iterator<Item = &'static str> + use<> {
+pub fn forbidden_in(symbol: &[u8], glibc: GlibcRelease) -> impl Iterator<Item = &'static str> + use<> {
     let entries = POLICIES.forbidden.get(symbol).map_or(&[][..], Vec::as_slice).iter();
     entries
         .filter(move |(_, last)| policy_for(glibc).is_some_and(|policy| policy <= *last))

@@ -25,27 +25,27 @@ pub fn obvious_roots(set: &Set, layout: &Layout, wanted: &HashSet<&str>) -> Vec<
 /// Every file, each before those whose names it needs, except in a cycle. There the first is the one that
 /// is needed from outside. Files that no root reaches become roots in this order, whatever they are called.
 pub fn parents_first(set: &Set, libc: Libc, layout: &Layout, obvious_roots: &[FileId]) -> Vec<FileId> {
-    enum Step<'a> {
+    enum Visit<'a> {
         Enter(FileId),
         Follow(&'a str),
         Leave(FileId),
     }
     let starts = obvious_roots.iter().copied().chain(set.files().map(|(id, _)| id));
-    let mut steps: Vec<_> = starts.rev().map(Step::Enter).collect();
+    let mut steps: Vec<_> = starts.rev().map(Visit::Enter).collect();
     let (mut entered, mut followed, mut order) = (set.per_file(|_, _| false), HashSet::default(), Vec::new());
     while let Some(step) = steps.pop() {
         match step {
-            Step::Enter(file) if !entered[file] => {
+            Visit::Enter(file) if !entered[file] => {
                 entered[file] = true;
-                steps.push(Step::Leave(file));
-                steps.extend(libc.needs(&set[file].elf).map(|(_, name)| Step::Follow(file_name(name))));
+                steps.push(Visit::Leave(file));
+                steps.extend(libc.needs(&set[file].elf).map(|(_, name)| Visit::Follow(file_name(name))));
             }
-            Step::Follow(name) if !followed.contains(name) => {
+            Visit::Follow(name) if !followed.contains(name) => {
                 followed.insert(name);
-                steps.extend(layout.named(name).iter().filter_map(|(_, node)| node.elf()).map(Step::Enter));
+                steps.extend(layout.named(name).iter().filter_map(|(_, node)| node.elf()).map(Visit::Enter));
             }
-            Step::Leave(file) => order.push(file),
-            Step::Enter(_) | Step::Follow(_) => {}
+            Visit::Leave(file) => order.push(file),
+            Visit::Enter(_) | Visit::Follow(_) => {}
         }
     }
     order.reverse();

@@ -9,15 +9,15 @@ use super::distribution::Distribution;
 use super::member::Reading;
 use super::module;
 use super::reader::read_each;
-use crate::input::{Kind, Package, Packages};
+use crate::input::{Package, PackageKind, Packages};
 use crate::scan::cuda::libraries;
 use crate::support::{ErrorKind, Limits, Skip, Unchecked};
 
 /// One attempt to open a package under a path.
-struct Step<'a> {
+struct Attempt<'a> {
     path: &'a Path,
     unchecked: Unchecked,
-    found: Option<Kind>,
+    found: Option<PackageKind>,
 }
 
 /// Calls `look` for each distribution that has something to check, in order. The rest is noted in
@@ -50,7 +50,7 @@ pub fn for_each_distribution(
         step.unchecked.absorb(of_members);
         let is_due =
             distribution.as_ref().is_some_and(|each| has_something_to_check(each, &mut step.unchecked));
-        is_accounted_for |= step.found.is_some_and(|kind| kind != Kind::Folder)
+        is_accounted_for |= step.found.is_some_and(|kind| kind != PackageKind::Folder)
             || is_due
             || !step.unchecked.unreadable.is_empty();
         unchecked.absorb(step.unchecked);
@@ -65,7 +65,7 @@ pub fn for_each_distribution(
 }
 
 /// The last finds nothing.
-fn steps<'a>(path: &'a Path, limits: &'a Limits) -> impl Iterator<Item = (Option<Package>, Step<'a>)> {
+fn steps<'a>(path: &'a Path, limits: &'a Limits) -> impl Iterator<Item = (Option<Package>, Attempt<'a>)> {
     let mut packages = Some(Packages::under(path, limits));
     std::iter::from_fn(move || {
         let mut unchecked = Unchecked::default();
@@ -79,7 +79,7 @@ fn steps<'a>(path: &'a Path, limits: &'a Limits) -> impl Iterator<Item = (Option
             Some(_) => {}
             None => packages = None,
         }
-        Some((package, Step { path, unchecked, found }))
+        Some((package, Attempt { path, unchecked, found }))
     })
 }
 
@@ -102,13 +102,13 @@ fn has_something_to_check(distribution: &Distribution, unchecked: &mut Unchecked
         );
     }
     let mut opened = distribution.bare_names.iter().flat_map(|(_, stems)| stems);
-    let opens_nvidia =
-        distribution.package.kind == Kind::Wheel && opened.any(|stem| libraries::by_stem(stem).is_some());
+    let opens_nvidia = distribution.package.kind == PackageKind::Wheel
+        && opened.any(|stem| libraries::by_stem(stem).is_some());
     if !distribution.files.is_empty() || !unloadable.is_empty() || opens_nvidia {
         return true;
     }
     let Package { name, kind, .. } = &distribution.package;
-    if *kind == Kind::Wheel && unchecked.unreadable.iter().all(|note| note.input != *name) {
+    if *kind == PackageKind::Wheel && unchecked.unreadable.iter().all(|note| note.input != *name) {
         unchecked.skip(name, None, Skip::NoElfFile, "the wheel holds no ELF file");
     }
     false

@@ -7,7 +7,7 @@ use crate::elf::{Elf, Kind};
 use crate::input::{self, Entry, FileType, Metadata, SITE_PACKAGES, Tag};
 use crate::support::{file_name, grouped};
 
-pub struct Module<'a> {
+pub struct ExtensionModule<'a> {
     pub path: &'a str,
     /// The installed path without its suffix.
     name: &'a str,
@@ -38,7 +38,7 @@ pub fn split_name(installed: &str) -> Option<(&str, &str)> {
     is_module.then(|| (&installed[..installed.len() - file_name(installed).len() + stem.len()], tag))
 }
 
-pub fn modules(distribution: &Distribution) -> Vec<Module<'_>> {
+pub fn modules(distribution: &Distribution) -> Vec<ExtensionModule<'_>> {
     let files: HashMap<_, _> =
         distribution.files.iter().enumerate().map(|(at, file)| (&file.installed, at)).collect();
     let entries = &distribution.package.entries;
@@ -62,9 +62,13 @@ pub fn modules(distribution: &Distribution) -> Vec<Module<'_>> {
     modules
 }
 
-fn module<'a>(distribution: &'a Distribution, entry: &'a Entry, file: Option<usize>) -> Option<Module<'a>> {
+fn module<'a>(
+    distribution: &'a Distribution,
+    entry: &'a Entry,
+    file: Option<usize>,
+) -> Option<ExtensionModule<'a>> {
     let (name, tag) = split_name(&entry.installed)?;
-    let is_wheel = distribution.package.kind == input::Kind::Wheel;
+    let is_wheel = distribution.package.kind == input::PackageKind::Wheel;
     let import_path = if is_wheel { name.strip_prefix(SITE_PACKAGES)? } else { file_name(name) };
     if !import_path.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '/') {
         return None;
@@ -83,7 +87,7 @@ fn module<'a>(distribution: &'a Distribution, entry: &'a Entry, file: Option<usi
     if tag.is_empty() && content.is_some() && !(is_wheel && is_telling) {
         return None;
     }
-    Some(Module {
+    Some(ExtensionModule {
         path: &entry.path,
         name,
         tag,
@@ -100,7 +104,7 @@ fn elf_content(elf: &Elf) -> (Option<&'static str>, bool) {
     (elf.kind.instead_of_library(), matches!(elf.kind, Kind::Object | Kind::DebugInfo))
 }
 
-impl Module<'_> {
+impl ExtensionModule<'_> {
     pub fn is_for_another_system(&self) -> bool {
         self.tag.matches('-').count() > 1 && !self.tag.contains("linux")
     }

@@ -14,12 +14,12 @@ use crate::support::{Core, ReadResult, Unchecked};
 
 /// Size, package and index. Small members stay in archive order, which keeps reads sequential.
 type Turn = (Reverse<u64>, usize, usize);
-type Outcome = (usize, ReadResult<Content>);
+type ReadMember = (usize, ReadResult<Content>);
 
 /// The package is dropped first, so nothing shares it once its channel has closed.
 struct Task {
     package: Arc<Package>,
-    outcomes: Sender<Outcome>,
+    outcomes: Sender<ReadMember>,
 }
 
 struct Queue<'a> {
@@ -81,7 +81,7 @@ impl Queue<'_> {
         self.tasks.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn add(&self, package: Package, number: usize) -> (Arc<Package>, Receiver<Outcome>) {
+    fn add(&self, package: Package, number: usize) -> (Arc<Package>, Receiver<ReadMember>) {
         let (package, (outcomes, receiver), mut tasks) = (Arc::new(package), mpsc::channel(), self.tasks());
         for (index, entry) in package.entries.iter().enumerate() {
             if self.reading.depth == Depth::Whole || !entry.path.ends_with(".py") {

@@ -33,7 +33,7 @@ pub fn find(graph: &DependencyGraph, is_candidate: impl Fn(FileId) -> bool) -> V
     let mut clashes = Vec::new();
     for (soname, copies) in by_soname.into_iter().filter(|(_, copies)| copies.len() > 1) {
         let defined: HashMap<_, _> =
-            copies.iter().map(|&copy| (copy, Definitions::of(graph, copy))).collect();
+            copies.iter().map(|&copy| (copy, DefinedSymbols::of(graph, copy))).collect();
         let mut is_in_all = foldhash::HashMap::default();
         for &expected in &copies {
             let own_users = users.get(&expected).into_iter().flatten().filter(|(_, name)| *name == soname);
@@ -56,7 +56,7 @@ pub fn find(graph: &DependencyGraph, is_candidate: impl Fn(FileId) -> bool) -> V
                         continue;
                     }
                     for other in graph.closure(user).into_iter().filter(|other| *other != expected) {
-                        let elsewhere = Definitions::of(graph, other);
+                        let elsewhere = DefinedSymbols::of(graph, other);
                         lacking.retain(|import| !elsewhere.has(import));
                     }
                     if lacking.is_empty() {
@@ -74,12 +74,12 @@ pub fn find(graph: &DependencyGraph, is_candidate: impl Fn(FileId) -> bool) -> V
 }
 
 /// A symbol with its version.
-type Import<'a> = (Symbol<'a>, Option<&'a str>);
+type VersionedSymbol<'a> = (Symbol<'a>, Option<&'a str>);
 
 /// Each name that a file defines, alone and with its version.
-struct Definitions<'a>(HashSet<(&'a [u8], Option<&'a str>)>);
+struct DefinedSymbols<'a>(HashSet<(&'a [u8], Option<&'a str>)>);
 
-impl<'a> Definitions<'a> {
+impl<'a> DefinedSymbols<'a> {
     fn of(graph: &'a DependencyGraph, file: FileId) -> Self {
         let symbols = &graph.set()[file].elf.symbols;
         let visible = symbols.definitions().filter(|symbol| symbol.visible);
@@ -90,12 +90,16 @@ impl<'a> Definitions<'a> {
         )
     }
 
-    fn has(&self, (symbol, version): &Import) -> bool {
+    fn has(&self, (symbol, version): &VersionedSymbol) -> bool {
         self.0.contains(&(symbol.name, *version))
     }
 }
 
-fn taken_from<'a>(graph: &'a DependencyGraph, user: FileId, library: &Definitions) -> Vec<Import<'a>> {
+fn taken_from<'a>(
+    graph: &'a DependencyGraph,
+    user: FileId,
+    library: &DefinedSymbols,
+) -> Vec<VersionedSymbol<'a>> {
     let symbols = &graph.set()[user].elf.symbols;
     let strong = symbols.imports().filter(|symbol| symbol.looked_up && !symbol.weak);
     strong.map(|symbol| (symbol, symbols.version_of(&symbol))).filter(|import| library.has(import)).collect()

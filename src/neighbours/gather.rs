@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use crate::input::environment::{self, Environment, Frame};
-use crate::input::{Kind, Metadata, Package, Packages, TargetSystem, is_conda_package};
+use crate::input::environment::{self, Environment, PathBase};
+use crate::input::{Metadata, Package, PackageKind, Packages, TargetSystem, is_conda_package};
 use crate::model::{Distribution, Reading, Set, read_all};
 use crate::support::{ErrorKind, Skip, Unchecked, first_few, may_be_library};
 
@@ -24,7 +24,7 @@ impl Neighbours {
             let (before, refused) = (packages.len(), unchecked.unreadable.len());
             match Environment::at(path, system) {
                 Ok(Some(found)) => {
-                    packages.extend(environment::packages(&found, Frame::Prefix, unchecked).0);
+                    packages.extend(environment::packages(&found, PathBase::Prefix, unchecked).0);
                     continue;
                 }
                 Ok(None) => {
@@ -61,7 +61,9 @@ impl Neighbours {
     /// Each wheel that was installed in place of others of its project, with a note that says so.
     fn choices<'a>(&'a self, set: &'a Set) -> impl Iterator<Item = (&'a str, String)> {
         let mut wheels = HashMap::<_, HashSet<_>>::new();
-        for package in self.0.iter().map(|each| &each.package).filter(|package| package.kind == Kind::Wheel) {
+        for package in
+            self.0.iter().map(|each| &each.package).filter(|package| package.kind == PackageKind::Wheel)
+        {
             wheels.entry(package.metadata.project()).or_default().insert(&package.name);
         }
         set.distributions().filter_map(move |(_, Distribution { package, .. })| {
@@ -112,7 +114,7 @@ impl Neighbours {
 
 fn has_libraries(package: &Package) -> bool {
     match package.kind {
-        Kind::Folder => package.entries.iter().any(|entry| may_be_library(&entry.path)),
+        PackageKind::Folder => package.entries.iter().any(|entry| may_be_library(&entry.path)),
         _ => package.metadata.other_system().is_none(),
     }
 }
@@ -135,7 +137,7 @@ fn shares_python(a: &Metadata, b: &Metadata) -> bool {
 }
 
 fn install(distributions: Vec<&Rc<Distribution>>) -> Set {
-    let wheels = distributions.iter().enumerate().filter(|(_, each)| each.package.kind == Kind::Wheel);
+    let wheels = distributions.iter().enumerate().filter(|(_, each)| each.package.kind == PackageKind::Wheel);
     let last: HashMap<_, _> =
         wheels.filter_map(|(index, each)| Some((each.package.metadata.project()?, index))).collect();
     let mut set = Set::default();

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::elf::Elf;
 use crate::input::environment::Environment;
-use crate::input::{Kind, Package, TargetSystem, installed_path, location};
+use crate::input::{Package, PackageKind, TargetSystem, installed_path, location};
 use crate::loader::{Libc, Machine, search_path};
 use crate::model::{self, Distribution, Reading, Set};
 use crate::support::{Unchecked, file_name, folder_of};
@@ -53,7 +53,7 @@ pub fn explore(set: &mut Set, environment: &Environment, reading: &Reading) -> (
         listed: HashSet::new(),
         holders: HashMap::new(),
         wanted: BTreeSet::new(),
-        found: Distribution::empty(Package::empty(NAME, Kind::Folder, "/".into())),
+        found: Distribution::empty(Package::empty(NAME, PackageKind::Folder, "/".into())),
         unchecked: Unchecked::default(),
     };
 
@@ -141,7 +141,7 @@ impl Explorer<'_> {
     }
 
     fn read(&mut self, paths: Vec<String>) {
-        let mut package = Package::empty(NAME, Kind::Folder, "/".into());
+        let mut package = Package::empty(NAME, PackageKind::Folder, "/".into());
         for installed in paths.into_iter().filter(|path| self.known.insert(path.clone())) {
             let path = format!("/{installed}");
             if let Ok(mut entry) = self.system.files.file(path.as_ref(), &path) {

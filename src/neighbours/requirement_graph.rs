@@ -14,7 +14,7 @@ use crate::requirements::{self, Requirement};
 use crate::support::{LibraryName, grouped};
 
 /// A distribution with the extras that it is asked for.
-struct Node {
+struct RequirementNode {
     distribution: DistributionId,
     /// The indexes of the nodes that it requires.
     present: Vec<usize>,
@@ -23,7 +23,7 @@ struct Node {
 
 pub struct RequirementGraph {
     pub by_project: HashMap<String, DistributionId>,
-    nodes: Vec<Node>,
+    nodes: Vec<RequirementNode>,
     /// The node without extras. A distribution without ELF files has one only as another's dependency.
     starts: PerDistribution<Option<usize>>,
     /// Computed on first use, since all of them together grow with the square of a chain's length.
@@ -56,7 +56,7 @@ impl RequirementGraph {
         });
         let mut nodes = Vec::new();
         while let Some((distribution, extras)) = keys.get(nodes.len()).cloned() {
-            let mut node = Node { distribution, present: Vec::new(), absent: Vec::new() };
+            let mut node = RequirementNode { distribution, present: Vec::new(), absent: Vec::new() };
             let declared = match extras.is_empty() {
                 true => set[distribution].requirements().to_vec(),
                 false => requirements::declared(&set[distribution].package.metadata, &extras),
@@ -88,7 +88,7 @@ impl RequirementGraph {
     }
 
     /// The distribution's own node, and each node that it requires directly or in turn.
-    fn walk(&self, id: DistributionId) -> impl Iterator<Item = &Node> {
+    fn walk(&self, id: DistributionId) -> impl Iterator<Item = &RequirementNode> {
         let (mut pending, mut seen) = (Vec::from_iter(self.starts[id]), vec![false; self.nodes.len()]);
         pending.iter().for_each(|&start| seen[start] = true);
         std::iter::from_fn(move || {

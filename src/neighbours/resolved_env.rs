@@ -13,7 +13,7 @@ use super::overwrite::{self, Overwrite};
 use super::preloads::{self, SonameIndex};
 use super::requirement_graph::RequirementGraph;
 use crate::elf::Kind;
-use crate::input::Format;
+use crate::input::MetadataFormat;
 use crate::input::environment::Environment;
 use crate::loader::{Libc, Loader, LoaderConfig, Machine};
 use crate::model::{Distribution, DistributionId, FileId, PerDistribution, PerFile, Reading, Set};
@@ -202,7 +202,7 @@ impl ResolvedEnv {
 fn is_imported(set: &Set, id: FileId) -> bool {
     let (file, package) = (&set[id], set.package_of(id));
     let is_condas =
-        package.metadata.format == Some(Format::Conda) && !file.installed.contains("/site-packages/");
+        package.metadata.format == Some(MetadataFormat::Conda) && !file.installed.contains("/site-packages/");
     file.elf.kind == Kind::SharedLibrary && may_be_library(&file.path) && !is_condas
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::resolved_env::InstalledDist;
-use crate::input::Kind;
+use crate::input::PackageKind;
 use crate::provider::split_toolkit;
 
 impl InstalledDist<'_> {
@@ -36,7 +36,9 @@ impl InstalledDist<'_> {
         ids.extend(self.all.requirements.present(self.id));
         if self.all.checked.is_some() {
             ids.extend(
-                set.distributions().filter(|(_, each)| each.package.kind == Kind::Wheel).map(|(id, _)| id),
+                set.distributions()
+                    .filter(|(_, each)| each.package.kind == PackageKind::Wheel)
+                    .map(|(id, _)| id),
             );
         }
         ids.retain(|&id| id != self.id && Some(id) != self.all.machine);

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::resolved_env::InstalledDist;
 use crate::model::FileId;
-use crate::resolve::{Cause, Need, Resolution};
+use crate::resolve::{Need, Resolution, UnresolvedCause};
 use crate::scan::cuda::libraries;
 use crate::support::{LibraryName, stem_of};
 
@@ -36,7 +36,7 @@ impl InstalledDist<'_> {
         };
         let loads = |file: FileId| {
             self.has_all_libraries(file)
-                && self.all.graph.unresolved(file).iter().all(|each| each.cause == Cause::Unlinked)
+                && self.all.graph.unresolved(file).iter().all(|each| each.cause == UnresolvedCause::Unlinked)
         };
         let own: HashSet<_> = functions(file).collect();
         set.other_builds(file).find(|&other| loads(other) && functions(other).any(|name| own.contains(name)))

@@ -3,10 +3,10 @@
 use std::fs;
 
 use crate::input::TargetSystem;
-use crate::scan::hip::Target;
+use crate::scan::hip::AmdTarget;
 
 /// The GPU with the most SIMDs, since that of a processor is seldom the one in use.
-pub fn amd_gpu(system: &TargetSystem) -> Option<Target> {
+pub fn amd_gpu(system: &TargetSystem) -> Option<AmdTarget> {
     let nodes = system.files.children("/sys/class/kfd/kfd/topology/nodes".as_ref());
     // The kernel gives such a file a size that it does not have.
     let gpus =
@@ -26,7 +26,7 @@ fn simds_and_version(properties: &str) -> Option<(u32, [u32; 3])> {
     (simds > 0).then_some((simds, [version / 10_000, version / 100 % 100, version % 100]))
 }
 
-fn target([major, minor, stepping]: [u32; 3]) -> Option<Target> {
+fn target([major, minor, stepping]: [u32; 3]) -> Option<AmdTarget> {
     format!("gfx{major}{minor:x}{stepping:x}").parse().ok()
 }
 

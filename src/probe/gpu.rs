@@ -4,10 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use super::harness::workspace::DRIVER_NAME;
-use super::harness::{Harness, Process};
+use super::harness::{ChildProcess, Harness};
 use super::plan::{Host, Stage};
 use super::protocol::{Request, Word};
-use super::record::{Kernels, Refusal, StageName};
+use super::record::{Kernels, RefusedObject, StageName};
 use crate::model::File;
 use crate::scan::cuda::{Driver, Gpu, Version};
 use crate::support::Source;
@@ -19,7 +19,7 @@ pub struct Hardware {
 }
 
 pub struct RealDriver {
-    process: Process,
+    process: ChildProcess,
     /// The name or the path by which the child loaded it.
     library: String,
 }
@@ -32,7 +32,7 @@ impl RealDriver {
         Ok(Self::load(process, DRIVER_NAME.as_ref()).ok())
     }
 
-    pub fn load(mut process: Process, library: &Path) -> Result<Self, String> {
+    pub fn load(mut process: ChildProcess, library: &Path) -> Result<Self, String> {
         process.require(&Request::load(library, false))?;
         Ok(Self { process, library: library.to_string_lossy().into() })
     }
@@ -99,7 +99,7 @@ impl RealDriver {
                 (status, _) if is_the_machines_fault(status) => {
                     return Err(format!("cuModuleLoad returned {}", describe(status)));
                 }
-                (status, _) => refusals.push(Refusal { offset, status, error: describe(status) }),
+                (status, _) => refusals.push(RefusedObject { offset, status, error: describe(status) }),
             }
         }
         Ok(Kernels { file: file.path.clone(), gpu: gpu.0, objects, refusals })

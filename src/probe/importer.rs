@@ -4,8 +4,8 @@ use std::env;
 use std::path::{self, PathBuf};
 use std::process::Command;
 
-use super::harness::{Harness, Process};
-use super::settings::Settings;
+use super::harness::{ChildProcess, Harness};
+use super::settings::ProbeSettings;
 use crate::support::Limits;
 
 /// `-c` puts the working folder first on `sys.path`. A thread that the import starts must not hold up the
@@ -21,7 +21,7 @@ pub struct Importer<'a> {
 }
 
 impl<'a> Importer<'a> {
-    pub fn new(python: PathBuf, settings: &'a Settings, limits: &'a Limits) -> Result<Self, String> {
+    pub fn new(python: PathBuf, settings: &'a ProbeSettings, limits: &'a Limits) -> Result<Self, String> {
         Ok(Self { python, harness: Harness::set_up(settings, limits)? })
     }
 
@@ -39,7 +39,7 @@ impl<'a> Importer<'a> {
             .harness
             .workspace
             .confine(command, &[])
-            .and_then(|command| Process::spawn(command, self.harness.settings.timeout));
+            .and_then(|command| ChildProcess::spawn(command, self.harness.settings.timeout));
         let mut process =
             process.map_err(|error| format!("cannot start {}: {error}", self.python.display()))?;
         Ok(process.wait().map_err(|exit| exit.detail.replace("exited early", "exited")))

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::gpu::{Hardware, RealDriver, describe};
 use super::harness::workspace::DRIVER_NAME;
-use super::harness::{Process, Recogniser, Supervisor};
+use super::harness::{ChildProcess, Recogniser, Supervisor};
 use crate::input::environment::Environment;
 use crate::input::{ELF_MAGIC, location};
 use crate::support::{DiskFile, Source};
@@ -112,12 +112,12 @@ impl DriverInquiry {
     }
 
     /// It needs no temporary folder, and the driver's own needs cannot lead into the environment.
-    fn start_child(&self) -> std::io::Result<Process> {
+    fn start_child(&self) -> std::io::Result<ChildProcess> {
         let folders = self.library_path.iter().filter(|folder| !self.is_forbidden(folder));
         let mut command = Command::new(env::current_exe()?);
         command.env("LD_LIBRARY_PATH", env::join_paths(folders).map_err(std::io::Error::other)?);
         command.env("CUDA_CACHE_DISABLE", "1");
-        Process::spawn(command, Duration::from_secs(30))
+        ChildProcess::spawn(command, Duration::from_secs(30))
     }
 
     fn refusal(&self, status: u32) -> DriverState {

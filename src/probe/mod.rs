@@ -23,6 +23,6 @@ pub use importer::Importer;
 pub use machine_driver::{DriverFault, DriverInquiry, DriverState};
 pub use prober::Prober;
 pub use recipe::Recipe;
-pub use record::{HostKind, Kernels, Probed, Run};
+pub use record::{HostKind, Kernels, ProbeRun, Probed};
 pub use run::blame::undefined_symbol;
-pub use settings::{Backend, Settings};
+pub use settings::{Backend, ProbeSettings};

@@ -6,17 +6,17 @@ use std::path::PathBuf;
 
 use super::gpu::RealDriver;
 use super::harness::Harness;
-use super::plan::{Chosen, Planner, Target, target};
+use super::plan::{Chosen, Planner, ProbedFile, target};
 use super::recipe::Recipe;
 use super::record::Probed;
 use super::run;
-use super::settings::{Backend, Settings};
+use super::settings::{Backend, ProbeSettings};
 use crate::resolve::DistView;
 use crate::support::interrupt::is_interrupted;
 use crate::support::{DiskFile, ErrorKind, Limits, ReadError, Skip, Unchecked, counted};
 
 pub struct Prober<'a> {
-    settings: &'a Settings,
+    settings: &'a ProbeSettings,
     limits: &'a Limits,
     planner: OnceCell<Result<Planner, String>>,
     /// For extension modules, where no `--python` is given.
@@ -26,7 +26,7 @@ pub struct Prober<'a> {
 }
 
 impl<'a> Prober<'a> {
-    pub fn new(settings: &'a Settings, limits: &'a Limits) -> Self {
+    pub fn new(settings: &'a ProbeSettings, limits: &'a Limits) -> Self {
         Self {
             settings,
             limits,
@@ -167,7 +167,7 @@ impl<'a> Prober<'a> {
             let file = &subject.set()[id];
             let recipe = recipe.map_or(&no_recipe, |number| &self.settings.recipes[number]);
             let target =
-                Target { subject, id, recipe, path: harness.workspace.path_of(subject.package(), file) };
+                ProbedFile { subject, id, recipe, path: harness.workspace.path_of(subject.package(), file) };
             let blocked = match planner.plan(harness, &target, cuda_major(&file.path)) {
                 Ok(plan) => {
                     let (probed, blocked) = run::follow(plan, harness, &target);

@@ -14,7 +14,7 @@ pub struct Probed {
     pub host: String,
     pub native_calls: bool,
     pub not_checked: Vec<String>,
-    pub runs: Vec<Run>,
+    pub runs: Vec<ProbeRun>,
     /// The kernels of the file and of the libraries that it loads, unless an earlier probe had them.
     pub kernels: Vec<Kernels>,
 }
@@ -25,11 +25,11 @@ pub struct Kernels {
     pub file: String,
     pub gpu: u32,
     pub objects: usize,
-    pub refusals: Vec<Refusal>,
+    pub refusals: Vec<RefusedObject>,
 }
 
 #[derive(Serialize)]
-pub struct Refusal {
+pub struct RefusedObject {
     /// Where the object starts in the file.
     pub offset: u64,
     pub status: u32,
@@ -56,7 +56,7 @@ pub enum StageName {
 
 /// One child process.
 #[derive(Serialize)]
-pub struct Run {
+pub struct ProbeRun {
     pub order: Order,
     pub stage: StageName,
     pub loaded: bool,
@@ -64,7 +64,7 @@ pub struct Run {
     pub mapped: Vec<Mapped>,
     pub bindings: Vec<Binding>,
     pub hooks: Vec<Hook>,
-    pub failures: Vec<Failure>,
+    pub failures: Vec<ProbeFailure>,
 }
 
 /// One of NVIDIA's files, or the simulation of one, in the child's address space.
@@ -94,7 +94,7 @@ pub struct Hook {
 }
 
 #[derive(Serialize)]
-pub struct Failure {
+pub struct ProbeFailure {
     pub kind: FailureKind,
     pub step: String,
     pub detail: String,
@@ -140,7 +140,7 @@ impl FailureKind {
     }
 }
 
-impl Run {
+impl ProbeRun {
     pub fn new(order: Order, stage: StageName) -> Self {
         Self {
             order,

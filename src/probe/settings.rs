@@ -17,7 +17,7 @@ pub enum Backend {
     Simulated,
 }
 
-pub struct Settings {
+pub struct ProbeSettings {
     pub backend: Backend,
     pub timeout: Duration,
     pub library_path: Vec<PathBuf>,

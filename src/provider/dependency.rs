@@ -6,7 +6,7 @@ use pep508_rs::pep440_rs::{Operator, Version};
 
 use super::answer::{Answer, Provider};
 use super::packages;
-use super::torch::releases::Releases;
+use super::torch::releases::ReleaseSet;
 use crate::model::Variant;
 use crate::package_data::{Api, Supplier, VersionBound};
 use crate::requirements::{Requirement, Versions, series};
@@ -261,7 +261,7 @@ fn is_shipped_for(library: &LibraryName, cuda: &Versions) -> bool {
 /// What some admitted release requires of NVIDIA's. Another build of a release has the same packages for
 /// another CUDA, so their versions and toolkits are left out.
 fn brought_by_torch(asked: &Requirement) -> Vec<Requirement> {
-    let admitted = Releases::admitted_by(asked).some().unwrap_or_else(Releases::all);
+    let admitted = ReleaseSet::admitted_by(asked).some().unwrap_or_else(ReleaseSet::all);
     let lines = admitted.iter().flat_map(|release| &release.requires);
     let names = BTreeSet::from_iter(lines.filter_map(|line| line.split(['=', '<', '>', '~']).next()));
     let plain = BTreeSet::from_iter(names.into_iter().map(|name| packages::split_toolkit(name).0));

@@ -35,7 +35,7 @@ pub fn with_tree<T>(text: &str, look: impl FnOnce(&Parsed<ModModule>) -> T) -> R
 
 /// An open bracket, the parameters of a lambda, or the statement itself.
 #[derive(Default)]
-struct Level {
+struct Nesting {
     /// The depth at which each item after a comma starts.
     base: usize,
     deepest: usize,
@@ -45,18 +45,18 @@ struct Level {
 /// No expression is deeper than this. Any operator can add a level, as in `1 + 1 + 1`. `None` past a limit.
 fn depth_bound(text: &str) -> Option<usize> {
     let mut tokens = lexer::lex(text, Mode::Module);
-    let (mut outer, mut level) = (Vec::new(), Level::default());
+    let (mut outer, mut level) = (Vec::new(), Nesting::default());
     let (mut blocks, mut depth, mut bound) = (0usize, 0, 0);
     while blocks <= PYTHON_BLOCKS && depth <= PYTHON_NESTING {
         match tokens.next_token() {
             TokenKind::EndOfFile => return Some(bound),
             TokenKind::Indent => blocks += 1,
             TokenKind::Dedent => blocks = blocks.saturating_sub(1),
-            TokenKind::Newline if outer.is_empty() => (level, depth) = (Level::default(), 0),
+            TokenKind::Newline if outer.is_empty() => (level, depth) = (Nesting::default(), 0),
             TokenKind::Comma => depth = level.base,
             kind @ (TokenKind::Lpar | TokenKind::Lsqb | TokenKind::Lbrace | TokenKind::Lambda) => {
                 depth += 1;
-                let inner = Level { base: depth, deepest: depth, is_lambda: kind == TokenKind::Lambda };
+                let inner = Nesting { base: depth, deepest: depth, is_lambda: kind == TokenKind::Lambda };
                 outer.push(std::mem::replace(&mut level, inner));
             }
             kind @ (TokenKind::Rpar | TokenKind::Rsqb | TokenKind::Rbrace | TokenKind::Colon)

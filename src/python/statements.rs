@@ -9,23 +9,23 @@ use ruff_text_size::{Ranged, TextRange};
 use super::expressions::Reducer;
 use super::outline::outline;
 use super::parse::{read_text, with_tree};
-use super::syntax::{Block, Expression, Function, Handler, Module, Name, Statement};
+use super::syntax::{Block, Expression, Function, Handler, ModuleSyntax, Name, Statement};
 use crate::support::{ReadResult, Source};
 
 /// `is_whole` is false for a file that may be cut short, all of whose syntax must then be valid.
-pub fn read_module(source: &dyn Source, is_whole: bool) -> ReadResult<Module> {
+pub fn read_module(source: &dyn Source, is_whole: bool) -> ReadResult<ModuleSyntax> {
     let text = read_text(source)?;
     let read = |text: &str| with_tree(text, |parsed| reduce(text, parsed))?;
     // The outline goes by lines. Where that splits a statement, it is no longer valid.
     let module = is_whole.then(|| read(&outline(&text)).ok()).flatten().map_or_else(|| read(&text), Ok)?;
     let mentions = |word: &&str| memmem::find(text.as_bytes(), word.as_bytes()).is_some();
-    Ok(Module {
+    Ok(ModuleSyntax {
         may_hook_imports: ["sys.path", "meta_path", "sys.modules", "addsitedir"].iter().any(mentions),
         ..module
     })
 }
 
-fn reduce(text: &str, parsed: &Parsed<ModModule>) -> ReadResult<Module> {
+fn reduce(text: &str, parsed: &Parsed<ModModule>) -> ReadResult<ModuleSyntax> {
     if let Some(error) = parsed.errors().first() {
         let before = text.as_bytes().iter().take(error.location.start().to_usize());
         bail!(
@@ -38,7 +38,11 @@ fn reduce(text: &str, parsed: &Parsed<ModModule>) -> ReadResult<Module> {
     let mut globals = Globals(Vec::new());
     globals.visit_body(parsed.suite());
     globals.0.sort();
-    Ok(Module { body: Reducer::new(text).block(parsed.suite()), globals: globals.0, may_hook_imports: false })
+    Ok(ModuleSyntax {
+        body: Reducer::new(text).block(parsed.suite()),
+        globals: globals.0,
+        may_hook_imports: false,
+    })
 }
 
 struct Globals(Vec<Name>);

@@ -8,7 +8,7 @@ pub use ruff_python_ast::name::Name;
 pub type Block = Box<[Statement]>;
 
 #[derive(Default)]
-pub struct Module {
+pub struct ModuleSyntax {
     pub body: Block,
     /// The names that some function declares `global`, and so may change at any time.
     pub globals: Vec<Name>,

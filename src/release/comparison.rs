@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::difference::{Difference, OldPaths, differences};
 use super::pairing::{member_key, pair};
-use super::parts::Cause;
+use super::parts::PartKind;
 use super::snapshot::Snapshot;
 use super::summary::Summary;
 use super::weight::{MemberSize, Weight};
@@ -42,7 +42,7 @@ pub struct MemberGrowth {
 
 #[derive(Serialize)]
 pub struct CauseGrowth {
-    pub cause: Cause,
+    pub cause: PartKind,
     pub target: Option<String>,
     #[serde(flatten)]
     pub size: Growth,

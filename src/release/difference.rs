@@ -9,7 +9,7 @@ use super::needs::{Floor, Needs};
 use super::snapshot::Snapshot;
 use crate::model::texts;
 use crate::scan::Vendor;
-use crate::scan::hip::Target;
+use crate::scan::hip::AmdTarget;
 use crate::support::{LibraryName, grouped, stem_of};
 
 #[apply(choice)]
@@ -159,10 +159,10 @@ fn gpus(old: &RunsOn, new: &RunsOn, paths: &OldPaths) -> Vec<Difference> {
         );
         Difference { names: Some(names), worse: after < before, file: lost.cloned(), ..difference }
     };
-    let [before, after] = [old, new].map(|side| Vec::from_iter(side.amd.iter().map(|id| Target::of(id))));
-    let processors = BTreeSet::from_iter(before.iter().chain(&after).flat_map(Target::processors));
+    let [before, after] = [old, new].map(|side| Vec::from_iter(side.amd.iter().map(|id| AmdTarget::of(id))));
+    let processors = BTreeSet::from_iter(before.iter().chain(&after).flat_map(AmdTarget::processors));
     let amd = processors.into_iter().map(|processor| {
-        let [was, is] = [&before, &after].map(|code| Target::of(processor).is_served_by(code.iter()));
+        let [was, is] = [&before, &after].map(|code| AmdTarget::of(processor).is_served_by(code.iter()));
         let word = |runs| Some(if runs { Support::Native } else { Support::No }.word().into());
         Difference { worse: was && !is, ..Difference::new(Topic::Gpu, processor, word(was), word(is)) }
     });

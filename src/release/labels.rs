@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::imports::WholeCode;
 use crate::model::{Claim, File, Label, Variant, texts};
-use crate::provider::torch::{Releases, string_import};
+use crate::provider::torch::{ReleaseSet, string_import};
 use crate::resolve::{DistView, TorchRange};
 use crate::scan::Vendor;
 
@@ -78,7 +78,7 @@ fn cpu(subject: DistView) -> (Option<bool>, Option<String>) {
 
 fn torch(subject: DistView, minors: &[String]) -> Option<(bool, String)> {
     let range = TorchRange::of(subject.alone(), subject.id)?;
-    let named = minors.iter().map(|minor| Releases::with_version(minor)).reduce(|a, b| a | b)?.some()?;
+    let named = minors.iter().map(|minor| ReleaseSet::with_version(minor)).reduce(|a, b| a | b)?.some()?;
     let (words, resolving) = (range.built_for_words()?, range.resolving());
     let admitted = resolving.preferring(range.admitted().unwrap_or_default());
     Some((!(admitted & named).is_empty(), words))

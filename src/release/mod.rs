@@ -22,7 +22,7 @@ pub use gpus::{OnGpu, RunsOn, Support};
 pub use labels::labels;
 pub use needs::{Floor, Needs, UNDECLARED};
 pub use pairing::{member_key, pair};
-pub use parts::{Cause, copies, parts};
+pub use parts::{PartKind, copies, parts};
 pub use siblings::{Oddity, oddities};
 pub use snapshot::Snapshot;
 pub use summary::Summary;

@@ -4,15 +4,15 @@ use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 
 use super::needs::Needs;
-use crate::input::{Kind, Package};
+use crate::input::{Package, PackageKind};
 use crate::model::module::is_python_tag;
 use crate::model::{Claim, Variant};
 use crate::scan::Vendor;
 use crate::support::without_versions;
 
 /// The parts of an input's name that stay from one release to the next.
-pub struct Identity {
-    kind: Kind,
+pub struct PairingKey {
+    kind: PackageKind,
     project: Option<String>,
     platform: (Vec<String>, bool),
     pythons: BTreeSet<String>,
@@ -22,7 +22,7 @@ pub struct Identity {
     built_for: Vec<Claim>,
 }
 
-impl Identity {
+impl PairingKey {
     pub fn of(package: &Package, needs: &Needs) -> Self {
         let metadata = &package.metadata;
         let pythons = metadata.tags.iter().map(|tag| format!("{}-{}", tag.python, tag.abi)).collect();

@@ -10,7 +10,7 @@ use crate::scan::cuda::{Compression, RELOCATABLE_SECTION, RUNNABLE_SECTION};
 use crate::scan::hip;
 
 #[apply(choice)]
-pub enum Cause {
+pub enum PartKind {
     Nvidia,
     Amd,
     /// Headers, padding, linker input, and what could not be read.
@@ -23,7 +23,7 @@ pub enum Cause {
 }
 
 pub struct Part {
-    pub cause: Cause,
+    pub cause: PartKind,
     /// For device code, such as `sm_90a` or `gfx1100`.
     pub target: Option<String>,
     pub size: u64,
@@ -45,7 +45,7 @@ pub fn parts(file: &File) -> Vec<Part> {
     {
         let sum = by_target
             .entry(image.target)
-            .or_insert_with(|| Part { target: Some(image.target.to_string()), ..part(Cause::Nvidia, 0) });
+            .or_insert_with(|| Part { target: Some(image.target.to_string()), ..part(PartKind::Nvidia, 0) });
         sum.size += image.extent;
         sum.packed += if image.compression == Compression::None { 0 } else { image.extent };
     }
@@ -53,7 +53,7 @@ pub fn parts(file: &File) -> Vec<Part> {
     if let Some(hip) = &file.hip {
         let packed = |size| if hip.is_compressed { size } else { 0 };
         let amd = |(target, &size): (&String, &u64)| Part {
-            cause: Cause::Amd,
+            cause: PartKind::Amd,
             target: Some(target.clone()),
             size,
             packed: packed(size),
@@ -74,13 +74,16 @@ pub fn parts(file: &File) -> Vec<Part> {
     let targeted = parts.iter().fold(0u64, |sum, part| sum.saturating_add(part.size));
     parts.extend([
         part(
-            Cause::OtherDeviceCode,
+            PartKind::OtherDeviceCode,
             sections(|name| [RUNNABLE_SECTION, RELOCATABLE_SECTION, hip::SECTION].contains(&name))
                 .saturating_sub(targeted),
         ),
-        part(Cause::Debug, sections(|name| name.starts_with(".debug_") || name.starts_with(".zdebug_"))),
-        part(Cause::Symbols, sections(|name| [".symtab", ".strtab"].contains(&name))),
-        part(if file.elf.kind.runs_on_host() { Cause::HostCode } else { Cause::OtherMembers }, u64::MAX),
+        part(PartKind::Debug, sections(|name| name.starts_with(".debug_") || name.starts_with(".zdebug_"))),
+        part(PartKind::Symbols, sections(|name| [".symtab", ".strtab"].contains(&name))),
+        part(
+            if file.elf.kind.runs_on_host() { PartKind::HostCode } else { PartKind::OtherMembers },
+            u64::MAX,
+        ),
     ]);
     let mut left = file.size;
     for part in &mut parts {

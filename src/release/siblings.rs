@@ -26,13 +26,14 @@ pub struct Oddity {
     pub build: usize,
 }
 
-type Numbered<'a> = (usize, &'a Build);
+type NumberedBuild<'a> = (usize, &'a Build);
 
 /// In the order of the builds.
 pub fn oddities(builds: &[Build]) -> Vec<Oddity> {
     // A release has only well-formed names, and each once.
-    let is_due =
-        |(_, build): &Numbered| build.metadata.file_name.is_some() && !build.metadata.machines().is_empty();
+    let is_due = |(_, build): &NumberedBuild| {
+        build.metadata.file_name.is_some() && !build.metadata.machines().is_empty()
+    };
     let wheels = builds.iter().enumerate().filter(is_due).unique_by(|(_, build)| file_name(&build.input));
     let mut all = Vec::new();
     for release in grouped(wheels.map(|wheel| (wheel.1.release(), wheel))).into_values() {
@@ -45,7 +46,7 @@ pub fn oddities(builds: &[Build]) -> Vec<Oddity> {
 }
 
 /// Returns the wheels that have the usual back ends and members.
-fn within_platform<'a>(mut wheels: Vec<Numbered<'a>>, all: &mut Vec<Oddity>) -> Vec<Numbered<'a>> {
+fn within_platform<'a>(mut wheels: Vec<NumberedBuild<'a>>, all: &mut Vec<Oddity>) -> Vec<NumberedBuild<'a>> {
     // All else follows from a missing back end, so such a wheel is compared no further.
     wheels = compare(&wheels, Aspect::BackEnd, all);
     let usual = compare(&wheels, Aspect::Module, all);
@@ -56,7 +57,11 @@ fn within_platform<'a>(mut wheels: Vec<Numbered<'a>>, all: &mut Vec<Oddity>) -> 
 }
 
 /// Returns the wheels with the usual value: the most common, and of equally common ones the best for users.
-fn compare<'a>(wheels: &[Numbered<'a>], aspect: Aspect, all: &mut Vec<Oddity>) -> Vec<Numbered<'a>> {
+fn compare<'a>(
+    wheels: &[NumberedBuild<'a>],
+    aspect: Aspect,
+    all: &mut Vec<Oddity>,
+) -> Vec<NumberedBuild<'a>> {
     let by_items = grouped(wheels.iter().map(|wheel| (wheel.1.items(aspect), *wheel)));
     let merit = |items: &BTreeSet<String>| match aspect {
         Aspect::Library => (usize::MAX - items.len(), 0),
@@ -95,7 +100,7 @@ fn differs(aspect: Aspect, own: &BTreeSet<String>, usual: &BTreeSet<String>) -> 
 }
 
 /// A toolkit that is not released for a platform is not missing there, nor is a module that uses it.
-fn across_platforms(wheels: &[Numbered], platforms: &[Vec<Numbered>]) -> Option<Oddity> {
+fn across_platforms(wheels: &[NumberedBuild], platforms: &[Vec<NumberedBuild>]) -> Option<Oddity> {
     let (place, own) = *wheels.first()?;
     let lacking = |aspect, other: &Build| -> Vec<String> {
         if aspect == Aspect::BackEnd {
@@ -136,7 +141,7 @@ fn is_for_one_cpu(path: &str) -> bool {
     words.any(|word| WORDS.iter().any(|start| word.to_ascii_lowercase().starts_with(start)))
 }
 
-fn wheels_words(wheels: &[Numbered], platform: &str) -> String {
+fn wheels_words(wheels: &[NumberedBuild], platform: &str) -> String {
     let pythons = Vec::from_iter(BTreeSet::from_iter(wheels.iter().map(|(_, build)| build.python())));
     format!("the {platform} wheel{} for {}", if wheels.len() > 1 { "s" } else { "" }, first_few(&pythons, 3))
 }

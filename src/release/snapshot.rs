@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::interface::Interface;
-use super::pairing::Identity;
+use super::pairing::PairingKey;
 use super::summary::Summary;
 use crate::resolve::DistView;
 
 pub struct Snapshot {
-    pub identity: Identity,
+    pub identity: PairingKey,
     pub summary: Summary,
     /// The majors of each file's runtimes, by path.
     pub(super) majors: BTreeMap<String, BTreeSet<u32>>,
@@ -20,7 +20,7 @@ impl Snapshot {
         let majors = |id| subject.alone().runtime_majors(id);
         let summary = Summary::of(subject);
         Self {
-            identity: Identity::of(subject.package(), &summary.needs),
+            identity: PairingKey::of(subject.package(), &summary.needs),
             summary,
             majors: subject.files().map(|(id, file)| (file.path.clone(), majors(id))).collect(),
             interface: Interface::of(subject.files().map(|(_, file)| file), hooks),

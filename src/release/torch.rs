@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::provider::torch::Releases;
+use crate::provider::torch::ReleaseSet;
 use crate::resolve::{DistView, TorchRange};
 use crate::support::brief;
 
@@ -16,14 +16,14 @@ pub struct TorchReleases {
     pub text: String,
     /// `None` where the index does not tell.
     #[serde(skip)]
-    pub known: Option<(Releases, String)>,
+    pub known: Option<(ReleaseSet, String)>,
 }
 
 impl TorchReleases {
     pub fn of(subject: DistView) -> Option<Self> {
         let range = TorchRange::of(subject.alone(), subject.id)?;
         let known = range.known_releases().zip(range.built_for_words());
-        let minors = |releases: Option<Releases>| {
+        let minors = |releases: Option<ReleaseSet>| {
             releases.unwrap_or_default().iter().map(|each| each.minor()).collect()
         };
         Some(Self {
@@ -43,5 +43,5 @@ impl TorchReleases {
 fn why_none_fits(range: TorchRange) -> String {
     let absent = Vec::from_iter(range.fits().flat_map(|(_, fit)| fit.in_no_release));
     let names = if absent.is_empty() { "all its imports".into() } else { brief(absent.into_iter()) };
-    format!("no default build of torch {} has {names}", Releases::all())
+    format!("no default build of torch {} has {names}", ReleaseSet::all())
 }

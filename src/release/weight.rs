@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use super::parts::{Cause, Part, copies, parts};
+use super::parts::{Part, PartKind, copies, parts};
 use crate::model::Distribution;
 
 #[derive(Serialize)]
@@ -29,7 +29,7 @@ pub struct MemberSize {
 
 #[derive(Serialize)]
 pub struct Share {
-    pub cause: Cause,
+    pub cause: PartKind,
     /// An architecture, such as `sm_90` for its cubins and its PTX, or `gfx1100`.
     pub target: Option<String>,
     pub size: u64,
@@ -56,7 +56,7 @@ impl Weight {
         for entry in &package.entries {
             let whole = || {
                 vec![Part {
-                    cause: Cause::OtherMembers,
+                    cause: PartKind::OtherMembers,
                     target: None,
                     size: entry.size,
                     packed: 0,
@@ -109,7 +109,7 @@ impl Weight {
 /// A target as a build's list of architectures names it, with a number by which NVIDIA's are sorted.
 fn architecture(part: &Part) -> (u32, Option<String>) {
     let digits = part.target.iter().flat_map(|target| target.chars()).filter(char::is_ascii_digit);
-    match String::from_iter(digits).parse().ok().filter(|_| part.cause == Cause::Nvidia) {
+    match String::from_iter(digits).parse().ok().filter(|_| part.cause == PartKind::Nvidia) {
         Some(number) => (number, Some(format!("sm_{number}"))),
         None => (0, part.target.clone()),
     }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::inventory::{Inventory, Site};
-use super::step::{Change, Decision, NoCommand, Step, conflict, operand};
+use super::step::{Decision, NoCommand, PackageChange, RepairStep, conflict, operand};
 use super::{misfit, pip, system, torch};
 use crate::imports::Remedy;
 use crate::model::{DistributionId, module};
@@ -17,7 +17,7 @@ pub fn decide(inventory: &Inventory, remedy: &Remedy) -> Decision {
         Remedy::Restore { winner, loser } => {
             let mut steps = reinstall(inventory, *loser)?;
             if is_needless(inventory, *winner, *loser) {
-                steps.push(Step::Uninstall(*winner));
+                steps.push(RepairStep::Uninstall(*winner));
             }
             Ok(steps)
         }
@@ -27,7 +27,7 @@ pub fn decide(inventory: &Inventory, remedy: &Remedy) -> Decision {
             install(inventory, *user, &wanted.name.clone(), vec![wanted])
         }
         Remedy::Reconcile(misfit) => misfit::reconcile(inventory, misfit),
-        Remedy::CondaUpdate(id) => Ok(vec![Step::CondaUpdate(*id)]),
+        Remedy::CondaUpdate(id) => Ok(vec![RepairStep::CondaUpdate(*id)]),
         Remedy::SystemLibrary(name) => system::install(&inventory.environment.system, name),
         Remedy::SystemReinstall(name) => system::reinstall(&inventory.environment.system, name),
     }
@@ -43,7 +43,7 @@ fn reinstall(inventory: &Inventory, id: DistributionId) -> Decision {
         );
     }
     if let Some(conda) = &inventory.package(id).installation.conda {
-        return operand(conda.name.clone()).map(|_| vec![Step::Reinstall(id)]);
+        return operand(conda.name.clone()).map(|_| vec![RepairStep::Reinstall(id)]);
     }
     if inventory.site(id) == Site::Base {
         return conflict(
@@ -52,10 +52,12 @@ fn reinstall(inventory: &Inventory, id: DistributionId) -> Decision {
         );
     }
     pip::source_of(inventory, id)?;
-    let mut steps = vec![Step::Reinstall(id)];
+    let mut steps = vec![RepairStep::Reinstall(id)];
     let is_from_index = inventory.package(id).installation.direct_url.is_none();
     if is_from_index && inventory.version(id).is_some_and(|version| version.is_local()) {
-        steps.push(Step::Note(format!("{label} is a local build, so name the index that it came from.")));
+        steps.push(RepairStep::Note(format!(
+            "{label} is a local build, so name the index that it came from."
+        )));
     }
     Ok(steps)
 }
@@ -103,8 +105,9 @@ fn is_needless(inventory: &Inventory, winner: DistributionId, loser: Distributio
 fn dependencies(inventory: &Inventory, user: DistributionId, projects: &[String]) -> Decision {
     if let Some(conda) = &inventory.package(user).installation.conda {
         let absent = conda.dependencies().filter(|(name, _)| projects.iter().any(|project| project == name));
-        let step =
-            |(_, whole): (_, &str)| Ok(Step::CondaInstall { user, specification: operand(whole.into())? });
+        let step = |(_, whole): (_, &str)| {
+            Ok(RepairStep::CondaInstall { user, specification: operand(whole.into())? })
+        };
         return absent.map(step).collect();
     }
     // What another project stands in for is not what is missing, unless nothing else can be.
@@ -148,7 +151,7 @@ fn install(
         );
     }
     torch::check_index(inventory, project)?;
-    Ok(vec![Step::Change(Change {
+    Ok(vec![RepairStep::Change(PackageChange {
         requirement: requirement.simplified(),
         subject: user,
         fits: None,

@@ -9,7 +9,7 @@ use pep508_rs::pep440_rs::Version;
 
 use crate::imports::{Imports, Verdict};
 use crate::input::environment::Environment;
-use crate::input::{Format, Package};
+use crate::input::{MetadataFormat, Package};
 use crate::model::DistributionId;
 use crate::neighbours::ResolvedEnv;
 use crate::package_data;
@@ -82,12 +82,12 @@ impl<'a> Inventory<'a> {
     }
 
     pub fn is_python_package(&self, id: DistributionId) -> bool {
-        matches!(self.package(id).metadata.format, Some(Format::DistInfo | Format::EggInfo))
+        matches!(self.package(id).metadata.format, Some(MetadataFormat::DistInfo | MetadataFormat::EggInfo))
     }
 
     pub fn is_pips(&self, id: DistributionId) -> bool {
         let package = self.package(id);
-        package.installation.conda.is_none() && package.metadata.format == Some(Format::DistInfo)
+        package.installation.conda.is_none() && package.metadata.format == Some(MetadataFormat::DistInfo)
     }
 
     pub fn site(&self, id: DistributionId) -> Site<'a> {

@@ -1,7 +1,7 @@
 //! Which of two distributions that do not fit each other moves: the one that disagrees with the rest.
 
 use super::inventory::{Inventory, Site};
-use super::step::{Change, Decision, NoCommand, Step, conflict};
+use super::step::{Decision, NoCommand, PackageChange, RepairStep, conflict};
 use super::torch;
 use crate::imports::{Misfit, MisfitKind};
 use crate::model::DistributionId;
@@ -25,7 +25,12 @@ pub fn reconcile(inventory: &Inventory, misfit: &Misfit) -> Decision {
     }
     let (user_label, provider_label) = (inventory.label(user), inventory.label(provider));
     let change = |subject, requirement: Requirement, fits, note| {
-        Ok(vec![Step::Change(Change { requirement: requirement.simplified(), subject, fits, note })])
+        Ok(vec![RepairStep::Change(PackageChange {
+            requirement: requirement.simplified(),
+            subject,
+            fits,
+            note,
+        })])
     };
     let (of_user, of_provider) = (move_user(inventory, misfit)?, move_provider(inventory, misfit));
     let is_user_odd = is_ruled_out(inventory, user);

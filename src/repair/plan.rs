@@ -8,7 +8,7 @@ use super::conda::{self, Pixi};
 use super::inventory::{Inventory, Site};
 use super::lock::{Project, Tool};
 use super::pip::Pip;
-use super::step::{Change, Decision, NoCommand, Step, conflict};
+use super::step::{Decision, NoCommand, PackageChange, RepairStep, conflict};
 use super::system;
 use crate::model::DistributionId;
 use crate::requirements::Requirement;
@@ -23,7 +23,7 @@ pub struct Repair {
 
 /// Each tool takes from it what it owns, and pip or uv gets the rest.
 #[derive(Default)]
-struct Plan {
+struct PackageChanges {
     uninstalls: BTreeSet<DistributionId>,
     reinstalls: BTreeSet<DistributionId>,
     /// By project.
@@ -57,8 +57,8 @@ impl Repair {
 }
 
 /// Adds the commands for some steps to the notes that `repair` has.
-pub fn carry_out(inventory: &Inventory, steps: Vec<Step>, repair: Repair) -> Repair {
-    let mut plan = Plan { repair, ..Plan::default() };
+pub fn carry_out(inventory: &Inventory, steps: Vec<RepairStep>, repair: Repair) -> Repair {
+    let mut plan = PackageChanges { repair, ..PackageChanges::default() };
     if !steps.is_empty() {
         plan.gather(inventory, steps);
         if let Some(pixi) = Pixi::of(inventory) {
@@ -79,24 +79,24 @@ pub fn carry_out(inventory: &Inventory, steps: Vec<Step>, repair: Repair) -> Rep
     Repair { notes: plan.reasons.into_iter().chain(plan.repair.notes).unique().collect(), ..plan.repair }
 }
 
-impl Plan {
-    fn gather(&mut self, inventory: &Inventory, steps: Vec<Step>) {
+impl PackageChanges {
+    fn gather(&mut self, inventory: &Inventory, steps: Vec<RepairStep>) {
         let mut changes = Vec::new();
         for step in steps {
             match step {
-                Step::Uninstall(id) => _ = self.uninstalls.insert(id),
-                Step::Reinstall(id) => _ = self.reinstalls.insert(id),
-                Step::Change(change) => changes.push(change),
-                Step::CondaInstall { user, specification } => {
+                RepairStep::Uninstall(id) => _ = self.uninstalls.insert(id),
+                RepairStep::Reinstall(id) => _ = self.reinstalls.insert(id),
+                RepairStep::Change(change) => changes.push(change),
+                RepairStep::CondaInstall { user, specification } => {
                     _ = self.conda_installs.insert((specification, user))
                 }
-                Step::CondaUpdate(id) => _ = self.conda_updates.insert(id),
-                Step::SystemInstall(name) => _ = self.system_installs.insert(name),
-                Step::SystemReinstall(name) => _ = self.system_reinstalls.insert(name),
-                Step::Note(text) => self.repair.notes.push(text),
+                RepairStep::CondaUpdate(id) => _ = self.conda_updates.insert(id),
+                RepairStep::SystemInstall(name) => _ = self.system_installs.insert(name),
+                RepairStep::SystemReinstall(name) => _ = self.system_reinstalls.insert(name),
+                RepairStep::Note(text) => self.repair.notes.push(text),
             }
         }
-        let moves = |change: &Change| inventory.all.project(&change.requirement.name);
+        let moves = |change: &PackageChange| inventory.all.project(&change.requirement.name);
         let movers = BTreeSet::from_iter(changes.iter().filter_map(moves));
         changes.retain(|change| !change.fits.is_some_and(|provider| movers.contains(&provider)));
         // The new version of a mover brings the dependencies that it needs, which may be others.

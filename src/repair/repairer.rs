@@ -7,7 +7,7 @@ use super::decide::decide;
 use super::inventory::Inventory;
 use super::pip::Pip;
 use super::plan::{Repair, carry_out};
-use super::step::{Decision, NoCommand, Step};
+use super::step::{Decision, NoCommand, RepairStep};
 use crate::imports::{Imports, Remedy};
 use crate::input::environment::Environment;
 use crate::neighbours::ResolvedEnv;
@@ -25,9 +25,9 @@ impl<'a> Repairer<'a> {
     }
 
     fn decision(&self, remedy: &Remedy) -> Decision {
-        let needs_installer = |step: &Step| match step {
-            Step::Reinstall(id) => self.inventory.is_pips(*id),
-            Step::Uninstall(_) | Step::Change(_) => true,
+        let needs_installer = |step: &RepairStep| match step {
+            RepairStep::Reinstall(id) => self.inventory.is_pips(*id),
+            RepairStep::Uninstall(_) | RepairStep::Change(_) => true,
             _ => false,
         };
         let decide = || match decide(&self.inventory, remedy)? {

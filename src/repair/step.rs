@@ -4,10 +4,10 @@ use crate::model::DistributionId;
 use crate::requirements::Requirement;
 
 #[derive(Clone)]
-pub enum Step {
+pub enum RepairStep {
     Uninstall(DistributionId),
     Reinstall(DistributionId),
-    Change(Change),
+    Change(PackageChange),
     /// A match specification, from the dependencies of `user`.
     CondaInstall {
         user: DistributionId,
@@ -23,7 +23,7 @@ pub enum Step {
 
 /// Installs a project, or moves it to another version.
 #[derive(Clone)]
-pub struct Change {
+pub struct PackageChange {
     pub requirement: Requirement,
     /// The distribution that moves, or that needs the absent project.
     pub subject: DistributionId,
@@ -40,7 +40,7 @@ pub enum NoCommand {
     Conflict(String),
 }
 
-pub type Decision<T = Vec<Step>> = Result<T, NoCommand>;
+pub type Decision<T = Vec<RepairStep>> = Result<T, NoCommand>;
 
 pub fn conflict<T>(reason: &str, choices: &str) -> Decision<T> {
     Err(NoCommand::Conflict(format!("No command repairs this safely: {reason}. {choices}.")))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::step::{Decision, NoCommand, Step, conflict, operand};
+use super::step::{Decision, NoCommand, RepairStep, conflict, operand};
 use crate::imports::system_packages;
 use crate::input::TargetSystem;
 use crate::support::ShellCommand;
@@ -45,11 +45,11 @@ fn can_install(system: &TargetSystem, package: &str) -> Decision<String> {
 pub fn install(system: &TargetSystem, library: &str) -> Decision {
     let known = system_packages::providing(library).ok_or(NoCommand::Unknown)?;
     let package = if managers(system) == [APT] { Some(&known.debian) } else { known.redhat.as_ref() };
-    Ok(vec![Step::SystemInstall(can_install(system, package.ok_or(NoCommand::Unknown)?)?)])
+    Ok(vec![RepairStep::SystemInstall(can_install(system, package.ok_or(NoCommand::Unknown)?)?)])
 }
 
 pub fn reinstall(system: &TargetSystem, debian_package: &str) -> Decision {
-    Ok(vec![Step::SystemReinstall(can_install(system, debian_package)?)])
+    Ok(vec![RepairStep::SystemReinstall(can_install(system, debian_package)?)])
 }
 
 /// An image's lists are gone or stale.

@@ -7,12 +7,12 @@ use super::step::{Decision, conflict};
 use crate::imports::{Misfit, MisfitKind};
 use crate::model::DistributionId;
 use crate::package_data;
-use crate::provider::torch::{NAME, Releases};
+use crate::provider::torch::{NAME, ReleaseSet};
 use crate::requirements::Requirement;
 use crate::resolve::TorchRange;
 
-fn installed(inventory: &Inventory, torch: DistributionId) -> Releases {
-    Releases::with_version(inventory.package(torch).metadata.version.as_deref().unwrap_or_default())
+fn installed(inventory: &Inventory, torch: DistributionId) -> ReleaseSet {
+    ReleaseSet::with_version(inventory.package(torch).metadata.version.as_deref().unwrap_or_default())
 }
 
 /// Whether `release_for` takes a distribution's imports into account.
@@ -32,8 +32,8 @@ pub fn release_for(inventory: &Inventory, misfit: &Misfit) -> Result<Option<Requ
     let pythons = BTreeSet::from_iter(inventory.environment.python().map(|python| python.minor));
     let admitted = all
         .joint_requirement(NAME, Vec::new())
-        .map_or(Releases::all(), |joint| Releases::admitted_by(&joint));
-    let mut releases = Releases::all().preferring(Releases::for_pythons(&pythons)) & admitted;
+        .map_or(ReleaseSet::all(), |joint| ReleaseSet::admitted_by(&joint));
+    let mut releases = ReleaseSet::all().preferring(ReleaseSet::for_pythons(&pythons)) & admitted;
     if let Some(range) =
         TorchRange::of(&all.graph, misfit.user).filter(|_| misfit.kind == MisfitKind::TorchRelease)
     {
@@ -50,7 +50,7 @@ pub fn release_for(inventory: &Inventory, misfit: &Misfit) -> Result<Option<Requ
     let cuda = all.set()[torch].cuda_releases().and_then(|own| own.first().copied());
     releases = releases
         & match cuda {
-            Some((major, _)) => Releases::all_that(|release| release.cuda_major() == Some(major)),
+            Some((major, _)) => ReleaseSet::all_that(|release| release.cuda_major() == Some(major)),
             None => installed.with_same_cuda(),
         };
     if releases.is_empty() {
@@ -64,7 +64,7 @@ pub fn release_for(inventory: &Inventory, misfit: &Misfit) -> Result<Option<Requ
             inventory.requirement_on(id, torch).is_some_and(|own| !inventory.admits(&own, torch));
         releases = releases
             & match range.known_releases() {
-                _ if asks_for_move => Releases::all(),
+                _ if asks_for_move => ReleaseSet::all(),
                 Some(own) if range.is_stable() || (own & installed).is_empty() => own,
                 _ => installed,
             };

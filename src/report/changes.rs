@@ -1,6 +1,6 @@
 //! What `fix` changed, as before and after.
 
-use crate::check::{Change, Report};
+use crate::check::{LinkageChange, Report};
 use crate::support::{counted, first_few, gather};
 
 impl Report {
@@ -25,7 +25,7 @@ impl Report {
     }
 }
 
-fn before_and_after(change: &Change) -> Vec<String> {
+fn before_and_after(change: &LinkageChange) -> Vec<String> {
     let side = |sign, text: &Option<String>| match text {
         Some(text) => format!("  {sign} {} {text}", change.tag),
         None => format!("  {sign} no {}", change.tag),

@@ -2,23 +2,23 @@
 
 use std::cmp::Reverse;
 
-use super::page::Section;
+use super::page::PageSection;
 use super::summary::{cause_words, megabytes};
 use crate::check::Report;
-use crate::release::{Cause, Comparison, Difference, Growth, Topic};
+use crate::release::{Comparison, Difference, Growth, PartKind, Topic};
 use crate::support::{counted, first_few, gather};
 
 const SHOWN: usize = 6;
 
 impl Report {
-    pub(super) fn comparison_sections(&self) -> Vec<Section> {
+    pub(super) fn comparison_sections(&self) -> Vec<PageSection> {
         let comparisons = self.diff.iter().flat_map(|diff| &diff.comparisons);
         comparisons.flat_map(|each| [Some(changes(each)), members(each), causes(each)]).flatten().collect()
     }
 
-    pub(super) fn gone_section(&self) -> Option<Section> {
+    pub(super) fn gone_section(&self) -> Option<PageSection> {
         let gone = &self.diff.as_ref().filter(|diff| !diff.gone.is_empty())?.gone;
-        let mut section = Section::new("Findings that are gone", &["Rule", "Finding"]);
+        let mut section = PageSection::new("Findings that are gone", &["Rule", "Finding"]);
         for (rule, findings) in gather(gone.iter().map(|finding| (&finding.rule, finding))) {
             let file = findings[0].file.as_ref().map(|file| format!("{file}: ")).unwrap_or_default();
             let more = if findings.len() > 1 {
@@ -32,9 +32,9 @@ impl Report {
     }
 }
 
-fn changes(comparison: &Comparison) -> Section {
+fn changes(comparison: &Comparison) -> PageSection {
     let mut section =
-        Section::new(format!("From {} to {}", comparison.old, comparison.new), &["What", "Change"]);
+        PageSection::new(format!("From {} to {}", comparison.old, comparison.new), &["What", "Change"]);
     let side = |text: &Option<String>| text.clone().unwrap_or("none".into());
     let keyed = comparison.changes.iter().map(|change| {
         let words = format!("{} to {}", side(&change.before), side(&change.after));
@@ -93,8 +93,8 @@ fn largest<T>(items: &[T], size: impl Fn(&T) -> Growth) -> Vec<&T> {
     kept
 }
 
-fn members(comparison: &Comparison) -> Option<Section> {
-    let mut section = Section::new("", &["Installed MB", "Compressed MB", "Member"]);
+fn members(comparison: &Comparison) -> Option<PageSection> {
+    let mut section = PageSection::new("", &["Installed MB", "Compressed MB", "Member"]);
     for member in largest(&comparison.members, |member| member.size) {
         let note = match member.size {
             Growth { before: 0, .. } => " (new)",
@@ -112,9 +112,9 @@ fn members(comparison: &Comparison) -> Option<Section> {
     (!section.rows.is_empty()).then_some(section)
 }
 
-fn causes(comparison: &Comparison) -> Option<Section> {
+fn causes(comparison: &Comparison) -> Option<PageSection> {
     let keyed = comparison.causes.iter().map(|each| {
-        match each.target.as_ref().filter(|_| each.cause == Cause::Nvidia) {
+        match each.target.as_ref().filter(|_| each.cause == PartKind::Nvidia) {
             Some(target) => (format!("device code for {target}"), each.size),
             None => (cause_words(each.cause).into(), each.size),
         }
@@ -124,7 +124,7 @@ fn causes(comparison: &Comparison) -> Option<Section> {
         after: sizes.iter().map(|size| size.after).sum(),
     };
     let causes = Vec::from_iter(gather(keyed).into_iter().map(|(words, sizes)| (words, sum(sizes))));
-    let mut section = Section::new("", &["Installed MB", "Cause"]);
+    let mut section = PageSection::new("", &["Installed MB", "Cause"]);
     largest(&causes, |(_, size)| *size)
         .into_iter()
         .for_each(|(words, size)| section.row([&signed(*size), words]));

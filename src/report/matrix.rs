@@ -1,6 +1,6 @@
 //! The table that starts a summary of several wheels.
 
-use super::page::Section;
+use super::page::PageSection;
 use super::summary::megabytes;
 use crate::check::Matrix;
 use crate::model::texts;
@@ -10,9 +10,9 @@ use crate::support::{counted, first_few, runs, sentence};
 const MARK: &str = "(!)";
 
 /// `None` for fewer than two wheels.
-pub fn matrix(matrix: &Matrix) -> Option<Section> {
+pub fn matrix(matrix: &Matrix) -> Option<PageSection> {
     let header = ["Wheel", "Python", "Machine", "CUDA", "torch", "GPUs", "Driver", "Download MB"];
-    let mut section = Section::new("", &header);
+    let mut section = PageSection::new("", &header);
     let oddities = matrix.oddities();
     let mut rest = &oddities[..];
     for (place, build) in matrix.builds.iter().enumerate() {

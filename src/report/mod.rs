@@ -43,12 +43,15 @@ pub fn summaries(Survey { inputs, matrix, unchecked }: &Survey<Summary>, format:
     match format {
         Format::Json => json::summaries(inputs, &matrix.oddities(), unchecked),
         Format::Markdown => {
-            let parts =
-                table.iter().map(page::Section::markdown).chain(inputs.iter().map(summary::summary_markdown));
+            let parts = table
+                .iter()
+                .map(page::PageSection::markdown)
+                .chain(inputs.iter().map(summary::summary_markdown));
             String::from_iter(parts) + &github::markdown_notes(unchecked)
         }
         _ => {
-            let parts = table.iter().map(page::Section::text).chain(inputs.iter().map(summary::summary_text));
+            let parts =
+                table.iter().map(page::PageSection::text).chain(inputs.iter().map(summary::summary_text));
             Vec::from_iter(parts).join("\n") + &notes(unchecked)
         }
     }

@@ -5,14 +5,14 @@ use crate::support::printable;
 const WIDTH: usize = 110;
 
 #[derive(Default)]
-pub struct Section {
+pub struct PageSection {
     pub title: String,
     pub header: Vec<&'static str>,
     pub rows: Vec<Vec<String>>,
     pub notes: Vec<String>,
 }
 
-impl Section {
+impl PageSection {
     pub fn new(title: impl Into<String>, header: &[&'static str]) -> Self {
         Self { title: title.into(), header: header.into(), ..Self::default() }
     }

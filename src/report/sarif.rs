@@ -16,11 +16,11 @@ struct Log<'a> {
     #[serde(rename = "$schema")]
     schema: &'a str,
     version: &'a str,
-    runs: [Run<'a>; 1],
+    runs: [SarifRun<'a>; 1],
 }
 
 #[derive(Serialize)]
-struct Run<'a> {
+struct SarifRun<'a> {
     tool: Value,
     invocations: Value,
     #[serde(serialize_with = "results")]
@@ -62,7 +62,7 @@ pub fn render(report: &Report) -> String {
                 .map(|lines| ("note", lines.join("; "))),
         )
         .map(|(level, text)| json!({ "level": level, "message": message(&text) }));
-    let run = Run {
+    let run = SarifRun {
         tool: json!({ "driver": {
             "name": "elfcheck",
             "semanticVersion": env!("CARGO_PKG_VERSION"),

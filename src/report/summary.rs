@@ -1,9 +1,9 @@
 //! A summary as one screen, or as Markdown.
 
-use super::page::{Section, markdown};
+use super::page::{PageSection, markdown};
 use crate::model::texts;
 use crate::release::{
-    Cause, Floor, Needs, OnGpu, RunsOn, SHOWN_MEMBERS, Share, Summary, Support, UNDECLARED, Weight,
+    Floor, Needs, OnGpu, PartKind, RunsOn, SHOWN_MEMBERS, Share, Summary, Support, UNDECLARED, Weight,
 };
 use crate::support::{counted, file_name, first_few, gather, printable};
 
@@ -19,12 +19,12 @@ pub fn summary_markdown(summary: &Summary) -> String {
     )
 }
 
-fn sections(summary: &Summary) -> [Section; 4] {
+fn sections(summary: &Summary) -> [PageSection; 4] {
     [needs(&summary.needs), runs_on(&summary.runs_on), members(&summary.weighs), causes(summary)]
 }
 
-fn needs(needs: &Needs) -> Section {
-    let mut section = Section::new("Needs", &["What", "Which"]);
+fn needs(needs: &Needs) -> PageSection {
+    let mut section = PageSection::new("Needs", &["What", "Which"]);
     let floor = |floor: &Option<Floor>| {
         floor.as_ref().map(|floor| format!("{} or later, for {}", floor.version, file_name(&floor.file)))
     };
@@ -68,8 +68,8 @@ fn needs(needs: &Needs) -> Section {
     section
 }
 
-fn runs_on(runs_on: &RunsOn) -> Section {
-    let mut section = Section::new("Runs on", &["GPU", "Target", "Support"]);
+fn runs_on(runs_on: &RunsOn) -> PageSection {
+    let mut section = PageSection::new("Runs on", &["GPU", "Target", "Support"]);
     let (unserved, served): (Vec<_>, Vec<_>) =
         runs_on.nvidia.iter().partition(|gpu| gpu.support == Support::No);
     for gpu in served {
@@ -123,10 +123,10 @@ fn bar(size: u64, whole: u64) -> String {
 
 const SIZES: [&str; 3] = ["Installed MB", "Compressed MB", ""];
 
-fn members(weight: &Weight) -> Section {
+fn members(weight: &Weight) -> PageSection {
     let compressed =
         weight.compressed_size.map(|size| format!(", {} MB compressed", megabytes(size))).unwrap_or_default();
-    let mut section = Section::new(
+    let mut section = PageSection::new(
         format!("Weighs {} MB installed{compressed}", megabytes(weight.size)),
         &[&SIZES[..], &["Member"]].concat(),
     );
@@ -137,26 +137,25 @@ fn members(weight: &Weight) -> Section {
     section
 }
 
-pub fn cause_words(cause: Cause) -> &'static str {
+pub fn cause_words(cause: PartKind) -> &'static str {
     match cause {
-        Cause::Nvidia => "NVIDIA device code",
-        Cause::Amd => "AMD device code",
-        Cause::OtherDeviceCode => "other device code: linker input, headers, padding",
-        Cause::Debug => "debug sections, which strip removes",
-        Cause::Symbols => "symbol tables, which strip removes",
-        Cause::HostCode => "host code and data",
-        Cause::OtherMembers => "other members",
+        PartKind::Nvidia => "NVIDIA device code",
+        PartKind::Amd => "AMD device code",
+        PartKind::OtherDeviceCode => "other device code: linker input, headers, padding",
+        PartKind::Debug => "debug sections, which strip removes",
+        PartKind::Symbols => "symbol tables, which strip removes",
+        PartKind::HostCode => "host code and data",
+        PartKind::OtherMembers => "other members",
     }
 }
 
-fn causes(summary: &Summary) -> Section {
-    let (weight, mut section) = (&summary.weighs, Section::new("", &[&SIZES[..], &["Cause"]].concat()));
+fn causes(summary: &Summary) -> PageSection {
+    let (weight, mut section) = (&summary.weighs, PageSection::new("", &[&SIZES[..], &["Cause"]].concat()));
     let size = |size, is_estimate| format!("{}{}", if is_estimate { "~" } else { "" }, megabytes(size));
     // AMD's targets are too many for a line each.
-    let keyed = weight
-        .causes
-        .iter()
-        .map(|share| ((share.cause, share.target.as_ref().filter(|_| share.cause == Cause::Nvidia)), share));
+    let keyed = weight.causes.iter().map(|share| {
+        ((share.cause, share.target.as_ref().filter(|_| share.cause == PartKind::Nvidia)), share)
+    });
     for ((cause, target), shares) in gather(keyed) {
         let installed = shares.iter().map(|share| share.size).sum();
         let compressed = shares.iter().map(|share| share.compressed_size).sum::<Option<u64>>();
@@ -165,7 +164,7 @@ fn causes(summary: &Summary) -> Section {
         };
         let words = match (target, cause) {
             (Some(target), _) => format!("device code for {target}"),
-            (None, Cause::Amd) => format!(
+            (None, PartKind::Amd) => format!(
                 "{}: {}",
                 cause_words(cause),
                 Vec::from_iter(shares.iter().filter_map(each)).join(", ")

@@ -22,5 +22,5 @@ pub use resolution::{Need, Resolution, ResolutionKind};
 pub use runtime::RuntimeLinkage;
 pub use torch_range::TorchRange;
 pub use transitive::Transitive;
-pub use unresolved::{Cause, Unresolved};
+pub use unresolved::{Unresolved, UnresolvedCause};
 pub use view::DistView;

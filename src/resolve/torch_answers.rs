@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 
 use super::unresolved::Unresolved;
 use crate::model::FileId;
-use crate::provider::torch::Releases;
+use crate::provider::torch::ReleaseSet;
 
 #[derive(Default)]
 pub(super) struct TorchAnswers {
     pub imports: OnceCell<BTreeMap<FileId, Vec<String>>>,
     pub unreleased: OnceCell<BTreeMap<FileId, Vec<Unresolved>>>,
     pub is_stable: OnceCell<bool>,
-    pub known_releases: OnceCell<Option<Releases>>,
+    pub known_releases: OnceCell<Option<ReleaseSet>>,
 }

@@ -9,7 +9,7 @@ use super::resolution::{Need, Resolution};
 use super::transitive::Transitive;
 use super::unresolved::Unresolved;
 use crate::model::{Claim, DistributionId, FileId, Variant, by_build};
-use crate::provider::torch::{API, Fit, NAME, Releases};
+use crate::provider::torch::{API, NAME, ReleaseSet, TorchFit};
 use crate::provider::{Answer, Provider};
 use crate::requirements::Requirement;
 use crate::scan::cuda::libraries::toolkits_of;
@@ -27,7 +27,7 @@ pub struct TorchRange<'a> {
 pub struct CudaNeed<'a> {
     pub file: FileId,
     pub need: &'a Need,
-    pub releases: Releases,
+    pub releases: ReleaseSet,
 }
 
 impl DependencyGraph {
@@ -54,7 +54,7 @@ impl<'a> TorchRange<'a> {
         let torch = &set.package_of(library).metadata;
         let range =
             Self::of(graph, set.owner(file)).filter(|_| torch.project().is_some_and(|name| name == NAME))?;
-        (range.known_releases()? & Releases::with_version(torch.version.as_ref()?))
+        (range.known_releases()? & ReleaseSet::with_version(torch.version.as_ref()?))
             .is_empty()
             .then_some(range)
     }
@@ -77,19 +77,20 @@ impl<'a> TorchRange<'a> {
         let needs = BTreeSet::from_iter(files().flat_map(|file| &set[file].elf.needed));
         let library = needs.into_iter().find(|name| {
             API.has_library(stem_of(name))
-                && Releases::all().iter().all(|release| release.has_library(name) == Answer::No)
+                && ReleaseSet::all().iter().all(|release| release.has_library(name) == Answer::No)
         });
-        let requirement =
-            self.requirements().find(|each| each.local().is_some() || Releases::admitted_by(each).is_empty());
+        let requirement = self
+            .requirements()
+            .find(|each| each.local().is_some() || ReleaseSet::admitted_by(each).is_empty());
         let reason = (machine.map(|machine| format!("the files are for {machine}")))
             .or(library.map(|name| format!("none of those has {name}")))
             .or(requirement.map(|each| format!("{} admits none of those", each.text())))?;
-        let known = Releases::all();
+        let known = ReleaseSet::all();
         Some(format!("elfcheck knows the default x86-64 builds of torch {known}, and {reason}"))
     }
 
-    pub fn fits(self) -> impl Iterator<Item = (FileId, Fit<'a>)> {
-        self.graph.torch_imports(self.id).iter().map(|(&file, names)| (file, Fit::of(names)))
+    pub fn fits(self) -> impl Iterator<Item = (FileId, TorchFit<'a>)> {
+        self.graph.torch_imports(self.id).iter().map(|(&file, names)| (file, TorchFit::of(names)))
     }
 
     fn unreleased(self) -> BTreeMap<FileId, Vec<Unresolved>> {
@@ -100,7 +101,7 @@ impl<'a> TorchRange<'a> {
                 && !self.graph.brings(file, Transitive::UnknownBesidesFrameworks)
         };
         let of_file = |(&file, names): (&FileId, &Vec<String>)| {
-            let mut names = is_left_to_index(file).then(|| Fit::of(names))?.in_no_release;
+            let mut names = is_left_to_index(file).then(|| TorchFit::of(names))?.in_no_release;
             let told = HashSet::from_iter(self.graph.unresolved(file).iter().map(|each| &*each.name));
             names.retain(|name| !told.contains(name));
             Some((file, names.into_iter().map(Unresolved::unreleased).collect()))
@@ -112,32 +113,32 @@ impl<'a> TorchRange<'a> {
     }
 
     /// The releases that have all the imports which any has.
-    pub fn resolving(self) -> Releases {
+    pub fn resolving(self) -> ReleaseSet {
         self.across_files(self.fits().map(|(file, fit)| (file, fit.releases())))
     }
 
     /// Of files whose paths differ only in their digits, Python loads one, so any one will do.
-    fn across_files(self, files: impl Iterator<Item = (FileId, Releases)>) -> Releases {
+    fn across_files(self, files: impl Iterator<Item = (FileId, ReleaseSet)>) -> ReleaseSet {
         by_build(files.map(|(file, releases)| (&self.graph.set()[file], releases)))
-            .map(|family| family.into_iter().fold(Releases::default(), |any, (_, releases)| any | releases))
-            .fold(Releases::all(), |all, family| all & family)
+            .map(|family| family.into_iter().fold(ReleaseSet::default(), |any, (_, releases)| any | releases))
+            .fold(ReleaseSet::all(), |all, family| all & family)
     }
 
-    fn for_its_pythons(self) -> Releases {
+    fn for_its_pythons(self) -> ReleaseSet {
         let metadata = &self.graph.set()[self.id].package.metadata;
         let minors = metadata.tags.iter().flat_map(|tag| tag.minors());
-        Releases::for_pythons(&minors.filter(|minor| metadata.allows_python(*minor)).collect())
+        ReleaseSet::for_pythons(&minors.filter(|minor| metadata.allows_python(*minor)).collect())
     }
 
     /// The releases that an installer may choose. `None` without a requirement on torch itself.
-    pub fn admitted(self) -> Option<Releases> {
-        let admitted = self.requirements().map(Releases::admitted_by).reduce(|a, b| a | b)?;
+    pub fn admitted(self) -> Option<ReleaseSet> {
+        let admitted = self.requirements().map(ReleaseSet::admitted_by).reduce(|a, b| a | b)?;
         Some(admitted.preferring(self.for_its_pythons()))
     }
 
     /// For the stable ABI, the releases that it loads on. For the C++ interface, those of which it was built
     /// for one.
-    pub fn built_for(self) -> Releases {
+    pub fn built_for(self) -> ReleaseSet {
         match self.is_stable() {
             true => self.resolving(),
             false => self
@@ -148,7 +149,7 @@ impl<'a> TorchRange<'a> {
     }
 
     /// `built_for`, where the index tells.
-    pub fn known_releases(self) -> Option<Releases> {
+    pub fn known_releases(self) -> Option<ReleaseSet> {
         *self.graph.torch[self.id].known_releases.get_or_init(|| {
             let is_known =
                 self.unknown().is_none() && self.fits().all(|(_, fit)| fit.in_no_release.is_empty());
@@ -190,7 +191,7 @@ impl<'a> TorchRange<'a> {
             let is_own = need.resolution.bundled().is_some_and(|library| set.owner(library) == self.id);
             let toolkits = Some(toolkits_of(&need.name)).filter(|all| !all.is_empty() && !is_own)?;
             let releases =
-                Releases::all_that(|each| each.cuda_major().is_some_and(|major| toolkits.contains(&major)));
+                ReleaseSet::all_that(|each| each.cuda_major().is_some_and(|major| toolkits.contains(&major)));
             Some(CudaNeed { file, need, releases })
         })
     }
@@ -210,16 +211,16 @@ impl<'a> TorchRange<'a> {
     }
 
     /// The releases whose default build brings the CUDA that the files take from torch.
-    pub fn with_its_cuda(self) -> Releases {
+    pub fn with_its_cuda(self) -> ReleaseSet {
         self.meeting(self.cuda_from_torch())
     }
 
     /// The releases whose default build has the CUDA that the files link, whoever installs that now.
-    pub fn with_linked_cuda(self) -> Releases {
+    pub fn with_linked_cuda(self) -> ReleaseSet {
         self.meeting(self.toolkit_needs())
     }
 
-    fn meeting(self, needs: impl Iterator<Item = CudaNeed<'a>>) -> Releases {
+    fn meeting(self, needs: impl Iterator<Item = CudaNeed<'a>>) -> ReleaseSet {
         let mut by_file = BTreeMap::new();
         for CudaNeed { file, releases, .. } in needs {
             by_file.entry(file).and_modify(|all| *all = *all & releases).or_insert(releases);

@@ -15,7 +15,7 @@ use crate::support::stem_of;
 
 /// Worst first.
 #[apply(choice)]
-pub enum Cause {
+pub enum UnresolvedCause {
     /// The library that should define the symbol's version is there, and does not define it.
     Stale,
     /// The library that the symbol belongs to by its name is there, and does not define it.
@@ -34,7 +34,7 @@ pub enum Cause {
 pub struct Unresolved {
     /// A mangled symbol, or a version that no listed symbol carries.
     pub name: String,
-    pub cause: Cause,
+    pub cause: UnresolvedCause,
     pub version: Option<String>,
     /// The member or system library that the cause refers to.
     pub library: Option<String>,
@@ -114,18 +114,22 @@ pub fn find<'a>(
             let path = |file: FileId| Some(set[file].path.as_str());
             let is_in_system = in_system.iter().any(|library| outside.system.contains(library));
             let (cause, library, lacking) = match (request.version, lacking, in_system.first(), elsewhere) {
-                (Some((_, library)), ..) => (Cause::Stale, path(library), Some(library)),
+                (Some((_, library)), ..) => (UnresolvedCause::Stale, path(library), Some(library)),
                 _ if is_in_system && !is_compat => continue,
-                (_, Some(library), ..) => (Cause::Lacking, path(library), Some(library)),
+                (_, Some(library), ..) => (UnresolvedCause::Lacking, path(library), Some(library)),
                 _ if outside.has_unknown && may_be_outside(name) => continue,
                 _ if is_described(file, name) => continue,
-                (.., Some(definer)) if is_compat => (Cause::Elsewhere, path(definer), None),
-                (.., library, _) if is_compat => (Cause::Unversioned, library.copied(), None),
+                (.., Some(definer)) if is_compat => (UnresolvedCause::Elsewhere, path(definer), None),
+                (.., library, _) if is_compat => (UnresolvedCause::Unversioned, library.copied(), None),
                 // NVIDIA's libraries load librt and GCC's themselves.
                 (.., Some(_), _) if outside.has_nvidia => continue,
-                (.., Some(library), _) => (Cause::Unlinked, Some(*library), None),
-                (.., Some(definer)) => (Cause::Elsewhere, path(definer), None),
-                _ => (Cause::Nowhere, None, owners.only_neighbour(file).filter(|_| !is_python_symbol(name))),
+                (.., Some(library), _) => (UnresolvedCause::Unlinked, Some(*library), None),
+                (.., Some(definer)) => (UnresolvedCause::Elsewhere, path(definer), None),
+                _ => (
+                    UnresolvedCause::Nowhere,
+                    None,
+                    owners.only_neighbour(file).filter(|_| !is_python_symbol(name)),
+                ),
             };
             let (version, library) =
                 (request.version.map(|(need, _)| need.version.clone()), library.map(Into::into));
@@ -140,7 +144,15 @@ pub fn find<'a>(
 impl Unresolved {
     pub(super) fn unreleased(name: &str) -> Self {
         let (version, library, lacking, definers, is_unhosted) = Default::default();
-        Self { name: name.into(), cause: Cause::Unreleased, version, library, lacking, definers, is_unhosted }
+        Self {
+            name: name.into(),
+            cause: UnresolvedCause::Unreleased,
+            version,
+            library,
+            lacking,
+            definers,
+            is_unhosted,
+        }
     }
 }
 

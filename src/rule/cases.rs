@@ -6,7 +6,7 @@ use toml::Spanned;
 
 use super::compile::{column_named, table_named};
 use super::loaded::Rule;
-use super::node::{self, Node};
+use super::node::{self, TomlNode};
 use super::syntax::CaseSyntax;
 use crate::model::{FileId, Value};
 use crate::support::{Choice, Document, UsageError};
@@ -87,7 +87,7 @@ impl Case {
     }
 }
 
-fn row(document: &Document, table: &Table, item: &Spanned<Node>) -> Result<Vec<Value>, UsageError> {
+fn row(document: &Document, table: &Table, item: &Spanned<TomlNode>) -> Result<Vec<Value>, UsageError> {
     let mut row = vec![Value::Absent; table.columns.len()];
     for (name, value) in node::entries(document, item)? {
         let index = column_named(document, &table.columns, name.get_ref(), name.span())?;

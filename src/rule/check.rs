@@ -7,16 +7,16 @@ use toml::Spanned;
 
 use super::compile::{self, Compiler, Shape};
 use super::condition::{Condition, Reference, Template};
-use super::evaluate::{Cursor, Evaluator, RowPair};
+use super::evaluate::{Cursor, RowPair, RuleEvaluator};
 use super::param::Param;
-use super::syntax::{CheckSyntax, Doctor, VariantSyntax};
+use super::syntax::{CheckSyntax, UnderDoctor, VariantSyntax};
 use super::way_out::WayOut;
 use crate::model::{FileId, Fix, Help, Level, Type, Value, version_numbers};
 use crate::support::{Document, UsageError};
 use crate::table::{ANY_FILE, Column, Mark, Rows, Table, TableScope, Tables};
 
 pub struct Check {
-    pub doctor: Option<Doctor>,
+    pub doctor: Option<UnderDoctor>,
     pub wheels_only: bool,
     level: Level,
     each: Each,
@@ -176,7 +176,7 @@ impl Check {
             Each::Param(index) => params[index].items().iter().map(|item| vec![item.clone()]).collect(),
             Each::Table(_) => Vec::new(),
         };
-        let (evaluator, mut outcome) = (Evaluator::new(tables, params), Outcome::default());
+        let (evaluator, mut outcome) = (RuleEvaluator::new(tables, params), Outcome::default());
         for &file in if self.scope() == TableScope::File { files } else { &[ANY_FILE] } {
             let rows = |table_rows, row| {
                 let it = Cursor { table_rows, row, file };
@@ -199,7 +199,7 @@ impl Check {
         outcome
     }
 
-    fn hit<'a>(&self, evaluator: &Evaluator<'a>, rows: RowPair<'a>) -> Hit {
+    fn hit<'a>(&self, evaluator: &RuleEvaluator<'a>, rows: RowPair<'a>) -> Hit {
         let holds = |condition| evaluator.holds(condition, rows);
         let wording = |choices: &[(Condition, Template)]| {
             let chosen = choices.iter().find(|(when, _)| evaluator.holds(when, rows));
@@ -236,7 +236,7 @@ impl Check {
                 .as_ref()
                 .and_then(|fix| fix.try_map(|text| evaluator.render_whole(text, rows).ok_or(())).ok()),
             cause: wording(&self.causes),
-            is_for_doctor: self.doctor != Some(Doctor::Errors) || level == Level::Error,
+            is_for_doctor: self.doctor != Some(UnderDoctor::Errors) || level == Level::Error,
             mark,
         }
     }

@@ -9,7 +9,7 @@ use toml::Spanned;
 
 use super::commands::quote_commands;
 use super::condition::{Condition, Operand, Operator, Piece, Query, Quoting, Reference, Template};
-use super::node::{self, Entries, Node, lookup};
+use super::node::{self, Entries, TomlNode, lookup};
 use super::param::Param;
 use crate::model::{Type, Value};
 use crate::support::{Choice, Document, NESTING, Pattern, Span, UsageError};
@@ -79,7 +79,7 @@ impl<'a> Compiler<'a> {
         Self { document, params, glob_params, each, inner: None, depth: 0 }
     }
 
-    pub fn condition(&self, node: &Spanned<Node>) -> Result<Condition, UsageError> {
+    pub fn condition(&self, node: &Spanned<TomlNode>) -> Result<Condition, UsageError> {
         if self.depth >= NESTING {
             return self
                 .document
@@ -94,14 +94,14 @@ impl<'a> Compiler<'a> {
             .map(Condition::all)
     }
 
-    fn entry(&self, key: &Spanned<String>, value: &Spanned<Node>) -> Result<Condition, UsageError> {
+    fn entry(&self, key: &Spanned<String>, value: &Spanned<TomlNode>) -> Result<Condition, UsageError> {
         let each =
             || node::items(value).iter().map(|item| self.condition(item)).collect::<Result<Vec<_>, _>>();
         match key.get_ref().as_str() {
             "all" => each().map(Condition::all),
-            "any" if matches!(value.get_ref(), Node::Table(_)) => {
+            "any" if matches!(value.get_ref(), TomlNode::Table(_)) => {
                 let entries = node::entries(self.document, value)?;
-                let alone = |entry: &(_, _)| Spanned::new(0..0, Node::Table(vec![entry.clone()]));
+                let alone = |entry: &(_, _)| Spanned::new(0..0, TomlNode::Table(vec![entry.clone()]));
                 entries
                     .iter()
                     .map(|entry| self.condition(&alone(entry)))
@@ -131,7 +131,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn count(&self, key: &Spanned<String>, node: &Spanned<Node>) -> Result<Condition, UsageError> {
+    fn count(&self, key: &Spanned<String>, node: &Spanned<TomlNode>) -> Result<Condition, UsageError> {
         const COMPARISONS: [&str; 6] = ["eq", "ne", "lt", "le", "gt", "ge"];
         let (query, mut tests) = (self.query(key, node, &COMPARISONS)?, Vec::new());
         for (name, operand) in node::entries(self.document, node)? {
@@ -149,7 +149,7 @@ impl<'a> Compiler<'a> {
     fn query(
         &self,
         key: &Spanned<String>,
-        node: &Spanned<Node>,
+        node: &Spanned<TomlNode>,
         further_keys: &[&str],
     ) -> Result<Rc<Query>, UsageError> {
         const KEYS: [&str; 3] = ["each", "within", "where"];
@@ -211,10 +211,10 @@ impl<'a> Compiler<'a> {
         self.reference(namespace, &name.replace('_', "-"), span)
     }
 
-    fn tests(&self, left: &Typed, node: &Spanned<Node>) -> Result<Condition, UsageError> {
+    fn tests(&self, left: &Typed, node: &Spanned<TomlNode>) -> Result<Condition, UsageError> {
         let operators = match node.get_ref() {
-            Node::List(_) => return self.test(left, Operator::In, node),
-            Node::Table(entries) if lookup(entries, "ref").is_none() && !entries.is_empty() => entries,
+            TomlNode::List(_) => return self.test(left, Operator::In, node),
+            TomlNode::Table(entries) if lookup(entries, "ref").is_none() && !entries.is_empty() => entries,
             _ => return self.test(left, Operator::Eq, node),
         };
         let test = |(name, operand): &(Spanned<String>, _)| {
@@ -225,7 +225,12 @@ impl<'a> Compiler<'a> {
         operators.iter().map(test).collect::<Result<_, _>>().map(Condition::all)
     }
 
-    fn test(&self, left: &Typed, operator: Operator, node: &Spanned<Node>) -> Result<Condition, UsageError> {
+    fn test(
+        &self,
+        left: &Typed,
+        operator: Operator,
+        node: &Spanned<TomlNode>,
+    ) -> Result<Condition, UsageError> {
         Ok(Condition::Test(left.reference, operator, self.operand(left.kind, left.choices, operator, node)?))
     }
 
@@ -235,7 +240,7 @@ impl<'a> Compiler<'a> {
         kind: Type,
         choices: &[&str],
         operator: Operator,
-        node: &Spanned<Node>,
+        node: &Spanned<TomlNode>,
     ) -> Result<Operand, UsageError> {
         let wanted = match (operator, kind) {
             (Operator::Present, _) => Some(Type::Boolean),
@@ -253,7 +258,7 @@ impl<'a> Compiler<'a> {
         let mismatch = || format!("this test does not apply to a value of type {}", kind.name());
         let wanted = wanted.ok_or_else(|| self.document.usage_error(node.span(), mismatch()))?;
         Ok(match node.get_ref() {
-            Node::Table(entries) => {
+            TomlNode::Table(entries) => {
                 Operand::Reference(self.operand_reference(entries, node, wanted, operator)?)
             }
             _ if operator == Operator::Glob => {
@@ -266,7 +271,7 @@ impl<'a> Compiler<'a> {
     fn operand_reference(
         &self,
         entries: &Entries,
-        node: &Spanned<Node>,
+        node: &Spanned<TomlNode>,
         wanted: Type,
         operator: Operator,
     ) -> Result<Reference, UsageError> {
@@ -340,11 +345,15 @@ impl<'a> Compiler<'a> {
     }
 }
 
-fn names_a_table(node: &Spanned<Node>) -> bool {
-    matches!(node.get_ref(), Node::Table(entries) if lookup(entries, "each").is_some())
+fn names_a_table(node: &Spanned<TomlNode>) -> bool {
+    matches!(node.get_ref(), TomlNode::Table(entries) if lookup(entries, "each").is_some())
 }
 
-pub fn globs(document: &Document, node: &Spanned<Node>, value: &Value) -> Result<Vec<Pattern>, UsageError> {
+pub fn globs(
+    document: &Document,
+    node: &Spanned<TomlNode>,
+    value: &Value,
+) -> Result<Vec<Pattern>, UsageError> {
     let parsed = value.items().iter().filter_map(Value::text).map(str::parse).collect::<Result<_, String>>();
     parsed.map_err(|cause| document.usage_error(node.span(), cause))
 }

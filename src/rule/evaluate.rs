@@ -14,7 +14,7 @@ use crate::support::quote;
 use crate::table::{Rows, Table, TableScope, Tables};
 
 /// One rule's parameters and joins over one set of tables.
-pub struct Evaluator<'a> {
+pub struct RuleEvaluator<'a> {
     pub tables: &'a dyn Tables,
     pub params: &'a [Value],
     /// By query, and by file where the query stays within one.
@@ -62,7 +62,7 @@ enum Asked {
 /// With what the query reads of the rule's own row.
 type Question<'a> = (Asked, Vec<&'a Value>);
 
-impl<'a> Evaluator<'a> {
+impl<'a> RuleEvaluator<'a> {
     pub fn new(tables: &'a dyn Tables, params: &'a [Value]) -> Self {
         Self { tables, params, joins: RefCell::default() }
     }

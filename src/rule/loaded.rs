@@ -8,7 +8,7 @@ use toml::Spanned;
 
 use super::check::{Check, Outcome};
 use super::compile;
-use super::node::{self, Node};
+use super::node::{self, TomlNode};
 use super::param::Param;
 use super::symptom::Symptom;
 use super::syntax::{CaseSyntax, RuleFile};
@@ -104,7 +104,7 @@ impl Rule {
     pub fn read_params(
         &self,
         document: &Document,
-        table: &Spanned<Node>,
+        table: &Spanned<TomlNode>,
     ) -> Result<Vec<(usize, Value)>, UsageError> {
         let read = |(name, node): &(Spanned<String>, _)| {
             let index = compile::param_named(document, &self.params, name.get_ref(), name.span())?;
@@ -117,7 +117,7 @@ impl Rule {
         &self,
         document: &Document,
         index: usize,
-        node: &Spanned<Node>,
+        node: &Spanned<TomlNode>,
     ) -> Result<Value, UsageError> {
         let value = node::typed(document, node, self.params[index].kind, &[])?;
         if self.glob_params.contains(&index) {

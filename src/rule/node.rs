@@ -10,22 +10,22 @@ use crate::model::{Type, Value, version_numbers};
 use crate::support::{Choice, Document, UsageError};
 
 #[derive(Clone)]
-pub enum Node {
+pub enum TomlNode {
     Scalar(Value),
-    List(Vec<Spanned<Node>>),
-    Table(Vec<(Spanned<String>, Spanned<Node>)>),
+    List(Vec<Spanned<TomlNode>>),
+    Table(Vec<(Spanned<String>, Spanned<TomlNode>)>),
 }
 
-pub type Entries = [(Spanned<String>, Spanned<Node>)];
+pub type Entries = [(Spanned<String>, Spanned<TomlNode>)];
 
-pub fn entries<'a>(document: &Document, node: &'a Spanned<Node>) -> Result<&'a Entries, UsageError> {
+pub fn entries<'a>(document: &Document, node: &'a Spanned<TomlNode>) -> Result<&'a Entries, UsageError> {
     match node.get_ref() {
-        Node::Table(entries) => Ok(entries),
+        TomlNode::Table(entries) => Ok(entries),
         _ => document.refuse(node.span(), "expected a table"),
     }
 }
 
-pub fn lookup<'a>(entries: &'a Entries, name: &str) -> Option<&'a Spanned<Node>> {
+pub fn lookup<'a>(entries: &'a Entries, name: &str) -> Option<&'a Spanned<TomlNode>> {
     entries.iter().find(|(key, _)| key.get_ref() == name).map(|(_, value)| value)
 }
 
@@ -34,17 +34,17 @@ pub fn refuse_other_keys(document: &Document, entries: &Entries, known: &[&str])
     other.map_or(Ok(()), |key| Err(document.unknown(key.span(), "key", key.get_ref(), known.iter().copied())))
 }
 
-pub fn text<'a>(document: &Document, node: &'a Spanned<Node>) -> Result<&'a str, UsageError> {
+pub fn text<'a>(document: &Document, node: &'a Spanned<TomlNode>) -> Result<&'a str, UsageError> {
     match node.get_ref() {
-        Node::Scalar(Value::Text(text)) => Ok(text),
+        TomlNode::Scalar(Value::Text(text)) => Ok(text),
         _ => document.refuse(node.span(), "expected a string"),
     }
 }
 
 /// A list's items, or one item as a list of one.
-pub fn items(node: &Spanned<Node>) -> &[Spanned<Node>] {
+pub fn items(node: &Spanned<TomlNode>) -> &[Spanned<TomlNode>] {
     match node.get_ref() {
-        Node::List(items) => items,
+        TomlNode::List(items) => items,
         _ => std::slice::from_ref(node),
     }
 }
@@ -52,7 +52,7 @@ pub fn items(node: &Spanned<Node>) -> &[Spanned<Node>] {
 /// The value of a node that must have this type and, where there are `choices`, be one of them.
 pub fn typed(
     document: &Document,
-    node: &Spanned<Node>,
+    node: &Spanned<TomlNode>,
     kind: Type,
     choices: &[&str],
 ) -> Result<Value, UsageError> {
@@ -64,29 +64,29 @@ pub fn typed(
             .map(Value::List);
     }
     match (kind, node.get_ref()) {
-        (Type::String, Node::Scalar(Value::Text(text)))
+        (Type::String, TomlNode::Scalar(Value::Text(text)))
             if !choices.is_empty() && !choices.contains(&text.as_str()) =>
         {
             let message = format!("`{text}` is not one of {}", choices.join(", "));
             Err(document.usage_error(node.span(), message).suggest(text, choices.iter().copied()))
         }
-        (Type::Version, Node::Scalar(value @ Value::Text(text))) if version_numbers(text).is_some() => {
+        (Type::Version, TomlNode::Scalar(value @ Value::Text(text))) if version_numbers(text).is_some() => {
             Ok(value.clone())
         }
-        (Type::String, Node::Scalar(value @ Value::Text(_)))
-        | (Type::Integer, Node::Scalar(value @ Value::Integer(_)))
-        | (Type::Boolean, Node::Scalar(value @ Value::Bool(_))) => Ok(value.clone()),
+        (Type::String, TomlNode::Scalar(value @ Value::Text(_)))
+        | (Type::Integer, TomlNode::Scalar(value @ Value::Integer(_)))
+        | (Type::Boolean, TomlNode::Scalar(value @ Value::Bool(_))) => Ok(value.clone()),
         _ => document.refuse(node.span(), format!("expected a value of type {}", kind.name())),
     }
 }
 
-impl<'de> Deserialize<'de> for Node {
+impl<'de> Deserialize<'de> for TomlNode {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(NodeVisitor)
     }
 }
 
-impl schemars::JsonSchema for Node {
+impl schemars::JsonSchema for TomlNode {
     fn schema_name() -> Cow<'static, str> {
         "Node".into()
     }
@@ -99,29 +99,29 @@ impl schemars::JsonSchema for Node {
 struct NodeVisitor;
 
 impl<'de> Visitor<'de> for NodeVisitor {
-    type Value = Node;
+    type Value = TomlNode;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("a string, an integer, a boolean, a list or a table")
     }
 
-    fn visit_bool<E>(self, flag: bool) -> Result<Node, E> {
-        Ok(Node::Scalar(Value::Bool(flag)))
+    fn visit_bool<E>(self, flag: bool) -> Result<TomlNode, E> {
+        Ok(TomlNode::Scalar(Value::Bool(flag)))
     }
 
-    fn visit_i64<E>(self, number: i64) -> Result<Node, E> {
-        Ok(Node::Scalar(Value::Integer(number)))
+    fn visit_i64<E>(self, number: i64) -> Result<TomlNode, E> {
+        Ok(TomlNode::Scalar(Value::Integer(number)))
     }
 
-    fn visit_str<E>(self, text: &str) -> Result<Node, E> {
-        Ok(Node::Scalar(Value::Text(text.into())))
+    fn visit_str<E>(self, text: &str) -> Result<TomlNode, E> {
+        Ok(TomlNode::Scalar(Value::Text(text.into())))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Node, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Node::List)
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<TomlNode, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(TomlNode::List)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Node, A::Error> {
-        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Node::Table)
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<TomlNode, A::Error> {
+        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(TomlNode::Table)
     }
 }

@@ -7,9 +7,9 @@ use toml::Spanned;
 
 use super::compile::Compiler;
 use super::condition::{Condition, Piece, Template};
-use super::evaluate::{Cursor, Evaluator, RowPair};
+use super::evaluate::{Cursor, RowPair, RuleEvaluator};
 use super::message_pattern::MessagePattern;
-use super::node::{self, Entries, Node};
+use super::node::{self, Entries, TomlNode};
 use crate::imports::FaultKind;
 use crate::model::{FileId, Type, Value};
 use crate::support::{Document, UsageError};
@@ -34,12 +34,12 @@ struct Wording {
 struct Keys<'a>(&'a Entries);
 
 impl<'a> Keys<'a> {
-    fn of(document: &Document, node: &'a Spanned<Node>, known: &[&str]) -> Result<Self, UsageError> {
+    fn of(document: &Document, node: &'a Spanned<TomlNode>, known: &[&str]) -> Result<Self, UsageError> {
         let entries = node::entries(document, node)?;
         node::refuse_other_keys(document, entries, known).map(|()| Self(entries))
     }
 
-    fn get(&self, key: &str) -> Option<&'a Spanned<Node>> {
+    fn get(&self, key: &str) -> Option<&'a Spanned<TomlNode>> {
         node::lookup(self.0, key)
     }
 
@@ -49,7 +49,7 @@ impl<'a> Keys<'a> {
 
     fn wording(&self, document: &Document, compiler: &Compiler) -> Result<Wording, UsageError> {
         let text = |key| {
-            let spanned = |node: &Spanned<Node>| {
+            let spanned = |node: &Spanned<TomlNode>| {
                 node::text(document, node).map(|text| Spanned::new(node.span(), text.to_string()))
             };
             self.get(key).map(spanned).transpose()
@@ -63,11 +63,11 @@ impl<'a> Keys<'a> {
 }
 
 impl Symptom {
-    pub(super) fn load(document: &Document, node: &Spanned<Node>) -> Result<Self, UsageError> {
+    pub(super) fn load(document: &Document, node: &Spanned<TomlNode>) -> Result<Self, UsageError> {
         let globs = RefCell::default();
         let compiler = Compiler::new(document, &[], &globs, (&*SYMPTOM).into());
         let (keys, texts) = match node.get_ref() {
-            Node::Table(_) => {
+            TomlNode::Table(_) => {
                 let keys =
                     Keys::of(document, node, &["text", "where", "message", "help", "fault", "variant"])?;
                 let missing = || document.usage_error(node.span(), "missing `text`, the error message");
@@ -76,7 +76,7 @@ impl Symptom {
             }
             _ => (Keys(&[]), node),
         };
-        let pattern = |text: &Spanned<Node>| {
+        let pattern = |text: &Spanned<TomlNode>| {
             MessagePattern::parse(node::text(document, text)?)
                 .map_err(|cause| document.usage_error(text.span(), cause))
         };
@@ -97,7 +97,7 @@ impl Symptom {
     pub fn explain(&self, captured: &Captured) -> Option<[Option<String>; 2]> {
         let (row, tables) = (vec![captured.row()], NoInput);
         let it = Cursor { table_rows: &row, row: 0, file: ANY_FILE };
-        let (evaluator, rows) = (Evaluator::new(&tables, &[]), RowPair { it, tested: it });
+        let (evaluator, rows) = (RuleEvaluator::new(&tables, &[]), RowPair { it, tested: it });
         let first = |part: fn(&Wording) -> Option<&Template>| {
             let fitting = self.wordings.iter().filter(|wording| evaluator.holds(&wording.when, rows));
             fitting.filter_map(part).map(|template| evaluator.render(template, rows)).next()

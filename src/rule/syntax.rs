@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::node::Node;
+use super::node::TomlNode;
 use crate::model::{Fix, Level, Type};
 use crate::support::FormatVersion;
 
@@ -37,8 +37,8 @@ pub struct RuleFile {
     pub fix: Option<Fix<Spanned<String>>>,
     /// How to accept the finding in the config: a sentence, or a table with `if` and either `external` or
     /// `ignore`. Without it, a warning shows an `ignore`.
-    #[schemars(with = "Option<Node>")]
-    pub way_out: Option<Spanned<Node>>,
+    #[schemars(with = "Option<TomlNode>")]
+    pub way_out: Option<Spanned<TomlNode>>,
     /// The thing at fault, with placeholders. Ignores and fingerprints match on it.
     #[schemars(with = "Option<String>")]
     pub subject: Option<Spanned<String>>,
@@ -62,14 +62,14 @@ pub struct RuleFile {
     pub params: BTreeMap<String, ParamSyntax>,
     /// Which rows are findings. Without it, all are.
     #[serde(rename = "where")]
-    #[schemars(with = "Option<BTreeMap<String, Node>>")]
-    pub condition: Option<Spanned<Node>>,
+    #[schemars(with = "Option<BTreeMap<String, TomlNode>>")]
+    pub condition: Option<Spanned<TomlNode>>,
     /// Which findings are only warnings.
-    #[schemars(with = "Option<BTreeMap<String, Node>>")]
-    pub warn_where: Option<Spanned<Node>>,
+    #[schemars(with = "Option<BTreeMap<String, TomlNode>>")]
+    pub warn_where: Option<Spanned<TomlNode>>,
     /// Which findings mean that the row could not be checked, for exit code 2.
-    #[schemars(with = "Option<BTreeMap<String, Node>>")]
-    pub unchecked_where: Option<Spanned<Node>>,
+    #[schemars(with = "Option<BTreeMap<String, TomlNode>>")]
+    pub unchecked_where: Option<Spanned<TomlNode>>,
     /// A note for an input where the rule applies and its table has no row.
     pub when_empty: Option<String>,
     /// The rule needs a wheel's tags or dependencies. It then runs on wheels only, and a folder's report says
@@ -77,7 +77,7 @@ pub struct RuleFile {
     #[serde(default)]
     pub wheels_only: bool,
     /// Which of the rule's findings `elfcheck doctor` reports. Without this key, none.
-    pub doctor: Option<Doctor>,
+    pub doctor: Option<UnderDoctor>,
     /// Has no effect. Files of this format may have it.
     #[serde(default, rename = "yields-id")]
     pub _yields_id: bool,
@@ -88,8 +88,8 @@ pub struct RuleFile {
     #[serde(default)]
     pub also: Vec<CheckSyntax>,
     /// The error messages that users see, for `elfcheck why`. Each is a string, or a table with `text`.
-    #[schemars(with = "Option<Node>")]
-    pub symptoms: Option<Spanned<Node>>,
+    #[schemars(with = "Option<TomlNode>")]
+    pub symptoms: Option<Spanned<TomlNode>>,
     /// Tests, for `elfcheck test`.
     #[serde(default)]
     #[schemars(with = "Vec<CaseSyntax>")]
@@ -103,15 +103,15 @@ pub struct CheckSyntax {
     #[schemars(with = "String")]
     pub each: Spanned<String>,
     #[serde(rename = "where")]
-    #[schemars(with = "Option<BTreeMap<String, Node>>")]
-    pub condition: Option<Spanned<Node>>,
-    #[schemars(with = "Option<BTreeMap<String, Node>>")]
-    pub warn_where: Option<Spanned<Node>>,
-    #[schemars(with = "Option<BTreeMap<String, Node>>")]
-    pub unchecked_where: Option<Spanned<Node>>,
+    #[schemars(with = "Option<BTreeMap<String, TomlNode>>")]
+    pub condition: Option<Spanned<TomlNode>>,
+    #[schemars(with = "Option<BTreeMap<String, TomlNode>>")]
+    pub warn_where: Option<Spanned<TomlNode>>,
+    #[schemars(with = "Option<BTreeMap<String, TomlNode>>")]
+    pub unchecked_where: Option<Spanned<TomlNode>>,
     #[serde(default)]
     pub wheels_only: bool,
-    pub doctor: Option<Doctor>,
+    pub doctor: Option<UnderDoctor>,
     #[schemars(with = "String")]
     pub message: Spanned<String>,
     #[schemars(with = "Option<String>")]
@@ -120,8 +120,8 @@ pub struct CheckSyntax {
     pub build_help: Option<Spanned<String>>,
     #[schemars(with = "Option<Fix>")]
     pub fix: Option<Fix<Spanned<String>>>,
-    #[schemars(with = "Option<Node>")]
-    pub way_out: Option<Spanned<Node>>,
+    #[schemars(with = "Option<TomlNode>")]
+    pub way_out: Option<Spanned<TomlNode>>,
     #[schemars(with = "Option<String>")]
     pub subject: Option<Spanned<String>>,
     #[schemars(with = "Option<String>")]
@@ -157,7 +157,7 @@ impl RuleFile {
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Doctor {
+pub enum UnderDoctor {
     All,
     Errors,
 }
@@ -168,15 +168,15 @@ pub struct ParamSyntax {
     #[serde(rename = "type")]
     pub kind: Type,
     /// Without one, the parameter is absent until a config sets it.
-    #[schemars(with = "Option<Node>")]
-    pub default: Option<Spanned<Node>>,
+    #[schemars(with = "Option<TomlNode>")]
+    pub default: Option<Spanned<TomlNode>>,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub struct VariantSyntax {
-    #[schemars(with = "BTreeMap<String, Node>")]
-    pub when: Spanned<Node>,
+    #[schemars(with = "BTreeMap<String, TomlNode>")]
+    pub when: Spanned<TomlNode>,
     #[schemars(with = "Option<String>")]
     pub message: Option<Spanned<String>>,
     #[schemars(with = "Option<String>")]
@@ -202,9 +202,9 @@ pub struct CaseSyntax {
     /// Text that some finding's message must contain.
     pub message: Option<String>,
     /// Rows, by table. All belong to the first row of `file`.
-    #[schemars(with = "Option<BTreeMap<String, Node>>")]
-    pub facts: Option<Spanned<Node>>,
+    #[schemars(with = "Option<BTreeMap<String, TomlNode>>")]
+    pub facts: Option<Spanned<TomlNode>>,
     /// Values for the rule's parameters.
-    #[schemars(with = "Option<BTreeMap<String, Node>>")]
-    pub params: Option<Spanned<Node>>,
+    #[schemars(with = "Option<BTreeMap<String, TomlNode>>")]
+    pub params: Option<Spanned<TomlNode>>,
 }

@@ -3,7 +3,7 @@
 use toml::Spanned;
 
 use super::condition::Template;
-use super::node::{self, Node};
+use super::node::{self, TomlNode};
 use crate::model::{ConfigItem, Help};
 use crate::support::{Document, UsageError, quote};
 
@@ -17,13 +17,13 @@ pub enum WayOut {
 impl WayOut {
     pub fn load(
         document: &Document,
-        node: &Spanned<Node>,
+        node: &Spanned<TomlNode>,
         rule: &str,
         compile: impl Fn(&Spanned<String>) -> Result<Template, UsageError>,
     ) -> Result<Self, UsageError> {
         let text = |node| node::text(document, node).map(String::from);
         let template = |node| compile(&Spanned::new(Spanned::span(node), text(node)?));
-        let Node::Table(entries) = node.get_ref() else { return template(node).map(Self::Sentence) };
+        let TomlNode::Table(entries) = node.get_ref() else { return template(node).map(Self::Sentence) };
         node::refuse_other_keys(document, entries, &["if", "external", "ignore"])?;
         match ["if", "external", "ignore"].map(|key| node::lookup(entries, key)) {
             [Some(condition), Some(library), None] => {

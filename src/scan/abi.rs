@@ -10,7 +10,7 @@ use super::pass::{Piece, Scanner};
 use crate::support::embedded;
 
 #[derive(Deserialize)]
-struct Table {
+struct AbiList {
     abi: Vec<Abi>,
 }
 
@@ -34,7 +34,7 @@ pub struct BuiltFor {
 }
 
 pub fn abis() -> &'static [Abi] {
-    static TABLE: LazyLock<Table> = LazyLock::new(|| embedded(include_str!("../../data/abi-marks.toml")));
+    static TABLE: LazyLock<AbiList> = LazyLock::new(|| embedded(include_str!("../../data/abi-marks.toml")));
     &TABLE.abi
 }
 

@@ -23,7 +23,7 @@ pub mod unchecked;
 pub use choice::Choice;
 pub use command::ShellCommand;
 pub use cores::Core;
-pub use document::{Document, FormatVersion, Many, Section, Span, UsageError, embedded, many};
+pub use document::{Document, FormatVersion, Many, Span, TomlTable, UsageError, embedded, many};
 pub use error::{ErrorKind, ReadError, ReadResult};
 pub use group::{gather, grouped};
 pub use library_name::{

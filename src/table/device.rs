@@ -50,7 +50,7 @@ pub fn device_object<'a>() -> Defined<'a> {
     table.done()
 }
 
-struct OnGpu<'a> {
+struct CodeOnGpu<'a> {
     gpu: Gpu,
     code: &'a DeviceCode,
     coverage: Option<Coverage<'a>>,
@@ -61,7 +61,7 @@ pub fn gpu_coverage<'a>() -> Defined<'a> {
     let mut table = Definition::per_file("gpu-coverage", about, |at| {
         let gpus = at.expect.gpus();
         let Some(code) = code_of(at) else { return Vec::new() };
-        gpus.into_iter().map(|gpu| OnGpu { gpu, code, coverage: code.coverage_of(gpu) }).collect()
+        gpus.into_iter().map(|gpu| CodeOnGpu { gpu, code, coverage: code.coverage_of(gpu) }).collect()
     });
     table.table.follows_expectations = true;
     table.column("gpu", "Such as 90", |row| row.gpu.0);

@@ -15,20 +15,20 @@ use crate::resolve::vendored::framework_name;
 use crate::support::{brief, file_name, first_few};
 
 #[derive(derive_more::Deref)]
-struct Numbered<'a> {
+struct NumberedFault<'a> {
     index: usize,
     #[deref]
     fault: &'a Fault,
 }
 
-type FaultRow<'a> = Row<'a, Numbered<'a>>;
+type FaultRow<'a> = Row<'a, NumberedFault<'a>>;
 
 fn list(items: &IndexSet<String>) -> Vec<&str> {
     items.iter().map(String::as_str).collect()
 }
 
 /// A lone wheel can get only the order of its loads wrong. Most cannot, and need no plan.
-fn faults(at: FileContext<'_>) -> Vec<Numbered<'_>> {
+fn faults(at: FileContext<'_>) -> Vec<NumberedFault<'_>> {
     let graph = at.graph();
     let depends_on_order = graph.needs_of(at.files.iter().copied()).any(|(file, need)| {
         matches!(need.resolution, Resolution::Dependency(_))
@@ -38,7 +38,7 @@ fn faults(at: FileContext<'_>) -> Vec<Numbered<'_>> {
     if at.environment().is_none() && !depends_on_order {
         return Vec::new();
     }
-    at.imports().faults_of(at.subject.id).map(|(index, fault)| Numbered { index, fault }).collect()
+    at.imports().faults_of(at.subject.id).map(|(index, fault)| NumberedFault { index, fault }).collect()
 }
 
 pub fn fault<'a>() -> Defined<'a> {
@@ -90,7 +90,7 @@ fn consequence(fault: &Fault) -> String {
     }
 }
 
-fn wanted_columns<'a>(table: &mut Definition<'a, Numbered<'a>>) {
+fn wanted_columns<'a>(table: &mut Definition<'a, NumberedFault<'a>>) {
     let about = "The distribution whose file or module has the fault, or else the system's file";
     table.column("owner", about, |row| match &row.path {
         Some(path) if row.at.environment().is_some_and(|all| all.machine == Some(row.owner)) => path.clone(),
@@ -119,7 +119,7 @@ fn wanted_columns<'a>(table: &mut Definition<'a, Numbered<'a>>) {
     });
 }
 
-fn cause_columns<'a>(table: &mut Definition<'a, Numbered<'a>>) {
+fn cause_columns<'a>(table: &mut Definition<'a, NumberedFault<'a>>) {
     let about =
         "What is there instead; why the loader refuses the file; or for `order`, the library's project";
     table.column("found", about, |row| row.found.as_deref());
@@ -165,7 +165,7 @@ fn cause_columns<'a>(table: &mut Definition<'a, Numbered<'a>>) {
     );
 }
 
-fn requirement_columns<'a>(table: &mut Definition<'a, Numbered<'a>>) {
+fn requirement_columns<'a>(table: &mut Definition<'a, NumberedFault<'a>>) {
     let about = "Those that would install what is wanted, or the one that rules `holder` out";
     table.column("requirements", about, |row| list(&row.fault.requirements));
     let about = "The requirement of `owner` on `holder`; for `other-version`, any of its own that is not met";
@@ -196,7 +196,7 @@ fn requirement_columns<'a>(table: &mut Definition<'a, Numbered<'a>>) {
     table.column("repairable", "A command is known that repairs it", |row| !row.remedies.is_empty());
 }
 
-fn effect_columns<'a>(table: &mut Definition<'a, Numbered<'a>>) {
+fn effect_columns<'a>(table: &mut Definition<'a, NumberedFault<'a>>) {
     let about = "The worst that it stops: an import, a feature that is opened later, or only a file";
     table.column("stops", about, |row| row.stops);
     table.column("module", "The first import that fails, or that goes without something", |row| {

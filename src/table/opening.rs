@@ -2,13 +2,13 @@
 
 use super::define::{Defined, Definition, FileContext, Row};
 use super::schema::Mark;
-use crate::model::module::{self, Module};
+use crate::model::module::{self, ExtensionModule};
 use crate::model::{File, FileId};
 use crate::scan::BareString;
 use crate::scan::cuda::libraries::{self, Library};
 use crate::support::{file_name, stem_of};
 
-fn file_of(at: FileContext, module: &Module) -> Option<FileId> {
+fn file_of(at: FileContext, module: &ExtensionModule) -> Option<FileId> {
     at.set().files_of(at.subject.id).nth(module.file?)
 }
 
@@ -28,8 +28,9 @@ pub fn module<'a>() -> Defined<'a> {
     table.column("entry-point", "It exports a module's entry point", |row| {
         file_of(row.at, row).is_some_and(|file| row.at.set()[file].elf.is_python_extension)
     });
-    let is_guarded =
-        |row: &Row<'a, Module>| row.at.imports().is_guarded(row.at.subject, row.path, file_of(row.at, row));
+    let is_guarded = |row: &Row<'a, ExtensionModule>| {
+        row.at.imports().is_guarded(row.at.subject, row.path, file_of(row.at, row))
+    };
     table.column(
         "passed-over",
         "Python imports another member in its place, or goes on without it",

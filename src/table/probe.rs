@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::define::{Defined, Definition, FileContext};
 use super::device::{kernel_of, others_cover};
 use super::schema::Mark;
-use crate::probe::{HostKind, Kernels, Run, undefined_symbol};
+use crate::probe::{HostKind, Kernels, ProbeRun, undefined_symbol};
 use crate::provider::torch;
 use crate::scan::cuda::{Coverage, Gpu, libraries};
 use crate::support::{demangle, file_name};
@@ -13,11 +13,14 @@ use crate::support::{demangle, file_name};
 /// Something that one run saw.
 struct Seen<'a, T> {
     backend: HostKind,
-    run: &'a Run,
+    run: &'a ProbeRun,
     what: T,
 }
 
-fn seen<'a, List: IntoIterator>(at: FileContext<'a>, list: fn(&'a Run) -> List) -> Vec<Seen<'a, List::Item>> {
+fn seen<'a, List: IntoIterator>(
+    at: FileContext<'a>,
+    list: fn(&'a ProbeRun) -> List,
+) -> Vec<Seen<'a, List::Item>> {
     let mut rows = Vec::new();
     for probed in at.context.probes.iter().filter(|probed| probed.file == at.file().path) {
         for run in &probed.runs {
@@ -32,7 +35,7 @@ fn setting_columns<'a, T: 'a>(table: &mut Definition<'a, Seen<'a, T>>) {
     table.column("order", "The load order", |row| row.run.order);
 }
 
-fn runtimes(run: &Run) -> BTreeSet<&str> {
+fn runtimes(run: &ProbeRun) -> BTreeSet<&str> {
     run.runtimes().map(|runtime| runtime.path.as_str()).collect()
 }
 
@@ -97,18 +100,18 @@ pub fn mapped<'a>() -> Defined<'a> {
     table.done()
 }
 
-struct Importer<'a> {
+struct RuntimeUser<'a> {
     path: &'a str,
     /// Each runtime, with the first import that is bound to it.
     runtimes: BTreeMap<&'a str, &'a str>,
 }
 
-fn importers(run: &Run) -> Vec<Importer<'_>> {
+fn importers(run: &ProbeRun) -> Vec<RuntimeUser<'_>> {
     let mut importers = BTreeMap::<_, BTreeMap<_, _>>::new();
     for binding in run.bindings.iter().filter(|binding| binding.is_runtime) {
         importers.entry(&*binding.importer).or_default().entry(&*binding.target).or_insert(&*binding.symbol);
     }
-    importers.into_iter().map(|(path, runtimes)| Importer { path, runtimes }).collect()
+    importers.into_iter().map(|(path, runtimes)| RuntimeUser { path, runtimes }).collect()
 }
 
 pub fn binding<'a>() -> Defined<'a> {

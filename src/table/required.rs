@@ -20,7 +20,7 @@ enum State {
     NoFile,
 }
 
-struct Lookup<'a> {
+struct RequiredRow<'a> {
     required: &'a RequiredSymbol,
     file: Option<FileId>,
     state: State,
@@ -46,12 +46,12 @@ pub fn required_symbol<'a>() -> Defined<'a> {
 type Trace = (State, Option<String>);
 
 /// Each file's symbols are passed over once, however many names are required.
-fn lookups(at: FileContext<'_>) -> Vec<Lookup<'_>> {
+fn lookups(at: FileContext<'_>) -> Vec<RequiredRow<'_>> {
     let (all, set) = (&at.expect.require_symbol, at.set());
     if all.is_empty() {
         return Vec::new();
     }
-    let sought = Sought::new(all);
+    let sought = RequiredNames::new(all);
     let files = Vec::from_iter(at.files.iter().copied().filter(|&id| set[id].elf.kind.runs_on_host()));
     let traces = Vec::from_iter(files.iter().map(|&id| sought.traces_in(&set[id])));
     let mut best = HashMap::<&[u8], (FileId, &Trace)>::default();
@@ -67,7 +67,7 @@ fn lookups(at: FileContext<'_>) -> Vec<Lookup<'_>> {
         let (name, start) = (required.name.as_bytes(), rows.len());
         let row = |file, trace: Option<&Trace>| {
             let (state, found_as) = trace.cloned().unwrap_or((State::Absent, None));
-            Lookup { required, file, state, found_as }
+            RequiredRow { required, file, state, found_as }
         };
         let Some(glob) = &required.files else {
             let (file, trace) = best.get(name).copied().unzip();
@@ -83,13 +83,13 @@ fn lookups(at: FileContext<'_>) -> Vec<Lookup<'_>> {
     rows
 }
 
-struct Sought<'a> {
+struct RequiredNames<'a> {
     names: HashSet<&'a [u8]>,
     /// Finds the names as C++ mangles them, after their lengths. Without this, every export is demangled.
     encoded: Option<AhoCorasick>,
 }
 
-impl<'a> Sought<'a> {
+impl<'a> RequiredNames<'a> {
     fn new(all: &'a [RequiredSymbol]) -> Self {
         let encoded = all.iter().map(|required| format!("{}{}", required.name.len(), required.name));
         Self {

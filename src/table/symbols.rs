@@ -30,7 +30,7 @@ struct CudaSymbol<'a> {
 }
 
 #[apply(choice)]
-enum Source {
+enum SymbolSource {
     Library,
     BundledFile,
     Unknown,
@@ -68,28 +68,28 @@ fn cuda_symbols(at: FileContext<'_>) -> impl Iterator<Item = CudaSymbol<'_>> {
 /// The strong imports that nothing supplies, each with its library's stem.
 pub fn unsupplied_cuda_imports(at: FileContext<'_>) -> impl Iterator<Item = (Symbol<'_>, &'static str)> {
     let is_unsupplied =
-        move |each: &CudaSymbol| !each.symbol.weak && source(at, each) == Some(Source::Nothing);
+        move |each: &CudaSymbol| !each.symbol.weak && source(at, each) == Some(SymbolSource::Nothing);
     cuda_symbols(at).filter(is_unsupplied).map(|each| (each.symbol, each.library.stem.as_str()))
 }
 
-fn source(at: FileContext, row: &CudaSymbol) -> Option<Source> {
+fn source(at: FileContext, row: &CudaSymbol) -> Option<SymbolSource> {
     if row.symbol.defined {
         return None;
     }
     if at.file().elf.symbols.version_of(&row.symbol).is_some() {
-        return Some(Source::Library);
+        return Some(SymbolSource::Library);
     }
     let brings = |what| at.alone().brings(at.id, what);
     let export = |is_nvidias| Transitive::CudaExport { name: row.symbol.name.into(), is_nvidias };
     Some(if brings(export(true)) {
-        Source::Library
+        SymbolSource::Library
     } else if brings(export(false)) {
-        Source::BundledFile
+        SymbolSource::BundledFile
     } else if brings(Transitive::Stem(row.library.stem.as_str().into())) {
-        Source::Library
+        SymbolSource::Library
     } else if brings(Transitive::Unknown) {
-        Source::Unknown
+        SymbolSource::Unknown
     } else {
-        Source::Nothing
+        SymbolSource::Nothing
     })
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::schema::{Column, Table, TableScope};
 use crate::imports::system_packages;
 use crate::model::{Cell, Dotted, Value, split_version};
-use crate::provider::torch::{API, Releases};
+use crate::provider::torch::{API, ReleaseSet};
 use crate::provider::{Answer, Dependency, Provider, is_python_symbol, packages, pythons_with};
 use crate::requirements::Requirement;
 use crate::scan::cuda::Version;
@@ -21,7 +21,7 @@ pub struct Captured {
 }
 
 #[apply(choice)]
-enum Owner {
+enum SymbolOwner {
     Torch,
     Nvidia,
     Python,
@@ -43,8 +43,8 @@ fn cell<C: Cell>(name: &'static str, about: &'static str, value: C) -> (Column, 
 }
 
 /// The releases of torch that export a symbol.
-pub fn torch_releases_with(symbol: &str) -> Releases {
-    Releases::all_that(|release| release.has_symbol(symbol.as_bytes()) == Answer::Yes)
+pub fn torch_releases_with(symbol: &str) -> ReleaseSet {
+    ReleaseSet::all_that(|release| release.has_symbol(symbol.as_bytes()) == Answer::Yes)
 }
 
 impl Captured {
@@ -87,14 +87,18 @@ impl Captured {
     fn torch_cells(&self) -> Vec<(Column, Value)> {
         let releases = self.torch_releases();
         let gone = releases.and_then(|releases| Some(releases.later().iter().next()?.minor()));
-        let is_torchs = matches!(self.owner(), Some(Owner::Torch))
+        let is_torchs = matches!(self.owner(), Some(SymbolOwner::Torch))
             || self.library.as_ref().is_some_and(|name| API.has_library(stem_of(name)));
         let (words, known) =
-            (releases.map(Releases::open_ended), is_torchs.then(|| Releases::all().to_string()));
+            (releases.map(ReleaseSet::open_ended), is_torchs.then(|| ReleaseSet::all().to_string()));
         vec![
             cell("torch", "The releases of torch that have `symbol`, or that install `library`", words),
             cell("torch-gone", "The release from which none has it", gone),
-            cell("torch-specifier", "The newest of `torch`, as in `<2.9`", releases.map(Releases::specifier)),
+            cell(
+                "torch-specifier",
+                "The newest of `torch`, as in `<2.9`",
+                releases.map(ReleaseSet::specifier),
+            ),
             cell("torch-known", "For a symbol or library of torch's, all releases in the index", known),
         ]
     }
@@ -123,18 +127,20 @@ impl Captured {
         ]
     }
 
-    fn owner(&self) -> Option<Owner> {
+    fn owner(&self) -> Option<SymbolOwner> {
         let name = self.symbol.as_ref()?.as_bytes();
         (API.has_symbol(name) || self.torch_releases().is_some())
-            .then_some(Owner::Torch)
-            .or_else(|| self.nvidia_library().map(|_| Owner::Nvidia))
-            .or(is_python_symbol(name).then_some(Owner::Python))
+            .then_some(SymbolOwner::Torch)
+            .or_else(|| self.nvidia_library().map(|_| SymbolOwner::Nvidia))
+            .or(is_python_symbol(name).then_some(SymbolOwner::Python))
     }
 
-    fn torch_releases(&self) -> Option<Releases> {
+    fn torch_releases(&self) -> Option<ReleaseSet> {
         match (&self.symbol, &self.library) {
             (Some(symbol), _) => torch_releases_with(symbol).some(),
-            (_, Some(name)) => Releases::all_that(|release| release.has_library(name) == Answer::Yes).some(),
+            (_, Some(name)) => {
+                ReleaseSet::all_that(|release| release.has_library(name) == Answer::Yes).some()
+            }
             _ => None,
         }
     }

@@ -6,44 +6,44 @@ use super::define::{Defined, Definition, FileContext, Row};
 use super::schema::Mark;
 use super::torch::{range, range_columns};
 use crate::model::FileId;
-use crate::provider::torch::{API, NAME, Releases, string_import};
+use crate::provider::torch::{API, NAME, ReleaseSet, string_import};
 use crate::resolve::TorchRange;
 use crate::support::brief;
 
 #[apply(choice)]
-enum Kind {
+enum TorchMisfitKind {
     Symbols,
     Cuda,
 }
 
-struct Misfit<'a> {
+struct TorchMisfit<'a> {
     range: TorchRange<'a>,
-    kind: Kind,
-    releases: Releases,
+    kind: TorchMisfitKind,
+    releases: ReleaseSet,
     file: FileId,
     /// Each symbol or library, with the releases that have it.
-    missing: Vec<(&'a str, Releases)>,
+    missing: Vec<(&'a str, ReleaseSet)>,
 }
 
-fn misfits(at: FileContext<'_>) -> Vec<Misfit<'_>> {
+fn misfits(at: FileContext<'_>) -> Vec<TorchMisfit<'_>> {
     let Some(range) = range(at) else { return Vec::new() };
     let Some(admitted) = range.admitted().filter(|_| range.unknown().is_none()) else { return Vec::new() };
     [lacking_symbols(range, admitted), other_cuda(range, admitted)].into_iter().flatten().collect()
 }
 
 /// A name that no release has is in the `unresolved` table instead.
-fn lacking_symbols(range: TorchRange<'_>, admitted: Releases) -> Option<Misfit<'_>> {
+fn lacking_symbols(range: TorchRange<'_>, admitted: ReleaseSet) -> Option<TorchMisfit<'_>> {
     let releases = (admitted - range.resolving()).some()?;
     let (file, fit) = range.fits().min_by_key(|(_, fit)| (fit.releases() & releases).len())?;
     let missing = fit.missing_from(releases).collect();
-    Some(Misfit { range, kind: Kind::Symbols, releases, file, missing })
+    Some(TorchMisfit { range, kind: TorchMisfitKind::Symbols, releases, file, missing })
 }
 
-fn other_cuda(range: TorchRange<'_>, admitted: Releases) -> Option<Misfit<'_>> {
+fn other_cuda(range: TorchRange<'_>, admitted: ReleaseSet) -> Option<TorchMisfit<'_>> {
     let releases = (admitted.preferring(range.built_for()) - range.with_its_cuda()).some()?;
     let worst = range.cuda_from_torch().min_by_key(|each| (each.releases & releases).len())?;
     let missing = vec![(worst.need.name.as_str(), worst.releases)];
-    Some(Misfit { range, kind: Kind::Cuda, releases, file: worst.file, missing })
+    Some(TorchMisfit { range, kind: TorchMisfitKind::Cuda, releases, file: worst.file, missing })
 }
 
 pub fn torch_misfit<'a>() -> Defined<'a> {
@@ -51,7 +51,7 @@ pub fn torch_misfit<'a>() -> Defined<'a> {
                  lacks its imports or brings another CUDA.";
     let mut table = Definition::per_input("torch-misfit", about, misfits);
     table.mark(|row| {
-        let label = if row.kind == Kind::Cuda { "NEEDED" } else { "imports" };
+        let label = if row.kind == TorchMisfitKind::Cuda { "NEEDED" } else { "imports" };
         Mark { file: Some(row.file), ..Mark::new(label, row.missing[0].0) }
     });
     table.column("kind", "What those releases lack", |row| row.kind);
@@ -61,8 +61,8 @@ pub fn torch_misfit<'a>() -> Defined<'a> {
     });
     table.column("sample", "The library; or the shortest symbol, demangled, and a count", |row| {
         match row.kind {
-            Kind::Symbols => brief(row.missing.iter().map(|(name, _)| *name)),
-            Kind::Cuda => row.missing[0].0.into(),
+            TorchMisfitKind::Symbols => brief(row.missing.iter().map(|(name, _)| *name)),
+            TorchMisfitKind::Cuda => row.missing[0].0.into(),
         }
     });
     table.column("cuda", "The CUDA majors of their default builds", |row| {
@@ -89,13 +89,13 @@ pub fn torch_misfit<'a>() -> Defined<'a> {
     table.done()
 }
 
-fn has_other_abi(row: &Row<Misfit>) -> bool {
+fn has_other_abi(row: &Row<TorchMisfit>) -> bool {
     let mut imports = row.at.set()[row.file].elf.symbols.imports().filter_map(string_import);
     imports.any(|import| row.releases.iter().all(|release| release.cxx11_abi != import.is_cxx11))
 }
 
 /// A bound on torchvision is one on torch too.
-fn narrowed_by(row: &Row<Misfit>) -> Vec<String> {
+fn narrowed_by(row: &Row<TorchMisfit>) -> Vec<String> {
     let is_pinned = row.range.requirements().all(|requirement| requirement.pins_minor());
     let others = row.at.subject.dependencies().providers_of(&API).into_iter();
     let bounded = others.filter(|each| each.name() != NAME && each.requirement.bounds() != [None, None]);
@@ -103,9 +103,9 @@ fn narrowed_by(row: &Row<Misfit>) -> Vec<String> {
 }
 
 /// A symbol of the minor release before may have gone only with a patch release.
-fn may_differ_by_patch(row: &Row<Misfit>) -> bool {
+fn may_differ_by_patch(row: &Row<TorchMisfit>) -> bool {
     let indexed =
-        Releases::all_that(|release| row.range.requirements().any(|each| each.admits(&release.version)));
+        ReleaseSet::all_that(|release| row.range.requirements().any(|each| each.admits(&release.version)));
     (row.releases & indexed).is_empty()
         && row.missing.iter().all(|(_, having)| (row.releases - *having - having.successors()).is_empty())
 }

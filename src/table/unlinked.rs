@@ -10,7 +10,7 @@ use super::symbols::unsupplied_cuda_imports;
 use crate::model::Dotted;
 use crate::model::module::split_name;
 use crate::provider::{Answer, frameworks, is_python_symbol, stable_since};
-use crate::resolve::{Cause, Transitive};
+use crate::resolve::{Transitive, UnresolvedCause};
 use crate::support::{LibraryName, grouped, sample, stem_of};
 
 /// For the tables of a file's undefined symbols.
@@ -55,7 +55,7 @@ fn unlinked_libraries(at: FileContext<'_>) -> Vec<Unlinked<'_>> {
     let of_nvidia = unsupplied_cuda_imports(at).map(|(symbol, stem)| ((false, stem), symbol.text()));
     // An installation has a real C library and interpreter, which may well bring the name.
     let graph = if at.graph().loader.config.machine.is_some() { at.graph() } else { at.alone() };
-    let unlinked = graph.unresolved(at.id).iter().filter(|each| each.cause == Cause::Unlinked);
+    let unlinked = graph.unresolved(at.id).iter().filter(|each| each.cause == UnresolvedCause::Unlinked);
     let of_system = unlinked
         .map(|each| ((true, stem_of(each.library.as_deref().unwrap_or_default())), each.name.clone()));
     let libraries = grouped(of_nvidia.chain(of_system).sorted()).into_iter();

@@ -5,7 +5,7 @@ use super::schema::Mark;
 use super::unlinked::load_columns;
 use crate::model::{DistributionId, FileId};
 use crate::provider::Answer;
-use crate::resolve::{Cause, Unresolved};
+use crate::resolve::{Unresolved, UnresolvedCause};
 use crate::support::{brief, grouped, sample};
 
 type Symbols<'a> = Vec<&'a Unresolved>;
@@ -66,7 +66,7 @@ fn by_provider(at: FileContext<'_>) -> Vec<Symbols<'_>> {
         return Vec::new();
     }
     let provider = |each: &Unresolved| other_owner(at, each.lacking?);
-    let mut undefined = Vec::from_iter(all.iter().filter(|each| each.cause != Cause::Unlinked));
+    let mut undefined = Vec::from_iter(all.iter().filter(|each| each.cause != UnresolvedCause::Unlinked));
     if undefined.iter().any(|each| !each.definers.is_empty())
         && at.imports().global_definitions(graph, at.id) == Answer::Yes
     {
@@ -80,6 +80,6 @@ fn by_provider(at: FileContext<'_>) -> Vec<Symbols<'_>> {
 fn worst_first(mut imports: Symbols<'_>) -> Symbols<'_> {
     imports.sort_by_key(|each| each.cause);
     let worst = imports[0].cause;
-    imports.retain(|each| each.cause != Cause::Elsewhere || worst == Cause::Elsewhere);
+    imports.retain(|each| each.cause != UnresolvedCause::Elsewhere || worst == UnresolvedCause::Elsewhere);
     imports
 }

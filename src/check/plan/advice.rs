@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::choose::Plan;
+use super::choose::ChosenEdits;
 use crate::config::Config;
 use crate::elf::Linkage;
-use crate::input::{Kind, Package};
+use crate::input::{Package, PackageKind};
 use crate::model::{File, Finding, Fix, texts};
 use crate::resolve::DistView;
 use crate::support::quote::{command, operand};
@@ -19,7 +19,7 @@ pub fn advise(subject: DistView, findings: &mut [Finding], config: &Config) {
     if offered.is_empty() {
         return;
     }
-    let plan = Plan::new(subject, offered, &|_| true, config);
+    let plan = ChosenEdits::new(subject, offered, &|_| true, config);
     let package = subject.package();
     let first = if package.is_inside_an_archive() { "Once the archive is unpacked, " } else { "" };
     for finding in findings {
@@ -50,8 +50,8 @@ pub fn advise(subject: DistView, findings: &mut [Finding], config: &Config) {
 /// Empty unless the file lies on disk, where patchelf can open it.
 fn patchelf_alternative(package: &Package, file: &File, edits: Vec<Vec<String>>) -> String {
     let path = match package.kind {
-        Kind::File => package.location.clone(),
-        Kind::Folder if package.location.is_dir() => package.location.join(&file.path),
+        PackageKind::File => package.location.clone(),
+        PackageKind::Folder if package.location.is_dir() => package.location.join(&file.path),
         _ => return String::new(),
     };
     let call =

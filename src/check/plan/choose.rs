@@ -14,7 +14,7 @@ use crate::resolve::{DependencyGraph, DistView};
 /// For one file. Each edit costs a pass over its entries, and no linker writes so many faults.
 const MOST_EDITS: usize = 256;
 
-pub struct Plan {
+pub struct ChosenEdits {
     /// Each edit that removes its finding, with the reason if the edit is unsafe.
     pub edits: BTreeMap<Edit, Option<String>>,
     /// The new linkage of each file that the safe edits change.
@@ -23,7 +23,7 @@ pub struct Plan {
     pub all: BTreeMap<FileId, Linkage>,
 }
 
-impl Plan {
+impl ChosenEdits {
     pub fn new(
         subject: DistView,
         mut offered: BTreeSet<Edit>,
@@ -138,7 +138,7 @@ pub fn planned_linkages(
     let (mut linkages, mut edited) = (BTreeMap::new(), None);
     for _ in 0..MOST_ROUNDS {
         let subject = edited.as_ref().map_or(original, DependencyGraph::input);
-        let plan = Plan::new(subject, edits_offered(subject, config), is_possible, config);
+        let plan = ChosenEdits::new(subject, edits_offered(subject, config), is_possible, config);
         let further = if with_unsafe { plan.all } else { plan.safe };
         if further.is_empty() {
             break;

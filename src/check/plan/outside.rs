@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::search_paths::Edited;
 use crate::loader::{policy, system};
 use crate::model::{FileId, split_version};
-use crate::resolve::{Cause, Need, Resolution};
+use crate::resolve::{Need, Resolution, UnresolvedCause};
 use crate::scan::cuda::libraries;
 use crate::support::listing::release;
 use crate::support::{LibraryName, brief, first_few};
@@ -75,7 +75,8 @@ fn newer_than_the_systems(after: &Edited, file: FileId, need: &Need) -> Option<S
 }
 
 fn newer_than_the_bundled(after: &Edited, file: FileId, copy: FileId) -> Option<String> {
-    let missing = after.alone().unaccounted(file).iter().filter(|each| each.cause != Cause::Unlinked);
+    let missing =
+        after.alone().unaccounted(file).iter().filter(|each| each.cause != UnresolvedCause::Unlinked);
     let names = Vec::from_iter(missing.map(|each| each.name.as_str()));
     let path = &after.set()[copy].path;
     (!names.is_empty())

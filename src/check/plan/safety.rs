@@ -12,7 +12,7 @@ use crate::elf::{Elf, Kind};
 use crate::loader::search_path::{self, PathKind};
 use crate::loader::system;
 use crate::model::{FileId, Fix, PerFile};
-use crate::resolve::{Cause, DistView, Need, Resolution, ResolutionKind};
+use crate::resolve::{DistView, Need, Resolution, ResolutionKind, UnresolvedCause};
 use crate::scan::cuda::Identity;
 use crate::support::{brief, file_name, folder_of};
 
@@ -47,7 +47,8 @@ fn relocates_itself(elf: &Elf) -> bool {
 /// The undefined symbols, which stop a file from loading whatever the config ignores.
 fn unresolved(subject: DistView) -> impl Iterator<Item = (FileId, String)> {
     subject.files().flat_map(move |(file, _)| {
-        let missing = subject.alone().unresolved(file).iter().filter(|each| each.cause != Cause::Unlinked);
+        let missing =
+            subject.alone().unresolved(file).iter().filter(|each| each.cause != UnresolvedCause::Unlinked);
         missing.map(move |each| (file, each.name.clone()))
     })
 }

@@ -18,19 +18,19 @@ pub const PAGE: u64 = 64 << 10;
 pub struct Headers {
     pub file: FileHeaderLayout,
     pub segments: Vec<ProgramHeader>,
-    pub sections: Vec<Section>,
+    pub sections: Vec<EditedSection>,
     pub program_header_size: u64,
     /// The file is a program that is not position-independent.
     pub has_fixed_addresses: bool,
 }
 
 #[derive(Clone)]
-pub struct Section {
+pub struct EditedSection {
     pub name: String,
     pub header: SectionHeader,
 }
 
-impl Section {
+impl EditedSection {
     pub fn is_mapped(&self) -> bool {
         self.header.sh_flags.0 & elf::SHF_ALLOC.0 != 0
     }
@@ -59,7 +59,7 @@ impl Headers {
     ) -> Result<Self, &'static str> {
         let parse = || -> object::read::Result<_> {
             let table = header.sections(endian, file)?;
-            let section = |raw| Section {
+            let section = |raw| EditedSection {
                 name: table
                     .section_name(endian, raw)
                     .map(|name| text(&name[..name.len().min(64)]))
@@ -98,7 +98,7 @@ impl Headers {
                 && segment.p_vaddr.max(segment.p_memsz).max(segment.p_offset) < LARGEST_NUMBER
                 && (segment.p_filesz == 0 || segment.p_offset.saturating_add(segment.p_filesz) <= size)
         };
-        let is_sound_section = |section: &Section| {
+        let is_sound_section = |section: &EditedSection| {
             let header = &section.header;
             is_alignment(header.sh_addralign)
                 && (section.is_mapped() || header.sh_addralign <= PAGE)
@@ -132,7 +132,7 @@ impl Headers {
 
     /// The file offset where the last segment or section ends.
     pub fn end_of_content(&self) -> u64 {
-        let ranges = self.sections.iter().map(Section::bytes).chain(self.segments.iter().map(bytes_of));
+        let ranges = self.sections.iter().map(EditedSection::bytes).chain(self.segments.iter().map(bytes_of));
         ranges.filter(|bytes| !bytes.is_empty()).map(|bytes| bytes.end).max().unwrap_or(0)
     }
 

@@ -5,10 +5,10 @@ use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::FileHeader;
 
 use super::patch::Patch;
-use super::tables::Tables;
+use super::tables::DynamicTables;
 use super::wanted::Wanted;
 use crate::elf::file::is_64_bit;
-use crate::elf::image::Image;
+use crate::elf::image::MappedElf;
 use crate::elf::linkage::Linkage;
 use crate::support::{Limits, ReadResult, Source};
 
@@ -21,16 +21,16 @@ pub fn patches(
 ) -> ReadResult<Option<Vec<Patch>>> {
     let wanted = Wanted { before, after };
     match is_64_bit(source)? {
-        true => of_class(&Image::<FileHeader64<Endianness>>::open(source, limits)?, &wanted),
-        false => of_class(&Image::<FileHeader32<Endianness>>::open(source, limits)?, &wanted),
+        true => of_class(&MappedElf::<FileHeader64<Endianness>>::open(source, limits)?, &wanted),
+        false => of_class(&MappedElf::<FileHeader32<Endianness>>::open(source, limits)?, &wanted),
     }
 }
 
 fn of_class<H: FileHeader<Endian = Endianness>>(
-    image: &Image<H>,
+    image: &MappedElf<H>,
     wanted: &Wanted,
 ) -> ReadResult<Option<Vec<Patch>>> {
-    let tables = Tables::edited(image, wanted)?;
+    let tables = DynamicTables::edited(image, wanted)?;
     let of_stack = if wanted.clears_stack() { stack_patches(image)? } else { Some(Vec::new()) };
     let Some(of_stack) = of_stack.filter(|_| !tables.have_grown()) else { return Ok(None) };
     let mut patches = tables.patches(image)?;
@@ -39,7 +39,7 @@ fn of_class<H: FileHeader<Endian = Endianness>>(
     Ok(Some(patches))
 }
 
-fn stack_patches<H: FileHeader<Endian = Endianness>>(image: &Image<H>) -> ReadResult<Option<Vec<Patch>>> {
+fn stack_patches<H: FileHeader<Endian = Endianness>>(image: &MappedElf<H>) -> ReadResult<Option<Vec<Patch>>> {
     let flags = if image.header.is_type_64() { 4 } else { 24 };
     let lowest_byte = flags + if image.header.is_little_endian() { 0 } else { 3 };
     let mut patches = Vec::new();

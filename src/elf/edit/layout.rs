@@ -9,14 +9,14 @@ use std::ops::Range;
 use object::elf;
 use object::write::elf::ProgramHeader;
 
-use super::headers::{Headers, PAGE, Section, bytes_of};
+use super::headers::{EditedSection, Headers, PAGE, bytes_of};
 
 /// The name of the section that `filler` makes.
 pub const FILLER_NAME: &str = "dynstr";
 /// No linker aligns a table or a note to more.
 const COARSEST_ALIGNMENT: u64 = 64;
 
-pub struct Layout {
+pub struct FileLayout {
     /// The new headers, with the sections still at their old indexes.
     pub headers: Headers,
     /// The indexes of the sections that move, in the order of their new places.
@@ -29,13 +29,13 @@ pub struct Layout {
 
 /// A string table that no longer fits where it was.
 #[derive(Clone, Copy)]
-pub struct Growth {
+pub struct GrownSection {
     pub section: usize,
     pub size: u64,
 }
 
-impl Layout {
-    pub fn new(old: &Headers, growth: Option<Growth>, clears_stack: bool) -> Result<Self, String> {
+impl FileLayout {
+    pub fn new(old: &Headers, growth: Option<GrownSection>, clears_stack: bool) -> Result<Self, String> {
         let mut headers = old.clone();
         if clears_stack {
             clear_stack(&mut headers.segments);
@@ -141,10 +141,10 @@ fn map_program_headers(segments: &mut [ProgramHeader], table: &Range<u64>, cut: 
 fn without_room(
     old: &Headers,
     table: &Range<u64>,
-    growth: Option<Growth>,
+    growth: Option<GrownSection>,
     extends_last: bool,
 ) -> Result<Vec<usize>, String> {
-    let indexes = |is_wanted: &dyn Fn(&Section) -> bool| {
+    let indexes = |is_wanted: &dyn Fn(&EditedSection) -> bool| {
         Vec::from_iter((0..old.sections.len()).filter(|&index| is_wanted(&old.sections[index])))
     };
     let overlaps = |bytes: Range<u64>| bytes.start.max(table.start) < bytes.end.min(table.end);
@@ -174,12 +174,12 @@ fn without_room(
     }
 }
 
-fn is_hash_table(section: &Section) -> bool {
+fn is_hash_table(section: &EditedSection) -> bool {
     [elf::SHT_HASH, elf::SHT_GNU_HASH].contains(&section.header.sh_type)
 }
 
 /// Only headers and dynamic entries point at a movable section. Code may hold the address of any other.
-fn is_movable(section: &Section) -> bool {
+fn is_movable(section: &EditedSection) -> bool {
     const TOOLCHAINS_NOTES: [&str; 4] = [".note.gnu.", ".note.ABI-tag", ".note.package", ".note.go."];
     let is_table = match section.header.sh_type {
         elf::SHT_DYNSYM | elf::SHT_STRTAB => true,
@@ -192,8 +192,8 @@ fn is_movable(section: &Section) -> bool {
 
 /// Puts the moved sections one after another from `start` on, and gives their end. An address is its
 /// offset plus `bias`.
-fn place(headers: &mut Headers, moved: &[usize], growth: Option<Growth>, start: u64, bias: u64) -> u64 {
-    if let Some(Growth { section, size }) = growth {
+fn place(headers: &mut Headers, moved: &[usize], growth: Option<GrownSection>, start: u64, bias: u64) -> u64 {
+    if let Some(GrownSection { section, size }) = growth {
         headers.sections[section].header.sh_size = size;
     }
     // All move by multiples of one step, so that notes which were neighbours keep their distance.
@@ -209,7 +209,8 @@ fn place(headers: &mut Headers, moved: &[usize], growth: Option<Growth>, start: 
 /// Shifts what lay behind the loaded bytes, and points the segments of moved sections at their new places.
 fn follow_sections(old: &Headers, headers: &mut Headers, moved: &[usize], inserted: &Range<u64>) {
     let shift = inserted.end - inserted.start;
-    let is_behind = |section: &&mut Section| !section.is_mapped() && section.bytes().start >= inserted.start;
+    let is_behind =
+        |section: &&mut EditedSection| !section.is_mapped() && section.bytes().start >= inserted.start;
     for section in headers.sections.iter_mut().filter(is_behind) {
         section.header.sh_offset += shift;
     }
@@ -235,7 +236,7 @@ fn follow_sections(old: &Headers, headers: &mut Headers, moved: &[usize], insert
 /// In a program that is not position-independent, an old patchelf takes all up to the first section of code
 /// or data for its own tables, and spoils the file if that reaches the end of the read-only segment. So such
 /// a section fills the place of the old strings. Its name is theirs less the dot, which needs no new string.
-fn filler(strings: &Section, end_of_headers: u64) -> Section {
+fn filler(strings: &EditedSection, end_of_headers: u64) -> EditedSection {
     let mut filler = strings.clone();
     let (header, covered) = (&mut filler.header, end_of_headers.saturating_sub(strings.header.sh_offset));
     (header.sh_type, header.sh_name) = (elf::SHT_PROGBITS, header.sh_name.saturating_add(1));
@@ -247,7 +248,7 @@ fn filler(strings: &Section, end_of_headers: u64) -> Section {
 /// strip gives a load segment without sections an offset that the loader refuses.
 fn drop_emptied_loads(old: &Headers, headers: &mut Headers) {
     let has_section =
-        |sections: &[Section], load: &ProgramHeader| sections.iter().any(|each| each.lies_in(load));
+        |sections: &[EditedSection], load: &ProgramHeader| sections.iter().any(|each| each.lies_in(load));
     headers.segments.retain(|segment| {
         let holds_headers = [0, old.file.e_phoff].iter().any(|offset| bytes_of(segment).contains(offset));
         segment.p_type != elf::PT_LOAD

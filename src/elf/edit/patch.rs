@@ -3,7 +3,7 @@
 use object::Endianness;
 use object::read::elf::FileHeader;
 
-use crate::elf::image::Image;
+use crate::elf::image::MappedElf;
 use crate::support::{ErrorKind, ReadError, ReadResult, Source};
 
 pub struct Patch {
@@ -46,7 +46,7 @@ impl Source for Patched {
 
 /// The patches that make the `old` bytes at an address read as `new`.
 pub fn differences<H: FileHeader<Endian = Endianness>>(
-    image: &Image<H>,
+    image: &MappedElf<H>,
     address: u64,
     old: &[u8],
     new: &[u8],

@@ -9,11 +9,11 @@ use object::read::elf::FileHeader;
 use object::write::elf::{self as write, Encoder, FileHeaderLayout};
 
 use super::headers::Headers;
-use super::layout::{Growth, Layout};
-use super::tables::Tables;
+use super::layout::{FileLayout, GrownSection};
+use super::tables::DynamicTables;
 use super::wanted::Wanted;
 use crate::elf::file::is_64_bit;
-use crate::elf::image::{Image, records};
+use crate::elf::image::{MappedElf, records};
 use crate::elf::linkage::Linkage;
 use crate::support::{ErrorKind, Limits, ReadError, ReadResult, Source};
 
@@ -52,14 +52,14 @@ fn of_class<H: FileHeader<Endian = Endianness>>(
     wanted: &Wanted,
     mut output: impl Write,
 ) -> ReadResult<()> {
-    let image = Image::<H>::open(&file, limits)?;
+    let image = MappedElf::<H>::open(&file, limits)?;
     let (header, endian) = (image.header, image.endian);
     let encoder = Encoder::new(endian, header.is_type_64(), header.e_machine(endian));
     let old = Headers::read(&header, endian, &file).map_err(refused)?;
-    let mut tables = Tables::edited(&image, wanted)?;
+    let mut tables = DynamicTables::edited(&image, wanted)?;
     let growth = tables.have_grown().then(|| growth(&old, &tables)).transpose()?;
-    let layout = Layout::new(&old, growth, wanted.clears_stack()).map_err(refused)?;
-    let change = Change::new(&old, layout, encoder);
+    let layout = FileLayout::new(&old, growth, wanted.clears_stack()).map_err(refused)?;
+    let change = Relayout::new(&old, layout, encoder);
     change.follow_in_entries(&mut tables);
     for patch in tables.patches(&image)? {
         file[patch.offset as usize..][..patch.bytes.len()].copy_from_slice(&patch.bytes);
@@ -79,13 +79,13 @@ fn of_class<H: FileHeader<Endian = Endianness>>(
     Ok(output.flush()?)
 }
 
-fn growth(old: &Headers, tables: &Tables) -> ReadResult<Growth> {
+fn growth(old: &Headers, tables: &DynamicTables) -> ReadResult<GrownSection> {
     let section = old.sections.iter().position(|section| {
         let header = &section.header;
         section.is_mapped() && header.sh_type == elf::SHT_STRTAB && header.sh_addr == tables.strings_address()
     });
     let section = section.ok_or_else(|| refused("no section header describes its dynamic strings"))?;
-    Ok(Growth { section, size: tables.strings.len() as u64 })
+    Ok(GrownSection { section, size: tables.strings.len() as u64 })
 }
 
 fn span(bytes: Range<u64>) -> Range<usize> {
@@ -93,16 +93,16 @@ fn span(bytes: Range<u64>) -> Range<usize> {
 }
 
 /// From the old headers to the new ones.
-struct Change<'a> {
+struct Relayout<'a> {
     old: &'a Headers,
-    layout: Layout,
+    layout: FileLayout,
     /// By a section's old index.
     new_indexes: Vec<u32>,
     encoder: Encoder<Endianness>,
 }
 
-impl<'a> Change<'a> {
-    fn new(old: &'a Headers, layout: Layout, encoder: Encoder<Endianness>) -> Self {
+impl<'a> Relayout<'a> {
+    fn new(old: &'a Headers, layout: FileLayout, encoder: Encoder<Endianness>) -> Self {
         let mut new_indexes = vec![0; layout.order.len()];
         for (new, &index) in (0..).zip(&layout.order) {
             new_indexes[index] = new;
@@ -121,7 +121,7 @@ impl<'a> Change<'a> {
         Some(self.layout.headers.sections[section].header.sh_addr.wrapping_add(into))
     }
 
-    fn follow_in_entries(&self, tables: &mut Tables) {
+    fn follow_in_entries(&self, tables: &mut DynamicTables) {
         let size = tables.strings.len() as u64;
         for (tag, value) in &mut tables.entries {
             if *tag == elf::DT_STRSZ {
@@ -156,7 +156,7 @@ impl<'a> Change<'a> {
 
     /// The bytes to insert. `strings` is the index of the section that has grown, and its new content.
     fn take_moved_sections(&self, file: &mut [u8], strings: Option<(usize, &[u8])>) -> Vec<u8> {
-        let Layout { headers, moved, inserted, .. } = &self.layout;
+        let FileLayout { headers, moved, inserted, .. } = &self.layout;
         let mut bytes = vec![0; span(inserted.clone()).len()];
         for &index in moved {
             let old = &mut file[span(self.old.sections[index].bytes())];

@@ -10,7 +10,7 @@ use super::patch::{Patch, differences, unmapped};
 use super::room;
 use super::wanted::{Action, Wanted};
 use crate::elf::dynamic::Dynamic;
-use crate::elf::image::{Image, records, string_at};
+use crate::elf::image::{MappedElf, records, string_at};
 use crate::elf::{hash, relocations, sections, versions};
 use crate::support::ReadResult;
 
@@ -26,7 +26,7 @@ const STRING_TAGS: [DynamicTag; 9] = [
     elf::DT_AUDIT,
 ];
 
-pub struct Tables {
+pub struct DynamicTables {
     pub old: Dynamic,
     pub entries: Vec<(DynamicTag, u64)>,
     /// Longer than the old table where a new string found no room in it.
@@ -36,8 +36,11 @@ pub struct Tables {
     dynamic_address: u64,
 }
 
-impl Tables {
-    pub fn edited<H: FileHeader<Endian = Endianness>>(image: &Image<H>, wanted: &Wanted) -> ReadResult<Self> {
+impl DynamicTables {
+    pub fn edited<H: FileHeader<Endian = Endianness>>(
+        image: &MappedElf<H>,
+        wanted: &Wanted,
+    ) -> ReadResult<Self> {
         let (old, segment) = Dynamic::open(image, &mut Vec::new())?
             .zip(image.segment(elf::PT_DYNAMIC))
             .ok_or_else(|| unmapped("the dynamic section"))?;
@@ -92,7 +95,10 @@ impl Tables {
     }
 
     /// Writes all over the old tables, except strings that have grown.
-    pub fn patches<H: FileHeader<Endian = Endianness>>(&self, image: &Image<H>) -> ReadResult<Vec<Patch>> {
+    pub fn patches<H: FileHeader<Endian = Endianness>>(
+        &self,
+        image: &MappedElf<H>,
+    ) -> ReadResult<Vec<Patch>> {
         let (word, endian) = (size_of::<H::Word>(), image.endian);
         let overwrite = |address, new: &[u8]| {
             differences(image, address, &image.read_some(address, new.len() as u64)?, new)
@@ -129,7 +135,7 @@ fn fit_into(room: usize, entries: &mut Vec<(DynamicTag, u64)>) -> ReadResult<()>
 
 /// Tools also read symbols that the loader never reaches, which only a section header counts.
 fn symbol_names<H: FileHeader<Endian = Endianness>>(
-    image: &Image<H>,
+    image: &MappedElf<H>,
     dynamic: &Dynamic,
 ) -> ReadResult<BTreeSet<usize>> {
     let survey = relocations::survey(image, dynamic, &mut Vec::new())?;

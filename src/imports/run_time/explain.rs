@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use pep508_rs::pep440_rs::Version;
 
-use super::search::{Place, Search};
+use super::search::{PackageSearch, Whereabouts};
 use crate::imports::explain::Explainer;
 use crate::imports::fault::{Fault, FaultKind};
 use crate::imports::load_error::LoadError;
@@ -25,27 +25,27 @@ pub struct Sought<'a> {
     pub front: Option<&'a str>,
 }
 
-impl Search<'_> {
+impl PackageSearch<'_> {
     pub fn gone(&self, name: &str) -> Option<Fault> {
-        let broken = self.process.setting.damaged.get(name)?.clone();
+        let broken = self.process.context.damaged.get(name)?.clone();
         let explainer = Explainer { all: self.all, interpreter: self.interpreter, may_vary: false };
         Some(explainer.fault(&LoadError::Broken(broken)))
     }
 
     /// `None` where the place will do.
-    pub fn explain(&self, sought: &Sought, place: Place) -> Option<Fault> {
+    pub fn explain(&self, sought: &Sought, place: Whereabouts) -> Option<Fault> {
         let (set, name) = (self.all.set(), sought.name);
         let library = LibraryName::parse(sought.front.unwrap_or(name));
         let supplier = || self.all.graph.dependencies[self.owner].supplier(&library);
         match place {
-            Place::Package(copy) => self.ruled_out(name, copy),
-            Place::Elsewhere => None,
+            Whereabouts::Package(copy) => self.ruled_out(name, copy),
+            Whereabouts::Elsewhere => None,
             // Among wheels, an installer would still fetch the dependency.
-            _ if supplier().is_some() && !self.process.setting.is_installed() => None,
+            _ if supplier().is_some() && !self.process.context.is_installed() => None,
             _ if supplier().is_some() && set[self.owner].package.installation.conda.is_none() => {
                 Some(self.fault(FaultKind::Dependency, name).for_want_of(vec![supplier()?.into()]))
             }
-            Place::OutOfReach(copy) => Some(Fault {
+            Whereabouts::OutOfReach(copy) => Some(Fault {
                 holder: Some(set.owner(copy)),
                 folders: [match self.interpreter.system {
                     Some(_) => format!("/{}", set[copy].folder()),
@@ -55,7 +55,7 @@ impl Search<'_> {
                 preloader: self.entry.and_then(|entry| entry.preloader.clone()),
                 ..self.fault(FaultKind::Unreachable, name)
             }),
-            Place::Nowhere => Some(self.nowhere(sought)),
+            Whereabouts::Nowhere => Some(self.nowhere(sought)),
         }
     }
 

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::explain::Sought;
-use super::search::{Place, Search};
+use super::search::{PackageSearch, Whereabouts};
 use crate::elf::Priority;
 use crate::imports::fault::{Fault, FaultKind, Importance};
 use crate::imports::process::Process;
@@ -26,8 +26,8 @@ pub fn lost_features(
     owner: DistributionId,
 ) -> Vec<Fault> {
     let (set, described) = (all.set(), all.set()[owner].described());
-    let search = Search { all, interpreter, process, owner, entry: described.map(|each| each.entry) };
-    let mut walk = Walk { search, found: Vec::new(), fronts: Vec::new() };
+    let search = PackageSearch { all, interpreter, process, owner, entry: described.map(|each| each.entry) };
+    let mut walk = FeatureWalk { search, found: Vec::new(), fronts: Vec::new() };
     for (feature, opens) in described.into_iter().flat_map(|each| opened::features(set, owner, each.entry)) {
         walk.feature(feature, &opens);
     }
@@ -54,14 +54,14 @@ fn is_drivers(name: &str) -> bool {
     Nvidia.has_library(name) == Answer::Yes
 }
 
-struct Walk<'a> {
-    search: Search<'a>,
+struct FeatureWalk<'a> {
+    search: PackageSearch<'a>,
     found: Vec<Fault>,
     /// The libraries that the package uses, of which some may open parts.
     fronts: Vec<FileId>,
 }
 
-impl Walk<'_> {
+impl FeatureWalk<'_> {
     fn report(&mut self, faults: Vec<Fault>, importance: Importance, feature: Option<&str>) {
         for mut each in faults {
             if importance == Importance::Optional && !each.is_damage() {
@@ -78,12 +78,15 @@ impl Walk<'_> {
             return Vec::new();
         }
         let (place, name) = self.search.find(opened);
-        let gone = self.search.gone(&name).filter(|_| !matches!(place, Place::Package(_) | Place::Elsewhere));
+        let gone = self
+            .search
+            .gone(&name)
+            .filter(|_| !matches!(place, Whereabouts::Package(_) | Whereabouts::Elsewhere));
         let own = gone.or_else(|| {
             self.search.explain(&Sought { name: &name, caller: opened.caller, front: None }, place)
         });
         let mut faults = Vec::from_iter(own);
-        if let Place::Package(library) = place {
+        if let Whereabouts::Package(library) = place {
             self.fronts.push(library);
             if !self.search.process.loaded.contains(&library) {
                 faults.extend(self.needs(library, seen));
@@ -143,7 +146,7 @@ impl Walk<'_> {
 
     /// A string does not show when the file opens the library, or whether something else helps it to.
     fn string(&mut self, file: FileId, opened: &Opened) {
-        let Search { all, process, owner, .. } = self.search;
+        let PackageSearch { all, process, owner, .. } = self.search;
         let may_get_help = || {
             process.unknown_loaders.contains(&owner)
                 || all.set()[file].elf.symbols.imports().any(|symbol| is_python_symbol(symbol.name))

@@ -14,7 +14,7 @@ use crate::support::LibraryName;
 
 /// The best comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Place {
+pub enum Whereabouts {
     Package(FileId),
     /// The system has the library, or something has loaded a copy that the plan cannot name.
     Elsewhere,
@@ -23,7 +23,7 @@ pub enum Place {
 }
 
 #[derive(Clone, Copy)]
-pub struct Search<'a> {
+pub struct PackageSearch<'a> {
     pub all: &'a ResolvedEnv,
     pub interpreter: &'a Interpreter<'a>,
     /// After the import.
@@ -32,9 +32,9 @@ pub struct Search<'a> {
     pub entry: Option<&'a Description>,
 }
 
-impl Search<'_> {
+impl PackageSearch<'_> {
     /// The best place of any of the names, with the name.
-    pub fn find(&self, opened: &Opened) -> (Place, String) {
+    pub fn find(&self, opened: &Opened) -> (Whereabouts, String) {
         let (folders, mut names) = (self.folders(opened.caller), opened.names.clone());
         // The version of a name that has none is added at run time.
         for stem in opened.names.iter().filter_map(|name| name.strip_suffix(".so")) {
@@ -42,21 +42,21 @@ impl Search<'_> {
             names.extend(toolkits().iter().filter_map(|major| libraries::versioned_name(stem, Some(*major))));
         }
         let places = names.into_iter().map(|name| (self.place(&name, &folders), name));
-        places.min_by_key(|(place, _)| *place).unwrap_or((Place::Nowhere, String::new()))
+        places.min_by_key(|(place, _)| *place).unwrap_or((Whereabouts::Nowhere, String::new()))
     }
 
-    fn place(&self, name: &str, folders: &[String]) -> Place {
+    fn place(&self, name: &str, folders: &[String]) -> Whereabouts {
         let (set, loader) = (self.all.set(), &self.all.graph.loader);
         if let Some(loaded) = self.process.names.get(name) {
             return loaded
                 .filter(|&file| !self.all.is_system_file(file))
-                .map_or(Place::Elsewhere, Place::Package);
+                .map_or(Whereabouts::Elsewhere, Whereabouts::Package);
         }
         let is_reached = |copy: &&FileId| {
             self.process.preloaded.contains(copy) || self.leads_to(folders, set[**copy].folder())
         };
         if let Some(&copy) = self.all.copies(name).iter().find(is_reached) {
-            return Place::Package(copy);
+            return Whereabouts::Package(copy);
         }
         let is_on_system = match self.interpreter.system.zip(loader.config.machine.as_ref()) {
             Some((system, machine)) => {
@@ -66,9 +66,9 @@ impl Search<'_> {
             None => system::is_system_library(name, loader.libc, None),
         };
         match self.all.copies(name).iter().find(|&&copy| !LibraryName::parse(&set[copy].path).hashed) {
-            _ if is_on_system => Place::Elsewhere,
-            Some(&copy) => Place::OutOfReach(copy),
-            None => Place::Nowhere,
+            _ if is_on_system => Whereabouts::Elsewhere,
+            Some(&copy) => Whereabouts::OutOfReach(copy),
+            None => Whereabouts::Nowhere,
         }
     }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 
 use super::locate::Environment;
-use super::record::{self, Claim, Owner};
+use super::record::{self, Owner, RecordedFile};
 use crate::input::entry::Entry;
 use crate::input::files::{FileKind, Files};
 use crate::input::package::{MismatchKind, Package, RecordMismatch};
@@ -18,7 +18,7 @@ use crate::support::{Unchecked, may_be_library};
 
 /// The folder that installed paths are relative to.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Frame {
+pub enum PathBase {
     /// The root of the target system.
     Machine,
     /// The prefix, as a wheel's do, so that wheels can be laid over it.
@@ -27,14 +27,14 @@ pub enum Frame {
 
 pub struct Collector<'a> {
     pub environment: &'a Environment,
-    pub frame: Frame,
+    pub frame: PathBase,
     pub sites: Vec<PathBuf>,
     pub packages: Vec<Package>,
     /// By a library's path with its folders resolved: each package that records it, by index, with the
     /// record.
-    claims: BTreeMap<PathBuf, Vec<(usize, Claim)>>,
+    claims: BTreeMap<PathBuf, Vec<(usize, RecordedFile)>>,
     /// Each Python file with the index of its package.
-    sources: Vec<(usize, Claim)>,
+    sources: Vec<(usize, RecordedFile)>,
     /// For the path of each of those, whether it is known to be on disk.
     is_on_disk: HashMap<OsString, bool>,
     real_folders: HashMap<PathBuf, PathBuf>,
@@ -49,7 +49,7 @@ pub fn is_source(path: &Path) -> bool {
 }
 
 impl<'a> Collector<'a> {
-    pub fn new(environment: &'a Environment, frame: Frame, sites: Vec<PathBuf>) -> Self {
+    pub fn new(environment: &'a Environment, frame: PathBase, sites: Vec<PathBuf>) -> Self {
         let (packages, claims, sources, is_on_disk, real_folders) = Default::default();
         Self { environment, frame, sites, packages, claims, sources, is_on_disk, real_folders }
     }
@@ -98,7 +98,7 @@ impl<'a> Collector<'a> {
     /// An empty `__init__.py` is no loss, and nor is a source whose bytecode took its place.
     fn place_sources(&mut self) {
         let files = self.files();
-        for (owner, Claim { path, size, .. }) in std::mem::take(&mut self.sources) {
+        for (owner, RecordedFile { path, size, .. }) in std::mem::take(&mut self.sources) {
             let is_on_disk = self.is_on_disk[path.as_os_str()] || files.exists(&path);
             let entry = self.entry(&path, size.or_else(|| Some(files.stat(&path).ok()?.1)).unwrap_or(0));
             if is_on_disk {
@@ -126,8 +126,8 @@ impl<'a> Collector<'a> {
         let in_site = self.sites.iter().find_map(|site| path.strip_prefix(site).ok());
         let in_prefix = self.environment.prefix.as_ref().and_then(|prefix| path.strip_prefix(prefix).ok());
         let installed = match (self.frame, in_site, in_prefix) {
-            (Frame::Prefix, Some(rest), _) => format!("{SITE_PACKAGES}/{}", rest.display()),
-            (Frame::Prefix, None, Some(rest)) => rest.to_string_lossy().into(),
+            (PathBase::Prefix, Some(rest), _) => format!("{SITE_PACKAGES}/{}", rest.display()),
+            (PathBase::Prefix, None, Some(rest)) => rest.to_string_lossy().into(),
             _ => installed_path(path),
         };
         self.files().entry(path, in_site.unwrap_or(path).to_string_lossy().into(), installed, size)
@@ -194,7 +194,7 @@ impl<'a> Collector<'a> {
 }
 
 /// The claim that describes the file. It is hashed only where claims differ and sizes do not tell.
-fn copy_on_disk<'a>(entry: &Entry, claims: &'a [(usize, Claim)]) -> Option<&'a (usize, Claim)> {
+fn copy_on_disk<'a>(entry: &Entry, claims: &'a [(usize, RecordedFile)]) -> Option<&'a (usize, RecordedFile)> {
     if claims.iter().all(|(_, claim)| !claim.differs_from(&claims[0].1)) {
         return claims.first();
     }

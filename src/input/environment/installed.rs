@@ -5,24 +5,24 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::collector::{Collector, Frame, is_library, is_source};
+use super::collector::{Collector, PathBase, is_library, is_source};
 use super::editable;
 use super::locate::{Environment, is_dist_info, is_site};
-use super::record::{self, Claim, Owner};
+use super::record::{self, Owner, RecordedFile};
 use super::search_path::SearchPath;
 use super::stale;
 use crate::input::metadata::Tag;
-use crate::input::package::{Kind, Package};
+use crate::input::package::{Package, PackageKind};
 use crate::support::{ErrorKind, Unchecked, file_name, folder_of, may_be_library};
 
 /// Also gives the search path, with the folders of editable installs at its end.
 pub fn packages(
     environment: &Environment,
-    frame: Frame,
+    frame: PathBase,
     unchecked: &mut Unchecked,
 ) -> (Vec<Package>, SearchPath) {
     let files = &environment.system.files;
-    let mut search_path = SearchPath::of(environment, frame == Frame::Machine);
+    let mut search_path = SearchPath::of(environment, frame == PathBase::Machine);
     let (sites, plain): (Vec<_>, Vec<_>) =
         search_path.folders.iter().cloned().partition(|folder| is_site(files, folder));
     let mut collector = Collector::new(environment, frame, sites);
@@ -42,7 +42,7 @@ pub fn packages(
     }
     collector.claim_the_rest(&plain, &hidden, unchecked);
     let mut packages = collector.into_packages(unchecked);
-    for package in packages.iter_mut().filter(|_| frame == Frame::Machine) {
+    for package in packages.iter_mut().filter(|_| frame == PathBase::Machine) {
         package.metadata.installed_for = environment.python().map(|python| {
             let (abi, platform) =
                 (python.tag().replace("cpython-", "cp"), format!("linux_{}", environment.system.machine));
@@ -101,9 +101,9 @@ impl Collector<'_> {
                     .into_iter()
                     .filter(|source| !self.sites.contains(source))
                 {
-                    owner
-                        .claims
-                        .extend(editable::files_under(files, &source).into_iter().map(Claim::unrecorded));
+                    owner.claims.extend(
+                        editable::files_under(files, &source).into_iter().map(RecordedFile::unrecorded),
+                    );
                     let is_package = files.exists(&source.join("__init__.py"));
                     search_path.add(files, source.parent().filter(|_| is_package).unwrap_or(&source).into());
                 }
@@ -181,15 +181,18 @@ impl Collector<'_> {
                 self.unclaimed(editable::modules_in(self.files(), folder).into_iter())
             };
             claims.retain(|claim| {
-                !hidden.contains(&claim.path) && (self.frame == Frame::Machine || is_library(&claim.path))
+                !hidden.contains(&claim.path) && (self.frame == PathBase::Machine || is_library(&claim.path))
             });
             if !claims.is_empty() {
-                self.add(Owner { package: Package::empty(&name, Kind::Folder, folder.clone()), claims });
+                self.add(Owner {
+                    package: Package::empty(&name, PackageKind::Folder, folder.clone()),
+                    claims,
+                });
             }
         }
     }
 
-    fn unclaimed(&mut self, files: impl Iterator<Item = PathBuf>) -> Vec<Claim> {
+    fn unclaimed(&mut self, files: impl Iterator<Item = PathBuf>) -> Vec<RecordedFile> {
         let is_new = |path: &PathBuf| {
             self.found(path);
             !self.is_claimed(path)
@@ -197,7 +200,7 @@ impl Collector<'_> {
         files
             .filter(|path| is_source(path) || is_library(path))
             .filter(is_new)
-            .map(Claim::unrecorded)
+            .map(RecordedFile::unrecorded)
             .collect()
     }
 }

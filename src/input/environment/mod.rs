@@ -8,7 +8,7 @@ mod record;
 mod search_path;
 mod stale;
 
-pub use collector::Frame;
+pub use collector::PathBase;
 pub use installed::packages;
 pub use locate::{Environment, Python};
 pub use search_path::SearchPath;

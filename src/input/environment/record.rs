@@ -9,18 +9,18 @@ use sha2::{Digest, Sha256};
 use crate::input::entry::Entry;
 use crate::input::files::Files;
 use crate::input::installation::{CondaPackage, Installation};
-use crate::input::metadata::{Format, Metadata};
-use crate::input::package::{Kind, Package};
+use crate::input::metadata::{Metadata, MetadataFormat};
+use crate::input::package::{Package, PackageKind};
 use crate::input::record_row::{self, encode_digest};
 use crate::support::{ErrorKind, ReadResult, Unchecked, normalise, pieces};
 
 /// A distribution with no entries yet, and the files that it records.
 pub struct Owner {
     pub package: Package,
-    pub claims: Vec<Claim>,
+    pub claims: Vec<RecordedFile>,
 }
 
-pub struct Claim {
+pub struct RecordedFile {
     pub path: PathBuf,
     pub size: Option<u64>,
     /// As RECORD spells it.
@@ -43,7 +43,7 @@ impl Owner {
     }
 }
 
-impl Claim {
+impl RecordedFile {
     pub fn unrecorded(path: PathBuf) -> Self {
         Self { path, size: None, digest: None }
     }
@@ -76,7 +76,8 @@ pub fn dist_info(
             .map(|text| serde_json::from_str(&text).unwrap_or_default()),
         ..Installation::default()
     };
-    let package = Package { metadata, installation, ..Package::empty(&name, Kind::Installed, folder.into()) };
+    let package =
+        Package { metadata, installation, ..Package::empty(&name, PackageKind::Installed, folder.into()) };
     // A system's package manager leaves no RECORD. The files then belong to no distribution.
     let record = folder.join("RECORD");
     let text = if files.exists(&record) { files.read_text(&record) } else { Ok(String::new()) };
@@ -88,7 +89,7 @@ pub fn dist_info(
     let claim = |[path, digest, size]: [String; 3]| {
         let whole = is_wanted(&path).then(|| normalise(&site.join(path).to_string_lossy()))??;
         let digest = digest.strip_prefix("sha256=").map(|digest| digest.trim_end_matches('=').into());
-        Some(Claim { path: Path::new("/").join(whole), size: size.parse().ok(), digest })
+        Some(RecordedFile { path: Path::new("/").join(whole), size: size.parse().ok(), digest })
     };
     Owner { package, claims: record_row::rows(&text).filter_map(|(_, row)| claim(row?)).collect() }
 }
@@ -110,7 +111,7 @@ pub fn egg_info(
         .read_text(&folder.join("top_level.txt"))
         .ok()
         .map(|text| text.split_whitespace().map(String::from).collect());
-    Some((Package { metadata, ..Package::empty(&name, Kind::Installed, folder.into()) }, modules))
+    Some((Package { metadata, ..Package::empty(&name, PackageKind::Installed, folder.into()) }, modules))
 }
 
 #[derive(Deserialize)]
@@ -131,16 +132,19 @@ pub fn conda_packages(
         let record: CondaFiles = serde_json::from_str(&text).map_err(damaged)?;
         let conda: CondaPackage = serde_json::from_str(&text).map_err(damaged)?;
         let CondaPackage { name, version, .. } = conda.clone();
-        let mut package = Package::empty(&format!("{name}-{version}"), Kind::Installed, path.into());
+        let mut package = Package::empty(&format!("{name}-{version}"), PackageKind::Installed, path.into());
         package.metadata = Metadata {
-            format: Some(Format::Conda),
+            format: Some(MetadataFormat::Conda),
             name: Some(name),
             version: Some(version),
             ..Metadata::default()
         };
         package.installation.conda = Some(conda);
         let wanted = record.files.iter().filter(|file| is_wanted(file));
-        Ok(Owner { package, claims: wanted.map(|file| Claim::unrecorded(prefix.join(file))).collect() })
+        Ok(Owner {
+            package,
+            claims: wanted.map(|file| RecordedFile::unrecorded(prefix.join(file))).collect(),
+        })
     };
     let mut records = files.children(&prefix.join("conda-meta"));
     records.retain(|path| path.extension().is_some_and(|suffix| suffix == "json"));

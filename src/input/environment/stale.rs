@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use pep508_rs::pep440_rs::Version;
 
 use super::collector::is_source;
-use super::record::{Claim, Owner, digest_of};
+use super::record::{Owner, RecordedFile, digest_of};
 use crate::input::files::Files;
 use crate::support::{Skip, Unchecked, gather};
 
@@ -36,7 +36,7 @@ fn likelihood(files: &Files, owner: &Owner) -> impl Ord + use<> {
 }
 
 /// Two versions may differ in one digit, so sources are hashed. Libraries are too large for that.
-fn is_replaced(files: &Files, claim: &Claim) -> bool {
+fn is_replaced(files: &Files, claim: &RecordedFile) -> bool {
     let Ok(file) = files.file(&claim.path, "") else { return false };
     if claim.size.is_some_and(|recorded| recorded != file.size) {
         return true;

@@ -14,7 +14,7 @@ use crate::scan::hip;
 use crate::support::{Many, many};
 use setting::Setting;
 pub use values::RequiredSymbol;
-use values::{AmdGpuList, CudaMajor, GpuList, Linkage, List, StringAbi};
+use values::{AmdGpuList, CudaMajor, ExpectedLinkage, GpuList, List, StringAbi};
 
 #[derive(Clone, Default, Args, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -26,7 +26,7 @@ pub struct Expectations {
 
     /// How files must link the runtime; vendored counts as shared
     #[arg(long, value_name = "LINKAGE", help_heading = "Expectations")]
-    pub cudart: Option<Linkage>,
+    pub cudart: Option<ExpectedLinkage>,
 
     /// GPUs that all device code must run on: 80,90,120
     #[arg(long, value_name = "LIST", help_heading = "Expectations")]
@@ -72,7 +72,7 @@ impl Expectations {
         self.cuda_arch.iter().flat_map(|list| list.0.clone()).collect()
     }
 
-    pub fn amd_gpus(&self) -> Vec<&hip::Target> {
+    pub fn amd_gpus(&self) -> Vec<&hip::AmdTarget> {
         self.rocm_arch.iter().flat_map(|list| &list.0).collect()
     }
 
@@ -87,7 +87,7 @@ impl Expectations {
     }
 
     /// With a machine's GPU, where none of AMD's is named.
-    pub fn or_on_amd(mut self, gpu: Option<hip::Target>) -> Self {
+    pub fn or_on_amd(mut self, gpu: Option<hip::AmdTarget>) -> Self {
         if self.rocm_arch.is_empty() {
             self.rocm_arch.extend(gpu.map(|gpu| List(vec![gpu])));
         }

@@ -44,7 +44,7 @@ deserialize_from_text!(Driver, ["integer", "number", "string"]);
 #[apply(choice)]
 #[derive(Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
-pub enum Linkage {
+pub enum ExpectedLinkage {
     Shared,
     Static,
     None,
@@ -54,7 +54,7 @@ pub enum Linkage {
 #[derive(Clone)]
 pub struct List<T>(pub Vec<T>);
 pub type GpuList = List<Gpu>;
-pub type AmdGpuList = List<hip::Target>;
+pub type AmdGpuList = List<hip::AmdTarget>;
 
 impl<T: FromStr<Err = String>> FromStr for List<T> {
     type Err = String;

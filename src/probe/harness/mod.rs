@@ -6,17 +6,17 @@ mod recognise;
 mod supervise;
 pub mod workspace;
 
-use super::settings::Settings;
+use super::settings::ProbeSettings;
 use crate::support::Limits;
 pub use memory_map::MemoryMap;
-pub use process::{ChildExit, Process};
+pub use process::{ChildExit, ChildProcess};
 pub use recognise::Recogniser;
 pub use supervise::Supervisor;
 use workspace::Workspace;
 
 /// What every run for one input shares.
 pub struct Harness<'a> {
-    pub settings: &'a Settings,
+    pub settings: &'a ProbeSettings,
     pub limits: &'a Limits,
     pub recogniser: Recogniser,
     pub workspace: Workspace,
@@ -25,7 +25,7 @@ pub struct Harness<'a> {
 }
 
 impl<'a> Harness<'a> {
-    pub fn set_up(settings: &'a Settings, limits: &'a Limits) -> Result<Self, String> {
+    pub fn set_up(settings: &'a ProbeSettings, limits: &'a Limits) -> Result<Self, String> {
         let _supervisor = Supervisor::start();
         let workspace =
             Workspace::create().map_err(|error| format!("cannot make a temporary folder: {error}"))?;

@@ -20,7 +20,7 @@ const CLOSED_CHANNEL: &str = "closed descriptors that it does not own, the probe
 const KEPT_OUTPUT: usize = 4096;
 const LONGEST_REPLY: usize = 64 << 20;
 
-pub struct Process {
+pub struct ChildProcess {
     child: Child,
     channel: UnixStream,
     /// The child's stdout and stderr, which never reach ours.
@@ -48,7 +48,7 @@ impl ChildExit {
 /// The child's value, or its error message.
 pub type Reply = Result<Value, String>;
 
-impl Process {
+impl ChildProcess {
     pub fn spawn(mut command: Command, timeout: Duration) -> io::Result<Self> {
         let spared = supervise::children();
         let ((channel, their_channel), (output, their_output)) = (UnixStream::pair()?, UnixStream::pair()?);
@@ -203,7 +203,7 @@ impl Process {
     }
 }
 
-impl Drop for Process {
+impl Drop for ChildProcess {
     fn drop(&mut self) {
         // SAFETY: the child leads its own process group and is not yet reaped, so the signal reaches
         // nothing else.

@@ -10,7 +10,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::input::{Kind, Package, SITE_PACKAGES};
+use crate::input::{Package, PackageKind, SITE_PACKAGES};
 use crate::model::File;
 use crate::probe::protocol::HOST_NAME;
 use crate::support::{Reader, interrupt};
@@ -124,7 +124,7 @@ impl Workspace {
     /// Where a file of the input is once installed. Files on disk are used where they are.
     pub fn path_of(&self, package: &Package, file: &File) -> PathBuf {
         let path = match package.kind {
-            Kind::File => package.location.clone(),
+            PackageKind::File => package.location.clone(),
             _ if is_archive(package) => self.prefix().join(&file.installed),
             _ => package.location.join(&file.path),
         };
@@ -188,7 +188,7 @@ impl Drop for Workspace {
 }
 
 pub fn is_archive(package: &Package) -> bool {
-    package.kind != Kind::File && !package.location.is_dir()
+    package.kind != PackageKind::File && !package.location.is_dir()
 }
 
 fn create(path: &Path, content: &mut impl io::Read) -> io::Result<()> {

@@ -9,8 +9,8 @@ use super::harness::Harness;
 use crate::input::TargetSystem;
 use crate::input::environment::Environment;
 use crate::resolve::DistView;
-pub use stage::{Host, Plan, Stage, folder_of};
-pub use target::{Chosen, Target};
+pub use stage::{Host, Schedule, Stage, folder_of};
+pub use target::{Chosen, ProbedFile};
 use with_embedded_host::EmbeddedPlanner;
 use with_python::PythonPlanner;
 
@@ -44,7 +44,12 @@ impl Planner {
         python.link_neighbours(harness, subject).map_err(|error| error.to_string())
     }
 
-    pub fn plan(&self, harness: &Harness, target: &Target, cuda_major: Option<u32>) -> Result<Plan, String> {
+    pub fn plan(
+        &self,
+        harness: &Harness,
+        target: &ProbedFile,
+        cuda_major: Option<u32>,
+    ) -> Result<Schedule, String> {
         let file = target.file();
         // Paths travel to the child as text.
         if target.path.to_str().is_none() || !target.path.exists() {

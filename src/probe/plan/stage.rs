@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use crate::probe::harness::ChildProcess;
 use crate::probe::harness::Harness;
-use crate::probe::harness::Process;
 use crate::probe::protocol::Request;
 use crate::probe::recipe::AllocationPath;
 use crate::probe::record::{HostKind, StageName};
@@ -38,7 +38,7 @@ pub struct Stage {
 }
 
 /// The stages to run in each load order, and what to say about them.
-pub struct Plan {
+pub struct Schedule {
     pub backend: HostKind,
     pub host: String,
     pub stages: Vec<Stage>,
@@ -60,11 +60,11 @@ impl Stage {
         }
     }
 
-    pub fn launch(&self, harness: &Harness) -> Result<Process, String> {
+    pub fn launch(&self, harness: &Harness) -> Result<ChildProcess, String> {
         let spawned =
             harness.workspace.command(self.python.as_deref(), &self.library_path).and_then(|mut command| {
                 command.envs(self.environment.iter().cloned());
-                Process::spawn(command, harness.settings.timeout)
+                ChildProcess::spawn(command, harness.settings.timeout)
             });
         spawned.map_err(|error| format!("cannot start the probe's child: {error}"))
     }

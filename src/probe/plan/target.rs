@@ -12,7 +12,7 @@ use crate::provider::is_python_symbol;
 use crate::resolve::{DependencyGraph, DistView};
 use crate::support::Choice;
 
-pub struct Target<'a> {
+pub struct ProbedFile<'a> {
     pub subject: DistView<'a>,
     pub id: FileId,
     pub recipe: &'a Recipe,
@@ -67,7 +67,7 @@ pub fn incompatibility(graph: &DependencyGraph, id: FileId) -> Option<String> {
     })
 }
 
-impl<'a> Target<'a> {
+impl<'a> ProbedFile<'a> {
     pub fn file(&self) -> &'a File {
         &self.subject.set()[self.id]
     }

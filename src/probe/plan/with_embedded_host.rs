@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::stage::{Host, Plan, Stage, folder_of};
-use super::target::Target;
+use super::stage::{Host, Schedule, Stage, folder_of};
+use super::target::ProbedFile;
 use crate::probe::harness::Harness;
 use crate::probe::harness::MemoryMap;
 use crate::probe::harness::workspace::{RUNTIMES, Runtime};
@@ -44,7 +44,12 @@ impl EmbeddedPlanner {
         Ok(Self { real: map.paths().into_iter().filter_map(runtime).collect(), trials: RefCell::default() })
     }
 
-    pub fn plan(&self, harness: &Harness, target: &Target, cuda_major: Option<u32>) -> Result<Plan, String> {
+    pub fn plan(
+        &self,
+        harness: &Harness,
+        target: &ProbedFile,
+        cuda_major: Option<u32>,
+    ) -> Result<Schedule, String> {
         let own_majors = &target.subject.alone().loaded_runtime_majors[target.id];
         let major = cuda_major.or(self.real.keys().next_back().copied()).or(own_majors.last().copied());
         let known = RUNTIMES.iter().find(|runtime| major.is_none_or(|major| major == runtime.major));
@@ -69,7 +74,7 @@ impl EmbeddedPlanner {
         harness.settings.library_path.iter().cloned().chain(toolkit).collect()
     }
 
-    fn on_gpu(&self, harness: &Harness, runtime: &Runtime) -> Result<Plan, String> {
+    fn on_gpu(&self, harness: &Harness, runtime: &Runtime) -> Result<Schedule, String> {
         let real = self.real.get(&runtime.major);
         let real =
             real.ok_or_else(|| format!("{} is not on the system or --library-path", runtime.soname))?;
@@ -94,7 +99,7 @@ impl EmbeddedPlanner {
         if devices < 2 {
             not_checked.push("a second device, since there is one GPU".into());
         }
-        Ok(Plan {
+        Ok(Schedule {
             backend: HostKind::Gpu,
             host: format!("embedded host on {}", real.display()),
             stages: vec![stage],
@@ -102,7 +107,7 @@ impl EmbeddedPlanner {
         })
     }
 
-    fn simulated(&self, harness: &Harness, target: &Target, runtime: &Runtime, why: &str) -> Plan {
+    fn simulated(&self, harness: &Harness, target: &ProbedFile, runtime: &Runtime, why: &str) -> Schedule {
         let workspace = &harness.workspace;
         let driver = folder_of(&workspace.simulated_driver());
         let simulated_folder = |runtime: &Runtime| folder_of(&workspace.simulated_runtime(runtime));
@@ -152,7 +157,7 @@ impl EmbeddedPlanner {
             is_simulated: true,
             ..Stage::new(StageName::RoundTrip, host, folders.collect())
         });
-        Plan {
+        Schedule {
             backend: HostKind::Simulated,
             host: format!("embedded host on a simulated runtime {} ({why})", runtime.major),
             stages,

@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::stage::{Host, Plan, Stage, folder_of};
-use super::target::Target;
+use super::stage::{Host, Schedule, Stage, folder_of};
+use super::target::ProbedFile;
 use crate::input::{Metadata, Tag};
 use crate::probe::harness::workspace::DRIVER_NAME;
-use crate::probe::harness::{Harness, MemoryMap, Process};
+use crate::probe::harness::{ChildProcess, Harness, MemoryMap};
 use crate::probe::protocol::Request;
 use crate::probe::recipe::AllocationPath::{Async, Cached, Expandable, Pluggable};
 use crate::probe::record::{HostKind, StageName};
@@ -22,7 +22,7 @@ use crate::resolve::Transitive;
 use crate::support::file_name;
 
 #[derive(Deserialize)]
-struct Interpreter {
+struct ProbePython {
     executable: PathBuf,
     implementation: String,
     version: [u32; 3],
@@ -34,7 +34,7 @@ struct Interpreter {
 }
 
 pub struct PythonPlanner {
-    interpreter: Interpreter,
+    interpreter: ProbePython,
     /// PyTorch's version, CUDA version and GPU, as it reports them.
     torch: Option<String>,
     devices: u64,
@@ -54,7 +54,7 @@ impl PythonPlanner {
         // It starts from the user's folder, where a version manager's shim picks the interpreter.
         let spawn = |mut command: std::process::Command| {
             command.current_dir(std::env::current_dir()?);
-            Process::spawn(command, harness.settings.timeout)
+            ChildProcess::spawn(command, harness.settings.timeout)
         };
         let mut process = harness
             .workspace
@@ -119,7 +119,7 @@ impl PythonPlanner {
         }
     }
 
-    pub fn plan(&self, harness: &Harness, target: &Target) -> Plan {
+    pub fn plan(&self, harness: &Harness, target: &ProbedFile) -> Schedule {
         let mut not_checked = Vec::new();
         let modes = [
             (StageName::NativeAllocator, "backend:native", vec![Cached, Pluggable]),
@@ -150,12 +150,12 @@ impl PythonPlanner {
         if self.devices == 1 {
             not_checked.push("a second device, since there is one GPU".into());
         }
-        Plan { backend: HostKind::Python, host: self.describe(), stages, not_checked }
+        Schedule { backend: HostKind::Python, host: self.describe(), stages, not_checked }
     }
 
     /// Why the wheel's tags do not allow this interpreter.
     pub fn incompatibility(&self, wheel: &Metadata) -> Option<String> {
-        let Interpreter { version: [_, minor, _], implementation, free_threaded, machine, .. } =
+        let ProbePython { version: [_, minor, _], implementation, free_threaded, machine, .. } =
             &self.interpreter;
         let family = if implementation == "cpython" { "cp" } else { "pp" };
         let own_abi = format!("cp3{minor}{}", if *free_threaded { "t" } else { "" });

@@ -11,7 +11,7 @@ const NESTING: usize = 4;
 
 #[derive(Clone, derive_more::Display)]
 #[display("{function}")]
-pub struct Call {
+pub struct NativeCall {
     pub function: String,
     pub arguments: Vec<Argument>,
     pub returns: Returns,
@@ -21,7 +21,7 @@ pub struct Call {
 pub enum Argument {
     Number(u64),
     Variable(Variable),
-    Call(Call),
+    Call(NativeCall),
 }
 
 #[derive(Clone, Copy, PartialEq, EnumString, VariantNames)]
@@ -49,7 +49,7 @@ pub enum Returns {
     Status,
 }
 
-impl Call {
+impl NativeCall {
     pub fn takes(&self, wanted: Variable) -> bool {
         self.arguments.iter().any(|argument| match argument {
             Argument::Number(_) => false,
@@ -68,7 +68,7 @@ impl Call {
     }
 }
 
-impl FromStr for Call {
+impl FromStr for NativeCall {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -83,9 +83,9 @@ impl FromStr for Call {
         Ok(Self { returns, ..parse(call, 0)? })
     }
 }
-deserialize_from_text!(Call, "string");
+deserialize_from_text!(NativeCall, "string");
 
-fn parse(text: &str, depth: usize) -> Result<Call, String> {
+fn parse(text: &str, depth: usize) -> Result<NativeCall, String> {
     let is_name = |name: &str| {
         !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
     };
@@ -104,7 +104,7 @@ fn parse(text: &str, depth: usize) -> Result<Call, String> {
     if arguments.len() > MOST_ARGUMENTS {
         return Err(format!("{function} has more than {MOST_ARGUMENTS} arguments"));
     }
-    Ok(Call { function: function.trim().into(), arguments, returns: Returns::Unchecked })
+    Ok(NativeCall { function: function.trim().into(), arguments, returns: Returns::Unchecked })
 }
 
 fn argument(text: &str, depth: usize) -> Result<Argument, String> {
@@ -126,7 +126,7 @@ mod tests {
 
     #[test]
     fn a_call_has_numbers_variables_and_inner_calls() {
-        let call: Call = " get ( &pointer, -1, 0x10, context(device, 2) ) -> status".parse().unwrap();
+        let call: NativeCall = " get ( &pointer, -1, 0x10, context(device, 2) ) -> status".parse().unwrap();
         let [
             Argument::Variable(out),
             Argument::Number(u64::MAX),
@@ -142,7 +142,7 @@ mod tests {
 
     #[test]
     fn only_the_results_own_width_tells_failure() {
-        let fails = |text: &str, result| text.parse::<Call>().unwrap().failure(result).is_some();
+        let fails = |text: &str, result| text.parse::<NativeCall>().unwrap().failure(result).is_some();
         assert!(fails("f() -> bool", 0x100) && !fails("f() -> bool", 1));
         assert!(fails("f() -> status", 2) && !fails("f() -> status", 1 << 32));
         assert!(!fails("f()", 0) && !fails("f()", 2));
@@ -158,7 +158,7 @@ mod tests {
             ("f(1, 2, 3, 4, 5, 6, 7, 8, 9)", "more than 8"),
             ("a(b(c(d(e()))))", "`e()` is not a call"),
         ] {
-            assert!(text.parse::<Call>().err().unwrap().contains(words), "{text}");
+            assert!(text.parse::<NativeCall>().err().unwrap().contains(words), "{text}");
         }
     }
 }

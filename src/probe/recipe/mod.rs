@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::support::{Many, Pattern, many};
-pub use call::{Argument, Call, Variable};
+pub use call::{Argument, NativeCall, Variable};
 
 /// What `--probe` does with a library.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -16,28 +16,28 @@ pub struct Recipe {
     pub file: Option<Pattern>,
     /// How the library is loaded [default: local].
     #[serde(default)]
-    pub load: Load,
+    pub load: LoadMode,
     /// The load orders that must work [default: both].
     #[serde(default, deserialize_with = "many")]
     #[schemars(with = "Option<Many<Order>>")]
     orders: Vec<Order>,
     /// Calls made once the library and the host are both loaded.
     #[serde(default, deserialize_with = "many")]
-    #[schemars(with = "Option<Many<Call>>")]
-    pub start: Vec<Call>,
+    #[schemars(with = "Option<Many<NativeCall>>")]
+    pub start: Vec<NativeCall>,
     /// Calls made after the last round.
     #[serde(default, deserialize_with = "many")]
-    #[schemars(with = "Option<Many<Call>>")]
-    pub stop: Vec<Call>,
+    #[schemars(with = "Option<Many<NativeCall>>")]
+    pub stop: Vec<NativeCall>,
     /// Returns device memory, or writes it to &pointer.
-    pub allocate: Option<Call>,
+    pub allocate: Option<NativeCall>,
     /// Frees what `allocate` gave.
-    pub free: Option<Call>,
+    pub free: Option<NativeCall>,
     /// Works on the host's memory. If it takes `byte`, it must fill the memory with that.
     #[serde(rename = "use")]
-    pub use_memory: Option<Call>,
+    pub use_memory: Option<NativeCall>,
     /// Returns the bytes that the library counts as in use.
-    pub usage: Option<Call>,
+    pub usage: Option<NativeCall>,
     /// The host's allocation paths that `usage` must count.
     #[serde(default, deserialize_with = "many")]
     #[schemars(with = "Option<Many<AllocationPath>>")]
@@ -52,7 +52,7 @@ pub struct Recipe {
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Load {
+pub enum LoadMode {
     #[default]
     Local,
     Global,
@@ -91,7 +91,8 @@ impl AllocationPath {
 impl Recipe {
     /// The key at fault and the fault, for a recipe that could not do what it says.
     pub fn invalid_key(&self) -> Option<(&'static str, &'static str)> {
-        let takes_memory = |call: &Call| call.takes(Variable::Pointer) || call.takes(Variable::PointerOut);
+        let takes_memory =
+            |call: &NativeCall| call.takes(Variable::Pointer) || call.takes(Variable::PointerOut);
         let faults = [
             (self.file.is_none(), "recipe", "a recipe needs `file`"),
             (self.allocate.is_some() && self.free.is_none(), "allocate", "`allocate` needs `free`"),
@@ -136,9 +137,9 @@ impl Recipe {
     }
 
     /// `allocate` and `free`, where they have the signatures that PyTorch's pluggable allocator calls.
-    pub fn pluggable(&self) -> Option<(&Call, &Call)> {
+    pub fn pluggable(&self) -> Option<(&NativeCall, &NativeCall)> {
         use Variable::{Device, Pointer, Size, Stream};
-        let has = |call: &Call, wanted: &[Variable]| {
+        let has = |call: &NativeCall, wanted: &[Variable]| {
             let variable = |argument: &Argument| {
                 if let Argument::Variable(variable) = argument { Some(*variable) } else { None }
             };

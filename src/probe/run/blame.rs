@@ -4,7 +4,7 @@ use walkdir::WalkDir;
 
 use crate::imports::WholeCode;
 use crate::model::FileId;
-use crate::probe::plan::{Host, Stage, Target};
+use crate::probe::plan::{Host, ProbedFile, Stage};
 use crate::provider::{is_python_symbol, torch};
 use crate::resolve::Transitive;
 use crate::resolve::{DependencyGraph, Need, Resolution};
@@ -24,7 +24,7 @@ pub fn undefined_symbol(words: &str) -> Option<&str> {
 /// Where in site-packages a dependency's library lies, which the loader did not find. A plain library is
 /// loaded here without its package, so there it is no fault if the package's code would have loaded that
 /// first.
-pub fn installed_out_of_reach(words: &str, target: &Target, stage: &Stage) -> Option<String> {
+pub fn installed_out_of_reach(words: &str, target: &ProbedFile, stage: &Stage) -> Option<String> {
     const DEEPEST: usize = 5;
     let (name, graph) = (missing_library(words)?, target.subject.alone());
     let is_declared = |need: &Need| need.name == name && matches!(need.resolution, Resolution::Dependency(_));
@@ -43,7 +43,7 @@ pub fn installed_out_of_reach(words: &str, target: &Target, stage: &Stage) -> Op
 
 /// For a file that loads after PyTorch and not before. A name that a library of its own link should have had
 /// is a fault, which PyTorch's copy only hides.
-pub fn lacks_only_torch(words: &str, target: &Target) -> bool {
+pub fn lacks_only_torch(words: &str, target: &ProbedFile) -> bool {
     let owner = undefined_symbol(words).and_then(|symbol| libraries::owner_of_symbol(symbol.as_bytes()));
     owner.is_none_or(|library| {
         !target.subject.alone().brings(target.id, Transitive::Stem(library.stem.as_str().into()))
@@ -110,7 +110,7 @@ mod tests {
     use crate::probe::record::StageName;
 
     fn excuse_for(words: &str, needed: &str, requirement: &str, host: Host) -> Option<String> {
-        let mut package = Package::empty("demo.whl", input::Kind::Wheel, "demo.whl".into());
+        let mut package = Package::empty("demo.whl", input::PackageKind::Wheel, "demo.whl".into());
         package.metadata.requirements.push(requirement.into());
         let elf = Elf { kind: Kind::SharedLibrary, needed: vec![needed.into()], ..Elf::default() };
         let mut distribution = Distribution::empty(package);

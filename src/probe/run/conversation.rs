@@ -3,17 +3,17 @@
 use serde_json::Value;
 
 use crate::probe::harness::workspace::Workspace;
-use crate::probe::harness::{ChildExit, Process};
+use crate::probe::harness::{ChildExit, ChildProcess};
 use crate::probe::protocol::Request;
-use crate::probe::record::{Failure, FailureClass, FailureKind};
+use crate::probe::record::{FailureClass, FailureKind, ProbeFailure};
 use crate::support::text;
 
 pub struct Conversation<'a> {
     workspace: &'a Workspace,
-    process: Process,
+    process: ChildProcess,
     is_simulated: bool,
     step: String,
-    failures: Vec<Failure>,
+    failures: Vec<ProbeFailure>,
 }
 
 /// Why a run ended before its last step.
@@ -25,7 +25,7 @@ pub enum Stop {
 }
 
 impl<'a> Conversation<'a> {
-    pub fn new(workspace: &'a Workspace, process: Process, is_simulated: bool) -> Self {
+    pub fn new(workspace: &'a Workspace, process: ChildProcess, is_simulated: bool) -> Self {
         Self { workspace, process, is_simulated, step: String::new(), failures: Vec::new() }
     }
 
@@ -74,7 +74,7 @@ impl<'a> Conversation<'a> {
 
     pub fn fail(&mut self, kind: FailureKind, detail: &str) -> Stop {
         let detail = self.workspace.tidy(text::start_of(detail, 2000));
-        self.failures.push(Failure { kind, step: self.step.clone(), detail });
+        self.failures.push(ProbeFailure { kind, step: self.step.clone(), detail });
         Stop::Failed
     }
 
@@ -93,11 +93,11 @@ impl<'a> Conversation<'a> {
     }
 
     /// Takes back a failure that is not the library's.
-    pub fn retract(&mut self) -> Option<Failure> {
+    pub fn retract(&mut self) -> Option<ProbeFailure> {
         self.failures.pop()
     }
 
-    pub fn into_failures(self) -> Vec<Failure> {
+    pub fn into_failures(self) -> Vec<ProbeFailure> {
         self.failures
     }
 }

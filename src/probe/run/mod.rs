@@ -7,23 +7,23 @@ mod session;
 
 use itertools::Itertools;
 
-use crate::input::Kind;
+use crate::input::PackageKind;
 use crate::probe::harness::Harness;
-use crate::probe::plan::Target;
-use crate::probe::plan::{Host, Plan};
+use crate::probe::plan::ProbedFile;
+use crate::probe::plan::{Host, Schedule};
 use crate::probe::recipe::{Order, Recipe};
-use crate::probe::record::{FailureKind, Probed, Run, StageName};
+use crate::probe::record::{FailureKind, ProbeRun, Probed, StageName};
 use crate::provider::torch;
 use crate::scan::cuda::Identity;
 
 /// Runs each stage in each order. Also gives the reason, if a run could say nothing about the library.
 pub fn follow(
-    Plan { backend, host, stages, mut not_checked }: Plan,
+    Schedule { backend, host, stages, mut not_checked }: Schedule,
     harness: &Harness,
-    target: &Target,
+    target: &ProbedFile,
 ) -> (Probed, Option<String>) {
     let (recipe, graph) = (target.recipe, target.subject.alone());
-    let (mut runs, mut blocked) = (Vec::<Run>::new(), None);
+    let (mut runs, mut blocked) = (Vec::<ProbeRun>::new(), None);
     let has_host = !matches!(stages[0].host, Host::Absent);
     let orders = if has_host { recipe.orders().collect() } else { vec![Order::LibraryFirst] };
     for (order, stage) in orders.into_iter().flat_map(|order| stages.iter().map(move |stage| (order, stage)))
@@ -47,7 +47,7 @@ pub fn follow(
         });
         if let Some(refusal) = refusal.filter(|_| loads_after_torch) {
             // Loose files have no metadata, so a missing requirement is not their fault.
-            let is_wheel = target.subject.package().kind == Kind::Wheel;
+            let is_wheel = target.subject.package().kind == PackageKind::Wheel;
             if torch::dependency(graph.dependencies_of(target.id)).is_some()
                 || (!is_wheel && blame::lacks_only_torch(&refusal.detail, target))
             {

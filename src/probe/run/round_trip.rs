@@ -3,10 +3,10 @@
 use serde_json::json;
 
 use super::conversation::{Conversation, Stop};
-use crate::probe::plan::{Stage, Target};
+use crate::probe::plan::{ProbedFile, Stage};
 use crate::probe::protocol::{Request, Word};
 use crate::probe::recipe::{AllocationPath, Recipe};
-use crate::probe::recipe::{Argument, Call, Variable};
+use crate::probe::recipe::{Argument, NativeCall, Variable};
 use crate::probe::record::{FailureKind, Hook};
 use crate::support::Choice;
 
@@ -38,7 +38,7 @@ struct RoundTrip<'a, 'b> {
 
 /// The values of a call's variables, beyond the device.
 #[derive(Clone, Copy, Default)]
-struct Operands {
+struct CallOperands {
     pointer: u64,
     size: u64,
     stream: u64,
@@ -47,7 +47,7 @@ struct Operands {
 /// Returns the completed rounds and hooks, also after a failure.
 pub fn perform(
     child: &mut Conversation,
-    target: &Target,
+    target: &ProbedFile,
     stage: &Stage,
     devices: u64,
 ) -> (Tally, Result<(), Stop>) {
@@ -78,7 +78,7 @@ impl RoundTrip<'_, '_> {
         {
             self.child.begin("plugging the allocator into the host");
             let path = self.library.clone();
-            let mut address = |call: &Call| {
+            let mut address = |call: &NativeCall| {
                 self.child.expect(
                     &Request::Resolve { path: path.clone(), function: call.function.clone() },
                     FailureKind::Start,
@@ -113,11 +113,11 @@ impl RoundTrip<'_, '_> {
     }
 
     /// Makes each call once, or once for each device if it takes one.
-    fn for_devices(&mut self, calls: &[Call], kind: FailureKind) -> Result<(), Stop> {
+    fn for_devices(&mut self, calls: &[NativeCall], kind: FailureKind) -> Result<(), Stop> {
         for call in calls {
             for device in 0..if call.takes(Variable::Device) { self.devices } else { 1 } {
                 self.select(device)?;
-                self.call(call, Operands::default(), kind)?;
+                self.call(call, CallOperands::default(), kind)?;
                 if kind == FailureKind::Start {
                     self.host_works_after(&call.function)?;
                 }
@@ -162,10 +162,13 @@ impl RoundTrip<'_, '_> {
         Ok(())
     }
 
-    fn native_allocates(&mut self, allocate: &Call, free: &Call) -> Result<(), Stop> {
+    fn native_allocates(&mut self, allocate: &NativeCall, free: &NativeCall) -> Result<(), Stop> {
         let before = self.usage()?;
-        let pointer =
-            self.call(allocate, Operands { size: SIZE, ..Operands::default() }, FailureKind::NativeError)?;
+        let pointer = self.call(
+            allocate,
+            CallOperands { size: SIZE, ..CallOperands::default() },
+            FailureKind::NativeError,
+        )?;
         if pointer == 0 {
             return Err(self
                 .child
@@ -175,7 +178,7 @@ impl RoundTrip<'_, '_> {
         self.host_works_after(&allocate.function)?;
         self.host_fills(pointer, &allocate.function)?;
         let before = self.usage()?;
-        self.call(free, Operands { pointer, size: SIZE, stream: 0 }, FailureKind::NativeError)?;
+        self.call(free, CallOperands { pointer, size: SIZE, stream: 0 }, FailureKind::NativeError)?;
         let fall = self.change_since(&before)?;
         self.host_works_after(&free.function)?;
         self.check_counter(&rise, &fall, &allocate.function)
@@ -200,7 +203,7 @@ impl RoundTrip<'_, '_> {
             .collect::<Vec<_>>()
         {
             let byte = self.next_byte();
-            self.call(call, Operands { pointer, size: SPAN, stream }, FailureKind::NativeError)?;
+            self.call(call, CallOperands { pointer, size: SPAN, stream }, FailureKind::NativeError)?;
             self.host_works_after(&call.function)?;
             if call.takes(Variable::Byte) {
                 self.child.begin(format!("reading what {call} wrote"));
@@ -261,7 +264,7 @@ impl RoundTrip<'_, '_> {
         let (current, devices) = (self.device, if usage.takes(Variable::Device) { self.devices } else { 1 });
         let read = |device| {
             self.device = device;
-            self.call(usage, Operands::default(), FailureKind::NativeError)
+            self.call(usage, CallOperands::default(), FailureKind::NativeError)
         };
         let counters = (0..devices).map(read).collect();
         self.device = current;
@@ -301,7 +304,7 @@ impl RoundTrip<'_, '_> {
     }
 
     /// Gives what the call returned, or what it wrote to `&pointer`.
-    fn call(&mut self, call: &Call, operands: Operands, kind: FailureKind) -> Result<u64, Stop> {
+    fn call(&mut self, call: &NativeCall, operands: CallOperands, kind: FailureKind) -> Result<u64, Stop> {
         let (mut arguments, mut result_index) = (Vec::new(), 0);
         for argument in &call.arguments {
             arguments.push(match argument {
@@ -324,7 +327,7 @@ impl RoundTrip<'_, '_> {
         }
     }
 
-    fn value_of(&self, variable: Variable, operands: Operands) -> Word {
+    fn value_of(&self, variable: Variable, operands: CallOperands) -> Word {
         match variable {
             Variable::Size => Word::Number(operands.size),
             Variable::Device => Word::Number(self.device),

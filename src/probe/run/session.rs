@@ -8,31 +8,31 @@ use crate::input::SITE_PACKAGES;
 use crate::loader::search_path::{self, expand};
 use crate::probe::harness::MemoryMap;
 use crate::probe::harness::workspace::{DRIVER_NAME, is_archive};
-use crate::probe::harness::{Harness, Process};
-use crate::probe::plan::Target;
+use crate::probe::harness::{ChildProcess, Harness};
+use crate::probe::plan::ProbedFile;
 use crate::probe::plan::{Stage, folder_of};
 use crate::probe::protocol::Request;
-use crate::probe::recipe::{Load, Order};
-use crate::probe::record::{Binding, FailureKind, Mapped, Run};
+use crate::probe::recipe::{LoadMode, Order};
+use crate::probe::record::{Binding, FailureKind, Mapped, ProbeRun};
 use crate::scan::cuda::Identity;
 
 struct Session<'a> {
     harness: &'a Harness<'a>,
-    target: &'a Target<'a>,
+    target: &'a ProbedFile<'a>,
     stage: &'a Stage,
     child: Conversation<'a>,
-    run: Run,
+    run: ProbeRun,
     notes: Vec<String>,
 }
 
 /// What was seen, and what could not be; then the reason if the run says nothing about the library.
 pub fn run(
     harness: &Harness,
-    target: &Target,
+    target: &ProbedFile,
     stage: &Stage,
     order: Order,
-) -> (Run, Vec<String>, Option<String>) {
-    let run = Run::new(order, stage.name);
+) -> (ProbeRun, Vec<String>, Option<String>) {
+    let run = ProbeRun::new(order, stage.name);
     let process = match launch(harness, target, stage, order) {
         Ok(process) => process,
         Err(reason) => return (run, Vec::new(), Some(reason)),
@@ -43,10 +43,15 @@ pub fn run(
         Err(Stop::Blocked(reason)) => Some(harness.workspace.tidy(&reason)),
         _ => None,
     };
-    (Run { failures: session.child.into_failures(), ..session.run }, session.notes, blocked)
+    (ProbeRun { failures: session.child.into_failures(), ..session.run }, session.notes, blocked)
 }
 
-fn launch(harness: &Harness, target: &Target, stage: &Stage, order: Order) -> Result<Process, String> {
+fn launch(
+    harness: &Harness,
+    target: &ProbedFile,
+    stage: &Stage,
+    order: Order,
+) -> Result<ChildProcess, String> {
     let mut stage = stage.clone();
     if stage.is_simulated {
         // The simulated driver stands in for the system's, so a stub that would beat that must beat it too.
@@ -66,7 +71,7 @@ fn launch(harness: &Harness, target: &Target, stage: &Stage, order: Order) -> Re
             }),
         );
     }
-    if target.recipe.load == Load::Preload {
+    if target.recipe.load == LoadMode::Preload {
         // LD_PRELOAD splits at spaces, so the library's folder is reached by a short link.
         let link = harness.workspace.scratch().join("preload");
         let _ = std::fs::remove_file(&link);
@@ -112,7 +117,7 @@ impl Session<'_> {
     fn greet(&mut self) -> Result<(), Stop> {
         match self.child.attempt(&Request::Hello) {
             Ok(_) => {}
-            Err(exit) if self.target.recipe.load != Load::Preload => {
+            Err(exit) if self.target.recipe.load != LoadMode::Preload => {
                 return Err(Stop::Blocked(format!("the probe's child {}", exit.detail)));
             }
             Err(exit) => {
@@ -138,7 +143,7 @@ impl Session<'_> {
     fn start_host(&mut self) -> Result<u64, Stop> {
         self.child.begin("starting the host");
         let started = self.bring_up_host();
-        let is_alone = !self.run.loaded && self.target.recipe.load != Load::Preload;
+        let is_alone = !self.run.loaded && self.target.recipe.load != LoadMode::Preload;
         if !is_alone {
             return started;
         }
@@ -174,7 +179,7 @@ impl Session<'_> {
             Request::LoadModule { path: path.to_string_lossy().into(), root: root.to_string_lossy().into() }
         } else {
             self.child.begin("loading the library");
-            Request::load(path, self.target.recipe.load != Load::Local)
+            Request::load(path, self.target.recipe.load != LoadMode::Local)
         };
         match self.child.attempt(&request).map_err(|exit| self.child.died(exit))? {
             Ok(detour) => self

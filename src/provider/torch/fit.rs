@@ -2,15 +2,15 @@
 
 use super::api::API;
 use super::index::exporters;
-use super::releases::Releases;
+use super::releases::ReleaseSet;
 
-pub struct Fit<'a> {
+pub struct TorchFit<'a> {
     /// Each name that some release exports, with those that do.
-    imports: Vec<(&'a str, Releases)>,
+    imports: Vec<(&'a str, ReleaseSet)>,
     pub in_no_release: Vec<&'a str>,
 }
 
-impl<'a> Fit<'a> {
+impl<'a> TorchFit<'a> {
     /// A name that no release has counts only if it is named as torch's.
     pub fn of(names: &'a [String]) -> Self {
         let imports = names.iter().map(|name| (name.as_str(), exporters(name.as_bytes())));
@@ -20,12 +20,12 @@ impl<'a> Fit<'a> {
     }
 
     /// The releases that have all of `imports`.
-    pub fn releases(&self) -> Releases {
-        self.imports.iter().fold(Releases::all(), |all, (_, releases)| all & *releases)
+    pub fn releases(&self) -> ReleaseSet {
+        self.imports.iter().fold(ReleaseSet::all(), |all, (_, releases)| all & *releases)
     }
 
     /// The imports that some of these releases lack.
-    pub fn missing_from(&self, wanted: Releases) -> impl Iterator<Item = (&'a str, Releases)> {
+    pub fn missing_from(&self, wanted: ReleaseSet) -> impl Iterator<Item = (&'a str, ReleaseSet)> {
         self.imports.iter().copied().filter(move |(_, releases)| !(wanted - *releases).is_empty())
     }
 }

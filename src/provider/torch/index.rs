@@ -9,7 +9,7 @@ use foldhash::quality::FixedState;
 use liblzma::bufread::XzDecoder;
 
 use super::api::API;
-use super::releases::{Release, Releases};
+use super::releases::{Release, ReleaseSet};
 use crate::provider::answer::{Answer, Provider};
 use crate::provider::dependency::Dependency;
 use crate::provider::packages::with_library;
@@ -24,20 +24,20 @@ fn key(name: &[u8]) -> u64 {
 }
 
 /// The releases that export a name. The index has only names for which `Api::may_have_symbol` holds.
-pub fn exporters(name: &[u8]) -> Releases {
-    static INDEX: LazyLock<HashMap<u64, Releases>> = LazyLock::new(|| read().expect("the index is valid"));
+pub fn exporters(name: &[u8]) -> ReleaseSet {
+    static INDEX: LazyLock<HashMap<u64, ReleaseSet>> = LazyLock::new(|| read().expect("the index is valid"));
     INDEX.get(&key(name)).copied().unwrap_or_default()
 }
 
-fn read() -> Option<HashMap<u64, Releases>> {
-    let (mut index, mut parsed) = (HashMap::default(), HashMap::<String, Releases>::default());
+fn read() -> Option<HashMap<u64, ReleaseSet>> {
+    let (mut index, mut parsed) = (HashMap::default(), HashMap::<String, ReleaseSet>::default());
     for line in BufReader::with_capacity(1 << 16, XzDecoder::new(SYMBOLS)).lines() {
         let line = line.ok()?;
         let (name, runs) = line.split_once(' ')?;
         if !parsed.contains_key(runs) {
-            let releases = runs.split(' ').try_fold(Releases::default(), |all, run| {
+            let releases = runs.split(' ').try_fold(ReleaseSet::default(), |all, run| {
                 let (first, last) = run.split_once('-')?;
-                Some(all | Releases::between(first, last)?)
+                Some(all | ReleaseSet::between(first, last)?)
             });
             parsed.insert(runs.into(), releases?);
         }
@@ -80,7 +80,7 @@ mod tests {
 
     #[test]
     fn each_release_installs_the_runtime_of_its_cuda() {
-        for release in Releases::all().iter() {
+        for release in ReleaseSet::all().iter() {
             let majors = [(11, "libcudart.so.11.0"), (12, "libcudart.so.12"), (13, "libcudart.so.13")];
             for (major, name) in majors {
                 assert_eq!(release.has_library(name) == Answer::Yes, release.cuda_major() == Some(major));

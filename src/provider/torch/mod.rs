@@ -6,5 +6,5 @@ mod index;
 pub(super) mod releases;
 
 pub use api::{API, NAME, dependency, string_import};
-pub use fit::Fit;
-pub use releases::Releases;
+pub use fit::TorchFit;
+pub use releases::ReleaseSet;

@@ -11,7 +11,7 @@ use crate::requirements::Requirement;
 use crate::support::{embedded, listing, runs};
 
 #[derive(Deserialize)]
-struct Table {
+struct ReleaseList {
     release: Vec<Release>,
 }
 
@@ -31,7 +31,7 @@ pub struct Release {
 
 /// Oldest first.
 static ALL: LazyLock<Vec<Release>> =
-    LazyLock::new(|| embedded::<Table>(include_str!("../../../data/torch/releases.toml")).release);
+    LazyLock::new(|| embedded::<ReleaseList>(include_str!("../../../data/torch/releases.toml")).release);
 
 impl Release {
     /// Such as `2.7`.
@@ -57,9 +57,9 @@ impl Release {
 
 /// A bit for each release of the table.
 #[derive(Clone, Copy, Default, PartialEq, derive_more::BitAnd, derive_more::BitOr)]
-pub struct Releases(u64);
+pub struct ReleaseSet(u64);
 
-impl Releases {
+impl ReleaseSet {
     pub fn all() -> Self {
         Self::all_that(|_| true)
     }
@@ -153,14 +153,14 @@ impl Releases {
 }
 
 /// Such as `2.3, 2.6 to 2.8`.
-impl fmt::Display for Releases {
+impl fmt::Display for ReleaseSet {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let marked = ALL.iter().enumerate().map(|(place, release)| (release.minor(), self.has(place)));
         formatter.write_str(&runs(marked))
     }
 }
 
-impl Sub for Releases {
+impl Sub for ReleaseSet {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
@@ -172,8 +172,8 @@ impl Sub for Releases {
 mod tests {
     use super::*;
 
-    fn admitted(specifier: &str) -> Releases {
-        Releases::admitted_by(&Requirement::parse(&format!("torch{specifier}")).unwrap())
+    fn admitted(specifier: &str) -> ReleaseSet {
+        ReleaseSet::admitted_by(&Requirement::parse(&format!("torch{specifier}")).unwrap())
     }
 
     #[test]

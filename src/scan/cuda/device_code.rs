@@ -8,8 +8,8 @@ use itertools::Itertools;
 use super::driver;
 use super::fatbin::{CONTAINER_HEADER_SIZE, Compression};
 use super::libraries::TABLE;
-use super::objects::{Collector, Object};
-use super::target::{Fit, Gpu, ImageKind, Target};
+use super::objects::{Object, ObjectCollector};
+use super::target::{CudaTarget, Fit, Gpu, ImageKind};
 use super::version::Version;
 use crate::elf::Section;
 use crate::support::ReadResult;
@@ -40,7 +40,7 @@ pub fn section_named(sections: Option<&[Section]>, name: &str) -> Range<u64> {
 }
 
 impl Object {
-    pub fn targets(&self) -> BTreeSet<Target> {
+    pub fn targets(&self) -> BTreeSet<CudaTarget> {
         self.images.iter().map(|image| image.target).collect()
     }
 
@@ -88,7 +88,7 @@ fn without_repeated_majors(all: BTreeSet<Version>) -> BTreeSet<Version> {
 
 impl DeviceCode {
     pub(super) fn classify(
-        found: Collector,
+        found: ObjectCollector,
         sections: Option<&[Section]>,
         dispatches: bool,
     ) -> ReadResult<Option<Self>> {
@@ -111,7 +111,7 @@ impl DeviceCode {
     }
 
     /// The targets of every runnable object, with or without kernels.
-    pub fn targets(&self) -> Option<BTreeSet<Target>> {
+    pub fn targets(&self) -> Option<BTreeSet<CudaTarget>> {
         self.has_known_targets().then(|| self.objects.iter().flatten().flat_map(Object::targets).collect())
     }
 
@@ -157,7 +157,7 @@ impl DeviceCode {
             .with_kernels()
             .filter(|object| !object.is_specialised())
             .into_group_map_by(|object| object.targets());
-        let weight = |(targets, objects): (&BTreeSet<Target>, &Vec<&Object>)| {
+        let weight = |(targets, objects): (&BTreeSet<CudaTarget>, &Vec<&Object>)| {
             (BTreeSet::from_iter(targets.iter().map(|target| target.architecture)).len(), objects.len())
         };
         let heaviest = kinds.iter().map(weight).max();

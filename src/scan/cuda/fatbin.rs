@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::target::{ImageKind, Target, TargetScope};
+use super::target::{CudaTarget, ImageKind, TargetScope};
 use crate::support::{ReadResult, Window};
 
 /// The magic, version 1, and a header size of 16.
@@ -21,8 +21,8 @@ pub enum Compression {
     Zstd,
 }
 
-pub struct Image {
-    pub target: Target,
+pub struct DeviceImage {
+    pub target: CudaTarget,
     /// For PTX, the version of its instruction set.
     pub version: (u16, u16),
     pub compression: Compression,
@@ -40,7 +40,7 @@ pub struct Image {
 pub fn walk_container(
     window: &mut Window,
     start: u64,
-    mut visit: impl FnMut(&mut Window, Option<Image>) -> ReadResult<()>,
+    mut visit: impl FnMut(&mut Window, Option<DeviceImage>) -> ReadResult<()>,
 ) -> ReadResult<u64> {
     let file_size = window.source_size();
     let header = window.at(start, CONTAINER_HEADER_SIZE)?;
@@ -75,7 +75,7 @@ fn payload(header: &[u8], start: u64, end: u64) -> Option<Range<u64>> {
 }
 
 /// `own` is the header that describes the image, and `outer` the one that says how its payload is stored.
-fn image(own: &[u8], outer: &[u8], payload: &Range<u64>, extent: u64) -> Option<Image> {
+fn image(own: &[u8], outer: &[u8], payload: &Range<u64>, extent: u64) -> Option<DeviceImage> {
     let kind = match number(own, 0, 2)? {
         1 => ImageKind::Ptx,
         2 => ImageKind::Cubin,
@@ -98,14 +98,23 @@ fn image(own: &[u8], outer: &[u8], payload: &Range<u64>, extent: u64) -> Option<
         Compression::None => (padded_size, padded_size),
         _ => (number(outer, 16, 4)?.min(padded_size), number(outer, 56, 8)?),
     };
-    let target = Target { kind, architecture: number(own, 28, 4)? as u32, scope };
+    let target = CudaTarget { kind, architecture: number(own, 28, 4)? as u32, scope };
     let version = (number(own, 26, 2)? as u16, number(own, 24, 2)? as u16);
-    Some(Image { target, version, compression, offset, stored_size, size, extent, is_debug: flags & 2 != 0 })
+    Some(DeviceImage {
+        target,
+        version,
+        compression,
+        offset,
+        stored_size,
+        size,
+        extent,
+        is_debug: flags & 2 != 0,
+    })
 }
 
 /// The images of a concatenated entry, which share its payload. Options of varying length lie between their
 /// headers, so each is known by its place in the content: where the one before it ends.
-fn concatenated(outer: &[u8], payload: &Range<u64>, extent: u64) -> Option<Vec<Image>> {
+fn concatenated(outer: &[u8], payload: &Range<u64>, extent: u64) -> Option<Vec<DeviceImage>> {
     const FIRST_HEADER: usize = 72;
     let (count, mut images) = (number(outer, 64, 4)?, Vec::new());
     let (mut rest, mut content_end) = (outer.get(FIRST_HEADER..)?, 0u64);
@@ -148,8 +157,8 @@ mod tests {
         [CONTAINER_START, &(body.len() as u64).to_le_bytes(), &body].concat()
     }
 
-    fn index(file: &Vec<u8>) -> (Vec<Image>, u64) {
-        let mut images = Vec::<Image>::new();
+    fn index(file: &Vec<u8>) -> (Vec<DeviceImage>, u64) {
+        let mut images = Vec::<DeviceImage>::new();
         let keep = |_: &mut Window, image| {
             images.extend(image);
             Ok(())

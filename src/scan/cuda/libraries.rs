@@ -11,7 +11,7 @@ use crate::support::{LibraryName, Pattern, embedded, stem_of};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
-pub(super) struct Table {
+pub(super) struct NvidiaData {
     platform: Platform,
     wheel_toolkits: Vec<u32>,
     pub gpus: Vec<u32>,
@@ -24,7 +24,7 @@ pub(super) struct Table {
     libraries: Vec<Library>,
     plug_ins: Vec<Pattern>,
     toolkit_folders: Vec<Pattern>,
-    pub marks: Marks,
+    pub marks: KnownMarks,
 }
 
 #[derive(Deserialize)]
@@ -49,7 +49,7 @@ struct AllocationFamily {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) struct Marks {
+pub(super) struct KnownMarks {
     pub static_runtime: Vec<String>,
     pub static_majors: Vec<MajorMark>,
     pub stub_messages: Vec<String>,
@@ -62,7 +62,7 @@ pub(super) struct MajorMark {
     pub major: u32,
 }
 
-pub(super) static TABLE: LazyLock<Table> =
+pub(super) static TABLE: LazyLock<NvidiaData> =
     LazyLock::new(|| embedded(include_str!("../../../data/nvidia.toml")));
 
 pub fn platform() -> &'static Platform {

@@ -8,7 +8,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use super::device_code::{RUNNABLE_SECTION, section_named};
 use super::fatbin;
 use super::libraries::TABLE;
-use super::objects::Collector;
+use super::objects::ObjectCollector;
 use super::version::Version;
 use crate::elf::Elf;
 use crate::scan::pass::{Piece, Scanner};
@@ -16,7 +16,7 @@ use crate::support::{Limits, ReadResult, Source, Window};
 
 pub struct Marks {
     marks: BTreeSet<&'static str>,
-    pub(super) objects: Collector,
+    pub(super) objects: ObjectCollector,
 }
 
 struct Searchers {
@@ -63,7 +63,7 @@ impl Scanner for Marks {
 
 impl Marks {
     pub fn new(limits: &Limits, file_size: u64) -> Self {
-        Self { marks: BTreeSet::new(), objects: Collector::new(limits, file_size) }
+        Self { marks: BTreeSet::new(), objects: ObjectCollector::new(limits, file_size) }
     }
 
     /// In place of a pass over the file, finds the runnable device code by its section.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use super::fatbin::{self, CONTAINER_START, Image};
+use super::fatbin::{self, CONTAINER_START, DeviceImage};
 use super::sample::{Sample, Sampler};
 use super::target::{ImageKind, TargetScope};
 use crate::support::{DEVICE_IMAGES, Limits, ReadResult, Source, Window};
@@ -14,7 +14,7 @@ const SURELY_HAS_KERNELS: u64 = 16 << 10;
 
 pub struct Object {
     pub bytes: Range<u64>,
-    pub images: Vec<Image>,
+    pub images: Vec<DeviceImage>,
     pub sample: Sample,
     /// It has an entry of an unknown kind, so it may run on more GPUs than its images say.
     pub has_unknown_entry: bool,
@@ -38,7 +38,7 @@ impl Object {
 }
 
 /// Gathers objects in the order of their offsets.
-pub struct Collector {
+pub struct ObjectCollector {
     /// Each with what went wrong in reading it, which counts only if it turns out to be registered code.
     found: Vec<(Object, ReadResult<()>)>,
     image_count: usize,
@@ -47,7 +47,7 @@ pub struct Collector {
     reads_first_only: bool,
 }
 
-impl Collector {
+impl ObjectCollector {
     pub fn new(limits: &Limits, file_size: u64) -> Self {
         Self {
             found: Vec::new(),
@@ -60,7 +60,7 @@ impl Collector {
     /// Reads the container at `start`, and returns where scanning resumes. Its first cubin is sampled as it
     /// passes, so that a compressed member is not inflated twice.
     pub fn read(&mut self, window: &mut Window, start: u64) -> ReadResult<u64> {
-        let (mut images, mut sample, mut has_cubin) = (Vec::<Image>::new(), None, false);
+        let (mut images, mut sample, mut has_cubin) = (Vec::<DeviceImage>::new(), None, false);
         let mut has_unknown_entry = false;
         let end = fatbin::walk_container(window, start, |window, image| {
             self.image_count += 1;
@@ -94,7 +94,7 @@ impl Collector {
         Ok(end)
     }
 
-    fn sample(&mut self, window: &mut Window, image: &Image) -> Option<ReadResult<Sample>> {
+    fn sample(&mut self, window: &mut Window, image: &DeviceImage) -> Option<ReadResult<Sample>> {
         let is_passed_over =
             self.reads_first_only && !self.found.is_empty() && image.size > SURELY_HAS_KERNELS;
         let stored = image.offset..image.offset + image.stored_size;

@@ -4,7 +4,7 @@ use std::io::{BufRead, Read};
 
 use memchr::memmem;
 
-use super::fatbin::{Compression, Image, number};
+use super::fatbin::{Compression, DeviceImage, number};
 use super::target::ImageKind;
 use super::version::Version;
 use crate::support::{ErrorKind, Limits, ReadResult};
@@ -40,7 +40,7 @@ impl Sampler {
     }
 
     /// Decompresses no further than the answers.
-    pub fn sample(&mut self, image: &Image, stored: impl BufRead) -> ReadResult<Sample> {
+    pub fn sample(&mut self, image: &DeviceImage, stored: impl BufRead) -> ReadResult<Sample> {
         self.left = self.limit;
         match image.compression {
             Compression::None => self.search(image, stored),
@@ -56,7 +56,7 @@ impl Sampler {
         }
     }
 
-    fn search(&mut self, image: &Image, mut content: impl Read) -> ReadResult<Sample> {
+    fn search(&mut self, image: &DeviceImage, mut content: impl Read) -> ReadResult<Sample> {
         let (mut bytes, mut sample) = (Vec::new(), Sample::default());
         loop {
             let is_first = bytes.is_empty();
@@ -72,7 +72,7 @@ impl Sampler {
     }
 
     /// A raw LZ4 block cannot be streamed, but a cut-off one still yields its start.
-    fn search_block(&mut self, image: &Image, mut stored: impl Read) -> ReadResult<Sample> {
+    fn search_block(&mut self, image: &DeviceImage, mut stored: impl Read) -> ReadResult<Sample> {
         let (mut block, mut sample, mut length) = (Vec::new(), Sample::default(), PIECE);
         loop {
             length = length.min(image.size);
@@ -98,7 +98,7 @@ impl Sampler {
 
 impl Sample {
     /// Says whether nothing is left to learn.
-    fn learn(&mut self, image: &Image, bytes: &[u8], is_start: bool) -> bool {
+    fn learn(&mut self, image: &DeviceImage, bytes: &[u8], is_start: bool) -> bool {
         // Only a kernel has a bank of parameters.
         let is_ptx = image.target.kind == ImageKind::Ptx;
         let before_name = if is_ptx { &b".entry "[..] } else { b".nv.constant0." };

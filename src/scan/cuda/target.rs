@@ -26,7 +26,7 @@ pub enum TargetScope {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Target {
+pub struct CudaTarget {
     pub kind: ImageKind,
     pub architecture: u32,
     pub scope: TargetScope,
@@ -47,7 +47,7 @@ fn current_name(architecture: u32) -> u32 {
     if architecture == 101 { 110 } else { architecture }
 }
 
-impl Target {
+impl CudaTarget {
     pub fn fit(self, Gpu(gpu): Gpu) -> Fit {
         let (own, gpu) = (current_name(self.architecture), current_name(gpu));
         let is_in_family = gpu >= own && gpu / 10 == own / 10;
@@ -66,7 +66,7 @@ impl Target {
     }
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for CudaTarget {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let kind = match self.kind {
             ImageKind::Cubin => "sm",
@@ -121,12 +121,12 @@ mod tests {
             (Ptx, 90, Exact, 90, 100),
             (Ptx, 120, Family, 121, 130),
         ] {
-            let target = Target { kind, architecture, scope };
+            let target = CudaTarget { kind, architecture, scope };
             assert!(
                 target.fit(Gpu(runs)) > Fit::Disputed && target.fit(Gpu(fails)) == Fit::Never,
                 "{target}"
             );
         }
-        assert_eq!(Target { kind: Cubin, architecture: 80, scope: Plain }.fit(Gpu(87)), Fit::Disputed);
+        assert_eq!(CudaTarget { kind: Cubin, architecture: 80, scope: Plain }.fit(Gpu(87)), Fit::Disputed);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::ops::Range;
 
-use super::target::{SPIR_V, Target};
+use super::target::{AmdTarget, SPIR_V};
 use crate::elf::{Elf, Region};
 use crate::scan::cuda::fatbin::number;
 use crate::scan::cuda::section_named;
@@ -27,7 +27,7 @@ pub struct Hip {
     /// The bytes of the file that each target takes, such as `gfx1100`.
     pub targets: BTreeMap<String, u64>,
     /// The targets with their features. Empty where they are unknown.
-    pub ids: BTreeSet<Target>,
+    pub ids: BTreeSet<AmdTarget>,
     /// Some bundle is compressed as a whole, so that its targets' shares are estimates.
     pub is_compressed: bool,
 }
@@ -37,10 +37,10 @@ struct Bundle {
     /// The first version of the compressed format does not record the bundle's end.
     end: Option<u64>,
     is_compressed: bool,
-    entries: Vec<Entry>,
+    entries: Vec<BundleEntry>,
 }
 
-struct Entry {
+struct BundleEntry {
     id: String,
     bytes: Range<u64>,
 }
@@ -96,7 +96,7 @@ fn compressed(header: &[u8], window: &mut Window, start: u64) -> Option<Bundle> 
 }
 
 /// Reads no further than the table at the start of a bundle.
-fn entries(mut bundle: impl Read) -> Option<Vec<Entry>> {
+fn entries(mut bundle: impl Read) -> Option<Vec<BundleEntry>> {
     let mut take = |length: u64| {
         let mut bytes = vec![0; length as usize];
         bundle.read_exact(&mut bytes).ok().map(|()| bytes)
@@ -108,21 +108,24 @@ fn entries(mut bundle: impl Read) -> Option<Vec<Entry>> {
         let [offset, size, length] =
             [number(&fields, 0, 8)?, number(&fields, 8, 8)?, number(&fields, 16, 8)?];
         let id = take(Some(length).filter(|length| *length <= LONGEST_ID)?)?;
-        Some(Entry { id: String::from_utf8_lossy(&id).into(), bytes: offset..offset.checked_add(size)? })
+        Some(BundleEntry {
+            id: String::from_utf8_lossy(&id).into(),
+            bytes: offset..offset.checked_add(size)?,
+        })
     };
     (0..count).map(entry).collect()
 }
 
 /// `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack+` is for `gfx90a:xnack+`. The host's entry is for none.
-fn target_of(id: &str) -> Option<Target> {
+fn target_of(id: &str) -> Option<AmdTarget> {
     let start =
         id.find("-gfx").or_else(|| id.find(&format!("-{SPIR_V}"))).filter(|_| !id.starts_with("host"))?;
-    Some(Target::of(&id[start + 1..]))
+    Some(AmdTarget::of(&id[start + 1..]))
 }
 
 impl Hip {
     /// `None` where the targets are unknown.
-    pub fn runs_on(&self, gpu: &Target) -> Option<bool> {
+    pub fn runs_on(&self, gpu: &AmdTarget) -> Option<bool> {
         (!self.ids.is_empty()).then(|| gpu.is_served_by(self.ids.iter()))
     }
 }
@@ -158,7 +161,7 @@ impl Bundles {
         let mut hip = Hip { bundles: self.0.len(), ..Hip::default() };
         for (place, bundle) in self.0.iter().enumerate() {
             let end = bundle.end.or(self.0.get(place + 1).map(|next| next.start)).unwrap_or(section.end);
-            let (room, size_of) = (u128::from(end.saturating_sub(bundle.start)), |entry: &Entry| {
+            let (room, size_of) = (u128::from(end.saturating_sub(bundle.start)), |entry: &BundleEntry| {
                 u128::from(entry.bytes.end - entry.bytes.start)
             });
             let total: u128 = bundle.entries.iter().map(size_of).sum();

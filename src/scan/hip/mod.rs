@@ -4,5 +4,5 @@ mod bundles;
 mod target;
 
 pub use bundles::{Bundles, Hip, SECTION};
+pub use target::AmdTarget;
 pub(super) use target::TABLE;
-pub use target::Target;

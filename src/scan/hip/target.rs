@@ -12,13 +12,13 @@ use crate::support::embedded;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Table {
+pub struct AmdData {
     pub platform: Platform,
     pub libraries: Vec<Library>,
     generic: BTreeMap<String, Vec<String>>,
 }
 
-pub static TABLE: LazyLock<Table> = LazyLock::new(|| embedded(include_str!("../../../data/amd.toml")));
+pub static TABLE: LazyLock<AmdData> = LazyLock::new(|| embedded(include_str!("../../../data/amd.toml")));
 
 /// The runtime compiles this for whichever GPU it finds.
 pub(super) const SPIR_V: &str = "amdgcnspirv";
@@ -26,13 +26,13 @@ const FEATURES: [&str; 2] = ["sramecc", "xnack"];
 
 /// Such as `gfx90a:xnack+`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Target {
+pub struct AmdTarget {
     pub processor: String,
     /// Whether each of `FEATURES` is on. `None` fits either setting.
     features: [Option<bool>; 2],
 }
 
-impl Target {
+impl AmdTarget {
     /// Takes any text, as a bundle has it.
     pub fn of(id: &str) -> Self {
         let setting = |feature| id.split(':').find_map(|part| Some(part.strip_prefix(feature)? == "+"));
@@ -56,7 +56,7 @@ impl Target {
     }
 }
 
-impl FromStr for Target {
+impl FromStr for AmdTarget {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -76,7 +76,7 @@ impl FromStr for Target {
     }
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for AmdTarget {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(&self.processor)?;
         let mut set = FEATURES.iter().zip(self.features).filter_map(|(name, is_on)| Some((name, is_on?)));
@@ -98,8 +98,8 @@ mod tests {
             ("gfx9-generic", "gfx90c", "gfx90a"),
             ("gfx1200 gfx1201", "gfx12-generic", "gfx11-generic"),
         ] {
-            let code = Vec::from_iter(code.split(' ').map(Target::of));
-            let is_served = |gpu: &str| gpu.parse::<Target>().unwrap().is_served_by(code.iter());
+            let code = Vec::from_iter(code.split(' ').map(AmdTarget::of));
+            let is_served = |gpu: &str| gpu.parse::<AmdTarget>().unwrap().is_served_by(code.iter());
             assert!(is_served(runs) && !is_served(fails), "{code:?}");
         }
     }

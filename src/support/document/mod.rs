@@ -6,7 +6,7 @@ pub mod spelling;
 mod usage_error;
 
 pub use file::{Document, Span, embedded};
-pub use section::Section;
+pub use section::TomlTable;
 pub(crate) use spelling::deserialize_from_text;
 pub use spelling::{FormatVersion, Many, many};
 pub use usage_error::UsageError;

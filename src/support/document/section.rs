@@ -8,14 +8,14 @@ use toml::de::{DeTable, DeValue};
 use super::file::Document;
 use super::usage_error::UsageError;
 
-pub struct Section<'a> {
+pub struct TomlTable<'a> {
     document: &'a Document,
     /// The keys that nothing has taken yet.
     table: Spanned<DeTable<'a>>,
     known_keys: Vec<String>,
 }
 
-impl<'a> Section<'a> {
+impl<'a> TomlTable<'a> {
     pub fn root(document: &'a Document) -> Result<Self, UsageError> {
         Self::new(document, document.root()?)
     }
