@@ -3,26 +3,26 @@
 use std::fs;
 use std::sync::Arc;
 
-use crate::check::checker::Checker;
-use crate::check::{self, inspect};
-use crate::config::{Config, Format, Options};
-use crate::elf::edit::{self, Patched};
+use crate::commands::{self, inspect};
+use crate::engine::imports::Imports;
+use crate::engine::load_plan::Interpreter;
+use crate::engine::neighbours;
+use crate::engine::provider::Dependency;
 use crate::fix::Fingerprint;
-use crate::imports::Imports;
-use crate::input::environment::{Environment, PathBase};
-use crate::input::{self, Metadata, Package, record_row};
-use crate::load_plan::Interpreter;
-use crate::model::{Depth, Distribution, File, Fix, Reading, Variant};
-use crate::neighbours;
-use crate::provider::Dependency;
-use crate::python;
+use crate::lint::Checker;
+use crate::lint::config::{Config, Format, Options};
+use crate::lint::rule::load_with_cases;
+use crate::lint::table::Context;
+use crate::read::elf::edit::{self, Patched};
+use crate::read::input::environment::{Environment, PathBase};
+use crate::read::input::{self, Metadata, Package, record_row};
+use crate::read::model::{Depth, Distribution, File, Fix, Reading, Variant};
+use crate::read::python;
+use crate::read::requirements;
+use crate::read::scan::{self, read_elf};
 use crate::release::{Comparison, Snapshot};
 use crate::report;
-use crate::requirements;
-use crate::rule::load_with_cases;
-use crate::scan::{self, read_elf};
 use crate::support::{Document, LibraryName, Limits, TomlTable, Unchecked};
-use crate::table::Context;
 
 thread_local! {
     static CONFIG: Config = {
@@ -41,7 +41,7 @@ pub fn elf(bytes: &[u8]) {
     let mut distribution = Distribution::empty(package);
     distribution.files.push(file.into());
     CONFIG.with(|config| {
-        let graph = check::resolve(distribution, config);
+        let graph = commands::resolve(distribution, config);
         let (subject, mut checker, mut unchecked) =
             (graph.input(), Checker::new(config), Unchecked::default());
         inspect::text(subject, true);
@@ -60,7 +60,7 @@ pub fn elf(bytes: &[u8]) {
 /// Each kind of edit, in place or by rebuilding, and the comparison that decides whether a copy is kept.
 pub fn fix(bytes: &[u8]) {
     let (original, limits) = (bytes.to_vec(), Limits::default());
-    let Ok(elf) = crate::elf::read(&original, &limits, &[]) else { return };
+    let Ok(elf) = crate::read::elf::read(&original, &limits, &[]) else { return };
     if !elf.defects.is_empty() || !elf.kind.runs_on_host() {
         return;
     }
@@ -131,7 +131,7 @@ pub fn input(bytes: &[u8]) {
 
 /// A saved image or a root, as far as the choice of its environment.
 pub fn image(bytes: &[u8]) {
-    crate::image::read_all(bytes);
+    crate::read::image::read_all(bytes);
 }
 
 /// The bytes as each file that an installer leaves in an environment.
@@ -195,7 +195,7 @@ pub fn rules(text: &str) {
             let _ = case.run(rule);
         }
     }
-    CONFIG.with(|config| report::why_text(&check::explain(text, &config.rules), None, false));
+    CONFIG.with(|config| report::why_text(&commands::explain(text, &config.rules), None, false));
     let as_config = TomlTable::root(&document).and_then(Options::read);
     for usage_error in as_rule.err().into_iter().chain(as_config.err()) {
         report::usage_error(&usage_error, false);

@@ -8,31 +8,16 @@ extern crate macro_rules_attribute;
 #[macro_use]
 mod support;
 
-mod check;
 mod cli;
-mod config;
-mod elf;
+mod commands;
+mod engine;
 mod fix;
 #[cfg(fuzzing)]
 pub mod fuzz;
-mod image;
-mod imports;
-mod input;
-mod load_plan;
-mod loader;
-mod model;
-mod neighbours;
-mod package_data;
+mod lint;
 mod probe;
-mod provider;
-mod python;
+mod read;
 mod release;
-mod repair;
 mod report;
-mod requirements;
-mod resolve;
-mod rule;
-mod scan;
-mod table;
 
 pub use cli::main;

@@ -20,7 +20,7 @@ use super::rules::RulesArgs;
 use super::summary::SummaryArgs;
 use super::test::TestArgs;
 use super::why::WhyArgs;
-use crate::config::Options;
+use crate::lint::config::Options;
 use crate::support::{UsageError, printable};
 
 const EXIT_CODES: &str = "\

@@ -5,13 +5,14 @@ use std::ffi::OsString;
 
 use clap::Args;
 
+use super::auditwheel_repair::{AuditwheelOutcome, AuditwheelRepair};
 use super::command::Command;
 use super::output::print_error;
-use super::repair::{AuditwheelOutcome, AuditwheelRepair};
 use super::{check, fix};
-use crate::check::survey;
-use crate::config::{Config, Options};
-use crate::fix::{Destination, FixOptions};
+use crate::commands::FixOptions;
+use crate::commands::survey;
+use crate::fix::Destination;
+use crate::lint::config::{Config, Options};
 use crate::support::UsageError;
 use crate::support::quote::command;
 

@@ -7,9 +7,10 @@ use clap::Args;
 use super::command::{Command, exit_code, with_progress};
 use super::output;
 use super::overwrite::protect_inputs;
-use crate::check::{self, Report};
-use crate::config::{Config, Options};
-use crate::model::Progress;
+use crate::commands;
+use crate::lint::Report;
+use crate::lint::config::{Config, Options};
+use crate::read::model::Progress;
 use crate::support::UsageError;
 
 #[derive(Args)]
@@ -26,7 +27,7 @@ impl Command for CheckArgs {
 }
 
 pub fn run(paths: &[PathBuf], config: &Config) -> Result<u8, UsageError> {
-    run_with(|progress| Ok(check::check(paths, config, progress)), paths, config)
+    run_with(|progress| Ok(commands::check(paths, config, progress)), paths, config)
 }
 
 /// For every command that gives a verdict.

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::config::{Config, Options};
-use crate::model::{Expectations, Progress};
+use crate::lint::config::{Config, Options};
+use crate::read::model::{Expectations, Progress};
 use crate::support::{Unchecked, UsageError, file_name, printable};
 
 pub const CLEAN: u8 = 0;

@@ -6,8 +6,8 @@ use clap::Args;
 
 use super::check::run_with;
 use super::command::Command;
-use crate::check;
-use crate::config::{Config, Options};
+use crate::commands;
+use crate::lint::config::{Config, Options};
 use crate::support::UsageError;
 
 #[derive(Args)]
@@ -27,6 +27,6 @@ impl Command for DiffArgs {
         let config = Config::load(flags)?;
         let old = [std::slice::from_ref(&self.old), &self.further_old].concat();
         let inputs = [&old[..], &self.new].concat();
-        run_with(|progress| Ok(check::diff(&old, &self.new, &config, progress)), &inputs, &config)
+        run_with(|progress| Ok(commands::diff(&old, &self.new, &config, progress)), &inputs, &config)
     }
 }

@@ -6,10 +6,10 @@ use clap::Args;
 
 use super::check::run_with;
 use super::command::{Command, given_expectations};
-use crate::check::{self, DoctorInput};
-use crate::config::{Config, Options};
-use crate::input::TargetSystem;
-use crate::input::environment::Environment;
+use crate::commands::{self, DoctorInput};
+use crate::lint::config::{Config, Options};
+use crate::read::input::TargetSystem;
+use crate::read::input::environment::Environment;
 use crate::support::UsageError;
 
 #[derive(Args)]
@@ -40,6 +40,6 @@ impl Command for DoctorArgs {
         let target =
             DoctorInput { paths: &paths, root: self.root.as_deref(), platform: self.platform.as_deref() };
         let inputs = target.on_disk(&system);
-        run_with(|progress| Ok(check::doctor(target, &config, &given, None, progress)), &inputs, &config)
+        run_with(|progress| Ok(commands::doctor(target, &config, &given, None, progress)), &inputs, &config)
     }
 }

@@ -4,8 +4,8 @@ use clap::Args;
 
 use super::command::{CLEAN, Command};
 use super::output::print;
-use crate::config::{Config, Options};
-use crate::rule::Rule;
+use crate::lint::config::{Config, Options};
+use crate::lint::rule::Rule;
 use crate::support::{Choice, UsageError};
 
 #[derive(Args)]

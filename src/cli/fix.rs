@@ -6,8 +6,9 @@ use clap::Args;
 
 use super::check::run_with;
 use super::command::Command;
-use crate::config::{Config, Options};
-use crate::fix::{Destination, FixOptions, fix};
+use crate::commands::{FixOptions, fix};
+use crate::fix::Destination;
+use crate::lint::config::{Config, Options};
 use crate::support::UsageError;
 
 #[derive(Args)]

@@ -4,7 +4,7 @@ use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command};
 
-use crate::config::Options;
+use crate::lint::config::Options;
 
 const CONFIG: &[&str] = &["config", "isolated", "rules"];
 const LIMITS: &[&str] = &["jobs", "max-inflated-size", "max-members", "max-table-size", "max-fatbin-size"];

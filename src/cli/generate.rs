@@ -7,12 +7,12 @@ use schemars::schema_for;
 use super::command::CLEAN;
 use super::explain;
 use super::output::print;
-use crate::config::Options;
+use crate::lint::config::Options;
+use crate::lint::rule::RuleSet;
+use crate::lint::rule::syntax::RuleFile;
+use crate::lint::table::{SYMPTOM, TABLES, TableScope};
 use crate::report::pretty;
-use crate::rule::RuleSet;
-use crate::rule::syntax::RuleFile;
 use crate::support::{Choice, UsageError};
-use crate::table::{SYMPTOM, TABLES, TableScope};
 
 /// Print shell completions, the man page, a JSON Schema or a reference page
 #[derive(Args)]
@@ -74,7 +74,7 @@ fn rule_reference(rules: &RuleSet) -> String {
 
 fn table_reference() -> String {
     let mut text = String::from(
-        "# Fact tables\n\n<!-- Generated from src/table/ by `elfcheck generate table-reference`. -->\n\n\
+        "# Fact tables\n\n<!-- Generated from src/lint/table/ by `elfcheck generate table-reference`. -->\n\n\
          These are what [a rule](writing-rules.md) can query, and what `elfcheck inspect` prints.\n",
     );
     for table in TABLES.iter().chain([&*SYMPTOM]) {

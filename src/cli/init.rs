@@ -8,10 +8,10 @@ use clap::Args;
 
 use super::command::{CLEAN, Command, with_progress};
 use super::output::{print, print_error};
-use crate::config::{Config, Options};
-use crate::model::{Finding, Level, Progress};
+use crate::lint::config::{Config, Options};
+use crate::read::model::{Finding, Level, Progress};
 use crate::support::{Choice, UsageError, counted};
-use crate::{check, report};
+use crate::{commands, report};
 
 const CONFIG: &str = "elfcheck.toml";
 
@@ -60,7 +60,7 @@ fn write(
     flags: &[Options],
     progress: &Progress,
 ) -> Result<(String, Vec<Finding>), UsageError> {
-    let survey = check::survey(paths, config, progress);
+    let survey = commands::survey(paths, config, progress);
     if !survey.unchecked.unreadable.is_empty() || survey.inputs.is_empty() {
         print_error(&report::notes(&survey.unchecked));
         bail!("no config was written: some input could not be read, or none has an ELF file");
@@ -69,7 +69,7 @@ fn write(
     write_new(&text).map_err(|error| format!("cannot write {CONFIG}: {error}"))?;
     let written = Options { config: Some(CONFIG.into()), ..Options::default() };
     let config = Config::load(&[flags, &[written]].concat())?;
-    Ok((text, check::check(paths, &config, progress).findings))
+    Ok((text, commands::check(paths, &config, progress).findings))
 }
 
 /// Whole or not at all, and never over another file.

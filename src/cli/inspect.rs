@@ -6,12 +6,13 @@ use clap::Args;
 
 use super::command::{Command, exit_code, given_expectations, with_progress};
 use super::output::print;
-use crate::check::{self, DoctorInput, Resolved, inspect};
-use crate::config::{Config, Format, Options};
-use crate::model::{Depth, for_each_input};
+use crate::commands::{self, DoctorInput, inspect};
+use crate::lint::Resolved;
+use crate::lint::config::{Config, Format, Options};
+use crate::lint::table::{TABLES, Table};
+use crate::read::model::{Depth, for_each_input};
 use crate::report;
 use crate::support::{Unchecked, UsageError};
-use crate::table::{TABLES, Table};
 
 #[derive(Args)]
 pub struct InspectArgs {
@@ -55,11 +56,11 @@ impl InspectArgs {
         let report = with_progress(&config, |progress| {
             if self.doctor {
                 let target = DoctorInput { paths: &self.paths, ..DoctorInput::default() };
-                check::doctor(target, &config, &given_expectations(flags), None, progress)
+                commands::doctor(target, &config, &given_expectations(flags), None, progress)
             } else if self.old.is_empty() {
-                check::check(&self.paths, &config, progress)
+                commands::check(&self.paths, &config, progress)
             } else {
-                check::diff(&self.old, &self.paths, &config, progress)
+                commands::diff(&self.old, &self.paths, &config, progress)
             }
         })?;
         print(&report::table_rows(&report, config.format))?;
@@ -70,7 +71,7 @@ impl InspectArgs {
         let (mut objects, mut texts, mut unchecked) = (Vec::new(), Vec::new(), Unchecked::default());
         with_progress(config, |progress| {
             let reading = config.reading(Depth::Whole, &[], progress);
-            let neighbours = check::neighbours(config, &reading, &mut unchecked);
+            let neighbours = commands::neighbours(config, &reading, &mut unchecked);
             let neighbours = neighbours.as_ref().filter(|_| config.format == Format::Json);
             for_each_input(&self.paths, &reading, &mut unchecked, |distribution, unchecked| {
                 let resolved = Resolved::new(distribution, neighbours, config, unchecked);

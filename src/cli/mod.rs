@@ -2,6 +2,7 @@
 
 mod args;
 mod auditwheel;
+mod auditwheel_repair;
 mod check;
 mod command;
 mod diff;
@@ -14,7 +15,6 @@ mod init;
 mod inspect;
 mod output;
 mod overwrite;
-mod repair;
 mod rules;
 mod summary;
 mod test;
@@ -23,7 +23,7 @@ mod why;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::config::{Config, Options};
+use crate::lint::config::{Config, Options};
 use crate::probe;
 use crate::support::{UsageError, printable};
 use args::{CommandLine, Subcommand};

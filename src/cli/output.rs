@@ -4,8 +4,8 @@ use std::fs::{self, OpenOptions};
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
-use crate::check::Report;
-use crate::config::{Color, Config, Format, Options};
+use crate::lint::Report;
+use crate::lint::config::{Color, Config, Format, Options};
 use crate::report;
 use crate::support::UsageError;
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use regex::bytes::Regex;
 
-use crate::config::Config;
+use crate::lint::config::Config;
 use crate::support::{DiskFile, Source, UsageError};
 
 /// Refuses to replace a file that is not text, or one that is among the inputs and is no earlier report.

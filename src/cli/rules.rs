@@ -5,9 +5,9 @@ use serde_json::json;
 
 use super::command::{CLEAN, Command};
 use super::output::print;
-use crate::config::{Config, Format, Options};
+use crate::lint::config::{Config, Format, Options};
+use crate::lint::rule::Rule;
 use crate::report;
-use crate::rule::Rule;
 use crate::support::{Choice, UsageError, printable};
 
 #[derive(Args)]

@@ -6,9 +6,9 @@ use clap::Args;
 
 use super::command::{Command, exit_code, with_progress};
 use super::output::print;
-use crate::config::{Config, Options};
+use crate::lint::config::{Config, Options};
 use crate::support::UsageError;
-use crate::{check, report};
+use crate::{commands, report};
 
 #[derive(Args)]
 pub struct SummaryArgs {
@@ -20,7 +20,7 @@ pub struct SummaryArgs {
 impl Command for SummaryArgs {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let config = Config::load(flags)?;
-        let survey = with_progress(&config, |progress| check::summarise(&self.paths, &config, progress))?;
+        let survey = with_progress(&config, |progress| commands::summarise(&self.paths, &config, progress))?;
         print(&report::summaries(&survey, config.format))?;
         Ok(exit_code(&survey.unchecked, false))
     }

@@ -6,8 +6,8 @@ use clap::Args;
 
 use super::command::{CLEAN, Command, FINDINGS, NOT_CHECKED};
 use super::output::{print, print_usage_error};
-use crate::config::Options;
-use crate::rule::{Case, Rule, load_with_cases, read_rules};
+use crate::lint::config::Options;
+use crate::lint::rule::{Case, Rule, load_with_cases, read_rules};
 use crate::support::{Document, UsageError, counted, printable};
 
 /// Run the test cases in rule files

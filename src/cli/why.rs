@@ -10,10 +10,11 @@ use itertools::Itertools;
 
 use super::command::{CLEAN, Command, NOT_CHECKED, given_expectations, start_threads};
 use super::output::{print, print_error, use_color};
-use crate::check::{self, DoctorInput, Report};
-use crate::config::{Config, Format, Options};
-use crate::input::TargetSystem;
-use crate::input::environment::Environment;
+use crate::commands::{self, DoctorInput};
+use crate::lint::Report;
+use crate::lint::config::{Config, Format, Options};
+use crate::read::input::TargetSystem;
+use crate::read::input::environment::Environment;
 use crate::report;
 use crate::support::{LOG_SIZE, UsageError};
 
@@ -59,7 +60,7 @@ impl WhyArgs {
 impl Command for WhyArgs {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let (config, system) = (Config::load(flags)?, TargetSystem::host());
-        let explanations = check::explain(&self.log()?, &config.rules);
+        let explanations = commands::explain(&self.log()?, &config.rules);
         // A config's `with` is for the project's own wheels.
         let given = Vec::<PathBuf>::from_iter(flags.iter().flat_map(|group| group.with.clone()));
         let paths =
@@ -69,7 +70,7 @@ impl Command for WhyArgs {
             start_threads(&config)?;
             let (target, given) =
                 (DoctorInput { paths: &paths, ..DoctorInput::default() }, given_expectations(flags));
-            report = check::doctor(target, &config, &given, Some(&explanations), &|_, _, _| ());
+            report = commands::doctor(target, &config, &given, Some(&explanations), &|_, _, _| ());
         }
         let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
         let diagnosis = report.doctor.as_ref().map(|_| (&names[..], &report));

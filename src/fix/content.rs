@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use crate::elf::Linkage;
-use crate::elf::edit::{self, Patched};
+use crate::read::elf::Linkage;
+use crate::read::elf::edit::{self, Patched};
 use crate::support::interrupt::refuse_if_interrupted;
 use crate::support::{DiskFile, Limits, ReadResult, Source, pieces};
 

@@ -2,10 +2,10 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::elf::edit::FILLER_NAME;
-use crate::elf::{Elf, Linkage};
-use crate::scan::cuda::Cuda;
-use crate::scan::{File, read_tables};
+use crate::read::elf::edit::FILLER_NAME;
+use crate::read::elf::{Elf, Linkage};
+use crate::read::scan::cuda::Cuda;
+use crate::read::scan::{File, read_tables};
 use crate::support::{Choice, ErrorKind, Limits, ReadResult, Source};
 
 pub struct Fingerprint {

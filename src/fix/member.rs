@@ -11,9 +11,9 @@ use flate2::write::DeflateEncoder;
 use sha2::{Digest, Sha256};
 
 use super::content::{EditedBytes, copy, for_each_piece};
-use crate::elf::edit::Patched;
-use crate::input::record_row::encode_digest;
-use crate::input::{Deflated, RestartPoint};
+use crate::read::elf::edit::Patched;
+use crate::read::input::record_row::encode_digest;
+use crate::read::input::{Deflated, RestartPoint};
 use crate::support::interrupt::refuse_if_interrupted;
 use crate::support::{ReadResult, Source};
 

@@ -1,16 +1,18 @@
-//! Writes repaired copies of inputs, and checks them. No input is ever written to.
+//! Chooses the safe fixes, and writes fixed copies of inputs. No input is ever written to.
 
+mod changes;
+pub mod choice;
 mod content;
+mod destination;
 mod fingerprint;
 mod folder;
 mod member;
 mod package;
-mod pipeline;
 mod record;
-mod target;
 mod wheel;
 
+pub use destination::{Destination, name_of, protect_copies, targets};
 #[cfg(fuzzing)]
 pub use fingerprint::Fingerprint;
-pub use pipeline::{FixOptions, fix};
-pub use target::Destination;
+pub use folder::copy_tree;
+pub use package::FixedFiles;

@@ -1,4 +1,4 @@
-//! Repairs one wheel, or the loose files of one folder, into a scratch folder.
+//! FixedFiles one wheel, or the loose files of one folder, into a scratch folder.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, File};
@@ -10,17 +10,17 @@ use super::content::{EditedBytes, copy};
 use super::fingerprint::Fingerprint;
 use super::member::{Compressed, compress};
 use super::wheel;
-use crate::check::plan::{Edit, edits_offered, planned_linkages};
-use crate::check::{LinkageChange, resolve};
-use crate::config::Config;
-use crate::elf::Linkage;
-use crate::input::{Entry, Package, Packages};
-use crate::model::{Distribution, FileId, Fix};
-use crate::resolve::DistView;
+use crate::engine::resolve::DistView;
+use crate::fix::choice::{Edit, chosen_linkages, edits_offered};
+use crate::lint::config::Config;
+use crate::lint::{LinkageChange, resolve};
+use crate::read::elf::Linkage;
+use crate::read::input::{Entry, Package, Packages};
+use crate::read::model::{Distribution, FileId, Fix};
 use crate::support::{ErrorKind, Limits, ReadResult, Unchecked};
 
 #[derive(Default)]
-pub struct Repairs {
+pub struct FixedFiles {
     /// For a file of the input, the scratch file that replaces it.
     pub replacements: HashMap<PathBuf, PathBuf>,
     pub changes: Vec<LinkageChange>,
@@ -34,7 +34,7 @@ struct EditedFile {
     compressed: Option<Compressed>,
 }
 
-impl Repairs {
+impl FixedFiles {
     /// `input` is the path that led to the distribution, and `scratch` a folder for it alone.
     pub fn add(
         &mut self,
@@ -53,14 +53,14 @@ impl Repairs {
             return Ok(());
         }
         let mut failures = BTreeMap::<FileId, u8>::new();
-        // A file that cannot be edited loses the fixes that need room, and then all fixes. The plan is made
+        // A file that cannot be edited loses the fixes that need room, and then all fixes. The choice is made
         // again each time, since another fix may have been safe only together with a lost one.
         let (linkages, edited) = loop {
             let is_possible = |(fix, file): &Edit| {
                 failures.get(file).is_none_or(|count| *count == 1 && matches!(fix, Fix::DropEntry(_)))
             };
             let (linkages, mut edited) =
-                (planned_linkages(subject, &is_possible, with_unsafe, config), Vec::new());
+                (chosen_linkages(subject, &is_possible, with_unsafe, config), Vec::new());
             for (file, result) in
                 linkages.keys().zip(edit_all(subject, &linkages, input, scratch, &config.limits))
             {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::member::Compressed;
-use crate::input::{Entry, Package, record_row};
+use crate::read::input::{Entry, Package, record_row};
 use crate::support::{ErrorKind, ReadResult, file_name, normalise};
 
 /// Only the lines of edited members change. `None` for a RECORD that lists none of them.

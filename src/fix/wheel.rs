@@ -13,7 +13,7 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 use super::content::EditedBytes;
 use super::member::{Compressed, compress};
 use super::record;
-use crate::input::{Entry, Package, dist_info_files};
+use crate::read::input::{Entry, Package, dist_info_files};
 use crate::support::interrupt::{self, refuse_if_interrupted};
 use crate::support::{ErrorKind, ReadResult};
 

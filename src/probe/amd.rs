@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use crate::input::TargetSystem;
-use crate::scan::hip::AmdTarget;
+use crate::read::input::TargetSystem;
+use crate::read::scan::hip::AmdTarget;
 
 /// The GPU with the most SIMDs, since that of a processor is seldom the one in use.
 pub fn amd_gpu(system: &TargetSystem) -> Option<AmdTarget> {

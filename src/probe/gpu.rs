@@ -5,11 +5,11 @@ use std::path::Path;
 
 use super::harness::workspace::DRIVER_NAME;
 use super::harness::{ChildProcess, Harness};
-use super::plan::{Host, Stage};
 use super::protocol::{Request, Word};
 use super::record::{Kernels, RefusedObject, StageName};
-use crate::model::File;
-use crate::scan::cuda::{Driver, Gpu, Version};
+use super::schedule::{Host, Stage};
+use crate::read::model::File;
+use crate::read::scan::cuda::{Driver, Gpu, Version};
 use crate::support::Source;
 
 pub struct Hardware {

@@ -8,8 +8,8 @@ use std::time::Duration;
 use super::gpu::{Hardware, RealDriver, describe};
 use super::harness::workspace::DRIVER_NAME;
 use super::harness::{ChildProcess, Recogniser, Supervisor};
-use crate::input::environment::Environment;
-use crate::input::{ELF_MAGIC, location};
+use crate::read::input::environment::Environment;
+use crate::read::input::{ELF_MAGIC, location};
 use crate::support::{DiskFile, Source};
 
 const STUB: u32 = 34;

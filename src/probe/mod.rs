@@ -9,12 +9,12 @@ mod gpu;
 mod harness;
 mod importer;
 mod machine_driver;
-mod plan;
 mod prober;
 mod protocol;
 mod recipe;
 mod record;
 mod run;
+mod schedule;
 mod settings;
 
 pub use amd::amd_gpu;

@@ -6,21 +6,21 @@ use std::path::PathBuf;
 
 use super::gpu::RealDriver;
 use super::harness::Harness;
-use super::plan::{Chosen, Planner, ProbedFile, target};
 use super::recipe::Recipe;
 use super::record::Probed;
 use super::run;
+use super::schedule::{Chosen, ProbedFile, Scheduler, target};
 use super::settings::{Backend, ProbeSettings};
-use crate::resolve::DistView;
+use crate::engine::resolve::DistView;
 use crate::support::interrupt::is_interrupted;
 use crate::support::{DiskFile, ErrorKind, Limits, ReadError, Skip, Unchecked, counted};
 
 pub struct Prober<'a> {
     settings: &'a ProbeSettings,
     limits: &'a Limits,
-    planner: OnceCell<Result<Planner, String>>,
+    scheduler: OnceCell<Result<Scheduler, String>>,
     /// For extension modules, where no `--python` is given.
-    active_python: OnceCell<Result<Planner, String>>,
+    active_python: OnceCell<Result<Scheduler, String>>,
     used_recipes: HashSet<usize>,
     has_tried_any: bool,
 }
@@ -30,7 +30,7 @@ impl<'a> Prober<'a> {
         Self {
             settings,
             limits,
-            planner: OnceCell::new(),
+            scheduler: OnceCell::new(),
             active_python: OnceCell::new(),
             used_recipes: HashSet::new(),
             has_tried_any: false,
@@ -111,11 +111,11 @@ impl<'a> Prober<'a> {
         if chosen.is_empty() {
             return Ok(Vec::new());
         }
-        let planner = self.planner.get_or_init(|| Planner::survey(harness)).as_ref()?;
+        let scheduler = self.scheduler.get_or_init(|| Scheduler::survey(harness)).as_ref()?;
         let refuse = |file: &str, reason: &str| {
             unchecked.refuse(&subject.package().name, Some(file), cannot_probe(reason))
         };
-        self.follow(planner, harness, subject, chosen, cuda_major, refuse)
+        self.follow(scheduler, harness, subject, chosen, cuda_major, refuse)
     }
 
     /// The user did not choose this interpreter, so what it cannot load is skipped, unless a recipe asks
@@ -138,8 +138,8 @@ impl<'a> Prober<'a> {
         };
         let outcome = match target::incompatibility(subject.alone(), first.file) {
             Some(reason) => Err(reason),
-            None => match self.active_python.get_or_init(|| Planner::survey_active_python(harness)) {
-                Ok(planner) => self.follow(planner, harness, subject, modules, &|_| None, on_blocked),
+            None => match self.active_python.get_or_init(|| Scheduler::survey_active_python(harness)) {
+                Ok(scheduler) => self.follow(scheduler, harness, subject, modules, &|_| None, on_blocked),
                 Err(reason) => Err(reason.clone()),
             },
         };
@@ -154,23 +154,23 @@ impl<'a> Prober<'a> {
     /// `on_blocked` is told of each file that nothing could be said about, and why.
     fn follow(
         &self,
-        planner: &Planner,
+        scheduler: &Scheduler,
         harness: &Harness,
         subject: DistView,
         chosen: &[Chosen],
         cuda_major: &dyn Fn(&str) -> Option<u32>,
         mut on_blocked: impl FnMut(&str, &str),
     ) -> Result<Vec<Probed>, String> {
-        planner.prepare(harness, subject)?;
+        scheduler.prepare(harness, subject)?;
         let (no_recipe, mut results) = (Recipe::default(), Vec::new());
         for &Chosen { file: id, recipe } in chosen.iter().take_while(|_| !is_interrupted()) {
             let file = &subject.set()[id];
             let recipe = recipe.map_or(&no_recipe, |number| &self.settings.recipes[number]);
             let target =
                 ProbedFile { subject, id, recipe, path: harness.workspace.path_of(subject.package(), file) };
-            let blocked = match planner.plan(harness, &target, cuda_major(&file.path)) {
-                Ok(plan) => {
-                    let (probed, blocked) = run::follow(plan, harness, &target);
+            let blocked = match scheduler.schedule(harness, &target, cuda_major(&file.path)) {
+                Ok(schedule) => {
+                    let (probed, blocked) = run::follow(schedule, harness, &target);
                     if !probed.runs.is_empty() {
                         results.push(probed);
                     }

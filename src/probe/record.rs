@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::recipe::{AllocationPath, Order};
-use crate::scan::cuda::Identity;
+use crate::read::scan::cuda::Identity;
 
 #[derive(Serialize)]
 pub struct Probed {

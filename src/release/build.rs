@@ -6,10 +6,10 @@ use super::gpus::{RunsOn, Support};
 use super::interface::is_own_library;
 use super::needs::Needs;
 use super::pairing::member_key;
-use crate::input::{Metadata, SITE_PACKAGES};
-use crate::model::module::split_name;
-use crate::resolve::DistView;
-use crate::scan::Vendor;
+use crate::engine::resolve::DistView;
+use crate::read::input::{Metadata, SITE_PACKAGES};
+use crate::read::model::module::split_name;
+use crate::read::scan::Vendor;
 use crate::support::{LibraryName, file_name};
 
 #[apply(choice)]

@@ -7,9 +7,9 @@ use serde::Serialize;
 use super::gpus::{OnGpu, RunsOn, Support};
 use super::needs::{Floor, Needs};
 use super::snapshot::Snapshot;
-use crate::model::texts;
-use crate::scan::Vendor;
-use crate::scan::hip::AmdTarget;
+use crate::read::model::texts;
+use crate::read::scan::Vendor;
+use crate::read::scan::hip::AmdTarget;
 use crate::support::{LibraryName, grouped, stem_of};
 
 #[apply(choice)]

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::model::{File, by_build};
-use crate::resolve::DistView;
-use crate::scan::cuda::libraries::products;
-use crate::scan::cuda::{DeviceCode, Driver, Fit, Gpu, Version};
+use crate::engine::resolve::DistView;
+use crate::read::model::{File, by_build};
+use crate::read::scan::cuda::libraries::products;
+use crate::read::scan::cuda::{DeviceCode, Driver, Fit, Gpu, Version};
 
 /// Worst first.
 #[apply(choice)]

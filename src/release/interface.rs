@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 
-use crate::elf::{Kind, Symbol};
-use crate::model::File;
+use crate::read::elf::{Kind, Symbol};
+use crate::read::model::File;
 use crate::support::LibraryName;
 
 #[derive(Default)]

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::imports::WholeCode;
-use crate::model::{Claim, File, Label, Variant, texts};
-use crate::provider::torch::{ReleaseSet, string_import};
-use crate::resolve::{DistView, TorchRange};
-use crate::scan::Vendor;
+use crate::engine::imports::WholeCode;
+use crate::engine::provider::torch::{ReleaseSet, string_import};
+use crate::engine::resolve::{DistView, TorchRange};
+use crate::read::model::{Claim, File, Label, Variant, texts};
+use crate::read::scan::Vendor;
 
 pub struct HeldLabel {
     pub label: Label,

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::torch::TorchReleases;
-use crate::input::Metadata;
-use crate::model::{File, FileId, by_build, split_version, texts, version_numbers};
-use crate::provider::torch::{self, string_import};
-use crate::resolve::{DistView, Resolution, RuntimeLinkage, opened};
-use crate::scan::Vendor;
-use crate::scan::cuda::Driver;
+use crate::engine::provider::torch::{self, string_import};
+use crate::engine::resolve::{DistView, Resolution, RuntimeLinkage, opened};
+use crate::read::input::Metadata;
+use crate::read::model::{File, FileId, by_build, split_version, texts, version_numbers};
+use crate::read::scan::Vendor;
+use crate::read::scan::cuda::Driver;
 use crate::support::Choice;
 
 /// The key in `Needs::libraries` for the libraries that nothing provides.

@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 
 use super::needs::Needs;
-use crate::input::{Package, PackageKind};
-use crate::model::module::is_python_tag;
-use crate::model::{Claim, Variant};
-use crate::scan::Vendor;
+use crate::read::input::{Package, PackageKind};
+use crate::read::model::module::is_python_tag;
+use crate::read::model::{Claim, Variant};
+use crate::read::scan::Vendor;
 use crate::support::without_versions;
 
 /// The parts of an input's name that stay from one release to the next.

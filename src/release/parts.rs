@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
 
-use crate::input::{Entry, Package};
-use crate::model::File;
-use crate::scan::cuda::{Compression, RELOCATABLE_SECTION, RUNNABLE_SECTION};
-use crate::scan::hip;
+use crate::read::input::{Entry, Package};
+use crate::read::model::File;
+use crate::read::scan::cuda::{Compression, RELOCATABLE_SECTION, RUNNABLE_SECTION};
+use crate::read::scan::hip;
 
 #[apply(choice)]
 pub enum PartKind {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::interface::Interface;
 use super::pairing::PairingKey;
 use super::summary::Summary;
-use crate::resolve::DistView;
+use crate::engine::resolve::DistView;
 
 pub struct Snapshot {
     pub identity: PairingKey,

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::gpus::RunsOn;
 use super::needs::Needs;
 use super::weight::{SHOWN_MEMBERS, Weight};
-use crate::resolve::DistView;
+use crate::engine::resolve::DistView;
 
 /// The JSON keys are released, and must not change.
 #[derive(Serialize)]

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use crate::provider::torch::ReleaseSet;
-use crate::resolve::{DistView, TorchRange};
+use crate::engine::provider::torch::ReleaseSet;
+use crate::engine::resolve::{DistView, TorchRange};
 use crate::support::brief;
 
 #[derive(Serialize)]

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use super::parts::{Part, PartKind, copies, parts};
-use crate::model::Distribution;
+use crate::read::model::Distribution;
 
 #[derive(Serialize)]
 pub struct Weight {

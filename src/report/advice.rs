@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::groups::repeats;
-use crate::check::Report;
-use crate::model::{ConfigItem, Finding, Level};
+use crate::lint::Report;
+use crate::read::model::{ConfigItem, Finding, Level};
 use crate::support::{gather, quote};
 
 pub const IF_INTENDED: &str = "If this is intended, add to elfcheck.toml";

@@ -1,6 +1,6 @@
 //! What `fix` changed, as before and after.
 
-use crate::check::{LinkageChange, Report};
+use crate::lint::{LinkageChange, Report};
 use crate::support::{counted, first_few, gather};
 
 impl Report {

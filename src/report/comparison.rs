@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::page::PageSection;
 use super::summary::{cause_words, megabytes};
-use crate::check::Report;
+use crate::lint::Report;
 use crate::release::{Comparison, Difference, Growth, PartKind, Topic};
 use crate::support::{counted, first_few, gather};
 

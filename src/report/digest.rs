@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::check::Report;
-use crate::model::{Finding, Level};
+use crate::lint::Report;
 use crate::probe::{Kernels, Probed};
+use crate::read::model::{Finding, Level};
 use crate::support::{Choice, Note, Unchecked, counted, file_name, first_few, gather, printable};
 
 impl Report {

@@ -2,8 +2,8 @@
 
 use super::advice::Suppression;
 use super::page::{markdown, row};
-use crate::check::Report;
-use crate::model::{Finding, Level};
+use crate::lint::Report;
+use crate::read::model::{Finding, Level};
 use crate::support::{Choice, Note, Unchecked, printable, start_of};
 
 const ANNOTATIONS_PER_LEVEL: usize = 10;

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use crate::check::Report;
-use crate::model::Finding;
+use crate::lint::Report;
+use crate::read::model::Finding;
 use crate::support::{counted, demangle, first_few, gather};
 
 impl Report {

@@ -7,8 +7,8 @@ use miette::{
 };
 
 use super::advice::IF_INTENDED;
-use crate::check::Report;
-use crate::model::{Finding, Level};
+use crate::lint::Report;
+use crate::read::model::{Finding, Level};
 use crate::release::member_key;
 use crate::support::{
     Choice, Unchecked, UsageError, end_of, file_name, first_few, gather, is_invisible, printable, start_of,

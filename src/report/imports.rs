@@ -6,9 +6,9 @@ use std::ptr;
 
 use itertools::Itertools;
 
-use crate::check::{ImportVerdict, Report};
-use crate::imports::Verdict;
-use crate::model::{Finding, Level, Stops};
+use crate::engine::imports::Verdict;
+use crate::lint::{ImportVerdict, Report};
+use crate::read::model::{Finding, Level, Stops};
 use crate::support::{counted, first_few, gather, printable, sentence};
 
 const INDENT: &str = "    ";

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::check::{Compared, Report};
-use crate::model::{Finding, Level};
+use crate::lint::{Compared, Report};
+use crate::read::model::{Finding, Level};
 use crate::release::{Oddity, Summary};
 use crate::support::{Unchecked, is_invisible, without_secrets};
 

@@ -2,8 +2,8 @@
 
 use super::page::PageSection;
 use super::summary::megabytes;
-use crate::check::Matrix;
-use crate::model::texts;
+use crate::commands::Matrix;
+use crate::read::model::texts;
 use crate::release::{Aspect, Build, RunsOn, Support};
 use crate::support::{counted, first_few, runs, sentence};
 

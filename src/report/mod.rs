@@ -17,8 +17,9 @@ mod starter;
 mod summary;
 mod why;
 
-use crate::check::{Report, Survey};
-use crate::config::Format;
+use crate::commands::Survey;
+use crate::lint::Report;
+use crate::lint::config::Format;
 use crate::release::Summary;
 pub use github::step_summary;
 pub use human::{notes, usage_error};

@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::human::notes;
 use super::json::pretty;
-use crate::check::Report;
-use crate::config::Format;
+use crate::lint::Report;
+use crate::lint::config::Format;
 use crate::support::{Unchecked, printable};
 
 pub fn table_rows(report: &Report, format: Format) -> String {

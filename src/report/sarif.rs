@@ -7,8 +7,8 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::json::pretty;
-use crate::check::{Report, RuleText};
-use crate::model::Finding;
+use crate::lint::{Report, RuleText};
+use crate::read::model::Finding;
 use crate::support::{printable, without_versions};
 
 #[derive(Serialize)]

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::check::{Stock, Survey};
-use crate::model::texts;
+use crate::commands::{Stock, Survey};
+use crate::read::model::texts;
 use crate::support::{Pattern, file_name, gather, printable, quote, sentence};
 
 /// The expectations of some inputs, each absent or empty where they have none in common.

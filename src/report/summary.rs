@@ -1,7 +1,7 @@
 //! A summary as one screen, or as Markdown.
 
 use super::page::{PageSection, markdown};
-use crate::model::texts;
+use crate::read::model::texts;
 use crate::release::{
     Floor, Needs, OnGpu, PartKind, RunsOn, SHOWN_MEMBERS, Share, Summary, Support, UNDECLARED, Weight,
 };

@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::human::{entry, notes};
 use super::json::pretty;
-use crate::check::{Explanation, Report};
+use crate::commands::Explanation;
+use crate::lint::Report;
 use crate::support::{counted, printable, quote};
 
 /// `diagnosis` has the environment's path, with what `doctor` finds there.

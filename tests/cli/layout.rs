@@ -88,7 +88,9 @@ fn rows_under(heading: &str) -> BTreeMap<String, usize> {
 
 #[test]
 fn a_module_imports_only_from_rows_below_its_own() {
-    for (heading, parent) in [("Module", &[][..]), ("In `probe/`", &["probe".to_string()])] {
+    for folder in ["src", "lint", "engine", "read", "probe"] {
+        let parent = &Vec::from_iter((folder != "src").then(|| folder.to_string()))[..];
+        let heading = &format!("In `{folder}/`");
         let (rows, imports) = (rows_under(heading), imports());
         let part = |module: &Module| module.strip_prefix(parent)?.first().cloned();
         let parts: BTreeSet<_> = imports.keys().filter_map(part).collect();
@@ -100,7 +102,7 @@ fn a_module_imports_only_from_rows_below_its_own() {
                 crossings += usize::from(a != b);
             }
         }
-        assert!(crossings > 2 * rows.len(), "{crossings}");
+        assert!(crossings > rows.len(), "{crossings}");
     }
 }
 
@@ -124,7 +126,7 @@ fn no_files_import_each_other_even_through_others() {
 
 #[test]
 fn the_loader_knows_no_vendor() {
-    for (name, text) in rust_files("src/loader") {
+    for (name, text) in rust_files("src/engine/loader") {
         assert!(!["cuda", "nvidia", "torch"].iter().any(|word| text.to_lowercase().contains(word)), "{name}");
     }
 }
@@ -138,4 +140,20 @@ fn every_line_fits_rustfmts_width() {
         long.extend(numbered.map(|(_, number)| format!("{name}.rs:{number}")));
     }
     assert_eq!(long, [""; 0]);
+}
+
+#[test]
+fn no_two_types_have_one_name() {
+    let mut files = BTreeMap::<String, Vec<String>>::new();
+    for (file, text) in rust_files("src") {
+        for line in text.split("#[cfg(test)]").next().unwrap().lines() {
+            let mut words = line.split([' ', '<', '(', ';', ':']).skip_while(|word| *word == "pub");
+            if let (Some("struct" | "enum" | "trait" | "type"), Some(name)) = (words.next(), words.next()) {
+                files.entry(name.into()).or_default().push(file.clone());
+            }
+        }
+    }
+    assert!(files.len() > 400);
+    files.retain(|_, files| files.len() > 1);
+    assert_eq!(files, BTreeMap::new());
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use crate::elf::slots;
-use crate::model::File;
+use crate::read::elf::slots;
+use crate::read::model::File;
 use crate::support::{DiskFile, Limits, file_name};
 
 pub struct MemoryMap(Vec<Region>);

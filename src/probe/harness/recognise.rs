@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::Path;
 
-use crate::scan::cuda::Identity;
-use crate::scan::cuda::libraries::{self, Role};
-use crate::scan::read_elf;
+use crate::read::scan::cuda::Identity;
+use crate::read::scan::cuda::libraries::{self, Role};
+use crate::read::scan::read_elf;
 use crate::support::{DiskFile, Limits, Source, is_library_path};
 
 /// Stubs and runtimes are far smaller, so a larger file is recognised by its name and is not read.

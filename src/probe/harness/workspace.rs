@@ -10,9 +10,9 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::input::{Package, PackageKind, SITE_PACKAGES};
-use crate::model::File;
 use crate::probe::protocol::HOST_NAME;
+use crate::read::input::{Package, PackageKind, SITE_PACKAGES};
+use crate::read::model::File;
 use crate::support::{Reader, interrupt};
 
 pub const DRIVER_NAME: &str = "libcuda.so.1";

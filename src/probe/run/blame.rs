@@ -2,13 +2,13 @@
 
 use walkdir::WalkDir;
 
-use crate::imports::WholeCode;
-use crate::model::FileId;
-use crate::probe::plan::{Host, ProbedFile, Stage};
-use crate::provider::{is_python_symbol, torch};
-use crate::resolve::Transitive;
-use crate::resolve::{DependencyGraph, Need, Resolution};
-use crate::scan::cuda::libraries::{self, Role};
+use crate::engine::imports::WholeCode;
+use crate::engine::provider::{is_python_symbol, torch};
+use crate::engine::resolve::Transitive;
+use crate::engine::resolve::{DependencyGraph, Need, Resolution};
+use crate::probe::schedule::{Host, ProbedFile, Stage};
+use crate::read::model::FileId;
+use crate::read::scan::cuda::libraries::{self, Role};
 use crate::support::{LibraryName, stem_of};
 
 /// The library that the loader's error message names as missing.
@@ -103,11 +103,11 @@ pub fn excuse(words: &str, graph: &DependencyGraph, file: FileId, stage: &Stage)
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::elf::{Elf, Kind};
-    use crate::input::{self, Package};
+    use crate::read::elf::{Elf, Kind};
+    use crate::read::input::{self, Package};
 
-    use crate::model::{Distribution, File, Set};
     use crate::probe::record::StageName;
+    use crate::read::model::{Distribution, File, Set};
 
     fn excuse_for(words: &str, needed: &str, requirement: &str, host: Host) -> Option<String> {
         let mut package = Package::empty("demo.whl", input::PackageKind::Wheel, "demo.whl".into());

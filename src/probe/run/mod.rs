@@ -1,4 +1,4 @@
-//! Follows a plan for one library, and gathers its runs.
+//! Follows a schedule for one library, and gathers its runs.
 
 pub mod blame;
 mod conversation;
@@ -7,14 +7,14 @@ mod session;
 
 use itertools::Itertools;
 
-use crate::input::PackageKind;
+use crate::engine::provider::torch;
 use crate::probe::harness::Harness;
-use crate::probe::plan::ProbedFile;
-use crate::probe::plan::{Host, Schedule};
 use crate::probe::recipe::{Order, Recipe};
 use crate::probe::record::{FailureKind, ProbeRun, Probed, StageName};
-use crate::provider::torch;
-use crate::scan::cuda::Identity;
+use crate::probe::schedule::ProbedFile;
+use crate::probe::schedule::{Host, Schedule};
+use crate::read::input::PackageKind;
+use crate::read::scan::cuda::Identity;
 
 /// Runs each stage in each order. Also gives the reason, if a run could say nothing about the library.
 pub fn follow(

@@ -3,11 +3,11 @@
 use serde_json::json;
 
 use super::conversation::{Conversation, Stop};
-use crate::probe::plan::{ProbedFile, Stage};
 use crate::probe::protocol::{Request, Word};
 use crate::probe::recipe::{AllocationPath, Recipe};
 use crate::probe::recipe::{Argument, NativeCall, Variable};
 use crate::probe::record::{FailureKind, Hook};
+use crate::probe::schedule::{ProbedFile, Stage};
 use crate::support::Choice;
 
 /// PyTorch hands a request of this size to the driver unrounded, on each of its paths.

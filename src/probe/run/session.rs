@@ -4,17 +4,17 @@ use serde_json::json;
 
 use super::conversation::{Conversation, Stop};
 use super::{blame, round_trip};
-use crate::input::SITE_PACKAGES;
-use crate::loader::search_path::{self, expand};
+use crate::engine::loader::search_path::{self, expand};
 use crate::probe::harness::MemoryMap;
 use crate::probe::harness::workspace::{DRIVER_NAME, is_archive};
 use crate::probe::harness::{ChildProcess, Harness};
-use crate::probe::plan::ProbedFile;
-use crate::probe::plan::{Stage, folder_of};
 use crate::probe::protocol::Request;
 use crate::probe::recipe::{LoadMode, Order};
 use crate::probe::record::{Binding, FailureKind, Mapped, ProbeRun};
-use crate::scan::cuda::Identity;
+use crate::probe::schedule::ProbedFile;
+use crate::probe::schedule::{Stage, folder_of};
+use crate::read::input::SITE_PACKAGES;
+use crate::read::scan::cuda::Identity;
 
 struct Session<'a> {
     harness: &'a Harness<'a>,

@@ -1,0 +1,55 @@
+//! The part of `doctor` that is about this machine's driver.
+
+use std::thread::{self, JoinHandle};
+
+use crate::engine::neighbours::ResolvedEnv;
+use crate::lint::Checker;
+use crate::lint::table::Context;
+use crate::probe::{DriverInquiry, DriverState};
+use crate::read::input::environment::Environment;
+use crate::read::input::{Package, PackageKind};
+use crate::read::model::{Expectations, File};
+use crate::read::scan::cuda::libraries::is_nvidias;
+use crate::support::{ErrorKind, Unchecked};
+
+/// Starting the driver can take longer than all the reading, so it has a thread.
+pub fn inquire(environment: &Environment, may_run_its_code: bool) -> JoinHandle<DriverState> {
+    let inquiry = DriverInquiry::new(environment, may_run_its_code);
+    thread::spawn(move || inquiry.ask())
+}
+
+fn has_gpu_packages(all: &ResolvedEnv) -> bool {
+    let uses_cuda = |file: &File| {
+        file.device_code().is_some()
+            || is_nvidias(file.own_name())
+            || file.elf.needed.iter().any(|name| is_nvidias(name))
+    };
+    let mut described = all.set().distributions().filter_map(|(_, each)| each.described());
+    described.any(|each| each.entry.features().any(|feature| !feature.optional))
+        || all.set().files().any(|(id, file)| !all.is_system_file(id) && uses_cuda(file))
+}
+
+/// A driver that offers no GPU matters only to an environment that would use one.
+pub fn check(
+    driver: &DriverState,
+    (environment, all): (&Environment, &ResolvedEnv),
+    checker: &mut Checker,
+    given: &Expectations,
+    unchecked: &mut Unchecked,
+) {
+    match driver {
+        DriverState::Fails(fault) if has_gpu_packages(all) => {
+            let package =
+                Package::empty(&environment.name, PackageKind::Folder, environment.name.clone().into());
+            let context = Context { driver_fault: Some(fault), ..Context::default() };
+            checker.check_last(package, given, context, unchecked);
+        }
+        DriverState::NotAsked(reason) if !given.names_nvidia() && has_gpu_packages(all) => {
+            let reason = format!(
+                "no GPU was checked, since {reason}. --cuda-arch and --cuda-driver name the GPU without it"
+            );
+            unchecked.refuse(&environment.name, None, ErrorKind::CannotProbe.because(reason));
+        }
+        _ => {}
+    }
+}

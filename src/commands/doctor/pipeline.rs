@@ -1,0 +1,119 @@
+//! The pipeline of `doctor`: every distribution is checked among the others.
+
+use std::cell::OnceCell;
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use super::diagnosis::{add_repair, import_for_real, plan_imports, verdicts, vet_remedies};
+use super::driver;
+use super::examined::ExaminedSystem;
+use super::focus::Focus;
+use super::image::DoctorInput;
+use crate::commands::why::Explanation;
+use crate::engine::imports::Imports;
+use crate::engine::neighbours::{InstalledDist, ResolvedEnv};
+use crate::engine::repair::Repairer;
+use crate::lint::Checker;
+use crate::lint::config::Config;
+use crate::lint::table::Context;
+use crate::lint::{Examined, Report};
+use crate::probe::DriverState;
+use crate::read::input::PackageKind;
+use crate::read::model::{Expectations, Level, Progress};
+use crate::support::{ErrorKind, Unchecked};
+
+/// `given` has the GPUs and the driver of the flags. With `symptoms`, only their causes are reported.
+pub fn doctor(
+    target: DoctorInput,
+    config: &Config,
+    given: &Expectations,
+    symptoms: Option<&[Explanation]>,
+    progress: &Progress,
+) -> Report {
+    let mut unchecked = Unchecked::default();
+    let Some(system) = ExaminedSystem::open(target, config, given, &mut unchecked) else {
+        let doctor = Some(Examined { distributions: 0, machine: None, image: None });
+        return Report { doctor, ..Checker::for_doctor(config, given).into_report(unchecked) };
+    };
+
+    let inquiry =
+        system.on_host.as_ref().map(|environment| driver::inquire(environment, config.probe.is_some()));
+
+    let (all, search_path) = system.read(config, given, progress, &mut unchecked);
+
+    let with_path = system.environment().map(|environment| (environment, &search_path));
+    let mut imports = plan_imports(&all, with_path, given.names_nvidia() || system.image.is_some());
+    unchecked.absorb(std::mem::take(&mut imports.unchecked));
+
+    let repairer = system.environment().map(|environment| Repairer::new(&all, environment, &imports));
+    vet_remedies(&mut imports, repairer.as_ref());
+
+    let driver = inquiry.map_or(DriverState::Absent, |thread| thread.join().expect("it does not panic"));
+    let expected = system.expectations(given, &driver);
+
+    if let Err(reason) = import_for_real(&mut imports, system.on_host.as_ref(), config) {
+        unchecked.refuse(&target.name(), None, ErrorKind::CannotProbe.because(reason));
+    }
+
+    let (mut checker, imports) = (Checker::for_doctor(config, &expected), OnceCell::from(imports));
+    let loose_paths = if system.environment().is_some() { &[] } else { target.paths };
+    check_distributions(&all, &imports, loose_paths, &mut checker, &mut unchecked);
+    system.check(&driver, &all, &mut checker, given, &mut unchecked);
+
+    let (mut report, imports) =
+        (checker.into_report(unchecked), imports.into_inner().expect("it was filled"));
+    report.imports = verdicts(&all, &imports);
+    if let Some(symptoms) = symptoms {
+        narrow(&mut report, Focus(symptoms), &imports);
+    }
+
+    if let Some(repairer) = repairer {
+        // A user who shows a symptom has met the fault, so one that is only a warning is repaired too.
+        add_repair(
+            &mut report,
+            &imports,
+            &repairer,
+            if symptoms.is_some() { Level::Warning } else { Level::Error },
+        );
+    }
+
+    system.describe(&mut report, &all, &driver, given);
+
+    // The process ends soon, and frees the graph faster.
+    std::mem::forget((all, imports));
+    report
+}
+
+/// `loose_paths` are those that were given outside any environment.
+fn check_distributions(
+    all: &ResolvedEnv,
+    imports: &OnceCell<Imports>,
+    loose_paths: &[PathBuf],
+    checker: &mut Checker,
+    unchecked: &mut Unchecked,
+) {
+    for (id, distribution) in all.set().distributions() {
+        let (installed, package) = (InstalledDist { all, id }, &distribution.package);
+        let is_judged = |imports: &Imports| {
+            imports.of_distribution(id).next().is_some() || imports.faults_of(id).next().is_some()
+        };
+        if loose_paths.contains(&package.location) && package.kind != PackageKind::Wheel {
+            let reason = "it is no environment and no wheel; check loose files with `elfcheck PATH`";
+            unchecked.refuse(&package.name, None, ErrorKind::NotAnInput.because(reason));
+        } else if installed.files().next().is_some()
+            || !installed.overwrites().is_empty()
+            || imports.get().is_some_and(is_judged)
+            || (!distribution.non_elf.is_empty() && Some(id) != all.machine)
+        {
+            let context = Context { installed: Some(installed), ..Context::default() };
+            checker.check(all.graph.view(id, &OnceCell::new()), imports, context, unchecked);
+        }
+    }
+}
+
+fn narrow(report: &mut Report, focus: Focus, imports: &Imports) {
+    report.findings.retain(|finding| focus.has(finding, &imports.faults));
+    let affected =
+        HashSet::<_>::from_iter(report.findings.iter().flat_map(|finding| &finding.effect.imports));
+    report.imports.retain(|import| affected.contains(&import.module));
+}

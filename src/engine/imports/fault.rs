@@ -1,0 +1,165 @@
+//! One fault, as a user sees it: what is wanted, by which file, why it is not there, and what that stops.
+
+use indexmap::IndexSet;
+
+use super::remedies::{Remedy, extend};
+use crate::read::model::{DistributionId, FileId, Stops};
+
+#[apply(choice)]
+pub enum FaultKind {
+    Module,
+    Gone,
+    CutShort,
+    OtherPython,
+    /// A file that Python loads is no library.
+    Unloadable,
+    /// What a needed name leads to is no library.
+    NotALibrary,
+    Damaged,
+    OtherMachine,
+    Library,
+    Dependency,
+    OtherVersion,
+    /// The package asks for a newer release of the library's package.
+    TooOld,
+    TooNew,
+    /// The library is installed where the package's search does not lead.
+    Unreachable,
+    Driver,
+    Order,
+    Symbols,
+    Unlinked,
+    PythonSymbols,
+    StringAbi,
+    SymbolVersion,
+    Overwritten,
+    LibraryPath,
+    StaticTls,
+    OtherCuda,
+    OldAbi,
+    ExecutableStack,
+}
+
+/// How much a package needs a library that it opens.
+#[apply(choice)]
+pub enum Importance {
+    /// The file's note says that it does not work without the library.
+    Required,
+    /// The package's use of the GPU needs it.
+    Gpu,
+    /// A file holds the name as a string, which does not tell what for.
+    Unknown,
+    Optional,
+}
+
+#[derive(Clone)]
+pub struct Fault {
+    pub kind: FaultKind,
+    /// The distribution whose file or module has the fault.
+    pub owner: DistributionId,
+    /// Its ELF files that have the fault.
+    pub files: IndexSet<FileId>,
+    /// The first of those, or a member that is gone or is not ELF.
+    pub path: Option<String>,
+    /// The modules, libraries or symbols that are wanted.
+    pub names: IndexSet<String>,
+    /// What the file is built for, and what is there.
+    pub wanted: Option<String>,
+    pub found: Option<String>,
+
+    /// The library that lacks the symbols.
+    pub library: Option<FileId>,
+    /// The other distribution that is involved.
+    pub holder: Option<DistributionId>,
+    /// The distribution whose copy of `library` the holder wrote over.
+    pub overwritten: Option<DistributionId>,
+    /// The holder does not have the other version itself: an installer would fetch that for it.
+    pub is_foreseen: bool,
+    /// The projects or requirements that would provide what is wanted, or the one that rules the holder out.
+    pub requirements: IndexSet<String>,
+    /// The releases of torch that the owner fits, where the installed one lacks its imports.
+    pub built_for: Option<String>,
+    /// The folders that have the libraries, and that the search does not lead to.
+    pub folders: IndexSet<String>,
+    /// A call by which the user can have the package load the libraries.
+    pub preloader: Option<String>,
+    /// The package is newer than its data.
+    pub is_newer: bool,
+
+    pub stops: Stops,
+    /// The imports that fail, or that go without something.
+    pub imports: IndexSet<String>,
+    /// The paths of the files that those go without.
+    pub parts: IndexSet<String>,
+    pub features: IndexSet<String>,
+    /// For a feature.
+    pub importance: Option<Importance>,
+    pub falls_back_to_cpu: bool,
+    /// How many files the import tries in vain. The fault is that of the first.
+    pub alternatives: usize,
+
+    pub remedies: Vec<Remedy>,
+    /// Why no command repairs it safely, and the choices.
+    pub conflict: Option<String>,
+}
+
+impl Fault {
+    pub(super) fn new(kind: FaultKind, owner: DistributionId) -> Self {
+        Self {
+            kind,
+            owner,
+            files: IndexSet::new(),
+            path: None,
+            names: IndexSet::new(),
+            wanted: None,
+            found: None,
+            library: None,
+            holder: None,
+            overwritten: None,
+            is_foreseen: false,
+            requirements: IndexSet::new(),
+            built_for: None,
+            folders: IndexSet::new(),
+            preloader: None,
+            is_newer: false,
+            stops: Stops::Part,
+            imports: IndexSet::new(),
+            parts: IndexSet::new(),
+            features: IndexSet::new(),
+            importance: None,
+            falls_back_to_cpu: false,
+            alternatives: 0,
+            remedies: Vec::new(),
+            conflict: None,
+        }
+    }
+
+    /// For declared dependencies that are not installed.
+    pub(super) fn for_want_of(self, projects: Vec<String>) -> Self {
+        let remedy = Remedy::Dependencies { user: self.owner, projects: projects.clone() };
+        let remedies = Vec::from_iter((!projects.is_empty()).then_some(remedy));
+        Self { remedies, requirements: projects.into_iter().collect(), ..self }
+    }
+
+    pub fn is_damage(&self) -> bool {
+        matches!(self.kind, FaultKind::Gone | FaultKind::CutShort)
+    }
+
+    /// A command that repairs only some of the names is no repair.
+    pub(super) fn absorb(&mut self, other: Self) {
+        let is_repairable = !self.remedies.is_empty() && !other.remedies.is_empty();
+        if !other.names.is_subset(&self.names) || is_repairable {
+            extend(&mut self.remedies, other.remedies);
+            self.remedies.retain(|_| is_repairable);
+        }
+        self.stops = self.stops.min(other.stops);
+        self.falls_back_to_cpu |= other.falls_back_to_cpu;
+        self.files.extend(other.files);
+        self.names.extend(other.names);
+        self.requirements.extend(other.requirements);
+        self.folders.extend(other.folders);
+        self.imports.extend(other.imports);
+        self.parts.extend(other.parts);
+        self.features.extend(other.features);
+    }
+}

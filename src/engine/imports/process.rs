@@ -1,0 +1,151 @@
+//! What one Python process has loaded so far, and what it may have loaded unseen.
+
+use std::rc::Rc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::evidence::Evidence;
+use super::load_error::{Failure, LoadError};
+use crate::engine::load_plan::{Broken, Damage};
+use crate::engine::neighbours::ResolvedEnv;
+use crate::engine::resolve::DependencyGraph;
+use crate::read::elf::Elf;
+use crate::read::input::{MismatchKind, RecordMismatch};
+use crate::read::model::{DistributionId, FileId};
+use crate::read::package_data;
+use crate::support::file_name;
+
+/// What all the processes of one set share.
+pub struct ProcessContext<'a> {
+    pub graph: &'a DependencyGraph,
+    pub environment: &'a ResolvedEnv,
+    /// NVIDIA's driver is taken to be there, whatever the machine has.
+    pub has_driver: bool,
+    pub refuses_executable_stack: bool,
+    /// By file name, the recorded libraries that are gone or cut short.
+    pub damaged: HashMap<&'a str, Broken>,
+}
+
+pub struct Process<'a> {
+    pub context: &'a ProcessContext<'a>,
+    pub loaded: HashSet<FileId>,
+    /// The names that loaded libraries answer to, with the file where that is certain.
+    pub names: HashMap<Rc<str>, Option<FileId>>,
+    /// Files that were loaded with RTLD_GLOBAL.
+    pub global: HashSet<FileId>,
+    /// Libraries that Python code loads by path where they are needed.
+    pub preloaded: HashSet<FileId>,
+    /// The distributions whose code has loaded a library that the plan cannot name.
+    pub unknown_loaders: HashSet<DistributionId>,
+    /// Those of them that have loaded such a library with RTLD_GLOBAL.
+    pub unknown_global_loaders: HashSet<DistributionId>,
+    /// Extension modules are loaded with RTLD_GLOBAL for now.
+    pub imports_globally: bool,
+    /// The distributions whose code may have imported a module that the plan cannot name.
+    pub unknown_importers: HashSet<DistributionId>,
+    /// The modules outside the set that were imported, and may have loaded libraries.
+    pub outside_imports: HashSet<Rc<str>>,
+    /// The names and stems of the libraries that Python code has loaded from an unknown folder.
+    pub loaded_by_name: HashSet<Rc<str>>,
+    /// The distributions whose code may have loaded some library with RTLD_GLOBAL.
+    pub global_loaders: HashSet<DistributionId>,
+    /// The keys of `names` that no import brought, and only a load on demand.
+    pub names_on_demand: HashSet<Rc<str>>,
+    pub evidence: Evidence,
+    /// Errors to pass over, so that the next ones show.
+    pub repaired: &'a HashSet<LoadError>,
+    /// Among wheels, the needs that only a system's own libraries could meet.
+    pub doubts: Vec<Rc<Failure>>,
+}
+
+pub fn lost_library(owner: DistributionId, lost: &RecordMismatch) -> Broken {
+    let damage = if lost.kind == MismatchKind::Deleted { Damage::Gone } else { Damage::CutShort };
+    Broken { owner, path: lost.path.as_str().into(), damage }
+}
+
+/// From glibc 2.41 on, `dlopen` does not make the stack executable, unless it has been from the start.
+fn refuses_executable_stack(graph: &DependencyGraph) -> bool {
+    let started = || graph.loader.global.iter().map(|&file| &graph.set()[file].elf);
+    graph.loader.config.machine.as_ref().is_some_and(|machine| !machine.forces_executable_stack)
+        && started().any(|elf| elf.version_definitions.iter().any(|version| version == "GLIBC_2.41"))
+        && !started().any(Elf::needs_executable_stack)
+}
+
+impl<'a> ProcessContext<'a> {
+    pub fn new(environment: &'a ResolvedEnv, has_driver: bool) -> Self {
+        let (graph, mut damaged) = (&environment.graph, HashMap::default());
+        for (owner, distribution) in graph.set().distributions() {
+            for lost in distribution.lost_libraries() {
+                damaged.insert(file_name(&lost.path), lost_library(owner, lost));
+            }
+        }
+        Self {
+            graph,
+            environment,
+            has_driver,
+            refuses_executable_stack: refuses_executable_stack(graph),
+            damaged,
+        }
+    }
+
+    /// Whether the set is a finished installation, so that what it lacks is missing.
+    pub fn is_installed(&self) -> bool {
+        self.graph.loader.config.machine.is_some()
+    }
+}
+
+impl<'a> Process<'a> {
+    pub fn new(context: &'a ProcessContext<'a>, repaired: &'a HashSet<LoadError>) -> Self {
+        let (loaded, names, global, preloaded, unknown_loaders, unknown_importers, doubts) =
+            Default::default();
+        Self {
+            context,
+            loaded,
+            names,
+            global,
+            preloaded,
+            unknown_loaders,
+            unknown_importers,
+            unknown_global_loaders: HashSet::default(),
+            imports_globally: false,
+            outside_imports: HashSet::default(),
+            loaded_by_name: HashSet::default(),
+            global_loaders: HashSet::default(),
+            names_on_demand: HashSet::default(),
+            evidence: Evidence::default(),
+            repaired,
+            doubts,
+        }
+    }
+
+    /// Grows whenever a load that failed before could now succeed.
+    pub fn generation(&self) -> usize {
+        let unknown = self.unknown_loaders.len() + self.unknown_importers.len() + self.outside_imports.len();
+        self.names.len() + self.global.len() + self.preloaded.len() + unknown
+    }
+
+    pub fn import_outside(&mut self, module: &Rc<str>) {
+        if !self.outside_imports.contains(module) && !package_data::is_self_contained(module) {
+            self.outside_imports.insert(module.clone());
+        }
+    }
+
+    /// Whether code of the set may have loaded a library of `holder` unseen, before `needer` asks for it.
+    pub fn may_have_loaded(&self, needer: DistributionId, holder: Option<DistributionId>) -> bool {
+        let set = self.context.graph.set();
+        let leads_there = |&each: &DistributionId| {
+            let depends = |holder| self.context.environment.depends_on(each, holder);
+            each == needer || holder.is_some_and(|holder| each == holder || depends(holder))
+        };
+        // Native code can import modules and open libraries as it starts.
+        let reaches_out = |file: &FileId| {
+            set[*file]
+                .elf
+                .symbols
+                .imports()
+                .any(|symbol| symbol.name.starts_with(b"PyImport_") || symbol.name == b"dlopen")
+        };
+        self.unknown_loaders.iter().chain(&self.unknown_importers).any(leads_there)
+            || self.loaded.iter().any(|file| leads_there(&set.owner(*file)) && reaches_out(file))
+    }
+}

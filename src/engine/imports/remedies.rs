@@ -1,0 +1,96 @@
+//! What a fault calls for, in terms of packages. `repair` decides whether a command can do that safely.
+
+use crate::engine::load_plan::is_named_after;
+use crate::engine::neighbours::ResolvedEnv;
+use crate::read::model::DistributionId;
+use crate::read::requirements::Requirement;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Remedy {
+    Reinstall(DistributionId),
+    /// Puts back the files that another distribution wrote over.
+    Restore {
+        winner: DistributionId,
+        loser: DistributionId,
+    },
+    /// Some of these declared dependencies have what is missing.
+    Dependencies {
+        user: DistributionId,
+        projects: Vec<String>,
+    },
+    /// A requirement, as pip takes it, on a project that is not installed.
+    Install {
+        user: DistributionId,
+        requirement: String,
+    },
+    Reconcile(Misfit),
+    CondaUpdate(DistributionId),
+    /// The name of a system library.
+    SystemLibrary(String),
+    /// A Debian package that has lost a file.
+    SystemReinstall(String),
+}
+
+/// A distribution that was built for another version of a provider than the installed one.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Misfit {
+    pub user: DistributionId,
+    pub provider: DistributionId,
+    pub kind: MisfitKind,
+    /// The provider's versions that the user's files call for, as a requirement.
+    pub wanted: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum MisfitKind {
+    /// The provider's library has another SONAME.
+    Soname,
+    /// The library has the right SONAME, and lacks something.
+    Symbols,
+    /// The index of torch says which releases the user fits.
+    TorchRelease,
+    /// The user is built for an older CUDA than the provider.
+    OlderCuda,
+    NewerCuda,
+    OldAbi,
+}
+
+impl Misfit {
+    pub fn remedy(user: DistributionId, provider: DistributionId, kind: MisfitKind) -> Remedy {
+        Remedy::Reconcile(Self { user, provider, kind, wanted: None })
+    }
+}
+
+/// Has a requirement met. `kind` is what is wrong with the project's installed version, if there is one.
+pub fn require(all: &ResolvedEnv, user: DistributionId, wanted: &Requirement, kind: MisfitKind) -> Remedy {
+    match all.project(&wanted.name) {
+        Some(provider) => Remedy::Reconcile(Misfit { user, provider, kind, wanted: Some(wanted.text()) }),
+        None => Remedy::Install { user, requirement: wanted.text() },
+    }
+}
+
+/// A distribution's dependencies that are not installed: those that are named after a module or a library, or
+/// else all.
+pub fn uninstalled(all: &ResolvedEnv, id: DistributionId, wanted: &str) -> Vec<String> {
+    let mut absent: Vec<String> = match &all.set()[id].package.installation.conda {
+        Some(conda) => {
+            let names = conda.dependencies().map(|(name, _)| name);
+            let is_absent = |name: &&str| !name.starts_with("__") && !all.conda_packages.contains(*name);
+            names.filter(is_absent).map(Into::into).collect()
+        }
+        None => all.uninstalled(id).map(|each| each.name.clone()).collect(),
+    };
+    if absent.iter().any(|name| is_named_after(name, wanted)) {
+        absent.retain(|name| is_named_after(name, wanted));
+    }
+    absent
+}
+
+/// Adds the items that a short list lacks.
+pub fn extend<T: PartialEq>(list: &mut Vec<T>, more: Vec<T>) {
+    for item in more {
+        if !list.contains(&item) {
+            list.push(item);
+        }
+    }
+}

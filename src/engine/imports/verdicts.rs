@@ -1,0 +1,265 @@
+//! The imports of a set, each with its verdict, and the faults behind those.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashSet;
+
+use super::checker::{ImportChecker, Judged};
+use super::evidence::Evidence;
+use super::fault::{Fault, FaultKind};
+use super::fault_list::FaultList;
+use super::import::{Import, Verdict};
+use super::interposition::{Capture, Loaded, captures, possible_capturers};
+use super::load_error::LoadError;
+use super::process::ProcessContext;
+use super::roles::{Roles, roles};
+use super::selection::Selection;
+use super::whole_code::WholeCode;
+use crate::engine::load_plan::{Interpreter, LoadPlan, Root, plan};
+use crate::engine::neighbours::ResolvedEnv;
+use crate::engine::resolve::{DistView, Resolution};
+use crate::read::input;
+use crate::read::model::{DistributionId, FileId, PerDistribution, Stops};
+use crate::support::{Unchecked, grouped, may_be_library};
+
+pub struct Imports {
+    /// In the order of their names.
+    pub all: Vec<Import>,
+    pub faults: Vec<Fault>,
+    pub roles: Roles,
+    pub loaded: Vec<Loaded>,
+    pub captures: Vec<Capture>,
+    /// The Python that could not be followed.
+    pub unchecked: Unchecked,
+    imports_by_distribution: BTreeMap<DistributionId, Vec<usize>>,
+    faults_by_distribution: BTreeMap<DistributionId, Vec<usize>>,
+    pub(super) evidence: Evidence,
+    /// The files by whose errors an import fails, each with the library that it lacks, if that is the error.
+    pub(super) fatal: HashSet<(FileId, Option<String>)>,
+    pub(super) whole_code: PerDistribution<OnceCell<WholeCode>>,
+}
+
+impl Imports {
+    /// Judges the distributions with native code, and then the others that may fail with one.
+    pub fn of_all(all: &ResolvedEnv, interpreter: &Interpreter, has_driver: bool) -> Self {
+        let (set, context) = (all.set(), ProcessContext::new(all, has_driver));
+        let is_native = |id: DistributionId| {
+            let lost = set[id].package.mismatches.iter().map(|each| &each.path);
+            let mut unusable = lost.chain(&set[id].unreadable).chain(set[id].non_elf.keys());
+            !set[id].files.is_empty() || unusable.any(|path| may_be_library(path))
+        };
+        let packages = set.distributions().map(|(id, _)| id).filter(|&id| Some(id) != all.machine);
+        let (native, pure): (Vec<_>, Vec<_>) = packages.partition(|&id| is_native(id));
+        all.read_abi_marks();
+        plan(set, interpreter, |plan| {
+            let mut checker = ImportChecker::new(&context, interpreter, Selection::All);
+            let roots = plan.add(native.iter().copied());
+            let mut judged = checker.judge_all(plan, &roots);
+
+            let further = plan.add(suspects(all, &judged, pure));
+            let of_suspects = checker.judge_all(plan, &further).into_iter();
+            judged.extend(of_suspects.filter(|each| each.import.predicted == Verdict::Fails));
+            judged.extend(native.iter().filter_map(|&id| checker.plug_in(id, &roots)));
+
+            let imported = BTreeSet::from_iter(roots.iter().map(|root| root.distribution));
+            let mut loose = Vec::new();
+            for &id in &native {
+                let mut faults = Vec::new();
+                // What a failing import hides is told once that is repaired. Lost files are told at once.
+                if !imported.contains(&id) || set[id].lost_libraries().next().is_some() {
+                    faults = checker.without_import(id);
+                }
+                loose.extend(faults.into_iter().filter(|fault| !imported.contains(&id) || fault.is_damage()));
+            }
+
+            let imports = Self::gather(all, plan, &roots, checker, judged, loose);
+            // A fuzzer comes here many times in one process.
+            if !cfg!(fuzzing) {
+                plan.abandon();
+            }
+            imports
+        })
+    }
+
+    /// Judges a checked input as `doctor` would once it is installed: beside its neighbours, or else alone,
+    /// with its dependencies by description.
+    pub fn of_input(input: DistView, with_neighbours: Option<&ResolvedEnv>) -> Self {
+        let alone = OnceCell::new();
+        let install = || {
+            let set = input.set().overlay(input.id, &BTreeMap::new());
+            ResolvedEnv::around_last(set, input.graph().is_external.clone())
+        };
+        let all = with_neighbours.unwrap_or_else(|| alone.get_or_init(install));
+        let (context, interpreter) = (ProcessContext::new(all, true), Interpreter::for_wheels());
+        plan(all.set(), &interpreter, |plan| {
+            let mut checker = ImportChecker::new(&context, &interpreter, Selection::BetweenPackages(input));
+            let roots = plan.add(possible_capturers(all.set(), input.id).into_iter().chain([input.id]));
+            let mut judged = checker.judge_all(plan, &roots);
+            judged.retain(|each| each.import.distribution == input.id);
+
+            let is_tried =
+                !judged.is_empty() && judged.iter().all(|each| each.import.predicted != Verdict::Fails);
+            let loose = if is_tried { Vec::new() } else { checker.without_import(input.id) };
+            try_modules_on_demand(input, plan, &mut checker);
+            Self::gather(all, plan, &roots, checker, judged, loose)
+        })
+    }
+
+    /// `loose` are the faults of files that no import has tried.
+    fn gather(
+        all: &ResolvedEnv,
+        plan: &LoadPlan,
+        roots: &[Root],
+        checker: ImportChecker,
+        mut judged: Vec<Judged>,
+        loose: Vec<Fault>,
+    ) -> Self {
+        let ImportChecker { loaded, evidence, fatal, mut unchecked, .. } = checker;
+        plan.note_unread(&mut unchecked);
+        find_leaders(plan, &mut judged);
+        judged.sort_by(|a, b| a.import.module.cmp(&b.import.module));
+        judged.dedup_by(|a, b| a.import.module == b.import.module);
+        let faults = join_faults(&mut judged, loose, all.checked.is_some());
+        let imports = Vec::from_iter(judged.into_iter().map(|each| each.import));
+        let reported_under = faults.iter().map(|fault| all.checked.unwrap_or(fault.owner));
+        let need = |error| match error {
+            LoadError::Order { file, name, .. } => Some((file, Some(name))),
+            LoadError::Symbols { file, .. } => Some((file, None)),
+            _ => None,
+        };
+        Self {
+            roles: roles(plan, roots.iter().map(|root| (root.module, root.distribution)), &all.graph),
+            captures: captures(all, &loaded),
+            imports_by_distribution: grouped(imports.iter().map(|import| import.distribution).zip(0..)),
+            faults_by_distribution: grouped(reported_under.zip(0..)),
+            fatal: fatal.into_iter().filter_map(need).collect(),
+            whole_code: all.set().per_distribution(|_, _| OnceCell::new()),
+            all: imports,
+            faults,
+            loaded,
+            evidence,
+            unchecked,
+        }
+    }
+
+    pub fn of_distribution(&self, id: DistributionId) -> impl Iterator<Item = &Import> {
+        self.imports_by_distribution.get(&id).into_iter().flatten().map(|&index| &self.all[index])
+    }
+
+    /// Each with its index. A fault that stops only imports which really work is none.
+    pub fn faults_of(&self, id: DistributionId) -> impl Iterator<Item = (usize, &Fault)> {
+        let indexes = self.faults_by_distribution.get(&id).into_iter().flatten();
+        let really_works =
+            |module: &String| self.named(module).is_some_and(|import| import.real == Some(Ok(())));
+        let faults = indexes.map(|&index| (index, &self.faults[index]));
+        faults
+            .filter(move |(_, fault)| fault.stops != Stops::Import || !fault.imports.iter().all(really_works))
+    }
+
+    pub fn named(&self, module: &str) -> Option<&Import> {
+        self.all
+            .binary_search_by(|import| import.module.as_str().cmp(module))
+            .ok()
+            .map(|index| &self.all[index])
+    }
+}
+
+/// Importing an extension module first imports its packages, which may load what it needs.
+fn try_modules_on_demand(input: DistView, plan: &mut LoadPlan, checker: &mut ImportChecker) {
+    const MOST: usize = 64;
+    let graph = input.alone();
+    let is_unsettled = |file: FileId| {
+        let needs_earlier_load = graph.needs[file].iter().any(|need| {
+            let has_no_search = match need.resolution {
+                Resolution::Unreachable(_) => true,
+                Resolution::Dependency(_) => !graph.searches_supplier(file, &need.name),
+                _ => false,
+            };
+            has_no_search && !checker.evidence.libraries.contains_key(&(file, need.name.clone()))
+        });
+        needs_earlier_load
+            || (!graph.unresolved(file).is_empty() && !checker.evidence.symbols.contains_key(&file))
+    };
+    let modules = input.files().filter(|(id, file)| file.elf.is_python_extension && is_unsettled(*id));
+    let mut further = Evidence::default();
+    for (_, file) in Vec::from_iter(modules.take(MOST)) {
+        if let Some(module) = plan.add_module(&file.installed) {
+            further.absorb(checker.try_module(plan, module));
+        }
+    }
+    checker.evidence.add_proofs(further);
+}
+
+/// Notes for each failing import the other one that it runs, and fails with.
+fn find_leaders(plan: &LoadPlan, judged: &mut [Judged]) {
+    let failing = judged.iter().filter(|each| each.import.predicted == Verdict::Fails);
+    let failing = HashSet::from_iter(failing.map(|each| each.import.module.clone()));
+    for Judged { import, modules, .. } in judged {
+        let innermost = modules.iter().map(|&id| &*plan.module(id).name).find(|name| failing.contains(*name));
+        import.fails_with = innermost.filter(|name| *name != import.module).map(Into::into);
+    }
+}
+
+/// The worst effect comes first, so that the lesser ones become part of it.
+fn join_faults(judged: &mut [Judged], loose: Vec<Fault>, is_per_file: bool) -> Vec<Fault> {
+    let mut list = FaultList::new(is_per_file);
+    let mut in_order = Vec::from_iter(judged);
+    in_order.sort_by_key(|each| (each.import.predicted != Verdict::Fails, each.import.fails_with.is_some()));
+    let mut missing = HashSet::<String>::default();
+    let is_absence = |fault: &Fault| matches!(fault.kind, FaultKind::Library | FaultKind::Dependency);
+    for Judged { import, faults, .. } in in_order {
+        for fault in faults.drain(..) {
+            if is_absence(&fault) {
+                missing.extend(fault.names.iter().cloned());
+            }
+            import.faults.push(list.add(fault));
+        }
+        import.faults.sort();
+        import.faults.dedup();
+    }
+    for fault in loose {
+        if !is_absence(&fault) || !fault.names.iter().all(|name| missing.contains(name)) {
+            list.add(fault);
+        }
+    }
+    list.all
+}
+
+/// The distributions without native code that have lost a file or a dependency, or that depend on one that
+/// has or that fails.
+fn suspects(
+    environment: &ResolvedEnv,
+    judged: &[Judged],
+    mut pure: Vec<DistributionId>,
+) -> Vec<DistributionId> {
+    let set = environment.set();
+    pure.retain(|&id| set[id].package.kind != input::PackageKind::Folder);
+    let mut pending = Vec::from_iter(
+        judged
+            .iter()
+            .filter(|each| each.import.predicted == Verdict::Fails)
+            .map(|each| each.import.distribution),
+    );
+    if environment.machine.is_some() {
+        // Parses all requirements at once, on all cores.
+        environment.by_required();
+        let has_lost = |id: &&DistributionId| {
+            !set[**id].package.mismatches.is_empty() || environment.uninstalled(**id).next().is_some()
+        };
+        pending.extend(pure.iter().filter(has_lost));
+    }
+    let mut seen = HashSet::from_iter(pending.iter().copied());
+    while let Some(id) = pending.pop() {
+        let dependents = set[id]
+            .package
+            .metadata
+            .project()
+            .map_or(&[][..], |project| environment.requirements_on(&project));
+        pending.extend(
+            dependents.iter().map(|(dependent, _)| *dependent).filter(|dependent| seen.insert(*dependent)),
+        );
+    }
+    pure.retain(|id| seen.contains(id));
+    pure
+}

@@ -1,0 +1,16 @@
+//! The commands that repair an environment and break nothing in it. They are printed, and never run.
+
+mod commands;
+mod conda;
+mod decide;
+mod holds;
+mod inventory;
+mod lock;
+mod misfit;
+mod pip;
+mod repairer;
+mod step;
+mod system;
+mod torch;
+
+pub use repairer::Repairer;

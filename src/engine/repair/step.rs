@@ -1,0 +1,55 @@
+//! What a repair consists of, before any tool's command is spelled.
+
+use crate::read::model::DistributionId;
+use crate::read::requirements::Requirement;
+
+#[derive(Clone)]
+pub enum RepairStep {
+    Uninstall(DistributionId),
+    Reinstall(DistributionId),
+    Change(PackageChange),
+    /// A match specification, from the dependencies of `user`.
+    CondaInstall {
+        user: DistributionId,
+        specification: String,
+    },
+    CondaUpdate(DistributionId),
+    /// The name of a package of the system.
+    SystemInstall(String),
+    SystemReinstall(String),
+    /// A sentence for the reader of the commands.
+    Note(String),
+}
+
+/// Installs a project, or moves it to another version.
+#[derive(Clone)]
+pub struct PackageChange {
+    pub requirement: Requirement,
+    /// The distribution that moves, or that needs the absent project.
+    pub subject: DistributionId,
+    /// The provider whose installed version the new one is to fit. Where that moves, this change is needless.
+    pub fits: Option<DistributionId>,
+    /// Why this one moves, where the reader may expect another.
+    pub note: Option<String>,
+}
+
+#[derive(Clone)]
+pub enum NoCommand {
+    Unknown,
+    /// What stands in the way, and the choices.
+    Conflict(String),
+}
+
+pub type Decision<T = Vec<RepairStep>> = Result<T, NoCommand>;
+
+pub fn conflict<T>(reason: &str, choices: &str) -> Decision<T> {
+    Err(NoCommand::Conflict(format!("No command repairs this safely: {reason}. {choices}.")))
+}
+
+/// Names and versions come from the environment's files, so no installer may take one for an option.
+pub fn operand(text: String) -> Decision<String> {
+    match text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_') {
+        true => Ok(text),
+        false => Err(NoCommand::Unknown),
+    }
+}

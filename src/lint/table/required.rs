@@ -1,0 +1,130 @@
+//! The table of what became of each `--require-symbol`.
+
+use aho_corasick::AhoCorasick;
+use foldhash::{HashMap, HashSet};
+
+use super::define::{Defined, Definition, FileContext};
+use super::schema::Mark;
+use crate::read::elf::Symbol;
+use crate::read::model::{File, FileId, RequiredSymbol};
+use crate::support::demangle;
+
+/// Best first.
+#[apply(choice)]
+enum State {
+    Exported,
+    Mangled,
+    Hidden,
+    Imported,
+    Absent,
+    NoFile,
+}
+
+struct RequiredRow<'a> {
+    required: &'a RequiredSymbol,
+    file: Option<FileId>,
+    state: State,
+    found_as: Option<String>,
+}
+
+pub fn required_symbol<'a>() -> Defined<'a> {
+    let about = "The result of each `--require-symbol`; with a glob, one for each file that matches.";
+    let mut table = Definition::per_input("required-symbol", about, lookups);
+    table.table.follows_expectations = true;
+    table.mark(|row| {
+        let name = row.found_as.as_ref().unwrap_or(&row.required.name);
+        Mark { file: row.file, ..Mark::new("symbol", name) }
+    });
+    table.column("name", "The required name", |row| row.required.name.as_str());
+    table.column("glob", "The files that must export it", |row| Some(row.required.files.as_ref()?.as_str()));
+    table.column("state", "How close a file comes to exporting the name", |row| row.state);
+    table.column("found-as", "The mangled name", |row| row.found_as.clone());
+    table.done()
+}
+
+/// The closest that a file comes to exporting a name, and the mangled name if that is how.
+type Trace = (State, Option<String>);
+
+/// Each file's symbols are passed over once, however many names are required.
+fn lookups(at: FileContext<'_>) -> Vec<RequiredRow<'_>> {
+    let (all, set) = (&at.expect.require_symbol, at.set());
+    if all.is_empty() {
+        return Vec::new();
+    }
+    let sought = RequiredNames::new(all);
+    let files = Vec::from_iter(at.files.iter().copied().filter(|&id| set[id].elf.kind.runs_on_host()));
+    let traces = Vec::from_iter(files.iter().map(|&id| sought.traces_in(&set[id])));
+    let mut best = HashMap::<&[u8], (FileId, &Trace)>::default();
+    for (&id, traces) in files.iter().zip(&traces) {
+        for (name, trace) in traces {
+            if best.get(name).is_none_or(|(_, known)| trace.0 < known.0) {
+                best.insert(name, (id, trace));
+            }
+        }
+    }
+    let mut rows = Vec::new();
+    for required in all {
+        let (name, start) = (required.name.as_bytes(), rows.len());
+        let row = |file, trace: Option<&Trace>| {
+            let (state, found_as) = trace.cloned().unwrap_or((State::Absent, None));
+            RequiredRow { required, file, state, found_as }
+        };
+        let Some(glob) = &required.files else {
+            let (file, trace) = best.get(name).copied().unzip();
+            rows.push(row(file, trace));
+            continue;
+        };
+        let meant = files.iter().zip(&traces).filter(|(id, _)| glob.matches_path(&set[**id].path));
+        rows.extend(meant.map(|(&id, traces)| row(Some(id), traces.get(name))));
+        if rows.len() == start {
+            rows.push(row(None, Some(&(State::NoFile, None))));
+        }
+    }
+    rows
+}
+
+struct RequiredNames<'a> {
+    names: HashSet<&'a [u8]>,
+    /// Finds the names as C++ mangles them, after their lengths. Without this, every export is demangled.
+    encoded: Option<AhoCorasick>,
+}
+
+impl<'a> RequiredNames<'a> {
+    fn new(all: &'a [RequiredSymbol]) -> Self {
+        let encoded = all.iter().map(|required| format!("{}{}", required.name.len(), required.name));
+        Self {
+            names: all.iter().map(|required| required.name.as_bytes()).collect(),
+            encoded: AhoCorasick::new(encoded).ok(),
+        }
+    }
+
+    fn traces_in(&self, file: &File) -> HashMap<&'a [u8], Trace> {
+        let mut traces = HashMap::<_, Trace>::default();
+        let mut note = |name: &[u8], trace: Trace| {
+            if let Some(&name) = self.names.get(name)
+                && traces.get(name).is_none_or(|known| trace.0 < known.0)
+            {
+                traces.insert(name, trace);
+            }
+        };
+        for symbol in file.elf.symbols.all() {
+            let state = match symbol.defined {
+                _ if symbol.exported => State::Exported,
+                true => State::Hidden,
+                false => State::Imported,
+            };
+            note(symbol.name, (state, None));
+            if let Some(function) = self.mangled_function(&symbol) {
+                note(function.as_bytes(), (State::Mangled, Some(symbol.text())));
+            }
+        }
+        file.elf.private_symbols.iter().for_each(|name| note(name.as_bytes(), (State::Hidden, None)));
+        traces
+    }
+
+    fn mangled_function(&self, symbol: &Symbol) -> Option<String> {
+        let may_be = symbol.exported && self.encoded.as_ref().is_none_or(|names| names.is_match(symbol.name));
+        let text = may_be.then(|| demangle(symbol.name))??;
+        text.split('(').next()?.rsplit("::").next().map(Into::into)
+    }
+}

@@ -1,0 +1,179 @@
+//! What the user says that the input should be like. A new expectation is a field and a line in `all`:
+//! its flag, config key, schema, stacking and column follow.
+
+mod setting;
+mod values;
+
+use clap::Args;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::value::{Type, Value};
+use crate::read::scan::cuda::{Driver, Gpu};
+use crate::read::scan::hip;
+use crate::support::{Many, many};
+use setting::Setting;
+pub use values::RequiredSymbol;
+use values::{AmdGpuList, CudaMajor, ExpectedLinkage, GpuList, List, StringAbi};
+
+#[derive(Clone, Default, Args, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[command(about = None, long_about = None)]
+pub struct Expectations {
+    /// The CUDA runtime major that files must use: 13, 13.0 or cu130
+    #[arg(long, value_name = "N", help_heading = "Expectations")]
+    pub cuda_major: Option<CudaMajor>,
+
+    /// How files must link the runtime; vendored counts as shared
+    #[arg(long, value_name = "LINKAGE", help_heading = "Expectations")]
+    pub cudart: Option<ExpectedLinkage>,
+
+    /// GPUs that all device code must run on: 80,90,120
+    #[arg(long, value_name = "LIST", help_heading = "Expectations")]
+    #[serde(default, deserialize_with = "many")]
+    #[schemars(with = "Option<Many<GpuList>>")]
+    pub cuda_arch: Vec<GpuList>,
+
+    /// AMD's GPUs that all HIP code must run on: gfx942,gfx1100
+    #[arg(long, value_name = "LIST", help_heading = "Expectations")]
+    #[serde(default, deserialize_with = "many")]
+    #[schemars(with = "Option<Many<AmdGpuList>>")]
+    pub rocm_arch: Vec<AmdGpuList>,
+
+    /// The oldest driver that must work: 535, or the CUDA that it supports, 12.2
+    #[arg(long, value_name = "DRIVER", help_heading = "Expectations")]
+    pub cuda_driver: Option<Driver>,
+
+    /// The std::string ABI of the PyTorch that the wheel is for
+    #[arg(long, value_name = "0|1", help_heading = "Expectations")]
+    pub torch_cxx11_abi: Option<StringAbi>,
+
+    /// A symbol that some file must export, or with a glob, each file that matches
+    #[arg(long, value_name = "[FILE_GLOB:]NAME", help_heading = "Expectations")]
+    #[serde(default, deserialize_with = "many")]
+    #[schemars(with = "Option<Many<RequiredSymbol>>")]
+    pub require_symbol: Vec<RequiredSymbol>,
+}
+
+pub fn all() -> Vec<Box<dyn Expectation>> {
+    vec![
+        field("--cuda-major", |e| &e.cuda_major, |e| &mut e.cuda_major),
+        field("--cudart", |e| &e.cudart, |e| &mut e.cudart),
+        field("--cuda-arch", |e| &e.cuda_arch, |e| &mut e.cuda_arch),
+        field("--rocm-arch", |e| &e.rocm_arch, |e| &mut e.rocm_arch),
+        field("--cuda-driver", |e| &e.cuda_driver, |e| &mut e.cuda_driver),
+        field("--torch-cxx11-abi", |e| &e.torch_cxx11_abi, |e| &mut e.torch_cxx11_abi),
+        field("--require-symbol", |e| &e.require_symbol, |e| &mut e.require_symbol),
+    ]
+}
+
+impl Expectations {
+    pub fn gpus(&self) -> Vec<Gpu> {
+        self.cuda_arch.iter().flat_map(|list| list.0.clone()).collect()
+    }
+
+    pub fn amd_gpus(&self) -> Vec<&hip::AmdTarget> {
+        self.rocm_arch.iter().flat_map(|list| &list.0).collect()
+    }
+
+    /// Whether NVIDIA's GPUs or driver are named.
+    pub fn names_nvidia(&self) -> bool {
+        !self.cuda_arch.is_empty() || self.cuda_driver.is_some()
+    }
+
+    /// With a machine's GPUs and driver in place of NVIDIA's that are named.
+    pub fn on_nvidia(self, gpus: Vec<Gpu>, driver: Driver) -> Self {
+        Self { cuda_arch: vec![List(gpus)], cuda_driver: Some(driver), ..self }
+    }
+
+    /// With a machine's GPU, where none of AMD's is named.
+    pub fn or_on_amd(mut self, gpu: Option<hip::AmdTarget>) -> Self {
+        if self.rocm_arch.is_empty() {
+            self.rocm_arch.extend(gpu.map(|gpu| List(vec![gpu])));
+        }
+        self
+    }
+
+    /// Each expectation that is set, spelled as its flag.
+    pub fn describe(&self) -> Vec<String> {
+        all().iter().flat_map(|expectation| expectation.describe(self)).collect()
+    }
+
+    pub fn stack(&mut self, stronger: &Self) {
+        for expectation in all() {
+            expectation.stack(self, stronger);
+        }
+    }
+
+    /// The expectations that are set here, with the values that are in force.
+    pub fn narrowed(&self, in_force: &Self) -> Self {
+        let mut narrowed = self.clone();
+        for expectation in all() {
+            expectation.narrow(&mut narrowed, in_force);
+        }
+        narrowed
+    }
+}
+
+/// One field of `Expectations`, whatever its type.
+pub trait Expectation {
+    fn name(&self) -> &'static str;
+    /// Its type, and every value that it can have where there are few.
+    fn kind(&self) -> (Type, &'static [&'static str]);
+    fn value(&self, of: &Expectations) -> Value;
+    fn describe(&self, of: &Expectations) -> Vec<String>;
+    fn stack(&self, onto: &mut Expectations, stronger: &Expectations);
+    fn narrow(&self, own: &mut Expectations, in_force: &Expectations);
+}
+
+struct Field<T> {
+    flag: &'static str,
+    get: fn(&Expectations) -> &T,
+    get_mut: fn(&mut Expectations) -> &mut T,
+}
+
+fn field<T: Setting + 'static>(
+    flag: &'static str,
+    get: fn(&Expectations) -> &T,
+    get_mut: fn(&mut Expectations) -> &mut T,
+) -> Box<dyn Expectation> {
+    Box::new(Field { flag, get, get_mut })
+}
+
+impl<T: Setting> Expectation for Field<T> {
+    fn name(&self) -> &'static str {
+        self.flag.trim_start_matches('-')
+    }
+
+    fn kind(&self) -> (Type, &'static [&'static str]) {
+        (T::TYPE, T::CHOICES)
+    }
+
+    fn value(&self, of: &Expectations) -> Value {
+        (self.get)(of).value()
+    }
+
+    fn describe(&self, of: &Expectations) -> Vec<String> {
+        (self.get)(of).arguments().iter().map(|argument| format!("{} {argument}", self.name())).collect()
+    }
+
+    fn stack(&self, onto: &mut Expectations, stronger: &Expectations) {
+        (self.get_mut)(onto).stack((self.get)(stronger));
+    }
+
+    fn narrow(&self, own: &mut Expectations, in_force: &Expectations) {
+        (self.get_mut)(own).narrow((self.get)(in_force));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_field_is_listed() {
+        let command = Expectations::augment_args(clap::Command::new("test"));
+        let flags: Vec<_> = command.get_arguments().filter_map(|argument| argument.get_long()).collect();
+        assert_eq!(flags, all().iter().map(|expectation| expectation.name()).collect::<Vec<_>>());
+    }
+}
