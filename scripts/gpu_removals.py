@@ -83,11 +83,11 @@ def failed_jobs(prefix: Path, module: str) -> list[str]:
 
 
 def doctor(elfcheck: Path, prefix: Path) -> tuple[int, set[str], set[str]]:
-    """The exit code, the subjects of the errors, and the projects that the repair installs."""
+    """The exit code, the modules that have errors, and the projects that the repair installs."""
     done = subprocess.run([elfcheck, "doctor", "--isolated", "--format=json", prefix], capture_output=True, check=False)
     report = json.loads(done.stdout)
     words = [word for each in report["repair"] for word in each["argv"][each["argv"].index("install") + 1 :]]
-    errors = {each["subject"] for each in report["findings"] if each["level"] == "error"}
+    errors = {module for each in report["findings"] if each["level"] == "error" for module in each.get("imports", [])}
     return done.returncode, errors, {project(word) for word in words if word[0].isalpha()}
 
 

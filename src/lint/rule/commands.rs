@@ -1,16 +1,16 @@
 //! Finds the commands in a rule's advice, so that their placeholders are quoted whether or not the rule's
 //! author thought of it.
 
-use super::condition::{Piece, Position, Template};
+use super::condition::{Position, Template, TemplatePart};
 
 /// Stands for a placeholder in a template's text.
 const HOLE: char = '\0';
 
 /// A command is text in backticks that has several words, or starts with an option. `is_quoted` tells the
 /// pieces that are shell words already.
-pub fn quote_commands(template: Template, is_quoted: impl Fn(&Piece) -> bool) -> Template {
+pub fn quote_commands(template: Template, is_quoted: impl Fn(&TemplatePart) -> bool) -> Template {
     let outline = String::from_iter(template.0.iter().map(|piece| match piece {
-        Piece::Text(text) => text.replace(HOLE, " "),
+        TemplatePart::Text(text) => text.replace(HOLE, " "),
         _ => HOLE.into(),
     }));
     let mut positions = outline.split('`').enumerate().flat_map(|(number, span)| {
@@ -18,9 +18,9 @@ pub fn quote_commands(template: Template, is_quoted: impl Fn(&Piece) -> bool) ->
         positions_in(span).into_iter().map(move |position| is_command.then_some(position))
     });
     let quoted = template.0.into_iter().map(|piece| match piece {
-        Piece::Text(_) => piece,
+        TemplatePart::Text(_) => piece,
         _ => match positions.next().flatten().filter(|_| !is_quoted(&piece)) {
-            Some(position) => Piece::Words(Box::new(piece), position),
+            Some(position) => TemplatePart::Words(Box::new(piece), position),
             None => piece,
         },
     });

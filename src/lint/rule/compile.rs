@@ -8,7 +8,7 @@ use strum::VariantNames;
 use toml::Spanned;
 
 use super::commands::quote_commands;
-use super::condition::{Condition, Operand, Operator, Piece, Query, Quoting, Reference, Template};
+use super::condition::{Condition, Operand, Operator, Query, Quoting, Reference, Template, TemplatePart};
 use super::node::{self, Entries, TomlNode, lookup};
 use super::param::Param;
 use crate::lint::table::{Column, TABLES, Table, TableScope};
@@ -292,9 +292,9 @@ impl<'a> Compiler<'a> {
 
     /// A template whose commands the reader will copy.
     pub fn advice(&self, text: &Spanned<String>, query: Option<&Rc<Query>>) -> Result<Template, UsageError> {
-        let is_quoted = |piece: &Piece| match piece {
-            Piece::Value(Reference::It(column)) => self.each.columns[*column].is_shell_words,
-            other => matches!(other, Piece::Quoted(..)),
+        let is_quoted = |piece: &TemplatePart| match piece {
+            TemplatePart::Value(Reference::It(column)) => self.each.columns[*column].is_shell_words,
+            other => matches!(other, TemplatePart::Quoted(..)),
         };
         Ok(quote_commands(self.template(text, query)?, is_quoted))
     }
@@ -311,7 +311,7 @@ impl<'a> Compiler<'a> {
         while let Some(brace) = rest.find(['{', '}']) {
             let (before, from_brace) = rest.split_at(brace);
             if from_brace.starts_with("{{") || from_brace.starts_with("}}") {
-                pieces.push(Piece::Text(rest[..=brace].into()));
+                pieces.push(TemplatePart::Text(rest[..=brace].into()));
                 rest = &from_brace[2..];
                 continue;
             }
@@ -325,22 +325,22 @@ impl<'a> Compiler<'a> {
                 self.document.text().get(text.span()).and_then(|source| source.find(&format!("{{{path}}}")));
             let span = written
                 .map_or(text.span(), |at| text.span().start + at..text.span().start + at + path.len() + 2);
-            pieces.push(Piece::Text(before.into()));
+            pieces.push(TemplatePart::Text(before.into()));
             let value = |path| self.dotted(path, span.clone()).map(|typed| typed.reference);
             pieces.push(match (path.strip_prefix("some."), query, path.split_once('|')) {
                 (Some(name), Some(query), _) => {
                     let column = column_named(self.document, &query.table.columns, name, span)?;
-                    Piece::Matches(query.clone(), column)
+                    TemplatePart::Matches(query.clone(), column)
                 }
                 (Some(_), None, _) => self.document.refuse(span, "`where` has no `some` to draw on")?,
-                (None, _, None) => Piece::Value(value(path)?),
-                (None, _, Some((path, "shell"))) => Piece::Quoted(value(path)?, Quoting::Shell),
-                (None, _, Some((path, "config"))) => Piece::Quoted(value(path)?, Quoting::Config),
+                (None, _, None) => TemplatePart::Value(value(path)?),
+                (None, _, Some((path, "shell"))) => TemplatePart::Quoted(value(path)?, Quoting::Shell),
+                (None, _, Some((path, "config"))) => TemplatePart::Quoted(value(path)?, Quoting::Config),
                 _ => self.document.refuse(span, "after `|` comes `shell` or `config`")?,
             });
             rest = after;
         }
-        pieces.push(Piece::Text(rest.into()));
+        pieces.push(TemplatePart::Text(rest.into()));
         Ok(Template(pieces))
     }
 }

@@ -66,14 +66,14 @@ pub enum Operand {
 }
 
 #[derive(Default)]
-pub struct Template(pub Vec<Piece>);
+pub struct Template(pub Vec<TemplatePart>);
 
-pub enum Piece {
+pub enum TemplatePart {
     Text(String),
     Value(Reference),
     Quoted(Reference, Quoting),
     /// A value, or the matches of a query, as words of a command.
-    Words(Box<Piece>, Position),
+    Words(Box<TemplatePart>, Position),
     /// One column of the rows that a query matches.
     Matches(Rc<Query>, usize),
 }

@@ -8,7 +8,9 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::condition::{Condition, Operand, Operator, Piece, Position, Query, Quoting, Reference, Template};
+use super::condition::{
+    Condition, Operand, Operator, Position, Query, Quoting, Reference, Template, TemplatePart,
+};
 use crate::lint::table::{Rows, Table, TableScope, Tables};
 use crate::read::model::{FileId, Value};
 use crate::support::quote;
@@ -91,12 +93,12 @@ impl<'a> RuleEvaluator<'a> {
     }
 
     pub fn render(&self, template: &Template, rows: RowPair<'a>) -> String {
-        let text = |piece: &Piece| {
+        let text = |piece: &TemplatePart| {
             let value = self.value_of(piece, rows);
             match piece {
-                Piece::Quoted(_, Quoting::Shell) => quote::for_shell(&value.to_string()),
-                Piece::Quoted(_, Quoting::Config) => quote::for_config(&value.to_string()),
-                Piece::Words(_, position) => words(&value, *position),
+                TemplatePart::Quoted(_, Quoting::Shell) => quote::for_shell(&value.to_string()),
+                TemplatePart::Quoted(_, Quoting::Config) => quote::for_config(&value.to_string()),
+                TemplatePart::Words(_, position) => words(&value, *position),
                 _ => value.to_string(),
             }
         };
@@ -109,14 +111,14 @@ impl<'a> RuleEvaluator<'a> {
         (!template.0.iter().any(is_absent)).then(|| self.render(template, rows))
     }
 
-    fn value_of(&self, piece: &Piece, rows: RowPair<'a>) -> Cow<'a, Value> {
+    fn value_of(&self, piece: &TemplatePart, rows: RowPair<'a>) -> Cow<'a, Value> {
         match piece {
-            Piece::Text(text) => Cow::Owned(Value::Text(text.clone())),
-            Piece::Value(reference) | Piece::Quoted(reference, _) => {
+            TemplatePart::Text(text) => Cow::Owned(Value::Text(text.clone())),
+            TemplatePart::Value(reference) | TemplatePart::Quoted(reference, _) => {
                 Cow::Borrowed(self.value(*reference, rows))
             }
-            Piece::Words(inner, _) => self.value_of(inner, rows),
-            Piece::Matches(query, column) => {
+            TemplatePart::Words(inner, _) => self.value_of(inner, rows),
+            TemplatePart::Matches(query, column) => {
                 Cow::Owned((*self.answer(query, Asked::Column(*column), rows.it)).clone())
             }
         }

@@ -6,7 +6,7 @@ use strum::VariantNames;
 use toml::Spanned;
 
 use super::compile::Compiler;
-use super::condition::{Condition, Piece, Template};
+use super::condition::{Condition, Template, TemplatePart};
 use super::evaluate::{Cursor, RowPair, RuleEvaluator};
 use super::message_pattern::MessagePattern;
 use super::node::{self, Entries, TomlNode};
@@ -113,7 +113,7 @@ impl Template {
     pub(super) fn plain_text(&self) -> Option<String> {
         self.0
             .iter()
-            .map(|piece| if let Piece::Text(text) = piece { Some(text.as_str()) } else { None })
+            .map(|piece| if let TemplatePart::Text(text) = piece { Some(text.as_str()) } else { None })
             .collect()
     }
 }

@@ -9,9 +9,9 @@ use crate::read::elf::slots;
 use crate::read::model::File;
 use crate::support::{DiskFile, Limits, file_name};
 
-pub struct MemoryMap(Vec<Region>);
+pub struct MemoryMap(Vec<MappedRange>);
 
-struct Region {
+struct MappedRange {
     addresses: Range<u64>,
     readable: bool,
     path: String,
@@ -23,7 +23,11 @@ impl MemoryMap {
             let (range, rest) = line.split_once(' ')?;
             let (start, end) = range.split_once('-')?;
             let addresses = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;
-            Some(Region { addresses, readable: rest.starts_with('r'), path: rest[rest.find('/')?..].into() })
+            Some(MappedRange {
+                addresses,
+                readable: rest.starts_with('r'),
+                path: rest[rest.find('/')?..].into(),
+            })
         };
         Self(text.lines().filter_map(region).collect())
     }

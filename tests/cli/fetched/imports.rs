@@ -226,3 +226,15 @@ fn an_executable_stack_fails_exactly_where_glibc_refuses_it() {
         assert_eq!(report.stdout.contains("asks for an executable stack"), !imports);
     }
 }
+
+#[test]
+fn pathfinder_has_the_listed_loader_under_both_names() {
+    let wheel = "{cuda_pathfinder-1.10.2}";
+    let functions = data("cuda-pathfinder")["function"].as_table().unwrap().clone();
+    let names = Vec::from_iter(functions.keys().map(|name| name.rsplit_once('.').unwrap()));
+    let [(defining, function), (package, exported)] = names[..] else { panic!("{names:?}") };
+    let source = member(wheel, &format!("{}.py", defining.replace('.', "/")));
+    assert!(source.contains(&format!("def {function}(libname")));
+    let source = member(wheel, &format!("{}/__init__.py", package.replace('.', "/")));
+    assert!(source.contains(&format!("from {defining} import {exported}")));
+}
