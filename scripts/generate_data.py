@@ -171,16 +171,26 @@ def python_builds(_: Path) -> Iterator[str]:
 
 
 def python_modules(_: Path) -> Iterator[str]:
-    yield "# Each top-level module that the standard library of any release of CPython has."
-    names = {"__main__"}
+    yield "# Each top-level module that the standard library of any release of CPython has. A public one that came or"
+    yield "# went is followed by the minors of its first and its last release, with `-` for an open end."
+    minors: dict[str, set[int]] = {}
     for release in CPYTHONS:
+        names = {"__main__"}
         prefix = fetch(f"cpython-{release}")
         # `stdlib_module_names` came with 3.10, and leaves out the test modules.
         code = "import sys; print(*getattr(sys, 'stdlib_module_names', sys.builtin_module_names))"
         names.update(output(prefix / f"bin/python{release}", "-I", "-S", "-c", code).split())
         for folder in (prefix / f"lib/python{release}", prefix / f"lib/python{release}/lib-dynload"):
             names.update(path.name.split(".")[0] for path in folder.iterdir() if path.suffix in ("", ".py", ".so"))
-    yield from sorted(name for name in names - {"__pycache__"} if name.isidentifier() and "sysconfigdata" not in name)
+        for name in names - {"__pycache__"}:
+            minors.setdefault(name, set()).add(int(release.rstrip("t").split(".")[1]))
+    every = minors["__main__"]
+    for name, own in sorted(minors.items()):
+        # Before 3.10, the modules of other systems are not listed.
+        first = "-" if min(own) <= 10 else min(own)
+        last = "-" if max(own) == max(every) else max(own)
+        if name.isidentifier() and "sysconfigdata" not in name:
+            yield name if name.startswith("_") or first == last == "-" else f"{name} {first} {last}"
 
 
 if __name__ == "__main__":

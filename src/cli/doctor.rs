@@ -25,6 +25,12 @@ pub struct DoctorArgs {
     /// Which of an image's platforms to check, such as linux/arm64
     #[arg(long)]
     platform: Option<String>,
+    /// Also judge this module, script or notebook. Repeatable
+    #[arg(long = "import", value_name = "MODULE")]
+    imports: Vec<String>,
+    /// Also show the plug-ins and spare builds that cannot load, and that no import needs
+    #[arg(long)]
+    optional_parts: bool,
 }
 
 impl Command for DoctorArgs {
@@ -35,10 +41,20 @@ impl Command for DoctorArgs {
                 "no environment is active, and there is no .venv here; name one: elfcheck doctor PATH";
             paths.push(Environment::active(&system).ok_or(advice.to_string())?);
         }
+        if paths.first().is_some_and(|path| path.as_os_str() == "-" && !path.exists()) {
+            let advice =
+                "an image is not read from standard input; save it to a file: docker save -o app.tar IMAGE";
+            return Err(advice.to_string().into());
+        }
         let given = given_expectations(flags);
         let config = Config::load(flags)?;
-        let target =
-            DoctorInput { paths: &paths, root: self.root.as_deref(), platform: self.platform.as_deref() };
+        let target = DoctorInput {
+            paths: &paths,
+            root: self.root.as_deref(),
+            platform: self.platform.as_deref(),
+            imports: &self.imports,
+            shows_optional_parts: self.optional_parts,
+        };
         let inputs = target.on_disk(&system);
         run_with(|progress| Ok(commands::doctor(target, &config, &given, None, progress)), &inputs, &config)
     }

@@ -136,6 +136,7 @@ impl<'a> Findings<'a> {
 fn effect_rule(effect: &Effect) -> Option<&'static str> {
     match effect.fault.and(effect.imports.first()).and(effect.stops)? {
         Stops::Import => Some("import-fails"),
+        Stops::Unknown => Some("import-unknown"),
         Stops::Part => Some("import-limited"),
         Stops::Feature => None,
     }

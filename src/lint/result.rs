@@ -115,6 +115,10 @@ pub struct ImportVerdict {
     pub fails_with: Option<String>,
     /// Under `--probe`, whether the real import worked.
     pub really_imports: Option<bool>,
+    /// `module` is the path of a script or a notebook.
+    pub is_script: bool,
+    /// For an unknown verdict, the command that makes the real import.
+    pub settled_by: Option<ShellCommand>,
 }
 
 #[derive(Serialize)]

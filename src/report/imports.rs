@@ -12,6 +12,7 @@ use crate::read::model::{Finding, Level, Stops};
 use crate::support::{counted, first_few, gather, printable, sentence};
 
 const INDENT: &str = "    ";
+const SHOWN: usize = 8;
 
 type FindingsByModule<'a> = HashMap<&'a str, Vec<&'a Finding>>;
 
@@ -23,16 +24,19 @@ impl Report {
             .flat_map(|each| each.effect.imports.iter().map(move |module| (&**module, each)));
         let by_module = FindingsByModule::from_iter(gather(pairs));
         let mut lines = self.failure_lines(&by_module);
+        lines.extend(self.doubt_lines(&by_module));
         lines.extend(self.shortcoming_lines());
         let is_sound = |import: &&ImportVerdict| {
             import.verdict == Verdict::Works && !by_module.contains_key(&*import.module)
         };
-        let working = self.imports.iter().filter(is_sound).count();
+        let (scripts, modules): (Vec<_>, Vec<_>) =
+            self.imports.iter().filter(is_sound).partition(|each| each.is_script);
+        let working = modules.len();
         if working > 0 {
             let packages = counted(working, if lines.is_empty() { "package" } else { "other package" });
-            lines
-                .push(format!("✓ {packages} with native code import{}", if working == 1 { "s" } else { "" }));
+            lines.push(format!("✓ {packages} import{}", if working == 1 { "s" } else { "" }));
         }
+        lines.extend(scripts.iter().map(|script| format!("✓ the imports of {} work", script.module)));
         lines.iter().map(|line| printable(line) + "\n").collect()
     }
 
@@ -50,16 +54,49 @@ impl Report {
         for import in failing.iter().sorted_by_key(|import| leader(import).is_some()) {
             let mut findings = by_module[&*import.module].clone();
             findings.retain(|finding| {
-                finding.effect.stops == Some(Stops::Import)
+                finding.effect.stops.is_some_and(|stops| stops <= Stops::Unknown)
                     && (told.insert(ptr::from_ref(*finding)) || leader(import).is_none())
             });
             if findings.is_empty() {
                 continue;
             }
-            lines.push(format!("✗ import {} fails", import.module));
+            lines.push(format!("✗ {} fails", import.statement()));
             let details =
                 findings.iter().flat_map(|finding| [sentence(&finding.message), finding.help.to_string()]);
             let details = details.chain(followers.get(&*import.module).map(|modules| fail_with_it(modules)));
+            lines.extend(
+                details.filter(|line| !line.is_empty()).unique().map(|line| format!("{INDENT}{line}")),
+            );
+        }
+        lines
+    }
+
+    /// The imports that have the same reasons for an unknown verdict stand together.
+    fn doubt_lines(&self, by_module: &FindingsByModule) -> Vec<String> {
+        let reasons = |import: &ImportVerdict| {
+            let findings = by_module.get(&*import.module).into_iter().flatten().copied();
+            Vec::from_iter(
+                findings.filter(|finding| finding.effect.stops.is_some_and(|stops| stops <= Stops::Unknown)),
+            )
+        };
+        let unknown = self.imports.iter().filter(|import| import.verdict == Verdict::Unknown);
+        let keyed =
+            unknown.map(|import| (Vec::from_iter(reasons(import).into_iter().map(ptr::from_ref)), import));
+        let mut lines = Vec::new();
+        for (_, imports) in gather(keyed).into_iter().filter(|(findings, _)| !findings.is_empty()) {
+            // The package that has the fault comes first.
+            let findings = reasons(imports[0]);
+            let owns = |import: &&ImportVerdict| import.distribution == findings[0].distribution;
+            let first = imports.iter().copied().find(owns).unwrap_or(imports[0]);
+            let others =
+                Vec::from_iter(imports.iter().map(|each| &*each.module).filter(|name| *name != first.module));
+            let is_error = findings.iter().any(|finding| finding.level == Level::Error);
+            lines.push(format!("{} {} may fail", if is_error { "✗" } else { "?" }, first.statement()));
+            let details =
+                findings.iter().flat_map(|finding| [sentence(&finding.message), finding.help.to_string()]);
+            let details = details
+                .chain((!others.is_empty()).then(|| format!("So may {}.", first_few(&others, SHOWN))))
+                .chain(first.settled_by.iter().map(|command| format!("To find out, run: {}", command.line)));
             lines.extend(
                 details.filter(|line| !line.is_empty()).unique().map(|line| format!("{INDENT}{line}")),
             );
@@ -72,7 +109,7 @@ impl Report {
         let is_shortcoming = |finding: &&Finding| {
             self.doctor.is_some()
                 && !finding.effect.imports.is_empty()
-                && finding.effect.stops != Some(Stops::Import)
+                && finding.effect.stops.is_none_or(|stops| stops > Stops::Unknown)
         };
         let mut lines = Vec::new();
         for finding in self.findings.iter().filter(is_shortcoming).sorted_by_key(|each| Reverse(each.level)) {
@@ -116,8 +153,13 @@ impl Report {
     }
 }
 
+impl ImportVerdict {
+    fn statement(&self) -> String {
+        if self.is_script { self.module.clone() } else { format!("import {}", self.module) }
+    }
+}
+
 fn fail_with_it(modules: &[&str]) -> String {
-    const SHOWN: usize = 8;
     match modules {
         [only] => format!("{only} fails with it."),
         [first @ .., last] if modules.len() <= SHOWN => {

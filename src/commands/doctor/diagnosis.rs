@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::engine::imports::{FaultKind, Imports, Remedy, Verdict, system_packages};
+use crate::engine::imports::{
+    FaultKind, Import, Imports, Inquiry, Remedy, Verdict, find_library, interpreter_fault, system_packages,
+};
 use crate::engine::load_plan::Interpreter;
+use crate::engine::loader::Libc;
 use crate::engine::neighbours::ResolvedEnv;
 use crate::engine::repair::Repairer;
 use crate::lint::config::Config;
@@ -12,24 +15,29 @@ use crate::probe::Importer;
 use crate::read::input::environment::{Environment, SearchPath};
 use crate::read::input::installed_path;
 use crate::read::model::{Level, Stops};
-use crate::support::first_few;
+use crate::support::{ShellCommand, first_few, quote};
 
-/// `has_driver` says that NVIDIA's driver is taken to be there, whatever this machine has.
 pub fn plan_imports(
     all: &ResolvedEnv,
     environment: Option<(&Environment, &SearchPath)>,
-    has_driver: bool,
+    inquiry: &Inquiry,
 ) -> Imports {
-    let Some((environment, path)) = environment else {
-        return Imports::of_all(all, &Interpreter::for_wheels(), true);
+    let (Some((environment, path)), Some(machine)) = (environment, &all.graph.loader.config.machine) else {
+        return Imports::of_all(all, &Interpreter::for_wheels(), inquiry);
     };
+    let prefix = environment.prefix.as_deref().map(installed_path);
     let interpreter = Interpreter {
         python: environment.python(),
         search_path: path.folders.iter().map(|folder| installed_path(folder)).collect(),
         system: Some(&environment.system),
         has_import_hooks: path.has_import_hooks,
+        has_glibc: machine.program.is_some() && all.graph.loader.libc == Libc::Glibc,
+        find_library: &|stem| find_library(&environment.system, machine, prefix.as_deref(), stem),
     };
-    let mut imports = Imports::of_all(all, &interpreter, has_driver);
+    let mut imports = match interpreter_fault(all, environment) {
+        Some(fault) => Imports::without_python(all, fault),
+        None => Imports::of_all(all, &interpreter, inquiry),
+    };
     let lacking = imports
         .faults
         .iter_mut()
@@ -57,7 +65,8 @@ pub fn import_for_real(
     let python = environment.and_then(Environment::program);
     let python = python.ok_or("--probe needs an environment of this machine, with its interpreter")?;
     let importer = Importer::new(python, settings, &config.limits)?;
-    for import in &mut imports.all {
+    // A script would do its work.
+    for import in imports.all.iter_mut().filter(|import| !import.is_script) {
         import.real = Some(importer.import(&import.module)?);
     }
     Ok(())
@@ -69,12 +78,13 @@ pub fn add_repair(report: &mut Report, imports: &Imports, repairer: &Repairer, l
         report.findings.iter().filter(|each| each.level >= level).filter_map(|each| each.effect.fault);
     let due =
         Vec::from_iter(BTreeSet::from_iter(indexes).into_iter().map(|index| (index, &imports.faults[index])));
-    let has_failure = due.iter().any(|(_, fault)| fault.stops == Stops::Import && !fault.remedies.is_empty());
+    let has_failure =
+        due.iter().any(|(_, fault)| fault.stops <= Stops::Unknown && !fault.remedies.is_empty());
     let (mut remedies, mut repaired, mut left) = (Vec::new(), HashSet::new(), BTreeSet::new());
     for (index, fault) in due.into_iter().filter(|(_, fault)| !fault.remedies.is_empty()) {
         // An index may have no release that fits, and the installer would then repair nothing.
         let moves_a_package = fault.remedies.iter().any(|remedy| matches!(remedy, Remedy::Reconcile(_)));
-        if has_failure && fault.stops != Stops::Import && moves_a_package {
+        if has_failure && fault.stops > Stops::Unknown && moves_a_package {
             left.extend(fault.imports.first().or(fault.path.as_ref()));
         } else {
             remedies.extend(&fault.remedies);
@@ -98,13 +108,26 @@ pub fn add_repair(report: &mut Report, imports: &Imports, repairer: &Repairer, l
     }
 }
 
-pub fn verdicts(all: &ResolvedEnv, imports: &Imports) -> Vec<ImportVerdict> {
+pub fn verdicts(
+    all: &ResolvedEnv,
+    imports: &Imports,
+    environment: Option<&Environment>,
+) -> Vec<ImportVerdict> {
+    let python =
+        environment.and_then(Environment::program).map_or("python".into(), |path| path.display().to_string());
+    let real_import = |import: &Import| match import.is_script {
+        true if import.module.ends_with(".ipynb") => None,
+        true => Some(ShellCommand::new([python.clone(), quote::operand(&import.module).to_string()])),
+        false => Some(ShellCommand::new([python.clone(), "-c".into(), format!("import {}", import.module)])),
+    };
     let verdicts = imports.all.iter().map(|import| ImportVerdict {
         module: import.module.clone(),
         distribution: all.set()[import.distribution].package.metadata.name.clone(),
         verdict: import.verdict(),
         fails_with: import.fails_with.clone().filter(|_| import.verdict() == Verdict::Fails),
         really_imports: import.real.as_ref().map(Result::is_ok),
+        is_script: import.is_script,
+        settled_by: real_import(import).filter(|_| import.verdict() == Verdict::Unknown),
     });
     verdicts.collect()
 }

@@ -9,16 +9,17 @@ use crate::lint::Checker;
 use crate::lint::config::Config;
 use crate::lint::{Examined, Report, ThisMachine};
 use crate::probe::{self, DriverState};
-use crate::read::input::environment::{self, Environment, PathBase, SearchPath};
+use crate::read::input::environment::{self, Environment, PathBase, SearchPath, UserProgram};
 use crate::read::input::{PackageKind, TargetSystem};
-use crate::read::model::{Depth, Expectations, Progress};
-use crate::support::{ErrorKind, Unchecked};
+use crate::read::model::{Depth, Distribution, DistributionId, Expectations, Progress};
+use crate::support::{ErrorKind, ReadResult, Unchecked};
 
 pub struct ExaminedSystem<'a> {
     paths: &'a [PathBuf],
     host: TargetSystem,
     pub image: Option<OpenImage>,
     pub on_host: Option<Environment>,
+    programs: Vec<UserProgram>,
 }
 
 impl<'a> ExaminedSystem<'a> {
@@ -40,7 +41,32 @@ impl<'a> ExaminedSystem<'a> {
         if image.is_none() && on_host.is_none() {
             refuse_environments(paths, &host, unchecked);
         }
-        Some(Self { paths, host, image, on_host })
+        let mut system = Self { paths, host, image, on_host, programs: Vec::new() };
+        for name in target.imports {
+            system.add_program(name).unwrap_or_else(|error| unchecked.refuse(name, None, error));
+        }
+        Some(system)
+    }
+
+    fn add_program(&mut self, name: &str) -> ReadResult<()> {
+        let Some(environment) =
+            self.image.as_mut().map(|image| &mut image.environment).or(self.on_host.as_mut())
+        else {
+            bail!(NotAnInput, "--import needs an environment or an image");
+        };
+        let program = UserProgram::named(name, &environment.system)?;
+        environment.script_folders.extend(program.folder.clone());
+        self.programs.push(program);
+        Ok(())
+    }
+
+    /// What `--import` names, each with its distribution.
+    pub fn programs(&self, all: &ResolvedEnv) -> Vec<(DistributionId, UserProgram)> {
+        let with_id = |program: &UserProgram| {
+            let is_it = |each: &Distribution| matches!(&each.package.entries[..], [only] if only.installed == program.entry.installed);
+            Some((all.set().distributions().find(|(_, each)| is_it(each))?.0, program.clone()))
+        };
+        self.programs.iter().filter_map(with_id).collect()
     }
 
     /// `None` for wheels.
@@ -67,7 +93,8 @@ impl<'a> ExaminedSystem<'a> {
             let set = Neighbours::read(self.paths, &self.host, &reading, unchecked).installed(unchecked);
             return (ResolvedEnv::of_wheels(set, config.external()), SearchPath::default());
         };
-        let (packages, search_path) = environment::packages(environment, PathBase::Machine, unchecked);
+        let (mut packages, search_path) = environment::packages(environment, PathBase::Machine, unchecked);
+        packages.extend(self.programs.iter().map(UserProgram::package));
         let set = Neighbours::of(packages, &reading, unchecked).installed(unchecked);
         (
             ResolvedEnv::on_system(set, environment, &reading, config.external_by_flags(), unchecked),
@@ -100,6 +127,15 @@ impl<'a> ExaminedSystem<'a> {
         if let Some(image) = &self.image {
             image.check(checker, given, unchecked);
         }
+        if let Some(environment) = self.environment()
+            && all.set().distributions().all(|(id, _)| Some(id) == all.machine)
+        {
+            unchecked.refuse(
+                &environment.name,
+                None,
+                ErrorKind::NothingToCheck.because("no package is installed there"),
+            );
+        }
         if let Some(environment) = &self.on_host {
             driver::check(driver, (environment, all), checker, given, unchecked);
         }
@@ -130,6 +166,11 @@ impl<'a> ExaminedSystem<'a> {
             all.set().distributions().filter(|(_, each)| each.package.kind != PackageKind::Folder).count();
         let image = self.image.as_ref().map(|image| image.account(report));
         report.doctor = Some(Examined { distributions, machine, image });
+        if self.environment().is_some() && report.imports.is_empty() && report.findings.is_empty() {
+            let advice =
+                "no import was judged, since no package has native code or needs any; --import names one";
+            report.notices.push(advice.into());
+        }
         if found.is_some() && given.names_nvidia() {
             let advice = "this machine's GPUs and driver take the place of the flags; hide them with \
                           CUDA_VISIBLE_DEVICES=";

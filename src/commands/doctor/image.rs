@@ -20,6 +20,9 @@ pub struct DoctorInput<'a> {
     pub paths: &'a [PathBuf],
     pub root: Option<&'a Path>,
     pub platform: Option<&'a str>,
+    /// Modules, scripts and notebooks to judge too.
+    pub imports: &'a [String],
+    pub shows_optional_parts: bool,
 }
 
 impl DoctorInput<'_> {
@@ -30,7 +33,7 @@ impl DoctorInput<'_> {
 
     /// What is read: an image without its tag, and all of an interpreter's environment.
     pub fn on_disk(self, system: &TargetSystem) -> Vec<PathBuf> {
-        let mut places = Vec::new();
+        let mut places = Vec::from_iter(self.imports.iter().map(PathBuf::from).filter(|path| path.is_file()));
         for path in self.root.into_iter().chain(self.paths.iter().map(PathBuf::as_path)) {
             places.push(with_tag(path).0.into());
             if let Ok(Some(environment)) = Environment::at(path, system) {

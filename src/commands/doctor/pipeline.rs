@@ -10,9 +10,9 @@ use super::examined::ExaminedSystem;
 use super::focus::Focus;
 use super::image::DoctorInput;
 use crate::commands::why::Explanation;
-use crate::engine::imports::Imports;
+use crate::engine::imports::{Imports, Inquiry};
 use crate::engine::neighbours::{InstalledDist, ResolvedEnv};
-use crate::engine::repair::Repairer;
+use crate::engine::repair::{Repairer, overridden};
 use crate::lint::Checker;
 use crate::lint::config::Config;
 use crate::lint::table::Context;
@@ -42,7 +42,13 @@ pub fn doctor(
     let (all, search_path) = system.read(config, given, progress, &mut unchecked);
 
     let with_path = system.environment().map(|environment| (environment, &search_path));
-    let mut imports = plan_imports(&all, with_path, given.names_nvidia() || system.image.is_some());
+    let asked = Inquiry {
+        has_driver: given.names_nvidia() || system.on_host.is_none(),
+        programs: &system.programs(&all),
+        overridden: &|| system.environment().map(overridden).unwrap_or_default(),
+        shows_optional_parts: target.shows_optional_parts || symptoms.is_some(),
+    };
+    let mut imports = plan_imports(&all, with_path, &asked);
     unchecked.absorb(std::mem::take(&mut imports.unchecked));
 
     let repairer = system.environment().map(|environment| Repairer::new(&all, environment, &imports));
@@ -62,7 +68,7 @@ pub fn doctor(
 
     let (mut report, imports) =
         (checker.into_report(unchecked), imports.into_inner().expect("it was filled"));
-    report.imports = verdicts(&all, &imports);
+    report.imports = verdicts(&all, &imports, system.environment());
     if let Some(symptoms) = symptoms {
         narrow(&mut report, Focus(symptoms), &imports);
     }

@@ -1,26 +1,23 @@
-//! Runs one import, and then tries what its package would load later.
-
-use std::rc::Rc;
+//! Runs one import, and gives the verdict on it.
 
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use super::dlopen::Occasion;
 use super::evidence::Evidence;
 use super::explain::Explainer;
 use super::fault::{Fault, FaultKind};
 use super::import::{Import, Verdict};
 use super::interposition::{Loaded, openmp_runtimes};
-use super::load_error::{Failure, LoadError};
-use super::process::{Process, ProcessContext, lost_library};
-use super::run::Run;
+use super::load_error::LoadError;
+use super::main_library::is_main_failure;
+use super::process::{Process, ProcessContext};
+use super::requirements::Unmet;
+use super::run::{Raised, Run};
 use super::run_time::lost_features;
 use super::selection::Selection;
-use crate::engine::load_plan::{DEEPEST, Interpreter, LoadPlan, ModuleId, Root};
-use crate::engine::neighbours::{InstalledDist, ResolvedEnv};
-use crate::engine::provider::{Answer, Nvidia, Provider};
-use crate::read::elf::Kind;
-use crate::read::model::module::{imports_suffix, split_name};
+use crate::engine::load_plan::{DEEPEST, LoadPlan, ModuleId, Root, RootKind};
+use crate::engine::neighbours::ResolvedEnv;
+use crate::read::model::module::split_name;
 use crate::read::model::{DistributionId, FileId, Stops};
 use crate::support::{Skip, Unchecked, grouped};
 
@@ -30,16 +27,18 @@ pub struct Judged {
     pub faults: Vec<Fault>,
     /// The modules that its failure ended.
     pub modules: Vec<ModuleId>,
+    /// It works, and has loaded no library by itself.
+    pub is_thin: bool,
 }
 
 pub struct ImportChecker<'a> {
-    all: &'a ResolvedEnv,
-    context: &'a ProcessContext<'a>,
-    interpreter: &'a Interpreter<'a>,
-    selection: Selection<'a>,
+    pub(super) all: &'a ResolvedEnv,
+    pub(super) context: &'a ProcessContext<'a>,
+    pub(super) selection: Selection<'a>,
+    unmet: &'a [Unmet<'a>],
     openmp_runtimes: Vec<FileId>,
     /// The paths of the files whose failure a lost feature tells of.
-    explained: HashSet<String>,
+    pub(super) explained: HashSet<String>,
     pub loaded: Vec<Loaded>,
     pub evidence: Evidence,
     /// The errors by which some import fails.
@@ -48,19 +47,15 @@ pub struct ImportChecker<'a> {
 }
 
 impl<'a> ImportChecker<'a> {
-    pub fn new(
-        context: &'a ProcessContext<'a>,
-        interpreter: &'a Interpreter<'a>,
-        selection: Selection<'a>,
-    ) -> Self {
+    pub fn new(context: &'a ProcessContext<'a>, selection: Selection<'a>, unmet: &'a [Unmet<'a>]) -> Self {
         let (all, (explained, loaded, evidence, fatal, unchecked)) =
             (context.environment, Default::default());
         let openmp_runtimes = openmp_runtimes(all.set());
         Self {
             all,
             context,
-            interpreter,
             selection,
+            unmet,
             openmp_runtimes,
             explained,
             loaded,
@@ -77,32 +72,118 @@ impl<'a> ImportChecker<'a> {
 
     /// `peers` are all imports of the distribution.
     fn judge(&mut self, plan: &LoadPlan, root: &Root, peers: &[&Root]) -> Judged {
-        let (set, none, name) = (self.all.set(), HashSet::default(), &plan.module(root.module).name);
+        let (id, none) = (root.distribution, HashSet::default());
         let mut run = Run::new(plan, Process::new(self.context, &none));
-        let raised = run.import(root.module).err().filter(|raised| !raised.failures.is_empty());
-        if run.is_past_limit {
-            let reason = format!(
-                "`import {name}` was followed only up to the limits of {DEEPEST} levels and two million steps"
-            );
-            self.unchecked.skip(&set[root.distribution].package.name, None, Skip::UnreadPython, reason);
+        let (mut raised, mut unexplained) = (run.import(root.module).err(), None);
+        if raised.as_ref().is_some_and(|raised| raised.failures.is_empty()) {
+            unexplained = raised.take();
         }
         let raised = raised.filter(|raised| {
             !raised.failures[0].errors.iter().all(|error| self.is_left_to_user(root, error))
         });
+        let raised = raised.or_else(|| self.without_main_library(&run, id));
         // What is loaded before a failure stays loaded, but `doctor` tells only of the failure.
-        if raised.is_none() || !self.selection.is_all() {
-            self.loaded.push(Loaded::of(&run.process, name, root.distribution, &self.openmp_runtimes));
+        if root.kind == RootKind::Package && (raised.is_none() || !self.selection.is_all()) {
+            self.loaded.push(Loaded::of(&run.process, &root.name, id, &self.openmp_runtimes));
         }
-        let Some(raised) = raised else {
-            let faults = self.shortcomings(plan, root, peers, run);
-            let verdict = if faults.is_empty() { Verdict::Works } else { Verdict::Limited };
-            return judged(name, root.distribution, verdict, faults);
-        };
+        let unmet = Vec::from_iter(self.unmet.iter().filter(|unmet| unmet.is_reached(&run)));
+        let has_loaded = run.process.has_native_code_of(id) || run.process.unknown_importers.contains(&id);
+
+        let mut faults = self.doubts(plan, root, &mut run, unexplained);
+        if let Some(raised) = &raised {
+            let errors = self.with_later_errors(plan, root, raised.failures[0].errors.clone());
+            faults = self.fatal_faults(&errors, raised.failures.len());
+            self.fatal.extend(errors);
+        } else if root.kind == RootKind::Package {
+            faults.extend(self.shortcomings(root, peers, &mut run));
+        }
         self.evidence.absorb(run.process.evidence);
-        let errors = self.with_later_errors(plan, root, raised.failures[0].errors.clone());
-        let faults = self.fatal_faults(&errors, raised.failures.len());
-        self.fatal.extend(errors);
-        Judged { modules: raised.modules, ..judged(name, root.distribution, Verdict::Fails, faults) }
+
+        for each in unmet {
+            match faults.iter_mut().find(|fault| each.is_told_by(fault) && fault.stops != Stops::Feature) {
+                Some(fault) => (fault.stops, fault.is_optional) = (fault.stops.min(Stops::Unknown), false),
+                None => faults.push(each.fault(Stops::Unknown)),
+            }
+        }
+        let predicted = if raised.is_some() { Verdict::Fails } else { Verdict::Works };
+        let import =
+            Import { is_script: root.kind == RootKind::Script, ..Import::new(&root.name, id, predicted) };
+        let is_thin = raised.is_none() && !has_loaded;
+        Judged {
+            modules: raised.map(|raised| raised.modules).unwrap_or_default(),
+            is_thin,
+            ..Judged::new(import, faults)
+        }
+    }
+
+    /// The source need not show that the import comes to its main library, where it shows no way on without.
+    fn without_main_library(&self, run: &Run, id: DistributionId) -> Option<Raised> {
+        let is_own = |raised: &&Raised| {
+            let failure = &raised.failures[0];
+            let owner = match failure.errors[..] {
+                [LoadError::Opened { by, .. }] => Some(by),
+                _ => failure.file.map(|file| self.all.set().owner(file)),
+            };
+            owner == Some(id) && is_main_failure(&run.process, failure)
+        };
+        run.possible.iter().find(is_own).cloned()
+    }
+
+    /// The faults that may stop an import. `unexplained` is a `raise` that no error led to.
+    fn doubts(
+        &mut self,
+        plan: &LoadPlan,
+        root: &Root,
+        run: &mut Run,
+        unexplained: Option<Raised>,
+    ) -> Vec<Fault> {
+        let mut faults = Vec::new();
+        if run.is_past_limit {
+            let reason = format!(
+                "`import {}` was followed only up to the limits of {DEEPEST} levels and two million steps",
+                root.name
+            );
+            self.unchecked.skip(
+                &self.all.set()[root.distribution].package.name,
+                None,
+                Skip::UnreadPython,
+                &reason,
+            );
+            let found = Some("it is past elfcheck's limits".into());
+            faults.push(Fault {
+                path: Some(root.name.clone()),
+                found,
+                ..Fault::new(FaultKind::Unread, root.distribution)
+            });
+        }
+        if !self.selection.is_all() {
+            return Vec::new();
+        }
+        // A script may well end with `sys.exit`.
+        let raiser = unexplained.and_then(|raised| raised.modules.first().copied());
+        if let Some(module) = raiser.filter(|&module| module != root.module || root.kind != RootKind::Script)
+        {
+            let (name, owner) =
+                (&plan.module(module).name, plan.module(module).owner.unwrap_or(root.distribution));
+            faults.push(Fault { path: Some(name.to_string()), ..Fault::new(FaultKind::Raises, owner) });
+        }
+        let mut failures = Vec::from_iter(run.possible.iter().map(|raised| raised.failures[0].clone()));
+        if self.context.is_installed() {
+            failures.append(&mut run.process.doubts);
+        }
+        // A later step has loaded the file after all, or another in its place.
+        failures.retain(|failure| {
+            let is_loaded = |file| {
+                run.process.loaded.contains(&file)
+                    && failure.errors.iter().all(|error| !matches!(error, LoadError::Library { .. }))
+            };
+            failure
+                .file
+                .is_none_or(|file| !is_loaded(file) && !run.replaced.contains(&file) && !self.is_spare(file))
+        });
+        let errors = failures.iter().flat_map(|failure| &failure.errors).unique();
+        faults.extend(self.explain(errors.filter(|error| !self.is_left_to_user(root, error))));
+        faults.into_iter().map(|fault| Fault { stops: Stops::Unknown, ..fault }).collect()
     }
 
     /// A bare extension module leaves it to its user to import its dependencies first.
@@ -133,7 +214,7 @@ impl<'a> ImportChecker<'a> {
 
     fn fatal_faults(&self, errors: &[LoadError], alternatives: usize) -> Vec<Fault> {
         let explainer =
-            Explainer { all: self.all, interpreter: self.interpreter, may_vary: alternatives > 1 };
+            Explainer { all: self.all, interpreter: self.context.interpreter, may_vary: alternatives > 1 };
         let (mut faults, mut libraries) = (Vec::new(), HashSet::default());
         for error in errors.iter().unique().filter(|error| self.selection.has(self.all, error)) {
             let fault = explainer.fault(error);
@@ -146,43 +227,6 @@ impl<'a> ImportChecker<'a> {
         faults
     }
 
-    /// What an import that works goes without.
-    fn shortcomings(&mut self, plan: &LoadPlan, root: &Root, peers: &[&Root], mut run: Run) -> Vec<Fault> {
-        let (id, main_name) = (root.distribution, self.main_module(root.distribution));
-        let main = match main_name {
-            Some(name) => peers.iter().find(|each| *plan.module(each.module).name == *name),
-            None => peers.first(),
-        };
-        let mut faults = Vec::new();
-        if main.is_some_and(|main| main.module == root.module) {
-            if self.selection.is_all() {
-                faults = lost_features(self.all, self.interpreter, &run.process, id);
-                self.explained.extend(faults.iter().flat_map(|each| &each.parts).cloned());
-            }
-            faults.extend(self.mismatches(id));
-        }
-        let is_under = |installed: &str, root: &Root| {
-            installed.strip_prefix(&root.place).is_some_and(|rest| rest.starts_with(['/', '.']))
-        };
-        let is_ours = |installed: &str| {
-            peers.iter().find(|each| is_under(installed, each)).unwrap_or(&peers[0]).module == root.module
-        };
-        let mut failures = Vec::from_iter(run.survived.drain(..).map(Rc::unwrap_or_clone));
-        failures.retain(|failure| failure.file.is_none_or(|file| !run.process.loaded.contains(&file)));
-        failures.extend(self.load_on_demand(&mut run.process, id, &is_ours));
-        failures.retain(|failure| failure.file.is_none_or(|file| !run.replaced.contains(&file)));
-        faults.extend(self.failing_parts(id, failures));
-        self.evidence.absorb(run.process.evidence);
-        faults
-    }
-
-    /// The faults of a distribution's files, where no import that works has tried them.
-    pub fn without_import(&mut self, id: DistributionId) -> Vec<Fault> {
-        let none = HashSet::default();
-        let failures = self.load_on_demand(&mut Process::new(self.context, &none), id, &|_| true);
-        [self.mismatches(id), self.failing_parts(id, failures)].concat()
-    }
-
     /// Imports a module for the evidence alone.
     pub fn try_module(&mut self, plan: &LoadPlan, module: ModuleId) -> Evidence {
         let none = HashSet::default();
@@ -192,7 +236,7 @@ impl<'a> ImportChecker<'a> {
     }
 
     /// The module that a distribution's data says its users import.
-    fn main_module(&self, id: DistributionId) -> Option<&'static str> {
+    pub(super) fn main_module(&self, id: DistributionId) -> Option<&'static str> {
         self.all.set()[id].described()?.entry.module.as_deref()
     }
 
@@ -203,86 +247,26 @@ impl<'a> ImportChecker<'a> {
             return None;
         }
         let none = HashSet::default();
-        let faults = lost_features(self.all, self.interpreter, &Process::new(self.context, &none), id);
-        (!faults.is_empty()).then(|| judged(module, id, Verdict::Limited, faults))
-    }
-
-    /// The versions of other packages that a distribution does not work with, though it imports.
-    fn mismatches(&self, id: DistributionId) -> Vec<Fault> {
-        let installed = InstalledDist { all: self.all, id };
-        let cuda =
-            installed.cuda_mismatch().and(installed.files().next()).map(|file| LoadError::OtherCuda { file });
-        let abi = installed.abi_mismatch().map(|(old, _)| LoadError::OldAbi { file: old.files[0] });
-        self.explain(cuda.iter().chain(&abi))
-    }
-
-    fn explain<'e>(&self, errors: impl Iterator<Item = &'e LoadError>) -> Vec<Fault> {
-        let explainer = Explainer { all: self.all, interpreter: self.interpreter, may_vary: false };
-        errors
-            .filter(|error| self.selection.has(self.all, error))
-            .map(|error| explainer.fault(error))
-            .collect()
-    }
-
-    /// `is_ours` picks the files by their installed paths.
-    fn load_on_demand(
-        &self,
-        process: &mut Process,
-        id: DistributionId,
-        is_ours: &dyn Fn(&str) -> bool,
-    ) -> Vec<Failure> {
-        let (set, mut failures) = (self.all.set(), Vec::new());
-        let is_for_this_python = |file: FileId| {
-            let tag = split_name(&set[file].installed).map_or("", |(_, tag)| tag);
-            self.interpreter.python.is_none_or(|python| imports_suffix(&python.tag(), tag))
-        };
-        for file in set.files_of(id).filter(|&file| self.all.graph.loader.is_root(file)) {
-            // The programs of a checked input are held to its neighbours too.
-            let is_loaded = set[file].elf.kind == Kind::SharedLibrary || !self.selection.is_all();
-            if is_loaded && is_ours(&set[file].installed) && is_for_this_python(file) {
-                failures.extend(process.dlopen(file, false, Occasion::OnDemand).err());
-            }
-        }
-        failures.extend(process.doubts.drain(..).map(Rc::unwrap_or_clone));
-        let lost = set[id].lost_libraries().filter(|lost| is_ours(&lost.installed));
-        failures.extend(lost.map(|lost| Failure::of(LoadError::Broken(lost_library(id, lost)))));
-        failures
-    }
-
-    /// Of the distribution's own files that some ordinary run would load.
-    fn failing_parts(&self, id: DistributionId, failures: Vec<Failure>) -> Vec<Fault> {
-        let (all, set) = (self.all, self.all.set());
-        let is_spare = |file: FileId| {
-            self.explained.contains(&set[file].path)
-                || InstalledDist { all, id: set.owner(file) }.is_unused(file)
-        };
-        let is_drivers = |error: &LoadError| match error {
-            LoadError::Library { name, .. } => Nvidia.has_library(name) == Answer::Yes,
-            _ => false,
-        };
-        let (mut faults, mut seen) = (Vec::new(), HashSet::default());
-        for failure in failures.iter().filter(|failure| !failure.file.is_some_and(is_spare)) {
-            let Some((_, path)) = failure.part(set).filter(|(owner, _)| *owner == id) else { continue };
-            let errors = failure
-                .errors
-                .iter()
-                .filter(|error| !error.file().is_some_and(is_spare) && !is_drivers(error));
-            let own = self.explain(errors.filter(|error| seen.insert((path, *error))));
-            faults.extend(own.into_iter().map(|fault| Fault { parts: [path.into()].into(), ..fault }));
-        }
-        faults
+        let faults =
+            lost_features(self.all, self.context.interpreter, &Process::new(self.context, &none), id);
+        (!faults.is_empty()).then(|| Judged::new(Import::new(module, id, Verdict::Works), faults))
     }
 }
 
-fn judged(module: &str, distribution: DistributionId, predicted: Verdict, mut faults: Vec<Fault>) -> Judged {
-    faults.iter_mut().for_each(|fault| _ = fault.imports.insert(module.into()));
-    let import = Import {
-        module: module.into(),
-        distribution,
-        predicted,
-        faults: Vec::new(),
-        fails_with: None,
-        real: None,
-    };
-    Judged { import, faults, modules: Vec::new() }
+impl Judged {
+    fn new(import: Import, mut faults: Vec<Fault>) -> Self {
+        faults.iter_mut().for_each(|fault| _ = fault.imports.insert(import.module.clone()));
+        Self { import, faults, modules: Vec::new(), is_thin: false }
+    }
+
+    /// The worst fault decides.
+    pub fn verdict(&self) -> Verdict {
+        let stopping = self.faults.iter().filter(|fault| fault.kind != FaultKind::SystemCopy);
+        match stopping.map(|fault| fault.stops).min() {
+            _ if self.import.predicted == Verdict::Fails => Verdict::Fails,
+            Some(Stops::Unknown) => Verdict::Unknown,
+            Some(_) => Verdict::Limited,
+            None => Verdict::Works,
+        }
+    }
 }

@@ -277,9 +277,11 @@ impl<'a> Load<'_, 'a> {
             return self.fail(LoadError::Broken(broken.clone()));
         }
         let error = LoadError::Library { file, name: name.clone() };
-        let may_be_loaded = [file, self.root]
-            .into_iter()
-            .any(|needer| self.process.unknown_loaders.contains(&set.owner(needer)));
+        let may_exist = !context.is_installed()
+            || !context.environment.copies(name).is_empty()
+            || context.is_in_toolkit(name);
+        let has_unknown_load = |needer| self.process.unknown_loaders.contains(&set.owner(needer));
+        let may_be_loaded = may_exist && [file, self.root].into_iter().any(has_unknown_load);
         match &need.resolution {
             Resolution::Unreadable => {}
             Resolution::NotALibrary { path, what } => self.fail(LoadError::Refused {

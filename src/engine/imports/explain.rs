@@ -4,12 +4,12 @@ use super::fault::{Fault, FaultKind};
 use super::load_error::{LoadError, Refusal};
 use super::remedies::{self, Misfit, MisfitKind, Remedy};
 use super::{string_abi, system_packages};
-use crate::engine::load_plan::{Broken, Damage, Interpreter};
+use crate::engine::load_plan::{Broken, Damage, Interpreter, is_standard};
 use crate::engine::loader::Via;
 use crate::engine::neighbours::{InstalledDist, ResolvedEnv};
 use crate::engine::provider::is_python_symbol;
 use crate::engine::resolve::{Resolution, TorchRange, UnresolvedCause};
-use crate::read::model::{FileId, split_version, texts, version_numbers};
+use crate::read::model::{DistributionId, FileId, split_version, texts, version_numbers};
 use crate::support::{file_name, stem_of};
 
 pub struct Explainer<'a> {
@@ -26,15 +26,28 @@ impl Explainer<'_> {
     }
 
     fn python(&self) -> Option<String> {
-        self.interpreter.python.map(|python| release_of(&python.tag()))
+        self.interpreter.python.map(|python| format!("Python {python}"))
     }
 
     pub fn fault(&self, error: &LoadError) -> Fault {
         match error {
-            LoadError::Module { importer, module } => {
-                let fault =
-                    Fault { names: [module.to_string()].into(), ..Fault::new(FaultKind::Module, *importer) };
-                fault.for_want_of(remedies::uninstalled(self.all, *importer, module))
+            LoadError::Module { importer, module } => self.module(*importer, module),
+            LoadError::Unbound { importer, provider, name } => Fault {
+                names: [name.to_string()].into(),
+                holder: Some(*provider),
+                remedies: vec![Misfit::remedy(*importer, *provider, MisfitKind::Name)],
+                ..Fault::new(FaultKind::Name, *importer)
+            },
+            LoadError::Unread { owner, path, reason } => Fault {
+                path: Some(path.to_string()),
+                found: Some(reason.to_string()),
+                ..Fault::new(FaultKind::Unread, *owner)
+            },
+            LoadError::Opened { by, name } => {
+                let kind = if error.is_about_driver() { FaultKind::Driver } else { FaultKind::Library };
+                let is_systems = system_packages::providing(name).is_some();
+                let remedies = Vec::from_iter(is_systems.then(|| Remedy::SystemLibrary(name.to_string())));
+                Fault { names: [name.to_string()].into(), remedies, ..Fault::new(kind, *by) }
             }
             LoadError::Broken(broken) => self.broken(broken),
             LoadError::Refused { file, refusal, detail } => {
@@ -73,6 +86,24 @@ impl Explainer<'_> {
                 Fault { wanted: Some(bytes.to_string()), ..self.of_file(FaultKind::StaticTls, *file) }
             }
         }
+    }
+
+    fn module(&self, importer: DistributionId, module: &str) -> Fault {
+        let fault = Fault {
+            names: [module.to_string()].into(),
+            found: self.python().filter(|_| is_standard(module, None)),
+            ..Fault::new(FaultKind::Module, importer)
+        };
+        let Some(wanted) = remedies::supplier_of(module) else {
+            let absent = if fault.found.is_none() {
+                remedies::uninstalled(self.all, importer, module)
+            } else {
+                Vec::new()
+            };
+            return fault.for_want_of(absent);
+        };
+        let remedies = vec![remedies::require(self.all, importer, &wanted, MisfitKind::Name)];
+        Fault { requirements: [wanted.text()].into(), remedies, ..fault }
     }
 
     fn other_cuda(&self, file: FileId) -> Fault {

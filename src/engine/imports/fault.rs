@@ -8,6 +8,20 @@ use crate::read::model::{DistributionId, FileId, Stops};
 #[apply(choice)]
 pub enum FaultKind {
     Module,
+    /// Another package's module lacks a name or a submodule.
+    Name,
+    /// A declared dependency is not installed, or not in a version that is admitted.
+    Requirement,
+    /// Python code that could not be followed.
+    Unread,
+    /// The source raises an error, and the plan does not show why.
+    Raises,
+    /// The import loads the system's copy of a library, and conda's packages need the prefix's.
+    SystemCopy,
+    PythonGone,
+    PythonRelease,
+    PythonClosed,
+    PythonLibrary,
     Gone,
     CutShort,
     OtherPython,
@@ -87,6 +101,8 @@ pub struct Fault {
     pub is_newer: bool,
 
     pub stops: Stops,
+    /// It stops only something that sound installations lack too, and is told only on request.
+    pub is_optional: bool,
     /// The imports that fail, or that go without something.
     pub imports: IndexSet<String>,
     /// The paths of the files that those go without.
@@ -123,6 +139,7 @@ impl Fault {
             preloader: None,
             is_newer: false,
             stops: Stops::Part,
+            is_optional: false,
             imports: IndexSet::new(),
             parts: IndexSet::new(),
             features: IndexSet::new(),
@@ -153,6 +170,7 @@ impl Fault {
             self.remedies.retain(|_| is_repairable);
         }
         self.stops = self.stops.min(other.stops);
+        self.is_optional &= other.is_optional;
         self.falls_back_to_cpu |= other.falls_back_to_cpu;
         self.files.extend(other.files);
         self.names.extend(other.names);

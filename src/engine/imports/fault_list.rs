@@ -43,7 +43,8 @@ impl FaultList {
     fn key(&self, fault: &Fault) -> Key {
         use FaultKind::*;
         let detail = match fault.kind {
-            Unloadable | NotALibrary | Damaged | OtherMachine | StaticTls | ExecutableStack => &fault.path,
+            Unloadable | NotALibrary | Damaged | OtherMachine | StaticTls | ExecutableStack | Unread
+            | Raises => &fault.path,
             Symbols | StringAbi | SymbolVersion | Overwritten | Order if self.is_per_file => &fault.path,
             OtherVersion if fault.stops != Stops::Feature => &fault.found,
             _ => &None,
@@ -59,5 +60,7 @@ fn is_part_of(new: &Fault, old: &Fault) -> bool {
     let has_same_effect = (new.stops, new.importance) == (old.stops, old.importance);
     let is_about_the_package = new.is_damage()
         || (new.holder.is_some() && new.stops != Stops::Feature && old.stops != Stops::Feature);
-    has_same_effect || is_about_the_package || (old.stops == Stops::Import && new.names.is_subset(&old.names))
+    has_same_effect
+        || is_about_the_package
+        || (old.stops <= Stops::Unknown && new.names.is_subset(&old.names))
 }

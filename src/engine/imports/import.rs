@@ -7,11 +7,15 @@ pub enum Verdict {
     Works,
     /// The import works, and some part of the package cannot load.
     Limited,
+    /// A fault lies on a path that the import may take, and the source shows no way past it.
+    Unknown,
     Fails,
 }
 
 pub struct Import {
     pub module: String,
+    /// `module` is the path of a script or a notebook.
+    pub is_script: bool,
     pub distribution: DistributionId,
     /// What the load plan says.
     pub predicted: Verdict,
@@ -24,11 +28,16 @@ pub struct Import {
 }
 
 impl Import {
+    pub fn new(module: &str, distribution: DistributionId, predicted: Verdict) -> Self {
+        let (faults, fails_with, real) = Default::default();
+        Self { module: module.into(), is_script: false, distribution, predicted, faults, fails_with, real }
+    }
+
     /// The real import has the last word.
     pub fn verdict(&self) -> Verdict {
         match (&self.real, self.predicted) {
             (Some(Err(_)), _) => Verdict::Fails,
-            (Some(Ok(())), Verdict::Fails) => Verdict::Works,
+            (Some(Ok(())), Verdict::Fails | Verdict::Unknown) => Verdict::Works,
             (_, predicted) => predicted,
         }
     }

@@ -29,6 +29,8 @@ pub struct Loaded {
     /// Empty unless there are several, and its own files bring one.
     pub openmp_runtimes: Vec<FileId>,
     pub outside_imports: HashSet<Rc<str>>,
+    /// The distributions of the files that it loads.
+    pub owners: HashSet<DistributionId>,
 }
 
 /// Symbols of a library that an import loads globally, which take the place of others.
@@ -76,7 +78,15 @@ impl Loaded {
             runtimes.clear();
         }
         let outside_imports = process.outside_imports.clone();
-        Self { module: module.into(), distribution, global, openmp_runtimes: runtimes, outside_imports }
+        let owners = process.loaded.iter().map(|&file| set.owner(file)).collect();
+        Self {
+            module: module.into(),
+            distribution,
+            global,
+            openmp_runtimes: runtimes,
+            outside_imports,
+            owners,
+        }
     }
 }
 

@@ -3,13 +3,32 @@
 use std::rc::Rc;
 
 use crate::engine::load_plan::Broken;
+use crate::engine::provider::{Answer, Nvidia, Provider};
 use crate::read::model::{DistributionId, FileId, Set};
+use crate::support::file_name;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum LoadError {
     Module {
         importer: DistributionId,
         module: Rc<str>,
+    },
+    /// Another distribution's module lacks a name or a submodule, whose whole name this is.
+    Unbound {
+        importer: DistributionId,
+        provider: DistributionId,
+        name: Rc<str>,
+    },
+    /// What a module does is not known.
+    Unread {
+        owner: DistributionId,
+        path: Rc<str>,
+        reason: Rc<str>,
+    },
+    /// Python code asks for a library that is nowhere.
+    Opened {
+        by: DistributionId,
+        name: Rc<str>,
     },
     Broken(Broken),
     /// The loader refuses the file, or what one of its needs leads to.
@@ -70,9 +89,21 @@ pub struct Failure {
 }
 
 impl LoadError {
+    pub fn is_about_driver(&self) -> bool {
+        match self {
+            Self::Library { name, .. } => is_drivers(name),
+            Self::Opened { name, .. } => is_drivers(file_name(name)),
+            _ => false,
+        }
+    }
+
     pub fn file(&self) -> Option<FileId> {
         match self {
-            Self::Module { .. } | Self::Broken(_) => None,
+            Self::Module { .. }
+            | Self::Unbound { .. }
+            | Self::Unread { .. }
+            | Self::Opened { .. }
+            | Self::Broken(_) => None,
             Self::Refused { file, .. }
             | Self::Library { file, .. }
             | Self::Order { file, .. }
@@ -98,4 +129,9 @@ impl Failure {
             _ => None,
         }
     }
+}
+
+/// Whether a library comes with NVIDIA's driver.
+pub fn is_drivers(name: &str) -> bool {
+    Nvidia.has_library(name) == Answer::Yes
 }

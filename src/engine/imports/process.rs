@@ -1,17 +1,19 @@
 //! What one Python process has loaded so far, and what it may have loaded unseen.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
 use super::evidence::Evidence;
 use super::load_error::{Failure, LoadError};
-use crate::engine::load_plan::{Broken, Damage};
+use crate::engine::load_plan::{Broken, Damage, Exception, Interpreter};
 use crate::engine::neighbours::ResolvedEnv;
 use crate::engine::resolve::DependencyGraph;
-use crate::read::elf::Elf;
+use crate::read::elf::{Elf, Kind};
 use crate::read::input::{MismatchKind, RecordMismatch};
-use crate::read::model::{DistributionId, FileId};
+use crate::read::model::module::split_name;
+use crate::read::model::{DistributionId, FileId, PerDistribution};
 use crate::read::package_data;
 use crate::support::file_name;
 
@@ -19,11 +21,20 @@ use crate::support::file_name;
 pub struct ProcessContext<'a> {
     pub graph: &'a DependencyGraph,
     pub environment: &'a ResolvedEnv,
+    pub interpreter: &'a Interpreter<'a>,
     /// NVIDIA's driver is taken to be there, whatever the machine has.
     pub has_driver: bool,
     pub refuses_executable_stack: bool,
     /// By file name, the recorded libraries that are gone or cut short.
     pub damaged: HashMap<&'a str, Broken>,
+    pub main_libraries: PerDistribution<OnceCell<Option<BrokenMainLibrary>>>,
+}
+
+#[derive(Clone)]
+pub struct BrokenMainLibrary {
+    pub failure: Rc<Failure>,
+    /// No other file of the package loads either.
+    pub is_sure: bool,
 }
 
 pub struct Process<'a> {
@@ -72,7 +83,7 @@ fn refuses_executable_stack(graph: &DependencyGraph) -> bool {
 }
 
 impl<'a> ProcessContext<'a> {
-    pub fn new(environment: &'a ResolvedEnv, has_driver: bool) -> Self {
+    pub fn new(environment: &'a ResolvedEnv, interpreter: &'a Interpreter<'a>, has_driver: bool) -> Self {
         let (graph, mut damaged) = (&environment.graph, HashMap::default());
         for (owner, distribution) in graph.set().distributions() {
             for lost in distribution.lost_libraries() {
@@ -82,10 +93,36 @@ impl<'a> ProcessContext<'a> {
         Self {
             graph,
             environment,
+            interpreter,
             has_driver,
+            main_libraries: graph.set().per_distribution(|_, _| OnceCell::new()),
             refuses_executable_stack: refuses_executable_stack(graph),
             damaged,
         }
+    }
+
+    /// The extension modules for this Python, and the libraries that no other file needs.
+    pub fn loadable_files(&self, id: DistributionId) -> impl Iterator<Item = FileId> {
+        let set = self.graph.set();
+        self.own_roots(id).filter(move |&file| set[file].elf.kind == Kind::SharedLibrary)
+    }
+
+    /// `loadable_files` with the programs.
+    pub fn own_roots(&self, id: DistributionId) -> impl Iterator<Item = FileId> {
+        let set = self.graph.set();
+        set.files_of(id).filter(move |&file| {
+            let tag = split_name(&set[file].installed).map_or("", |(_, tag)| tag);
+            self.graph.loader.is_root(file)
+                && (self.interpreter.python.is_none() || self.interpreter.imports_tag(tag))
+        })
+    }
+
+    /// Whether a library lies in a CUDA toolkit that Python code could find.
+    pub fn is_in_toolkit(&self, name: &str) -> bool {
+        let Some(system) = self.interpreter.system else { return false };
+        let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(|variable| system.variable(variable));
+        let mut toolkits = named.chain(["/usr/local/cuda".as_ref()]);
+        toolkits.any(|toolkit| system.files.is_file(&system.locate(toolkit).join("lib64").join(name)))
     }
 
     /// Whether the set is a finished installation, so that what it lacks is missing.
@@ -122,6 +159,16 @@ impl<'a> Process<'a> {
     pub fn generation(&self) -> usize {
         let unknown = self.unknown_loaders.len() + self.unknown_importers.len() + self.outside_imports.len();
         self.names.len() + self.global.len() + self.preloaded.len() + unknown
+    }
+
+    pub fn has_native_code_of(&self, id: DistributionId) -> bool {
+        self.context.graph.set().files_of(id).any(|file| self.loaded.contains(&file))
+    }
+
+    /// `None` where a failure raises what its loader always does.
+    pub fn exception_for(&self, failure: &Failure) -> Option<Exception> {
+        let [LoadError::OldAbi { file }] = failure.errors[..] else { return None };
+        self.context.graph.set()[file].built_for()?.abi.raises_value_error.then_some(Exception::Other)
     }
 
     pub fn import_outside(&mut self, module: &Rc<str>) {

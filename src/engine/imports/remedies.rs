@@ -3,6 +3,7 @@
 use crate::engine::load_plan::is_named_after;
 use crate::engine::neighbours::ResolvedEnv;
 use crate::read::model::DistributionId;
+use crate::read::package_data::module_steps;
 use crate::read::requirements::Requirement;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,6 +54,10 @@ pub enum MisfitKind {
     OlderCuda,
     NewerCuda,
     OldAbi,
+    /// The user's requirement does not admit the provider.
+    Requirement,
+    /// The user imports a name that the provider lacks.
+    Name,
 }
 
 impl Misfit {
@@ -84,6 +89,11 @@ pub fn uninstalled(all: &ResolvedEnv, id: DistributionId, wanted: &str) -> Vec<S
         absent.retain(|name| is_named_after(name, wanted));
     }
     absent
+}
+
+/// The requirement that provides a module, by the package data.
+pub fn supplier_of(module: &str) -> Option<Requirement> {
+    Requirement::parse(module_steps(module)?.comes_with.as_ref()?)
 }
 
 /// Adds the items that a short list lacks.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use crate::engine::load_plan::{Exception, LoadPlan, Loadable, ModuleId, Step};
+use crate::engine::load_plan::{Exception, LoadPlan, Loadable, ModuleId, Step, always_raises};
 use crate::engine::resolve::DependencyGraph;
 use crate::read::model::{DistributionId, FileId};
 
@@ -64,22 +64,13 @@ pub fn roles(
     all
 }
 
-struct RoleWalk<'a> {
-    plan: &'a LoadPlan<'a>,
+struct RoleWalk<'a, 'p> {
+    plan: &'a LoadPlan<'p>,
     pending: Vec<(ModuleId, LoadRole)>,
     loads: Vec<(Loadable, LoadRole)>,
 }
 
-fn always_raises(steps: &[Step]) -> bool {
-    match steps.last() {
-        Some(Step::Raise(_)) => true,
-        Some(Step::Either(branches)) => branches.iter().all(|branch| always_raises(branch)),
-        Some(Step::Scope(_, inner)) => always_raises(inner),
-        _ => false,
-    }
-}
-
-impl RoleWalk<'_> {
+impl RoleWalk<'_, '_> {
     /// Says whether the steps may leave their scope early.
     fn block(&mut self, steps: &[Step], mut role: LoadRole) -> bool {
         let mut may_leave = false;

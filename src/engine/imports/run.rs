@@ -1,54 +1,73 @@
-//! Follows one import's steps as Python would. A failure counts only where no other way is left open.
+//! Follows one import's steps as Python would. A failure is certain only where no other way is left open.
 
+use std::mem::take;
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
 use super::dlopen::Occasion;
 use super::load_error::{Failure, LoadError};
+use super::main_library::main_library;
 use super::process::Process;
-use crate::engine::load_plan::{Catches, DEEPEST, Exception, LoadPlan, Loadable, ModuleId, ScopeLabel, Step};
+use crate::engine::load_plan::{DEEPEST, Exception, Hook, LoadPlan, Loadable, ModuleId, ScopeLabel, Step};
 use crate::read::model::{DistributionId, FileId};
 use crate::read::scan::cuda::libraries::is_nvidias;
 
 /// Retries can multiply the steps of one import. Past this many, the rest is uncertain.
 const MOST_STEPS: usize = 2_000_000;
 /// How many failures one exception is traced back to.
-const MOST_ALTERNATIVES: usize = 64;
+pub const MOST_ALTERNATIVES: usize = 64;
 
 #[derive(Clone)]
 pub struct Raised {
-    exception: Exception,
+    pub exception: Exception,
     /// One for each alternative that was tried. Empty for a `raise` that no error led to.
     pub failures: Vec<Rc<Failure>>,
     /// The modules whose imports it ended, innermost first.
     pub modules: Vec<ModuleId>,
+    /// The failures were caught, and are only taken to be the reason for a later `raise`.
+    pub is_inferred: bool,
 }
 
-enum Flow {
+pub enum Flow {
     Next,
     Leave(ScopeLabel),
     Raise(Raised),
 }
 
-pub struct Run<'p, 'a> {
-    plan: &'p LoadPlan<'p>,
+enum ModuleState {
+    /// With the exceptions that it may have raised.
+    Imported(Vec<Raised>),
+    /// With the process's generation at that time.
+    Failed(Raised, usize),
+}
+
+pub struct Run<'r, 'p, 'a> {
+    pub(super) plan: &'r LoadPlan<'p>,
     pub process: Process<'a>,
-    /// Each module that was started, with its failure and the process's generation at that time.
-    modules: HashMap<ModuleId, Option<(Raised, usize)>>,
-    /// The distributions whose code may have changed where modules come from.
-    hooking: HashSet<DistributionId>,
+    modules: HashMap<ModuleId, ModuleState>,
+    /// The distributions whose modules have run.
+    pub reached: HashSet<DistributionId>,
+    /// Who has asked for the version of which project. Without a name, it may be any.
+    pub version_readers: HashSet<(DistributionId, Option<Rc<str>>)>,
+    /// The distributions whose source mentions a way to change where modules come from.
+    pub(super) hooking: HashSet<DistributionId>,
+    pub(super) hooks: Vec<(DistributionId, &'r Hook)>,
     /// The scopes that an undecided branch may have left.
-    maybe_left: HashSet<ScopeLabel>,
-    undecided_branches: usize,
+    pub(super) maybe_left: HashSet<ScopeLabel>,
+    pub(super) undecided_branches: usize,
+    /// The open blocks of the current module that let it go on after an `ImportError`.
+    pub(super) guards: usize,
     /// The exceptions that handlers are running for.
-    handling: Vec<Raised>,
+    pub(super) handling: Vec<Raised>,
+    /// The exceptions of paths that may not run, as long as nothing has caught them.
+    pub possible: Vec<Raised>,
     /// The failures that the import went on after.
     pub survived: Vec<Rc<Failure>>,
     /// The addresses of `survived`, since each later `raise` that may not run brings the same failures again.
     is_survived: HashSet<*const Failure>,
     /// The failed loads that the import went on after since the current module started.
-    failed_loads: Vec<Rc<Failure>>,
+    pub(super) failed_loads: Vec<Rc<Failure>>,
     /// The files whose place an alternative took.
     pub replaced: HashSet<FileId>,
     depth: usize,
@@ -56,21 +75,31 @@ pub struct Run<'p, 'a> {
     pub is_past_limit: bool,
 }
 
-impl<'p, 'a> Run<'p, 'a> {
-    pub fn new(plan: &'p LoadPlan<'p>, process: Process<'a>) -> Self {
-        let (modules, hooking, maybe_left, handling, survived, replaced) = Default::default();
+impl Raised {
+    pub fn of(exception: Exception, failure: Rc<Failure>) -> Self {
+        Self { exception, failures: vec![failure], modules: Vec::new(), is_inferred: false }
+    }
+}
+
+impl<'r, 'p, 'a> Run<'r, 'p, 'a> {
+    pub fn new(plan: &'r LoadPlan<'p>, process: Process<'a>) -> Self {
         Self {
             plan,
             process,
-            modules,
-            hooking,
-            maybe_left,
+            modules: HashMap::default(),
+            reached: HashSet::default(),
+            version_readers: HashSet::default(),
+            hooking: HashSet::default(),
+            hooks: Vec::new(),
+            maybe_left: HashSet::default(),
             undecided_branches: 0,
-            handling,
-            survived,
+            guards: 0,
+            handling: Vec::new(),
+            possible: Vec::new(),
+            survived: Vec::new(),
             is_survived: HashSet::default(),
             failed_loads: Vec::new(),
-            replaced,
+            replaced: HashSet::default(),
             depth: 0,
             steps: 0,
             is_past_limit: false,
@@ -83,27 +112,45 @@ impl<'p, 'a> Run<'p, 'a> {
             self.import(parent)?;
         }
         match self.modules.get(&id) {
-            Some(None) => return Ok(()),
-            Some(Some((raised, generation))) if *generation == self.process.generation() => {
+            Some(ModuleState::Imported(possible)) => {
+                possible.clone().into_iter().for_each(|raised| self.may_raise(raised));
+                return Ok(());
+            }
+            Some(ModuleState::Failed(raised, generation)) if *generation == self.process.generation() => {
                 return Err(raised.clone());
             }
-            _ => self.modules.insert(id, None),
+            _ => self.modules.insert(id, ModuleState::Imported(Vec::new())),
         };
+        self.reached.extend(module.owner);
         self.hooking.extend(module.owner.filter(|_| module.may_hook_imports));
         self.survive(module.lost_init.clone().map(|broken| Rc::new(Failure::of(LoadError::Broken(broken)))));
-        let outer_handling = std::mem::take(&mut self.handling);
-        let outer_loads = std::mem::take(&mut self.failed_loads);
-        let flow = self.block(&module.steps);
-        self.handling = outer_handling;
+
+        let (outer_handling, outer_loads) = (take(&mut self.handling), take(&mut self.failed_loads));
+        let outer_guards = take(&mut self.guards);
+        let (flow, mut possible) = self.watch(&module.steps);
+        (self.handling, self.guards) = (outer_handling, outer_guards);
         let own_loads = std::mem::replace(&mut self.failed_loads, outer_loads);
-        self.survive(own_loads);
-        let Flow::Raise(mut raised) = flow else { return Ok(()) };
+        self.survive(own_loads.into_iter().filter(|failure| failure.file.is_some()));
+
+        possible.iter_mut().for_each(|raised| raised.modules.push(id));
+        possible.iter().for_each(|raised| self.may_raise(raised.clone()));
+        let Flow::Raise(mut raised) = flow else {
+            self.modules.insert(id, ModuleState::Imported(possible));
+            return Ok(());
+        };
         raised.modules.push(id);
-        self.modules.insert(id, Some((raised.clone(), self.process.generation())));
+        self.modules.insert(id, ModuleState::Failed(raised.clone(), self.process.generation()));
         Err(raised)
     }
 
-    fn block(&mut self, steps: &[Step]) -> Flow {
+    /// Runs a block, and gives the exceptions that it may have raised apart from the earlier ones.
+    pub(super) fn watch(&mut self, steps: &'r [Step]) -> (Flow, Vec<Raised>) {
+        let earlier = take(&mut self.possible);
+        let flow = self.block(steps);
+        (flow, std::mem::replace(&mut self.possible, earlier))
+    }
+
+    pub(super) fn block(&mut self, steps: &'r [Step]) -> Flow {
         self.steps += steps.len();
         self.is_past_limit |= self.depth > DEEPEST || self.steps > MOST_STEPS;
         self.depth += 1;
@@ -118,38 +165,40 @@ impl<'p, 'a> Run<'p, 'a> {
         flow
     }
 
-    fn step(&mut self, step: &Step) -> Flow {
+    fn step(&mut self, step: &'r Step) -> Flow {
         match step {
             Step::Import(module) => return self.import(*module).map_or_else(Flow::Raise, |()| Flow::Next),
-            Step::Missing { module, importer }
-                if self.process.context.is_installed() && self.is_surely_missing(module, *importer) =>
-            {
-                return self.fail(
-                    LoadError::Module { importer: *importer, module: module.clone() },
-                    *importer,
-                    Exception::ModuleNotFound,
-                );
+            Step::Missing { module, importer } => return self.import_missing(module, *importer),
+            Step::Unbound(wanted) => return self.import_unbound(wanted),
+            Step::Unread { owner, path, reason } => {
+                let error = LoadError::Unread { owner: *owner, path: path.clone(), reason: reason.clone() };
+                self.may_raise(Raised::of(Exception::Unknown, Failure::of(error).into()));
             }
-            Step::Missing { module, .. } => self.process.import_outside(module),
+            Step::Hook(by, hook) => self.hooks.push((*by, hook)),
+            Step::ReadVersion { project, by } => _ = self.version_readers.insert((*by, project.clone())),
+            Step::Open { name, by } if self.process.cannot_open(name) => {
+                return self.fail(LoadError::Opened { by: *by, name: name.clone() }, *by, Exception::Os);
+            }
+            Step::Open { .. } => {}
+            Step::NotFound { name, by } => {
+                self.survive([Failure::of(LoadError::Opened { by: *by, name: name.clone() }).into()])
+            }
             Step::Load { target: Loadable::Broken(broken), raises, .. } => {
                 return self.fail(LoadError::Broken(broken.clone()), broken.owner, *raises);
             }
             Step::Load { target: Loadable::File(file), raises, is_global } => {
                 let is_certain = self.undecided_branches == 0 && self.maybe_left.is_empty();
                 let is_global = *is_global || (self.process.imports_globally && *raises == Exception::Import);
-                if let Err(failure) = self.process.dlopen(
-                    *file,
-                    is_global,
-                    if is_certain { Occasion::Certain } else { Occasion::Possible },
-                ) {
-                    return Flow::Raise(Raised {
-                        exception: *raises,
-                        failures: vec![Rc::new(failure)],
-                        modules: Vec::new(),
-                    });
+                let occasion = if is_certain { Occasion::Certain } else { Occasion::Possible };
+                if let Err(failure) = self.process.dlopen(*file, is_global, occasion) {
+                    let exception = self.process.exception_for(&failure).unwrap_or(*raises);
+                    return Flow::Raise(Raised::of(exception, failure.into()));
                 }
             }
             Step::LoadUnknown { name, is_global, by } => {
+                if name.is_none() {
+                    self.may_load_main_library(*by, Exception::Os);
+                }
                 name.iter().for_each(|name| _ = self.process.names.entry(name.clone()).or_default());
                 self.process.unknown_loaders.extend((name.is_none() || *is_global).then_some(*by));
                 self.process.global_loaders.extend(is_global.then_some(*by));
@@ -163,11 +212,16 @@ impl<'p, 'a> Run<'p, 'a> {
             Step::DlopenFlags { is_global } => {
                 self.process.imports_globally = *is_global && self.undecided_branches == 0
             }
-            Step::ImportUnknown(by) => _ = self.process.unknown_importers.insert(*by),
+            Step::ImportUnknown(by) => {
+                self.may_load_main_library(*by, Exception::Import);
+                self.process.unknown_importers.insert(*by);
+            }
             Step::Preload(files) => self.process.preloaded.extend(files),
             Step::Raise(class) => return Flow::Raise(self.raise(*class)),
             Step::Try { body, handlers, orelse } => return self.attempt(body, handlers, orelse),
-            Step::Either(branches) => return self.either(branches.iter().map(Vec::as_slice).collect(), None),
+            Step::Either(branches) => {
+                return self.either(branches.iter().map(Vec::as_slice).collect(), &[], None);
+            }
             Step::Scope(label, steps) => return self.scope(*label, steps),
             Step::Leave(label) => return Flow::Leave(*label),
         }
@@ -175,27 +229,43 @@ impl<'p, 'a> Run<'p, 'a> {
     }
 
     /// What a repaired module would load is unknown.
-    fn fail(&mut self, error: LoadError, owner: DistributionId, exception: Exception) -> Flow {
+    pub(super) fn fail(&mut self, error: LoadError, owner: DistributionId, exception: Exception) -> Flow {
         if self.process.repaired.contains(&error) {
             self.process.unknown_loaders.insert(owner);
             self.process.outside_imports.insert("".into());
             return Flow::Next;
         }
-        Flow::Raise(Raised { exception, failures: vec![Rc::new(Failure::of(error))], modules: Vec::new() })
+        Flow::Raise(Raised::of(exception, Failure::of(error).into()))
     }
 
-    /// Import hooks can provide any module. Where there may be some, a module counts as missing only if its
-    /// importer also lacks a dependency.
-    fn is_surely_missing(&self, module: &str, importer: DistributionId) -> bool {
-        let has_hooks = self.plan.interpreter().has_import_hooks || self.hooking.contains(&importer);
-        let lacks_dependency = || self.process.context.environment.uninstalled(importer).next().is_some();
-        (!has_hooks || lacks_dependency()) && !self.plan.may_provide(module, &self.hooking)
+    /// A load of an unknown path, by a package that has none of its native code yet, is likely for that code.
+    fn may_load_main_library(&mut self, by: DistributionId, exception: Exception) {
+        let context = self.process.context;
+        let Some(main) = main_library(context, by) else { return };
+        let is_extension =
+            main.failure.file.is_some_and(|file| context.graph.set()[file].elf.is_python_extension);
+        if (is_extension || exception == Exception::Os) && !self.process.has_native_code_of(by) {
+            self.may_raise(Raised::of(exception, main.failure));
+        }
     }
 
-    fn survive(&mut self, failures: impl IntoIterator<Item = Rc<Failure>>) {
+    pub(super) fn may_raise(&mut self, raised: Raised) {
+        let Some(first) = raised.failures.first() else { return };
+        let is_same =
+            |known: &Raised| known.exception == raised.exception && known.failures[0].errors == first.errors;
+        if self.possible.len() < MOST_ALTERNATIVES && !self.possible.iter().any(is_same) {
+            self.possible.push(raised);
+        }
+    }
+
+    pub(super) fn survive(&mut self, failures: impl IntoIterator<Item = Rc<Failure>>) {
         for failure in failures {
-            let is_new_load =
-                failure.file.is_some() && self.failed_loads.iter().all(|known| known.file != failure.file);
+            let is_load = failure.file.is_some() || matches!(failure.errors[..], [LoadError::Opened { .. }]);
+            let is_same = |known: &Rc<Failure>| match failure.file {
+                Some(file) => known.file == Some(file),
+                None => known.errors == failure.errors,
+            };
+            let is_new_load = is_load && !self.failed_loads.iter().any(is_same);
             if is_new_load && self.failed_loads.len() < MOST_ALTERNATIVES {
                 self.failed_loads.push(failure.clone());
             }
@@ -212,100 +282,7 @@ impl<'p, 'a> Run<'p, 'a> {
             exception: class.or(current.map(|raised| raised.exception)).unwrap_or(Exception::Unknown),
             failures: current.map_or(&self.failed_loads, |raised| &raised.failures).clone(),
             modules: current.map(|raised| raised.modules.clone()).unwrap_or_default(),
+            is_inferred: current.is_none_or(|raised| raised.is_inferred),
         }
-    }
-
-    fn attempt(&mut self, body: &[Step], handlers: &[(Catches, Vec<Step>)], orelse: &[Step]) -> Flow {
-        let all = || handlers.iter().map(|(_, steps)| steps.as_slice());
-        let raised = match self.block(body) {
-            // The body may also raise what the plan does not show.
-            Flow::Next => return self.either([orelse].into_iter().chain(all()).collect(), None),
-            Flow::Raise(raised) => raised,
-            leave => return leave,
-        };
-        let answers = Vec::from_iter(handlers.iter().map(|(catches, _)| catches.exception(raised.exception)));
-        let sure = answers.iter().position(|answer| *answer == Some(true));
-        let possible = all()
-            .zip(&answers)
-            .take(sure.map_or(usize::MAX, |index| index + 1))
-            .filter(|(_, answer)| **answer != Some(false));
-        let branches = Vec::from_iter(possible.map(|(steps, _)| steps));
-        let loaded = self.process.loaded.len();
-        self.handling.push(raised.clone());
-        let flow = match (&branches[..], sure) {
-            ([only], Some(_)) => self.block(only),
-            _ => self.either(branches, sure.is_none().then(|| raised.clone())),
-        };
-        self.handling.pop();
-        match flow {
-            Flow::Raise(later) => Flow::Raise(later.after(raised)),
-            flow => {
-                let is_replaced = self.process.loaded.len() > loaded;
-                self.replaced.extend(
-                    raised.failures.iter().filter_map(|failure| failure.file).filter(|_| is_replaced),
-                );
-                self.survive(raised.failures);
-                flow
-            }
-        }
-    }
-
-    /// Runs every branch. `uncaught` is a further outcome, which has no steps.
-    fn either(&mut self, branches: Vec<&[Step]>, uncaught: Option<Raised>) -> Flow {
-        let (mut raised, mut labels, mut goes_on) = (Vec::from_iter(uncaught), Vec::new(), false);
-        self.undecided_branches += 1;
-        for steps in branches {
-            match self.block(steps) {
-                Flow::Next => goes_on = true,
-                Flow::Leave(label) => labels.push(label),
-                Flow::Raise(each) => raised.push(each),
-            }
-        }
-        self.undecided_branches -= 1;
-        if !goes_on && labels.is_empty() {
-            let exception = raised
-                .iter()
-                .map(|each| each.exception)
-                .reduce(|a, b| if a == b { a } else { Exception::Unknown });
-            let telling = raised.iter().position(|each| !each.failures.is_empty()).unwrap_or(0);
-            return exception.map_or(Flow::Next, |exception| {
-                Flow::Raise(Raised { exception, ..raised.swap_remove(telling) })
-            });
-        }
-        self.survive(raised.into_iter().flat_map(|each| each.failures));
-        let last = labels.last().copied().filter(|_| !goes_on);
-        self.maybe_left.extend(labels.into_iter().filter(|label| Some(*label) != last));
-        last.map_or(Flow::Next, Flow::Leave)
-    }
-
-    fn scope(&mut self, label: ScopeLabel, steps: &[Step]) -> Flow {
-        let flow = self.block(steps);
-        match (flow, self.maybe_left.remove(&label)) {
-            (Flow::Leave(target), _) if target == label => {}
-            (flow, false) => return flow,
-            (Flow::Leave(target), true) => _ = self.maybe_left.insert(target),
-            (Flow::Raise(raised), true) => self.survive(raised.failures),
-            (Flow::Next, true) => {}
-        }
-        Flow::Next
-    }
-}
-
-impl Raised {
-    /// Puts the failures that led to a handler before the handler's own. A second try at a file replaces the
-    /// first.
-    fn after(mut self, earlier: Self) -> Self {
-        let is_repeated = |old: &Failure| {
-            self.failures
-                .iter()
-                .any(|new| new.errors == old.errors || (old.file.is_some() && new.file == old.file))
-        };
-        let first = Vec::from_iter(earlier.failures.into_iter().filter(|old| !is_repeated(old)));
-        if !first.is_empty() {
-            self.modules = earlier.modules;
-        }
-        self.failures.splice(..0, first);
-        self.failures.truncate(MOST_ALTERNATIVES);
-        self
     }
 }

@@ -28,7 +28,12 @@ pub struct SystemPackage {
 pub fn providing(library: &str) -> Option<&'static SystemPackage> {
     static TABLE: LazyLock<SystemPackageList> =
         LazyLock::new(|| embedded(include_str!("../../../data/system-packages.toml")));
-    TABLE.package.iter().find(|package| package.libraries.iter().any(|glob| glob.matches(library)))
+    // `find_library` asks for a library by its stem, and takes any version.
+    let matches = |glob: &Pattern| {
+        glob.matches(library)
+            || (library.ends_with(".so") && glob.as_str().starts_with(&format!("{library}.")))
+    };
+    TABLE.package.iter().find(|package| package.libraries.iter().any(matches))
 }
 
 /// Installing a package changes nothing where dpkg takes it to be there, so such a one is reinstalled.

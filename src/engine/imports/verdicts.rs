@@ -1,6 +1,7 @@
 //! The imports of a set, each with its verdict, and the faults behind those.
 
 use std::cell::OnceCell;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
@@ -13,15 +14,17 @@ use super::import::{Import, Verdict};
 use super::interposition::{Capture, Loaded, captures, possible_capturers};
 use super::load_error::LoadError;
 use super::process::ProcessContext;
+use super::requirements::all_unmet;
 use super::roles::{Roles, roles};
+use super::scope::{close_to_native_code, has_native_code, representative, suspects};
 use super::selection::Selection;
 use super::whole_code::WholeCode;
 use crate::engine::load_plan::{Interpreter, LoadPlan, Root, plan};
 use crate::engine::neighbours::ResolvedEnv;
 use crate::engine::resolve::{DistView, Resolution};
-use crate::read::input;
+use crate::read::input::environment::UserProgram;
 use crate::read::model::{DistributionId, FileId, PerDistribution, Stops};
-use crate::support::{Unchecked, grouped, may_be_library};
+use crate::support::{Unchecked, grouped};
 
 pub struct Imports {
     /// In the order of their names.
@@ -40,38 +43,61 @@ pub struct Imports {
     pub(super) whole_code: PerDistribution<OnceCell<WholeCode>>,
 }
 
+/// What `doctor` asks about, beyond the packages themselves.
+pub struct Inquiry<'a> {
+    /// NVIDIA's driver is taken to be there, whatever the machine has.
+    pub has_driver: bool,
+    /// Each with the distribution that stands for it.
+    pub programs: &'a [(DistributionId, UserProgram)],
+    /// The projects whose requirements the user's project overrides.
+    pub overridden: &'a dyn Fn() -> BTreeSet<String>,
+    pub shows_optional_parts: bool,
+}
+
 impl Imports {
-    /// Judges the distributions with native code, and then the others that may fail with one.
-    pub fn of_all(all: &ResolvedEnv, interpreter: &Interpreter, has_driver: bool) -> Self {
-        let (set, context) = (all.set(), ProcessContext::new(all, has_driver));
-        let is_native = |id: DistributionId| {
-            let lost = set[id].package.mismatches.iter().map(|each| &each.path);
-            let mut unusable = lost.chain(&set[id].unreadable).chain(set[id].non_elf.keys());
-            !set[id].files.is_empty() || unusable.any(|path| may_be_library(path))
-        };
+    /// Judges the distributions with native code or close to it, then the others that may fail with one, and
+    /// then what the user names.
+    pub fn of_all(all: &ResolvedEnv, interpreter: &Interpreter, inquiry: &Inquiry) -> Self {
+        let (set, context) = (all.set(), ProcessContext::new(all, interpreter, inquiry.has_driver));
         let packages = set.distributions().map(|(id, _)| id).filter(|&id| Some(id) != all.machine);
-        let (native, pure): (Vec<_>, Vec<_>) = packages.partition(|&id| is_native(id));
+        let (native, mut pure): (Vec<_>, Vec<_>) = packages.partition(|&id| has_native_code(&set[id]));
         all.read_abi_marks();
+        let unmet = if context.is_installed() { all_unmet(all, inquiry.overridden) } else { Vec::new() };
+        let close = if context.is_installed() { close_to_native_code(set, &pure) } else { Vec::new() };
+        pure.retain(|id| !close.contains(id));
         plan(set, interpreter, |plan| {
-            let mut checker = ImportChecker::new(&context, interpreter, Selection::All);
-            let roots = plan.add(native.iter().copied());
+            let mut checker = ImportChecker::new(&context, Selection::All, &unmet);
+            let roots = plan.add(native.iter().chain(&close).copied());
             let mut judged = checker.judge_all(plan, &roots);
 
-            let further = plan.add(suspects(all, &judged, pure));
+            let thin = roots.iter().zip(&judged).filter(|(_, each)| each.is_thin);
+            let submodules = thin.filter_map(|(root, _)| {
+                plan.add_submodule(root.distribution, &representative(&context, root)?)
+            });
+            let submodules = Vec::from_iter(submodules);
+            judged.extend(checker.judge_all(plan, &submodules));
+
+            let failing = judged.iter().filter(|each| each.verdict() == Verdict::Fails);
+            let faulty =
+                failing.map(|each| each.import.distribution).chain(unmet.iter().map(|each| each.requirer));
+            let further = plan.add(suspects(all, faulty.collect(), pure));
             let of_suspects = checker.judge_all(plan, &further).into_iter();
-            judged.extend(of_suspects.filter(|each| each.import.predicted == Verdict::Fails));
+            judged.extend(of_suspects.filter(|each| each.verdict() >= Verdict::Unknown));
             judged.extend(native.iter().filter_map(|&id| checker.plug_in(id, &roots)));
 
-            let imported = BTreeSet::from_iter(roots.iter().map(|root| root.distribution));
-            let mut loose = Vec::new();
-            for &id in &native {
-                let mut faults = Vec::new();
-                // What a failing import hides is told once that is repaired. Lost files are told at once.
-                if !imported.contains(&id) || set[id].lost_libraries().next().is_some() {
-                    faults = checker.without_import(id);
-                }
-                loose.extend(faults.into_iter().filter(|fault| !imported.contains(&id) || fault.is_damage()));
+            let is_judged = |name: &str| judged.iter().any(|each| each.import.module == name);
+            let programs = inquiry.programs.iter().filter(|(_, program)| !is_judged(&program.name));
+            let named = Vec::from_iter(programs.filter_map(|(id, program)| plan.add_program(*id, program)));
+            judged.extend(checker.judge_all(plan, &named));
+
+            let mut loose = untried_faults(&mut checker, &native, &roots);
+            if !inquiry.shows_optional_parts {
+                let lists = judged.iter_mut().map(|each| &mut each.faults).chain([&mut loose]);
+                lists.for_each(|faults| faults.retain(|fault| !fault.is_optional));
             }
+            let told = || judged.iter().flat_map(|each| &each.faults).chain(&loose);
+            let untold = unmet.iter().filter(|each| !told().any(|fault| each.is_told_by(fault)));
+            loose.extend(Vec::from_iter(untold.map(|each| each.fault(Stops::Part))));
 
             let imports = Self::gather(all, plan, &roots, checker, judged, loose);
             // A fuzzer comes here many times in one process.
@@ -80,6 +106,14 @@ impl Imports {
             }
             imports
         })
+    }
+
+    /// Where Python itself fails, no import is judged.
+    pub fn without_python(all: &ResolvedEnv, fault: Fault) -> Self {
+        let interpreter = Interpreter::for_wheels();
+        let context = ProcessContext::new(all, &interpreter, true);
+        let checker = ImportChecker::new(&context, Selection::All, &[]);
+        plan(all.set(), &interpreter, |plan| Self::gather(all, plan, &[], checker, Vec::new(), vec![fault]))
     }
 
     /// Judges a checked input as `doctor` would once it is installed: beside its neighbours, or else alone,
@@ -91,9 +125,10 @@ impl Imports {
             ResolvedEnv::around_last(set, input.graph().is_external.clone())
         };
         let all = with_neighbours.unwrap_or_else(|| alone.get_or_init(install));
-        let (context, interpreter) = (ProcessContext::new(all, true), Interpreter::for_wheels());
+        let interpreter = Interpreter::for_wheels();
+        let context = ProcessContext::new(all, &interpreter, true);
         plan(all.set(), &interpreter, |plan| {
-            let mut checker = ImportChecker::new(&context, &interpreter, Selection::BetweenPackages(input));
+            let mut checker = ImportChecker::new(&context, Selection::BetweenPackages(input), &[]);
             let roots = plan.add(possible_capturers(all.set(), input.id).into_iter().chain([input.id]));
             let mut judged = checker.judge_all(plan, &roots);
             judged.retain(|each| each.import.distribution == input.id);
@@ -117,6 +152,7 @@ impl Imports {
     ) -> Self {
         let ImportChecker { loaded, evidence, fatal, mut unchecked, .. } = checker;
         plan.note_unread(&mut unchecked);
+        judged.iter_mut().for_each(|each| each.import.predicted = each.verdict());
         find_leaders(plan, &mut judged);
         judged.sort_by(|a, b| a.import.module.cmp(&b.import.module));
         judged.dedup_by(|a, b| a.import.module == b.import.module);
@@ -153,8 +189,11 @@ impl Imports {
         let really_works =
             |module: &String| self.named(module).is_some_and(|import| import.real == Some(Ok(())));
         let faults = indexes.map(|&index| (index, &self.faults[index]));
-        faults
-            .filter(move |(_, fault)| fault.stops != Stops::Import || !fault.imports.iter().all(really_works))
+        faults.filter(move |(_, fault)| {
+            fault.stops > Stops::Unknown
+                || fault.imports.is_empty()
+                || !fault.imports.iter().all(really_works)
+        })
     }
 
     pub fn named(&self, module: &str) -> Option<&Import> {
@@ -205,7 +244,9 @@ fn find_leaders(plan: &LoadPlan, judged: &mut [Judged]) {
 fn join_faults(judged: &mut [Judged], loose: Vec<Fault>, is_per_file: bool) -> Vec<Fault> {
     let mut list = FaultList::new(is_per_file);
     let mut in_order = Vec::from_iter(judged);
-    in_order.sort_by_key(|each| (each.import.predicted != Verdict::Fails, each.import.fails_with.is_some()));
+    in_order.sort_by_key(|each| {
+        (Reverse(each.import.predicted.max(Verdict::Limited)), each.import.fails_with.is_some())
+    });
     let mut missing = HashSet::<String>::default();
     let is_absence = |fault: &Fault| matches!(fault.kind, FaultKind::Library | FaultKind::Dependency);
     for Judged { import, faults, .. } in in_order {
@@ -226,40 +267,16 @@ fn join_faults(judged: &mut [Judged], loose: Vec<Fault>, is_per_file: bool) -> V
     list.all
 }
 
-/// The distributions without native code that have lost a file or a dependency, or that depend on one that
-/// has or that fails.
-fn suspects(
-    environment: &ResolvedEnv,
-    judged: &[Judged],
-    mut pure: Vec<DistributionId>,
-) -> Vec<DistributionId> {
-    let set = environment.set();
-    pure.retain(|&id| set[id].package.kind != input::PackageKind::Folder);
-    let mut pending = Vec::from_iter(
-        judged
-            .iter()
-            .filter(|each| each.import.predicted == Verdict::Fails)
-            .map(|each| each.import.distribution),
-    );
-    if environment.machine.is_some() {
-        // Parses all requirements at once, on all cores.
-        environment.by_required();
-        let has_lost = |id: &&DistributionId| {
-            !set[**id].package.mismatches.is_empty() || environment.uninstalled(**id).next().is_some()
-        };
-        pending.extend(pure.iter().filter(has_lost));
+/// What a failing import hides is told once that is repaired. Lost files are told at once.
+fn untried_faults(checker: &mut ImportChecker, native: &[DistributionId], roots: &[Root]) -> Vec<Fault> {
+    let (imported, mut faults) =
+        (BTreeSet::from_iter(roots.iter().map(|root| root.distribution)), Vec::new());
+    for &id in native {
+        if !imported.contains(&id) {
+            faults.extend(checker.without_import(id));
+        } else if checker.all.set()[id].lost_libraries().next().is_some() {
+            faults.extend(checker.without_import(id).into_iter().filter(Fault::is_damage));
+        }
     }
-    let mut seen = HashSet::from_iter(pending.iter().copied());
-    while let Some(id) = pending.pop() {
-        let dependents = set[id]
-            .package
-            .metadata
-            .project()
-            .map_or(&[][..], |project| environment.requirements_on(&project));
-        pending.extend(
-            dependents.iter().map(|(dependent, _)| *dependent).filter(|dependent| seen.insert(*dependent)),
-        );
-    }
-    pure.retain(|id| seen.contains(id));
-    pure
+    faults
 }

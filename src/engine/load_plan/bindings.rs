@@ -27,6 +27,7 @@ impl Evaluator<'_> {
 
     pub fn bind(&mut self, frame: &mut Frame, name: &Name, value: PyValue) {
         self.spend(frame, 1);
+        self.namespaces[frame.module].has_other_folders |= name == "__path__";
         let may_change = self.namespaces[frame.module].globals.binary_search(name).is_ok();
         let value = if may_change { value.either(&PyValue::Unknown) } else { value };
         let before = self.scope(frame).insert(name.clone(), value);

@@ -17,6 +17,18 @@ pub fn installed(path: &str) -> Option<String> {
     normalise(path.strip_prefix('/')?)
 }
 
+/// `None` unless the template has only plain fields, and one for each value.
+fn filled(template: &str, field: &str, values: &[PyValue]) -> Option<PyValue> {
+    let parts = Vec::from_iter(template.split(field));
+    if parts.len() != values.len() + 1 || parts.iter().any(|part| part.contains(&field[..1])) {
+        return None;
+    }
+    let rest = values.iter().zip(&parts[1..]);
+    Some(rest.fold(PyValue::text(parts[0]), |text, (value, part)| {
+        text.join(value.clone()).join(PyValue::text(part))
+    }))
+}
+
 impl Builtins<'_> {
     /// The value of a dotted name.
     pub fn named(&self, name: String) -> PyValue {
@@ -100,6 +112,10 @@ impl Builtins<'_> {
             (PyValue::Text(text), "endswith") => holds_for_any(&|end| text.ends_with(end)),
             (PyValue::Text(text), "split") if arguments.len() == 1 => {
                 Some(PyValue::sequence(text.split(arguments[0].as_text()?).map(PyValue::text)))
+            }
+            (PyValue::Text(template), "format") => filled(template, "{}", arguments),
+            (PyValue::Text(template), "__mod__") => {
+                filled(&template.replace("%d", "%s"), "%s", arguments.first()?.items())
             }
             (PyValue::Text(text), "lower") => Some(PyValue::text(text.to_lowercase())),
             (PyValue::Text(path), "resolve" | "absolute" | "as_posix") => {

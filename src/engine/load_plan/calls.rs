@@ -2,17 +2,17 @@
 
 use super::builtins::installed;
 use super::evaluator::{Evaluator, Frame, Names};
-use super::sources::absolute_name;
+use super::finder::FoundLibrary;
 use super::steps::{Exception, ModuleId, Step};
 use super::value::PyValue;
 use crate::read::package_data::{ImportSteps, function_steps};
 use crate::read::python::LOADER_CALLS;
-use crate::read::python::syntax::{Call, Expression, Function, Name};
-use crate::support::{file_name, folder_of};
+use crate::read::python::syntax::{Call, Expression, Function, Name, Namespacing};
+use crate::support::{file_name, folder_of, may_be_library};
 
 pub struct Arguments<'a> {
-    positional: Vec<PyValue>,
-    keywords: Vec<(&'a Name, PyValue)>,
+    pub positional: Vec<PyValue>,
+    pub keywords: Vec<(&'a Name, PyValue)>,
     is_unpacking: bool,
 }
 
@@ -25,7 +25,7 @@ impl Arguments<'_> {
         Self { positional: Vec::new(), keywords: Vec::new(), is_unpacking: true }
     }
 
-    fn get(&self, position: Option<usize>, keyword: &str) -> Option<&PyValue> {
+    pub fn get(&self, position: Option<usize>, keyword: &str) -> Option<&PyValue> {
         let named = || self.keywords.iter().find(|(name, _)| *name == keyword).map(|(_, value)| value);
         position.and_then(|position| self.positional.get(position)).or_else(named)
     }
@@ -101,20 +101,18 @@ impl Evaluator<'_> {
         {
             load_by_name(frame, steps, arguments);
         }
+        if let Some(value) = self.call_import_system(frame, function, arguments) {
+            return value;
+        }
         match function {
-            "importlib.import_module" | "__import__" => {
-                let package =
-                    arguments.get(Some(1), "package").and_then(PyValue::as_text).unwrap_or_default();
-                let name = arguments.get(Some(0), "name").and_then(PyValue::as_text).and_then(|name| {
-                    let module = name.trim_start_matches('.');
-                    absolute_name(package, module, (name.len() - module.len()) as u32)
-                });
-                // The further arguments of `__import__` can make the name relative, and change its result.
-                let is_plain = arguments.positional.len() + arguments.keywords.len() == 1;
-                match name {
-                    Some(name) if function != "__import__" => return self.import(frame, &name),
-                    Some(name) if is_plain => drop(self.import(frame, &name)),
-                    _ => frame.steps.push(Step::ImportUnknown(frame.owner)),
+            "ctypes.util.find_library" => return self.find_library(frame, arguments),
+            "setattr" => {
+                if let [PyValue::Module(id), name, ..] = &arguments.positional[..] {
+                    let namespace = &mut self.namespaces[*id];
+                    match name.as_text() {
+                        Some(name) => drop(namespace.names.insert(name.into(), PyValue::Unknown)),
+                        None => namespace.namespacing = Namespacing::Computed,
+                    }
                 }
             }
             "globals" => return PyValue::Outside("globals()".into()),
@@ -145,6 +143,24 @@ impl Evaluator<'_> {
         PyValue::Unknown
     }
 
+    fn find_library(&self, frame: &mut Frame, arguments: &Arguments) -> PyValue {
+        let Some(name) = arguments.get(Some(0), "name").and_then(PyValue::as_text) else {
+            return PyValue::Unknown;
+        };
+        let stem = format!("lib{name}");
+        match (self.builtins.finder.interpreter.find_library)(&stem) {
+            FoundLibrary::Named(name) => PyValue::text(name),
+            FoundLibrary::Unknown => PyValue::Unknown,
+            FoundLibrary::Nothing => {
+                // The same call is often tried with the names that other systems have.
+                if !name.contains(['/', '\\']) && !name.ends_with(".dll") && !name.ends_with(".dylib") {
+                    frame.steps.push(Step::NotFound { name: format!("{stem}.so").into(), by: frame.owner });
+                }
+                PyValue::None
+            }
+        }
+    }
+
     fn load(&mut self, frame: &mut Frame, loader: &str, arguments: &Arguments) {
         let mode = arguments.get(Some(1), "mode");
         let is_global =
@@ -166,6 +182,10 @@ impl Evaluator<'_> {
         let raises = if loader == "load_op_library" { Exception::Unknown } else { Exception::Os };
         if path.is_none() && mode.is_some_and(PyValue::is_rtld_global) {
             frame.steps.push(Step::LoadUnknownGlobally(frame.owner));
+        }
+        let is_loaders_own = !loader.starts_with("load_") && library.is_none();
+        if let Some(name) = path.filter(|path| is_loaders_own && may_be_library(path)) {
+            frame.steps.push(Step::Open { name: name.into(), by: frame.owner });
         }
         frame.steps.push(match library {
             Some(target) => Step::Load { target, raises, is_global },

@@ -11,7 +11,7 @@ use super::steps::{Module, ModuleId, ScopeLabel, Step};
 use super::value::PyValue;
 use crate::read::input::Entry;
 use crate::read::model::{DistributionId, Set};
-use crate::read::python::syntax::{self, Name};
+use crate::read::python::syntax::{self, Name, Namespacing};
 use crate::support::{ReadError, ReadResult};
 
 /// Fuel is what keeps loops and calls from multiplying the work. A statement, an expression and a bound name
@@ -49,6 +49,9 @@ pub struct Namespace {
     pub folders: Vec<String>,
     /// The names that functions may change, in order.
     pub globals: Vec<Name>,
+    pub namespacing: Namespacing,
+    /// Its code has changed `__path__` in a way that is not followed.
+    pub has_other_folders: bool,
 }
 
 /// A module's top level, or one call of a function.

@@ -22,11 +22,37 @@ pub struct Interpreter<'a> {
     pub system: Option<&'a TargetSystem>,
     /// A `.pth` file runs code or adds an archive, and so may provide any module.
     pub has_import_hooks: bool,
+    /// The interpreter is known to run on glibc.
+    pub has_glibc: bool,
+    /// Whether `ctypes.util.find_library` finds a stem, and under which name.
+    pub find_library: &'a (dyn Fn(&str) -> FoundLibrary + Sync),
+}
+
+pub enum FoundLibrary {
+    Named(String),
+    Unknown,
+    Nothing,
 }
 
 impl Interpreter<'_> {
     pub fn for_wheels() -> Self {
-        Self { python: None, search_path: vec![SITE_PACKAGES.into()], system: None, has_import_hooks: false }
+        Self {
+            python: None,
+            search_path: vec![SITE_PACKAGES.into()],
+            system: None,
+            has_import_hooks: false,
+            has_glibc: false,
+            find_library: &|_| FoundLibrary::Unknown,
+        }
+    }
+
+    /// Whether it takes an extension module with this tag, such as `abi3`.
+    pub fn imports_tag(&self, tag: &str) -> bool {
+        let is_for_other_libc = self.has_glibc && tag.ends_with("-musl");
+        match self.python {
+            Some(python) => imports_suffix(&python.tag(), tag) && !is_for_other_libc,
+            None => tag.matches('-').count() < 2 || tag.contains("linux"),
+        }
     }
 
     /// The name by which a file is imported, if the search path leads to it.
@@ -43,11 +69,11 @@ impl Interpreter<'_> {
         self.system.is_some_and(|system| system.files.exists(&location(installed)))
     }
 
-    /// Whether the search path holds something for a module in a form that is not read, such as bytecode.
-    pub fn may_find(&self, module: &str) -> bool {
-        let places = self.search_path.iter().map(|folder| format!("{folder}/{}", module.replace('.', "/")));
+    /// Whether some folder holds something for a module, also in a form that is not read.
+    pub fn is_in(&self, folders: &[impl AsRef<str>], module: &str) -> bool {
+        let places = folders.iter().map(|folder| format!("{}/{}", folder.as_ref(), module.replace('.', "/")));
         places
-            .flat_map(|place| ["", ".py", ".pyc"].map(|suffix| format!("{place}{suffix}")))
+            .flat_map(|place| ["", ".py", ".pyc", ".so"].map(|suffix| format!("{place}{suffix}")))
             .any(|path| self.is_on_disk(&path))
     }
 }
@@ -57,6 +83,7 @@ impl Interpreter<'_> {
 enum ModuleMember<'a> {
     Source(&'a Entry),
     Elf(FileId),
+    Bytecode,
     Unreadable,
     Gone,
     CutShort,
@@ -101,6 +128,10 @@ impl<'a> InstalledFile<'a> {
         if let ModuleMember::Source(entry) = self.content { Some(entry) } else { None }
     }
 
+    pub fn is_bytecode(self) -> bool {
+        matches!(self.content, ModuleMember::Bytecode)
+    }
+
     pub fn is_gone(self) -> bool {
         matches!(self.content, ModuleMember::Gone)
     }
@@ -112,7 +143,7 @@ impl<'a> InstalledFile<'a> {
     /// `None` for a source, and for a file that could not be read.
     pub fn target(self) -> Option<Loadable> {
         Some(Loadable::Broken(self.broken(match self.content {
-            ModuleMember::Source(_) | ModuleMember::Unreadable => return None,
+            ModuleMember::Source(_) | ModuleMember::Bytecode | ModuleMember::Unreadable => return None,
             ModuleMember::Elf(file) => return Some(Loadable::File(file)),
             ModuleMember::Gone => Damage::Gone,
             ModuleMember::CutShort => Damage::CutShort,
@@ -131,19 +162,17 @@ pub fn members(set: &Set, owner: DistributionId) -> Vec<InstalledFile<'_>> {
     );
     contents.extend(distribution.cut_short().map(|mismatch| (&mismatch.installed, ModuleMember::CutShort)));
     let content = |installed| contents.get(installed).copied().unwrap_or(ModuleMember::Unreadable);
-    let present = package
-        .entries
-        .iter()
-        .filter(|entry| entry.path.ends_with(".py") || may_be_library(&entry.path))
-        .map(|entry| {
-            let content = if entry.path.ends_with(".py") {
-                ModuleMember::Source(entry)
-            } else {
-                content(&entry.installed)
-            };
-            (&entry.path, &entry.installed, content)
-        });
-    let links = package.symlinks.iter().map(|(link, target)| (link, link, content(target)));
+    let present = package.entries.iter().filter_map(|entry| {
+        let content = match &entry.path {
+            path if path.ends_with(".py") => ModuleMember::Source(entry),
+            path if path.ends_with(".pyc") && !path.contains("__pycache__/") => ModuleMember::Bytecode,
+            path if may_be_library(path) => content(&entry.installed),
+            _ => return None,
+        };
+        Some((&entry.path, &entry.installed, content))
+    });
+    let links = package.symlinks.iter().chain(&package.aliases);
+    let links = links.map(|(link, target)| (link, link, content(target)));
     let gone = package
         .mismatches
         .iter()
@@ -157,7 +186,7 @@ pub fn members(set: &Set, owner: DistributionId) -> Vec<InstalledFile<'_>> {
 
 /// The installed path without its suffix, and an extension module's tag.
 pub fn module_name(installed: &str) -> Option<(&str, &str)> {
-    let untagged = || installed.strip_suffix(".py").or(installed.strip_suffix(".so")).map(|name| (name, ""));
+    let untagged = || Some(([".py", ".pyc", ".so"].iter().find_map(|end| installed.strip_suffix(end))?, ""));
     split_name(installed).or_else(untagged)
 }
 
@@ -213,17 +242,14 @@ impl<'a> Finder<'a> {
     pub fn module_at(&self, place: &str) -> Option<(InstalledFile<'a>, Option<&'a str>)> {
         let with_other_tag = |member: &InstalledFile<'a>| {
             let tag = module_name(member.installed).map_or("", |(_, tag)| tag);
-            let is_imported = match self.interpreter.python {
-                Some(python) => imports_suffix(&python.tag(), tag),
-                None => tag.matches('-').count() < 2 || tag.contains("linux"),
-            };
-            (*member, (!is_imported).then_some(tag))
+            (*member, (!self.interpreter.imports_tag(tag)).then_some(tag))
         };
         // A later distribution overwrites an earlier one, and a longer suffix is tried first.
         let order = |(member, tag): &(InstalledFile, Option<&str>)| {
             (
                 !member.is_gone() && tag.is_none(),
                 tag.is_none(),
+                !member.is_bytecode(),
                 member.source().is_none(),
                 member.installed.len(),
             )

@@ -6,18 +6,19 @@ use super::calls::Arguments;
 use super::evaluator::{Evaluator, Frame, Namespace};
 use super::finder::{FoundModule, InstalledFile};
 use super::roots::is_named_after;
-use super::sources::{absolute_name, is_standard, package_of};
-use super::steps::{DEEPEST, Damage, Exception, Loadable, Module, ModuleId, Step};
+use super::sources::{absolute_name, package_of};
+use super::standard::is_standard;
+use super::steps::{DEEPEST, Damage, Exception, Loadable, Module, ModuleId, Step, Unbound};
 use super::value::PyValue;
 use crate::read::package_data::{ImportSteps, module_steps};
-use crate::read::python::syntax::Name;
+use crate::read::python::syntax::{Name, Namespacing};
 use crate::support::{ErrorKind, PYTHON_SIZE, Pattern};
 
 impl<'a> Evaluator<'a> {
     /// Adds the steps of importing a module by its absolute name, and gives the module.
     pub fn import(&mut self, frame: &mut Frame, name: &str) -> PyValue {
         const MOST_PARTS: usize = 64;
-        if is_standard(name) {
+        if is_standard(name, self.builtins.finder.interpreter.python) {
             return self.builtins.named(name.into());
         }
         let ends = name.match_indices('.').map(|(dot, _)| dot).chain([name.len()]);
@@ -31,15 +32,37 @@ impl<'a> Evaluator<'a> {
         }
         frame.steps.extend(deepest.map(Step::Import));
         let Some(missing) = missing else { return deepest.map_or(PyValue::Unknown, PyValue::Module) };
-        // A package's own code can make submodules, as `six` does, so only a namespace package lacks one.
-        if deepest.is_some_and(|package| self.modules[package].owner.is_some()) {
+        // A package's own code can make submodules, as `six` does, so only a namespace package plainly lacks one.
+        if let Some(package) = deepest.filter(|&package| self.modules[package].owner.is_some()) {
+            self.note_unbound(frame, package, missing.rsplit('.').next().unwrap_or_default(), true);
             return PyValue::Unknown;
         }
         frame.steps.push(Step::Missing { module: missing.into(), importer: frame.owner });
         self.builtins.named(name.into())
     }
 
+    /// A distribution's own modules were released together, so only what it takes from another is doubted.
+    fn note_unbound(&self, frame: &mut Frame, module: ModuleId, name: &str, is_submodule: bool) {
+        if self.modules[module].owner.is_some_and(|owner| owner != frame.owner) && !name.starts_with("__") {
+            let unbound = Unbound { importer: frame.owner, module, name: name.into(), is_submodule };
+            frame.steps.push(Step::Unbound(unbound));
+        }
+    }
+
+    /// From 3.15 on, a module can list the imports that wait until their first use.
+    fn is_lazy(&self, frame: &Frame, module: &str) -> bool {
+        let python = self.builtins.finder.interpreter.python;
+        let listed = || self.namespaces[frame.module].names.get("__lazy_modules__");
+        python.is_some_and(|python| python.minor >= 15)
+            && frame.locals.is_none()
+            && listed().is_some_and(|list| list.items().iter().any(|item| item.as_text() == Some(module)))
+    }
+
     pub fn import_as(&mut self, frame: &mut Frame, name: &Name, alias: Option<&Name>) {
+        if self.is_lazy(frame, name) {
+            let top = name.split('.').next().unwrap_or_default().into();
+            return self.bind(frame, alias.unwrap_or(&top), PyValue::Unknown);
+        }
         let module = self.import(frame, name);
         if let Some(alias) = alias {
             return self.bind(frame, alias, module);
@@ -51,11 +74,12 @@ impl<'a> Evaluator<'a> {
 
     pub fn import_from(&mut self, frame: &mut Frame, module: &str, level: u32, names: &[(Name, Name)]) {
         let package = package_of(&self.modules[frame.module].name, &self.namespaces[frame.module].folders);
-        let source =
-            absolute_name(package, module, level).map_or(PyValue::Unknown, |name| self.import(frame, &name));
+        let name = absolute_name(package, module, level).filter(|name| !self.is_lazy(frame, name));
+        let source = name.map_or(PyValue::Unknown, |name| self.import(frame, &name));
         for (name, alias) in names {
             let value = match source {
                 PyValue::Module(id) if name == "*" => return self.import_all(frame, id),
+                _ if name == "*" => return self.namespaces[frame.module].namespacing = Namespacing::Computed,
                 PyValue::Module(id)
                     if !self.namespaces[id].folders.is_empty()
                         && !self.namespaces[id].names.contains_key(name) =>
@@ -64,6 +88,11 @@ impl<'a> Evaluator<'a> {
                 }
                 _ => self.attribute(&source, name),
             };
+            if let (&PyValue::Module(id), PyValue::Unknown) = (&source, &value)
+                && !self.namespaces[id].names.contains_key(name)
+            {
+                self.note_unbound(frame, id, name, false);
+            }
             self.bind(frame, alias, value.clone());
             // A branch that imports a submodule binds its name too, though the import may have failed.
             if let PyValue::Module(id) = value
@@ -104,8 +133,17 @@ impl<'a> Evaluator<'a> {
 
     /// `__all__` may leave a name out, so one that is bound already becomes unknown.
     fn import_all(&mut self, frame: &mut Frame, source: ModuleId) {
+        // A package's `__all__` may also list submodules.
+        let Namespace { names, namespacing, folders, .. } = &self.namespaces[source];
+        let is_whole =
+            folders.is_empty() && !names.contains_key("__getattr__") && names.len() < self.fuel(frame);
+        let inherited = (*namespacing).max(if is_whole { Namespacing::Plain } else { Namespacing::Lazy });
+        let own = &mut self.namespaces[frame.module].namespacing;
+        *own = inherited.max(*own);
         let names = &self.namespaces[source].names;
-        let public = names.iter().take(self.fuel(frame)).filter(|(name, _)| !name.starts_with('_'));
+        let may_list_private = names.contains_key("__all__");
+        let is_public = |name: &Name| !name.starts_with('_') || (may_list_private && !name.starts_with("__"));
+        let public = names.iter().take(self.fuel(frame)).filter(|(name, _)| is_public(name));
         let public = Vec::from_iter(public.map(|(name, value)| (name.clone(), value.clone())));
         // A name that is bound pays for itself.
         self.spend(frame, names.len() - public.len());
@@ -206,6 +244,7 @@ impl<'a> Evaluator<'a> {
                 ];
                 self.namespaces[id].names.extend(names.map(|(name, value)| (Name::new_static(name), value)));
                 self.namespaces[id].globals = syntax.globals;
+                self.namespaces[id].namespacing = syntax.namespacing;
                 self.modules[id].may_hook_imports = syntax.may_hook_imports;
                 if let Some(loads) = module_steps(&name) {
                     self.follow_data(&mut frame, loads);
@@ -216,7 +255,12 @@ impl<'a> Evaluator<'a> {
                 return self.load_as_module(id, Loadable::Broken(member.broken(Damage::CutShort)));
             }
             unread => {
-                self.unread.extend(unread.and_then(Result::err).map(|error| (member, error)));
+                let compiled = || ErrorKind::Unsupported.because("it is bytecode without its source");
+                if let Some(error) = unread.and_then(Result::err).or(member.is_bytecode().then(compiled)) {
+                    let (path, reason) = (member.path.into(), error.to_string().into());
+                    frame.steps.push(Step::Unread { owner: member.owner, path, reason });
+                    self.unread.push((member, error));
+                }
                 frame.load_unknown(member.owner);
             }
         }

@@ -1,5 +1,6 @@
 //! What importing a module loads, in order, as far as Python's source shows it.
 
+mod absence;
 mod bindings;
 mod builtins;
 mod calls;
@@ -7,15 +8,21 @@ mod evaluator;
 mod expressions;
 mod finder;
 mod importing;
+mod importlib;
 mod planner;
 mod roots;
 mod sources;
+mod standard;
 mod statements;
 mod steps;
 mod value;
 mod whole_code;
 
-pub use finder::Interpreter;
+pub use finder::{FoundLibrary, Interpreter};
 pub use planner::{LoadPlan, plan};
-pub use roots::{Root, is_named_after};
-pub use steps::{Broken, Catches, DEEPEST, Damage, Exception, Loadable, ModuleId, ScopeLabel, Step};
+pub use roots::{Root, RootKind, is_named_after};
+pub use standard::is_standard;
+pub use steps::{
+    Broken, Catches, DEEPEST, Damage, Exception, Hook, Loadable, ModuleId, ScopeLabel, Step, Unbound,
+    always_raises,
+};

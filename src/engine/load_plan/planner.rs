@@ -5,19 +5,23 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
+use super::absence::Vocabulary;
 use super::builtins::Builtins;
 use super::evaluator::{Evaluator, SHARED_FUEL};
-use super::finder::{Finder, Interpreter};
-use super::roots::{self, Root};
-use super::sources::{Sources, is_standard};
-use super::steps::{Module, ModuleId};
+use super::finder::{Finder, Interpreter, members};
+use super::roots::{self, Root, RootKind};
+use super::sources::Sources;
+use super::standard::is_standard;
+use super::steps::{Module, ModuleId, Unbound};
 use crate::read::input::Entry;
+use crate::read::input::environment::UserProgram;
 use crate::read::model::{DistributionId, Set};
-use crate::support::{Skip, Unchecked};
+use crate::support::{ErrorKind, Skip, Unchecked};
 
 pub struct LoadPlan<'a> {
     evaluator: Evaluator<'a>,
     read_ahead: &'a dyn Fn(&str),
+    vocabulary: Vocabulary<'a>,
     /// For each module that the search path lacks: whether something of its name is on disk, and who has a
     /// copy.
     missing: RefCell<HashMap<String, (bool, HashSet<DistributionId>)>>,
@@ -44,6 +48,7 @@ pub fn plan<T>(set: &Set, interpreter: &Interpreter, look: impl FnOnce(&mut Load
         look(&mut LoadPlan {
             evaluator,
             missing: RefCell::default(),
+            vocabulary: Vocabulary::default(),
             read_ahead: &|module| drop(sources.start(module, scope)),
         })
     })
@@ -56,13 +61,22 @@ impl LoadPlan<'_> {
         let named =
             |id| roots::names(set, id, interpreter).into_iter().map(move |(name, place)| (name, (id, place)));
         let names = BTreeMap::from_iter(
-            distributions.into_iter().flat_map(named).filter(|(name, _)| !is_standard(name)),
+            distributions
+                .into_iter()
+                .flat_map(named)
+                .filter(|(name, _)| !is_standard(name, interpreter.python)),
         );
         names.keys().for_each(|name| (self.read_ahead)(name));
         let mut roots = Vec::new();
         for (name, (distribution, place)) in names {
             let module = self.evaluator.module_with_parents(&name);
-            roots.extend(module.map(|module| Root { module, distribution, place }));
+            roots.extend(module.map(|module| Root {
+                name,
+                kind: RootKind::Package,
+                module,
+                distribution,
+                place,
+            }));
         }
         roots
     }
@@ -70,6 +84,21 @@ impl LoadPlan<'_> {
     /// Plans the import of the module at an installed path.
     pub fn add_module(&mut self, installed: &str) -> Option<ModuleId> {
         self.evaluator.module_with_parents(&self.interpreter().module_name(installed)?)
+    }
+
+    /// Plans the import of a submodule that users import, by its installed path.
+    pub fn add_submodule(&mut self, distribution: DistributionId, installed: &str) -> Option<Root> {
+        let module = self.add_module(installed)?;
+        let name = self.module(module).name.to_string();
+        Some(Root { name, kind: RootKind::Module, module, distribution, place: installed.into() })
+    }
+
+    /// `distribution` has the program as its one file.
+    pub fn add_program(&mut self, distribution: DistributionId, program: &UserProgram) -> Option<Root> {
+        let member = members(self.evaluator.set, distribution).pop()?;
+        let module = self.evaluator.main_module(member);
+        let kind = if program.folder.is_some() { RootKind::Script } else { RootKind::Module };
+        Some(Root { name: program.name.clone(), kind, module, distribution, place: member.installed.into() })
     }
 
     /// Plans a module that imports each of a distribution's, and calls each function of theirs.
@@ -98,20 +127,32 @@ impl LoadPlan<'_> {
     pub fn may_provide(&self, module: &str, hooking: &HashSet<DistributionId>) -> bool {
         let mut known = self.missing.borrow_mut();
         let (is_on_disk, holders) = known.entry(module.into()).or_insert_with(|| {
-            (self.interpreter().may_find(module), self.evaluator.builtins.finder.holders_of(module))
+            (
+                self.interpreter().is_in(&self.interpreter().search_path, module),
+                self.evaluator.builtins.finder.holders_of(module),
+            )
         });
         *is_on_disk || !holders.is_disjoint(hooking)
     }
 
+    /// `may_search` allows for reading all the Python of the module's distribution.
+    pub fn lacks(&self, wanted: &Unbound, may_search: bool) -> bool {
+        self.evaluator.lacks(wanted, may_search.then_some(&self.vocabulary))
+    }
+
+    /// Whether the code of a distribution's Python has a word anywhere.
+    pub fn mentions(&self, id: DistributionId, word: &str) -> bool {
+        self.vocabulary.has(self.evaluator.set, id, word)
+    }
+
     pub fn note_unread(&self, unchecked: &mut Unchecked) {
         for (member, error) in &self.evaluator.unread {
+            let (input, path) = (&self.evaluator.set[member.owner].package.name, Some(member.path));
             let reason = format!("what it imports is not known, since {error}");
-            unchecked.skip(
-                &self.evaluator.set[member.owner].package.name,
-                Some(member.path),
-                Skip::UnreadPython,
-                reason,
-            );
+            match error.kind {
+                ErrorKind::Io => unchecked.refuse(input, path, error.kind.because(reason)),
+                _ => unchecked.skip(input, path, Skip::UnreadPython, reason),
+            }
         }
     }
 }

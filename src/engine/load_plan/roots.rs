@@ -27,10 +27,22 @@ const STRAY: [&str; 12] = [
 ];
 
 pub struct Root {
+    /// The module's, or the path of a script.
+    pub name: String,
+    pub kind: RootKind,
     pub module: ModuleId,
     pub distribution: DistributionId,
     /// The installed path of its package's folder, or of its file without the suffix.
     pub place: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum RootKind {
+    /// It answers for its package's files, also for those that load later.
+    Package,
+    /// A submodule, or a module that the user names.
+    Module,
+    Script,
 }
 
 fn is_public(name: &str) -> bool {
@@ -71,9 +83,7 @@ pub fn names(set: &Set, id: DistributionId, interpreter: &Interpreter) -> Vec<(S
     let mut places = BTreeMap::<&str, (InstalledFile, bool)>::new();
     for &member in &members {
         let Some((place, _)) = module_name(member.installed) else { continue };
-        let is_library = member.source().is_none()
-            && !member.installed.ends_with(".py")
-            && split_name(member.installed).is_none();
+        let is_library = may_be_library(member.installed) && split_name(member.installed).is_none();
         match place.strip_suffix("/__init__") {
             Some(package) => drop(places.insert(package, (member, true))),
             None if !is_library

@@ -1,15 +1,16 @@
 //! Parses Python files on other threads, ahead of the evaluator, which needs them one after another.
 
-use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use rayon::Scope;
 
 use super::finder::{Finder, FoundModule, InstalledFile};
+use super::standard::is_standard;
 use crate::read::input::Entry;
 use crate::read::python::read_module;
 use crate::read::python::syntax::{ModuleSyntax, Statement};
-use crate::support::{ErrorKind, ReadResult, listing};
+use crate::support::{ErrorKind, ReadResult};
 
 type ParsedOnce = Arc<OnceLock<Mutex<Option<ReadResult<ModuleSyntax>>>>>;
 
@@ -17,16 +18,6 @@ pub struct Sources<'a> {
     pub finder: &'a Finder<'a>,
     /// By installed path.
     slots: Mutex<HashMap<String, ParsedOnce>>,
-}
-
-pub fn is_standard(module: &str) -> bool {
-    static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-        listing::lines(include_str!("../../../data/python-modules.txt"))
-            .into_iter()
-            .map(|(_, name, _)| name)
-            .collect()
-    });
-    NAMES.contains(module.split('.').next().unwrap_or_default())
 }
 
 /// The module that `from ..a import` means, in a package. `None` above the top.
@@ -114,7 +105,7 @@ impl<'a> Sources<'a> {
     /// Starts to parse a module and its packages, and gives its `__path__`.
     pub fn start<'s>(&'s self, module: &str, scope: &Scope<'s>) -> Vec<String> {
         let mut folders =
-            if is_standard(module) { Vec::new() } else { self.finder.interpreter.search_path.clone() };
+            if is_standard(module, None) { Vec::new() } else { self.finder.interpreter.search_path.clone() };
         let mut end = 0;
         for part in module.split('.') {
             end += usize::from(end > 0) + part.len();

@@ -3,7 +3,7 @@
 use super::evaluator::{Evaluator, Frame};
 use super::steps::{Catches, DEEPEST, Exception, Step};
 use super::value::PyValue;
-use crate::read::python::syntax::{Block, Expression, Handler, Name, Statement};
+use crate::read::python::syntax::{Block, Expression, Handler, Name, Namespacing, Statement};
 
 /// The context managers that are known to let every exception pass.
 const TRANSPARENT: [&str; 4] =
@@ -29,6 +29,7 @@ impl Evaluator<'_> {
     pub fn block(&mut self, frame: &mut Frame, block: &[Statement]) -> bool {
         if self.depth > DEEPEST {
             frame.load_unknown(frame.owner);
+            self.namespaces[frame.module].namespacing = Namespacing::Computed;
             return true;
         }
         self.depth += 1;

@@ -33,6 +33,21 @@ pub enum Step {
         module: Rc<str>,
         importer: DistributionId,
     },
+    /// An import from another distribution, of something that its source does not show.
+    Unbound(Unbound),
+    /// Runs a module that could not be read, for this reason.
+    Unread {
+        owner: DistributionId,
+        path: Rc<str>,
+        reason: Rc<str>,
+    },
+    /// Changes where modules come from.
+    Hook(DistributionId, Hook),
+    /// Asks for the installed version of a project, whose name the source may not show.
+    ReadVersion {
+        project: Option<Rc<str>>,
+        by: DistributionId,
+    },
     /// Loads an extension module, or a library by its path.
     Load {
         target: Loadable,
@@ -43,6 +58,16 @@ pub enum Step {
     LoadUnknown {
         name: Option<Rc<str>>,
         is_global: bool,
+        by: DistributionId,
+    },
+    /// Has the loader open a name, or a path outside the set. `LoadUnknown` follows.
+    Open {
+        name: Rc<str>,
+        by: DistributionId,
+    },
+    /// `ctypes.util.find_library` gives `None`.
+    NotFound {
+        name: Rc<str>,
         by: DistributionId,
     },
     /// Says which library an unknown load is for: by its file name, or by its stem.
@@ -69,6 +94,23 @@ pub enum Step {
     Scope(ScopeLabel, Vec<Step>),
     /// `return`, `break` or `continue`.
     Leave(ScopeLabel),
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Unbound {
+    pub importer: DistributionId,
+    pub module: ModuleId,
+    pub name: Rc<str>,
+    /// Only a submodule will do, and no other name.
+    pub is_submodule: bool,
+}
+
+pub enum Hook {
+    /// Adds an installed path to `sys.path`.
+    Folder(Rc<str>),
+    /// Puts a module into `sys.modules`.
+    Module(Rc<str>),
+    Unknown,
 }
 
 #[derive(Clone)]
@@ -134,6 +176,15 @@ impl Catches {
         };
         let answers = Vec::from_iter(classes.iter().map(catches));
         if answers.contains(&Some(true)) { Some(true) } else { (!answers.contains(&None)).then_some(false) }
+    }
+}
+
+pub fn always_raises(steps: &[Step]) -> bool {
+    match steps.last() {
+        Some(Step::Raise(_)) => true,
+        Some(Step::Either(branches)) => branches.iter().all(|branch| always_raises(branch)),
+        Some(Step::Scope(_, inner)) => always_raises(inner),
+        _ => false,
     }
 }
 

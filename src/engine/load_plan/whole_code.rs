@@ -43,6 +43,15 @@ impl<'a> Evaluator<'a> {
         })
     }
 
+    /// Evaluates a file as `__main__`.
+    pub fn main_module(&mut self, member: InstalledFile<'a>) -> ModuleId {
+        let id = self.unnamed_module(member.owner);
+        self.modules[id].name = "__main__".into();
+        self.evaluate_module(id, member);
+        self.evaluate_deferred();
+        id
+    }
+
     fn unnamed_module(&mut self, owner: DistributionId) -> ModuleId {
         self.namespaces.push(Namespace::default());
         self.modules.push(Module {

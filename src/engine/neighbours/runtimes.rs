@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::resolved_env::InstalledDist;
 use crate::engine::provider::split_toolkit;
 use crate::read::input::PackageKind;
+use crate::read::model::DistributionId;
 
 impl InstalledDist<'_> {
     /// The majors of the shared runtimes that the files need, or else the major in the distribution's name. A
@@ -28,12 +29,13 @@ impl InstalledDist<'_> {
         majors
     }
 
-    /// The distributions that this one links or depends on. For a checked wheel, also the wheels of `--with`.
-    pub fn companions(self) -> Vec<Self> {
+    /// The distributions that this one links, or depends on and `uses`. For a checked wheel, also the wheels of
+    /// `--with`.
+    pub fn companions(self, uses: impl Fn(DistributionId) -> bool) -> Vec<Self> {
         let (set, graph) = (self.all.set(), &self.all.graph);
         let libraries = self.files().flat_map(|file| graph.libraries(file));
         let mut ids = BTreeSet::from_iter(libraries.map(|library| set.owner(library)));
-        ids.extend(self.all.requirements.present(self.id));
+        ids.extend(self.all.requirements.present(self.id).into_iter().filter(|&id| uses(id)));
         if self.all.checked.is_some() {
             ids.extend(
                 set.distributions()

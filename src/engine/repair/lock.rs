@@ -132,6 +132,15 @@ fn reached_from_root(packages: &[Locked]) -> BTreeSet<String> {
     seen.into_iter().map(|(name, _)| name).collect()
 }
 
+/// The projects of uv's `override-dependencies`, whether or not uv is there to run.
+pub fn overridden(environment: &Environment) -> BTreeSet<String> {
+    let read = || -> Option<LockFile> {
+        let lock = Tool::Uv.folder_for(environment)?.join("uv.lock");
+        toml::from_str(&environment.system.files.read_text(&lock).ok()?).ok()
+    };
+    read().into_iter().flat_map(|lock| lock.manifest.overrides).map(|each| each.name).collect()
+}
+
 impl Project {
     /// `None` also for an image without the tool, where nothing puts the locked versions back.
     pub fn of(environment: &Environment) -> Option<Self> {

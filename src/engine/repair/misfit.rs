@@ -100,8 +100,9 @@ fn needs_newer_user(inventory: &Inventory, misfit: &Misfit) -> Option<bool> {
     }
     match kind {
         MisfitKind::TorchRelease => torch::needs_newer_user(inventory, user, provider),
-        MisfitKind::OldAbi | MisfitKind::OlderCuda => Some(true),
-        MisfitKind::Soname | MisfitKind::Symbols | MisfitKind::NewerCuda => None,
+        // The requirement's lower bound is met, so the name was more likely dropped than not yet added.
+        MisfitKind::OldAbi | MisfitKind::OlderCuda | MisfitKind::Name => Some(true),
+        MisfitKind::Soname | MisfitKind::Symbols | MisfitKind::NewerCuda | MisfitKind::Requirement => None,
     }
 }
 

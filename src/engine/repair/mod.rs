@@ -13,4 +13,5 @@ mod step;
 mod system;
 mod torch;
 
+pub use lock::overridden;
 pub use repairer::Repairer;

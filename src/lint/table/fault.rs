@@ -73,7 +73,7 @@ fn lead(fault: &Fault) -> Option<String> {
     let has_own_words = fault.stops == Stops::Feature && !fault.is_damage();
     let goes_without = !fault.parts.is_empty() || !fault.features.is_empty();
     let module = fault.imports.first()?;
-    (fault.stops != Stops::Import && goes_without && !has_own_words)
+    (fault.stops > Stops::Unknown && goes_without && !has_own_words)
         .then(|| format!("{module} imports, {}", consequence(fault)))
 }
 
@@ -197,8 +197,10 @@ fn requirement_columns<'a>(table: &mut Definition<'a, NumberedFault<'a>>) {
 }
 
 fn effect_columns<'a>(table: &mut Definition<'a, NumberedFault<'a>>) {
-    let about = "The worst that it stops: an import, a feature that is opened later, or only a file";
+    let about = "The worst that it stops: an import, maybe an import (`unknown`), a feature that is opened \
+                 later, or only a file";
     table.column("stops", about, |row| row.stops);
+    table.column("optional", "It has a row only under `--optional-parts`", |row| row.is_optional);
     table.column("module", "The first import that fails, or that goes without something", |row| {
         row.imports.first().map(String::as_str)
     });

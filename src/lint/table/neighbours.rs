@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
+use crate::engine::imports::interposition::Loaded;
 use crate::engine::neighbours::Clash;
 use crate::read::model::{FileId, Operands, texts};
 use crate::support::{brief, file_name, folder_of, grouped};
@@ -117,7 +118,13 @@ pub fn companion<'a>() -> Defined<'a> {
     let mut table = Definition::per_input("companion", about, |at| {
         let Some(installed) = at.context.installed else { return Vec::new() };
         let own = installed.runtime_majors();
-        let companions = if own.is_empty() { Vec::new() } else { installed.companions() };
+        // A package may require a build for each CUDA major, and use one.
+        let uses = |other| {
+            let is_own = |loaded: &&Loaded| loaded.distribution == installed.id;
+            installed.all.machine.is_none()
+                || at.imports().loaded.iter().filter(is_own).any(|loaded| loaded.owners.contains(&other))
+        };
+        let companions = if own.is_empty() { Vec::new() } else { installed.companions(uses) };
         let with_majors = companions.into_iter().map(|other| (other.id, other.runtime_majors(), own.clone()));
         Vec::from_iter(with_majors.filter(|(_, theirs, _)| !theirs.is_empty()))
     });

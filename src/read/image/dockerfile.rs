@@ -42,7 +42,8 @@ impl Image {
         };
         let mut lines = Vec::from_iter(commands.iter().filter_map(copy).unique());
         for group in commands.chunk_by(|first, second| first.needs_root == second.needs_root) {
-            let user = self.user.as_deref().and_then(word).filter(|_| group[0].needs_root);
+            let user =
+                self.user.as_ref().and_then(|user| word(&user.setting)).filter(|_| group[0].needs_root);
             lines.extend(user.as_ref().map(|_| "USER root".into()));
             // Docker would cache an `apt-get update` that has a line of its own.
             for step in group.chunk_by(|first, _| first.argv == ["apt-get", "update"]) {

@@ -41,7 +41,7 @@ pub fn apply(tree: &mut Tree, members: Vec<LayerEntry>, limits: &Limits) -> Read
             tree.remove(folder, name);
         }
     }
-    for LayerEntry { path, kind } in others {
+    for LayerEntry { path, kind, access } in others {
         let Ok(real) = through_links(tree, &path) else {
             bail!(Corrupt, "the folder of {} is a link that leads in a circle", path.display());
         };
@@ -61,7 +61,8 @@ pub fn apply(tree: &mut Tree, members: Vec<LayerEntry>, limits: &Limits) -> Read
                 }
             }
         };
-        tree.insert(&real, node);
+        let place = tree.insert(&real, node);
+        tree.access.extend(access.map(|access| (place, access)));
         // One long name can stand for thousands of folders.
         enforce("the number of files and folders", tree.len() as u64 - 1, limits.members, "--max-members")?;
     }

@@ -56,8 +56,8 @@ fn no_room(error: io::Error) -> ReadError {
 }
 
 /// Python's sources, installers' records, and the system's settings.
-fn is_read_as_text(path: &str) -> bool {
-    let ends = [".py", ".pth", "/pyvenv.cfg", "/uv.lock", "/poetry.lock", "/os-release", ".list"];
+pub fn is_read_as_text(path: &str) -> bool {
+    let ends = [".py", ".ipynb", ".pth", "/pyvenv.cfg", "/uv.lock", "/poetry.lock", "/os-release", ".list"];
     let folders = [".dist-info/", ".egg-info/", "/conda-meta/", "/etc/"];
     ends.iter().any(|end| path.ends_with(end)) || folders.iter().any(|folder| path.contains(folder))
 }
@@ -77,12 +77,19 @@ impl<'a> Keeper<'a> {
         Ok(Self { keeping, store, writer, stored: 0, scratch, buffer: vec![0; SMALL as usize / 4] })
     }
 
-    /// Reads `size` bytes. They can be read back after `finish`.
-    pub fn keep(&mut self, path: &Path, size: u64, reader: &mut dyn Read) -> ReadResult<FileBytes> {
+    /// Reads `size` bytes, which can be read back after `finish`. `is_text` keeps all, whatever the path.
+    pub fn keep(
+        &mut self,
+        path: &Path,
+        is_text: bool,
+        size: u64,
+        reader: &mut dyn Read,
+    ) -> ReadResult<FileBytes> {
         let (path, mut head) = (path.to_string_lossy(), vec![0; size.min(HEAD) as usize]);
         reader.read_exact(&mut head)?;
         let is_elf = head.starts_with(ELF_MAGIC);
-        let is_whole = is_read_as_text(&path)
+        let is_whole = is_text
+            || is_read_as_text(&path)
             || (self.keeping.blobs && may_be_blob(&path))
             || (is_elf && (size <= SMALL || self.keeping.whole_elf_files));
         let whole = &mut head.as_slice().chain(reader);

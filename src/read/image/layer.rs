@@ -1,6 +1,7 @@
 //! Reads a tar, compressed or not, as a list of members.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::io::{self, Read, Seek};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -9,9 +10,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use tar::EntryType;
 
 use super::extents::Extents;
-use super::keep::{Keeper, Keeping};
+use super::keep::{Keeper, Keeping, is_read_as_text};
+use super::sparse::SparseFile;
 use super::stream::{Ahead, LayerCompression, Verified, verify};
-use crate::read::input::tree::{FileBytes, TreeNode};
+use crate::read::input::tree::{Access, FileBytes, TreeNode};
 use crate::support::{ErrorKind, ReadError, ReadResult, Reader, Source, enforce};
 
 /// As Linux limits a path.
@@ -23,6 +25,7 @@ pub struct LayerEntry {
     /// Absolute, without `.` and `..`.
     pub path: PathBuf,
     pub kind: LayerEntryKind,
+    pub access: Option<Access>,
 }
 
 pub enum LayerEntryKind {
@@ -74,9 +77,29 @@ impl<R: Seek> Seek for Watched<'_, R> {
 }
 
 impl ImageLayer {
+    /// A file is kept by its name. Where only a later hard link has a telling name, as when packages are
+    /// linked from a store, the layer is read once more.
     pub fn read(&self, keeping: Keeping, usage: &UnpackedSoFar) -> ReadResult<Vec<LayerEntry>> {
+        let members = self.read_once(keeping, usage, &HashSet::new())?;
+        let is_text = |path: &Path| is_read_as_text(&path.to_string_lossy());
+        let linked = HashSet::from_iter(members.iter().filter_map(|member| match &member.kind {
+            LayerEntryKind::HardLink(target) if is_text(&member.path) && !is_text(target) => Some(&**target),
+            _ => None,
+        }));
+        if linked.is_empty() || LayerCompression::of(&*self.bytes)?.is_none() {
+            return Ok(members);
+        }
+        self.read_once(keeping, &UnpackedSoFar::default(), &linked)
+    }
+
+    fn read_once(
+        &self,
+        keeping: Keeping,
+        usage: &UnpackedSoFar,
+        linked_texts: &HashSet<&Path>,
+    ) -> ReadResult<Vec<LayerEntry>> {
         let (digest, watch) = (self.digest.as_deref(), Watch::default());
-        let reader = MemberReader { keeping, usage, watch: &watch };
+        let reader = MemberReader { keeping, usage, linked_texts, watch: &watch };
         let members = match LayerCompression::of(&*self.bytes)? {
             None => {
                 verify(&*self.bytes, digest.or(self.diff_id.as_deref()))?;
@@ -149,10 +172,11 @@ impl UnpackedSoFar {
 struct MemberReader<'a> {
     keeping: Keeping<'a>,
     usage: &'a UnpackedSoFar,
+    linked_texts: &'a HashSet<&'a Path>,
     watch: &'a Watch,
 }
 
-impl MemberReader<'_> {
+impl<'a> MemberReader<'a> {
     /// `plain` is the tar itself, where it is not compressed. Its files are then read from there.
     fn read<R: Read>(
         &self,
@@ -163,7 +187,12 @@ impl MemberReader<'_> {
         self.watch.allowed.set(LARGEST_HEADERS);
         for entry in entries {
             let mut entry = entry.map_err(damaged)?;
-            let (size, path) = (entry.size(), inside_root(&entry.path().map_err(damaged)?)?);
+            let sparse =
+                if entry.header().entry_type().is_file() { SparseFile::of(&mut entry)? } else { None };
+            let (size, path) = match &sparse {
+                Some(file) => (file.size.max(entry.size()), inside_root(&file.name)?),
+                None => (entry.size(), inside_root(&entry.path().map_err(damaged)?)?),
+            };
             self.usage.add(
                 1,
                 size.saturating_add(LARGEST_HEADERS - self.watch.allowed.get().min(LARGEST_HEADERS)),
@@ -183,28 +212,46 @@ impl MemberReader<'_> {
                 kind if kind.is_dir() || entry.path_bytes().ends_with(b"/") => {
                     LayerEntryKind::Node(TreeNode::folder())
                 }
-                kind => LayerEntryKind::Node(TreeNode::File(
-                    match (plain.filter(|_| !kind.is_gnu_sparse()), &mut keeper) {
-                        (Some(tar), _) => in_place(tar, entry.raw_file_position(), size)?,
-                        (None, Some(keeper)) => {
-                            Keeper::keep(keeper, &path, size, &mut DamageReader(&mut entry))?
+                kind => {
+                    let is_text = self.linked_texts.contains(&*path);
+                    let bytes = match (plain, &sparse) {
+                        (Some(tar), None) if !kind.is_gnu_sparse() => {
+                            in_place(tar, entry.raw_file_position(), size)?
                         }
-                        (None, none) => none.insert(Keeper::new(self.keeping)?).keep(
+                        (_, None) => self.keeper(&mut keeper)?.keep(
                             &path,
+                            is_text,
                             size,
                             &mut DamageReader(&mut entry),
                         )?,
-                    },
-                )),
+                        (_, Some(file)) => {
+                            let mut whole = file.expand(DamageReader(&mut entry))?;
+                            self.keeper(&mut keeper)?.keep(&path, is_text, file.size, &mut whole)?
+                        }
+                    };
+                    LayerEntryKind::Node(TreeNode::File(bytes))
+                }
             };
             if plain.is_none() {
                 io::copy(&mut entry, &mut io::sink()).map_err(damaged)?;
             }
             self.watch.allowed.set(LARGEST_HEADERS);
-            members.push(LayerEntry { path, kind });
+            members.push(LayerEntry { path, kind, access: access(entry.header()) });
         }
         keeper.map_or(Ok(()), Keeper::finish).map(|()| members)
     }
+
+    /// Made on first use, since a plain tar needs no temporary file.
+    fn keeper<'k>(&self, made: &'k mut Option<Keeper<'a>>) -> ReadResult<&'k mut Keeper<'a>> {
+        match made {
+            Some(keeper) => Ok(keeper),
+            None => Ok(made.insert(Keeper::new(self.keeping)?)),
+        }
+    }
+}
+
+fn access(header: &tar::Header) -> Option<Access> {
+    Some(Access { mode: header.mode().ok()?, user: header.uid().ok()?, group: header.gid().ok()? })
 }
 
 /// A member's bytes, whose errors go through `damaged`.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use oci_spec::image::{ANNOTATION_REF_NAME, Descriptor, ImageConfiguration, ImageIndex, ImageManifest};
+use oci_spec::image::{ANNOTATION_REF_NAME, Descriptor, ImageConfiguration, ImageManifest};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -26,6 +26,12 @@ struct Saved {
     config: String,
     repo_tags: Option<Vec<String>>,
     layers: Vec<String>,
+}
+
+/// An index. Docker writes `null` for the list of an image that has no tag.
+#[derive(Deserialize)]
+struct ManifestList {
+    manifests: Option<Vec<Descriptor>>,
 }
 
 pub struct Candidate {
@@ -77,6 +83,17 @@ fn json<T: DeserializeOwned>(files: &Files, path: &str) -> ReadResult<T> {
     read().map_err(naming(path))
 }
 
+/// A signature or an attestation, which refers to an image.
+fn is_artifact(descriptor: &Descriptor) -> bool {
+    let mut annotations = descriptor.annotations().iter();
+    // For an image, the type is that of its config.
+    let has_own_type = descriptor.artifact_type().as_ref().is_some_and(|kind| {
+        let kind = kind.to_string();
+        !kind.ends_with("image.config.v1+json") && !kind.ends_with("container.image.v1+json")
+    });
+    has_own_type || annotations.any(|all| all.contains_key("io.containerd.manifest.subject"))
+}
+
 /// `docker save` keeps the whole index of an image of which it has one platform, so a manifest may be
 /// missing.
 fn of_index(
@@ -89,7 +106,7 @@ fn of_index(
     if depth > ARCHIVE_NESTING {
         bail!(PastLimit, "its indexes lie more than {ARCHIVE_NESTING} deep inside each other");
     }
-    for descriptor in json::<ImageIndex>(files, path)?.manifests() {
+    for descriptor in json::<ManifestList>(files, path)?.manifests.iter().flatten() {
         let names = descriptor
             .annotations()
             .iter()
@@ -99,7 +116,7 @@ fn of_index(
         // buildx's attestations have the platform `unknown/unknown`.
         let is_linux =
             descriptor.platform().as_ref().is_none_or(|platform| platform.os().to_string() == "linux");
-        if !is_linux || !seen.insert((path.clone(), tags.clone())) {
+        if !is_linux || is_artifact(descriptor) || !seen.insert((path.clone(), tags.clone())) {
             continue;
         }
         if kind.contains("index") || kind.contains("list") {
@@ -111,7 +128,10 @@ fn of_index(
                 (blob_path(manifest.config()), manifest.layers().iter().map(blob_path).collect());
             Ok(Candidate { config: json(files, &config_path)?, tags, config_path, layers })
         };
-        found.push(json(files, &path).and_then(candidate));
+        let manifest = json::<ImageManifest>(files, &path);
+        if !manifest.as_ref().is_ok_and(|manifest| manifest.artifact_type().is_some()) {
+            found.push(manifest.and_then(candidate));
+        }
     }
     Ok(())
 }
@@ -120,7 +140,8 @@ fn candidates(files: &Files) -> ReadResult<Vec<Candidate>> {
     let mut found = Vec::new();
     if files.is_file("/index.json".as_ref()) {
         of_index(files, ("index.json", &[]), (0, &mut HashSet::new()), &mut found)?;
-    } else {
+    }
+    if found.is_empty() && files.is_file("/manifest.json".as_ref()) {
         found.extend(json::<Vec<Saved>>(files, "manifest.json")?.into_iter().map(|saved| {
             let (tags, layers) = (saved.repo_tags.unwrap_or_default(), saved.layers);
             Ok(Candidate { config: json(files, &saved.config)?, tags, config_path: saved.config, layers })

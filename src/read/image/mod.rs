@@ -11,7 +11,9 @@ mod manifest;
 mod open;
 mod python;
 mod require;
+mod sparse;
 mod stream;
+mod user;
 
 pub use driver::DriverCopy;
 pub use open::{Image, with_tag};

@@ -14,6 +14,7 @@ use super::keep::Keeping;
 use super::layer::{ImageLayer, UnpackedSoFar};
 use super::manifest::{Candidate, ManifestChoice, is_layout, naming};
 use super::stream::LayerCompression;
+use super::user::ImageUser;
 use crate::read::input::tree::Tree;
 use crate::read::input::{Files, TargetSystem, file_type};
 use crate::support::{DiskFile, Limits, ReadResult, Source};
@@ -27,7 +28,9 @@ pub struct Image {
     /// `None` for a root, which has no config.
     pub platform: Option<String>,
     /// The user that it runs as, unless that is root.
-    pub user: Option<String>,
+    pub(super) user: Option<ImageUser>,
+    /// The words of its `ENTRYPOINT` and `CMD`.
+    pub(super) command: Vec<String>,
 }
 
 /// Splits `layout:tag`, as skopeo and umoci write it.
@@ -116,30 +119,21 @@ impl Image {
         let mut variables: HashMap<OsString, OsString> =
             pairs.map(|(name, value)| (name.into(), value.into())).collect();
         variables.entry("PATH".into()).or_insert(DEFAULT_PATH.into());
-        let user = config
-            .user()
-            .clone()
-            .filter(|user| !["", "root", "0"].contains(&user.split(':').next().unwrap_or("")));
-        let home = variables
-            .get(&OsString::from("HOME"))
-            .map(PathBuf::from)
-            .or_else(|| home_of(&files, user.as_deref()));
+        let user = config.user().as_ref().and_then(|setting| ImageUser::of(&files, setting));
+        let own_home = user.as_ref().map_or(Some("/root".into()), |user| user.home.clone());
+        let home = variables.get(&OsString::from("HOME")).map(PathBuf::from).or(own_home);
+        // The shell form is one argument of `sh -c`.
+        let arguments = config.entrypoint().iter().chain(config.cmd()).flatten();
+        let words = arguments.flat_map(|argument| argument.split([' ', ';', '&', '"', '\'']));
+        let command = words.filter(|word| !word.is_empty()).map(String::from).collect();
         let working_folder = Path::new("/").join(config.working_dir().as_deref().unwrap_or("/"));
         Self {
             system: TargetSystem { files, machine: String::new(), variables, working_folder, home },
             platform,
             user,
+            command,
         }
     }
-}
-
-fn home_of(files: &Files, user: Option<&str>) -> Option<PathBuf> {
-    let Some(user) = user.and_then(|user| user.split(':').next()) else { return Some("/root".into()) };
-    let accounts = files.read_text("/etc/passwd".as_ref()).ok()?;
-    accounts.lines().find_map(|line| match Vec::from_iter(line.split(':'))[..] {
-        [name, _, id, _, _, home, ..] if name == user || id == user => Some(home.into()),
-        _ => None,
-    })
 }
 
 /// Reads the layers side by side, the largest first, and then lays them over each other.

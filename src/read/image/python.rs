@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::open::Image;
-use crate::read::input::environment::Environment;
+use crate::read::input::environment::{Environment, PythonDefect, is_marked, is_named_as_python};
 use crate::read::scan::read_tables;
 use crate::support::{ErrorKind, Limits, ReadResult, first_few};
 
 const NAMES: [&str; 2] = ["python3", "python"];
+const CONDAS: [&str; 3] = ["conda", "mamba", "micromamba"];
 
 impl Image {
-    /// Without a path, that of the Python on the image's `PATH`.
+    /// Without a path, that of the Python which the image runs.
     pub fn environment(&mut self, path: Option<&Path>, limits: &Limits) -> ReadResult<Environment> {
-        let found = path.map_or_else(|| self.python_on_path(), |path| Ok(path.into())).and_then(|path| {
+        let found = path.map_or_else(|| self.own_python(), |path| Ok(path.into())).and_then(|path| {
             let reason = format!("it has no Python environment at {}", path.display());
             let is_there =
                 path.components().count() == 1 || self.system.files.exists(&self.system.locate(&path));
@@ -40,7 +41,61 @@ impl Image {
         self.system.machine =
             programs.filter_map(machine_of).next().map(|file| file.elf.machine).unwrap_or_default();
         environment.system.machine.clone_from(&self.system.machine);
+        if let Some(user) = &self.user {
+            let mut needed = environment.interpreter.iter().chain(&environment.sites);
+            let closed = needed.find_map(|path| user.barrier(&self.system.files, path));
+            let defect = closed.map(|path| PythonDefect::Closed { user: user.setting.clone(), path });
+            environment.defect = environment.defect.or(defect);
+        }
         Ok(environment)
+    }
+
+    /// The interpreter or the environment that the command names, or else `VIRTUAL_ENV`, or else `PATH`.
+    fn own_python(&self) -> ReadResult<PathBuf> {
+        let (system, files) = (&self.system, &self.system.files);
+        let is_there = |path: &PathBuf| files.exists(path);
+        for (index, word) in self.command.iter().enumerate() {
+            let path = Path::new(word);
+            // Any program of an environment, or its `activate`.
+            let bin = path.parent().filter(|folder| folder.ends_with("bin"));
+            let prefix = bin.and_then(Path::parent).map(|prefix| system.locate(prefix));
+            if let Some(prefix) = prefix.filter(|prefix| is_marked(files, prefix))
+                && !CONDAS.iter().any(|name| path.ends_with(name))
+            {
+                return Ok(prefix);
+            }
+            let runs_in_project =
+                path.ends_with("uv") && self.command.get(index + 1).is_some_and(|w| w == "run");
+            let project = system.variable("UV_PROJECT_ENVIRONMENT").unwrap_or(".venv".as_ref());
+            if let Some(venv) = Some(system.locate(project)).filter(is_there).filter(|_| runs_in_project) {
+                return Ok(venv);
+            }
+            if CONDAS.iter().any(|name| path.ends_with(name))
+                && let Some(prefix) = self.conda_prefix(&self.command[index..])
+            {
+                return Ok(prefix);
+            }
+            if NAMES.contains(&word.as_str()) {
+                return self.python_on_path();
+            }
+            if is_named_as_python(path) && (system.has_program(word) || files.is_file(&system.locate(path))) {
+                return Ok(path.into());
+            }
+        }
+        let activated = system.variable("VIRTUAL_ENV").filter(|path| !path.is_empty());
+        activated.map(|path| system.locate(path)).filter(is_there).map_or_else(|| self.python_on_path(), Ok)
+    }
+
+    /// The environment of `conda run --name NAME`, or `--prefix PATH`.
+    fn conda_prefix(&self, words: &[String]) -> Option<PathBuf> {
+        words.windows(2).find_map(|pair| match pair[0].as_str() {
+            "-p" | "--prefix" => Some(self.system.locate(&pair[1])),
+            "-n" | "--name" => {
+                let mut all = self.environments(None).into_iter().map(PathBuf::from);
+                all.find(|prefix| prefix.ends_with(Path::new("envs").join(&pair[1])))
+            }
+            _ => None,
+        })
     }
 
     /// A shell would pass over a link that leads nowhere, and run a Python that was not meant.

@@ -9,6 +9,8 @@ use sha2::{Digest, Sha256};
 use crate::support::{ErrorKind, ReadResult, Reader, Source};
 
 const PIECE: usize = 256 << 10;
+/// `zstd --long=30`. The window takes memory only as far as the layer fills it.
+const ZSTD_WINDOW_LOG: u32 = 30;
 
 #[derive(Clone, Copy)]
 pub enum LayerCompression {
@@ -22,7 +24,8 @@ impl LayerCompression {
     pub fn of(source: &dyn Source) -> ReadResult<Option<Self>> {
         Ok(match source.read_up_to(0, 6)?[..] {
             [0x1f, 0x8b, ..] => Some(Self::Gzip),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Self::Zstd),
+            // pzstd starts with a skippable frame.
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
             [0xfd, b'7', b'z', b'X', b'Z', 0] => Some(Self::Xz),
             [b'B', b'Z', b'h', _, 0x31, 0x41] => Some(Self::Bzip2),
             _ => None,
@@ -33,7 +36,11 @@ impl LayerCompression {
         let compressed = BufReader::with_capacity(PIECE, compressed);
         Ok(match self {
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(compressed)),
-            Self::Zstd => Box::new(zstd::Decoder::with_buffer(compressed)?),
+            Self::Zstd => {
+                let mut decoder = zstd::Decoder::with_buffer(compressed)?;
+                decoder.window_log_max(ZSTD_WINDOW_LOG)?;
+                Box::new(decoder)
+            }
             Self::Xz => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(compressed)),
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(compressed)),
         })

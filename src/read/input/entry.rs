@@ -32,6 +32,16 @@ impl Entry {
         Self { path, installed, size, origin: Origin::Disk(location) }
     }
 
+    pub fn in_memory(path: String, installed: String, bytes: Vec<u8>) -> Self {
+        let size = bytes.len() as u64;
+        Self {
+            path,
+            installed,
+            size,
+            origin: Origin::Layer(FileBytes { source: Arc::new(bytes), checksum: None }),
+        }
+    }
+
     pub fn open(&self) -> ReadResult<Box<dyn Source>> {
         Ok(match &self.origin {
             Origin::Disk(path) => Box::new(DiskFile::open(path)?),

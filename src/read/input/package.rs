@@ -25,6 +25,8 @@ pub struct Package {
     pub entries: Vec<Entry>,
     /// Symbolic links inside a folder, as pairs of installed paths: the link, then its target.
     pub symlinks: Vec<(String, String)>,
+    /// For a library in a linked folder, the installed path that Python sees, and then the real one.
+    pub aliases: Vec<(String, String)>,
     /// For an installed distribution, the recorded files that are not on disk as it shipped them.
     pub mismatches: Vec<RecordMismatch>,
     pub installation: Installation,
@@ -56,6 +58,7 @@ impl Package {
             metadata: Metadata::default(),
             entries: vec![],
             symlinks: vec![],
+            aliases: vec![],
             mismatches: vec![],
             installation: Installation::default(),
         }

@@ -19,7 +19,10 @@ impl TargetSystem {
 
     pub fn glibc_default_folders(&self) -> Vec<String> {
         let triplet = format!("{}-linux-gnu", self.machine);
-        self.real_folders(&format!("/lib/{triplet}:/usr/lib/{triplet}:/lib64:/usr/lib64:/lib:/usr/lib"))
+        // Debian's glibc lies in a folder named for the machine, and does not search lib64.
+        let has_libc = |lib: &&str| self.files.exists(&location(format!("{lib}/{triplet}/libc.so.6")));
+        let lib64 = if ["lib", "usr/lib"].iter().any(has_libc) { "" } else { "/lib64:/usr/lib64" };
+        self.real_folders(&format!("/lib/{triplet}:/usr/lib/{triplet}:{lib64}:/lib:/usr/lib"))
     }
 
     pub fn musl_default_folders(&self) -> Vec<String> {

@@ -49,6 +49,8 @@ pub struct Finding {
 #[apply(choice)]
 pub enum Stops {
     Import,
+    /// The source shows neither that the import fails, nor a way past the fault.
+    Unknown,
     /// Something that a package opens after its import.
     Feature,
     /// A file that the import does without.

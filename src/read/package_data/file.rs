@@ -6,6 +6,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::import_steps::ImportSteps;
+use super::project_glob::ProjectGlob;
 use super::run_time::{Description, Feature, Front};
 use super::supplier::Supplier;
 use crate::support::{Document, FormatVersion, UsageError, many};
@@ -24,6 +25,9 @@ pub struct DataFile {
     #[serde(deserialize_with = "many")]
     pub(super) self_contained: Vec<String>,
     pub(super) instead: Vec<Instead>,
+    /// `doctor` judges each package that requires one of these projects.
+    #[serde(deserialize_with = "many")]
+    pub(super) gpu_frameworks: Vec<ProjectGlob>,
 }
 
 /// Another build of a project, with the same files.
@@ -41,7 +45,7 @@ impl DataFile {
         let file: Self = document.parse_keeping_names(&["function", "module", "only-in"])?;
         let Self { supplier, package, front, function, module, self_contained, instead, .. } = &file;
         let entries = supplier.len() + package.len() + front.len() + function.len() + module.len();
-        if entries + self_contained.len() + instead.len() == 0 {
+        if entries + self_contained.len() + instead.len() + file.gpu_frameworks.len() == 0 {
             return document.refuse(0..0, "a package data file needs a `[[package]]` or another entry");
         }
         for each in supplier {

@@ -19,4 +19,6 @@ pub struct ImportSteps {
     /// For a function, the stem of the library that it loads, with `{}` for its first argument.
     pub loads_by_name: Option<String>,
     pub returns_path: Option<String>,
+    /// For a module, the requirement that provides it, where its importers seldom declare that.
+    pub comes_with: Option<String>,
 }

@@ -94,6 +94,10 @@ pub fn is_self_contained(module: &str) -> bool {
     files().flat_map(|file| &file.self_contained).any(|name| name == module)
 }
 
+pub fn is_gpu_framework(project: &str) -> bool {
+    files().flat_map(|file| &file.gpu_frameworks).any(|glob| glob.matches(project))
+}
+
 /// Another build of a project, which needs none of these libraries.
 pub fn build_without<'a>(
     project: &str,

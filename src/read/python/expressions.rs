@@ -83,6 +83,10 @@ impl<'a> Reducer<'a> {
             Expr::BinOp(of) if of.op == Operator::Add => Expression::Join(pair(&of.left, &of.right)),
             Expr::BinOp(of) if of.op == Operator::Div => Expression::Divide(pair(&of.left, &of.right)),
             Expr::BinOp(of) if of.op == Operator::BitOr => Expression::BitOr(pair(&of.left, &of.right)),
+            Expr::BinOp(of) if of.op == Operator::Mod && of.left.is_string_literal_expr() => Call::of(
+                Expression::Attribute(one(&of.left).into(), Name::new_static("__mod__")),
+                [one(&of.right)],
+            ),
             Expr::Subscript(of) => match &*of.slice {
                 Expr::Slice(ast::ExprSlice { lower: None, upper: Some(end), step: None, .. }) => {
                     Expression::Prefix(pair(&of.value, end))
@@ -117,12 +121,7 @@ impl<'a> Reducer<'a> {
             _ => return None,
         };
         let callee = Expression::Attribute(self.expression(object).into(), Name::new_static(method));
-        Some(Expression::Call(Box::new(Call {
-            callee,
-            arguments: [key].into(),
-            keywords: [].into(),
-            is_unpacking: false,
-        })))
+        Some(Call::of(callee, [key]))
     }
 }
 

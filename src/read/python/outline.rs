@@ -16,7 +16,9 @@ pub fn outline(text: &str) -> String {
     let mut kept = String::new();
     for statement in starts.windows(2).map(|bounds| &text[bounds[0]..bounds[1]]) {
         let name = match statement.split_once(' ') {
-            Some(("class", rest)) if !(may_load && has_loader(statement)) => Some(rest),
+            Some(("class", rest)) if !(imports_in_body(statement) || may_load && has_loader(statement)) => {
+                Some(rest)
+            }
             Some(("def", rest))
                 if statement.len() > SHORT
                     && !may_load
@@ -36,6 +38,19 @@ pub fn outline(text: &str) -> String {
         }
     }
     kept
+}
+
+/// Whether a class has an import among its own statements, and not only in its methods.
+fn imports_in_body(class: &str) -> bool {
+    let indentation = |line: &str| line.len() - line.trim_start().len();
+    let is_import = |line: &str| {
+        let code = line.trim_start();
+        code.starts_with("import ") || (code.starts_with("from ") && code.contains(" import "))
+    };
+    let body = || class.lines().skip(1).filter(|line| !line.trim().is_empty());
+    let own = body().map(indentation).find(|width| *width > 0);
+    memmem::find(class.as_bytes(), b"import ").is_some()
+        && body().any(|line| Some(indentation(line)) == own && is_import(line))
 }
 
 /// The offsets of the lines that are not indented and lie outside a string, and of both ends.
@@ -62,7 +77,7 @@ fn statement_starts(text: &[u8]) -> Vec<usize> {
     starts
 }
 
-fn end_of_string(text: &[u8], start: usize, quote: u8) -> usize {
+pub(super) fn end_of_string(text: &[u8], start: usize, quote: u8) -> usize {
     let closing = &[quote; 3][..if text[start..].starts_with(&[quote; 3]) { 3 } else { 1 }];
     let mut at = start + closing.len();
     while let Some(skipped) = text.get(at..).and_then(|rest| memchr2(quote, b'\\', rest)) {

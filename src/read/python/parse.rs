@@ -1,5 +1,7 @@
 //! From bytes to ruff's syntax tree, within limits that bound the memory and the stack.
 
+use encoding_rs::{Encoding, UTF_8};
+use memchr::memmem;
 use ruff_python_ast::token::TokenKind;
 use ruff_python_ast::{ModModule, PySourceType};
 use ruff_python_parser::{Mode, Parsed, lexer, parse_unchecked_source};
@@ -15,7 +17,23 @@ pub fn read_text(source: &dyn Source) -> ReadResult<String> {
         bail!(PastLimit, "the Python source is past the limit of {PYTHON_SIZE} bytes");
     }
     let bytes = source.read_up_to(0, PYTHON_SIZE)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    let encoding = declared_encoding(&bytes).unwrap_or(UTF_8);
+    Ok(encoding.decode_with_bom_removal(&bytes).0.into_owned())
+}
+
+/// By the comment in one of the first two lines, as in PEP 263.
+fn declared_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
+    let mut comments =
+        bytes.split(|byte| *byte == b'\n').take(2).filter(|line| line.trim_ascii().starts_with(b"#"));
+    let rest = comments.find_map(|line| {
+        let rest = &line[memmem::find(line, b"coding")? + "coding".len()..];
+        rest.strip_prefix(b":").or(rest.strip_prefix(b"="))
+    })?;
+    let name = String::from_utf8_lossy(rest.trim_ascii().split(u8::is_ascii_whitespace).next()?);
+    // Python takes `-` and `_` anywhere in a name, and has its own for some of Windows' code pages.
+    let name = name.replace("cp932", "sjis").replace("cp936", "gbk").replace("cp949", "korean");
+    let spellings = [name.replace('_', "-"), name.replace(['-', '_'], "")];
+    spellings.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))
 }
 
 /// Parses a module, whose tree may have syntax errors. Parsing, walking and dropping a tree all recurse, so

@@ -1,6 +1,5 @@
-//! Reduces ruff's statements to those of `syntax`. Classes are left out.
+//! Reduces ruff's statements to those of `syntax`. Of a class, only the imports are kept.
 
-use memchr::memmem;
 use ruff_python_ast::statement_visitor::{StatementVisitor, walk_stmt};
 use ruff_python_ast::{self as ast, ExceptHandler, Expr, ModModule, Stmt};
 use ruff_python_parser::Parsed;
@@ -9,7 +8,8 @@ use ruff_text_size::{Ranged, TextRange};
 use super::expressions::Reducer;
 use super::outline::outline;
 use super::parse::{read_text, with_tree};
-use super::syntax::{Block, Expression, Function, Handler, ModuleSyntax, Name, Statement};
+use super::syntax::{Block, Call, Expression, Function, Handler, ModuleSyntax, Name, Statement};
+use super::words::{holds_any, namespacing};
 use crate::support::{ReadResult, Source};
 
 /// `is_whole` is false for a file that may be cut short, all of whose syntax must then be valid.
@@ -17,10 +17,11 @@ pub fn read_module(source: &dyn Source, is_whole: bool) -> ReadResult<ModuleSynt
     let text = read_text(source)?;
     let read = |text: &str| with_tree(text, |parsed| reduce(text, parsed))?;
     // The outline goes by lines. Where that splits a statement, it is no longer valid.
-    let module = is_whole.then(|| read(&outline(&text)).ok()).flatten().map_or_else(|| read(&text), Ok)?;
-    let mentions = |word: &&str| memmem::find(text.as_bytes(), word.as_bytes()).is_some();
+    let outline = outline(&text);
+    let module = is_whole.then(|| read(&outline).ok()).flatten().map_or_else(|| read(&text), Ok)?;
     Ok(ModuleSyntax {
-        may_hook_imports: ["sys.path", "meta_path", "sys.modules", "addsitedir"].iter().any(mentions),
+        may_hook_imports: holds_any(&text, &["sys.path", "meta_path", "sys.modules", "addsitedir"]),
+        namespacing: namespacing(&text, &outline),
         ..module
     })
 }
@@ -41,7 +42,7 @@ fn reduce(text: &str, parsed: &Parsed<ModModule>) -> ReadResult<ModuleSyntax> {
     Ok(ModuleSyntax {
         body: Reducer::new(text).block(parsed.suite()),
         globals: globals.0,
-        may_hook_imports: false,
+        ..ModuleSyntax::default()
     })
 }
 
@@ -116,6 +117,12 @@ impl Reducer<'_> {
                     names: import.names.iter().map(names).collect(),
                 });
             }
+            Stmt::Import(ast::StmtImport { names, .. })
+            | Stmt::ImportFrom(ast::StmtImportFrom { names, .. }) => {
+                let bound = names.iter().map(|each| each.asname.as_ref().unwrap_or(&each.name));
+                block.extend(bound.map(|name| bind(name, Expression::Unknown)));
+            }
+            Stmt::TypeAlias(of) => self.assign([&*of.name], Expression::Unknown, block),
             Stmt::Expr(of) if !of.value.is_literal_expr() => block.push(evaluate(self.expression(&of.value))),
             Stmt::Assign(of) => self.assign(&of.targets, self.expression(&of.value), block),
             Stmt::AnnAssign(ast::StmtAnnAssign { target, value: Some(value), .. }) => {
@@ -124,7 +131,10 @@ impl Reducer<'_> {
             Stmt::AugAssign(of) => self.assign([&*of.target], self.unknown(of.value.range()), block),
             Stmt::Delete(of) => self.assign(&of.targets, Expression::Unknown, block),
             Stmt::FunctionDef(function) => block.push(bind(&function.name, self.function(function))),
-            Stmt::ClassDef(class) => block.push(bind(&class.name, self.unfollowed(class.range))),
+            Stmt::ClassDef(class) => {
+                block.extend(self.imports_of_class(class).map(evaluate));
+                block.push(bind(&class.name, self.unfollowed(class.range)));
+            }
             Stmt::If(of) => block.push(self.arms(of)),
             Stmt::Match(of) => {
                 let arms = of.cases.iter().map(|case| (Expression::Unknown, self.block(&case.body)));
@@ -229,6 +239,19 @@ impl Reducer<'_> {
             handlers: handlers.map(handler).collect(),
             orelse: self.block(&of.orelse),
         }
+    }
+
+    /// As a call, since the names stay in the class.
+    fn imports_of_class(&self, class: &ast::StmtClassDef) -> Option<Expression> {
+        let mut body = Vec::new();
+        for stmt in class.body.iter().filter(|stmt| stmt.is_import_stmt() || stmt.is_import_from_stmt()) {
+            self.statement(stmt, &mut body);
+        }
+        if body.is_empty() {
+            return None;
+        }
+        let function = Function { parameters: [].into(), positional: 0, rest: None, body: body.into() };
+        Some(Call::of(Expression::Function(class.name.id.clone(), function.into()), []))
     }
 
     fn unfollowed(&self, range: TextRange) -> Expression {

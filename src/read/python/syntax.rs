@@ -14,6 +14,18 @@ pub struct ModuleSyntax {
     pub globals: Vec<Name>,
     /// The source mentions `sys.path`, `sys.meta_path` or `sys.modules`, by which it may provide modules.
     pub may_hook_imports: bool,
+    pub namespacing: Namespacing,
+}
+
+/// How a module may get names that no statement of its own binds. The hardest to tell comes last.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Namespacing {
+    Plain,
+    /// From a table of its package, as through `__getattr__`.
+    Lazy,
+    /// From anywhere, as from native code.
+    #[default]
+    Computed,
 }
 
 pub enum Statement {
@@ -108,4 +120,15 @@ pub struct Call {
     pub keywords: Box<[(Name, Expression)]>,
     /// It has `**` arguments, so no parameter is known to have its default.
     pub is_unpacking: bool,
+}
+
+impl Call {
+    pub fn of(callee: Expression, arguments: impl Into<Box<[Expression]>>) -> Expression {
+        Expression::Call(Box::new(Self {
+            callee,
+            arguments: arguments.into(),
+            keywords: [].into(),
+            is_unpacking: false,
+        }))
+    }
 }

@@ -24,6 +24,8 @@ pub struct Abi {
     holds: Vec<String>,
     lacks: Vec<String>,
     at_import: String,
+    #[serde(default)]
+    pub raises_value_error: bool,
 }
 
 #[derive(Clone, Copy)]

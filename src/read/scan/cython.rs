@@ -35,11 +35,15 @@ impl Scanner for Cimports<'_> {
 }
 
 impl File {
+    /// Cython adds its own frames to tracebacks, which few other modules do.
+    pub(super) fn is_cythons(&self) -> bool {
+        self.elf.is_python_extension && self.elf.imports("PyTraceBack_Here")
+    }
+
     /// Those of the dotted names that `is_wanted` takes. Empty where the file does not show its cimports.
     pub fn cimports(&self, is_wanted: &dyn Fn(&str) -> bool) -> BTreeSet<String> {
         let mut found = Cimports { is_wanted, minor: None, names: BTreeSet::new() };
-        // Cython adds its own frames to tracebacks, which few other modules do.
-        if self.elf.is_python_extension && self.elf.imports("PyTraceBack_Here") {
+        if self.is_cythons() {
             self.search_constants(&mut [&mut found]);
         }
         if found.minor >= Some(FIRST_MINOR) { found.names } else { BTreeSet::new() }

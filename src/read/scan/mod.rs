@@ -6,6 +6,7 @@ mod content;
 pub mod cuda;
 mod cython;
 pub mod hip;
+mod module_names;
 mod names;
 mod needed_bytes;
 mod pass;

@@ -6,10 +6,11 @@ use itertools::Itertools;
 use super::explain::Sought;
 use super::search::{PackageSearch, Whereabouts};
 use crate::engine::imports::fault::{Fault, FaultKind, Importance};
+use crate::engine::imports::load_error::is_drivers;
 use crate::engine::imports::process::Process;
 use crate::engine::load_plan::Interpreter;
 use crate::engine::neighbours::ResolvedEnv;
-use crate::engine::provider::{Answer, Nvidia, Provider, is_python_symbol};
+use crate::engine::provider::is_python_symbol;
 use crate::engine::resolve::Resolution;
 use crate::engine::resolve::opened::{self, FeatureOpens, Opened};
 use crate::read::elf::Priority;
@@ -49,11 +50,6 @@ pub fn lost_features(
     walk.found.into_iter().map(|each| Fault { is_newer, ..each }).collect()
 }
 
-/// Where the driver is missing, so is the GPU.
-fn is_drivers(name: &str) -> bool {
-    Nvidia.has_library(name) == Answer::Yes
-}
-
 struct FeatureWalk<'a> {
     search: PackageSearch<'a>,
     found: Vec<Fault>,
@@ -68,12 +64,19 @@ impl FeatureWalk<'_> {
                 each.remedies.clear();
             }
             each.features.extend(feature.map(Into::into));
-            self.found.push(Fault { stops: Stops::Feature, importance: Some(importance), ..each });
+            let is_optional = importance == Importance::Optional && !each.is_damage();
+            self.found.push(Fault {
+                stops: Stops::Feature,
+                importance: Some(importance),
+                is_optional,
+                ..each
+            });
         }
     }
 
     /// `seen` has the files whose needs were looked for already.
     fn open(&mut self, opened: &Opened, seen: &mut HashSet<FileId>) -> Vec<Fault> {
+        // Where the driver is missing, so is the GPU.
         if opened.names.iter().any(|name| is_drivers(name)) {
             return Vec::new();
         }

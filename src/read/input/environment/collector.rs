@@ -44,8 +44,14 @@ pub fn is_library(path: &Path) -> bool {
     may_be_library(&path.to_string_lossy())
 }
 
+/// Bytecode counts where it lies in the place of its source.
 pub fn is_source(path: &Path) -> bool {
-    path.as_os_str().as_encoded_bytes().ends_with(b".py")
+    path.as_os_str().as_encoded_bytes().ends_with(b".py") || is_bytecode(path)
+}
+
+fn is_bytecode(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(b".pyc")
+        && !path.parent().is_some_and(|folder| folder.ends_with("__pycache__"))
 }
 
 impl<'a> Collector<'a> {
@@ -58,13 +64,16 @@ impl<'a> Collector<'a> {
         &self.environment.system.files
     }
 
-    pub fn add(&mut self, Owner { package, claims }: Owner) {
+    pub fn add(&mut self, Owner { mut package, claims }: Owner) {
         for claim in claims {
             if is_source(&claim.path) {
                 self.is_on_disk.entry(claim.path.clone().into()).or_default();
                 self.sources.push((self.packages.len(), claim));
             } else if is_library(&claim.path) || claim.path.extension().is_none() {
                 let path = self.through_real_folders(&claim.path);
+                if path != claim.path && is_library(&path) {
+                    package.aliases.push((self.installed(&claim.path), self.installed(&path)));
+                }
                 let claims = self.claims.entry(path).or_default();
                 // A record may list a path twice, and the later copy is the one that was left on disk.
                 claims.pop_if(|(owner, _)| *owner == self.packages.len());
@@ -76,7 +85,8 @@ impl<'a> Collector<'a> {
 
     pub fn is_claimed(&mut self, path: &Path) -> bool {
         if is_source(path) {
-            return self.is_on_disk.contains_key(path.as_os_str());
+            let has = |path: &Path| self.is_on_disk.contains_key(path.as_os_str());
+            return has(path) || (is_bytecode(path) && has(&path.with_extension("py")));
         }
         let real = self.through_real_folders(path);
         self.claims.contains_key(&real)
@@ -103,7 +113,10 @@ impl<'a> Collector<'a> {
             let entry = self.entry(&path, size.or_else(|| Some(files.stat(&path).ok()?.1)).unwrap_or(0));
             if is_on_disk {
                 self.packages[owner].entries.push(entry);
-            } else if size != Some(0) && !files.exists(&path.with_extension("pyc")) {
+            } else if let Ok((_, size)) = files.stat(&path.with_extension("pyc")) {
+                let bytecode = self.entry(&path.with_extension("pyc"), size);
+                self.packages[owner].entries.push(bytecode);
+            } else if size != Some(0) && !is_bytecode(&path) {
                 let Entry { path, installed, .. } = entry;
                 self.packages[owner].mismatches.push(RecordMismatch {
                     path,
@@ -122,15 +135,25 @@ impl<'a> Collector<'a> {
         self.real_folders.entry(folder.into()).or_insert_with(real).join(name)
     }
 
-    fn entry(&self, path: &Path, size: u64) -> Entry {
-        let in_site = self.sites.iter().find_map(|site| path.strip_prefix(site).ok());
+    fn in_site<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        self.sites.iter().find_map(|site| path.strip_prefix(site).ok())
+    }
+
+    fn installed(&self, path: &Path) -> String {
+        if self.frame == PathBase::Machine {
+            return installed_path(path);
+        }
         let in_prefix = self.environment.prefix.as_ref().and_then(|prefix| path.strip_prefix(prefix).ok());
-        let installed = match (self.frame, in_site, in_prefix) {
-            (PathBase::Prefix, Some(rest), _) => format!("{SITE_PACKAGES}/{}", rest.display()),
-            (PathBase::Prefix, None, Some(rest)) => rest.to_string_lossy().into(),
-            _ => installed_path(path),
-        };
-        self.files().entry(path, in_site.unwrap_or(path).to_string_lossy().into(), installed, size)
+        match (self.in_site(path), in_prefix) {
+            (Some(rest), _) => format!("{SITE_PACKAGES}/{}", rest.display()),
+            (None, Some(rest)) => rest.to_string_lossy().into(),
+            (None, None) => installed_path(path),
+        }
+    }
+
+    fn entry(&self, path: &Path, size: u64) -> Entry {
+        let shown = self.in_site(path).unwrap_or(path).to_string_lossy().into();
+        self.files().entry(path, shown, self.installed(path), size)
     }
 
     fn place_libraries(&mut self, unchecked: &mut Unchecked) {

@@ -11,6 +11,7 @@ use super::locate::{Environment, is_dist_info, is_site};
 use super::record::{self, Owner, RecordedFile};
 use super::search_path::SearchPath;
 use super::stale;
+use crate::read::input::files::FileKind;
 use crate::read::input::metadata::Tag;
 use crate::read::input::package::{Package, PackageKind};
 use crate::support::{ErrorKind, Unchecked, file_name, folder_of, may_be_library};
@@ -40,6 +41,7 @@ pub fn packages(
     for folder in collector.sites.clone().iter().chain(&plain) {
         collector.claim_for_eggs(folder, unchecked);
     }
+    search_path.eggs.iter().filter_map(|path| record::egg(path)).for_each(|egg| collector.add(egg));
     collector.claim_the_rest(&plain, &hidden, unchecked);
     let mut packages = collector.into_packages(unchecked);
     for package in packages.iter_mut().filter(|_| frame == PathBase::Machine) {
@@ -62,7 +64,7 @@ impl Collector<'_> {
     ) -> HashSet<PathBuf> {
         let files = self.files();
         let is_wanted = |path: &str| {
-            path.ends_with(".py")
+            is_source(path.as_ref())
                 || path.ends_with(".pth")
                 || may_be_library(path)
                 || !file_name(path).contains('.')
@@ -176,7 +178,11 @@ impl Collector<'_> {
                         ErrorKind::Io.because(format!("cannot list {}: {error}", path.display())),
                     );
                 }
-                self.unclaimed(found.into_iter())
+                // The walk follows no link, and Python does.
+                let (files, children) = (self.files(), self.files().list(folder).unwrap_or_default());
+                let links = children.into_iter().filter(|(_, kind)| *kind == FileKind::Link);
+                let linked = links.flat_map(|(name, _)| editable::files_under(files, &folder.join(name)));
+                self.unclaimed(found.into_iter().chain(linked.filter(|path| path.parent() != Some(folder))))
             } else {
                 self.unclaimed(editable::modules_in(self.files(), folder).into_iter())
             };

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 use std::env;
+use std::ffi::OsStr;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::read::input::entry::ELF_MAGIC;
@@ -19,11 +21,25 @@ pub struct Environment {
     pub sites: Vec<PathBuf>,
     /// The folder of `pip install --user` if this Python searches it, and how many of `sites` come before it.
     pub user_site: Option<(PathBuf, usize)>,
+    /// Those of the user's scripts, which come first on `sys.path`.
+    pub script_folders: Vec<PathBuf>,
+    pub defect: Option<PythonDefect>,
     pub system: TargetSystem,
 }
 
+/// Why an environment's Python cannot import its packages.
+pub enum PythonDefect {
+    /// The venv's link to its interpreter leads nowhere.
+    Gone,
+    /// The interpreter is another release than the packages were installed for.
+    OtherRelease(Python),
+    /// An image's user may not enter or run the path.
+    Closed { user: String, path: PathBuf },
+}
+
 /// A release of CPython 3.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, derive_more::Display)]
+#[display("3.{minor}{}", if *is_free_threaded { "t" } else { "" })]
 pub struct Python {
     pub minor: u32,
     pub is_free_threaded: bool,
@@ -41,16 +57,20 @@ impl Python {
 
     /// How the tags of its own extension modules start.
     pub fn tag(self) -> String {
-        format!("cpython-3{}{}", self.minor, if self.is_free_threaded { "t" } else { "" })
+        let flag = match self {
+            Self { is_free_threaded: true, .. } => "t",
+            Self { minor: ..8, .. } => "m",
+            _ => "",
+        };
+        format!("cpython-3{}{flag}", self.minor)
     }
 }
 
 impl Environment {
-    /// The interpreter's release. conda's free-threaded interpreter has the `t` only in its site folder.
+    /// The release that the packages are for. conda's free-threaded interpreter has the `t` only in its site folder.
     pub fn python(&self) -> Option<Python> {
         let by_site = self.sites.first().and_then(|site| Python::named(site.parent()?));
-        let by_program = self.interpreter.as_deref().and_then(Python::named);
-        by_site.filter(|site| by_program.is_none_or(|program| program.minor == site.minor)).or(by_program)
+        by_site.or_else(|| self.interpreter.as_deref().and_then(Python::named))
     }
 
     /// The path that starts the interpreter with this environment. A venv's is a link, and must stay one.
@@ -92,6 +112,23 @@ impl Environment {
 
     /// `None` for a path that is something else, such as a wheel or a folder of wheels.
     pub fn at(path: &Path, system: &TargetSystem) -> ReadResult<Option<Self>> {
+        let found = Self::find(path, system)?;
+        // Paths are text in the model, and in the commands of a repair.
+        if let Some(site) = found.iter().flat_map(|each| &each.sites).find(|site| site.to_str().is_none()) {
+            bail!(
+                Unsupported,
+                "its path {site:?} is not UTF-8; rename or mount the folder under one that is"
+            );
+        }
+        Ok(found)
+    }
+
+    fn of_sites(name: String, sites: Vec<PathBuf>, system: &TargetSystem) -> Self {
+        let (prefix, interpreter, user_site, script_folders, defect) = Default::default();
+        Self { name, prefix, interpreter, sites, user_site, script_folders, defect, system: system.clone() }
+    }
+
+    fn find(path: &Path, system: &TargetSystem) -> ReadResult<Option<Self>> {
         let (name, files) = (path.to_string_lossy().into_owned(), &system.files);
         if !files.is_dir(&system.locate(path)) {
             return if is_named_as_python(path) {
@@ -106,8 +143,7 @@ impl Environment {
             let prefix = folder.ancestors().nth(3).filter(|_| version.is_some()).map(PathBuf::from);
             let interpreter =
                 prefix.as_ref().and_then(|prefix| interpreter_in(files, prefix, version.as_deref()));
-            let (sites, system) = (vec![folder], system.clone());
-            return Ok(Some(Self { name, prefix, interpreter, sites, user_site: None, system }));
+            return Ok(Some(Self { prefix, interpreter, ..Self::of_sites(name, vec![folder], system) }));
         }
         let environment = Self::of_prefix(name, &folder, None, system);
         match environment.sites.is_empty() {
@@ -127,9 +163,12 @@ impl Environment {
         let mut on_path =
             folders.iter().flat_map(env::split_paths).map(|folder| system.locate(folder.join(path)));
         let path = on_path.find(|found| files.is_file(found)).unwrap_or(system.locate(path));
-        let real = files.canonicalize(&path)?;
         // A venv's interpreter is a link out of the venv, so the link's own folder is tried first.
         let venv = path.ancestors().skip(1).take(2).find(|folder| files.exists(&folder.join("pyvenv.cfg")));
+        if let Some(venv) = venv.filter(|_| is_dead_link(files, &path)) {
+            return Ok(Self::of_prefix(name, &files.canonicalize(venv)?, None, system));
+        }
+        let real = files.canonicalize(&path)?;
         let prefix = match venv {
             Some(venv) => files.canonicalize(venv)?,
             None if is_elf(files, &real) => real.ancestors().nth(2).unwrap_or(&real).into(),
@@ -157,9 +196,17 @@ impl Environment {
             .or_else(|| interpreter_in(files, prefix, None))
             .or_else(|| interpreter_in(files, base?, None));
         let version = interpreter.as_deref().and_then(version_in);
-        let mut sites = sites_in(files, prefix, version.as_deref());
-        if sites.is_empty() {
+        let (mut sites, mut defect) = (sites_in(files, prefix, version.as_deref()), None);
+        if sites.is_empty() && !is_debians(files, prefix, version.as_deref()) {
             sites = sites_in(files, prefix, None);
+            let program = interpreter.as_deref().and_then(Python::named);
+            let made_for = sites.first().and_then(|site| Python::named(site.parent()?));
+            if program.zip(made_for).is_some_and(|(program, made_for)| program.minor != made_for.minor) {
+                defect = program.map(PythonDefect::OtherRelease);
+            }
+        }
+        if !settings.is_empty() && is_dead_link(files, &prefix.join("bin/python")) {
+            defect = Some(PythonDefect::Gone);
         }
         let sees_system = settings
             .get("include-system-site-packages")
@@ -168,21 +215,29 @@ impl Environment {
         if let Some(base) = base.filter(|_| sees_system) {
             sites.extend(sites_in(files, base, version.as_deref()));
         }
-        let has_user_site = sees_system && system.variable("PYTHONNOUSERSITE").is_none();
+        let is_on = |flag: &OsStr| !flag.is_empty() && flag != "0";
+        let has_user_site = sees_system && !system.variable("PYTHONNOUSERSITE").is_some_and(is_on);
         let user_base = system
             .variable("PYTHONUSERBASE")
+            .filter(|path| !path.is_empty())
             .map(PathBuf::from)
             .or(system.home.as_ref().map(|home| home.join(".local")));
         let user_site = user_base.zip(version).filter(|_| has_user_site);
         let user_site =
             user_site.and_then(|(base, version)| sites_in(files, &system.locate(base), Some(&version)).pop());
         let user_site = user_site.map(|site| (site, before_user_site));
-        Self { name, prefix: Some(prefix.into()), interpreter, sites, user_site, system: system.clone() }
+        Self {
+            prefix: Some(prefix.into()),
+            interpreter,
+            user_site,
+            defect,
+            ..Self::of_sites(name, sites, system)
+        }
     }
 }
 
 /// Whether a folder is a venv or a conda prefix.
-pub(super) fn is_marked(files: &Files, folder: &Path) -> bool {
+pub fn is_marked(files: &Files, folder: &Path) -> bool {
     ["pyvenv.cfg", "conda-meta"].iter().any(|mark| files.exists(&folder.join(mark)))
 }
 
@@ -202,7 +257,7 @@ fn version_part(path: &Path) -> Option<&str> {
     rest.trim_end_matches('t').chars().all(|c| c.is_ascii_digit() || c == '.').then_some(rest)
 }
 
-fn is_named_as_python(path: &Path) -> bool {
+pub fn is_named_as_python(path: &Path) -> bool {
     version_part(path).is_some()
 }
 
@@ -216,6 +271,17 @@ fn is_elf(files: &Files, path: &Path) -> bool {
     start.is_ok_and(|start| start == ELF_MAGIC)
 }
 
+fn is_dead_link(files: &Files, path: &Path) -> bool {
+    files.is_symlink(path) && files.stat(path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+}
+
+/// Debian's `site.py` searches `dist-packages` alone, except in a venv.
+fn is_debians(files: &Files, prefix: &Path, version: Option<&str>) -> bool {
+    let code = version
+        .and_then(|version| files.read_text(&prefix.join(format!("lib/python{version}/site.py"))).ok());
+    code.is_some_and(|code| code.contains("dist-packages"))
+}
+
 fn interpreter_in(files: &Files, prefix: &Path, version: Option<&str>) -> Option<PathBuf> {
     let names = version.into_iter().chain(["3", ""]).map(|version| format!("bin/python{version}"));
     names.filter_map(|name| files.canonicalize(&prefix.join(name)).ok()).find(|real| is_elf(files, real))
@@ -223,6 +289,7 @@ fn interpreter_in(files: &Files, prefix: &Path, version: Option<&str>) -> Option
 
 fn sites_in(files: &Files, prefix: &Path, version: Option<&str>) -> Vec<PathBuf> {
     let mut sites = Vec::new();
+    let names = &["site-packages", "dist-packages"][usize::from(is_debians(files, prefix, version))..];
     let folders = ["local/lib64", "local/lib", "lib", "lib64"]
         .into_iter()
         .flat_map(|lib| files.children(&prefix.join(lib)));
@@ -231,7 +298,7 @@ fn sites_in(files: &Files, prefix: &Path, version: Option<&str>) -> Vec<PathBuf>
         if version.zip(version_in(&folder)).is_some_and(|(wanted, own)| wanted != own) {
             continue;
         }
-        for site in ["site-packages", "dist-packages"].map(|name| files.canonicalize(&folder.join(name))) {
+        for site in names.iter().map(|name| files.canonicalize(&folder.join(name))) {
             if let Some(site) = site.ok().filter(|site| !sites.contains(site)) {
                 sites.push(site);
             }

@@ -4,13 +4,15 @@ mod collector;
 mod editable;
 mod installed;
 mod locate;
+mod program;
 mod record;
 mod search_path;
 mod stale;
 
 pub use collector::PathBase;
 pub use installed::packages;
-pub use locate::{Environment, Python};
+pub use locate::{Environment, Python, PythonDefect, is_marked, is_named_as_python};
+pub use program::UserProgram;
 pub use search_path::SearchPath;
 
 /// Reads every record under a prefix, and walks none of the folders that they name.

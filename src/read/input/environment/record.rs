@@ -114,6 +114,16 @@ pub fn egg_info(
     Some((Package { metadata, ..Package::empty(&name, PackageKind::Installed, folder.into()) }, modules))
 }
 
+/// An egg, by its name alone: `NAME-VERSION-pyX.Y.egg`.
+pub fn egg(path: &Path) -> Option<Owner> {
+    let stem = path.file_stem()?.to_str()?;
+    let mut parts = stem.split('-').map(String::from);
+    let (name, version) = (Some(parts.next()?), Some(parts.next()?));
+    let metadata = Metadata { format: Some(MetadataFormat::EggInfo), name, version, ..Metadata::default() };
+    let package = Package { metadata, ..Package::empty(stem, PackageKind::Installed, path.into()) };
+    Some(Owner { package, claims: Vec::new() })
+}
+
 #[derive(Deserialize)]
 struct CondaFiles {
     #[serde(default)]

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::editable;
 use super::locate::Environment;
 use crate::read::input::files::Files;
+use crate::read::python::added_folders;
 
 /// The code in these `.pth` files provides no module that is not in the standard library or on disk.
 const HARMLESS: [&str; 3] = ["distutils-precedence.pth", "_virtualenv.pth", "-nspkg.pth"];
@@ -14,8 +15,12 @@ const HARMLESS: [&str; 3] = ["distutils-precedence.pth", "_virtualenv.pth", "-ns
 pub struct SearchPath {
     /// Canonical, and in order.
     pub folders: Vec<PathBuf>,
-    /// A `.pth` file runs code, or an archive is on the path.
+    /// Code runs as Python starts, or an archive is on the path.
     pub has_import_hooks: bool,
+    /// Zipped or not.
+    pub(super) eggs: Vec<PathBuf>,
+    /// The folders whose `.pth` files were read.
+    sites: Vec<PathBuf>,
 }
 
 impl SearchPath {
@@ -27,29 +32,60 @@ impl SearchPath {
             sites.insert(position.min(sites.len()), site);
         }
         let listed = system.variable("PYTHONPATH").filter(|list| is_for_this_user && !list.is_empty());
-        listed.iter().flat_map(env::split_paths).for_each(|entry| path.add(files, system.locate(entry)));
+        let listed = listed.iter().flat_map(env::split_paths).map(|entry| system.locate(entry));
+        environment.script_folders.iter().cloned().chain(listed).for_each(|entry| path.add(files, entry));
         for site in sites {
-            path.add(files, site.clone());
-            for pth in files
-                .children(&site)
-                .iter()
-                .filter(|child| child.extension().is_some_and(|suffix| suffix == "pth"))
-            {
-                let runs_code =
-                    files.read_text(pth).unwrap_or_default().lines().any(|line| line.starts_with("import"));
-                path.has_import_hooks |=
-                    runs_code && !HARMLESS.iter().any(|name| pth.to_string_lossy().ends_with(name));
-                editable::listed_in(files, pth).into_iter().for_each(|entry| path.add(files, entry));
-            }
+            path.add_site(files, site);
+        }
+        for name in ["sitecustomize.py", "usercustomize.py"] {
+            let code = path.folders.iter().find_map(|folder| files.read_text(&folder.join(name)).ok());
+            path.has_import_hooks |= code.is_some();
+            code.iter().for_each(|code| path.run(files, code));
         }
         path
     }
 
+    fn add_site(&mut self, files: &Files, site: PathBuf) {
+        const MOST_SITES: usize = 64;
+        if self.sites.contains(&site) || self.sites.len() == MOST_SITES {
+            return;
+        }
+        self.sites.push(site.clone());
+        self.add(files, site.clone());
+        for child in files.children(&site) {
+            // From 3.15 on, such a file names functions to call.
+            self.has_import_hooks |= child.extension().is_some_and(|suffix| suffix == "start");
+            if child.extension().is_none_or(|suffix| suffix != "pth") {
+                continue;
+            }
+            editable::listed_in(files, &child).into_iter().for_each(|entry| self.add(files, entry));
+            let is_harmless = HARMLESS.iter().any(|name| child.to_string_lossy().ends_with(name));
+            let text = files.read_text(&child).unwrap_or_default();
+            for code in text.lines().filter(|line| line.starts_with("import") && !is_harmless) {
+                self.has_import_hooks = true;
+                self.run(files, code);
+            }
+        }
+    }
+
+    fn run(&mut self, files: &Files, code: &str) {
+        for folder in added_folders(code).into_iter().filter(|folder| folder.path.starts_with('/')) {
+            match folder.is_site {
+                true => self.add_site(files, folder.path.into()),
+                false => self.add(files, folder.path.into()),
+            }
+        }
+    }
+
     pub fn add(&mut self, files: &Files, entry: PathBuf) {
-        match files.canonicalize(&entry) {
-            Ok(real) if !files.is_dir(&real) => self.has_import_hooks = true,
-            Ok(real) if !self.folders.contains(&real) => self.folders.push(real),
-            _ => {}
+        let Ok(real) = files.canonicalize(&entry) else { return };
+        if real.extension().is_some_and(|suffix| suffix == "egg") && !self.eggs.contains(&real) {
+            self.eggs.push(real.clone());
+        }
+        if !files.is_dir(&real) {
+            self.has_import_hooks = true;
+        } else if !self.folders.contains(&real) {
+            self.folders.push(real);
         }
     }
 }
