@@ -25,7 +25,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 from pathlib import Path
 
-from import_agreement import Copy, Removal, packages
+from removals import Copy, Removal, packages
 
 PACKAGES = "cublas cufft cusparse nvjitlink cuda_runtime cuda_cupti curand cusparselt_cu13 cufile nvshmem_cu13"
 PACKAGES += " cuda_nvrtc cusolver cudnn_cu13"

@@ -288,3 +288,113 @@ fn the_limits_hold_for_all_layers_together() {
         doctor(&image(&[], &[base(), long]).tar(), &[]).exits(2).says("past the limit");
     }
 }
+
+#[test]
+fn the_command_and_then_virtual_env_say_which_python_counts() {
+    let system = Layer::default()
+        .link("usr/bin/python3", "python3.12")
+        .file("usr/lib/python3.12/site-packages/plain.py", "x = 1")
+        .link("app/.venv", "/opt/venv");
+    let with = |mut config: Value, variables: &[&str]| {
+        config["Env"] = json!([&["PATH=/usr/bin"], variables].concat());
+        verdict(&doctor(&Layout::default().with("amd64", config, &[base(), system.clone()]).tar(), &[]))
+    };
+    for config in [
+        json!({ "Cmd": ["/opt/venv/bin/python3", "-m", "app"] }),
+        json!({ "Entrypoint": ["tini", "--", "/opt/venv/bin/gunicorn"], "Cmd": ["app"] }),
+        json!({ "Cmd": ["/bin/sh", "-c", ". /opt/venv/bin/activate && python3 -m app"] }),
+        json!({ "Cmd": ["uv", "run", "python3"], "WorkingDir": "/app" }),
+    ] {
+        assert_eq!(with(config.clone(), &[]), "fails", "{config}");
+    }
+    assert_eq!(with(json!({ "Cmd": ["bash"] }), &["VIRTUAL_ENV=/opt/venv"]), "fails");
+    assert_eq!(with(json!({ "Cmd": ["python3"] }), &["VIRTUAL_ENV=/opt/venv"]), "");
+}
+
+#[test]
+fn a_python_that_cannot_start_is_the_one_finding() {
+    let lacking =
+        Layer::default().file("usr/bin/python3.12", Elf::default().with(NEEDED, "libpy.so.1").build());
+    doctor(&image(&[], &[base(), lacking]).tar(), &[]).exits(1).finds(&["python-fails"]).says("libpy.so.1");
+
+    let run_as = |user: &str, mode| {
+        let closed = Layer::default().with_mode(EntryType::Directory, "usr/bin", "", &[], mode);
+        let accounts = closed.file("etc/passwd", "app:x:1000:1000::/home/app:/bin/sh");
+        let config = json!({ "Env": [PATH], "User": user });
+        doctor(
+            &Layout::default().with("amd64", config, &[base(), dep("usr/lib/libdep.so.1"), accounts]).tar(),
+            &[],
+        )
+    };
+    for (user, mode) in [("app", 0o700), ("1000", 0o750), ("7:7", 0o750)] {
+        run_as(user, mode).exits(1).finds(&["python-fails"]).says("/usr/bin");
+    }
+    for (user, mode) in [("root", 0o700), ("app", 0o711), ("app:0", 0o750), ("7", 0o750)] {
+        run_as(user, mode).exits(0);
+    }
+}
+
+#[test]
+fn debians_python_and_loader_search_only_debians_folders() {
+    let debian = dep("usr/lib/x86_64-linux-gnu/libc.so.6");
+    let with = |layers: &[Layer]| verdict(&doctor(&image(&[], layers).tar(), &[]));
+    assert_eq!(with(&[base(), dep("usr/lib64/libdep.so.1")]), "works");
+    assert_eq!(with(&[base(), dep("usr/lib64/libdep.so.1"), debian]), "fails");
+
+    let site = Layer::default().file("usr/local/lib/python3.12/site-packages/plain.py", "x = 1");
+    let own = Layer::default().file("usr/lib/python3.12/site.py", "'dist-packages'");
+    let flags = ["/usr/bin/python3.12", "--import", "plain"];
+    doctor(&image(&[], &[base(), site.clone()]).tar(), &flags).exits(0);
+    doctor(&image(&[], &[base(), site, own]).tar(), &flags).exits(2);
+}
+
+#[test]
+fn a_source_that_is_a_hard_link_from_a_store_is_read() {
+    let start = format!("{}\nimport nowhere", "#".repeat(600));
+    let store = Layer::default().file("store/1f", start);
+    let linked = store.with(EntryType::Link, &format!("{SITE}/app/__init__.py"), "store/1f", &[]);
+    doctor(&image(&[], &[base(), linked]).tar(), &[]).exits(1).says("imports nowhere");
+}
+
+#[test]
+fn a_root_is_read_as_tar_and_zstd_may_write_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("base.tar", base().tar());
+    sandbox.write("root/usr/lib/libdep.so.1", Elf::default().build());
+    let script = "tar -xf base.tar -C root; truncate -s +1M root/usr/lib/libdep.so.1
+        tar --sparse --format=pax -cf sparse.tar -C root .; grep -q GNU.sparse.major sparse.tar";
+    Outcome::of(&mut sandbox.bash(script)).exits(0);
+    let tar = std::fs::read(sandbox.path("sparse.tar")).unwrap();
+
+    let mut long = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    long.window_log(28).unwrap();
+    std::io::copy(&mut &tar[..], &mut long).unwrap();
+    let skippable = [&0x184d_2a50u32.to_le_bytes()[..], &4u32.to_le_bytes(), &[0; 4]].concat();
+    let parallel = [skippable, zstd::encode_all(&tar[..], 1).unwrap()].concat();
+    for bytes in [gzip(&tar), long.finish().unwrap(), parallel, tar] {
+        assert_eq!(verdict(&doctor(&bytes, &["/opt/venv"])), "works");
+    }
+}
+
+#[test]
+fn a_signature_is_no_image_and_an_empty_index_hides_none() {
+    let layout = image(&[], &[base()]);
+    let with = |files: &[(&str, Value)]| {
+        let mut layout = layout.clone();
+        layout
+            .files
+            .extend(files.iter().map(|(path, content)| (path.to_string(), content.to_string().into())));
+        verdict(&doctor(&layout.tar(), &[]))
+    };
+    let [layer, config, manifest] = [0, 1, 2].map(|index| layout.files[index].0.clone());
+    let saved = json!([{ "Config": config, "RepoTags": null, "Layers": [layer] }]);
+    assert_eq!(with(&[("index.json", json!({ "manifests": null })), ("manifest.json", saved)]), "fails");
+
+    let entry = |path: &str| {
+        let digest = path.replace("blobs/sha256/", "sha256:");
+        json!({ "mediaType": "application/vnd.oci.image.manifest.v1+json", "digest": digest, "size": 1 })
+    };
+    let mut signature = entry(&config);
+    signature["annotations"] = json!({ "io.containerd.manifest.subject": "sha256:00" });
+    assert_eq!(with(&[("index.json", json!({ "manifests": [entry(&manifest), signature] }))]), "fails");
+}

@@ -1,5 +1,7 @@
 //! Runs one import, and gives the verdict on it.
 
+use std::rc::Rc;
+
 use foldhash::HashSet;
 use itertools::Itertools;
 
@@ -8,8 +10,8 @@ use super::explain::Explainer;
 use super::fault::{Fault, FaultKind};
 use super::import::{Import, Verdict};
 use super::interposition::{Loaded, openmp_runtimes};
-use super::load_error::LoadError;
-use super::main_library::is_main_failure;
+use super::load_error::{Failure, LoadError};
+use super::main_library::{is_guess, is_main_failure};
 use super::process::{Process, ProcessContext};
 use super::requirements::Unmet;
 use super::run::{Raised, Run};
@@ -168,19 +170,17 @@ impl<'a> ImportChecker<'a> {
             faults.push(Fault { path: Some(name.to_string()), ..Fault::new(FaultKind::Raises, owner) });
         }
         let mut failures = Vec::from_iter(run.possible.iter().map(|raised| raised.failures[0].clone()));
+        // A later step has loaded such a file after all.
+        failures.retain(|failure| failure.file.is_none_or(|file| !run.process.loaded.contains(&file)));
         if self.context.is_installed() {
             failures.append(&mut run.process.doubts);
         }
-        // A later step has loaded the file after all, or another in its place.
-        failures.retain(|failure| {
-            let is_loaded = |file| {
-                run.process.loaded.contains(&file)
-                    && failure.errors.iter().all(|error| !matches!(error, LoadError::Library { .. }))
-            };
-            failure
-                .file
-                .is_none_or(|file| !is_loaded(file) && !run.replaced.contains(&file) && !self.is_spare(file))
-        });
+        let counts = |failure: &Rc<Failure>| {
+            let Some(file) = failure.file else { return true };
+            let (owner, is_guess) = (self.all.set().owner(file), is_guess(self.context, failure));
+            !run.replaced.contains(&file) && !self.is_spare(file) && (!is_guess || owner == root.distribution)
+        };
+        failures.retain(counts);
         let errors = failures.iter().flat_map(|failure| &failure.errors).unique();
         faults.extend(self.explain(errors.filter(|error| !self.is_left_to_user(root, error))));
         faults.into_iter().map(|fault| Fault { stops: Stops::Unknown, ..fault }).collect()

@@ -353,7 +353,7 @@ impl<'a> Load<'_, 'a> {
     fn check_versions(&mut self) {
         let (all, file) = (self.process.context.environment, self.root);
         let installed = InstalledDist { all, id: all.set().owner(file) };
-        if installed.cuda_mismatch().is_some_and(|mismatch| mismatch.refuses && !mismatch.is_newer) {
+        if installed.cuda_mismatch().is_some_and(|mismatch| mismatch.refuses && !mismatch.is_outside_data) {
             self.fail(LoadError::OtherCuda { file });
         }
         let may_refuse = all.set()[file].elf.is_python_extension && installed.may_have_abi_mismatch();

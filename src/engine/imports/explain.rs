@@ -118,7 +118,7 @@ impl Explainer<'_> {
             wanted: Some(
                 texts(mismatch.own.iter().map(|(major, minor)| format!("{major}.{minor}"))).join(", "),
             ),
-            is_newer: mismatch.is_newer,
+            is_outside_data: mismatch.is_outside_data,
             found: Some(format!("{}.{}", mismatch.frameworks.0, mismatch.frameworks.1)),
             remedies: vec![Misfit::remedy(fault.owner, mismatch.framework, kind)],
             ..fault

@@ -97,8 +97,8 @@ pub struct Fault {
     pub folders: IndexSet<String>,
     /// A call by which the user can have the package load the libraries.
     pub preloader: Option<String>,
-    /// The package is newer than its data.
-    pub is_newer: bool,
+    /// No data holds for this release of the package, and the nearest is used.
+    pub is_outside_data: bool,
 
     pub stops: Stops,
     /// It stops only something that sound installations lack too, and is told only on request.
@@ -137,7 +137,7 @@ impl Fault {
             built_for: None,
             folders: IndexSet::new(),
             preloader: None,
-            is_newer: false,
+            is_outside_data: false,
             stops: Stops::Part,
             is_optional: false,
             imports: IndexSet::new(),

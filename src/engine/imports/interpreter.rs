@@ -4,7 +4,7 @@ use super::fault::{Fault, FaultKind};
 use super::remedies::Remedy;
 use super::system_packages;
 use crate::engine::neighbours::ResolvedEnv;
-use crate::engine::resolve::Resolution;
+use crate::engine::provider::{Answer, Provider, System};
 use crate::read::input::environment::{Environment, PythonDefect};
 use crate::read::model::Stops;
 
@@ -42,14 +42,7 @@ pub fn interpreter_fault(all: &ResolvedEnv, environment: &Environment) -> Option
 }
 
 fn missing_libraries(all: &ResolvedEnv) -> Vec<String> {
-    let program = all.graph.loader.config.machine.as_ref().and_then(|machine| machine.program.as_ref());
-    let mut started = all.graph.loader.global.iter().copied();
-    let Some(program) = started.find(|&file| Some(&all.set()[file].installed) == program) else {
-        return Vec::new();
-    };
-    let needs = all.graph.needs_of(all.graph.closure(program).into_iter()).map(|(_, need)| need);
-    let is_missing = |resolution: &Resolution| {
-        matches!(resolution, Resolution::Unexplained | Resolution::Unreachable(_) | Resolution::Dependency(_))
-    };
-    needs.filter(|need| is_missing(&need.resolution)).map(|need| need.name.clone()).collect()
+    let loader = &all.graph.loader;
+    let is_missing = |(file, name): &&(_, String)| System::of(loader, *file).has_library(name) != Answer::Yes;
+    loader.lacking_at_start.iter().filter(is_missing).map(|(_, name)| name.clone()).collect()
 }

@@ -42,3 +42,9 @@ pub fn is_main_failure(process: &Process, failure: &Failure) -> bool {
         _ => false,
     }
 }
+
+/// Whether the failure is that of a file which only may be the main library. Such a doubt stays with its package.
+pub fn is_guess(context: &ProcessContext, failure: &Rc<Failure>) -> bool {
+    let main = failure.file.and_then(|file| main_library(context, context.graph.set().owner(file)));
+    main.is_some_and(|main| !main.is_sure && Rc::ptr_eq(&main.failure, failure))
+}

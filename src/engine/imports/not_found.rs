@@ -24,7 +24,9 @@ impl Run<'_, '_, '_> {
             if !has_hooks || self.process.context.environment.uninstalled(importer).next().is_some() {
                 return self.fail(error, importer, Exception::ModuleNotFound);
             }
-            self.may_raise(Raised::of(Exception::ModuleNotFound, Failure::of(error).into()));
+            if self.is_certain() {
+                self.may_raise(Raised::of(Exception::ModuleNotFound, Failure::of(error).into()));
+            }
         }
         self.process.import_outside(module);
         Flow::Next

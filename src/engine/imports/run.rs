@@ -187,9 +187,8 @@ impl<'r, 'p, 'a> Run<'r, 'p, 'a> {
                 return self.fail(LoadError::Broken(broken.clone()), broken.owner, *raises);
             }
             Step::Load { target: Loadable::File(file), raises, is_global } => {
-                let is_certain = self.undecided_branches == 0 && self.maybe_left.is_empty();
                 let is_global = *is_global || (self.process.imports_globally && *raises == Exception::Import);
-                let occasion = if is_certain { Occasion::Certain } else { Occasion::Possible };
+                let occasion = if self.is_certain() { Occasion::Certain } else { Occasion::Possible };
                 if let Err(failure) = self.process.dlopen(*file, is_global, occasion) {
                     let exception = self.process.exception_for(&failure).unwrap_or(*raises);
                     return Flow::Raise(Raised::of(exception, failure.into()));
@@ -226,6 +225,11 @@ impl<'r, 'p, 'a> Run<'r, 'p, 'a> {
             Step::Leave(label) => return Flow::Leave(*label),
         }
         Flow::Next
+    }
+
+    /// Whether the import surely comes to the current step.
+    pub(super) fn is_certain(&self) -> bool {
+        self.undecided_branches == 0 && self.maybe_left.is_empty()
     }
 
     /// What a repaired module would load is unknown.

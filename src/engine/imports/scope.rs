@@ -73,6 +73,16 @@ pub fn representative(context: &ProcessContext, root: &Root) -> Option<String> {
     let mut public = Vec::from_iter(
         context.loadable_files(root.distribution).filter(|&file| is_public_module(set, file, root)),
     );
+    // A module that links none of the libraries that its siblings do is only a front for those.
+    let links_a_package = |file: &FileId| {
+        let mut needs = context.graph.needs[*file].iter();
+        needs.any(|need| {
+            !need.resolution.bundled().is_some_and(|library| context.environment.is_system_file(library))
+        })
+    };
+    if public.iter().any(links_a_package) {
+        public.retain(links_a_package);
+    }
     public.sort_by_key(|&file| (set[file].elf.needed.len(), std::cmp::Reverse(set[file].size)));
     let loads =
         |file: &&FileId| Process::new(context, &none).dlopen(**file, false, Occasion::OnDemand).is_ok();

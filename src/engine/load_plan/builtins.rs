@@ -1,5 +1,7 @@
 //! The constants and pure functions of Python's standard library that conditions and library paths use.
 
+use std::path::Path;
+
 use foldhash::HashSet;
 
 use super::finder::Finder;
@@ -123,9 +125,11 @@ impl Builtins<'_> {
             }
             (PyValue::FileName(_), "resolve" | "absolute" | "as_posix") => Some(object.clone()),
             (_, "joinpath") => Some(arguments.iter().fold(object.clone(), PyValue::join_path)),
-            // Only the paths of libraries are all known.
+            // Among wheels, only the paths of libraries are all known.
             (PyValue::Text(path), "exists" | "is_file") if may_be_library(path) => {
-                Some(PyValue::Bool(!self.finder.library(&installed(path)?)?.is_gone()))
+                let on_disk = || Some(self.finder.interpreter.system?.files.exists(Path::new(&**path)));
+                let in_set = self.finder.library(&installed(path)?).map(|library| !library.is_gone());
+                in_set.or_else(on_disk).map(PyValue::Bool)
             }
             (PyValue::FileFinder(folder), "find_spec") => {
                 let place = installed(&format!("{folder}/{}", arguments.first()?.as_text()?))?;

@@ -23,7 +23,10 @@ impl Evaluator<'_> {
             Expression::Name(name) => {
                 self.lookup(frame, name).unwrap_or_else(|| PyValue::Outside(name.as_str().into()))
             }
-            Expression::IsUnbound(name) => self.lookup(frame, name).is_none().then_some(true).into(),
+            Expression::IsUnbound(name) => {
+                let may_be_builtin = !name.contains('_') && name.contains(char::is_lowercase);
+                (!may_be_builtin && self.lookup(frame, name).is_none()).then_some(true).into()
+            }
             Expression::Function(name, function) => {
                 PyValue::Function(frame.module, name.clone(), function.clone())
             }

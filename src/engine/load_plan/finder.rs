@@ -304,8 +304,14 @@ impl<'a> Finder<'a> {
             .get_or_init(|| {
                 let mut holders = HashMap::<_, HashSet<_>>::default();
                 for (place, members) in &self.modules {
-                    let name = file_name(place.strip_suffix("/__init__").unwrap_or(place));
-                    holders.entry(name.into()).or_default().extend(members.iter().map(|member| member.owner));
+                    // A namespace package shows only as the folder of another module.
+                    let place = place.strip_suffix("/__init__").unwrap_or(place);
+                    for name in [file_name(place), file_name(folder_of(place))] {
+                        holders
+                            .entry(name.into())
+                            .or_default()
+                            .extend(members.iter().map(|member| member.owner));
+                    }
                 }
                 holders
             })

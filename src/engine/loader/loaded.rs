@@ -26,6 +26,8 @@ pub struct Loader {
     pub config: LoaderConfig,
     /// What the program and its preloads bring, whose symbols every file sees.
     pub global: HashSet<FileId>,
+    /// Their needs that no search finds, each with the file that has it.
+    pub lacking_at_start: Vec<(FileId, String)>,
     pub(super) layout: Layout,
     files: PerFile<Placed>,
     by_soname: HashMap<String, Vec<FileId>>,
@@ -48,9 +50,10 @@ impl Loader {
         let opened = scanned.flat_map(|names| names.dlopen_arguments());
         let layout = Layout::new(&set, &wanted.iter().copied().chain(opened).collect());
         let new_search = || Search::new(&set, libc, &layout, &config);
-        let (program_libraries, global) = program_libraries(new_search(), &config);
+        let started = started(new_search(), &config);
         let mut search = new_search();
-        search.program_libraries = program_libraries;
+        search.program_libraries = started.names;
+        let (global, lacking_at_start) = (started.files, started.lacking);
         let mut walker = Walker::new(search);
         let is_active = |file: &FileId| !config.passive.contains(file);
         let mut scopes = set.per_file(|_, _| None);
@@ -74,7 +77,7 @@ impl Loader {
         let by_soname =
             set.files().filter_map(|(id, file)| Some((file.elf.soname.clone()?, id))).into_group_map();
         let has_initial_exec = set.files().any(|(_, file)| !file.elf.initial_exec.is_empty());
-        Self { set, libc, has_initial_exec, config, global, layout, files, by_soname }
+        Self { set, libc, has_initial_exec, config, global, lacking_at_start, layout, files, by_soname }
     }
 
     /// Whether a user would load the file directly: no other file loads it, or it is an extension.
@@ -186,26 +189,33 @@ impl Loader {
     }
 }
 
-/// The names that the machine's program and preloads answer to before any root is loaded, and their files.
-fn program_libraries<'a>(
-    search: Search<'a>,
-    config: &LoaderConfig,
-) -> (HashMap<&'a str, FileId>, HashSet<FileId>) {
-    let (set, libc, mut names, mut files) = (search.set, search.libc, HashMap::new(), HashSet::new());
-    let Some(machine) = &config.machine else { return (names, files) };
+/// What the machine's program and preloads bring, before any root is loaded.
+#[derive(Default)]
+struct StartedProgram<'a> {
+    names: HashMap<&'a str, FileId>,
+    files: HashSet<FileId>,
+    lacking: Vec<(FileId, String)>,
+}
+
+fn started<'a>(search: Search<'a>, config: &LoaderConfig) -> StartedProgram<'a> {
+    let (set, libc, mut program) = (search.set, search.libc, StartedProgram::default());
+    let Some(machine) = &config.machine else { return program };
     let preloads = machine.preloads.iter().filter_map(|path| set.installed_at(path));
     let starts: Vec<_> = preloads.chain(search.program).collect();
     let mut walker = Walker::new(search);
     for member in starts.into_iter().flat_map(|start| walker.walk(start)) {
         let elf = &set[member.file].elf;
-        let needs = libc.needs(elf).zip(member.found.iter());
-        let loaded = needs.filter_map(|((_, name), found)| Some((name, found.library()?)));
-        for (name, file) in
-            elf.soname.as_deref().map(|soname| (soname, member.file)).into_iter().chain(loaded)
-        {
-            names.entry(name).or_insert(file);
+        program.files.insert(member.file);
+        if let Some(soname) = &elf.soname {
+            program.names.entry(soname).or_insert(member.file);
         }
-        files.insert(member.file);
+        for ((_, name), found) in libc.needs(elf).zip(member.found.iter()) {
+            match found {
+                Found::Library(library, _) => _ = program.names.entry(name).or_insert(*library),
+                Found::Nothing(_) => program.lacking.push((member.file, name.into())),
+                Found::Unreadable | Found::Refused(_) => {}
+            }
+        }
     }
-    (names, files)
+    program
 }

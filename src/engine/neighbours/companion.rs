@@ -15,7 +15,7 @@ pub struct CudaMismatch {
     /// The companion's import raises. Otherwise the companion has no library for the framework's CUDA.
     pub refuses: bool,
     /// One of the two is newer than its data.
-    pub is_newer: bool,
+    pub is_outside_data: bool,
 }
 
 impl CudaMismatch {
@@ -34,13 +34,13 @@ impl CudaMismatch {
             own.0 == frameworks.0 && (companion.same == Same::Major || own.1 == frameworks.1)
         };
         let is_overridden = companion.unless_variable.as_ref().is_some_and(|name| variables.contains(name));
-        let is_newer = described.is_newer || set[framework].described()?.is_newer;
+        let is_outside_data = described.is_outside_data || set[framework].described()?.is_outside_data;
         (!own.is_empty() && !own.iter().any(agrees) && !is_overridden).then_some(Self {
             framework,
             own,
             frameworks,
             refuses: companion.refuses,
-            is_newer,
+            is_outside_data,
         })
     }
 }

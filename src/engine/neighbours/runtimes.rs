@@ -29,13 +29,15 @@ impl InstalledDist<'_> {
         majors
     }
 
-    /// The distributions that this one links, or depends on and `uses`. For a checked wheel, also the wheels of
-    /// `--with`.
+    /// The distributions that this one both links and depends on, and those that it links or depends on and
+    /// `uses`. For a checked wheel, also the wheels of `--with`.
     pub fn companions(self, uses: impl Fn(DistributionId) -> bool) -> Vec<Self> {
         let (set, graph) = (self.all.set(), &self.all.graph);
         let libraries = self.files().flat_map(|file| graph.libraries(file));
-        let mut ids = BTreeSet::from_iter(libraries.map(|library| set.owner(library)));
-        ids.extend(self.all.requirements.present(self.id).into_iter().filter(|&id| uses(id)));
+        let linked = BTreeSet::from_iter(libraries.map(|library| set.owner(library)));
+        let required = self.all.requirements.present(self.id);
+        let mut ids = &linked & &required;
+        ids.extend(linked.symmetric_difference(&required).filter(|&&id| uses(id)));
         if self.all.checked.is_some() {
             ids.extend(
                 set.distributions()

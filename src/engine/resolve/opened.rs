@@ -43,10 +43,16 @@ pub fn features<'a>(
     let toolkit = declared_toolkit(set, id);
     let caller =
         entry.caller.as_ref().and_then(|glob| set.files_of(id).find(|&file| glob.matches(&set[file].path)));
-    let whole_name = |name: &String| match (name.contains(".so"), toolkit) {
-        (true, _) => Some(name.clone()),
-        (false, Some(_)) => libraries::versioned_name(name, toolkit),
-        (false, None) => versioned_string(&set[caller?], name),
+    let whole_name = |name: &String| {
+        if let Some((start, project)) = name.strip_suffix('}').and_then(|rest| rest.split_once('{')) {
+            let (major, _) = package_data::required_release(&set[id].package.metadata, project)?;
+            return Some(format!("{start}{major}"));
+        }
+        match (name.contains(".so"), toolkit) {
+            (true, _) => Some(name.clone()),
+            (false, Some(_)) => libraries::versioned_name(name, toolkit),
+            (false, None) => versioned_string(&set[caller?], name),
+        }
     };
     let opens = |feature: &'a Feature| {
         let files = set

@@ -157,7 +157,7 @@ fn cause_columns<'a>(table: &mut Definition<'a, NumberedFault<'a>>) {
             package_data::build_without(&project, row.names.iter()).filter(|_| row.kind == FaultKind::Library)
         },
     );
-    table.column("newer-than-data", "No data is for this version of the package", |row| row.is_newer);
+    table.column("newer-than-data", "No data is for this version of the package", |row| row.is_outside_data);
     table.column(
         "on-machine",
         "The system's libraries were looked at, as they are not among wheels",
@@ -209,6 +209,9 @@ fn effect_columns<'a>(table: &mut Definition<'a, NumberedFault<'a>>) {
         "How many files the import tries in vain; the row is about the first",
         |row| row.alternatives,
     );
+    table.column("has-other-builds", "The package has the file in several builds", |row| {
+        row.files.iter().any(|&file| row.at.set().other_builds(file).next().is_some())
+    });
     table.column("sound-variant", "Another build of the file, which loads", |row| {
         let installed = row.installed()?;
         let variants: Option<Vec<_>> = row.files.iter().map(|&file| installed.working_build(file)).collect();

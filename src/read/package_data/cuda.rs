@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::run_time::CudaSource;
-use crate::read::input::{Entry, Package};
+use crate::read::input::{Entry, Metadata, Package};
+use crate::read::requirements::regardless_of_markers;
 use crate::support::file_name;
 
 /// The major and the minor.
@@ -19,6 +20,16 @@ fn release(text: &str) -> Option<CudaRelease> {
     }
 }
 
+/// The oldest release that a package admits of one of NVIDIA's, under any extra and for any CUDA.
+pub fn required_release(metadata: &Metadata, project: &str) -> Option<CudaRelease> {
+    let is_it = |name: &str| {
+        name.strip_prefix(project).is_some_and(|rest| rest.is_empty() || rest.starts_with("-cu"))
+    };
+    let requirement = regardless_of_markers(metadata).find(|each| is_it(&each.name))?;
+    let numbers = requirement.bounds()[0]?.release();
+    Some((u32::try_from(numbers[0]).ok()?, u32::try_from(*numbers.get(1).unwrap_or(&0)).ok()?))
+}
+
 impl CudaSource {
     /// Empty for a build without CUDA.
     pub fn read(&self, package: &Package) -> BTreeSet<CudaRelease> {
@@ -28,7 +39,11 @@ impl CudaSource {
             }
             let bytes = entry.read_metadata().ok()?;
             let text = String::from_utf8_lossy(&bytes);
-            self.after.iter().find_map(|start| release(text.split_once(start)?.1))
+            let stated = self.after.iter().find_map(|start| release(text.split_once(start)?.1));
+            let is_for_cuda = self.as_required_if.as_ref().is_some_and(|mark| text.contains(mark));
+            stated.or_else(|| {
+                required_release(&package.metadata, "nvidia-cuda-runtime").filter(|_| is_for_cuda)
+            })
         };
         package.entries.iter().filter(|entry| self.file.matches(&entry.path)).filter_map(of_member).collect()
     }

@@ -16,7 +16,7 @@ use toml::Spanned;
 use crate::read::input::Metadata;
 use crate::read::requirements::Versions;
 use crate::support::{Document, LibraryName, UsageError, embedded};
-pub use cuda::CudaRelease;
+pub use cuda::{CudaRelease, required_release};
 use file::DataFile;
 pub use import_steps::ImportSteps;
 pub use run_time::{Companion, Description, Feature, Front, Same};
@@ -31,8 +31,8 @@ static USERS: OnceLock<Vec<DataFile>> = OnceLock::new();
 #[derive(Clone, Copy)]
 pub struct Described {
     pub entry: &'static Description,
-    /// The release is newer than any that an entry holds for, and gets the newest entry.
-    pub is_newer: bool,
+    /// The release is newer or older than any that an entry holds for, and gets the nearest entry.
+    pub is_outside_data: bool,
 }
 
 /// Call this before any lookup. A run that loads its config twice names the same files, so the first counts.
@@ -56,11 +56,16 @@ pub fn describe(metadata: &Metadata) -> Option<Described> {
     let entries = Vec::from_iter(entries_for(&metadata.project()?));
     let release = entries.first().and(metadata.version.as_ref())?.parse::<Version>().ok()?.only_release();
     if let Some(entry) = entries.iter().find(|entry| entry.versions.0.contains(&release)) {
-        return Some(Described { entry, is_newer: false });
+        return Some(Described { entry, is_outside_data: false });
     }
-    let newest = entries.into_iter().max_by_key(|entry| &entry.versions.0)?;
-    let is_newer = newest.versions.0.is_disjoint(&Versions::higher_than(release));
-    is_newer.then_some(Described { entry: newest, is_newer })
+    let newest = entries.iter().copied().max_by_key(|entry| &entry.versions.0)?;
+    if newest.versions.0.is_disjoint(&Versions::higher_than(release.clone())) {
+        return Some(Described { entry: newest, is_outside_data: true });
+    }
+    // What a package opens comes from its own files. A version check that it did not make yet would not.
+    let oldest = entries.into_iter().min_by_key(|entry| &entry.versions.0)?;
+    let is_older = oldest.versions.0.is_disjoint(&Versions::lower_than(release));
+    (is_older && oldest.companion.is_none()).then_some(Described { entry: oldest, is_outside_data: true })
 }
 
 /// For a project that need not be installed, by its first entry that names one.
@@ -133,8 +138,9 @@ mod tests {
                 version: Some(version.into()),
                 ..Metadata::default()
             };
-            describe(&metadata)
-                .map(|each| (each.entry.companion.as_ref().unwrap().same == Same::Major, each.is_newer))
+            describe(&metadata).map(|each| {
+                (each.entry.companion.as_ref().unwrap().same == Same::Major, each.is_outside_data)
+            })
         };
         assert_eq!(described("2.11.0+cu130"), Some((false, false)));
         assert_eq!(described("2.11.1"), Some((true, false)));

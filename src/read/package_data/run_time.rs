@@ -38,6 +38,8 @@ pub struct CudaSource {
     pub(super) file: Pattern,
     #[serde(default, deserialize_with = "many")]
     pub(super) after: Vec<String>,
+    #[serde(rename = "as-required-if")]
+    pub(super) as_required_if: Option<String>,
 }
 
 #[derive(Deserialize)]

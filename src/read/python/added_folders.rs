@@ -4,6 +4,7 @@ use super::statements::read_module;
 use super::syntax::{Expression, Statement};
 
 pub struct AddedFolder {
+    /// A relative one starts with a package's name, and lies in the site folder.
     pub path: String,
     /// It is given to `site.addsitedir`, which also reads the `.pth` files there.
     pub is_site: bool,
@@ -17,9 +18,28 @@ pub fn added_folders(code: &str) -> Vec<AddedFolder> {
 fn added_folder(statement: &Statement) -> Option<AddedFolder> {
     let Statement::Assign(_, Expression::Call(call)) = statement else { return None };
     let Expression::Attribute(object, method) = &call.callee else { return None };
-    let Expression::Text(path) = call.arguments.last()? else { return None };
     let is_site = method == "addsitedir";
     let is_sys_path = matches!(&**object, Expression::Attribute(_, name) if name == "path");
     let is_added = is_site || (is_sys_path && matches!(method.as_str(), "append" | "insert"));
-    is_added.then(|| AddedFolder { path: path.to_string(), is_site })
+    Some(AddedFolder { path: folder(call.arguments.last().filter(|_| is_added)?)?, is_site })
+}
+
+/// An absolute path, `package.__path__[0]`, or `os.path.join` of such a one and plain names.
+fn folder(expression: &Expression) -> Option<String> {
+    match expression {
+        Expression::Text(path) if path.starts_with('/') => Some(path.to_string()),
+        Expression::Index(operands) => match &operands[0] {
+            Expression::Attribute(package, name) if name == "__path__" => {
+                if let Expression::Name(package) = &**package { Some(package.to_string()) } else { None }
+            }
+            _ => None,
+        },
+        Expression::Call(call) if matches!(&call.callee, Expression::Attribute(_, name) if name == "join") => {
+            let (start, names) = call.arguments.split_first()?;
+            names.iter().try_fold(folder(start)?, |path, name| {
+                if let Expression::Text(name) = name { Some(format!("{path}/{name}")) } else { None }
+            })
+        }
+        _ => None,
+    }
 }

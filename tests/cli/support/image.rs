@@ -11,7 +11,11 @@ pub struct Layer(Vec<u8>);
 
 impl Layer {
     /// Names are written as they are, which the tar crate's own setters refuse.
-    pub fn with(mut self, kind: EntryType, path: &str, target: &str, content: &[u8]) -> Self {
+    pub fn with(self, kind: EntryType, path: &str, target: &str, content: &[u8]) -> Self {
+        self.with_mode(kind, path, target, content, 0o755)
+    }
+
+    pub fn with_mode(mut self, kind: EntryType, path: &str, target: &str, content: &[u8], mode: u32) -> Self {
         for (long, text) in [(EntryType::GNULongName, path), (EntryType::GNULongLink, target)] {
             if text.len() > 99 {
                 self = self.with(long, "long", "", text.as_bytes());
@@ -24,7 +28,9 @@ impl Layer {
         }
         header.set_entry_type(kind);
         header.set_size(content.len() as u64);
-        header.set_mode(0o755);
+        header.set_mode(mode);
+        header.set_uid(0);
+        header.set_gid(0);
         header.set_cksum();
         self.0.extend(header.as_bytes().iter().chain(content));
         self.0.resize(self.0.len().next_multiple_of(512), 0);

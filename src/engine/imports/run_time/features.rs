@@ -46,8 +46,8 @@ pub fn lost_features(
     {
         walk.parts(front);
     }
-    let is_newer = described.is_some_and(|Described { is_newer, .. }| is_newer);
-    walk.found.into_iter().map(|each| Fault { is_newer, ..each }).collect()
+    let is_outside_data = described.is_some_and(|Described { is_outside_data, .. }| is_outside_data);
+    walk.found.into_iter().map(|each| Fault { is_outside_data, ..each }).collect()
 }
 
 struct FeatureWalk<'a> {

@@ -1,7 +1,7 @@
 //! `sys.path`, as `site.py` would build it, without the standard library.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::editable;
 use super::locate::Environment;
@@ -38,9 +38,10 @@ impl SearchPath {
             path.add_site(files, site);
         }
         for name in ["sitecustomize.py", "usercustomize.py"] {
-            let code = path.folders.iter().find_map(|folder| files.read_text(&folder.join(name)).ok());
-            path.has_import_hooks |= code.is_some();
-            code.iter().for_each(|code| path.run(files, code));
+            let read = |folder: &PathBuf| Some((files.read_text(&folder.join(name)).ok()?, folder.clone()));
+            if let Some((code, folder)) = path.folders.iter().find_map(read) {
+                path.run(files, &code, &folder);
+            }
         }
         path
     }
@@ -62,17 +63,17 @@ impl SearchPath {
             let is_harmless = HARMLESS.iter().any(|name| child.to_string_lossy().ends_with(name));
             let text = files.read_text(&child).unwrap_or_default();
             for code in text.lines().filter(|line| line.starts_with("import") && !is_harmless) {
-                self.has_import_hooks = true;
-                self.run(files, code);
+                self.run(files, code, &site);
             }
         }
     }
 
-    fn run(&mut self, files: &Files, code: &str) {
-        for folder in added_folders(code).into_iter().filter(|folder| folder.path.starts_with('/')) {
+    fn run(&mut self, files: &Files, code: &str, site: &Path) {
+        self.has_import_hooks = true;
+        for folder in added_folders(code) {
             match folder.is_site {
-                true => self.add_site(files, folder.path.into()),
-                false => self.add(files, folder.path.into()),
+                true => self.add_site(files, site.join(folder.path)),
+                false => self.add(files, site.join(folder.path)),
             }
         }
     }
