@@ -30,8 +30,8 @@ fn toml_files(folder: &str) -> Result<Vec<String>, Box<dyn Error>> {
     Ok(names)
 }
 
-/// Each rule without its wording, its manual and its cases, which are most of its text. Every run loads these, and
-/// loads a whole rule only once it has a finding.
+/// Each rule without its wording, its manual and its cases, which are most of its text. Every run loads
+/// these, and loads a whole rule only once it has a finding.
 fn rule_conditions() -> Result<Vec<String>, Box<dyn Error>> {
     let mut rules = Vec::new();
     for name in toml_files("rules")? {

@@ -122,7 +122,7 @@ fn a_module_is_missing_only_where_nothing_could_provide_it() {
     let tools = pure("kit", &vendoring("_vendor", "")).holding("kit/_vendor/yaml/__init__.py", "");
     Venv::with(&[app("import kit, yaml", "sound").requiring("pyyaml"), tools]).diagnose("app", "works");
     let hook = Project::new("hook", "1").holding("hook.pth", "import sys; sys.modules['yaml'] = sys");
-    Venv::with(&[app("import yaml", "sound"), hook]).diagnose("app", "works");
+    Venv::with(&[app("import yaml", "sound"), hook]).diagnose("app", "unknown").exits(0);
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn an_import_is_limited_by_a_file_that_it_can_do_without() {
 #[test]
 fn what_cannot_be_decided_is_no_error() {
     hold(
-        "limited",
+        "unknown",
         &[
             "import random\nif random.random() > 2:\n  @",
             "import random\nif random.random() < 2:\n  pass\nelse:\n  @",
@@ -206,9 +206,10 @@ fn source_that_is_not_valid_or_past_a_limit_is_named_and_gives_no_error() {
         (format!("x = 1{}\n", " + 1".repeat(500_000)), "nested past the limit"),
         ("x = 1\n".repeat(1_000_000), "past the limit of 4194304 bytes"),
     ] {
-        let venv = Venv::with(&[app(&(source + IMPORTS_C), "broken")]);
+        let venv = Venv::with(&[app(&(source + IMPORTS_C), "sound")]);
         venv.run(&["doctor", "env"])
             .exits(0)
+            .says("? import app may fail")
             .says("app/__init__.py: what it imports is not known")
             .says(reason);
     }

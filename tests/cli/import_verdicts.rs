@@ -130,7 +130,8 @@ fn a_name_is_missing_only_where_the_source_proves_it() {
         let dep = pure("dep", "2.0", dep).holding("dep/inner.py", "Kept = 1  # Once Dropped");
         Venv::with(&[app(start, "sound").requiring("dep"), dep])
     };
-    let lazy = "def __getattr__(name):\n    import importlib\n    return getattr(importlib.import_module('dep.inner'), name)";
+    let lazy = "def __getattr__(name):\n    import importlib\n    \
+                return getattr(importlib.import_module('dep.inner'), name)";
     for dep in ["Kept = 1", "from .inner import *", lazy] {
         with("from dep import Kept, inner", dep).diagnose("app", "works").exits(0);
         let report = with("from dep import Dropped", dep).diagnose("app", "fails").exits(1);

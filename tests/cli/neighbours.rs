@@ -1,7 +1,7 @@
 //! `--with`, and `doctor` on wheels.
 
 use crate::support::elf::{NEEDED, RPATH, RUNPATH};
-use crate::support::{ELFCHECK, Elf, Outcome, Project, Sandbox, stock, texts};
+use crate::support::{ELFCHECK, Elf, Outcome, Project, Sandbox, Venv, stock, texts};
 
 fn app(ext: &str) -> Project {
     Project::new("app", "1.0").holding("app/ext.so", stock(ext))
@@ -210,9 +210,11 @@ fn a_clash_is_found_in_either_order_and_from_either_side() {
 }
 
 #[test]
-fn a_build_that_is_not_chosen_is_a_warning() {
+fn a_build_that_is_not_chosen_is_a_warning_on_request() {
     let variants = |name| app("ext-old").holding("app/v1.so", stock("ext-old")).holding(name, stock("ext"));
-    doctor(&[variants("app/v2.so"), dep("1.0", "dep-old")]).exits(0).finds(&["symbol-undefined"]);
+    let projects = [variants("app/v2.so"), dep("1.0", "dep-old")];
+    doctor(&projects).exits(0).finds(&[]);
+    Venv::with(&projects).json(&["doctor", "env", "--optional-parts"]).exits(0).finds(&["symbol-undefined"]);
     doctor(&[variants("app/other.so"), dep("1.0", "dep-old")]).exits(1);
 }
 
@@ -230,6 +232,8 @@ fn runtimes_are_mixed_only_in_one_process() {
     (doctor(&[runtime(12), runtime(13), user("a", 12).requiring("b"), user("b", 13)]).exits(0))
         .finds(&["cuda-runtime-mixed"])
         .says("a 1.0 is built for CUDA 12, and b 1.0 for CUDA 13");
+    let idle = user("a", 12).requiring("b").holding("a/__init__.py", "x = 1");
+    doctor(&[runtime(12), runtime(13), idle, user("b", 13)]).finds(&[]);
 }
 
 #[test]

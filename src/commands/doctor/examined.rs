@@ -63,7 +63,9 @@ impl<'a> ExaminedSystem<'a> {
     /// What `--import` names, each with its distribution.
     pub fn programs(&self, all: &ResolvedEnv) -> Vec<(DistributionId, UserProgram)> {
         let with_id = |program: &UserProgram| {
-            let is_it = |each: &Distribution| matches!(&each.package.entries[..], [only] if only.installed == program.entry.installed);
+            let is_it = |each: &Distribution| {
+                each.package.entries.first().is_some_and(|first| first.installed == program.entry.installed)
+            };
             Some((all.set().distributions().find(|(_, each)| is_it(each))?.0, program.clone()))
         };
         self.programs.iter().filter_map(with_id).collect()
@@ -127,7 +129,8 @@ impl<'a> ExaminedSystem<'a> {
         if let Some(image) = &self.image {
             image.check(checker, given, unchecked);
         }
-        if let Some(environment) = self.environment()
+        // A base image is worth checking for its driver alone.
+        if let Some(environment) = &self.on_host
             && all.set().distributions().all(|(id, _)| Some(id) == all.machine)
         {
             unchecked.refuse(

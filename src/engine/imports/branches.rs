@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::load_error::{Failure, LoadError};
 use super::main_library::is_main_failure;
 use super::run::{Flow, MOST_ALTERNATIVES, Raised, Run};
-use crate::engine::load_plan::{Catches, Exception, ScopeLabel, Step, always_raises, is_named_after};
+use crate::engine::load_plan::{Catches, Exception, ScopeLabel, Step, always_raises};
 
 type Handlers = [(Catches, Vec<Step>)];
 
@@ -68,8 +68,8 @@ impl<'r> Run<'r, '_, '_> {
         }
     }
 
-    /// Runs every branch. No known fault leads to the `unlikely` ones, so theirs do not count. `uncaught` is a
-    /// further outcome, which has no steps.
+    /// Runs every branch. No known fault leads to the `unlikely` ones, so theirs do not count. `uncaught` is
+    /// a further outcome, which has no steps.
     pub(super) fn either(
         &mut self,
         branches: Vec<&'r [Step]>,
@@ -127,24 +127,25 @@ impl<'r> Run<'r, '_, '_> {
         Flow::Next
     }
 
-    /// A `raise` under a condition is seldom about a load that failed before that condition, unless the package
-    /// is nothing without the library.
+    /// A `raise` under a condition is seldom about a load that failed before that condition. It is taken to
+    /// be where the package is nothing without the library or declares the module, and the class fits.
     fn is_own_reason(&self, raised: &Raised, earlier_loads: usize) -> bool {
         let earlier = &self.failed_loads[..earlier_loads.min(self.failed_loads.len())];
-        let counts = |failure: &Rc<Failure>| {
-            !earlier.iter().any(|each| Rc::ptr_eq(each, failure)) || is_main_failure(&self.process, failure)
+        let is_later = |failure: &Rc<Failure>| !earlier.iter().any(|each| Rc::ptr_eq(each, failure));
+        let is_vital = |failure: &Rc<Failure>| {
+            is_main_failure(&self.process, failure)
+                || self.process.context.is_for_declared_module(&failure.errors[0])
         };
-        !raised.is_inferred || raised.failures.iter().any(counts)
+        !raised.is_inferred
+            || raised.failures.iter().any(is_later)
+            || (raised.exception != Exception::Other && raised.failures.iter().any(is_vital))
     }
 
     /// What a sound installation lacks too is what the condition tests for: a module that is not declared, a
     /// name of some releases, or the driver.
     fn may_raise_under_condition(&mut self, raised: Raised) {
-        let all = self.process.context.environment;
         let is_tested_for = |error: &LoadError| match error {
-            LoadError::Module { importer, module } => {
-                !all.uninstalled(*importer).any(|each| is_named_after(&each.name, module))
-            }
+            LoadError::Module { .. } => !self.process.context.is_for_declared_module(error),
             LoadError::Unbound { .. } => true,
             other => other.is_about_driver(),
         };

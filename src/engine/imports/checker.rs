@@ -11,7 +11,7 @@ use super::fault::{Fault, FaultKind};
 use super::import::{Import, Verdict};
 use super::interposition::{Loaded, openmp_runtimes};
 use super::load_error::{Failure, LoadError};
-use super::main_library::{is_guess, is_main_failure};
+use super::main_library::{guessed, is_main_failure};
 use super::process::{Process, ProcessContext};
 use super::requirements::Unmet;
 use super::run::{Raised, Run};
@@ -118,7 +118,8 @@ impl<'a> ImportChecker<'a> {
         }
     }
 
-    /// The source need not show that the import comes to its main library, where it shows no way on without.
+    /// The source shows no way on without the main library where it loads an unknown path with no handler, or
+    /// raises an error after a load that it has caught.
     fn without_main_library(&self, run: &Run, id: DistributionId) -> Option<Raised> {
         let is_own = |raised: &&Raised| {
             let failure = &raised.failures[0];
@@ -126,7 +127,8 @@ impl<'a> ImportChecker<'a> {
                 [LoadError::Opened { by, .. }] => Some(by),
                 _ => failure.file.map(|file| self.all.set().owner(file)),
             };
-            owner == Some(id) && is_main_failure(&run.process, failure)
+            let is_unavoidable = raised.is_inferred || guessed(self.context, failure).is_some();
+            owner == Some(id) && is_unavoidable && is_main_failure(&run.process, failure)
         };
         run.possible.iter().find(is_own).cloned()
     }
@@ -177,8 +179,10 @@ impl<'a> ImportChecker<'a> {
         }
         let counts = |failure: &Rc<Failure>| {
             let Some(file) = failure.file else { return true };
-            let (owner, is_guess) = (self.all.set().owner(file), is_guess(self.context, failure));
-            !run.replaced.contains(&file) && !self.is_spare(file) && (!is_guess || owner == root.distribution)
+            // A mere guess at a package's main library casts no doubt on the packages that import it.
+            let is_others_guess = self.all.set().owner(file) != root.distribution
+                && guessed(self.context, failure).is_some_and(|main| !main.is_sure);
+            !run.replaced.contains(&file) && !self.is_spare(file) && !is_others_guess
         };
         failures.retain(counts);
         let errors = failures.iter().flat_map(|failure| &failure.errors).unique();

@@ -43,8 +43,8 @@ pub fn is_main_failure(process: &Process, failure: &Failure) -> bool {
     }
 }
 
-/// Whether the failure is that of a file which only may be the main library. Such a doubt stays with its package.
-pub fn is_guess(context: &ProcessContext, failure: &Rc<Failure>) -> bool {
-    let main = failure.file.and_then(|file| main_library(context, context.graph.set().owner(file)));
-    main.is_some_and(|main| !main.is_sure && Rc::ptr_eq(&main.failure, failure))
+/// The main library, where the failure stands for a load whose path the source does not show.
+pub fn guessed(context: &ProcessContext, failure: &Rc<Failure>) -> Option<BrokenMainLibrary> {
+    let main = main_library(context, context.graph.set().owner(failure.file?))?;
+    Rc::ptr_eq(&main.failure, failure).then_some(main)
 }

@@ -6,7 +6,7 @@ use super::load_error::{Failure, LoadError, is_drivers};
 use super::process::Process;
 use super::remedies::supplier_of;
 use super::run::{Flow, Raised, Run};
-use crate::engine::load_plan::{Exception, FoundLibrary, Hook, Unbound};
+use crate::engine::load_plan::{Exception, FoundLibrary, ImportHook, Unbound};
 use crate::engine::loader::Machine;
 use crate::read::input::{TargetSystem, location};
 use crate::read::model::DistributionId;
@@ -19,7 +19,7 @@ impl Run<'_, '_, '_> {
         if self.process.context.is_installed() && !self.is_provided(module) {
             let error = LoadError::Module { importer, module: module.clone() };
             let has_own_hook =
-                self.hooks.iter().any(|(by, hook)| *by == importer && matches!(hook, Hook::Unknown));
+                self.hooks.iter().any(|(by, hook)| *by == importer && matches!(hook, ImportHook::Unknown));
             let has_hooks = has_own_hook || self.plan.interpreter().has_import_hooks;
             if !has_hooks || self.process.context.environment.uninstalled(importer).next().is_some() {
                 return self.fail(error, importer, Exception::ModuleNotFound);
@@ -34,10 +34,10 @@ impl Run<'_, '_, '_> {
 
     fn is_provided(&self, module: &str) -> bool {
         let all = self.process.context.environment;
-        let provides = |(_, hook): &(_, &Hook)| match hook {
-            Hook::Folder(folder) => self.plan.interpreter().is_in(&[folder], module),
-            Hook::Module(name) => **name == *module,
-            Hook::Unknown => false,
+        let provides = |(_, hook): &(_, &ImportHook)| match hook {
+            ImportHook::Folder(folder) => self.plan.interpreter().is_in(&[folder], module),
+            ImportHook::Module(name) => **name == *module,
+            ImportHook::Unknown => false,
         };
         let is_met = |wanted: Requirement| {
             let installed =
@@ -50,13 +50,15 @@ impl Run<'_, '_, '_> {
     }
 
     pub(super) fn import_unbound(&mut self, wanted: &Unbound) -> Flow {
+        let module = self.plan.module(wanted.module);
         if !self.process.context.is_installed() || !self.plan.lacks(wanted, self.guards == 0) {
+            self.used_lazily
+                .extend(module.owner.filter(|_| self.guards == 0 && self.plan.is_lazy(wanted.module)));
             return Flow::Next;
         }
-        let module = self.plan.module(wanted.module);
         let whole = format!("{}.{}", module.name, wanted.name);
         let is_registered =
-            self.hooks.iter().any(|(_, hook)| matches!(hook, Hook::Module(name) if **name == whole));
+            self.hooks.iter().any(|(_, hook)| matches!(hook, ImportHook::Module(name) if **name == whole));
         let Some(provider) = module.owner.filter(|_| !is_registered) else { return Flow::Next };
         let exception = if wanted.is_submodule { Exception::ModuleNotFound } else { Exception::Import };
         let error = LoadError::Unbound { importer: wanted.importer, provider, name: whole.into() };

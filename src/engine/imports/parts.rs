@@ -134,8 +134,8 @@ impl ImportChecker<'_> {
         faults
     }
 
-    /// Whether sound installations have this fault too, in a file that no import loads: a plug-in for a library
-    /// or a package that is not declared, or a build for another machine or another release.
+    /// Whether sound installations have this fault too, in a file that no import loads: a plug-in for a
+    /// library or a package that is not declared, or a build for another machine or another release.
     fn is_optional(&self, file: FileId, fault: &Fault, has_working_code: bool) -> bool {
         let (all, set) = (self.all, self.all.set());
         if !self.selection.is_all() {

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::evidence::Evidence;
 use super::load_error::{Failure, LoadError};
-use crate::engine::load_plan::{Broken, Damage, Exception, Interpreter};
+use crate::engine::load_plan::{Broken, Damage, Exception, Interpreter, is_named_after};
 use crate::engine::neighbours::ResolvedEnv;
 use crate::engine::resolve::DependencyGraph;
 use crate::read::elf::{Elf, Kind};
@@ -115,6 +115,12 @@ impl<'a> ProcessContext<'a> {
             self.graph.loader.is_root(file)
                 && (self.interpreter.python.is_none() || self.interpreter.imports_tag(tag))
         })
+    }
+
+    /// Whether an error is for a module whose importer requires it, and that is not installed.
+    pub fn is_for_declared_module(&self, error: &LoadError) -> bool {
+        let LoadError::Module { importer, module } = error else { return false };
+        self.environment.uninstalled(*importer).any(|each| is_named_after(&each.name, module))
     }
 
     /// Whether a library lies in a CUDA toolkit that Python code could find.

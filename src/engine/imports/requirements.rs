@@ -11,6 +11,7 @@ use super::run::Run;
 use crate::engine::load_plan::is_named_after;
 use crate::engine::neighbours::ResolvedEnv;
 use crate::read::model::{DistributionId, Stops};
+use crate::read::package_data::other_builds;
 use crate::read::requirements::Requirement;
 
 pub struct Unmet<'a> {
@@ -62,12 +63,15 @@ impl Unmet<'_> {
         !has_code || linked.any(|library| set.owner(library) == id)
     }
 
-    /// For a project that is absent, the plan shows the imports that Python code makes. Native code may make
-    /// one where no Python of the package names the project.
+    /// For a project that is absent, the plan shows the imports that Python code makes. A lazy package may
+    /// make any, and native code one that no Python of the package names.
     pub fn is_reached(&self, run: &Run) -> bool {
         let (set, project) = (run.process.context.graph.set(), &self.requirement.name);
         if self.is_harmless || !run.reached.contains(&self.requirer) {
             return false;
+        }
+        if run.used_lazily.contains(&self.requirer) && !self.has_stand_in(run) {
+            return true;
         }
         let Some(installed) = self.installed else {
             let module = project.trim_start_matches("python-").replace('-', "_");
@@ -76,11 +80,26 @@ impl Unmet<'_> {
                 && ![&module, module.trim_start_matches("py")]
                     .iter()
                     .any(|word| run.plan.mentions(self.requirer, word))
-                && !run.reached.iter().any(|&other| has_module(run, other, &module));
+                && !self.has_stand_in(run);
         };
         let mut own_reads = run.version_readers.iter().filter(|(by, _)| *by == self.requirer);
         run.reached.contains(&installed)
             || own_reads.any(|(_, name)| name.as_ref().is_none_or(|name| is_named_after(project, name)))
+    }
+
+    /// Whether another project has the module of one that is absent, as onnxruntime-gpu has.
+    fn has_stand_in(&self, run: &Run) -> bool {
+        let (interpreter, project) = (run.plan.interpreter(), &self.requirement.name);
+        let modules = [project.replace('-', "_"), project.split('-').next().unwrap_or_default().into()];
+        let is_requirers = |module: &String| {
+            let own = run.process.context.graph.set()[self.requirer].package.metadata.project();
+            own.is_some_and(|own| is_named_after(&own, module))
+        };
+        let mut others = modules.iter().filter(|module| !is_requirers(module));
+        self.installed.is_none()
+            && (others.any(|module| interpreter.is_in(&interpreter.search_path, module))
+                || other_builds(project)
+                    .any(|other| run.process.context.environment.project(other).is_some()))
     }
 
     pub fn fault(&self, stops: Stops) -> Fault {
@@ -111,9 +130,4 @@ impl Unmet<'_> {
             None => fault.requirements.iter().any(is_named),
         }
     }
-}
-
-fn has_module(run: &Run, id: DistributionId, module: &str) -> bool {
-    let start = format!("{module}/");
-    run.process.context.graph.set()[id].package.entries.iter().any(|entry| entry.path.starts_with(&start))
 }

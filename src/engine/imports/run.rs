@@ -9,7 +9,9 @@ use super::dlopen::Occasion;
 use super::load_error::{Failure, LoadError};
 use super::main_library::main_library;
 use super::process::Process;
-use crate::engine::load_plan::{DEEPEST, Exception, Hook, LoadPlan, Loadable, ModuleId, ScopeLabel, Step};
+use crate::engine::load_plan::{
+    DEEPEST, Exception, ImportHook, LoadPlan, Loadable, ModuleId, ScopeLabel, Step,
+};
 use crate::read::model::{DistributionId, FileId};
 use crate::read::scan::cuda::libraries::is_nvidias;
 
@@ -48,11 +50,14 @@ pub struct Run<'r, 'p, 'a> {
     modules: HashMap<ModuleId, ModuleState>,
     /// The distributions whose modules have run.
     pub reached: HashSet<DistributionId>,
+    /// Those of them whose `__getattr__` was asked for a name, and so has imported what the plan does not
+    /// show.
+    pub used_lazily: HashSet<DistributionId>,
     /// Who has asked for the version of which project. Without a name, it may be any.
     pub version_readers: HashSet<(DistributionId, Option<Rc<str>>)>,
     /// The distributions whose source mentions a way to change where modules come from.
     pub(super) hooking: HashSet<DistributionId>,
-    pub(super) hooks: Vec<(DistributionId, &'r Hook)>,
+    pub(super) hooks: Vec<(DistributionId, &'r ImportHook)>,
     /// The scopes that an undecided branch may have left.
     pub(super) maybe_left: HashSet<ScopeLabel>,
     pub(super) undecided_branches: usize,
@@ -88,6 +93,7 @@ impl<'r, 'p, 'a> Run<'r, 'p, 'a> {
             process,
             modules: HashMap::default(),
             reached: HashSet::default(),
+            used_lazily: HashSet::default(),
             version_readers: HashSet::default(),
             hooking: HashSet::default(),
             hooks: Vec::new(),
@@ -264,7 +270,9 @@ impl<'r, 'p, 'a> Run<'r, 'p, 'a> {
 
     pub(super) fn survive(&mut self, failures: impl IntoIterator<Item = Rc<Failure>>) {
         for failure in failures {
-            let is_load = failure.file.is_some() || matches!(failure.errors[..], [LoadError::Opened { .. }]);
+            let is_load = failure.file.is_some()
+                || matches!(failure.errors[..], [LoadError::Opened { .. }])
+                || self.process.context.is_for_declared_module(&failure.errors[0]);
             let is_same = |known: &Rc<Failure>| match failure.file {
                 Some(file) => known.file == Some(file),
                 None => known.errors == failure.errors,

@@ -67,12 +67,15 @@ pub fn is_public_module(set: &Set, file: FileId, root: &Root) -> bool {
 }
 
 /// For a package whose own import loads no native code, the installed path of the module that stands for it:
-/// the public extension module that needs the least, or else the submodule of the package's own name.
+/// the public extension module that needs the least, or for a wrapper, the submodule of its own name.
 pub fn representative(context: &ProcessContext, root: &Root) -> Option<String> {
     let (set, none) = (context.graph.set(), HashSet::default());
     let mut public = Vec::from_iter(
         context.loadable_files(root.distribution).filter(|&file| is_public_module(set, file, root)),
     );
+    public.retain(|&file| {
+        split_name(&set[file].installed).is_some_and(|(_, tag)| context.interpreter.imports_tag(tag))
+    });
     // A module that links none of the libraries that its siblings do is only a front for those.
     let links_a_package = |file: &FileId| {
         let mut needs = context.graph.needs[*file].iter();
@@ -88,6 +91,9 @@ pub fn representative(context: &ProcessContext, root: &Root) -> Option<String> {
         |file: &&FileId| Process::new(context, &none).dlopen(**file, false, Occasion::OnDemand).is_ok();
     if let Some(&file) = public.iter().find(loads).or(public.first()) {
         return Some(set[file].installed.clone());
+    }
+    if has_native_code(&set[root.distribution]) {
+        return None;
     }
     let namesake = format!("{}/{}.py", root.place, file_name(&root.place));
     set[root.distribution].package.entries.iter().any(|entry| entry.installed == namesake).then_some(namesake)

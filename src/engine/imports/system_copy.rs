@@ -1,5 +1,5 @@
-//! In a conda prefix, a wheel's RUNPATH hides the interpreter's RPATH. The wheel then loads the system's copy of
-//! a library, and each later import gets that copy too.
+//! In a conda prefix, a wheel's RUNPATH hides the interpreter's RPATH. The wheel then loads the system's copy
+//! of a library, and each later import gets that copy too.
 
 use itertools::Itertools;
 
@@ -7,7 +7,8 @@ use super::fault::{Fault, FaultKind};
 use super::process::Process;
 use crate::read::model::{DistributionId, FileId};
 
-/// For the libraries that a distribution's import takes from the system, and that are too old for conda's files.
+/// For the libraries that a distribution's import takes from the system, and that are too old for conda's
+/// files.
 pub fn system_copies(process: &Process, id: DistributionId) -> Vec<Fault> {
     let (all, set) = (process.context.environment, process.context.graph.set());
     let is_condas = |file: FileId| set.package_of(file).installation.conda.is_some();

@@ -6,8 +6,8 @@ use std::iter::successors;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::evaluator::Evaluator;
-use super::steps::Unbound;
+use super::evaluator::{Evaluator, Namespace};
+use super::steps::{ModuleId, Unbound};
 use crate::read::input::Entry;
 use crate::read::model::{DistributionId, Set};
 use crate::read::python::syntax::Namespacing;
@@ -51,6 +51,11 @@ impl<'a> Vocabulary<'a> {
 }
 
 impl<'a> Evaluator<'a> {
+    pub fn namespacing(&self, module: ModuleId) -> Namespacing {
+        let Namespace { names, namespacing, .. } = &self.namespaces[module];
+        if names.contains_key("__getattr__") { Namespacing::Lazy.max(*namespacing) } else { *namespacing }
+    }
+
     /// Without a vocabulary, only a plain module's own statements can prove it.
     pub fn lacks(&self, wanted: &Unbound, vocabulary: Option<&Vocabulary<'a>>) -> bool {
         let (namespace, name) = (&self.namespaces[wanted.module], &*wanted.name);
@@ -72,9 +77,7 @@ impl<'a> Evaluator<'a> {
         if namespace.names.contains_key(name) || namespace.globals.iter().any(|each| each == name) {
             return false;
         }
-        let by_getter =
-            if namespace.names.contains_key("__getattr__") { Namespacing::Lazy } else { Namespacing::Plain };
-        match namespace.namespacing.max(by_getter) {
+        match self.namespacing(wanted.module) {
             Namespacing::Plain => true,
             Namespacing::Lazy => is_package && extensions().next().is_none() && is_never_written(),
             Namespacing::Computed => false,

@@ -32,7 +32,8 @@ impl<'a> Evaluator<'a> {
         }
         frame.steps.extend(deepest.map(Step::Import));
         let Some(missing) = missing else { return deepest.map_or(PyValue::Unknown, PyValue::Module) };
-        // A package's own code can make submodules, as `six` does, so only a namespace package plainly lacks one.
+        // A package's own code can make submodules, as `six` does, so only a namespace package plainly lacks
+        // one.
         if let Some(package) = deepest.filter(|&package| self.modules[package].owner.is_some()) {
             self.note_unbound(frame, package, missing.rsplit('.').next().unwrap_or_default(), true);
             return PyValue::Unknown;

@@ -6,7 +6,7 @@ use super::evaluator::{Evaluator, Frame};
 use super::finder::FoundModule;
 use super::sources::absolute_name;
 use super::standard::is_standard;
-use super::steps::{Exception, Hook, Step};
+use super::steps::{Exception, ImportHook, Step};
 use super::value::PyValue;
 
 impl Evaluator<'_> {
@@ -44,17 +44,17 @@ impl Evaluator<'_> {
             }
             "sys.path.append" | "sys.path.insert" | "site.addsitedir" => {
                 let folder = arguments.positional.last().and_then(PyValue::as_text).and_then(installed);
-                folder.map_or(Hook::Unknown, |folder| Hook::Folder(folder.into()))
+                folder.map_or(ImportHook::Unknown, |folder| ImportHook::Folder(folder.into()))
             }
             "sys.modules.__setitem__" | "sys.modules.setdefault" => {
-                text.map_or(Hook::Unknown, |name| Hook::Module(name.into()))
+                text.map_or(ImportHook::Unknown, |name| ImportHook::Module(name.into()))
             }
             "sys.path.extend"
             | "sys.path.__setitem__"
             | "sys.modules.update"
             | "sys.meta_path.append"
-            | "sys.meta_path.insert" => Hook::Unknown,
-            "sys.__setattr__" if matches!(text, Some("path" | "meta_path")) => Hook::Unknown,
+            | "sys.meta_path.insert" => ImportHook::Unknown,
+            "sys.__setattr__" if matches!(text, Some("path" | "meta_path")) => ImportHook::Unknown,
             _ => return None,
         };
         frame.steps.push(Step::Hook(frame.owner, hook));

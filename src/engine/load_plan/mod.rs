@@ -23,6 +23,6 @@ pub use planner::{LoadPlan, plan};
 pub use roots::{Root, RootKind, is_named_after};
 pub use standard::is_standard;
 pub use steps::{
-    Broken, Catches, DEEPEST, Damage, Exception, Hook, Loadable, ModuleId, ScopeLabel, Step, Unbound,
+    Broken, Catches, DEEPEST, Damage, Exception, ImportHook, Loadable, ModuleId, ScopeLabel, Step, Unbound,
     always_raises,
 };

@@ -16,6 +16,7 @@ use super::steps::{Module, ModuleId, Unbound};
 use crate::read::input::Entry;
 use crate::read::input::environment::UserProgram;
 use crate::read::model::{DistributionId, Set};
+use crate::read::python::syntax::Namespacing;
 use crate::support::{ErrorKind, Skip, Unchecked};
 
 pub struct LoadPlan<'a> {
@@ -138,6 +139,10 @@ impl LoadPlan<'_> {
     /// `may_search` allows for reading all the Python of the module's distribution.
     pub fn lacks(&self, wanted: &Unbound, may_search: bool) -> bool {
         self.evaluator.lacks(wanted, may_search.then_some(&self.vocabulary))
+    }
+
+    pub fn is_lazy(&self, module: ModuleId) -> bool {
+        self.evaluator.namespacing(module) == Namespacing::Lazy
     }
 
     /// Whether the code of a distribution's Python has a word anywhere.

@@ -42,7 +42,7 @@ pub enum Step {
         reason: Rc<str>,
     },
     /// Changes where modules come from.
-    Hook(DistributionId, Hook),
+    Hook(DistributionId, ImportHook),
     /// Asks for the installed version of a project, whose name the source may not show.
     ReadVersion {
         project: Option<Rc<str>>,
@@ -105,7 +105,7 @@ pub struct Unbound {
     pub is_submodule: bool,
 }
 
-pub enum Hook {
+pub enum ImportHook {
     /// Adds an installed path to `sys.path`.
     Folder(Rc<str>),
     /// Puts a module into `sys.modules`.
@@ -142,6 +142,7 @@ pub enum Exception {
     ModuleNotFound,
     Import,
     Os,
+    Runtime,
     /// Another of Python's own.
     Other,
     Unknown,
@@ -159,6 +160,7 @@ impl Exception {
             "ModuleNotFoundError" => Self::ModuleNotFound,
             "ImportError" => Self::Import,
             "OSError" | "IOError" | "EnvironmentError" => Self::Os,
+            "RuntimeError" => Self::Runtime,
             _ if name.ends_with("Error") && !name.contains('.') => Self::Other,
             _ => Self::Unknown,
         }
@@ -168,10 +170,10 @@ impl Exception {
 impl Catches {
     /// `None` where that cannot be told.
     pub fn exception(&self, raised: Exception) -> Option<bool> {
-        use Exception::{Import, ModuleNotFound, Other, Unknown};
+        use Exception::{Import, ModuleNotFound, Other, Runtime, Unknown};
         let Self::Only(classes) = self else { return Some(true) };
         let catches = |class: &Exception| match (*class, raised) {
-            (Unknown, _) | (_, Unknown) | (Other, Other) => None,
+            (Unknown, _) | (_, Unknown) | (Other | Runtime, Other) => None,
             (class, raised) => Some(class == raised || (class, raised) == (Import, ModuleNotFound)),
         };
         let answers = Vec::from_iter(classes.iter().map(catches));

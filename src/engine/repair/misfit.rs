@@ -1,5 +1,7 @@
 //! Which of two distributions that do not fit each other moves: the one that disagrees with the rest.
 
+use itertools::Itertools;
+
 use super::inventory::{Inventory, Site};
 use super::step::{Decision, NoCommand, PackageChange, RepairStep, conflict};
 use super::torch;
@@ -25,13 +27,17 @@ pub fn reconcile(inventory: &Inventory, misfit: &Misfit) -> Decision {
         return Err(NoCommand::Unknown);
     }
     let (user_label, provider_label) = (inventory.label(user), inventory.label(provider));
+    let step = |subject, requirement: Requirement, fits, note| {
+        RepairStep::Change(PackageChange { requirement: requirement.simplified(), subject, fits, note })
+    };
     let change = |subject, requirement: Requirement, fits, note| {
-        Ok(vec![RepairStep::Change(PackageChange {
-            requirement: requirement.simplified(),
-            subject,
-            fits,
-            note,
-        })])
+        let along = moving_away(inventory, subject, user).into_iter().filter(|(requirer, _)| {
+            let own = inventory.requirement_on(*requirer, subject);
+            own.is_some_and(|own| !requirement.versions.subset_of(&own.versions))
+        });
+        let mut steps = Vec::from_iter(along.map(|(requirer, target)| step(requirer, target, None, None)));
+        steps.push(step(subject, requirement, fits, note));
+        Ok(steps)
     };
     let (of_user, of_provider) = (move_user(inventory, misfit)?, move_provider(inventory, misfit));
     let is_user_odd = is_ruled_out(inventory, user);
@@ -82,6 +88,25 @@ fn is_ruled_out(inventory: &Inventory, id: DistributionId) -> bool {
     inventory.all.joint_requirement(&project, bound).is_some_and(|joint| !inventory.admits(&joint, id))
 }
 
+/// The requirers of a distribution that the others rule out, each with the versions that it must move to.
+/// What such a one requires today binds no repair, as when an upgrade of it has pulled the distribution
+/// along.
+fn moving_away(
+    inventory: &Inventory,
+    id: DistributionId,
+    user: DistributionId,
+) -> Vec<(DistributionId, Requirement)> {
+    let can_move = |other| !inventory.is_protected(other) && inventory.site(other) == inventory.site(id);
+    let requirers = inventory.requirers(id).unique().filter(|&other| other != user && can_move(other));
+    let target = |other| {
+        let joint = inventory.all.joint_requirement(&inventory.project(other), Vec::new())?;
+        let is_free = inventory.linkers(other).next().is_none();
+        (is_free && !inventory.admits(&joint, other) && !joint.versions.is_empty() && !joint.is_link)
+            .then_some((other, joint))
+    };
+    requirers.filter_map(target).collect()
+}
+
 fn is_all_newer(inventory: &Inventory, requirement: &Requirement, id: DistributionId) -> bool {
     let older = inventory.version(id).map(|version| Versions::strictly_lower_than(version.only_release()));
     older.is_some_and(|older| requirement.versions.is_disjoint(&older))
@@ -117,7 +142,7 @@ fn move_user(inventory: &Inventory, misfit: &Misfit) -> Decision<Move> {
     }
     let wanted = Vec::from_iter(direction.into_iter().chain(inventory.companion_bound(&project)));
     let is_dependency = |id| id == misfit.provider;
-    let bounded = bounded(inventory, user, wanted);
+    let bounded = bounded(inventory, user, user, wanted);
     let Move::To(requirement) = &bounded else { return Ok(bounded) };
     if let Some(reason) = objection(inventory, user, requirement, is_dependency) {
         return Ok(Move::Barred(reason));
@@ -143,14 +168,14 @@ fn move_provider(inventory: &Inventory, misfit: &Misfit) -> Move {
         return Move::Barred(format!("{project}{} has no wheel for Python 3.{}", abi.versions, python.minor));
     }
     let is_torch = project == provider::torch::NAME;
-    if is_torch && let Move::To(_) | Move::Unknown = bounded(inventory, provider, wanted.clone()) {
+    if is_torch && let Move::To(_) | Move::Unknown = bounded(inventory, provider, user, wanted.clone()) {
         match torch::release_for(inventory, misfit) {
             Ok(Some(release)) => wanted.push(release),
             Ok(None) => return Move::Unknown,
             Err(reason) => return Move::Barred(reason),
         }
     }
-    let bounded = bounded(inventory, provider, wanted);
+    let bounded = bounded(inventory, provider, user, wanted);
     let Move::To(requirement) = &bounded else { return bounded };
     // A newer library of the same SONAME serves the users of the older one.
     let is_compatible = kind != MisfitKind::Soname && is_all_newer(inventory, requirement, provider);
@@ -161,8 +186,13 @@ fn move_provider(inventory: &Inventory, misfit: &Misfit) -> Move {
     objection(inventory, provider, requirement, is_served).map_or(bounded, Move::Barred)
 }
 
-/// The versions that all requirements admit, and `wanted` too.
-fn bounded(inventory: &Inventory, id: DistributionId, wanted: Vec<Requirement>) -> Move {
+/// The versions that all lasting requirements admit, and `wanted` too.
+fn bounded(
+    inventory: &Inventory,
+    id: DistributionId,
+    user: DistributionId,
+    wanted: Vec<Requirement>,
+) -> Move {
     if let Some(origin) = inventory.origin(id) {
         return Move::Barred(format!("it {origin}"));
     }
@@ -175,11 +205,14 @@ fn bounded(inventory: &Inventory, id: DistributionId, wanted: Vec<Requirement>) 
         }
     }
     let project = inventory.project(id);
-    let Some(joint) = inventory.all.joint_requirement(&project, wanted.clone()) else { return Move::Unknown };
+    let leaving = moving_away(inventory, id, user);
+    let mut lines = inventory.all.requirements_on(&project).to_vec();
+    lines.retain(|(requirer, _)| leaving.iter().all(|(other, _)| other != requirer));
+    let all = lines.iter().map(|(_, each)| each.clone()).chain(wanted.clone()).unique_by(Requirement::text);
+    let Some(joint) = Requirement::joined(all.collect()) else { return Move::Unknown };
     if !joint.versions.is_empty() && !joint.is_link {
         return if inventory.admits(&joint, id) { Move::Unknown } else { Move::To(joint) };
     }
-    let lines = inventory.all.requirements_on(&project);
     let unmet = lines.iter().map(|(_, each)| each).filter(|each| !inventory.admits(each, id)).cloned();
     let Some(away) = Requirement::joined(unmet.chain(wanted).collect()) else { return Move::Unknown };
     let opposed = lines.iter().filter(|(_, each)| each.is_link || each.versions.is_disjoint(&away.versions));

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
-use crate::engine::imports::interposition::Loaded;
 use crate::engine::neighbours::Clash;
 use crate::read::model::{FileId, Operands, texts};
 use crate::support::{brief, file_name, folder_of, grouped};
@@ -120,9 +119,12 @@ pub fn companion<'a>() -> Defined<'a> {
         let own = installed.runtime_majors();
         // A package may require a build for each CUDA major, and use one.
         let uses = |other| {
-            let is_own = |loaded: &&Loaded| loaded.distribution == installed.id;
-            installed.all.machine.is_none()
-                || at.imports().loaded.iter().filter(is_own).any(|loaded| loaded.owners.contains(&other))
+            if installed.all.checked.is_some() {
+                return true;
+            }
+            let own =
+                Vec::from_iter(at.imports().loaded.iter().filter(|each| each.distribution == installed.id));
+            own.is_empty() || own.iter().any(|loaded| loaded.owners.contains(&other))
         };
         let companions = if own.is_empty() { Vec::new() } else { installed.companions(uses) };
         let with_majors = companions.into_iter().map(|other| (other.id, other.runtime_majors(), own.clone()));

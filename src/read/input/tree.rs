@@ -74,8 +74,8 @@ impl Tree {
         self.nodes.len()
     }
 
-    /// Makes the folders on the way, and gives the node's place. A folder that is put over a folder leaves its
-    /// children.
+    /// Makes the folders on the way, and gives the node's place. A folder that is put over a folder leaves
+    /// its children.
     pub fn insert(&mut self, path: &Path, node: TreeNode) -> usize {
         let (mut names, mut folder) = (names(path).peekable(), Self::ROOT);
         while let Some(name) = names.next() {

@@ -34,8 +34,9 @@ fn folder(expression: &Expression) -> Option<String> {
             }
             _ => None,
         },
-        Expression::Call(call) if matches!(&call.callee, Expression::Attribute(_, name) if name == "join") => {
-            let (start, names) = call.arguments.split_first()?;
+        Expression::Call(call) => {
+            let is_join = matches!(&call.callee, Expression::Attribute(_, name) if name == "join");
+            let (start, names) = call.arguments.split_first().filter(|_| is_join)?;
             names.iter().try_fold(folder(start)?, |path, name| {
                 if let Expression::Text(name) = name { Some(format!("{path}/{name}")) } else { None }
             })

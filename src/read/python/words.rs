@@ -50,7 +50,12 @@ pub(super) fn holds_any(text: &str, words: &[&str]) -> bool {
 /// `outline` is the text without the definitions that an import does not run.
 pub(super) fn namespacing(text: &str, outline: &str) -> Namespacing {
     const GLOBALS: &str = "globals()";
-    let is_one_name = |at: usize| ["[\"", "['"].iter().any(|key| text[at + GLOBALS.len()..].starts_with(key));
+    let is_one_name = |at: usize| {
+        let key =
+            text[at + GLOBALS.len()..].strip_prefix('[').and_then(|rest| rest.strip_prefix(['"', '\'']));
+        let rest = key.map(|key| key.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_'));
+        rest.is_some_and(|rest| rest.starts_with("\"]") || rest.starts_with("']"))
+    };
     let computed = ["locals()[", "locals().update", "vars()[", "vars().update", "exec(", "global_enum"];
     if !memmem::find_iter(text.as_bytes(), GLOBALS).all(is_one_name) || holds_any(outline, &computed) {
         Namespacing::Computed

@@ -21,4 +21,5 @@ pub mod reports;
 mod rocm;
 mod run_time;
 mod torch;
+mod verdicts;
 mod why;

@@ -5,7 +5,7 @@ use crate::support::{Sandbox, fetch};
 
 /// Has a venv of Python 3.12 active. `cures MODULE` repairs it, and `has` looks for a pinned version.
 #[track_caller]
-fn in_a_venv(script: &str) {
+pub fn in_a_venv(script: &str) {
     let start = format!(
         r#"{ONLINE}; uv venv --python {}/bin/python3; . .venv/bin/activate
         cures() {{ fails python -c "import $1"; repair; python -c "import $1"; }}

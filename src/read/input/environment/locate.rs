@@ -67,7 +67,8 @@ impl Python {
 }
 
 impl Environment {
-    /// The release that the packages are for. conda's free-threaded interpreter has the `t` only in its site folder.
+    /// The release that the packages are for. conda's free-threaded interpreter has the `t` only in its site
+    /// folder.
     pub fn python(&self) -> Option<Python> {
         let by_site = self.sites.first().and_then(|site| Python::named(site.parent()?));
         by_site.or_else(|| self.interpreter.as_deref().and_then(Python::named))

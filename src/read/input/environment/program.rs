@@ -48,8 +48,11 @@ impl UserProgram {
     pub fn named(name: &str, system: &TargetSystem) -> ReadResult<Self> {
         let is_notebook = name.ends_with(".ipynb");
         if is_module_name(name) && !is_notebook && !name.ends_with(".py") {
-            let entry =
-                Entry::in_memory(name.into(), format!("{name}.main.py"), format!("import {name}").into());
+            let entry = Entry::in_memory(
+                "__main__.py".into(),
+                format!("{name}.main.py"),
+                format!("import {name}").into(),
+            );
             return Ok(Self { name: name.into(), folder: None, entry });
         }
         let Ok(path) = system.files.canonicalize(&system.locate(name)) else {
@@ -60,7 +63,8 @@ impl UserProgram {
         };
         let bytes = system.files.read(&path)?;
         let code = if is_notebook { notebook_code(&bytes)?.into() } else { bytes };
-        let entry = Entry::in_memory(name.into(), format!("{}.main.py", installed_path(&path)), code);
+        let entry =
+            Entry::in_memory("__main__.py".into(), format!("{}.main.py", installed_path(&path)), code);
         Ok(Self { name: name.into(), folder: path.parent().map(Path::to_path_buf), entry })
     }
 
