@@ -125,6 +125,22 @@ fn an_unmet_requirement_is_an_error_where_the_import_comes_to_it() {
 }
 
 #[test]
+fn an_absent_dependency_is_an_error_where_code_that_is_not_followed_may_import_it() {
+    let tries = "try: import dep\nexcept ImportError: lacking = True\nif lacking: raise ImportError";
+    unknown(&Venv::with(&[app(tries, "sound").requiring("dep")]), false).exits(1).says("install dep");
+
+    let lazy = pure("kit", "1", "def __getattr__(name): return __import__('ped'[::-1])")
+        .holding("kit/a.py", "Thing = 1");
+    let venv = Venv::with(&[app("from kit import Thing", "sound"), lazy.requiring("dep")]);
+    unknown(&venv, false).exits(1).says("kit 1 requires dep, which is not installed");
+
+    let naming = module_with("$(echo 'const char name[] = \"_dep_backend\";' > name.c; echo name.c)");
+    let project = app(IMPORTS_C, "sound").requiring("dep");
+    Venv::with(std::slice::from_ref(&project)).diagnose("app", "works").exits(0);
+    unknown(&Venv::with(&[project.holding("app/_C.abi3.so", naming)]), true).exits(1);
+}
+
+#[test]
 fn a_name_is_missing_only_where_the_source_proves_it() {
     let with = |start: &str, dep: &str| {
         let dep = pure("dep", "2.0", dep).holding("dep/inner.py", "Kept = 1  # Once Dropped");

@@ -52,8 +52,9 @@ impl Run<'_, '_, '_> {
     pub(super) fn import_unbound(&mut self, wanted: &Unbound) -> Flow {
         let module = self.plan.module(wanted.module);
         if !self.process.context.is_installed() || !self.plan.lacks(wanted, self.guards == 0) {
-            self.used_lazily
-                .extend(module.owner.filter(|_| self.guards == 0 && self.plan.is_lazy(wanted.module)));
+            self.used_lazily.extend(
+                module.owner.filter(|_| self.guards == 0 && self.plan.imports_on_demand(wanted.module)),
+            );
             return Flow::Next;
         }
         let whole = format!("{}.{}", module.name, wanted.name);

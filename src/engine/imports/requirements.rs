@@ -63,28 +63,37 @@ impl Unmet<'_> {
         !has_code || linked.any(|library| set.owner(library) == id)
     }
 
-    /// For a project that is absent, the plan shows the imports that Python code makes. A lazy package may
-    /// make any, and native code one that no Python of the package names.
+    /// Of a project that is absent, the plan itself shows the imports that plain Python code makes.
     pub fn is_reached(&self, run: &Run) -> bool {
-        let (set, project) = (run.process.context.graph.set(), &self.requirement.name);
+        let project = &self.requirement.name;
         if self.is_harmless || !run.reached.contains(&self.requirer) {
             return false;
         }
-        if run.used_lazily.contains(&self.requirer) && !self.has_stand_in(run) {
-            return true;
-        }
         let Some(installed) = self.installed else {
-            let module = project.trim_start_matches("python-").replace('-', "_");
-            let mut loaded = set.files_of(self.requirer).filter(|file| run.process.loaded.contains(file));
-            return loaded.any(|file| set[file].may_import(project))
-                && ![&module, module.trim_start_matches("py")]
-                    .iter()
-                    .any(|word| run.plan.mentions(self.requirer, word))
-                && !self.has_stand_in(run);
+            return !self.has_stand_in(run)
+                && (run.used_lazily.contains(&self.requirer) || self.may_be_for_native_code(run));
         };
         let mut own_reads = run.version_readers.iter().filter(|(by, _)| *by == self.requirer);
         run.reached.contains(&installed)
+            || run.used_lazily.contains(&self.requirer)
             || own_reads.any(|(_, name)| name.as_ref().is_none_or(|name| is_named_after(project, name)))
+    }
+
+    /// Cython packs its strings, so such a module is taken to import what no Python of the package names.
+    fn may_be_for_native_code(&self, run: &Run) -> bool {
+        let (set, project) = (run.process.context.graph.set(), &self.requirement.name);
+        let module = project.trim_start_matches("python-").replace('-', "_");
+        let is_in_python = || {
+            [&module, module.trim_start_matches("py")]
+                .iter()
+                .any(|word| run.plan.mentions(self.requirer, word))
+        };
+        let loaded =
+            Vec::from_iter(set.files_of(self.requirer).filter(|file| run.process.loaded.contains(file)));
+        if loaded.iter().any(|&file| set[file].is_cythons()) {
+            return !is_in_python();
+        }
+        loaded.iter().any(|&file| set[file].names_module_of(project))
     }
 
     /// Whether another project has the module of one that is absent, as onnxruntime-gpu has.
@@ -96,10 +105,8 @@ impl Unmet<'_> {
             own.is_some_and(|own| is_named_after(&own, module))
         };
         let mut others = modules.iter().filter(|module| !is_requirers(module));
-        self.installed.is_none()
-            && (others.any(|module| interpreter.is_in(&interpreter.search_path, module))
-                || other_builds(project)
-                    .any(|other| run.process.context.environment.project(other).is_some()))
+        others.any(|module| interpreter.is_in(&interpreter.search_path, module))
+            || other_builds(project).any(|other| run.process.context.environment.project(other).is_some())
     }
 
     pub fn fault(&self, stops: Stops) -> Fault {

@@ -6,8 +6,8 @@ use std::iter::successors;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::evaluator::{Evaluator, Namespace};
-use super::steps::{ModuleId, Unbound};
+use super::evaluator::Evaluator;
+use super::steps::{ImportHook, ModuleId, Step, Unbound};
 use crate::read::input::Entry;
 use crate::read::model::{DistributionId, Set};
 use crate::read::python::syntax::Namespacing;
@@ -51,9 +51,13 @@ impl<'a> Vocabulary<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn namespacing(&self, module: ModuleId) -> Namespacing {
-        let Namespace { names, namespacing, .. } = &self.namespaces[module];
-        if names.contains_key("__getattr__") { Namespacing::Lazy.max(*namespacing) } else { *namespacing }
+    /// Whether a module makes its names on demand.
+    pub fn has_getter(&self, id: ModuleId) -> bool {
+        let module = &self.modules[id];
+        let replaces_itself =
+            |step: &Step| matches!(step, Step::Hook(_, ImportHook::Module(name)) if *name == module.name);
+        self.namespaces[id].names.contains_key("__getattr__")
+            || module.steps.iter().any(|step| step.holds(&replaces_itself))
     }
 
     /// Without a vocabulary, only a plain module's own statements can prove it.
@@ -68,19 +72,27 @@ impl<'a> Evaluator<'a> {
         {
             return false;
         }
+        // Cython packs its strings, and registers no submodule.
         let extensions = || self.set[owner].files.iter().filter(|file| file.elf.is_python_extension);
         let is_never_written = || vocabulary.is_some_and(|words| !words.has(self.set, owner, name));
         if wanted.is_submodule {
             // Any code of the package can put a submodule into `sys.modules`, but must then name it.
-            return is_package && is_never_written() && !extensions().any(|file| file.names_submodule(name));
+            return is_package && is_never_written() && !extensions().any(|file| file.has_text(name));
         }
         if namespace.names.contains_key(name) || namespace.globals.iter().any(|each| each == name) {
             return false;
         }
-        match self.namespacing(wanted.module) {
-            Namespacing::Plain => true,
-            Namespacing::Lazy => is_package && extensions().next().is_none() && is_never_written(),
+        let has_getter = self.has_getter(wanted.module);
+        match namespace.namespacing {
             Namespacing::Computed => false,
+            Namespacing::Plain if !has_getter => true,
+            // A single module that answers for any name, as `sh` does, has no table of them.
+            _ if has_getter && !is_package => false,
+            _ => {
+                !extensions().any(|file| file.is_cythons())
+                    && is_never_written()
+                    && !extensions().any(|file| file.has_text(name))
+            }
         }
     }
 }

@@ -138,7 +138,7 @@ impl<'a> Evaluator<'a> {
         let Namespace { names, namespacing, folders, .. } = &self.namespaces[source];
         let is_whole =
             folders.is_empty() && !names.contains_key("__getattr__") && names.len() < self.fuel(frame);
-        let inherited = (*namespacing).max(if is_whole { Namespacing::Plain } else { Namespacing::Lazy });
+        let inherited = (*namespacing).max(if is_whole { Namespacing::Plain } else { Namespacing::Written });
         let own = &mut self.namespaces[frame.module].namespacing;
         *own = inherited.max(*own);
         let names = &self.namespaces[source].names;

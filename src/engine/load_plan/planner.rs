@@ -16,7 +16,6 @@ use super::steps::{Module, ModuleId, Unbound};
 use crate::read::input::Entry;
 use crate::read::input::environment::UserProgram;
 use crate::read::model::{DistributionId, Set};
-use crate::read::python::syntax::Namespacing;
 use crate::support::{ErrorKind, Skip, Unchecked};
 
 pub struct LoadPlan<'a> {
@@ -141,8 +140,11 @@ impl LoadPlan<'_> {
         self.evaluator.lacks(wanted, may_search.then_some(&self.vocabulary))
     }
 
-    pub fn is_lazy(&self, module: ModuleId) -> bool {
-        self.evaluator.namespacing(module) == Namespacing::Lazy
+    /// Whether asking a module for a name may import more. With native code, the name more likely comes from
+    /// that.
+    pub fn imports_on_demand(&self, module: ModuleId) -> bool {
+        let is_pure = |owner: DistributionId| self.evaluator.set[owner].files.is_empty();
+        self.module(module).owner.is_some_and(is_pure) && self.evaluator.has_getter(module)
     }
 
     /// Whether the code of a distribution's Python has a word anywhere.

@@ -21,8 +21,8 @@ pub struct ModuleSyntax {
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Namespacing {
     Plain,
-    /// From a table of its package, as through `__getattr__`.
-    Lazy,
+    /// Under names that stand somewhere in its distribution's Python.
+    Written,
     /// From anywhere, as from native code.
     #[default]
     Computed,

@@ -60,7 +60,7 @@ pub(super) fn namespacing(text: &str, outline: &str) -> Namespacing {
     if !memmem::find_iter(text.as_bytes(), GLOBALS).all(is_one_name) || holds_any(outline, &computed) {
         Namespacing::Computed
     } else if holds_any(text, &["sys.modules", GLOBALS]) || holds_any(outline, &["setattr(", "__dict__"]) {
-        Namespacing::Lazy
+        Namespacing::Written
     } else {
         Namespacing::Plain
     }

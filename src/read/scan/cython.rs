@@ -36,7 +36,7 @@ impl Scanner for Cimports<'_> {
 
 impl File {
     /// Cython adds its own frames to tracebacks, which few other modules do.
-    pub(super) fn is_cythons(&self) -> bool {
+    pub fn is_cythons(&self) -> bool {
         self.elf.is_python_extension && self.elf.imports("PyTraceBack_Here")
     }
 

@@ -1,4 +1,4 @@
-//! The names of modules among an extension module's strings.
+//! The names of modules and their members among an extension module's strings.
 
 use super::content::File;
 use super::pass::{Piece, Scanner};
@@ -23,19 +23,23 @@ impl File {
     }
 
     /// Rust's strings have no terminator, so a part of one counts.
-    pub fn names_submodule(&self, name: &str) -> bool {
-        let dotted = format!(".{name}");
-        let finder = memchr::memmem::Finder::new(&dotted);
-        self.has_string(&|text| text == name.as_bytes() || finder.find(text).is_some())
+    pub fn has_text(&self, text: &str) -> bool {
+        let finder = memchr::memmem::Finder::new(text);
+        self.has_string(&|string| finder.find(string).is_some())
     }
 
-    /// Whether the module may import one that has a project's name. Cython packs its strings.
-    pub fn may_import(&self, project: &str) -> bool {
+    /// Whether a string is a module of a project, as `PyQt5.sip` is of pyqt5-sip and `_cffi_backend` of cffi.
+    pub fn names_module_of(&self, project: &str) -> bool {
+        let is_separator = |byte: &u8| matches!(byte, b'.' | b'_');
         let is_same = |(own, wanted): (&u8, u8)| {
-            own.to_ascii_lowercase() == wanted || (wanted == b'-' && matches!(own, b'.' | b'_'))
+            own.to_ascii_lowercase() == wanted || (wanted == b'-' && is_separator(own))
         };
-        let is_project =
-            |text: &[u8]| text.len() == project.len() && text.iter().zip(project.bytes()).all(is_same);
-        self.elf.is_python_extension && (self.is_cythons() || self.has_string(&is_project))
+        let is_module = |text: &[u8]| {
+            let name = text.strip_prefix(b"_").unwrap_or(text);
+            let Some((start, rest)) = name.split_at_checked(project.len()) else { return false };
+            let is_private_part = name.len() < text.len() && rest.first().is_some_and(is_separator);
+            start.iter().zip(project.bytes()).all(is_same) && (rest.is_empty() || is_private_part)
+        };
+        self.elf.is_python_extension && self.has_string(&is_module)
     }
 }
