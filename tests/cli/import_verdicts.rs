@@ -126,7 +126,8 @@ fn an_unmet_requirement_is_an_error_where_the_import_comes_to_it() {
 
 #[test]
 fn an_absent_dependency_is_an_error_where_code_that_is_not_followed_may_import_it() {
-    let tries = "try: import dep\nexcept ImportError: lacking = True\nif lacking: raise ImportError";
+    let tries =
+        "lacking = False\ntry: import dep\nexcept ImportError: lacking = True\nif lacking: raise ImportError";
     unknown(&Venv::with(&[app(tries, "sound").requiring("dep")]), false).exits(1).says("install dep");
 
     let lazy = pure("kit", "1", "def __getattr__(name): return __import__('ped'[::-1])")

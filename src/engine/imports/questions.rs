@@ -37,6 +37,11 @@ impl Imports {
         self.fatal.contains(&(file, library.map(Into::into)))
     }
 
+    /// Whether the plan proves `global_definitions`, which needs no further Python to be read.
+    pub fn binds_symbols_of(&self, file: FileId) -> bool {
+        self.evidence.symbols.get(&file) == Some(&Answer::Yes)
+    }
+
     /// Whether a library that was loaded globally defines a file's undefined symbols.
     pub fn global_definitions(&self, graph: &DependencyGraph, file: FileId) -> Answer {
         self.evidence.symbols.get(&file).copied().unwrap_or_else(|| {

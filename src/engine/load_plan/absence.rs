@@ -64,35 +64,28 @@ impl<'a> Evaluator<'a> {
     pub fn lacks(&self, wanted: &Unbound, vocabulary: Option<&Vocabulary<'a>>) -> bool {
         let (namespace, name) = (&self.namespaces[wanted.module], &*wanted.name);
         let Some(owner) = self.modules[wanted.module].owner else { return false };
-        let interpreter = self.builtins.finder.interpreter;
         let is_package = !namespace.folders.is_empty();
-        let mut packages = successors(Some(wanted.module), |&id| self.modules[id].parent);
-        if packages.any(|id| self.namespaces[id].has_other_folders)
-            || interpreter.is_in(&namespace.folders, name)
-        {
-            return false;
-        }
-        // Cython packs its strings, and registers no submodule.
         let extensions = || self.set[owner].files.iter().filter(|file| file.elf.is_python_extension);
-        let is_never_written = || vocabulary.is_some_and(|words| !words.has(self.set, owner, name));
-        if wanted.is_submodule {
+        let is_never_written = || {
+            vocabulary.is_some_and(|words| !words.has(self.set, owner, name))
+                && !extensions().any(|file| file.has_text(name))
+        };
+        let is_bound =
+            namespace.names.contains_key(name) || namespace.globals.iter().any(|each| each == name);
+        let is_absent = match namespace.namespacing {
             // Any code of the package can put a submodule into `sys.modules`, but must then name it.
-            return is_package && is_never_written() && !extensions().any(|file| file.has_text(name));
-        }
-        if namespace.names.contains_key(name) || namespace.globals.iter().any(|each| each == name) {
-            return false;
-        }
-        let has_getter = self.has_getter(wanted.module);
-        match namespace.namespacing {
+            _ if wanted.is_submodule => is_package && is_never_written(),
+            _ if is_bound => false,
             Namespacing::Computed => false,
-            Namespacing::Plain if !has_getter => true,
             // A single module that answers for any name, as `sh` does, has no table of them.
-            _ if has_getter && !is_package => false,
-            _ => {
-                !extensions().any(|file| file.is_cythons())
-                    && is_never_written()
-                    && !extensions().any(|file| file.has_text(name))
-            }
-        }
+            _ if self.has_getter(wanted.module) && !is_package => false,
+            Namespacing::Plain if !self.has_getter(wanted.module) => true,
+            // Cython packs its strings.
+            _ => !extensions().any(|file| file.is_cythons()) && is_never_written(),
+        };
+        let mut packages = successors(Some(wanted.module), |&id| self.modules[id].parent);
+        is_absent
+            && !packages.any(|id| self.namespaces[id].has_other_folders)
+            && !self.builtins.finder.interpreter.is_in(&namespace.folders, name)
     }
 }

@@ -22,6 +22,8 @@ pub struct LoadPlan<'a> {
     evaluator: Evaluator<'a>,
     read_ahead: &'a dyn Fn(&str),
     vocabulary: Vocabulary<'a>,
+    /// The answers of `lacks`.
+    lacking: RefCell<HashMap<(Unbound, bool), bool>>,
     /// For each module that the search path lacks: whether something of its name is on disk, and who has a
     /// copy.
     missing: RefCell<HashMap<String, (bool, HashSet<DistributionId>)>>,
@@ -49,6 +51,7 @@ pub fn plan<T>(set: &Set, interpreter: &Interpreter, look: impl FnOnce(&mut Load
             evaluator,
             missing: RefCell::default(),
             vocabulary: Vocabulary::default(),
+            lacking: RefCell::default(),
             read_ahead: &|module| drop(sources.start(module, scope)),
         })
     })
@@ -137,7 +140,8 @@ impl LoadPlan<'_> {
 
     /// `may_search` allows for reading all the Python of the module's distribution.
     pub fn lacks(&self, wanted: &Unbound, may_search: bool) -> bool {
-        self.evaluator.lacks(wanted, may_search.then_some(&self.vocabulary))
+        let find = || self.evaluator.lacks(wanted, may_search.then_some(&self.vocabulary));
+        *self.lacking.borrow_mut().entry((wanted.clone(), may_search)).or_insert_with(find)
     }
 
     /// Whether asking a module for a name may import more. With native code, the name more likely comes from

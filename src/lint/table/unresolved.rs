@@ -3,7 +3,6 @@
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use super::unlinked::load_columns;
-use crate::engine::provider::Answer;
 use crate::engine::resolve::{Unresolved, UnresolvedCause};
 use crate::read::model::{DistributionId, FileId};
 use crate::support::{brief, grouped, sample};
@@ -67,9 +66,7 @@ fn by_provider(at: FileContext<'_>) -> Vec<Symbols<'_>> {
     }
     let provider = |each: &Unresolved| other_owner(at, each.lacking?);
     let mut undefined = Vec::from_iter(all.iter().filter(|each| each.cause != UnresolvedCause::Unlinked));
-    if undefined.iter().any(|each| !each.definers.is_empty())
-        && at.imports().global_definitions(graph, at.id) == Answer::Yes
-    {
+    if undefined.iter().any(|each| !each.definers.is_empty()) && at.imports().binds_symbols_of(at.id) {
         undefined.clear();
     }
     let groups = grouped(undefined.into_iter().map(|each| (provider(each), each)));

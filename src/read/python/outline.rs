@@ -42,6 +42,9 @@ pub fn outline(text: &str) -> String {
 
 /// Whether a class has an import among its own statements, and not only in its methods.
 fn imports_in_body(class: &str) -> bool {
+    if memmem::find(class.as_bytes(), b"import ").is_none() {
+        return false;
+    }
     let indentation = |line: &str| line.len() - line.trim_start().len();
     let is_import = |line: &str| {
         let code = line.trim_start();
@@ -49,8 +52,7 @@ fn imports_in_body(class: &str) -> bool {
     };
     let body = || class.lines().skip(1).filter(|line| !line.trim().is_empty());
     let own = body().map(indentation).find(|width| *width > 0);
-    memmem::find(class.as_bytes(), b"import ").is_some()
-        && body().any(|line| Some(indentation(line)) == own && is_import(line))
+    body().any(|line| Some(indentation(line)) == own && is_import(line))
 }
 
 /// The offsets of the lines that are not indented and lie outside a string, and of both ends.

@@ -3,29 +3,28 @@
 use super::content::File;
 use super::pass::{Piece, Scanner};
 
-struct AnyString<'a> {
+struct AnyPiece<'a> {
     is_wanted: &'a dyn Fn(&[u8]) -> bool,
     is_found: bool,
 }
 
-impl Scanner for AnyString<'_> {
+impl Scanner for AnyPiece<'_> {
     fn search(&mut self, Piece { bytes, .. }: Piece) -> Option<usize> {
-        self.is_found |= bytes.split(|byte| *byte == 0).any(self.is_wanted);
+        self.is_found = self.is_found || (self.is_wanted)(bytes);
         None
     }
 }
 
 impl File {
-    fn has_string(&self, is_wanted: &dyn Fn(&[u8]) -> bool) -> bool {
-        let mut scanner = AnyString { is_wanted, is_found: false };
+    fn has_in_constants(&self, is_wanted: &dyn Fn(&[u8]) -> bool) -> bool {
+        let mut scanner = AnyPiece { is_wanted, is_found: false };
         self.search_constants(&mut [&mut scanner]);
         scanner.is_found
     }
 
     /// Rust's strings have no terminator, so a part of one counts.
     pub fn has_text(&self, text: &str) -> bool {
-        let finder = memchr::memmem::Finder::new(text);
-        self.has_string(&|string| finder.find(string).is_some())
+        self.has_in_constants(&|bytes| memchr::memmem::find(bytes, text.as_bytes()).is_some())
     }
 
     /// Whether a string is a module of a project, as `PyQt5.sip` is of pyqt5-sip and `_cffi_backend` of cffi.
@@ -40,6 +39,7 @@ impl File {
             let is_private_part = name.len() < text.len() && rest.first().is_some_and(is_separator);
             start.iter().zip(project.bytes()).all(is_same) && (rest.is_empty() || is_private_part)
         };
-        self.elf.is_python_extension && self.has_string(&is_module)
+        self.elf.is_python_extension
+            && self.has_in_constants(&|bytes| bytes.split(|byte| *byte == 0).any(is_module))
     }
 }
