@@ -62,6 +62,8 @@ fn what_is_nowhere_has_no_excuse() {
         app(&format!("{unknown_load}{IMPORTS_C}"), "broken").holding("app/libfine.so", module("core"));
     Venv::with(&[project]).diagnose("app", "fails").exits(1);
     Venv::with(&[app("import sys\nprint(sys.path)\nimport yaml", "sound")]).diagnose("app", "fails").exits(1);
+    let namesake = app("import sys\nprint(sys.path)\nimport yaml", "sound").holding("app/yaml.py", "");
+    Venv::with(&[namesake]).diagnose("app", "fails").exits(1);
     let adds = "import os, sys\nsys.path.append(os.path.expandvars('/nowhere'))\nimport yaml";
     unknown(&Venv::with(&[app(adds, "sound")]), false).exits(0);
 }
@@ -111,6 +113,9 @@ fn an_unmet_requirement_is_an_error_where_the_import_comes_to_it() {
             .says("install 'dep<2'");
     }
     with("").diagnose("app", "works").exits(0).says("warning[requirement-unmet]");
+
+    let placeholder = [app(IMPORTS_C, "broken").requiring("dep<2"), Project::new("dep", "2.0")];
+    Venv::with(&placeholder).diagnose("app", "fails").says("install 'dep<2'");
 
     let project = with("import dep");
     fs::rename(project.path("env"), project.path(".venv")).unwrap();

@@ -88,7 +88,8 @@ impl<'a> ImportChecker<'a> {
         if root.kind == RootKind::Package && (raised.is_none() || !self.selection.is_all()) {
             self.loaded.push(Loaded::of(&run.process, &root.name, id, &self.openmp_runtimes));
         }
-        let unmet = Vec::from_iter(self.unmet.iter().filter(|unmet| unmet.is_reached(&run)));
+        let (mut unmet, unreached): (Vec<_>, Vec<_>) =
+            self.unmet.iter().partition(|unmet| unmet.is_reached(&run));
         let has_loaded = run.process.has_native_code_of(id) || run.process.unknown_importers.contains(&id);
 
         let mut faults = self.doubts(plan, root, &mut run, unexplained);
@@ -101,6 +102,7 @@ impl<'a> ImportChecker<'a> {
         }
         self.evidence.absorb(run.process.evidence);
 
+        unmet.extend(unreached.into_iter().filter(|each| faults.iter().any(|fault| each.may_explain(fault))));
         for each in unmet {
             match faults.iter_mut().find(|fault| each.is_told_by(fault) && fault.stops != Stops::Feature) {
                 Some(fault) => (fault.stops, fault.is_optional) = (fault.stops.min(Stops::Unknown), false),

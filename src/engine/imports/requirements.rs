@@ -90,10 +90,8 @@ impl Unmet<'_> {
         };
         let loaded =
             Vec::from_iter(set.files_of(self.requirer).filter(|file| run.process.loaded.contains(file)));
-        if loaded.iter().any(|&file| set[file].is_cythons()) {
-            return !is_in_python();
-        }
         loaded.iter().any(|&file| set[file].names_module_of(project))
+            || (loaded.iter().any(|&file| set[file].is_cythons()) && !is_in_python())
     }
 
     /// Whether another project has the module of one that is absent, as onnxruntime-gpu has.
@@ -107,6 +105,12 @@ impl Unmet<'_> {
         let mut others = modules.iter().filter(|module| !is_requirers(module));
         others.any(|module| interpreter.is_in(&interpreter.search_path, module))
             || other_builds(project).any(|other| run.process.context.environment.project(other).is_some())
+    }
+
+    /// Whether it may be the cause of a failure that has no remedy of its own.
+    pub fn may_explain(&self, fault: &Fault) -> bool {
+        let is_unexplained = fault.stops == Stops::Import && fault.remedies.is_empty();
+        is_unexplained && fault.owner == self.requirer && self.installed.is_some() && !self.is_harmless
     }
 
     pub fn fault(&self, stops: Stops) -> Fault {

@@ -298,19 +298,20 @@ impl<'a> Finder<'a> {
         found
     }
 
-    /// The distributions that have a module of this name in any folder, as a vendored copy is.
+    /// The distributions that have a module of this name in a folder that is no package, as a vendored copy
+    /// is.
     pub fn holders_of(&self, name: &str) -> HashSet<DistributionId> {
+        let is_outermost =
+            |place: &str| !self.modules.contains_key(&*format!("{}/__init__", folder_of(place)));
         self.holders
             .get_or_init(|| {
                 let mut holders = HashMap::<_, HashSet<_>>::default();
                 for (place, members) in &self.modules {
                     // A namespace package shows only as the folder of another module.
                     let place = place.strip_suffix("/__init__").unwrap_or(place);
-                    for name in [file_name(place), file_name(folder_of(place))] {
-                        holders
-                            .entry(name.into())
-                            .or_default()
-                            .extend(members.iter().map(|member| member.owner));
+                    for place in [place, folder_of(place)].into_iter().filter(|place| is_outermost(place)) {
+                        let owners = members.iter().map(|member| member.owner);
+                        holders.entry(file_name(place).into()).or_default().extend(owners);
                     }
                 }
                 holders

@@ -37,7 +37,8 @@ impl File {
             let name = text.strip_prefix(b"_").unwrap_or(text);
             let Some((start, rest)) = name.split_at_checked(project.len()) else { return false };
             let is_private_part = name.len() < text.len() && rest.first().is_some_and(is_separator);
-            start.iter().zip(project.bytes()).all(is_same) && (rest.is_empty() || is_private_part)
+            start.iter().zip(project.bytes()).all(is_same)
+                && (rest.is_empty() || rest.starts_with(b".") || is_private_part)
         };
         self.elf.is_python_extension
             && self.has_in_constants(&|bytes| bytes.split(|byte| *byte == 0).any(is_module))

@@ -53,6 +53,15 @@ fn cythons_check_of_numpy_is_no_import_error() {
 }
 
 #[test]
+#[ignore = "installs real packages"]
+fn rusts_bindings_are_not_taken_for_numpy_1() {
+    in_a_venv(
+        "uv pip install polars==1.12.0 numpy==2.2.6; elfcheck doctor --fail-on warning
+        python -c 'import polars, numpy; assert polars.Series(numpy.arange(4)).to_numpy().sum() == 6'",
+    );
+}
+
+#[test]
 #[ignore = "makes a conda environment"]
 fn a_wheel_that_loads_the_systems_libstdcxx_in_a_conda_prefix_gets_the_order_that_works() {
     let script = format!(
