@@ -133,7 +133,9 @@ class Stack:
         self.judge_as_installed()
         done = self.run(self.python, "-c", USED, *self.modules)
         if done.returncode:
-            self.tell("fails as installed", f"exit {self.doctor(self.modules)[0]}", done.stderr.strip().rpartition("\n")[2])
+            self.tell(
+                "fails as installed", f"exit {self.doctor(self.modules)[0]}", done.stderr.strip().rpartition("\n")[2]
+            )
             return self.counts
         versions, outdated = self.versions(), self.versions("--outdated")
         # Whoever removes the very package that they import is not surprised.
