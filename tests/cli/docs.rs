@@ -144,6 +144,7 @@ fn fetched_the_commands_run() {
     sandbox.pack("dist/demo-1.0-py3-none-linux_x86_64.whl", &[]);
     sandbox.pack("last-release/demo-0.9-py3-none-linux_x86_64.whl", &[]);
     sandbox.write("build/libfoo.so", Elf::default().with(NEEDED, "libcudart.so.13").build());
+    sandbox.write("train.py", "import json");
     sandbox.write("my-rule.toml", &blocks("docs/writing-rules.md", "toml")[0]);
     for wheel in ["comfy_kitchen-0.2.44", "comfy_aimdo-0.6.2"].map(corpus_wheel) {
         std::os::unix::fs::symlink(

@@ -96,6 +96,7 @@ fn a_library_that_python_opens_by_name_is_looked_for() {
     Venv::with(&[pure("app", "1.0", &finds("m"))]).diagnose("app", "works");
     let opens = |name| pure("app", "1.0", &format!("import ctypes\nctypes.CDLL('{name}')"));
     Venv::with(&[opens("libGL.so.77")]).diagnose("app", "fails").exits(1).says("libGL.so.77");
+    Venv::with(&[opens("libGL.so.77")]).run(&["doctor", "env", "--external", "libGL.so.77"]).exits(0);
     Venv::with(&[opens("/nowhere/libm.so.6")]).diagnose("app", "fails");
     Venv::with(&[opens("libm.so.6")]).diagnose("app", "works").exits(0);
     let thin = pure("app", "1.0", "").holding("app/__init__.py", "x = 1").holding("app/app.py", finds("app"));

@@ -97,10 +97,9 @@ fn an_extra_rules_out_an_older_release_and_doubts_a_newer() {
 }
 
 #[test]
-fn data_gives_no_error_for_a_newer_release_and_nothing_for_an_older() {
+fn data_gives_no_error_for_a_newer_or_an_older_release() {
     let venv = Venv::with(&[app(IMPORTS_C, "sound").requiring("core"), core_2()]);
-    for (versions, code, words) in [(">=1,<2", 1, "✗ app"), ("<1", 0, "! app"), (">=2,<3", 0, "0 warnings")]
-    {
+    for (versions, code, words) in [(">=1,<2", 1, "✗ app"), ("<1", 0, "! app"), (">=2,<3", 0, "! app")] {
         venv.write("data.toml", DATA.replace(">=1,<2", versions));
         venv.run(&["doctor", "env", "--package-data", "data.toml"]).exits(code).says(words);
     }
@@ -152,7 +151,10 @@ fn the_dlopen_note_gives_the_feature_and_the_level() {
             r#"[{{"feature": "zip", "priority": "{priority}", "soname": ["libzap.so.2", "libcore.so.1"]}}]"#
         );
         let user = opener("libcore.so.1", &format!("{TO_CORE} '-DNOTE={note:?}'"));
-        Venv::with(std::slice::from_ref(&user)).run(&["doctor", "env"]).exits(code).says(words);
+        Venv::with(std::slice::from_ref(&user))
+            .run(&["doctor", "env", "--optional-parts"])
+            .exits(code)
+            .says(words);
         Venv::with(&[user, core("1", "core")]).diagnose("app", "works");
     }
     Venv::with(&[opener("libcore.so.1", r#"'-DNOTE="[{"'"#)]).diagnose("app", "works");

@@ -69,7 +69,7 @@ impl Run<'_, '_, '_> {
 
 impl Process<'_> {
     /// For Python's own `dlopen` of a name or a path. A package's copy may have been loaded unseen.
-    pub(super) fn cannot_open(&self, name: &str) -> bool {
+    pub(super) fn cannot_open(&self, by: DistributionId, name: &str) -> bool {
         let context = self.context;
         let (Some(system), Some(machine)) =
             (context.interpreter.system, &context.graph.loader.config.machine)
@@ -83,6 +83,7 @@ impl Process<'_> {
         let mut folders = own_folders.iter().chain(machine.system_folders(name));
         !(self.names.contains_key(name)
             || !context.environment.copies(name).is_empty()
+            || (context.graph.is_external)(&context.graph.set()[by].package.name, "", name)
             || (context.has_driver && is_drivers(name))
             || folders.any(|folder| system.files.is_file(&location(folder).join(name))))
     }

@@ -182,7 +182,7 @@ impl<'r, 'p, 'a> Run<'r, 'p, 'a> {
             }
             Step::Hook(by, hook) => self.hooks.push((*by, hook)),
             Step::ReadVersion { project, by } => _ = self.version_readers.insert((*by, project.clone())),
-            Step::Open { name, by } if self.process.cannot_open(name) => {
+            Step::Open { name, by } if self.process.cannot_open(*by, name) => {
                 return self.fail(LoadError::Opened { by: *by, name: name.clone() }, *by, Exception::Os);
             }
             Step::Open { .. } => {}

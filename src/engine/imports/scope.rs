@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::dlopen::Occasion;
 use super::process::{Process, ProcessContext};
-use crate::engine::load_plan::Root;
+use crate::engine::load_plan::{Root, is_public};
 use crate::engine::neighbours::ResolvedEnv;
 use crate::read::input::PackageKind;
 use crate::read::model::module::split_name;
@@ -61,9 +61,8 @@ pub fn suspects(
 
 /// Whether users import a file by name, as they do `PyQt5.QtCore`.
 pub fn is_public_module(set: &Set, file: FileId, root: &Root) -> bool {
-    let is_public =
-        |(place, _): (&str, _)| folder_of(place) == root.place && !file_name(place).starts_with('_');
-    set[file].elf.is_python_extension && split_name(&set[file].installed).is_some_and(is_public)
+    let is_named = |(place, _): (&str, _)| folder_of(place) == root.place && is_public(file_name(place));
+    set[file].elf.is_python_extension && split_name(&set[file].installed).is_some_and(is_named)
 }
 
 /// For a package whose own import loads no native code, the installed path of the module that stands for it:

@@ -20,7 +20,7 @@ mod whole_code;
 
 pub use finder::{FoundLibrary, Interpreter};
 pub use planner::{LoadPlan, plan};
-pub use roots::{Root, RootKind, is_named_after};
+pub use roots::{Root, RootKind, is_named_after, is_public};
 pub use standard::is_standard;
 pub use steps::{
     Broken, Catches, DEEPEST, Damage, Exception, ImportHook, Loadable, ModuleId, ScopeLabel, Step, Unbound,

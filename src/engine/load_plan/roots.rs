@@ -45,7 +45,7 @@ pub enum RootKind {
     Script,
 }
 
-fn is_public(name: &str) -> bool {
+pub fn is_public(name: &str) -> bool {
     let is_word = |part: &str| {
         part.starts_with(char::is_alphabetic) && part.chars().all(|c| c.is_alphanumeric() || c == '_')
     };

@@ -131,7 +131,7 @@ mod tests {
     }
 
     #[test]
-    fn a_newer_release_gets_the_newest_entry_and_an_older_one_none() {
+    fn a_newer_release_gets_the_newest_entry_and_an_older_one_no_companion() {
         let described = |version: &str| {
             let metadata = Metadata {
                 name: Some("TorchAudio".into()),
