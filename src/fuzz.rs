@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 
 use crate::commands::{self, inspect};
-use crate::engine::imports::Imports;
+use crate::engine::imports::{Imports, Inquiry};
 use crate::engine::load_plan::Interpreter;
 use crate::engine::neighbours;
 use crate::engine::provider::Dependency;
@@ -41,15 +41,18 @@ pub fn elf(bytes: &[u8]) {
     let mut distribution = Distribution::empty(package);
     distribution.files.push(file.into());
     CONFIG.with(|config| {
-        let graph = commands::resolve(distribution, config);
+        let graph = crate::lint::resolve(distribution, config);
         let (subject, mut checker, mut unchecked) =
             (graph.input(), Checker::new(config), Unchecked::default());
         inspect::text(subject, true);
         let snapshot = Snapshot::of(subject, &["hook".into()]);
         Comparison::of(&snapshot, &snapshot);
-        let (inputs, matrix) = (vec![snapshot.summary], check::Matrix::new(&[]));
-        report::summaries(&check::Survey { inputs, matrix, unchecked: Unchecked::default() }, Format::Human);
-        checker.check(subject, Context::default(), &mut unchecked);
+        let (inputs, matrix) = (vec![snapshot.summary], commands::Matrix::new(&[]));
+        report::summaries(
+            &commands::Survey { inputs, matrix, unchecked: Unchecked::default() },
+            Format::Human,
+        );
+        checker.check(subject, &Default::default(), Context::default(), &mut unchecked);
         let report = checker.into_report(unchecked);
         for format in [Format::Human, Format::Github] {
             assert!(!report::render(&report, format, false).contains("##["));
@@ -105,11 +108,11 @@ pub fn input(bytes: &[u8]) {
     for entry in package.iter().flat_map(|package| &package.entries) {
         let _ = entry.open().and_then(|member| {
             member.read_up_to(entry.size / 2, 64)?;
-            python::read_script(&*member)
+            python::bare_names(&*member)
         });
     }
-    let _ = python::read_script(&*source);
-    input::ld_cache::entries(bytes);
+    let _ = python::bare_names(&*source);
+    input::cache_entries(bytes);
     Variant::of_label(&String::from_utf8_lossy(bytes));
     let text = String::from_utf8_lossy(bytes);
     for (place, row) in record_row::rows(&text) {
@@ -183,7 +186,15 @@ pub fn python(bytes: &[u8]) {
         Reading { depth: Depth::Tables, limits: &Limits::default(), sought: &[], progress: &|_, _, _| {} };
     let set = neighbours::Neighbours::of(packages, &reading, &mut unchecked).installed(&mut unchecked);
     let all = neighbours::ResolvedEnv::of_wheels(set, std::rc::Rc::new(|_, _, _| false));
-    assert!(Imports::of_all(&all, &Interpreter::for_wheels(), true).all.len() <= 1);
+    let inquiry = Inquiry {
+        has_driver: true,
+        programs: &[],
+        overridden: &Default::default,
+        shows_optional_parts: true,
+    };
+    assert!(Imports::of_all(&all, &Interpreter::for_wheels(), &inquiry).all.len() <= 1);
+    python::plain_python(&String::from_utf8_lossy(bytes));
+    _ = python::word_hashes(&bytes.to_vec());
 }
 
 /// Text as a rule, whose cases are then run, and as a config.

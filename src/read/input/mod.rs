@@ -32,6 +32,8 @@ pub use deflated::{Deflated, RestartPoint};
 pub use entry::{ELF_MAGIC, Entry};
 pub use file_type::FileType;
 pub use files::{Files, resolve_in};
+#[cfg(fuzzing)]
+pub use ld_cache::entries as cache_entries;
 pub use metadata::{Metadata, MetadataFormat, Tag};
 pub use package::{MismatchKind, Package, PackageKind, RecordMismatch};
 pub use packages::Packages;
