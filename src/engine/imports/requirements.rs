@@ -131,8 +131,10 @@ impl Unmet<'_> {
 
     /// Whether another fault shows what comes of it.
     pub fn is_told_by(&self, fault: &Fault) -> bool {
-        let is_named =
-            |text: &String| Requirement::parse(text).is_some_and(|each| each.name == self.requirement.name);
+        let project = &self.requirement.name;
+        let is_named = |text: &String| {
+            text.starts_with(project) && Requirement::parse(text).is_some_and(|each| each.name == *project)
+        };
         match self.installed {
             Some(id) => {
                 fault.owner == self.requirer
