@@ -222,11 +222,11 @@ fn a_module_a_script_or_a_notebook_can_be_named() {
     let notebook = |last: &str| {
         let cell = |kind, source| serde_json::json!({ "cell_type": kind, "source": source });
         let cells = [cell("markdown", "import a"), cell("code", "%%bash\nimport b"), cell("code", last)];
-        venv.write("job/a.ipynb", serde_json::json!({ "cells": cells }).to_string());
-        named("job/a.ipynb")
+        venv.write("job/a.IPYNB", serde_json::json!({ "cells": cells }).to_string());
+        named("job/a.IPYNB")
     };
     notebook("%pip install x\nfiles = !ls\nif files:\n    !echo 'it\nimport app")
         .exits(0)
-        .says("a.ipynb work");
+        .says("a.IPYNB work");
     notebook("%%time\nimport plain").exits(1).says("plain 1.0 imports yaml");
 }

@@ -12,7 +12,7 @@ use crate::engine::repair::Repairer;
 use crate::lint::config::Config;
 use crate::lint::{ImportVerdict, Report};
 use crate::probe::Importer;
-use crate::read::input::environment::{Environment, SearchPath};
+use crate::read::input::environment::{Environment, SearchPath, is_notebook};
 use crate::read::input::installed_path;
 use crate::read::model::{Level, Stops};
 use crate::support::{ShellCommand, first_few, quote};
@@ -116,7 +116,7 @@ pub fn verdicts(
     let python =
         environment.and_then(Environment::program).map_or("python".into(), |path| path.display().to_string());
     let real_import = |import: &Import| match import.is_script {
-        true if import.module.ends_with(".ipynb") => None,
+        true if is_notebook(&import.module) => None,
         true => Some(ShellCommand::new([python.clone(), quote::operand(&import.module).to_string()])),
         false => Some(ShellCommand::new([python.clone(), "-c".into(), format!("import {}", import.module)])),
     };

@@ -12,7 +12,7 @@ mod stale;
 pub use collector::PathBase;
 pub use installed::packages;
 pub use locate::{Environment, Python, PythonDefect, is_marked, is_named_as_python};
-pub use program::UserProgram;
+pub use program::{UserProgram, is_notebook};
 pub use search_path::SearchPath;
 
 /// Reads every record under a prefix, and walks none of the folders that they name.

@@ -38,6 +38,10 @@ enum CellSource {
     Whole(String),
 }
 
+pub fn is_notebook(name: &str) -> bool {
+    name.to_lowercase().ends_with(".ipynb")
+}
+
 fn is_module_name(name: &str) -> bool {
     name.split('.').all(|part| {
         part.starts_with(|c: char| !c.is_numeric()) && part.chars().all(|c| c.is_alphanumeric() || c == '_')
@@ -46,8 +50,8 @@ fn is_module_name(name: &str) -> bool {
 
 impl UserProgram {
     pub fn named(name: &str, system: &TargetSystem) -> ReadResult<Self> {
-        let is_notebook = name.ends_with(".ipynb");
-        if is_module_name(name) && !is_notebook && !name.ends_with(".py") {
+        let (is_notebook, is_script) = (is_notebook(name), name.to_lowercase().ends_with(".py"));
+        if is_module_name(name) && !is_notebook && !is_script {
             let entry = Entry::in_memory(
                 "__main__.py".into(),
                 format!("{name}.main.py"),
