@@ -51,7 +51,7 @@ fn check_rows(are_large: bool) {
             && row.words.iter().filter_map(|word| wheel(word)).all(|(_, file)| !file.contains("-cp311-"))
         {
             row.install(&sandbox);
-            let installed = sandbox.json(&["doctor", "env"]);
+            let installed = sandbox.json(&["doctor", "env", "--ignore", "requirement-unmet"]);
             // Installed without its dependencies, a package may not import, and no symbol is then judged.
             let lacks_nothing = !texts(&installed.value()["imports"], "verdict").contains(&"fails".into());
             row.hold(if row.words[0] == "doctor" && lacks_nothing { &installed } else { &on_wheels });
