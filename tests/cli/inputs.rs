@@ -271,7 +271,7 @@ fn a_lock_file_is_explained() {
 
 #[test]
 fn no_report_shows_the_secrets_of_a_url() {
-    let url = "https://me:SECRET@ci.invalid/a.whl?token=SECRET";
+    let url = "https://me:SECRET@ci.invalid/q7XcB2SECRETw0eLz/a.whl?token=SECRET";
     let project = app(IMPORTS_C, "sound")
         .requiring(&format!("sound @ {url}"))
         .requiring(&format!("undecided @ {url} ; platform_release > '5'"))
