@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::venv::{IMPORTS_C, app, module_needing, module_with};
+use crate::support::venv::{IMPORTS_C, app, core, module_needing, module_with};
 use crate::support::{Outcome, Project, Venv, module};
 
 /// No test sets this up, and the plan cannot tell.
@@ -66,6 +66,27 @@ fn what_is_nowhere_has_no_excuse() {
     Venv::with(&[namesake]).diagnose("app", "fails").exits(1);
     let adds = "import os, sys\nsys.path.append(os.path.expandvars('/nowhere'))\nimport yaml";
     unknown(&Venv::with(&[app(adds, "sound")]), false).exits(0);
+}
+
+#[test]
+fn an_unknown_load_leaves_a_symbol_that_no_file_defines_in_doubt() {
+    let load = "import core, ctypes, os\nctypes.CDLL(os.path.expandvars('libm.so.6'), ctypes.RTLD_GLOBAL)\n";
+    let with = |start: &str| [app(&format!("{load}{start}"), "finds-core"), core("1.0", "core-old")];
+    let message = "imports `feature`, which core 1.0 does not define";
+    unknown(&Venv::with(&with(IMPORTS_C)), false).exits(0).says(message);
+    let venv = Venv::with(&with(""));
+    venv.diagnose("app", "limited").exits(0).says(message);
+    assert!(!venv.really_imports("app._C"));
+    for start in [IMPORTS_C, ""] {
+        let [checked, neighbour] = with(start).map(|project| project.pack(&venv, "wheels"));
+        venv.run(&[&checked, "--with", &neighbour]).says("warning[symbol-undefined]").says(message);
+    }
+
+    let lends =
+        "import ctypes, glob, sys\nctypes.CDLL(glob.glob(sys.prefix + '/*.so')[0], ctypes.RTLD_GLOBAL)\n";
+    let venv = Venv::with(&[app(&format!("{lends}{IMPORTS_C}"), "underlinked")]);
+    venv.write("env/outside.so", module("core"));
+    unknown(&venv, true).exits(0);
 }
 
 #[test]

@@ -203,6 +203,7 @@ impl<'a> Load<'_, 'a> {
                     names: clash.names.clone(),
                     lacking: earlier,
                     version: None,
+                    may_be_defined: false,
                 });
             }
         }
@@ -313,13 +314,22 @@ impl<'a> Load<'_, 'a> {
             if !unresolved.is_empty() || !self.process.context.is_installed() {
                 self.note_symbols(file, unresolved);
             }
-            let undefined = unresolved.iter().filter(|each| self.is_undefined(file, each));
-            for (lacking, alike) in grouped(undefined.map(|each| (each.lacking, each))) {
+            let answered = unresolved.iter().map(|each| ((self.is_defined(file, each), each.lacking), each));
+            for ((is_defined, lacking), alike) in grouped(answered) {
+                if is_defined == Answer::Yes {
+                    continue;
+                }
                 let versions = alike.iter().filter_map(|each| each.version.clone());
                 let version =
                     versions.max_by_key(|version| split_version(version).1.and_then(version_numbers));
                 let names = alike.iter().map(|each| each.name.clone()).collect();
-                self.fail(LoadError::Symbols { file, names, lacking, version });
+                let may_be_defined = is_defined == Answer::Unknown;
+                let error = LoadError::Symbols { file, names, lacking, version, may_be_defined };
+                if may_be_defined {
+                    self.doubts.push(error);
+                } else {
+                    self.fail(error);
+                }
             }
         }
         let blocks = static_tls::holders(set, &self.scope).into_iter().map(|file| &set[file]);
@@ -363,13 +373,13 @@ impl<'a> Load<'_, 'a> {
         }
     }
 
-    fn is_undefined(&self, file: FileId, import: &Unresolved) -> bool {
+    fn is_defined(&self, file: FileId, import: &Unresolved) -> Answer {
         let (process, graph) = (self.process, self.process.context.graph);
         let (set, owner) = (graph.set(), graph.set().owner(file));
         if import.lacking.is_some_and(|library| self.displaced.contains(&library))
             && self.occasion != Occasion::OnDemand
         {
-            return false;
+            return Answer::Yes;
         }
         let is_visible = |definer: &FileId| {
             process.global.contains(definer)
@@ -384,15 +394,19 @@ impl<'a> Load<'_, 'a> {
             [file, self.root].into_iter().any(|needer| process.unknown_loaders.contains(&set.owner(needer)))
         };
         match import.cause {
-            UnresolvedCause::Stale => true,
-            _ if import.definers.iter().any(is_visible) => false,
-            UnresolvedCause::Lacking => true,
-            UnresolvedCause::Unlinked => {
-                process.global.is_empty()
-                    && process.unknown_loaders.is_empty()
-                    && process.outside_imports.is_empty()
+            UnresolvedCause::Stale => Answer::No,
+            _ if import.definers.iter().any(is_visible) => Answer::Yes,
+            UnresolvedCause::Lacking => Answer::No,
+            UnresolvedCause::Unlinked => Answer::yes_if(
+                !process.global.is_empty()
+                    || !process.unknown_loaders.is_empty()
+                    || !process.outside_imports.is_empty(),
+            ),
+            // No file that the plan knows can have been that load.
+            UnresolvedCause::Nowhere | UnresolvedCause::Unversioned => {
+                Answer::unknown_if(has_unknown_global())
             }
-            _ => !has_unknown_global(),
+            UnresolvedCause::Elsewhere | UnresolvedCause::Unreleased => Answer::yes_if(has_unknown_global()),
         }
     }
 }

@@ -75,8 +75,9 @@ impl Explainer<'_> {
                 },
                 ..self.of_file(FaultKind::Order, *file)
             },
-            LoadError::Symbols { file, names, lacking, version } => Fault {
+            LoadError::Symbols { file, names, lacking, version, may_be_defined } => Fault {
                 names: names.iter().cloned().collect(),
+                may_be_defined: *may_be_defined,
                 ..self.symbols(*file, names, *lacking, version.as_deref())
             },
             LoadError::OtherCuda { file } => self.other_cuda(*file),

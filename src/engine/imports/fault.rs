@@ -83,6 +83,8 @@ pub struct Fault {
 
     /// The library that lacks the symbols.
     pub library: Option<FileId>,
+    /// A load that the plan cannot name may have defined the symbols.
+    pub may_be_defined: bool,
     /// The other distribution that is involved.
     pub holder: Option<DistributionId>,
     /// The distribution whose copy of `library` the holder wrote over.
@@ -130,6 +132,7 @@ impl Fault {
             wanted: None,
             found: None,
             library: None,
+            may_be_defined: false,
             holder: None,
             overwritten: None,
             is_foreseen: false,
@@ -171,6 +174,7 @@ impl Fault {
         }
         self.stops = self.stops.min(other.stops);
         self.is_optional &= other.is_optional;
+        self.may_be_defined &= other.may_be_defined;
         self.falls_back_to_cpu |= other.falls_back_to_cpu;
         self.files.extend(other.files);
         self.names.extend(other.names);

@@ -53,6 +53,8 @@ pub enum LoadError {
         names: Vec<String>,
         lacking: Option<FileId>,
         version: Option<String>,
+        /// A load that the plan cannot name may have defined them.
+        may_be_defined: bool,
     },
     /// The file's package refuses the CUDA of the installed framework.
     OtherCuda {

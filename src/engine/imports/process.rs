@@ -65,7 +65,7 @@ pub struct Process<'a> {
     pub evidence: Evidence,
     /// Errors to pass over, so that the next ones show.
     pub repaired: &'a HashSet<LoadError>,
-    /// Among wheels, the needs that only a system's own libraries could meet.
+    /// What only a load that the plan cannot name could supply, or among wheels a system's own libraries.
     pub doubts: Vec<Rc<Failure>>,
 }
 

@@ -254,6 +254,12 @@ impl<'r, 'p, 'a> Run<'r, 'p, 'a> {
         let Some(main) = main_library(context, by) else { return };
         let is_extension =
             main.failure.file.is_some_and(|file| context.graph.set()[file].elf.is_python_extension);
+        // A global load is rather for the library that lends an extension module its symbols.
+        let lacks_only_symbols =
+            main.failure.errors.iter().all(|error| matches!(error, LoadError::Symbols { version: None, .. }));
+        if is_extension && lacks_only_symbols && self.process.unknown_global_loaders.contains(&by) {
+            return;
+        }
         if (is_extension || exception == Exception::Os) && !self.process.has_native_code_of(by) {
             self.may_raise(Raised::of(exception, main.failure));
         }

@@ -124,6 +124,8 @@ fn cause_columns<'a>(table: &mut Definition<'a, NumberedFault<'a>>) {
         "What is there instead; why the loader refuses the file; or for `order`, the library's project";
     table.column("found", about, |row| row.found.as_deref());
     table.column("library", "The library that lacks the symbols", |row| Some(row.at.path(row.library?)));
+    let about = "A load that the plan cannot name may have defined the symbols";
+    table.column("may-be-defined", about, |row| row.may_be_defined);
     table.column("holder", "The other package that has the library, or another version of it", |row| {
         Some(row.holder()?.package.label())
     });
