@@ -214,6 +214,24 @@ fn a_plug_in_that_no_import_loads_is_shown_only_on_request() {
 }
 
 #[test]
+fn a_plug_in_for_another_version_is_optional_unless_that_is_declared_or_nvidias() {
+    let beside = |stem: &str| {
+        let library = module_with(&format!("-DDEFINES=feature -Wl,-soname,{stem}.so.13"));
+        let plug_in = module_needing(&format!("{stem}.so.12"));
+        [
+            app(IMPORTS_C, "sound").holding("app/vendors/libplugin.so", plug_in),
+            pure("core", "1.0", "").holding(&format!("core/lib/{stem}.so.13"), library),
+        ]
+    };
+    let venv = Venv::with(&beside("libcore"));
+    venv.diagnose("app", "works").exits(0);
+    venv.run(&["doctor", "env", "--optional-parts"]).exits(0).says("there is only libcore.so.13");
+    let [user, holder] = beside("libcore");
+    Venv::with(&[user.requiring("core"), holder]).diagnose("app", "limited").exits(1);
+    Venv::with(&beside("libcudart")).diagnose("app", "limited").exits(1);
+}
+
+#[test]
 fn a_package_that_requires_a_gpu_framework_is_judged() {
     let venv =
         Venv::with(&[pure("torch", "2.0", "x = 1"), pure("app", "1.0", "import yaml").requiring("torch")]);

@@ -16,7 +16,10 @@ use super::scope::is_public_module;
 use super::system_copy::system_copies;
 use crate::engine::load_plan::Root;
 use crate::engine::neighbours::InstalledDist;
+use crate::engine::provider::is_framework_library;
 use crate::read::model::{DistributionId, FileId};
+use crate::read::scan::cuda::libraries::is_nvidias;
+use crate::support::stem_of;
 
 impl ImportChecker<'_> {
     /// `peers` are all imports of the distribution.
@@ -145,6 +148,13 @@ impl ImportChecker<'_> {
             (FaultKind::Symbols | FaultKind::StringAbi, Some(holder)) => {
                 let is_linked = all.graph.closure(file).iter().any(|&library| set.owner(library) == holder);
                 set.other_builds(file).next().is_some() || !(is_linked || all.depends_on(fault.owner, holder))
+            }
+            // An undeclared package's version of a library is a coincidence, but a GPU stack has to agree.
+            (FaultKind::OtherVersion, Some(holder)) => {
+                let is_of_gpu_stack = |name: &String| is_nvidias(name) || is_framework_library(stem_of(name));
+                has_working_code
+                    && !all.depends_on(fault.owner, holder)
+                    && !fault.names.iter().any(is_of_gpu_stack)
             }
             (FaultKind::Library | FaultKind::Symbols | FaultKind::Unlinked | FaultKind::OtherMachine, _) => {
                 has_working_code
