@@ -402,7 +402,7 @@ impl<'a> Load<'_, 'a> {
                     || !process.unknown_loaders.is_empty()
                     || !process.outside_imports.is_empty(),
             ),
-            // No file that the plan knows can have been that load.
+            // Only a library outside the set could define the symbol, and the plan cannot look there.
             UnresolvedCause::Nowhere | UnresolvedCause::Unversioned => {
                 Answer::unknown_if(has_unknown_global())
             }
