@@ -19,6 +19,8 @@ inputs:
     description: AMD's GPUs that all HIP code must run on, such as gfx942,gfx1100.
   cuda-driver:
     description: The oldest driver that must work, such as 535 or 12.2.
+  hosts:
+    description: The GPUs and drivers that the job must run on, such as H100:580. One a line, or separated by commas.
   require-symbols:
     description: Symbols that must be exported, as [FILE_GLOB:]NAME. One a line, or separated by commas.
   with:
@@ -93,6 +95,7 @@ runs:
         INPUT_CUDA_ARCH: ${{ inputs.cuda-arch }}
         INPUT_ROCM_ARCH: ${{ inputs.rocm-arch }}
         INPUT_CUDA_DRIVER: ${{ inputs.cuda-driver }}
+        INPUT_HOSTS: ${{ inputs.hosts }}
         INPUT_REQUIRE_SYMBOLS: ${{ inputs.require-symbols }}
         INPUT_WITH: ${{ inputs.with }}
         INPUT_CONFIG: ${{ inputs.config }}

@@ -8,8 +8,8 @@ use super::check::run_with;
 use super::command::{Command, given_expectations};
 use crate::commands::{self, DoctorInput};
 use crate::lint::config::{Config, Options};
+use crate::probe::default_environment;
 use crate::read::input::TargetSystem;
-use crate::read::input::environment::Environment;
 use crate::support::UsageError;
 
 #[derive(Args)]
@@ -25,6 +25,9 @@ pub struct DoctorArgs {
     /// Which of an image's platforms to check, such as linux/arm64
     #[arg(long)]
     platform: Option<String>,
+    /// A running Python to judge, with its own interpreter, variables and root, in place of PATH
+    #[arg(long, conflicts_with_all = ["paths", "root", "platform"])]
+    pid: Option<u32>,
     /// Also judge this module, script or notebook. Repeatable
     #[arg(long = "import", value_name = "MODULE")]
     imports: Vec<String>,
@@ -36,10 +39,10 @@ pub struct DoctorArgs {
 impl Command for DoctorArgs {
     fn run(&self, flags: &[Options]) -> Result<u8, UsageError> {
         let (mut paths, system) = (self.paths.clone(), TargetSystem::host());
-        if paths.is_empty() && self.root.is_none() {
+        if paths.is_empty() && self.root.is_none() && self.pid.is_none() {
             let advice =
                 "no environment is active, and there is no .venv here; name one: elfcheck doctor PATH";
-            paths.push(Environment::active(&system).ok_or(advice.to_string())?);
+            paths.push(default_environment(&system).ok_or(advice.to_string())?);
         }
         if paths.first().is_some_and(|path| path.as_os_str() == "-" && !path.exists()) {
             let advice =
@@ -48,7 +51,13 @@ impl Command for DoctorArgs {
         }
         let given = given_expectations(flags);
         let config = Config::load(flags)?;
+        if self.pid.is_some() && config.probe.is_some() {
+            bail!(
+                "--pid only reads, so it does not go with --probe; name the process's environment in its place"
+            );
+        }
         let target = DoctorInput {
+            pid: self.pid,
             paths: &paths,
             root: self.root.as_deref(),
             platform: self.platform.as_deref(),

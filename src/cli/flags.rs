@@ -8,11 +8,11 @@ use crate::lint::config::Options;
 
 const CONFIG: &[&str] = &["config", "isolated", "rules"];
 const LIMITS: &[&str] = &["jobs", "max-inflated-size", "max-members", "max-table-size", "max-fatbin-size"];
-const HOSTS: &[&str] = &["cuda-arch", "rocm-arch", "cuda-driver"];
+const HOSTS: &[&str] = &["cuda-arch", "rocm-arch", "cuda-driver", "host"];
 const LEVELS: &[&str] = &["ignore", "warn", "deny", "fail-on"];
 const PACKAGES: &[&str] = &["external", "package-data"];
 const HOSTS_WORDING: &[(&str, &str)] = &[
-    ("cuda-arch", "NVIDIA's GPUs to check against, for an image or a machine that has none: 80,90"),
+    ("cuda-arch", "NVIDIA's GPUs to check against, for an image or a machine that has none: 80,90 or A100"),
     ("rocm-arch", "AMD's GPUs to check against: gfx942"),
     ("cuda-driver", "The driver to check against, for an image or a machine that has none: 535"),
 ];
@@ -42,11 +42,11 @@ impl Usage {
             "doctor" => Self {
                 wording: [
                     HOSTS_WORDING,
-                    &[("probe", "Also import each package for real. This runs its code")],
+                    &[("probe", "Also import each package, and run a small job with each framework. This runs its code")],
                 ]
                 .concat(),
                 ..only(
-                    "elfcheck doctor .venv\n  elfcheck doctor app.tar --cuda-arch 90 --cuda-driver 535",
+                    "elfcheck doctor .venv\n  elfcheck doctor app.tar --host H100:580 --host A100:535",
                     &[
                         HOSTS,
                         LEVELS,

@@ -13,8 +13,8 @@ use super::output::{print, print_error, use_color};
 use crate::commands::{self, DoctorInput};
 use crate::lint::Report;
 use crate::lint::config::{Config, Format, Options};
+use crate::probe::default_environment;
 use crate::read::input::TargetSystem;
-use crate::read::input::environment::Environment;
 use crate::report;
 use crate::support::{LOG_SIZE, UsageError};
 
@@ -64,7 +64,7 @@ impl Command for WhyArgs {
         // A config's `with` is for the project's own wheels.
         let given = Vec::<PathBuf>::from_iter(flags.iter().flat_map(|group| group.with.clone()));
         let paths =
-            if given.is_empty() { Vec::from_iter(Environment::active(&system)) } else { given.clone() };
+            if given.is_empty() { Vec::from_iter(default_environment(&system)) } else { given.clone() };
         let mut report = Report::default();
         if !explanations.is_empty() && !paths.is_empty() {
             start_threads(&config)?;

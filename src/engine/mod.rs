@@ -1,5 +1,6 @@
 //! Given these packages on that system: what does each import load, does it work, and what repairs it?
 
+pub mod gpu;
 pub mod imports;
 pub mod load_plan;
 pub mod loader;

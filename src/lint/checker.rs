@@ -168,7 +168,8 @@ impl<'a> Checker<'a> {
         let (mut listings, has_excerpts) =
             (HashMap::new(), !self.is_doctor() && self.purpose == Purpose::Report);
         for (rule, hit) in hits.into_iter().unique_by(key) {
-            let excerpt = hit.file.zip(hit.mark.as_ref()).filter(|_| has_excerpts).map(|(file, mark)| {
+            let line = hit.mark.as_ref().filter(|mark| has_excerpts && !mark.label.is_empty());
+            let excerpt = hit.file.zip(line).map(|(file, mark)| {
                 listings.entry(file).or_insert_with(|| Listing::of(&subject.set()[file].elf)).excerpt(mark)
             });
             self.findings.record(subject, (rule, hit), excerpt, unchecked);

@@ -138,6 +138,6 @@ fn effect_rule(effect: &Effect) -> Option<&'static str> {
         Stops::Import => Some("import-fails"),
         Stops::Unknown => Some("import-unknown"),
         Stops::Part => Some("import-limited"),
-        Stops::Feature => None,
+        Stops::Gpu | Stops::Feature => None,
     }
 }

@@ -1,6 +1,6 @@
 //! The result of a run, which is all that a report sees.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -26,7 +26,11 @@ pub struct Report {
     pub doctor: Option<Examined>,
     /// Under `doctor`.
     pub imports: Vec<ImportVerdict>,
+    pub gpu: Vec<GpuVerdict>,
+    pub hosts: Vec<HostVerdict>,
     pub repair: Vec<ShellCommand>,
+    /// The values that the repair gives to variables.
+    pub repair_variables: BTreeMap<String, String>,
     /// What the repair moves or keeps and why, and what no command can repair safely.
     pub repair_notes: Vec<String>,
     pub diff: Option<Compared>,
@@ -121,8 +125,37 @@ pub struct ImportVerdict {
     pub settled_by: Option<ShellCommand>,
 }
 
+#[apply(choice)]
+pub enum GpuUse {
+    Works,
+    /// Some of its features or compilers do not.
+    Limited,
+    Unknown,
+    Fails,
+    NotChecked,
+}
+
+#[derive(Serialize)]
+pub struct GpuVerdict {
+    pub framework: &'static str,
+    pub module: &'static str,
+    pub verdict: GpuUse,
+    /// A clause with the cause, where no finding on its use of the GPU has that.
+    pub since: Option<String>,
+    /// Under `--probe`, whether its job worked.
+    pub really_works: Option<bool>,
+}
+
+#[derive(Serialize)]
+pub struct HostVerdict {
+    pub host: String,
+    pub fails: bool,
+}
+
 #[derive(Serialize)]
 pub struct ThisMachine {
+    /// Under `--pid`.
+    pub process: Option<u32>,
     pub environment: String,
     pub interpreter: Option<String>,
     pub library_path: Vec<String>,

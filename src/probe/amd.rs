@@ -11,11 +11,13 @@ pub fn amd_gpu(system: &TargetSystem) -> Option<AmdTarget> {
     // The kernel gives such a file a size that it does not have.
     let gpus =
         nodes.iter().filter_map(|node| simds_and_version(&fs::read_to_string(node.join("properties")).ok()?));
-    let (_, listed) = gpus.max()?;
-    let forced = system.variable("HSA_OVERRIDE_GFX_VERSION").and_then(|text| {
-        text.to_str()?.split('.').map(|part| part.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
-    });
-    target(forced.unwrap_or(listed))
+    target(gpus.max()?.1)
+}
+
+/// The GPU that the runtime is told to take every other for.
+pub fn forced_amd_gpu(system: &TargetSystem) -> Option<AmdTarget> {
+    let parts = system.variable("HSA_OVERRIDE_GFX_VERSION")?.to_str()?.split('.');
+    target(parts.map(|part| part.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()?)
 }
 
 /// `None` for the node of a CPU.

@@ -1,7 +1,7 @@
 //! Asks the real driver, in a child that holds none of the input: which GPUs there are, and what they load.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::harness::workspace::DRIVER_NAME;
 use super::harness::{ChildProcess, Harness};
@@ -14,6 +14,8 @@ use crate::support::Source;
 
 pub struct Hardware {
     pub driver: Driver,
+    /// The driver's library, or else its name.
+    pub file: PathBuf,
     /// One device of each kind, with its number.
     pub gpus: Vec<(Gpu, u64)>,
 }
@@ -74,7 +76,11 @@ impl RealDriver {
                 gpus.push((gpu, device));
             }
         }
-        Ok(Hardware { driver: Driver::for_cuda(Version::from_api(version)), gpus })
+        Ok(Hardware {
+            file: self.library.clone().into(),
+            driver: Driver::for_cuda(Version::from_api(version)),
+            gpus,
+        })
     }
 
     /// Has a GPU load each object that has kernels, as the runtime would before the first launch.

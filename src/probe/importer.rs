@@ -1,4 +1,4 @@
-//! `doctor --probe`: imports a module for real, in a child of the environment's interpreter.
+//! `doctor --probe`: imports a module or runs a job, in a child of the environment's interpreter.
 
 use std::env;
 use std::path::{self, PathBuf};
@@ -10,9 +10,9 @@ use crate::support::Limits;
 
 /// `-c` puts the working folder first on `sys.path`. A thread that the import starts must not hold up the
 /// exit.
-const IMPORT: &str = "import os, sys
+const RUN: &str = "import os, sys
 if sys.path[0] == '': del sys.path[0]
-__import__(sys.argv.pop())
+exec(sys.argv.pop(), {'__name__': '__main__'})
 os._exit(0)";
 
 pub struct Importer<'a> {
@@ -25,10 +25,14 @@ impl<'a> Importer<'a> {
         Ok(Self { python, harness: Harness::set_up(settings, limits)? })
     }
 
-    /// The outer error says why the import could not be tried, and the inner one how its process ended.
     pub fn import(&self, module: &str) -> Result<Result<(), String>, String> {
+        self.run("import sys; __import__(sys.argv.pop())", &[module])
+    }
+
+    /// The outer error says why the code could not be tried, and the inner one how its process ended.
+    pub fn run(&self, code: &str, arguments: &[&str]) -> Result<Result<(), String>, String> {
         let mut command = Command::new(&self.python);
-        command.args(["-B", "-c", IMPORT, module]);
+        command.args(["-B", "-c", RUN]).args(arguments).arg(code);
         // The child has another working folder.
         if let Some(list) = env::var_os("PYTHONPATH").filter(|list| !list.is_empty()) {
             let folders = env::split_paths(&list)

@@ -5,14 +5,21 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use itertools::Itertools;
+
 use super::gpu::{Hardware, RealDriver, describe};
 use super::harness::workspace::DRIVER_NAME;
 use super::harness::{ChildProcess, Recogniser, Supervisor};
+use super::kernel::Kernel;
 use crate::read::input::environment::Environment;
-use crate::read::input::{ELF_MAGIC, location};
-use crate::support::{DiskFile, Source};
+use crate::read::input::{ELF_MAGIC, Files, location};
+use crate::read::scan::cuda::{Driver, Gpu};
+use crate::support::LibraryName;
 
 const STUB: u32 = 34;
+const NO_DEVICE: u32 = 100;
+/// Where Kubernetes, WSL and NixOS put the driver.
+const UNUSUAL_FOLDERS: [&str; 3] = ["/usr/local/nvidia/lib64", "/usr/lib/wsl/lib", "/run/opengl-driver/lib"];
 
 pub enum DriverState {
     Absent,
@@ -42,9 +49,18 @@ pub struct DriverFault {
     /// The driver that the loader would find without that file.
     pub next: Option<PathBuf>,
     pub visible_devices: Option<String>,
+    /// Where the machine has NVIDIA's hardware and the loader finds no driver.
+    pub absence: Option<DriverAbsence>,
+}
+
+pub struct DriverAbsence {
+    pub has_kernel_module: bool,
+    /// A folder that has the driver, and that the loader does not search.
+    pub unsearched: Option<&'static str>,
 }
 
 pub struct DriverInquiry {
+    files: Files,
     /// The folders of LD_LIBRARY_PATH.
     library_path: Vec<PathBuf>,
     /// Each `libcuda.so.1`, in the order of the loader's search.
@@ -55,8 +71,8 @@ pub struct DriverInquiry {
 }
 
 /// The loader passes over a 32-bit library, which drivers install beside the other.
-fn is_loadable(path: &Path) -> bool {
-    let head = DiskFile::open(path).and_then(|file| file.read_up_to(0, 5));
+fn is_loadable(files: &Files, path: &Path) -> bool {
+    let head = files.file(path, DRIVER_NAME).and_then(|file| file.open()?.read_up_to(0, 5));
     head.is_ok_and(|head| head.strip_prefix(ELF_MAGIC) != Some(&[1]))
 }
 
@@ -67,8 +83,11 @@ impl DriverInquiry {
         let cached = system.cached_libraries().into_iter().filter(|(name, _)| name == DRIVER_NAME);
         let mut candidates = Vec::from_iter(library_path.iter().map(|folder| folder.join(DRIVER_NAME)));
         candidates.extend(cached.map(|(name, folder)| location(folder).join(name)));
-        candidates.retain(|path| is_loadable(path));
+        candidates
+            .extend(system.glibc_default_folders().iter().map(|folder| location(folder).join(DRIVER_NAME)));
+        candidates.retain(|path| is_loadable(&system.files, path));
         Self {
+            files: system.files.clone(),
             library_path,
             candidates,
             forbidden: if may_run_its_code { Vec::new() } else { environment.own_folders() },
@@ -96,7 +115,7 @@ impl DriverInquiry {
         let mut driver = match RealDriver::load(process, file.map_or(DRIVER_NAME.as_ref(), PathBuf::as_path))
         {
             Ok(driver) => driver,
-            Err(_) if file.is_none() => return DriverState::Absent,
+            Err(_) if file.is_none() => return self.absence(),
             Err(reason) => return self.fault(None, format!("it does not load: {reason}")),
         };
         match driver.start() {
@@ -104,6 +123,53 @@ impl DriverInquiry {
             Ok(status) => self.refusal(status),
             Err(reason) => self.fault(None, reason),
         }
+    }
+
+    /// Starts nothing: for another user's process, or a container, the driver's file is not ours to run.
+    pub fn ask_kernel(&self) -> DriverState {
+        let Some(file) = self.candidates.first() else { return self.absence() };
+        let real = self.files.canonicalize(file).unwrap_or_default();
+        if Recogniser::default().is_stub(&self.files.on_host(&real)) {
+            return self.refusal(STUB);
+        }
+        let kernel = Kernel::of_host();
+        let Some(module) = kernel.driver() else { return self.absence() };
+        let models = kernel.models();
+        let first_visible = self.visible_devices.as_deref().and_then(|list| list.split(',').next());
+        let is_hidden = |first: &str| {
+            first.is_empty()
+                || first
+                    .trim()
+                    .parse::<i64>()
+                    .is_ok_and(|index| !(0..models.len().max(1) as i64).contains(&index))
+        };
+        if first_visible.is_some_and(is_hidden) {
+            return self.fault(Some(NO_DEVICE), "CUDA_VISIBLE_DEVICES names no GPU".into());
+        }
+        // A compat package is newer than the kernel's module.
+        let own = LibraryName::parse(&real.to_string_lossy()).major().and_then(Driver::of_branch);
+        let gpus =
+            models.iter().filter_map(|model| model.parse::<Gpu>().ok()).unique_by(|gpu| gpu.0).zip(0..);
+        DriverState::Works(Hardware {
+            driver: own.unwrap_or(module),
+            file: file.clone(),
+            gpus: gpus.collect(),
+        })
+    }
+
+    fn absence(&self) -> DriverState {
+        let kernel = Kernel::of_host();
+        if !kernel.has_nvidia_gpu() {
+            return DriverState::Absent;
+        }
+        let unsearched = UNUSUAL_FOLDERS
+            .into_iter()
+            .find(|folder| self.files.is_file(&Path::new(folder).join(DRIVER_NAME)));
+        let absence = DriverAbsence { has_kernel_module: kernel.driver().is_some(), unsearched };
+        DriverState::Fails(DriverFault {
+            absence: Some(absence),
+            ..self.described(None, "it has no driver".into())
+        })
     }
 
     fn is_forbidden(&self, path: &Path) -> bool {
@@ -125,18 +191,23 @@ impl DriverInquiry {
     }
 
     fn fault(&self, status: Option<u32>, detail: String) -> DriverState {
+        DriverState::Fails(self.described(status, detail))
+    }
+
+    fn described(&self, status: Option<u32>, detail: String) -> DriverFault {
         let file = self.candidates.first();
-        let real = |path: &Path| path.canonicalize().ok();
+        let real = |path: &Path| self.files.canonicalize(path).ok();
         let is_same = |other: &Path| file.is_some_and(|file| real(file) == real(other));
         let mut others = self.library_path.clone();
         others.retain(|folder| !is_same(&folder.join(DRIVER_NAME)));
-        DriverState::Fails(DriverFault {
+        DriverFault {
+            absence: None,
             status,
             detail,
             file: file.cloned(),
             other_folders: (others.len() < self.library_path.len()).then_some(others),
             next: self.candidates.iter().find(|other| !is_same(other)).cloned(),
             visible_devices: self.visible_devices.clone(),
-        })
+        }
     }
 }

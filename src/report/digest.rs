@@ -69,12 +69,9 @@ impl Report {
                          data-centre GPU."
                 )
             }));
-            if self.checked.iter().all(|input| input.expectations.is_empty()) {
-                notes.push(
-                    "No GPU and no driver were checked. Name the hosts' with --cuda-arch and \
-                            --cuda-driver."
-                        .into(),
-                );
+            if self.gpu.is_empty() && self.checked.iter().all(|input| input.expectations.is_empty()) {
+                notes
+                    .push("No GPU and no driver were checked. Name each host, as in --host H100:580.".into());
             }
         }
         notes
@@ -143,8 +140,9 @@ impl Report {
             (None, Some(fault)) => format!("No GPU was checked: {fault}"),
             (None, None) => "The machine has no GPU".into(),
         };
+        let whose = machine.process.map_or("this machine".into(), |pid| format!("process {pid}"));
         Some(format!(
-            "{} was checked for this machine, with the loader's cache{rest}. {setting}. {hardware}.",
+            "{} was checked for {whose}, with the loader's cache{rest}. {setting}. {hardware}.",
             machine.environment
         ))
     }

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use crate::engine::imports::Verdict;
 use crate::lint::{ImportVerdict, Report};
 use crate::read::model::{Finding, Level, Stops};
-use crate::support::{counted, first_few, gather, printable, sentence};
+use crate::support::{ShellCommand, counted, first_few, gather, printable, sentence};
 
 const INDENT: &str = "    ";
 const SHOWN: usize = 8;
@@ -21,11 +21,14 @@ impl Report {
         let pairs = self
             .findings
             .iter()
+            .filter(|each| each.effect.stops != Some(Stops::Gpu))
             .flat_map(|each| each.effect.imports.iter().map(move |module| (&**module, each)));
         let by_module = FindingsByModule::from_iter(gather(pairs));
         let mut lines = self.failure_lines(&by_module);
         lines.extend(self.doubt_lines(&by_module));
-        lines.extend(self.shortcoming_lines());
+        lines.extend(shortcoming_lines(
+            self.findings.iter().filter(|each| self.is_shortcoming(each)).collect(),
+        ));
         let is_sound = |import: &&ImportVerdict| {
             import.verdict == Verdict::Works && !by_module.contains_key(&*import.module)
         };
@@ -33,10 +36,12 @@ impl Report {
             self.imports.iter().filter(is_sound).partition(|each| each.is_script);
         let working = modules.len();
         if working > 0 {
-            let packages = counted(working, if lines.is_empty() { "package" } else { "other package" });
+            let is_all = lines.is_empty() && working + scripts.len() == self.imports.len();
+            let packages = counted(working, if is_all { "package" } else { "other package" });
             lines.push(format!("✓ {packages} import{}", if working == 1 { "s" } else { "" }));
         }
         lines.extend(scripts.iter().map(|script| format!("✓ the imports of {} work", script.module)));
+        lines.extend(self.gpu_lines(shortcoming_lines));
         lines.iter().map(|line| printable(line) + "\n").collect()
     }
 
@@ -104,22 +109,11 @@ impl Report {
         lines
     }
 
-    /// A warning about an optional file gets no advice here.
-    fn shortcoming_lines(&self) -> Vec<String> {
-        let is_shortcoming = |finding: &&Finding| {
-            self.doctor.is_some()
-                && !finding.effect.imports.is_empty()
-                && finding.effect.stops.is_none_or(|stops| stops > Stops::Unknown)
-        };
-        let mut lines = Vec::new();
-        for finding in self.findings.iter().filter(is_shortcoming).sorted_by_key(|each| Reverse(each.level)) {
-            let (is_error, help) = (finding.level == Level::Error, finding.help.to_string());
-            lines.push(format!("{} {}", if is_error { "✗" } else { "!" }, finding.message));
-            if !help.is_empty() && (is_error || finding.effect.stops != Some(Stops::Part)) {
-                lines.push(format!("{INDENT}{help}"));
-            }
-        }
-        lines
+    fn is_shortcoming(&self, finding: &Finding) -> bool {
+        self.doctor.is_some()
+            && !finding.effect.imports.is_empty()
+            && finding.effect.stops.is_none_or(|stops| stops > Stops::Unknown)
+            && !self.is_about_gpu_use(finding)
     }
 
     fn dockerfile(&self) -> Option<&[String]> {
@@ -127,7 +121,9 @@ impl Report {
     }
 
     pub(super) fn repair_commands(&self) -> impl Iterator<Item = String> {
-        let commands = || self.repair.iter().map(|command| command.line.clone()).collect();
+        let exports =
+            self.repair_variables.iter().map(|(name, value)| ShellCommand::export(name, value).line);
+        let commands = || self.repair.iter().map(|command| command.line.clone()).chain(exports).collect();
         self.dockerfile().map_or_else(commands, <[String]>::to_vec).into_iter().map(|line| printable(&line))
     }
 
@@ -151,6 +147,19 @@ impl Report {
             .chain((!text.is_empty()).then(|| "\n".into()))
             .collect()
     }
+}
+
+/// A warning about an optional file gets no advice here.
+fn shortcoming_lines(findings: Vec<&Finding>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for finding in findings.into_iter().sorted_by_key(|each| Reverse(each.level)) {
+        let (is_error, help) = (finding.level == Level::Error, finding.help.to_string());
+        lines.push(format!("{} {}", if is_error { "✗" } else { "!" }, finding.message));
+        if !help.is_empty() && (is_error || finding.effect.stops != Some(Stops::Part)) {
+            lines.push(format!("{INDENT}{help}"));
+        }
+    }
+    lines
 }
 
 impl ImportVerdict {

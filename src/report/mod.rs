@@ -5,6 +5,7 @@ mod changes;
 mod comparison;
 mod digest;
 mod github;
+mod gpu;
 mod groups;
 mod human;
 mod imports;

@@ -54,6 +54,7 @@ pub fn why_json(explanations: &[Explanation], report: &Report) -> String {
         "findings": report.findings,
         "imports": report.imports,
         "repair": report.repair,
+        "repair_variables": report.repair_variables,
         "repair_notes": report.repair_notes,
         "unreadable": report.unchecked.unreadable,
     }))

@@ -25,6 +25,12 @@ impl ShellCommand {
         Self { line: quote::command(&argv), argv, needs_root: true, copy_from: None }
     }
 
+    /// It works only in a shell.
+    pub fn export(variable: &str, value: &str) -> Self {
+        let line = format!("export {}={}", quote::for_shell(variable), quote::for_shell(value));
+        Self { line, ..Self::new(["export".into(), format!("{variable}={value}")]) }
+    }
+
     pub fn with(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
         for word in words.into_iter().map(Into::into) {
             self.line += &format!(" {}", quote::for_shell(&word));

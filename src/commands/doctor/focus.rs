@@ -2,7 +2,7 @@
 
 use crate::commands::why::Explanation;
 use crate::engine::imports::{Fault, FaultKind};
-use crate::read::model::{Finding, split_version};
+use crate::read::model::{Finding, Stops, split_version};
 use crate::support::{Choice, LibraryName};
 
 #[derive(Clone, Copy)]
@@ -39,6 +39,7 @@ impl Explanation {
 impl Focus<'_> {
     pub fn has(self, finding: &Finding, faults: &[Fault]) -> bool {
         self.0.iter().any(|each| match (finding.effect.fault, each.missing()) {
+            (Some(_), None) if finding.effect.stops == Some(Stops::Gpu) => each.rule == finding.rule,
             (Some(index), _) => each.is_caused_by(&faults[index]),
             (None, Some(_)) => each.is_about(&finding.subject),
             (None, None) => each.rule == finding.rule,

@@ -3,6 +3,8 @@
 
 use std::path::{Path, PathBuf};
 
+use super::driver::has_gpu_packages;
+use crate::engine::neighbours::ResolvedEnv;
 use crate::lint::Checker;
 use crate::lint::config::Config;
 use crate::lint::table::Context;
@@ -20,6 +22,7 @@ pub struct DoctorInput<'a> {
     pub paths: &'a [PathBuf],
     pub root: Option<&'a Path>,
     pub platform: Option<&'a str>,
+    pub pid: Option<u32>,
     /// Modules, scripts and notebooks to judge too.
     pub imports: &'a [String],
     pub shows_optional_parts: bool,
@@ -27,6 +30,9 @@ pub struct DoctorInput<'a> {
 
 impl DoctorInput<'_> {
     pub fn name(self) -> String {
+        if let Some(pid) = self.pid {
+            return format!("process {pid}");
+        }
         let path = self.root.or(self.paths.first().map(PathBuf::as_path));
         path.map(|path| path.to_string_lossy().into()).unwrap_or_default()
     }
@@ -50,8 +56,8 @@ pub struct OpenImage {
     image: Image,
     pub environment: Environment,
     copies: Vec<DriverCopy>,
-    /// The driver of the image's compat package, where that serves the host's.
-    forward_compat: Option<Driver>,
+    /// Each driver of a host that the image's compat package serves, with the package's own.
+    forward_compat: Vec<(Driver, Driver)>,
 }
 
 impl OpenImage {
@@ -59,7 +65,7 @@ impl OpenImage {
     pub fn of(
         target: DoctorInput,
         config: &Config,
-        host: Option<Driver>,
+        given: &Expectations,
     ) -> Result<Option<Self>, (String, ReadError)> {
         let open = |path: &Path, inside: &[PathBuf]| {
             let name = path.to_string_lossy().into_owned();
@@ -69,10 +75,14 @@ impl OpenImage {
                 }
                 let mut image =
                     Image::open(path, target.platform, &config.limits, config.doctor_reads_all())?;
-                let environment = image.environment(inside.first().map(PathBuf::as_path), &config.limits)?;
+                let mut environment =
+                    image.environment(inside.first().map(PathBuf::as_path), &config.limits)?;
+                image.system.at_start = image.start(given.names_nvidia());
+                environment.system.at_start.clone_from(&image.system.at_start);
                 let copies = image.driver_copies(&config.limits);
+                let served = |host| Some((host, image.forward_compat(&copies, host, &config.limits)?));
                 let forward_compat =
-                    host.and_then(|host| image.forward_compat(&copies, host, &config.limits));
+                    given.all_hosts().iter().filter_map(|host| served(host.driver?)).collect();
                 Ok(Self { name: name.clone(), image, environment, copies, forward_compat })
             };
             open().map_err(|error| (name.clone(), error))
@@ -94,13 +104,34 @@ impl OpenImage {
 
     /// With the driver that the image's libraries get.
     pub fn expectations(&self, given: &Expectations) -> Expectations {
-        Expectations { cuda_driver: self.forward_compat.or(given.cuda_driver), ..given.clone() }
+        given.clone().with_each_driver(|host| {
+            self.forward_compat.iter().find(|(served, _)| *served == host).map_or(host, |(_, own)| *own)
+        })
     }
 
-    pub(super) fn check(&self, checker: &mut Checker, given: &Expectations, unchecked: &mut Unchecked) {
+    pub(super) fn check(
+        &self,
+        all: &ResolvedEnv,
+        checker: &mut Checker,
+        given: &Expectations,
+        unchecked: &mut Unchecked,
+    ) {
         let package = Package::empty(&self.name, PackageKind::Folder, self.name.clone().into());
         let driver_requirements = &self.image.driver_requirements();
-        let context = Context { driver_copies: &self.copies, driver_requirements, ..Context::default() };
+        let needed = all
+            .set()
+            .files()
+            .filter(|(id, _)| !all.is_system_file(*id))
+            .flat_map(|(_, file)| &file.elf.needed);
+        // CUDA's runtime opens the driver by name.
+        let opened = has_gpu_packages(all).then_some("libcuda.so.1");
+        let missing_capabilities = &self.image.missing_capabilities(needed.map(String::as_str).chain(opened));
+        let context = Context {
+            driver_copies: &self.copies,
+            driver_requirements,
+            missing_capabilities,
+            ..Context::default()
+        };
         checker.check_last(package, given, context, unchecked);
     }
 
@@ -114,10 +145,12 @@ impl OpenImage {
             input: self.name.clone(),
             platform: self.image.platform.clone(),
             other_environments: self.image.environments(Some(&self.environment)),
-            forward_compat: self.forward_compat.map(|driver| driver.to_string()),
-            dockerfile: self
-                .image
-                .dockerfile(&report.repair, &Vec::from_iter(self.copies.iter().filter(is_error))),
+            forward_compat: self.forward_compat.first().map(|(_, own)| own.to_string()),
+            dockerfile: self.image.dockerfile(
+                &report.repair,
+                &report.repair_variables,
+                &Vec::from_iter(self.copies.iter().filter(is_error)),
+            ),
         }
     }
 }

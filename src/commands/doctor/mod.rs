@@ -4,8 +4,10 @@ mod diagnosis;
 mod driver;
 mod examined;
 mod focus;
+mod gpu_use;
 mod image;
 mod pipeline;
+mod repair;
 
 pub use image::DoctorInput;
 pub use pipeline::doctor;

@@ -4,12 +4,15 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use super::diagnosis::{add_repair, import_for_real, plan_imports, verdicts, vet_remedies};
+use super::diagnosis::{plan_imports, try_for_real, verdicts};
 use super::driver;
 use super::examined::ExaminedSystem;
 use super::focus::Focus;
+use super::gpu_use::{GpuJobs, host_verdicts};
 use super::image::DoctorInput;
+use super::repair::{add_repair, vet_remedies};
 use crate::commands::why::Explanation;
+use crate::engine::gpu;
 use crate::engine::imports::{Imports, Inquiry};
 use crate::engine::neighbours::{InstalledDist, ResolvedEnv};
 use crate::engine::repair::{Repairer, overridden};
@@ -31,46 +34,59 @@ pub fn doctor(
     progress: &Progress,
 ) -> Report {
     let mut unchecked = Unchecked::default();
-    let Some(system) = ExaminedSystem::open(target, config, given, &mut unchecked) else {
+    let named = &config.with_its_hosts(given);
+    let Some(system) = ExaminedSystem::open(target, config, named, &mut unchecked) else {
         let doctor = Some(Examined { distributions: 0, machine: None, image: None });
         return Report { doctor, ..Checker::for_doctor(config, given).into_report(unchecked) };
     };
 
-    let inquiry =
-        system.on_host.as_ref().map(|environment| driver::inquire(environment, config.probe.is_some()));
+    let inquiry = system
+        .on_host
+        .as_ref()
+        .map(|environment| driver::inquire(environment, config.probe.is_some(), target.pid.is_some()));
 
-    let (all, search_path) = system.read(config, given, progress, &mut unchecked);
+    let (all, search_path) = system.read(config, named, progress, &mut unchecked);
 
     let with_path = system.environment().map(|environment| (environment, &search_path));
     let asked = Inquiry {
-        has_driver: given.names_nvidia() || system.on_host.is_none(),
-        programs: &system.programs(&all),
+        has_driver: named.names_nvidia() || system.on_host.is_none(),
+        programs: &system.programs_in(&all),
         overridden: &|| system.environment().map(overridden).unwrap_or_default(),
         shows_optional_parts: target.shows_optional_parts || symptoms.is_some(),
     };
     let mut imports = plan_imports(&all, with_path, &asked);
     unchecked.absorb(std::mem::take(&mut imports.unchecked));
 
+    let driver = inquiry.map_or(DriverState::Absent, |thread| thread.join().expect("it does not panic"));
+    let expected = system.expectations(named, &driver);
+
+    let setting = system.job_setting((&all, &search_path), &driver, &expected, asked.shows_optional_parts);
+    let frameworks = setting.map(|setting| gpu::judge(&setting, &mut imports)).unwrap_or_default();
+
     let repairer = system.environment().map(|environment| Repairer::new(&all, environment, &imports));
     vet_remedies(&mut imports, repairer.as_ref());
 
-    let driver = inquiry.map_or(DriverState::Absent, |thread| thread.join().expect("it does not panic"));
-    let expected = system.expectations(given, &driver);
-
-    if let Err(reason) = import_for_real(&mut imports, system.on_host.as_ref(), config) {
+    let mut jobs = GpuJobs::of(frameworks);
+    let has_gpu = driver.hardware().is_some();
+    if let Err(reason) =
+        try_for_real(&mut imports, has_gpu.then_some(&mut jobs), system.on_host.as_ref(), config)
+    {
         unchecked.refuse(&target.name(), None, ErrorKind::CannotProbe.because(reason));
     }
 
     let (mut checker, imports) = (Checker::for_doctor(config, &expected), OnceCell::from(imports));
     let loose_paths = if system.environment().is_some() { &[] } else { target.paths };
     check_distributions(&all, &imports, loose_paths, &mut checker, &mut unchecked);
-    system.check(&driver, &all, &mut checker, given, &mut unchecked);
+    system.check(&driver, &all, &mut checker, (given, named), &mut unchecked);
 
     let (mut report, imports) =
         (checker.into_report(unchecked), imports.into_inner().expect("it was filled"));
     report.imports = verdicts(&all, &imports, system.environment());
     if let Some(symptoms) = symptoms {
         narrow(&mut report, Focus(symptoms), &imports);
+    } else {
+        report.gpu = jobs.verdicts(&all, &imports, &report, expected.names_nvidia());
+        report.hosts = host_verdicts(&report, &expected);
     }
 
     if let Some(repairer) = repairer {

@@ -52,6 +52,27 @@ pub enum FaultKind {
     OtherCuda,
     OldAbi,
     ExecutableStack,
+    /// A framework is built without NVIDIA's GPUs.
+    CpuBuild,
+    /// A framework's CUDA is too new for a driver.
+    DriverTooOld,
+    /// A framework has no code for a GPU.
+    GpuNotServed,
+    /// A framework is built for another CUDA than the installed libraries.
+    OtherToolkit,
+    /// A framework does not work with a package, though its metadata admits that.
+    Incompatible,
+    TurnedOff,
+    /// Under `--probe`.
+    JobFails,
+    /// A program or a file that a package compiles with.
+    ToolMissing,
+    ToolNotExecutable,
+    ToolLacksGpu,
+    ToolTooNew,
+    OtherHeaders,
+    CacheNotWritable,
+    CacheNoExec,
 }
 
 /// How much a package needs a library that it opens.
@@ -116,13 +137,24 @@ pub struct Fault {
     /// How many files the import tries in vain. The fault is that of the first.
     pub alternatives: usize,
 
+    /// The framework or the compiler, by the name that its users know.
+    pub user: Option<&'static str>,
+    /// The variable that is to blame, with its value.
+    pub variable: Option<(String, String)>,
+    /// The names of the hosts that have it. `None` where it does not turn on the host.
+    pub hosts: Option<Vec<String>>,
+    /// The job may well do without what it stops.
+    pub is_mild: bool,
+    /// What the package's data says to do.
+    pub advice: Option<String>,
+
     pub remedies: Vec<Remedy>,
     /// Why no command repairs it safely, and the choices.
     pub conflict: Option<String>,
 }
 
 impl Fault {
-    pub(super) fn new(kind: FaultKind, owner: DistributionId) -> Self {
+    pub fn new(kind: FaultKind, owner: DistributionId) -> Self {
         Self {
             kind,
             owner,
@@ -149,6 +181,11 @@ impl Fault {
             importance: None,
             falls_back_to_cpu: false,
             alternatives: 0,
+            user: None,
+            variable: None,
+            hosts: None,
+            is_mild: false,
+            advice: None,
             remedies: Vec::new(),
             conflict: None,
         }

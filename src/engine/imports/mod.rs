@@ -30,10 +30,10 @@ pub mod system_packages;
 mod verdicts;
 mod whole_code;
 
-pub use fault::{Fault, FaultKind};
+pub use fault::{Fault, FaultKind, Importance};
 pub use import::{Import, Verdict};
 pub use interpreter::interpreter_fault;
 pub use not_found::find_library;
-pub use remedies::{Misfit, MisfitKind, Remedy};
+pub use remedies::{Misfit, MisfitKind, OtherBuild, Remedy, Setting, require};
 pub use verdicts::{Imports, Inquiry};
 pub use whole_code::WholeCode;

@@ -30,6 +30,46 @@ pub enum Remedy {
     SystemLibrary(String),
     /// A Debian package that has lost a file.
     SystemReinstall(String),
+    /// A package of the system, by its names in Debian's family and in Red Hat's.
+    SystemPackage {
+        debian: String,
+        redhat: Option<String>,
+    },
+    OtherBuild(OtherBuild),
+    Set(Setting),
+}
+
+/// Installs another build of a framework.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct OtherBuild {
+    pub framework: DistributionId,
+    /// The distributions of the builds that it takes the place of.
+    pub replaced: Vec<DistributionId>,
+    /// As pip takes it.
+    pub requirement: String,
+    pub label: Option<String>,
+    pub major: Option<u32>,
+}
+
+/// A change to a variable.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Setting {
+    pub variable: String,
+    pub value: String,
+    /// The value is one more folder for a list.
+    pub is_added: bool,
+}
+
+impl Remedy {
+    pub fn set(variable: &str, value: String) -> Self {
+        let is_added = matches!(variable, "PATH" | "LD_LIBRARY_PATH");
+        Self::Set(Setting { variable: variable.into(), value, is_added })
+    }
+
+    /// Whether no installed package of Python changes.
+    pub fn only_adds(&self) -> bool {
+        matches!(self, Self::Set(_) | Self::SystemPackage { .. } | Self::Install { .. } | Self::Reinstall(_))
+    }
 }
 
 /// A distribution that was built for another version of a provider than the installed one.

@@ -35,6 +35,8 @@ pub struct Imports {
     pub captures: Vec<Capture>,
     /// The Python that could not be followed.
     pub unchecked: Unchecked,
+    /// The distributions that go with a framework which is built for the wrong CUDA. One fault tells of all.
+    pub of_wrong_build: BTreeSet<DistributionId>,
     imports_by_distribution: BTreeMap<DistributionId, Vec<usize>>,
     faults_by_distribution: BTreeMap<DistributionId, Vec<usize>>,
     pub(super) evidence: Evidence,
@@ -171,6 +173,7 @@ impl Imports {
             faults_by_distribution: grouped(reported_under.zip(0..)),
             fatal: fatal.into_iter().filter_map(need).collect(),
             whole_code: all.set().per_distribution(|_, _| OnceCell::new()),
+            of_wrong_build: BTreeSet::new(),
             all: imports,
             faults,
             loaded,
@@ -194,6 +197,23 @@ impl Imports {
                 || fault.imports.is_empty()
                 || !fault.imports.iter().all(really_works)
         })
+    }
+
+    pub fn add(&mut self, fault: Fault) {
+        self.faults_by_distribution.entry(fault.owner).or_default().push(self.faults.len());
+        self.faults.push(fault);
+    }
+
+    /// Takes a distribution's faults out of the report, and gives them.
+    pub fn withdraw(&mut self, id: DistributionId, is_needless: impl Fn(&Fault) -> bool) -> Vec<Fault> {
+        let indexes = self.faults_by_distribution.entry(id).or_default();
+        let needless = indexes.extract_if(.., |index| is_needless(&self.faults[*index]));
+        needless.map(|index| self.faults[index].clone()).collect()
+    }
+
+    /// Those that are not withdrawn.
+    pub fn standing_faults(&self) -> impl Iterator<Item = &Fault> {
+        self.faults_by_distribution.keys().flat_map(|&id| self.faults_of(id)).map(|(_, fault)| fault)
     }
 
     pub fn named(&self, module: &str) -> Option<&Import> {

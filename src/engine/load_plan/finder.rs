@@ -18,6 +18,8 @@ pub struct Interpreter<'a> {
     pub python: Option<Python>,
     /// `sys.path` without the standard library, as installed paths.
     pub search_path: Vec<String>,
+    /// Those of `search_path` that `site` knows as site folders.
+    pub sites: Vec<String>,
     /// `None` for wheels.
     pub system: Option<&'a TargetSystem>,
     /// A `.pth` file runs code or adds an archive, and so may provide any module.
@@ -39,6 +41,7 @@ impl Interpreter<'_> {
         Self {
             python: None,
             search_path: vec![SITE_PACKAGES.into()],
+            sites: vec![SITE_PACKAGES.into()],
             system: None,
             has_import_hooks: false,
             has_glibc: false,

@@ -16,7 +16,7 @@ struct Explorer<'a> {
     system: &'a TargetSystem,
     reading: &'a Reading<'a>,
     machine: Machine,
-    /// Installed paths that some distribution has, or that were looked at.
+    /// Installed paths that some distribution has, that were looked at, or that the host's driver takes.
     known: HashSet<String>,
     listed: HashSet<String>,
     /// By file name, the listed folders that hold one.
@@ -49,7 +49,12 @@ pub fn explore(set: &mut Set, environment: &Environment, reading: &Reading) -> (
             forces_executable_stack: variable(system, "GLIBC_TUNABLES").contains("glibc.rtld.execstack=2"),
             ..Machine::default()
         },
-        known: entries.map(|entry| &entry.installed).chain(symlinks).cloned().collect(),
+        known: entries
+            .map(|entry| &entry.installed)
+            .chain(symlinks)
+            .chain(&system.at_start.repointed)
+            .cloned()
+            .collect(),
         listed: HashSet::new(),
         holders: HashMap::new(),
         wanted: BTreeSet::new(),
@@ -175,7 +180,7 @@ mod tests {
             machine: "s390x".into(),
             variables,
             working_folder: "/env".into(),
-            home: None,
+            ..TargetSystem::host()
         };
         let environment = Environment::at("/env".as_ref(), &system).ok().flatten().unwrap();
         let reading = Reading {

@@ -10,6 +10,8 @@ use super::lock::{Project, Tool};
 use super::pip::Pip;
 use super::step::{Decision, NoCommand, PackageChange, RepairStep, conflict};
 use super::system;
+use crate::engine::imports::Setting;
+use crate::read::input::TargetSystem;
 use crate::read::model::DistributionId;
 use crate::read::requirements::Requirement;
 use crate::support::{ShellCommand, grouped};
@@ -18,6 +20,8 @@ use crate::support::{ShellCommand, grouped};
 pub struct Repair {
     /// In the order in which they run.
     pub commands: Vec<ShellCommand>,
+    /// The value that each variable is to have.
+    pub variables: BTreeMap<String, String>,
     pub notes: Vec<String>,
 }
 
@@ -28,6 +32,7 @@ struct PackageChanges {
     reinstalls: BTreeSet<DistributionId>,
     /// By project.
     changes: BTreeMap<String, Requirement>,
+    indexes: BTreeSet<String>,
     /// The distributions that move, or that need an absent project.
     subjects: Vec<DistributionId>,
     /// The providers that the changes are to fit.
@@ -45,6 +50,16 @@ impl Repair {
     pub fn note_conflict(&mut self, no_command: NoCommand) {
         if let NoCommand::Conflict(text) = no_command {
             self.notes.push(text);
+        }
+    }
+
+    fn set(&mut self, system: &TargetSystem, Setting { variable, value, is_added }: Setting) {
+        let current = system.variable(&variable).filter(|_| is_added).unwrap_or_default().to_string_lossy();
+        let list = self.variables.entry(variable).or_insert_with(|| current.into());
+        if list.is_empty() {
+            *list = value;
+        } else if is_added && list.split(':').all(|entry| entry != value) {
+            *list += &format!(":{value}");
         }
     }
 
@@ -93,6 +108,8 @@ impl PackageChanges {
                 RepairStep::CondaUpdate(id) => _ = self.conda_updates.insert(id),
                 RepairStep::SystemInstall(name) => _ = self.system_installs.insert(name),
                 RepairStep::SystemReinstall(name) => _ = self.system_reinstalls.insert(name),
+                RepairStep::Index(url) => _ = self.indexes.insert(url),
+                RepairStep::Set(setting) => self.repair.set(&inventory.environment.system, setting),
                 RepairStep::Note(text) => self.repair.notes.push(text),
             }
         }
@@ -183,6 +200,10 @@ impl PackageChanges {
         if self.changes.is_empty() && self.reinstalls.is_empty() {
             return;
         }
+        // The lock has no part in a build from another index, or `other_build` would have refused it.
+        if !self.indexes.is_empty() {
+            return;
+        }
         if let Some(note) = project.drift(inventory, &self.changes) {
             self.repair.notes.push(note);
             return;
@@ -231,7 +252,12 @@ impl PackageChanges {
             return;
         }
         let is_users = self.subjects.iter().any(|&id| inventory.site(id) == Site::User);
-        match pip.change(if is_users { Site::User } else { Site::Own }, &self.changes, &self.uninstalls) {
+        match pip.change(
+            if is_users { Site::User } else { Site::Own },
+            &self.changes,
+            &self.uninstalls,
+            &self.indexes,
+        ) {
             Ok((commands, notes)) => {
                 self.repair.commands.extend(commands);
                 self.repair.notes.extend(notes);

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::inventory::{Inventory, Site};
 use super::step::{Decision, NoCommand, PackageChange, RepairStep, conflict, operand};
-use super::{misfit, pip, system, torch};
+use super::{misfit, other_build, pip, system, torch};
 use crate::engine::imports::Remedy;
 use crate::engine::neighbours::Overwrite;
 use crate::read::model::{DistributionId, module};
@@ -30,6 +30,11 @@ pub fn decide(inventory: &Inventory, remedy: &Remedy) -> Decision {
         Remedy::CondaUpdate(id) => Ok(vec![RepairStep::CondaUpdate(*id)]),
         Remedy::SystemLibrary(name) => system::install(&inventory.environment.system, name),
         Remedy::SystemReinstall(name) => system::reinstall(&inventory.environment.system, name),
+        Remedy::SystemPackage { debian, redhat } => {
+            system::add(&inventory.environment.system, debian, redhat.as_ref())
+        }
+        Remedy::OtherBuild(build) => other_build::switch(inventory, build),
+        Remedy::Set(setting) => Ok(vec![RepairStep::Set(setting.clone())]),
     }
 }
 

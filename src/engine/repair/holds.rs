@@ -43,6 +43,7 @@ pub fn holds(
         {
             let (flaws, state) = match inventory.all.project(&requirement.name) {
                 _ if requirement.is_link => (&mut unmet, "from a URL".into()),
+                Some(found) if gone.contains(&found) => (&mut unmet, "that another build replaces".into()),
                 Some(found) if !inventory.is_python_package(found) => {
                     (&mut unmet, "that pip does not see".into())
                 }
@@ -76,7 +77,7 @@ pub fn holds(
         absent.remove(&id);
     }
     let unnamed = BTreeSet::from_iter(unmet.keys().chain(absent.keys()).copied());
-    let free = free(inventory, &movers, &unnamed);
+    let free = free(inventory, &(&movers | gone), &unnamed);
     let mut holds = Holds { incomplete, ..Holds::default() };
     for id in staying.into_iter().filter(|id| !free.contains(id)) {
         if !unnamed.contains(&id) {

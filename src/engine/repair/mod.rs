@@ -7,11 +7,13 @@ mod holds;
 mod inventory;
 mod lock;
 mod misfit;
+mod other_build;
 mod pip;
 mod repairer;
 mod step;
 mod system;
 mod torch;
 
+pub use commands::Repair;
 pub use lock::overridden;
 pub use repairer::Repairer;

@@ -156,9 +156,11 @@ impl<'a, 'env> Pip<'a, 'env> {
         site: Site,
         changes: &BTreeMap<String, Requirement>,
         gone: &BTreeSet<DistributionId>,
+        indexes: &BTreeSet<String>,
     ) -> Decision<(Vec<ShellCommand>, Vec<String>)> {
         let inventory = self.inventory;
-        let install = || self.start("install", site);
+        let install =
+            || self.start("install", site).with(indexes.iter().map(|url| format!("--extra-index-url={url}")));
         let wanted = changes.values().map(Requirement::text);
         let is_seen = |id| !self.uses_uv(site) || inventory.site(id) == site;
         let holds = match holds(inventory, changes, gone, is_seen) {

@@ -1,5 +1,6 @@
 //! What a repair consists of, before any tool's command is spelled.
 
+use crate::engine::imports::Setting;
 use crate::read::model::DistributionId;
 use crate::read::requirements::Requirement;
 
@@ -17,6 +18,9 @@ pub enum RepairStep {
     /// The name of a package of the system.
     SystemInstall(String),
     SystemReinstall(String),
+    /// The URL of a further index for the changes.
+    Index(String),
+    Set(Setting),
     /// A sentence for the reader of the commands.
     Note(String),
 }

@@ -36,7 +36,7 @@ fn can_install(system: &TargetSystem, package: &str) -> Decision<String> {
         None => conflict(
             &format!("the image has no {usual}"),
             &format!(
-                "Copy the libraries of {package} from a build stage that has it, or use a fuller base image"
+                "Copy the files of {package} from a build stage that has it, or use a fuller base image"
             ),
         ),
     }
@@ -44,8 +44,22 @@ fn can_install(system: &TargetSystem, package: &str) -> Decision<String> {
 
 pub fn install(system: &TargetSystem, library: &str) -> Decision {
     let known = system_packages::providing(library).ok_or(NoCommand::Unknown)?;
-    let package = if managers(system) == [APT] { Some(&known.debian) } else { known.redhat.as_ref() };
+    by_name(system, &known.debian, known.redhat.as_ref())
+}
+
+fn by_name(system: &TargetSystem, debian: &str, redhat: Option<&String>) -> Decision {
+    let package = if managers(system) == [APT] { Some(debian) } else { redhat.map(String::as_str) };
     Ok(vec![RepairStep::SystemInstall(can_install(system, package.ok_or(NoCommand::Unknown)?)?)])
+}
+
+/// Installing a package changes nothing where dpkg takes it to be there.
+pub fn add(system: &TargetSystem, debian: &str, redhat: Option<&String>) -> Decision {
+    let records = system.files.children("/var/lib/dpkg/info".as_ref());
+    let mut lists = records.iter().filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".list"));
+    if lists.any(|name| name.split(':').next() == Some(debian)) {
+        return reinstall(system, debian);
+    }
+    by_name(system, debian, redhat)
 }
 
 pub fn reinstall(system: &TargetSystem, debian_package: &str) -> Decision {

@@ -16,7 +16,7 @@ use crate::engine::resolve::IsExternal;
 use crate::lint::rule::RuleSet;
 use crate::lint::table::Table;
 use crate::probe;
-use crate::read::model::{Depth, Level, Progress, Reading};
+use crate::read::model::{Depth, Expectations, Level, Progress, Reading};
 use crate::read::package_data;
 use crate::support::{Limits, UsageError};
 pub use layer::{Layer, Layers, Settings};
@@ -143,6 +143,11 @@ impl Config {
 
     pub fn settings(&self, input: &str, file: Option<&str>) -> Settings<'_> {
         self.layers.applying(input, file).into_iter().map(|(_, layer)| layer).collect()
+    }
+
+    /// A config's other expectations describe a release, and not where a job runs.
+    pub fn with_its_hosts(&self, given: &Expectations) -> Expectations {
+        Expectations { hosts: self.settings("", None).expect.hosts, ..given.clone() }
     }
 
     pub fn external(&self) -> IsExternal {

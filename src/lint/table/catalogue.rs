@@ -60,8 +60,10 @@ fn definitions<'a>() -> Vec<Defined<'a>> {
         interposition::capture(),
         interposition::openmp(),
         driver::driver_fault(),
+        driver::mapping_fault(),
         image::driver_copy(),
         image::driver_requirement(),
+        image::missing_capability(),
         probe::run(),
         probe::failure(),
         probe::mapped(),
@@ -90,8 +92,15 @@ impl Table {
 
     /// Its rows belong to no input's own files, so its rules run after all inputs are checked.
     pub fn is_checked_last(&self) -> bool {
-        [release::SIBLING, driver::DRIVER_FAULT, image::DRIVER_COPY, image::DRIVER_REQUIREMENT]
-            .contains(&self.name)
+        [
+            release::SIBLING,
+            driver::DRIVER_FAULT,
+            driver::MAPPING_FAULT,
+            image::DRIVER_COPY,
+            image::DRIVER_REQUIREMENT,
+            image::MISSING_CAPABILITY,
+        ]
+        .contains(&self.name)
     }
 
     pub fn input() -> &'static Self {

@@ -10,8 +10,8 @@ use super::schema::{Column, Mark, Rows, Table, TableScope};
 use crate::engine::imports::Imports;
 use crate::engine::neighbours::{InstalledDist, ResolvedEnv};
 use crate::engine::resolve::{DependencyGraph, DistView};
-use crate::probe::{DriverFault, Probed};
-use crate::read::image::{DriverCopy, DriverRequirement};
+use crate::probe::{DriverFault, MappingFault, Probed};
+use crate::read::image::{DriverCopy, DriverRequirement, MissingCapability};
 use crate::read::model::{Cell, DistributionId, Expectations, File, FileId, Set, Value};
 use crate::release::{Difference, Oddity};
 
@@ -35,8 +35,10 @@ pub struct Context<'a> {
     pub differences: &'a [Difference],
     pub oddities: &'a [Oddity],
     pub driver_fault: Option<&'a DriverFault>,
+    pub mapping_faults: &'a [MappingFault],
     pub driver_copies: &'a [DriverCopy],
     pub driver_requirements: &'a [DriverRequirement],
+    pub missing_capabilities: &'a [MissingCapability],
 }
 
 /// The file whose rows are asked for.

@@ -2,15 +2,15 @@
 
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
-use crate::read::model::{Dotted, FileId, texts};
-use crate::read::scan::cuda::{Coverage, DeviceCode, Driver, Fit, Gpu, Object, Version};
+use crate::read::model::{Dotted, Expectations, FileId, texts};
+use crate::read::scan::cuda::{Coverage, DeviceCode, Driver, Fit, Gpu, Host, Object, Version};
 use crate::support::brief;
 
-/// Under `doctor`, a file that cannot load or is never chosen launches nothing.
+/// Under `doctor`, a file that cannot load or is never chosen launches nothing, and one fault tells of all
+/// that goes with a framework's wrong build.
 fn is_in_use(at: FileContext) -> bool {
-    at.context
-        .installed
-        .is_none_or(|installed| installed.all.checked.is_some() || installed.would_load(at.id))
+    let Some(installed) = at.context.installed.filter(|_| at.is_doctor()) else { return true };
+    installed.would_load(at.id) && !at.imports().of_wrong_build.contains(&installed.id)
 }
 
 fn code_of(at: FileContext<'_>) -> Option<&DeviceCode> {
@@ -64,6 +64,7 @@ pub fn gpu_coverage<'a>() -> Defined<'a> {
         gpus.into_iter().map(|gpu| CodeOnGpu { gpu, code, coverage: code.coverage_of(gpu) }).collect()
     });
     table.table.follows_expectations = true;
+    table.mark(|row| Mark::new("", "").on_hosts(row.at.expect, |host| host.gpu == Some(row.gpu)));
     table.column("gpu", "Such as 90", |row| row.gpu.0);
     table.column(
         "covered",
@@ -126,6 +127,15 @@ impl DriverNeed {
     fn of(driver: Driver) -> Self {
         Self { driver, runtime: None, gpu: None, objects: None, is_for_zstd: false }
     }
+
+    fn concerns(&self, host: &Host) -> bool {
+        self.gpu.is_none() || self.gpu == host.gpu
+    }
+
+    fn oldest_driver(&self, expect: &Expectations) -> Option<Driver> {
+        let hosts = expect.all_hosts().into_iter().filter(|host| self.concerns(host));
+        hosts.filter_map(|host| host.driver).min_by_key(|driver| driver.cuda)
+    }
 }
 
 pub fn driver_need<'a>() -> Defined<'a> {
@@ -135,16 +145,22 @@ pub fn driver_need<'a>() -> Defined<'a> {
         let all = || runtime_needs(at).into_iter().chain(zstd_need(at)).chain(ptx_needs(at));
         is_in_use(at).then(all).into_iter().flatten()
     });
-    table.mark(|row| match row.gpu {
-        Some(Gpu(gpu)) => Mark::new("GPU", format!("sm_{gpu}")),
-        None if row.is_for_zstd => Mark::new("uses", "zstd"),
-        None => Mark::new("uses", "libcudart"),
+    table.mark(|row| {
+        let mark = match row.gpu {
+            Some(Gpu(gpu)) => Mark::new("GPU", format!("sm_{gpu}")),
+            None if row.is_for_zstd => Mark::new("uses", "zstd"),
+            None => Mark::new("uses", "libcudart"),
+        };
+        mark.on_hosts(row.at.expect, |host| row.concerns(host) && host.lacks(row.driver.cuda))
     });
     table.column("cuda", "The CUDA that the driver must support", |row| Dotted(row.driver.cuda.to_string()));
     table.column("driver", "The oldest such driver, in words", |row| row.driver.to_string());
     table.column("flag", "The oldest such driver, as `--cuda-driver` takes it", |row| row.driver.short());
-    table.column("allowed", "The driver of `--cuda-driver`, in words", |row| {
-        Some(row.at.expect.cuda_driver?.to_string())
+    table.column("allowed", "The oldest driver of the hosts that it concerns, in words", |row| {
+        Some(row.oldest_driver(row.at.expect)?.to_string())
+    });
+    table.column("met", "That driver is new enough", |row| {
+        Some(row.oldest_driver(row.at.expect)?.cuda >= row.driver.cuda)
     });
     table.column("runtime", "The runtime's major", |row| Some(row.runtime?.major));
     table.column("gpu", "The GPU that the PTX is for", |row| Some(row.gpu?.0));
@@ -158,7 +174,7 @@ pub fn driver_need<'a>() -> Defined<'a> {
         "older-sibling",
         "Another file of the input has a runtime that `--cuda-driver` runs",
         |row| {
-            let allowed = row.at.expect.cuda_driver.map(|driver| driver.cuda);
+            let allowed = row.at.expect.oldest_driver().map(|driver| driver.cuda);
             let runs = |need: DriverNeed| Some(need.driver.cuda) <= allowed;
             other_files(row.at)
                 .any(|other| runtime_needs(other).into_iter().any(runs) && zstd_need(other).is_none_or(runs))

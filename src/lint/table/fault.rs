@@ -51,16 +51,28 @@ pub fn fault<'a>() -> Defined<'a> {
     cause_columns(&mut table);
     requirement_columns(&mut table);
     effect_columns(&mut table);
+    gpu_columns(&mut table);
     table.done()
 }
 
 fn mark(row: &FaultRow) -> Mark {
     let subject = match (row.stops, row.imports.first()) {
         (Stops::Feature, Some(module)) if !row.is_damage() => module,
+        (Stops::Gpu, Some(module))
+            if !matches!(row.kind, FaultKind::DriverTooOld | FaultKind::GpuNotServed) =>
+        {
+            module
+        }
         _ => row.names.first().map_or(file_name(row.path.as_deref().unwrap_or_default()), String::as_str),
     };
     let imports = Vec::from_iter(row.imports.iter().cloned());
-    let effect = Effect { stops: Some(row.stops), imports, fault: Some(row.index), lead: lead(row) };
+    let effect = Effect {
+        stops: Some(row.stops),
+        imports,
+        hosts: row.hosts.clone(),
+        fault: Some(row.index),
+        lead: lead(row),
+    };
     let (file, label) =
         (row.files.first().copied(), if row.library.is_some() { "imports" } else { "NEEDED" });
     if row.kind == FaultKind::OtherCuda {
@@ -70,7 +82,7 @@ fn mark(row: &FaultRow) -> Mark {
 }
 
 fn lead(fault: &Fault) -> Option<String> {
-    let has_own_words = fault.stops == Stops::Feature && !fault.is_damage();
+    let has_own_words = matches!(fault.stops, Stops::Gpu | Stops::Feature) && !fault.is_damage();
     let goes_without = !fault.parts.is_empty() || !fault.features.is_empty();
     let module = fault.imports.first()?;
     (fault.stops > Stops::Unknown && goes_without && !has_own_words)
@@ -104,7 +116,10 @@ fn wanted_columns<'a>(table: &mut Definition<'a, NumberedFault<'a>>) {
         list(&row.fault.names)
     });
     table.column("count", "The number of `names`", |row| row.names.len());
-    table.column("sample", "A few of `names`, and a count", |row| first_few(&list(&row.names), 3));
+    table.column("sample", "A few of `names`, and a count", |row| {
+        // People search for the name in the package's own error, which may be any of a feature's.
+        first_few(&list(&row.names), if row.stops == Stops::Feature { 8 } else { 3 })
+    });
     table.column("brief", "The shortest symbol, demangled, and a count", |row| {
         brief(list(&row.names).into_iter())
     });
@@ -199,8 +214,8 @@ fn requirement_columns<'a>(table: &mut Definition<'a, NumberedFault<'a>>) {
 }
 
 fn effect_columns<'a>(table: &mut Definition<'a, NumberedFault<'a>>) {
-    let about = "The worst that it stops: an import, maybe an import (`unknown`), a feature that is opened \
-                 later, or only a file";
+    let about = "The worst that it stops: an import, maybe an import (`unknown`), the use of the GPU, a feature that \
+                 is opened later, or only a file";
     table.column("stops", about, |row| row.stops);
     table.column("optional", "It has a row only under `--optional-parts`", |row| row.is_optional);
     table.column("module", "The first import that fails, or that goes without something", |row| {
@@ -230,6 +245,22 @@ fn effect_columns<'a>(table: &mut Definition<'a, NumberedFault<'a>>) {
     table.column("consequence", "What the package goes without, as words that follow \"imports\"", |row| {
         consequence(row)
     });
+}
+
+fn gpu_columns<'a>(table: &mut Definition<'a, NumberedFault<'a>>) {
+    table.column("user", "The framework or compiler that it stops, by its usual name", |row| row.user);
+    table.column("failure", "For a compiler, a clause that says what fails", |row| {
+        let (user, module) = (row.user?, row.imports.first()?);
+        Some(match (row.features.is_empty(), user.starts_with(module.as_str())) {
+            (true, _) => format!("{user} cannot compile for the GPU"),
+            (false, true) => format!("{user} will fail, though the rest of {module} works"),
+            (false, false) => format!("{user} will fail"),
+        })
+    });
+    table.column("variable", "The variable that is to blame", |row| Some(row.variable.as_ref()?.0.as_str()));
+    table.column("value", "Its value", |row| Some(row.variable.as_ref()?.1.as_str()));
+    table.column("mild", "The job may well do without what it stops", |row| row.is_mild);
+    table.column("advice", "What the package's data says to do", |row| row.advice.as_deref());
 }
 
 impl<'a> FaultRow<'a> {

@@ -81,8 +81,9 @@ pub fn input<'a>() -> Defined<'a> {
 }
 
 pub fn expect<'a>() -> Defined<'a> {
-    let about = "The expectations in force, absent where not set. It has one row.";
-    let mut table = Definition::per_input("expect", about, |at| [at.expect]);
+    let about = "The expectations in force, absent where not set. It has one row. `cuda-arch` also has the \
+                 hosts' GPUs, and `cuda-driver` is the oldest driver of all.";
+    let mut table = Definition::per_input("expect", about, |at| [at.expect.with_hosts_counted()]);
     table.table.follows_expectations = true;
     for expectation in expect::all() {
         let (name, (kind, choices)) = (expectation.name(), expectation.kind());

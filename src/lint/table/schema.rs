@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::read::model::{Cell, Effect, FileId, Type, Value};
+use crate::read::model::{Cell, Effect, Expectations, FileId, Type, Value};
+use crate::read::scan::cuda::Host;
 
 #[derive(Clone)]
 pub struct Table {
@@ -73,6 +74,7 @@ pub trait Tables {
 /// The line that a finding on a row underlines.
 #[derive(Clone)]
 pub struct Mark {
+    /// Empty where there is no line to show.
     pub label: &'static str,
     /// Shared, since every entry of a search path marks the same line.
     pub text: Rc<str>,
@@ -88,5 +90,10 @@ impl Mark {
     pub(super) fn new(label: &'static str, text: impl AsRef<str>) -> Self {
         let text = Rc::<str>::from(text.as_ref());
         Self { label, culprit: 0..text.len(), text, file: None, member: None, effect: Effect::default() }
+    }
+
+    pub(super) fn on_hosts(mut self, expect: &Expectations, holds: impl Fn(&Host) -> bool) -> Self {
+        self.effect.hosts = Some(Host::names(expect.all_hosts().iter().filter(|host| holds(host))));
+        self
     }
 }

@@ -1,5 +1,7 @@
 //! Repairs as the lines that end a Dockerfile.
 
+use std::collections::BTreeMap;
+use std::env;
 use std::path::Path;
 
 use itertools::Itertools;
@@ -7,6 +9,8 @@ use itertools::Itertools;
 use super::driver::{DriverCopy, Lead};
 use super::open::Image;
 use crate::support::{ShellCommand, is_invisible, quote};
+
+const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
 /// A word of ENV or USER. `None` for text that no line can hold.
 fn word(text: &str) -> Option<String> {
@@ -54,8 +58,13 @@ impl Image {
         lines
     }
 
-    /// Runs the commands, and takes the copies of the driver out of the loader's way.
-    pub fn dockerfile(&self, repair: &[ShellCommand], copies: &[&DriverCopy]) -> Vec<String> {
+    /// Runs the commands, sets the variables, and takes the copies of the driver out of the loader's way.
+    pub fn dockerfile(
+        &self,
+        repair: &[ShellCommand],
+        variables: &BTreeMap<String, String>,
+        copies: &[&DriverCopy],
+    ) -> Vec<String> {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         // A folder that has other libraries stays on the path, and loses only the driver's.
         let (folders, files): (Vec<&DriverCopy>, Vec<_>) = copies.iter().partition(|copy| {
@@ -80,13 +89,16 @@ impl Image {
         let mut lines = self.lines(&Vec::from_iter(repair.iter().chain(&removals)));
         let is_dropped =
             |entry: &Path| folders.iter().any(|copy| self.real_folder(entry).as_ref() == Some(&copy.folder));
-        let (dropped, kept): (Vec<_>, Vec<_>) =
-            self.library_path().into_iter().partition(|entry| is_dropped(entry));
-        let kept =
-            Vec::from_iter(kept.iter().map(|entry| text(entry)).filter(|entry| !entry.is_empty())).join(":");
-        lines.extend(
-            word(&kept).filter(|_| !dropped.is_empty()).map(|list| format!("ENV LD_LIBRARY_PATH={list}")),
-        );
+        let mut variables = variables.clone();
+        let list = variables
+            .get(LIBRARY_PATH)
+            .map_or_else(|| self.library_path(), |new| env::split_paths(new).collect());
+        if list.iter().any(|entry| is_dropped(entry)) {
+            let kept = list.iter().filter(|entry| !is_dropped(entry)).map(|entry| text(entry));
+            variables.insert(LIBRARY_PATH.into(), kept.filter(|entry| !entry.is_empty()).join(":"));
+        }
+        let line = |(name, value): (&String, &String)| Some(format!("ENV {}={}", word(name)?, word(value)?));
+        lines.extend(variables.iter().filter_map(line));
         lines
     }
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::ld_config;
 use super::open::Image;
-use crate::read::input::{Entry, location};
+use crate::read::input::{Entry, installed_path, location};
 use crate::read::scan::cuda::libraries::{self, Role};
 use crate::read::scan::cuda::{Driver, Identity, section_named};
 use crate::read::scan::{File, read_elf, read_tables};
@@ -134,7 +134,10 @@ impl Image {
 
     fn copy_in(&self, folder: &Path, lead: Lead, limits: &Limits) -> Option<DriverCopy> {
         let files = &self.system.files;
-        let paths = files.children(folder).into_iter().filter(|path| is_drivers(&path.to_string_lossy()));
+        let paths = files.children(folder).into_iter().filter(|path| {
+            is_drivers(&path.to_string_lossy())
+                && !self.system.at_start.repointed.contains(&installed_path(path))
+        });
         let library = |path: PathBuf| {
             let entry = files.file(&path, file_name(&path.to_string_lossy())).ok()?;
             let file = read(&entry, limits).filter(|file| file.elf.machine == self.system.machine)?;

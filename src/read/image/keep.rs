@@ -55,11 +55,26 @@ fn no_room(error: io::Error) -> ReadError {
     ErrorKind::Io.because(format!("cannot write a temporary file: {error}; TMPDIR names another folder"))
 }
 
-/// Python's sources, installers' records, and the system's settings.
+/// Python's sources, installers' records, the system's settings, and the header with CUDA's release.
 pub fn is_read_as_text(path: &str) -> bool {
-    let ends = [".py", ".ipynb", ".pth", "/pyvenv.cfg", "/uv.lock", "/poetry.lock", "/os-release", ".list"];
+    let ends = [
+        ".py",
+        ".ipynb",
+        ".pth",
+        "/pyvenv.cfg",
+        "/uv.lock",
+        "/poetry.lock",
+        "/os-release",
+        ".list",
+        "/cuda_runtime_api.h",
+    ];
     let folders = [".dist-info/", ".egg-info/", "/conda-meta/", "/etc/"];
     ends.iter().any(|end| path.ends_with(end)) || folders.iter().any(|folder| path.contains(folder))
+}
+
+/// Such a program is searched for its release.
+fn is_cuda_compiler(path: &str) -> bool {
+    file_name(path).starts_with("ptxas") || file_name(path) == "nvcc"
 }
 
 fn may_be_blob(path: &str) -> bool {
@@ -91,7 +106,7 @@ impl<'a> Keeper<'a> {
         let is_whole = is_text
             || is_read_as_text(&path)
             || (self.keeping.blobs && may_be_blob(&path))
-            || (is_elf && (size <= SMALL || self.keeping.whole_elf_files));
+            || (is_elf && (size <= SMALL || self.keeping.whole_elf_files || is_cuda_compiler(&path)));
         let whole = &mut head.as_slice().chain(reader);
         let (ranges, checksum) = if is_whole {
             copy(whole, size, &mut self.buffer, |bytes, _| self.writer.write_all(bytes))?;

@@ -12,12 +12,14 @@ mod open;
 mod python;
 mod require;
 mod sparse;
+mod start;
 mod stream;
 mod user;
 
-pub use driver::DriverCopy;
+pub use driver::{CopyKind, DriverCopy};
 pub use open::{Image, with_tag};
 pub use require::DriverRequirement;
+pub use start::{CAPABILITIES, MissingCapability};
 
 /// The bytes as a saved image or a root, and as a requirement on the driver.
 #[cfg(fuzzing)]
@@ -31,7 +33,7 @@ pub fn read_all(bytes: &[u8]) {
     {
         _ = image.environment(None, &limits);
         let copies = image.driver_copies(&limits);
-        image.dockerfile(&[], &Vec::from_iter(&copies));
+        image.dockerfile(&[], &Default::default(), &Vec::from_iter(&copies));
         image.driver_requirements();
     }
     let text = String::from_utf8_lossy(bytes).into_owned();

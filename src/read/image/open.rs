@@ -16,7 +16,7 @@ use super::manifest::{Candidate, ManifestChoice, is_layout, naming};
 use super::stream::LayerCompression;
 use super::user::ImageUser;
 use crate::read::input::tree::Tree;
-use crate::read::input::{Files, TargetSystem, file_type};
+use crate::read::input::{ContainerStart, Files, TargetSystem, file_type};
 use crate::support::{DiskFile, Limits, ReadResult, Source};
 
 /// Docker's, for an image that sets none.
@@ -120,7 +120,10 @@ impl Image {
             pairs.map(|(name, value)| (name.into(), value.into())).collect();
         variables.entry("PATH".into()).or_insert(DEFAULT_PATH.into());
         let user = config.user().as_ref().and_then(|setting| ImageUser::of(&files, setting));
-        let own_home = user.as_ref().map_or(Some("/root".into()), |user| user.home.clone());
+        // Docker gives a user without an account the root folder as its home.
+        let own_home =
+            user.as_ref().map_or(Some("/root".into()), |user| user.home.clone().or(Some("/".into())));
+        let account = user.as_ref().and_then(|user| user.account.clone());
         let home = variables.get(&OsString::from("HOME")).map(PathBuf::from).or(own_home);
         // The shell form is one argument of `sh -c`.
         let arguments = config.entrypoint().iter().chain(config.cmd()).flatten();
@@ -128,7 +131,15 @@ impl Image {
         let command = words.filter(|word| !word.is_empty()).map(String::from).collect();
         let working_folder = Path::new("/").join(config.working_dir().as_deref().unwrap_or("/"));
         Self {
-            system: TargetSystem { files, machine: String::new(), variables, working_folder, home },
+            system: TargetSystem {
+                files,
+                machine: String::new(),
+                variables,
+                working_folder,
+                home,
+                account,
+                at_start: ContainerStart::default(),
+            },
             platform,
             user,
             command,

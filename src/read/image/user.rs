@@ -2,16 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::read::input::Files;
-use crate::read::input::tree::Access;
+use crate::read::input::{Account, Files};
 
 /// Never root.
 pub struct ImageUser {
     /// As the config has it: a name or a number, and maybe `:` and a group.
     pub setting: String,
     /// `None` for a name that the image does not know.
-    id: Option<u64>,
-    groups: Vec<u64>,
+    pub account: Option<Account>,
     pub home: Option<PathBuf>,
 }
 
@@ -41,26 +39,15 @@ impl ImageUser {
         let own_group = if group.is_empty() { account.as_ref().map_or("0", |each| &each[3]) } else { group };
         groups.extend(own_group.parse::<u64>().ok());
         let home = account.and_then(|account| account.get(5).map(PathBuf::from));
-        Some(Self { setting: setting.into(), id, groups, home })
+        let account = id.filter(|id| *id != 0).map(|user| Account { user, groups });
+        Some(Self { setting: setting.into(), account, home })
     }
 
     /// The outermost folder on the way to a path, or the path itself, that the user may not enter or run.
     pub fn barrier(&self, files: &Files, path: &Path) -> Option<PathBuf> {
-        let (Files::Tree(tree), Some(id)) = (files, self.id.filter(|id| *id != 0)) else { return None };
-        let may_pass = |access: &Access| {
-            let bit = if access.user == id {
-                0o100
-            } else if self.groups.contains(&access.group) {
-                0o010
-            } else {
-                0o001
-            };
-            access.mode & bit != 0
-        };
-        let real = files.canonicalize(path).ok()?;
-        let closed = real.ancestors().filter(|each| {
-            tree.find(each).and_then(|place| tree.access.get(&place)).is_some_and(|access| !may_pass(access))
-        });
+        let (account, real) = (self.account.as_ref()?, files.canonicalize(path).ok()?);
+        let closed =
+            real.ancestors().filter(|each| files.access(each).is_some_and(|access| !account.may_run(access)));
         closed.filter(|each| each.parent().is_some()).last().map(Into::into)
     }
 }

@@ -112,7 +112,7 @@ fn node<'a>(tree: &'a Tree, real: &Path) -> io::Result<&'a TreeNode> {
 
 impl Files {
     /// Where the host has a path that holds no link.
-    fn on_host(&self, real: &Path) -> PathBuf {
+    pub fn on_host(&self, real: &Path) -> PathBuf {
         match self {
             Self::Under(root) => root.join(real.strip_prefix("/").unwrap_or(real)),
             _ => real.into(),

@@ -7,6 +7,8 @@ use serde::Deserialize;
 pub struct Installation {
     /// The text of `INSTALLER`, such as `pip`.
     pub installer: Option<String>,
+    /// pip was given its name. uv marks every distribution so, which says nothing.
+    pub is_requested: bool,
     /// Where the distribution came from, if not from an index.
     pub direct_url: Option<DirectUrl>,
     pub conda: Option<CondaPackage>,

@@ -139,6 +139,11 @@ impl Metadata {
         Some(name.parse::<PackageName>().map_or_else(|_| name.to_lowercase(), |name| name.to_string()))
     }
 
+    /// The version's numbers alone, as in 2.8.0 for `2.8.0rc1+cpu`.
+    pub fn release(&self) -> Option<pep508_rs::pep440_rs::Version> {
+        Some(self.version.as_ref()?.parse::<pep508_rs::pep440_rs::Version>().ok()?.only_release())
+    }
+
     /// Whether `Requires-Python` allows some release of Python 3.`minor`.
     pub fn allows_python(&self, minor: u32) -> bool {
         let allowed = self

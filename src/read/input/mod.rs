@@ -1,5 +1,6 @@
 //! Turns paths into packages: lists of entries whose bytes can be read.
 
+mod access;
 mod archive;
 mod block_cache;
 mod decoder;
@@ -26,6 +27,7 @@ pub mod tree;
 mod unsupported;
 mod wheel;
 
+pub use access::{Account, Unusable};
 #[cfg(fuzzing)]
 pub use archive::open as open_archive;
 pub use deflated::{Deflated, RestartPoint};
@@ -37,6 +39,6 @@ pub use ld_cache::entries as cache_entries;
 pub use metadata::{Metadata, MetadataFormat, Tag};
 pub use package::{MismatchKind, Package, PackageKind, RecordMismatch};
 pub use packages::Packages;
-pub use target::{TargetSystem, installed_path, location};
+pub use target::{ContainerStart, TargetSystem, installed_path, location};
 pub use unsupported::is_conda_package;
 pub use wheel::{SITE_PACKAGES, data_scheme, dist_info_files, has_wheel_suffix};

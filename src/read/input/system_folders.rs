@@ -32,6 +32,9 @@ impl TargetSystem {
 
     /// Each name in glibc's cache, with its folder.
     pub fn cached_libraries(&self) -> Vec<(String, String)> {
+        if let Some(made_at_start) = &self.at_start.loader_cache {
+            return made_at_start.clone();
+        }
         let cache = self.files.read("/etc/ld.so.cache".as_ref()).unwrap_or_default();
         let (mut real_folders, mut libraries) = (HashMap::new(), Vec::new());
         for (name, path) in ld_cache::entries(&cache) {

@@ -1,10 +1,11 @@
 //! The system in which an environment is looked up. The code that reads an environment asks only this.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use super::access::Account;
 use super::files::Files;
 
 #[derive(Clone)]
@@ -15,6 +16,18 @@ pub struct TargetSystem {
     pub variables: HashMap<OsString, OsString>,
     pub working_folder: PathBuf,
     pub home: Option<PathBuf>,
+    /// `None` for root, and on the host, whose kernel says what may be written.
+    pub account: Option<Account>,
+    pub at_start: ContainerStart,
+}
+
+/// What NVIDIA's container toolkit changes as it starts an image. Paths are as `installed_path` gives them.
+#[derive(Clone, Default)]
+pub struct ContainerStart {
+    /// The loader's cache that it makes: each name, with its folder.
+    pub loader_cache: Option<Vec<(String, String)>>,
+    /// The links that it points at the host's driver.
+    pub repointed: HashSet<String>,
 }
 
 impl TargetSystem {
@@ -27,6 +40,8 @@ impl TargetSystem {
             variables,
             working_folder,
             home: env::home_dir(),
+            account: None,
+            at_start: ContainerStart::default(),
         }
     }
 

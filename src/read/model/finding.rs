@@ -51,18 +51,22 @@ pub enum Stops {
     Import,
     /// The source shows neither that the import fails, nor a way past the fault.
     Unknown,
+    /// A package's use of the GPU, or its compiling for one.
+    Gpu,
     /// Something that a package opens after its import.
     Feature,
     /// A file that the import does without.
     Part,
 }
 
-/// What a finding's fault does to imports. Empty for a lint.
+/// What a finding's fault does to imports, and where.
 #[derive(Clone, Default, Serialize)]
 pub struct Effect {
     pub stops: Option<Stops>,
     /// The modules, under whose verdicts `doctor` shows the finding.
     pub imports: Vec<String>,
+    /// Those of `--host` that it holds for. `None` where it does not turn on the host.
+    pub hosts: Option<Vec<String>>,
     /// The fault's index among all.
     #[serde(skip)]
     pub fault: Option<usize>,

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::compiler::Compiler;
+use super::framework::Framework;
 use super::import_steps::ImportSteps;
 use super::project_glob::ProjectGlob;
 use super::run_time::{Description, Feature, Front};
@@ -19,6 +21,10 @@ pub struct DataFile {
     pub(super) supplier: Vec<Spanned<Supplier>>,
     pub(super) package: Vec<Description>,
     pub(super) front: Vec<Front>,
+    pub(super) framework: Vec<Framework>,
+    pub(super) compiler: Vec<Compiler>,
+    /// By project.
+    pub(super) index: BTreeMap<String, String>,
     pub(super) function: BTreeMap<String, ImportSteps>,
     pub(super) module: BTreeMap<String, ImportSteps>,
     /// Top-level modules whose import loads no other package's libraries.
@@ -42,9 +48,10 @@ pub(super) struct Instead {
 
 impl DataFile {
     pub fn read(document: &Document) -> Result<Self, UsageError> {
-        let file: Self = document.parse_keeping_names(&["function", "module", "only-in"])?;
+        let file: Self = document.parse_keeping_names(&["function", "module", "only-in", "index"])?;
         let Self { supplier, package, front, function, module, self_contained, instead, .. } = &file;
         let entries = supplier.len() + package.len() + front.len() + function.len() + module.len();
+        let entries = entries + file.framework.len() + file.compiler.len() + file.index.len();
         if entries + self_contained.len() + instead.len() + file.gpu_frameworks.len() == 0 {
             return document.refuse(0..0, "a package data file needs a `[[package]]` or another entry");
         }

@@ -1,7 +1,9 @@
 //! What is known of packages by name: the files of `data/packages/`, and those of the user.
 
+mod compiler;
 mod cuda;
 mod file;
+mod framework;
 mod import_steps;
 mod project_glob;
 mod run_time;
@@ -10,14 +12,18 @@ mod supplier;
 use std::path::PathBuf;
 use std::sync::{LazyLock, OnceLock};
 
-use pep508_rs::pep440_rs::Version;
+use itertools::Itertools;
 use toml::Spanned;
 
 use crate::read::input::Metadata;
 use crate::read::requirements::Versions;
 use crate::support::{Document, LibraryName, UsageError, embedded};
+pub use compiler::{
+    CodeCache, Compiler, CompilerNeed, CompilerRole, CompilesFor, Only, Place, PlaceStart, Started,
+};
 pub use cuda::{CudaRelease, required_release};
 use file::DataFile;
+pub use framework::{Framework, GpuBuild, Switch};
 pub use import_steps::ImportSteps;
 pub use run_time::{Companion, Description, Feature, Front, Same};
 pub use supplier::{Api, Supplier, VersionBound};
@@ -54,7 +60,7 @@ fn entries_for(project: &str) -> impl Iterator<Item = &'static Description> {
 
 pub fn describe(metadata: &Metadata) -> Option<Described> {
     let entries = Vec::from_iter(entries_for(&metadata.project()?));
-    let release = entries.first().and(metadata.version.as_ref())?.parse::<Version>().ok()?.only_release();
+    let release = entries.first().and_then(|_| metadata.release())?;
     if let Some(entry) = entries.iter().find(|entry| entry.versions.0.contains(&release)) {
         return Some(Described { entry, is_outside_data: false });
     }
@@ -79,6 +85,21 @@ pub fn front(name: &LibraryName) -> Option<&'static Front> {
         front.library == name.stem && front.major.is_none_or(|own| Some(own) == name.major())
     };
     files().flat_map(|file| &file.front).find(fits)
+}
+
+/// A user's entry takes the place of the built-in one for its module.
+pub fn frameworks() -> impl Iterator<Item = &'static Framework> {
+    files().flat_map(|file| &file.framework).unique_by(|framework| &framework.module)
+}
+
+/// A user's entry takes the place of the built-in one of its name.
+pub fn compilers() -> impl Iterator<Item = &'static Compiler> {
+    files().flat_map(|file| &file.compiler).unique_by(|compiler| &compiler.name)
+}
+
+/// The URL of the index that has a project's builds with a label.
+pub fn index(project: &str, label: &str) -> Option<String> {
+    Some(files().find_map(|file| file.index.get(project))?.replace("{}", label))
 }
 
 pub fn suppliers() -> impl Iterator<Item = &'static Supplier> {

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::project_glob::ProjectGlob;
+use crate::read::input::Metadata;
 use crate::read::requirements::Versions;
 use crate::support::document::deserialize_from_text;
 use crate::support::{Pattern, many};
@@ -22,6 +23,9 @@ pub struct Description {
     pub caller: Option<Pattern>,
     #[serde(default, deserialize_with = "many")]
     pub folders: Vec<Pattern>,
+    /// `folders` start from the site folders alone, and not from all of `sys.path`.
+    #[serde(default)]
+    pub sites_only: bool,
     #[serde(default, deserialize_with = "many")]
     pub variables: Vec<String>,
     pub preloader: Option<String>,
@@ -84,7 +88,13 @@ pub struct Front {
     pub parts: Vec<String>,
 }
 
-pub(super) struct VersionRange(pub Versions);
+pub struct VersionRange(pub(super) Versions);
+
+impl VersionRange {
+    pub fn has(&self, metadata: &Metadata) -> bool {
+        metadata.release().is_some_and(|release| self.0.contains(&release))
+    }
+}
 
 impl FromStr for VersionRange {
     type Err = String;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Bound;
+use std::str::FromStr;
 
 use pep508_rs::VersionOrUrl;
 use pep508_rs::pep440_rs::{
@@ -138,6 +139,14 @@ impl Requirement {
             let number = |index| lowest.release().get(index).map_or(0, |number: &u64| *number as u32);
             self.versions.subset_of(&series(&[number(0), number(1)]))
         })
+    }
+}
+
+impl FromStr for Requirement {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::parse(text).ok_or_else(|| format!("`{text}` is not a requirement such as `name[extra]>=1.2`"))
     }
 }
 

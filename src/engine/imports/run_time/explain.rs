@@ -8,7 +8,7 @@ use super::search::{PackageSearch, Whereabouts};
 use crate::engine::imports::explain::Explainer;
 use crate::engine::imports::fault::{Fault, FaultKind};
 use crate::engine::imports::load_error::LoadError;
-use crate::engine::imports::remedies::{self, Misfit, MisfitKind};
+use crate::engine::imports::remedies::{self, Misfit, MisfitKind, Remedy};
 use crate::engine::neighbours::InstalledDist;
 use crate::engine::provider::packages;
 use crate::engine::resolve::opened::declared_toolkit;
@@ -45,16 +45,19 @@ impl PackageSearch<'_> {
             _ if supplier().is_some() && set[self.owner].package.installation.conda.is_none() => {
                 Some(self.fault(FaultKind::Dependency, name).for_want_of(vec![supplier()?.into()]))
             }
-            Whereabouts::OutOfReach(copy) => Some(Fault {
-                holder: Some(set.owner(copy)),
-                folders: [match self.interpreter.system {
+            Whereabouts::OutOfReach(copy) => {
+                let folder = match self.interpreter.system {
                     Some(_) => format!("/{}", set[copy].folder()),
                     None => folder_of(&set[copy].path).into(),
-                }]
-                .into(),
-                preloader: self.entry.and_then(|entry| entry.preloader.clone()),
-                ..self.fault(FaultKind::Unreachable, name)
-            }),
+                };
+                Some(Fault {
+                    holder: Some(set.owner(copy)),
+                    remedies: vec![Remedy::set("LD_LIBRARY_PATH", folder.clone())],
+                    folders: [folder].into(),
+                    preloader: self.entry.and_then(|entry| entry.preloader.clone()),
+                    ..self.fault(FaultKind::Unreachable, name)
+                })
+            }
             Whereabouts::Nowhere => Some(self.nowhere(sought)),
         }
     }

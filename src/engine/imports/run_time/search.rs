@@ -74,11 +74,10 @@ impl PackageSearch<'_> {
 
     /// Whether the search passes through an installed folder, which need not exist yet.
     pub fn leads_to(&self, folders: &[String], folder: &str) -> bool {
-        let mut from_sys_path = self
-            .interpreter
-            .search_path
-            .iter()
-            .filter_map(|start| folder.strip_prefix(start)?.strip_prefix('/'));
+        let is_sites_only = self.entry.is_some_and(|entry| entry.sites_only);
+        let starts = if is_sites_only { &self.interpreter.sites } else { &self.interpreter.search_path };
+        let mut from_sys_path =
+            starts.iter().filter_map(|start| folder.strip_prefix(start)?.strip_prefix('/'));
         folders.iter().any(|each| each == folder)
             || from_sys_path
                 .any(|rest| self.entry.iter().flat_map(|entry| &entry.folders).any(|glob| glob.matches(rest)))

@@ -83,6 +83,17 @@ impl Environment {
         links.find(|link| self.system.files.canonicalize(link).is_ok_and(|target| target == *real))
     }
 
+    /// Where `sysconfig` says that `Python.h` is. A venv has its base's.
+    pub fn header_folder(&self) -> Option<PathBuf> {
+        let home = self.venv_setting("home").map(|home| self.system.locate(home).join("python3"));
+        let real = self
+            .interpreter
+            .clone()
+            .filter(|real| home.is_none() || !real.starts_with(self.prefix.as_ref().unwrap_or(real)));
+        let real = real.or(home)?;
+        Some(real.ancestors().nth(2)?.join(format!("include/python{}", self.python()?)))
+    }
+
     /// Their records are called `NAME-VERSION-BUILD.json`.
     pub fn conda_packages(&self) -> impl Iterator<Item = String> {
         let records =

@@ -68,8 +68,10 @@ pub fn dist_info(
         &Vec::from_iter(["METADATA", "WHEEL"].into_iter().filter_map(entry)),
         unchecked,
     );
+    let installer = files.read_text(&folder.join("INSTALLER")).ok().map(|text| text.trim().to_string());
     let installation = Installation {
-        installer: files.read_text(&folder.join("INSTALLER")).ok().map(|text| text.trim().into()),
+        is_requested: installer.as_deref() == Some("pip") && files.exists(&folder.join("REQUESTED")),
+        installer,
         direct_url: files
             .read_text(&folder.join("direct_url.json"))
             .ok()

@@ -5,16 +5,17 @@ mod setting;
 mod values;
 
 use clap::Args;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::value::{Type, Value};
-use crate::read::scan::cuda::{Driver, Gpu};
+use crate::read::scan::cuda::{Driver, Gpu, Host};
 use crate::read::scan::hip;
 use crate::support::{Many, many};
 use setting::Setting;
 pub use values::RequiredSymbol;
-use values::{AmdGpuList, CudaMajor, ExpectedLinkage, GpuList, List, StringAbi};
+use values::{AmdGpuList, CudaMajor, ExpectedLinkage, GpuList, HostList, List, StringAbi};
 
 #[derive(Clone, Default, Args, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -28,7 +29,7 @@ pub struct Expectations {
     #[arg(long, value_name = "LINKAGE", help_heading = "Expectations")]
     pub cudart: Option<ExpectedLinkage>,
 
-    /// GPUs that all device code must run on: 80,90,120
+    /// GPUs that all device code must run on: 80,90,120 or A100,H100
     #[arg(long, value_name = "LIST", help_heading = "Expectations")]
     #[serde(default, deserialize_with = "many")]
     #[schemars(with = "Option<Many<GpuList>>")]
@@ -43,6 +44,12 @@ pub struct Expectations {
     /// The oldest driver that must work: 535, or the CUDA that it supports, 12.2
     #[arg(long, value_name = "DRIVER", help_heading = "Expectations")]
     pub cuda_driver: Option<Driver>,
+
+    /// A GPU and its driver that the job must run on: H100:580. Repeatable
+    #[arg(long = "host", value_name = "GPU:DRIVER", help_heading = "Expectations")]
+    #[serde(default, deserialize_with = "many")]
+    #[schemars(with = "Option<Many<HostList>>")]
+    pub hosts: Vec<HostList>,
 
     /// The std::string ABI of the PyTorch that the wheel is for
     #[arg(long, value_name = "0|1", help_heading = "Expectations")]
@@ -62,14 +69,42 @@ pub fn all() -> Vec<Box<dyn Expectation>> {
         field("--cuda-arch", |e| &e.cuda_arch, |e| &mut e.cuda_arch),
         field("--rocm-arch", |e| &e.rocm_arch, |e| &mut e.rocm_arch),
         field("--cuda-driver", |e| &e.cuda_driver, |e| &mut e.cuda_driver),
+        field("--host", |e| &e.hosts, |e| &mut e.hosts),
         field("--torch-cxx11-abi", |e| &e.torch_cxx11_abi, |e| &mut e.torch_cxx11_abi),
         field("--require-symbol", |e| &e.require_symbol, |e| &mut e.require_symbol),
     ]
 }
 
 impl Expectations {
+    /// Those of `--host`, and each GPU of `--cuda-arch` with the driver of `--cuda-driver`.
+    pub fn all_hosts(&self) -> Vec<Host> {
+        let mut gpus = Vec::from_iter(self.cuda_arch.iter().flat_map(|list| &list.0).copied().map(Some));
+        if gpus.is_empty() && self.cuda_driver.is_some() {
+            gpus.push(None);
+        }
+        let unnamed = gpus.into_iter().map(|gpu| Host { name: None, gpu, driver: self.cuda_driver });
+        unnamed.chain(self.hosts.iter().flat_map(|list| list.0.clone())).collect()
+    }
+
     pub fn gpus(&self) -> Vec<Gpu> {
-        self.cuda_arch.iter().flat_map(|list| list.0.clone()).collect()
+        self.all_hosts().into_iter().filter_map(|host| host.gpu).unique_by(|gpu| gpu.0).collect()
+    }
+
+    pub fn oldest_driver(&self) -> Option<Driver> {
+        self.all_hosts().into_iter().filter_map(|host| host.driver).min_by_key(|driver| driver.cuda)
+    }
+
+    /// As rules see it: the hosts count in `cuda-arch` and `cuda-driver`.
+    pub fn with_hosts_counted(&self) -> Self {
+        Self { cuda_arch: vec![List(self.gpus())], cuda_driver: self.oldest_driver(), ..self.clone() }
+    }
+
+    pub fn with_each_driver(mut self, change: impl Fn(Driver) -> Driver) -> Self {
+        let of_hosts = self.hosts.iter_mut().flat_map(|list| &mut list.0).map(|host| &mut host.driver);
+        for driver in of_hosts.chain([&mut self.cuda_driver]) {
+            *driver = driver.map(&change);
+        }
+        self
     }
 
     pub fn amd_gpus(&self) -> Vec<&hip::AmdTarget> {
@@ -78,10 +113,10 @@ impl Expectations {
 
     /// Whether NVIDIA's GPUs or driver are named.
     pub fn names_nvidia(&self) -> bool {
-        !self.cuda_arch.is_empty() || self.cuda_driver.is_some()
+        !self.all_hosts().is_empty()
     }
 
-    /// With a machine's GPUs and driver in place of NVIDIA's that are named.
+    /// With a machine's GPUs and driver in place of `--cuda-arch` and `--cuda-driver`.
     pub fn on_nvidia(self, gpus: Vec<Gpu>, driver: Driver) -> Self {
         Self { cuda_arch: vec![List(gpus)], cuda_driver: Some(driver), ..self }
     }
@@ -90,6 +125,14 @@ impl Expectations {
     pub fn or_on_amd(mut self, gpu: Option<hip::AmdTarget>) -> Self {
         if self.rocm_arch.is_empty() {
             self.rocm_arch.extend(gpu.map(|gpu| List(vec![gpu])));
+        }
+        self
+    }
+
+    /// With a GPU that AMD's runtime is told to take every other for.
+    pub fn forced_to_amd(mut self, forced: Option<hip::AmdTarget>) -> Self {
+        if let Some(gpu) = forced.filter(|_| !self.rocm_arch.is_empty()) {
+            self.rocm_arch = vec![List(vec![gpu])];
         }
         self
     }

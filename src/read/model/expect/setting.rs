@@ -1,8 +1,8 @@
 //! How each type of expectation stacks, prints, and reaches rules.
 
-use super::values::{AmdGpuList, GpuList, RequiredSymbol};
+use super::values::{AmdGpuList, GpuList, HostList, RequiredSymbol};
 use crate::read::model::value::{Cell, Type, Value, texts};
-use crate::read::scan::cuda::Driver;
+use crate::read::scan::cuda::{Driver, Host};
 
 pub trait Setting: Clone {
     const TYPE: Type;
@@ -66,6 +66,14 @@ impl Setting for Vec<GpuList> {
 
     fn value(&self) -> Value {
         Vec::from_iter(self.iter().flat_map(|list| &list.0).map(|gpu| gpu.0)).into_value()
+    }
+}
+
+impl Setting for Vec<HostList> {
+    const TYPE: Type = Type::Strings;
+
+    fn value(&self) -> Value {
+        Host::names(self.iter().flat_map(|list| &list.0)).into_value()
     }
 }
 

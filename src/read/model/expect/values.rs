@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::read::model::value::{Cell, Type, Value, cell};
-use crate::read::scan::cuda::{Driver, Gpu};
+use crate::read::scan::cuda::{Driver, Gpu, Host};
 use crate::read::scan::hip;
 use crate::support::Pattern;
 use crate::support::document::deserialize_from_text;
@@ -54,17 +54,25 @@ pub enum ExpectedLinkage {
 #[derive(Clone)]
 pub struct List<T>(pub Vec<T>);
 pub type GpuList = List<Gpu>;
+pub type HostList = List<Host>;
 pub type AmdGpuList = List<hip::AmdTarget>;
 
 impl<T: FromStr<Err = String>> FromStr for List<T> {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let names = text.split([',', ';', ' ']).filter(|name| !name.is_empty());
-        let gpus = names.map(str::parse).collect::<Result<Vec<_>, _>>()?;
-        if gpus.is_empty() { Err("the list of GPU architectures is empty".into()) } else { Ok(Self(gpus)) }
+        let mut items = Vec::new();
+        for part in text.split([',', ';', '\n']) {
+            // A space parts two items, or the words of one, as in "RTX 4090".
+            match part.split_whitespace().map(str::parse).collect::<Result<Vec<_>, _>>() {
+                Ok(several) => items.extend(several),
+                Err(error) => items.push(part.trim().parse().map_err(|_| error)?),
+            }
+        }
+        if items.is_empty() { Err("the list of GPUs is empty".into()) } else { Ok(Self(items)) }
     }
 }
+deserialize_from_text!(HostList, ["integer", "string"]);
 deserialize_from_text!(GpuList, ["integer", "number", "string"]);
 deserialize_from_text!(AmdGpuList, "string");
 

@@ -1,6 +1,7 @@
 //! The table of NVIDIA's libraries in `data/nvidia.toml`.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -15,13 +16,15 @@ pub(super) struct NvidiaData {
     platform: Platform,
     wheel_toolkits: Vec<u32>,
     pub gpus: Vec<u32>,
-    products: Vec<Product>,
+    pub products: Vec<Product>,
+    pub model_noise: Vec<Pattern>,
     pub tegra: Vec<u32>,
     pub drivers: Vec<ListedDriver>,
     pub zstd_since: [u32; 2],
     dispatching: Vec<Pattern>,
     allocation_families: Vec<AllocationFamily>,
     libraries: Vec<Library>,
+    capabilities: BTreeMap<String, Vec<String>>,
     plug_ins: Vec<Pattern>,
     toolkit_folders: Vec<Pattern>,
     pub marks: KnownMarks,
@@ -31,6 +34,9 @@ pub(super) struct NvidiaData {
 pub struct Product {
     pub gpu: u32,
     pub names: String,
+    pub(super) models: Vec<Pattern>,
+    pub(super) since: [u32; 2],
+    pub(super) until: Option<u32>,
     #[serde(default)]
     arm: bool,
 }
@@ -93,6 +99,12 @@ pub fn is_nvidias(name: &str) -> bool {
 
 pub fn is_plug_in(stem: &str) -> bool {
     TABLE.plug_ins.iter().any(|plug_in| plug_in.matches(stem))
+}
+
+/// The capability for which the container toolkit mounts a library of the driver.
+pub fn capability(name: &str) -> Option<&'static str> {
+    let mut all = TABLE.capabilities.iter();
+    Some(all.find(|(_, stems)| stems.iter().any(|stem| stem == stem_of(name)))?.0)
 }
 
 pub fn is_toolkit_folder(folder: &str) -> bool {
