@@ -52,9 +52,7 @@ impl Command for DoctorArgs {
         let given = given_expectations(flags);
         let config = Config::load(flags)?;
         if self.pid.is_some() && config.probe.is_some() {
-            bail!(
-                "--pid only reads, so it does not go with --probe; name the process's environment in its place"
-            );
+            bail!("--pid only reads, so it does not go with --probe; name the environment instead");
         }
         let target = DoctorInput {
             pid: self.pid,

@@ -42,7 +42,7 @@ impl Usage {
             "doctor" => Self {
                 wording: [
                     HOSTS_WORDING,
-                    &[("probe", "Also import each package, and run a small job with each framework. This runs its code")],
+                    &[("probe", "Also import each package, and run small GPU jobs. This runs their code")],
                 ]
                 .concat(),
                 ..only(

@@ -14,7 +14,7 @@ use super::kernel::Kernel;
 use crate::read::input::environment::Environment;
 use crate::read::input::{ELF_MAGIC, Files, location};
 use crate::read::scan::cuda::{Driver, Gpu};
-use crate::support::LibraryName;
+use crate::support::{LibraryName, stem_of};
 
 const STUB: u32 = 34;
 const NO_DEVICE: u32 = 100;
@@ -46,6 +46,7 @@ pub struct DriverFault {
     pub file: Option<PathBuf>,
     /// Where LD_LIBRARY_PATH leads to the file, its other folders.
     pub other_folders: Option<Vec<PathBuf>>,
+    pub is_preloaded: bool,
     /// The driver that the loader would find without that file.
     pub next: Option<PathBuf>,
     pub visible_devices: Option<String>,
@@ -61,6 +62,7 @@ pub struct DriverAbsence {
 
 pub struct DriverInquiry {
     files: Files,
+    preloaded: Option<PathBuf>,
     /// The folders of LD_LIBRARY_PATH.
     library_path: Vec<PathBuf>,
     /// Each `libcuda.so.1`, in the order of the loader's search.
@@ -81,13 +83,20 @@ impl DriverInquiry {
         let system = &environment.system;
         let library_path = Vec::from_iter(system.library_path().iter().map(|folder| system.locate(folder)));
         let cached = system.cached_libraries().into_iter().filter(|(name, _)| name == DRIVER_NAME);
-        let mut candidates = Vec::from_iter(library_path.iter().map(|folder| folder.join(DRIVER_NAME)));
+        // A preloaded file stands for its SONAME, whatever the search would find.
+        let preloads = system.variable("LD_PRELOAD").unwrap_or_default().to_string_lossy();
+        let preloaded =
+            preloads.split([':', ' ']).find(|path| path.contains('/') && stem_of(path) == "libcuda");
+        let preloaded = preloaded.map(|path| system.locate(path));
+        let mut candidates = Vec::from_iter(preloaded.clone());
+        candidates.extend(library_path.iter().map(|folder| folder.join(DRIVER_NAME)));
         candidates.extend(cached.map(|(name, folder)| location(folder).join(name)));
         candidates
             .extend(system.glibc_default_folders().iter().map(|folder| location(folder).join(DRIVER_NAME)));
         candidates.retain(|path| is_loadable(&system.files, path));
         Self {
             files: system.files.clone(),
+            preloaded,
             library_path,
             candidates,
             forbidden: if may_run_its_code { Vec::new() } else { environment.own_folders() },
@@ -202,6 +211,7 @@ impl DriverInquiry {
         others.retain(|folder| !is_same(&folder.join(DRIVER_NAME)));
         DriverFault {
             absence: None,
+            is_preloaded: file.is_some() && file == self.preloaded.as_ref(),
             status,
             detail,
             file: file.cloned(),

@@ -138,8 +138,8 @@ impl RunningProcess {
     }
 }
 
-/// What is checked where no path is named: in a notebook's cell the kernel's Python, since the variables there
-/// are the server's.
+/// What is checked where no path is named. In a notebook's cell that is the kernel's Python, since the
+/// variables there are the server's.
 pub fn default_environment(system: &TargetSystem) -> Option<PathBuf> {
     notebook_kernel().or_else(|| Environment::active(system))
 }

@@ -29,7 +29,8 @@ impl Report {
         let unchecked = Vec::from_iter(unchecked.map(|each| each.framework));
         if !unchecked.is_empty() {
             lines.push(format!(
-                "? GPU use was not checked for {}, since no NVIDIA GPU was found. Name one, as in --host H100:580",
+                "? GPU use was not checked for {}, since no NVIDIA GPU was found. Name one, as in \
+                 --host H100:580",
                 unchecked.join(", ")
             ));
         }

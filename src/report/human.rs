@@ -42,9 +42,10 @@ pub fn render(report: &Report, color: bool) -> String {
         text += "\n";
     }
     // The verdicts on imports take the place of the tally.
-    let tally = if report.imports.is_empty() { tally(report) } else { String::new() };
-    let causes =
-        (report.imports.is_empty() && entries.len() < report.findings.len()).then_some(entries.len());
+    let has_verdicts =
+        !report.imports.is_empty() || report.findings.iter().any(|each| report.is_about_gpu_use(each));
+    let tally = if has_verdicts { String::new() } else { tally(report) };
+    let causes = (!has_verdicts && entries.len() < report.findings.len()).then_some(entries.len());
     text + &accounts(report) + &tally + &report.closing_line(causes) + "\n" + &report.repair_lines()
 }
 

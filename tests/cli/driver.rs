@@ -1,33 +1,12 @@
 //! `doctor` and this machine's driver: which file it asks, and what it makes of one that does not start.
 
+use crate::support::gpu::{add_driver, doctor};
 use crate::support::venv::{IMPORTS_C, app};
-use crate::support::{ELFCHECK, Outcome, Project, Venv, fetch, module};
-
-/// An sm_90 GPU with driver 535. Loading it leaves the file `MARK`.
-const DRIVER: &str = r#"
-#include <stdio.h>
-__attribute__((constructor)) static void start(void) { fclose(fopen(MARK, "w")); }
-int cuInit(int flags) { return STATUS; }
-int cuDriverGetVersion(int *version) { *version = 12020; return 0; }
-int cuDeviceGetCount(int *count) { *count = 1; return 0; }
-int cuDeviceGet(int *device, int ordinal) { *device = 0; return 0; }
-int cuDeviceGetAttribute(int *value, int which, int device) { *value = which == 75 ? 9 : 0; return 0; }
-"#;
+use crate::support::{Outcome, Project, Venv, fetch, module};
 
 fn with_gpu_package() -> Venv {
     let library = Project::new("collective", "1").holding("collective/libnccl.so.2", module("sound"));
     Venv::with(&[app(IMPORTS_C, "sound"), library])
-}
-
-fn add_driver(venv: &Venv, folder: &str, status: u32) {
-    let flags = format!(r#"-DSTATUS={status} "-DMARK=\"$PWD/ran\"""#);
-    venv.build(DRIVER, &format!("mkdir -p {folder}; libc_lib {folder}/libcuda.so.1 {flags}"));
-}
-
-fn doctor(venv: &Venv, variables: &[(&str, &str)], flags: &[&str]) -> Outcome {
-    let mut command = venv.command(ELFCHECK);
-    command.env_remove("CUDA_VISIBLE_DEVICES").envs(variables.iter().copied());
-    Outcome::of(command.args(["doctor", "env"]).args(flags))
 }
 
 #[test]
@@ -95,4 +74,31 @@ fn fetched_stub_inside_the_environment_is_known_without_running_it() {
     let stub = fetch("nvidia").join("targets/x86_64-linux/lib/stubs/libcuda.so");
     venv.write("env/lib/stubs/libcuda.so.1", std::fs::read(stub).unwrap());
     doctor(&venv, &[("LD_LIBRARY_PATH", "env/lib/stubs")], &[]).exits(1).says("link stub");
+}
+
+#[test]
+fn a_preloaded_driver_is_the_one_that_jobs_get() {
+    let venv = with_gpu_package();
+    add_driver(&venv, "real", 0);
+    add_driver(&venv, "stubs", 34);
+    let variables = [("LD_LIBRARY_PATH", "real"), ("LD_PRELOAD", "stubs/libcuda.so.1")];
+    doctor(&venv, &variables, &[]).exits(1).says("link stub").says("unset LD_PRELOAD");
+}
+
+#[test]
+fn hardware_without_a_driver_is_an_error() {
+    let venv = with_gpu_package();
+    let on_machine = |flags: &str| {
+        let script = format!("mount --bind bus /sys/bus && elfcheck doctor env {flags}");
+        Outcome::of(&mut venv.bash(&format!("unshare --map-root-user --mount sh -c '{script}'")))
+    };
+    venv.write("bus/pci/devices/0/vendor", "0x10de\n");
+    // The sound chip of a graphics card.
+    venv.write("bus/pci/devices/0/class", "0x040300\n");
+    on_machine("").exits(0);
+    venv.write("bus/pci/devices/0/class", "0x030200\n");
+    on_machine("").exits(1).says("no driver is found").says("Install NVIDIA's driver");
+    on_machine("--host H100:580").exits(0);
+    std::os::unix::fs::symlink("../../drivers/vfio-pci", venv.path("bus/pci/devices/0/driver")).unwrap();
+    on_machine("").exits(0);
 }

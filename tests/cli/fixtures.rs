@@ -6,6 +6,7 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use crate::support::elf::without_section_headers;
+use crate::support::process::Waiting;
 use crate::support::{ELFCHECK, Outcome, Project, ROOT, Sandbox, fetch, material, texts};
 
 struct Fixture {
@@ -79,9 +80,19 @@ impl Fixture {
         let made = ["env", "image.tar"].into_iter().find(|name| self.sandbox.path(name).exists());
         let installed = made.unwrap_or("site-packages");
         let input = if line.starts_with("doctor") { installed } else { &self.wheel };
+        let process = self.lines("process:").first().map(|code| {
+            self.sandbox.build("", "python3 -m venv --without-pip env");
+            Waiting::python(self.sandbox.command(self.sandbox.path("env/bin/python")), code)
+        });
+        let input = process.as_ref().map_or(input, |process| &process.pid);
         let mut command = self.sandbox.command(ELFCHECK);
         command.envs(self.lines("env:").into_iter().filter_map(|line| line.split_once('=')));
-        Outcome::of(command.args(words).args([input, "--fail-on", "warning"]).args(further))
+        let mut outcome =
+            Outcome::of(command.args(words).args([input, "--fail-on", "warning"]).args(further));
+        if let Some(process) = &process {
+            outcome.stdout = outcome.stdout.replace(&format!("process {}", process.pid), "process [PID]");
+        }
+        outcome
     }
 
     fn check(&self) {
@@ -153,9 +164,10 @@ fn check_fixtures(with_downloads: bool) {
         let here = faulty.sandbox.path("").canonicalize().unwrap();
         let report = faulty.run(&[]).stdout.replace(here.to_str().unwrap(), "[HERE]");
         // The interpreter is the machine's.
-        let report = String::from_iter(
-            report.split_inclusive('\n').filter(|line| !line.starts_with("env was checked")),
-        );
+        let report =
+            String::from_iter(report.split_inclusive('\n').filter(|line| {
+                !line.starts_with("env was checked") && !line.contains("checked for process")
+            }));
         // The sizes above a comparison's findings depend on the compiler.
         let start = report.find("\n\ndemo-1.0").filter(|_| faulty.source.contains("args: diff"));
         let report = report[start.map_or(0, |at| at + 2)..].to_string();

@@ -245,7 +245,7 @@ fn the_action_takes_an_image() {
     let check = |inputs: &[(&str, &str)]| Outcome::of(&mut crate::action::step(&sandbox, "check.sh", inputs));
     check(&[("image", "my app.tar\n/opt/venv\n"), ("cuda-driver", "535")]).exits(1).says("driver-excluded");
     assert!(
-        sandbox.read("output").starts_with("errors=2\n")
+        sandbox.read("output").starts_with("errors=1\n")
             && sandbox.read("summary").contains("import app fails")
     );
     check(&[("image", "my app.tar"), ("paths", "my app.tar")]).exits(2).says("a step of its own");
@@ -397,4 +397,66 @@ fn a_signature_is_no_image_and_an_empty_index_hides_none() {
     let mut signature = entry(&config);
     signature["annotations"] = json!({ "io.containerd.manifest.subject": "sha256:00" });
     assert_eq!(with(&[("index.json", json!({ "manifests": [entry(&manifest), signature] }))]), "fails");
+}
+
+fn with_triton() -> Layer {
+    let record = format!("{SITE}/triton-3.6.0.dist-info");
+    Layer::default()
+        .file(&format!("{SITE}/triton/__init__.py"), "")
+        .file(&format!("{SITE}/triton/backends/nvidia/bin/ptxas"), "")
+        .file(&format!("{record}/METADATA"), "Name: triton\nVersion: 3.6.0")
+        .file(&format!("{record}/RECORD"), "triton/__init__.py,,")
+        .file("sbin/ldconfig", "")
+}
+
+#[test]
+fn a_slim_image_gets_one_line_for_all_that_triton_compiles_with() {
+    let layers = [base(), dep("usr/lib/libdep.so.1"), programs(&["sh", "apt-get"]), with_triton()];
+    let slim = image(&[PATH], &layers).tar();
+    let line = "RUN apt-get update && apt-get install --yes binutils gcc libc6-dev libpython3.12-dev";
+    assert_eq!(
+        dockerfile(&doctor(&slim, &["--host", "H100:580"]).exits(1).finds(&["run-time-compiler"])),
+        [line]
+    );
+    assert_eq!(dockerfile(&doctor(&slim, &[]).exits(0)), [line]);
+}
+
+#[test]
+fn a_user_without_a_home_gets_another_cache() {
+    let tools = programs(&["gcc", "as", "ld"])
+        .file("usr/include/stdlib.h", "")
+        .file("usr/include/python3.12/Python.h", "");
+    let shared = Layer::default().with_mode(EntryType::Directory, "tmp", "", &[], 0o1777);
+    let layers = [base(), dep("usr/lib/libdep.so.1"), tools, shared, with_triton()];
+    let check = |variables: &[&str]| {
+        let config = json!({ "User": "1000", "Env": variables });
+        doctor(&Layout::default().with("amd64", config, &layers).tar(), &["--host", "H100:580"])
+    };
+    let lines = dockerfile(&check(&[PATH]).exits(1).says("cannot write to its cache in /.triton/cache"));
+    check(&[PATH, lines[0].strip_prefix("ENV ").unwrap()]).exits(0);
+}
+
+#[test]
+fn the_toolkit_makes_the_cache_again_and_repoints_the_drivers_link() {
+    let listed = dep("usr/local/lib/libdep.so.1").file("etc/ld.so.conf", "/usr/local/lib");
+    let stale = image(&[], &[base(), listed]).tar();
+    assert_eq!(verdict(&doctor(&stale, &[])), "fails");
+    assert_eq!(verdict(&doctor(&stale, &["--host", "H100:580"])), "works");
+
+    // `docker commit` keeps the files on which the driver was mounted.
+    let committed = dep("usr/lib/libdep.so.1")
+        .file("usr/lib/libcuda.so.535.104.05", "")
+        .link("usr/lib/libcuda.so.1", "libcuda.so.535.104.05");
+    doctor(&image(&[], &[base_for(Elf::default().with(NEEDED, "libcuda.so.1")), committed]).tar(), &[])
+        .exits(0);
+}
+
+#[test]
+fn a_capability_is_asked_for_where_a_package_links_its_library() {
+    let layers = [base_for(Elf::default().with(NEEDED, "libnvcuvid.so.1")), dep("usr/lib/libdep.so.1")];
+    let check =
+        |list: &str| doctor(&image(&[&format!("NVIDIA_DRIVER_CAPABILITIES={list}")], &layers).tar(), &[]);
+    check("").exits(0).finds(&["driver-excluded"]).says("NVIDIA_DRIVER_CAPABILITIES=compute,utility,video");
+    check("compute,utility,video").finds(&[]);
+    check("all").finds(&[]);
 }

@@ -151,8 +151,8 @@ impl<'a> ExaminedSystem<'a> {
         })
     }
 
-    /// Runs the rules about the driver and the process. A config's hosts are in `named`, and do not excuse this
-    /// machine's driver as those of the flags do.
+    /// Runs the rules about the driver and the process. A config's hosts are in `named`, and do not excuse
+    /// this machine's driver as those of the flags do.
     pub fn check(
         &self,
         driver: &DriverState,

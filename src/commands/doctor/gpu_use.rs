@@ -7,7 +7,7 @@ use crate::engine::neighbours::ResolvedEnv;
 use crate::lint::{GpuUse, GpuVerdict, HostVerdict, Report};
 use crate::probe::Importer;
 use crate::read::model::{Expectations, Finding, Level, Stops};
-use crate::read::scan::cuda::Host;
+use crate::read::scan::cuda::GpuHost;
 
 /// Each framework, with whether its job has worked.
 pub struct GpuJobs(Vec<(InstalledFramework, Option<bool>)>);
@@ -82,7 +82,11 @@ fn judge(
             && finding.file.is_none()
             && (finding.level == Level::Error || !has_hosts && finding.effect.hosts.is_some())
     });
-    let is_own = |name: &String| framework.members.iter().any(|&id| all.set()[id].package.name == *name);
+    let is_own = |name: &String| {
+        let mut named = all.set().distributions().filter(|(_, each)| each.package.name == *name);
+        named
+            .any(|(id, _)| framework.members.iter().any(|&member| member == id || all.depends_on(member, id)))
+    };
     let own_error = lints().find(|finding| finding.level == Level::Error && is_own(&finding.input));
     let is_unread = report.unchecked.unreadable.iter().any(|note| is_own(&note.input));
     let limits = |fault: &&Fault| {
@@ -122,5 +126,5 @@ pub fn host_verdicts(report: &Report, expected: &Expectations) -> Vec<HostVerdic
             errors.any(|finding| finding.effect.hosts.as_ref().is_none_or(|hosts| hosts.contains(&host)));
         HostVerdict { host, fails }
     };
-    Host::names(&expected.all_hosts()).into_iter().map(verdict).collect()
+    GpuHost::names(&expected.all_hosts()).into_iter().map(verdict).collect()
 }

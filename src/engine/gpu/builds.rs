@@ -10,8 +10,8 @@ use crate::engine::imports::{OtherBuild, Remedy};
 use crate::read::package_data::GpuBuild;
 use crate::read::requirements::Versions;
 
-/// The builds that run on every host, the best first. A build of the installed release comes before any other,
-/// and then one for the CUDA that the other packages have.
+/// The builds that run on every host, the best first. A build of the installed release comes before any
+/// other, and then one for the CUDA that the other packages have.
 pub fn fitting(setting: &JobSetting, framework: &InstalledFramework) -> Vec<&'static GpuBuild> {
     let Some(release) = setting.metadata(framework.main).release() else { return Vec::new() };
     let (machine, installed_major) = (&setting.system().machine, setting.installed_major());

@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
+
 use super::installed::InstalledFramework;
-use super::places::Places;
+use super::places::PlaceFinder;
 use super::setting::JobSetting;
 use super::tools::ToolSearch;
 use crate::engine::imports::{Fault, FaultKind, Imports, Remedy};
@@ -12,7 +14,7 @@ use crate::engine::resolve::opened::declared_toolkit;
 use crate::read::input::Unusable;
 use crate::read::input::environment::UserProgram;
 use crate::read::model::{DistributionId, Stops};
-use crate::read::package_data::{self, CodeCache, Compiler, CompilerRole, Only, Switch};
+use crate::read::package_data::{self, CodeCache, CompilerRole, Only, RunTimeCompiler, Switch};
 
 /// The most first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,7 +28,7 @@ enum Demand {
 #[derive(Clone, Copy)]
 struct InstalledCompiler<'a> {
     setting: &'a JobSetting<'a>,
-    data: &'static Compiler,
+    data: &'static RunTimeCompiler,
     owner: DistributionId,
     demand: Demand,
 }
@@ -43,25 +45,37 @@ pub fn add_faults(setting: &JobSetting, frameworks: &[InstalledFramework], impor
             let is_cause = |fault: &Fault| fault.stops == Stops::Gpu && framework.is_stopped_by(fault);
             !framework.is_gpu_build() || imports.standing_faults().any(is_cause)
         });
-        if is_idle || (compiler.demand == Demand::Unlikely && !setting.shows_optional_parts) {
+        // One that is needed in its own right tells of its own faults, and otherwise its user does.
+        let is_used = installed.iter().any(|each| each.data.uses.as_ref() == Some(&compiler.data.name));
+        let is_untold = compiler.demand == Demand::Unlikely && (is_used || !setting.shows_optional_parts);
+        if is_idle || is_untold {
             continue;
         }
-        let places = Places { setting, major: compiler.major(framework) };
-        let mut faults = compiler.unmet_needs(places);
-        // One that is needed in its own right tells of its own faults.
+        let places = PlaceFinder { setting, major: compiler.major(framework) };
         let used = installed.iter().find(|each| Some(&each.data.name) == compiler.data.uses.as_ref());
-        faults.extend(
-            used.filter(|used| used.demand > Demand::Needed)
-                .into_iter()
-                .flat_map(|used| used.unmet_needs(places)),
-        );
-        faults.extend(compiler.data.cache.as_ref().and_then(|cache| compiler.cache_fault(cache, places)));
-        let is_told_by_user = compiler.demand == Demand::Unlikely
-            && installed.iter().any(|each| each.data.uses.as_ref() == Some(&compiler.data.name));
-        for fault in faults.into_iter().filter(|_| !is_told_by_user) {
+        let mut faults = Vec::new();
+        for each in [compiler].into_iter().chain(used.filter(|used| used.demand > Demand::Needed)) {
+            faults.extend(each.unmet_needs(places));
+            faults.extend(each.data.cache.as_ref().and_then(|cache| each.cache_fault(cache, places)));
+        }
+        for fault in joined(faults) {
             imports.add(compiler.as_its_own(fault));
         }
     }
+}
+
+/// All that is simply missing, and that a command brings, is one fault.
+fn joined(mut faults: Vec<Fault>) -> Vec<Fault> {
+    let is_simple = |fault: &mut Fault| {
+        fault.kind == FaultKind::ToolMissing && fault.variable.is_none() && !fault.remedies.is_empty()
+    };
+    let simple = Vec::from_iter(faults.extract_if(.., is_simple));
+    let whole = simple.into_iter().reduce(|mut first, other| {
+        first.absorb(other);
+        first
+    });
+    let named = whole.map(|fault| Fault { wanted: Some(fault.names.iter().join(", no ")), ..fault });
+    named.into_iter().chain(faults).collect()
 }
 
 fn is_any_on(switches: &[Switch], setting: &JobSetting) -> bool {
@@ -71,7 +85,7 @@ fn is_any_on(switches: &[Switch], setting: &JobSetting) -> bool {
 impl<'a> InstalledCompiler<'a> {
     fn of(
         setting: &'a JobSetting,
-        data: &'static Compiler,
+        data: &'static RunTimeCompiler,
         projects: &[(DistributionId, String)],
     ) -> Option<Self> {
         let (owner, project) = projects.iter().find(|(_, project)| data.is_project(project))?;
@@ -112,7 +126,7 @@ impl<'a> InstalledCompiler<'a> {
         self.data.versions.as_ref().is_some_and(|versions| !versions.has(self.setting.metadata(self.owner)))
     }
 
-    fn unmet_needs(&self, places: Places) -> Vec<Fault> {
+    fn unmet_needs(&self, places: PlaceFinder) -> Vec<Fault> {
         let (setting, mut faults) = (self.setting, Vec::new());
         let mut has_system_compiler = true;
         for (index, need) in self.data.needs.iter().enumerate() {
@@ -143,7 +157,7 @@ impl<'a> InstalledCompiler<'a> {
         faults
     }
 
-    fn cache_fault(&self, cache: &CodeCache, places: Places) -> Option<Fault> {
+    fn cache_fault(&self, cache: &CodeCache, places: PlaceFinder) -> Option<Fault> {
         let (setting, system) = (self.setting, self.setting.system());
         let why_unusable = |folder: &PathBuf| {
             let reason = system.why_unusable(folder, setting.is_live);
@@ -170,7 +184,7 @@ impl<'a> InstalledCompiler<'a> {
     }
 
     fn as_its_own(&self, fault: Fault) -> Fault {
-        let Compiler { name, module, role, .. } = self.data;
+        let RunTimeCompiler { name, module, role, .. } = self.data;
         Fault {
             stops: Stops::Gpu,
             user: Some(name),

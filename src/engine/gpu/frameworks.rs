@@ -7,10 +7,10 @@ use super::installed::{InstalledBuild, InstalledFramework};
 use super::setting::JobSetting;
 use crate::engine::imports::{Fault, FaultKind, Importance, Imports, MisfitKind, require};
 use crate::read::model::{DistributionId, Stops};
-use crate::read::package_data::{self, GpuBuild};
+use crate::read::package_data::{self, GpuBuild, Switch};
 use crate::read::requirements::Requirement;
 use crate::read::scan::cuda::libraries::{is_nvidias, toolkits_of};
-use crate::read::scan::cuda::{Driver, Gpu, Host, Version};
+use crate::read::scan::cuda::{Driver, Gpu, GpuHost, Version};
 
 pub fn add_faults(setting: &JobSetting, frameworks: &[InstalledFramework], imports: &mut Imports) {
     let mut mild_beside_another = Vec::new();
@@ -20,13 +20,17 @@ pub fn add_faults(setting: &JobSetting, frameworks: &[InstalledFramework], impor
             judge.explain_by(fault, imports);
         } else if !setting.hosts.is_empty() {
             mild_beside_another.extend(judge.cpu_build().or_else(|| judge.incompatible()));
-            judge.turned_off().into_iter().for_each(|fault| imports.add(fault));
+            judge
+                .turned_off()
+                .or_else(|| judge.bad_variable())
+                .into_iter()
+                .for_each(|fault| imports.add(fault));
         }
     }
     let can_use_gpu = |framework: &InstalledFramework| {
         let mut faults = imports.standing_faults().chain(&mild_beside_another);
         framework.data.extends.is_none()
-            && !faults.any(|fault| framework.is_stopped_by(fault) && fault.kind != FaultKind::TurnedOff)
+            && !faults.any(|fault| framework.is_stopped_by(fault) && fault.variable.is_none())
     };
     let is_mild = frameworks.iter().any(can_use_gpu);
     for fault in mild_beside_another {
@@ -103,11 +107,11 @@ impl FrameworkJudge<'_> {
 
     /// For either reason, since one fault stands for both.
     fn failing_hosts(&self, build: &InstalledBuild) -> Vec<String> {
-        let fails = |host: &&Host| {
+        let fails = |host: &&GpuHost| {
             build.major.is_some_and(|major| host.lacks_major(major))
                 || host.gpu.is_some_and(|gpu| self.lacks_code_for(build, gpu))
         };
-        Host::names(self.setting.hosts.iter().filter(fails))
+        GpuHost::names(self.setting.hosts.iter().filter(fails))
     }
 
     fn old_driver(&self, build: &InstalledBuild) -> Option<Fault> {
@@ -217,6 +221,17 @@ impl FrameworkJudge<'_> {
             .find_map(|each| unmet(&each.requires))
     }
 
+    fn first_on(&self, switches: &[Switch]) -> Option<(String, String)> {
+        let value =
+            |switch: &Switch| Some((switch.variable.clone(), switch.value_on(self.setting.system())?));
+        switches.iter().find_map(value).filter(|_| self.framework.is_gpu_build())
+    }
+
+    fn bad_variable(&self) -> Option<Fault> {
+        let variable = Some(self.first_on(&self.framework.data.broken_by)?);
+        Some(Fault { variable, ..self.fault(FaultKind::BadVariable, self.framework.main) })
+    }
+
     /// On a running system the driver itself says whether CUDA_VISIBLE_DEVICES hides its GPUs.
     fn turned_off(&self) -> Option<Fault> {
         const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
@@ -224,8 +239,7 @@ impl FrameworkJudge<'_> {
         let hiding = system
             .variable(VISIBLE)
             .filter(|list| !self.setting.is_live && (list.is_empty() || *list == "-1"));
-        let mut switches = self.framework.data.off.iter();
-        let own = switches.find_map(|switch| Some((switch.variable.clone(), switch.value_on(system)?)));
+        let own = self.first_on(&self.framework.data.off);
         let variable = own.or_else(|| Some((VISIBLE.into(), hiding?.to_string_lossy().into())))?;
         let fault = Fault {
             variable: Some(variable),

@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 
 use super::setting::JobSetting;
 use crate::read::input::location;
-use crate::read::package_data::{Place, PlaceStart};
+use crate::read::package_data::{PlaceStart, SearchPlace};
 use crate::support::Pattern;
 
 #[derive(Clone, Copy)]
-pub struct Places<'a> {
+pub struct PlaceFinder<'a> {
     pub setting: &'a JobSetting<'a>,
     /// The CUDA major of the package that looks.
     pub major: u32,
 }
 
-impl Places<'_> {
+impl PlaceFinder<'_> {
     /// Fills in `{cuda}` and `{python}`.
     pub fn filled(&self, text: &str) -> String {
         let python =
@@ -30,7 +30,7 @@ impl Places<'_> {
     }
 
     /// The folders that a place starts from. Empty where its variable is not set.
-    pub fn starts(&self, place: &Place) -> Vec<PathBuf> {
+    pub fn starts(&self, place: &SearchPlace) -> Vec<PathBuf> {
         let (environment, system) = (self.setting.environment, self.setting.system());
         match &place.start {
             PlaceStart::Root => vec!["/".into()],
@@ -60,7 +60,7 @@ impl Places<'_> {
     }
 
     /// A path without globs need not exist. The newest-looking match of a glob comes first.
-    pub fn paths(&self, place: &Place) -> Vec<PathBuf> {
+    pub fn paths(&self, place: &SearchPlace) -> Vec<PathBuf> {
         let (files, mut paths) = (&self.setting.system().files, self.starts(place));
         for part in self.filled(&place.rest).split('/').filter(|part| !part.is_empty()) {
             let Some(glob) = part.parse::<Pattern>().ok().filter(|_| part.contains(['*', '?', '['])) else {

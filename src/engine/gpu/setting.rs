@@ -8,14 +8,14 @@ use crate::engine::provider::{packages, split_toolkit};
 use crate::read::input::environment::{Environment, UserProgram};
 use crate::read::input::{Metadata, TargetSystem};
 use crate::read::model::{DistributionId, Stops};
-use crate::read::scan::cuda::Host;
+use crate::read::scan::cuda::GpuHost;
 
 pub struct JobSetting<'a> {
     pub all: &'a ResolvedEnv,
     pub environment: &'a Environment,
     pub search_path: &'a [PathBuf],
     /// Empty where no GPU is present or named.
-    pub hosts: Vec<Host>,
+    pub hosts: Vec<GpuHost>,
     /// The `libcuda.so.1` that works, unless a host will mount one.
     pub driver: Option<&'a Path>,
     /// The system is running, and is no image.

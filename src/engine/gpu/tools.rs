@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use super::places::Places;
+use super::places::PlaceFinder;
 use super::release;
 use crate::engine::imports::{Fault, FaultKind, MisfitKind, Remedy, require};
-use crate::read::input::{Files, MismatchKind, installed_path};
+use crate::read::input::{Files, installed_path};
 use crate::read::model::DistributionId;
-use crate::read::package_data::{CompilerNeed, CompilesFor, Only, Place, PlaceStart, Started};
+use crate::read::package_data::{CompilerNeed, CompilesFor, Only, PlaceStart, SearchPlace, Started};
 use crate::read::requirements::Requirement;
-use crate::read::scan::cuda::{Gpu, Host, Version};
+use crate::read::scan::cuda::{Gpu, GpuHost, Version};
 
 pub struct ToolSearch<'a> {
-    pub places: Places<'a>,
+    pub places: PlaceFinder<'a>,
     pub need: &'static CompilerNeed,
     /// The distribution that has the need.
     pub owner: DistributionId,
@@ -41,7 +41,7 @@ impl ToolSearch<'_> {
     }
 
     /// A variable that stands for a program may have just its name.
-    fn paths(&self, place: &Place) -> Vec<PathBuf> {
+    fn paths(&self, place: &SearchPlace) -> Vec<PathBuf> {
         let named =
             place.variable().filter(|_| place.rest.is_empty()).and_then(|name| self.places.value(name));
         let (Some(value), Some(started)) = (named, self.need.program) else {
@@ -58,7 +58,7 @@ impl ToolSearch<'_> {
         }
     }
 
-    fn first_of<'p>(&self, places: impl IntoIterator<Item = &'p Place>) -> Option<PathBuf> {
+    fn first_of<'p>(&self, places: impl IntoIterator<Item = &'p SearchPlace>) -> Option<PathBuf> {
         places.into_iter().flat_map(|place| self.paths(place)).find(|path| self.will_do(path))
     }
 
@@ -78,7 +78,7 @@ impl ToolSearch<'_> {
     }
 
     /// `hosts` are those whose GPUs it serves.
-    pub fn fault(&self, searched: &Searched, hosts: &[&Host]) -> Option<Fault> {
+    pub fn fault(&self, searched: &Searched, hosts: &[&GpuHost]) -> Option<Fault> {
         let fault = match &searched.found {
             Some(path) => self.misfit(path, hosts)?,
             None if self.need.only == Some(Only::IfFound) => return None,
@@ -102,21 +102,21 @@ impl ToolSearch<'_> {
         }
         let remedies = match &searched.decided_by {
             Some((variable, _)) => self.redirect(variable),
-            None => Vec::from_iter(
-                self.restore(searched).or_else(|| self.lead_elsewhere()).or_else(|| self.install()),
-            ),
+            None => {
+                Vec::from_iter(self.restore().or_else(|| self.lead_elsewhere()).or_else(|| self.install()))
+            }
         };
         Fault { variable: searched.decided_by.clone(), remedies, ..fault }
     }
 
-    fn restore(&self, searched: &Searched) -> Option<Remedy> {
-        let tried = Vec::from_iter(searched.tried.iter().map(|path| installed_path(path)));
-        let mut distributions = self.places.setting.all.set().distributions();
-        let (id, _) = distributions.find(|(_, each)| {
-            let mut lost = each.package.mismatches.iter();
-            lost.any(|file| file.kind == MismatchKind::Deleted && tried.contains(&file.installed))
-        })?;
-        Some(Remedy::Reinstall(id))
+    /// Where the file is the package's own.
+    fn restore(&self) -> Option<Remedy> {
+        let entries = &self.places.setting.all.set()[self.owner].package.entries;
+        let top = |path: &str| path.split('/').next().map(String::from);
+        let mut in_packages = self.need.places.iter().filter(|place| place.start == PlaceStart::SearchPath);
+        let is_own =
+            in_packages.any(|place| entries.iter().any(|entry| top(&entry.path) == top(&place.rest)));
+        is_own.then_some(Remedy::Reinstall(self.owner))
     }
 
     /// The value by which a variable leads to a file.
@@ -160,7 +160,7 @@ impl ToolSearch<'_> {
         Some(Remedy::SystemPackage { debian: self.places.filled(self.need.debian.as_ref()?), redhat })
     }
 
-    fn serves(&self, cuda: Version, host: &Host) -> bool {
+    fn serves(&self, cuda: Version, host: &GpuHost) -> bool {
         let has_target = host.gpu.is_none_or(|gpu| match self.need.compiles_for {
             Some(CompilesFor::Gpu) => gpu.is_target_of(cuda),
             Some(CompilesFor::Family) => gpu.runs_code_of(cuda),
@@ -170,7 +170,7 @@ impl ToolSearch<'_> {
     }
 
     /// What is wrong with the release of a tool that is there.
-    fn misfit(&self, path: &Path, hosts: &[&Host]) -> Option<Fault> {
+    fn misfit(&self, path: &Path, hosts: &[&GpuHost]) -> Option<Fault> {
         if self.need.headers.is_none() && (self.need.compiles_for.is_none() || hosts.is_empty()) {
             return None;
         }
@@ -191,7 +191,7 @@ impl ToolSearch<'_> {
             let remedies = self.replace(path, cuda, hosts);
             return Some(Fault {
                 names: [name].into(),
-                hosts: Some(Host::names(failing)),
+                hosts: Some(GpuHost::names(failing)),
                 remedies,
                 ..fault(kind)
             });
@@ -219,7 +219,7 @@ impl ToolSearch<'_> {
     }
 
     /// A newer release of NVIDIA's wheel that has the tool, or else the data's replacement.
-    fn replace(&self, path: &Path, own: Version, hosts: &[&Host]) -> Vec<Remedy> {
+    fn replace(&self, path: &Path, own: Version, hosts: &[&GpuHost]) -> Vec<Remedy> {
         let (setting, serves_all) =
             (self.places.setting, |cuda| hosts.iter().all(|host| self.serves(cuda, host)));
         if let Some(replacement) = self.need.replacement.as_ref().filter(|each| serves_all(each.cuda)) {

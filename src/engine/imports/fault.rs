@@ -63,6 +63,8 @@ pub enum FaultKind {
     /// A framework does not work with a package, though its metadata admits that.
     Incompatible,
     TurnedOff,
+    /// A variable makes a framework's jobs fail.
+    BadVariable,
     /// Under `--probe`.
     JobFails,
     /// A program or a file that a package compiles with.
@@ -203,7 +205,7 @@ impl Fault {
     }
 
     /// A command that repairs only some of the names is no repair.
-    pub(super) fn absorb(&mut self, other: Self) {
+    pub fn absorb(&mut self, other: Self) {
         let is_repairable = !self.remedies.is_empty() && !other.remedies.is_empty();
         if !other.names.is_subset(&self.names) || is_repairable {
             extend(&mut self.remedies, other.remedies);

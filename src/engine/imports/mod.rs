@@ -34,6 +34,6 @@ pub use fault::{Fault, FaultKind, Importance};
 pub use import::{Import, Verdict};
 pub use interpreter::interpreter_fault;
 pub use not_found::find_library;
-pub use remedies::{Misfit, MisfitKind, OtherBuild, Remedy, Setting, require};
+pub use remedies::{Misfit, MisfitKind, OtherBuild, Remedy, VariableChange, require};
 pub use verdicts::{Imports, Inquiry};
 pub use whole_code::WholeCode;

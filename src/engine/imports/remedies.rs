@@ -36,7 +36,7 @@ pub enum Remedy {
         redhat: Option<String>,
     },
     OtherBuild(OtherBuild),
-    Set(Setting),
+    Set(VariableChange),
 }
 
 /// Installs another build of a framework.
@@ -53,7 +53,7 @@ pub struct OtherBuild {
 
 /// A change to a variable.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Setting {
+pub struct VariableChange {
     pub variable: String,
     pub value: String,
     /// The value is one more folder for a list.
@@ -63,7 +63,7 @@ pub struct Setting {
 impl Remedy {
     pub fn set(variable: &str, value: String) -> Self {
         let is_added = matches!(variable, "PATH" | "LD_LIBRARY_PATH");
-        Self::Set(Setting { variable: variable.into(), value, is_added })
+        Self::Set(VariableChange { variable: variable.into(), value, is_added })
     }
 
     /// Whether no installed package of Python changes.

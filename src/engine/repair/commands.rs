@@ -10,7 +10,7 @@ use super::lock::{Project, Tool};
 use super::pip::Pip;
 use super::step::{Decision, NoCommand, PackageChange, RepairStep, conflict};
 use super::system;
-use crate::engine::imports::Setting;
+use crate::engine::imports::VariableChange;
 use crate::read::input::TargetSystem;
 use crate::read::model::DistributionId;
 use crate::read::requirements::Requirement;
@@ -53,7 +53,7 @@ impl Repair {
         }
     }
 
-    fn set(&mut self, system: &TargetSystem, Setting { variable, value, is_added }: Setting) {
+    fn set(&mut self, system: &TargetSystem, VariableChange { variable, value, is_added }: VariableChange) {
         let current = system.variable(&variable).filter(|_| is_added).unwrap_or_default().to_string_lossy();
         let list = self.variables.entry(variable).or_insert_with(|| current.into());
         if list.is_empty() {

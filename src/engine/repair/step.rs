@@ -1,6 +1,6 @@
 //! What a repair consists of, before any tool's command is spelled.
 
-use crate::engine::imports::Setting;
+use crate::engine::imports::VariableChange;
 use crate::read::model::DistributionId;
 use crate::read::requirements::Requirement;
 
@@ -20,7 +20,7 @@ pub enum RepairStep {
     SystemReinstall(String),
     /// The URL of a further index for the changes.
     Index(String),
-    Set(Setting),
+    Set(VariableChange),
     /// A sentence for the reader of the commands.
     Note(String),
 }

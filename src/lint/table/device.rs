@@ -3,7 +3,7 @@
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::read::model::{Dotted, Expectations, FileId, texts};
-use crate::read::scan::cuda::{Coverage, DeviceCode, Driver, Fit, Gpu, Host, Object, Version};
+use crate::read::scan::cuda::{Coverage, DeviceCode, Driver, Fit, Gpu, GpuHost, Object, Version};
 use crate::support::brief;
 
 /// Under `doctor`, a file that cannot load or is never chosen launches nothing, and one fault tells of all
@@ -128,7 +128,7 @@ impl DriverNeed {
         Self { driver, runtime: None, gpu: None, objects: None, is_for_zstd: false }
     }
 
-    fn concerns(&self, host: &Host) -> bool {
+    fn concerns(&self, host: &GpuHost) -> bool {
         self.gpu.is_none() || self.gpu == host.gpu
     }
 

@@ -20,6 +20,7 @@ pub fn driver_fault<'a>() -> Defined<'a> {
     table.column("status", "What `cuInit` returns, if it does", |row| row.status);
     table.column("detail", "That in words, or else how the driver failed", |row| row.detail.as_str());
     table.column("on-library-path", "LD_LIBRARY_PATH leads to the file", |row| row.other_folders.is_some());
+    table.column("preloaded", "LD_PRELOAD names the file", |row| row.is_preloaded);
     table.column("other-folders", "The rest of LD_LIBRARY_PATH, joined by `:`", |row| {
         row.other_folders.iter().flatten().map(|folder| folder.display()).join(":")
     });

@@ -214,8 +214,8 @@ fn requirement_columns<'a>(table: &mut Definition<'a, NumberedFault<'a>>) {
 }
 
 fn effect_columns<'a>(table: &mut Definition<'a, NumberedFault<'a>>) {
-    let about = "The worst that it stops: an import, maybe an import (`unknown`), the use of the GPU, a feature that \
-                 is opened later, or only a file";
+    let about = "The worst that it stops: an import, maybe an import (`unknown`), the use of the GPU, a \
+                 feature that is opened later, or only a file";
     table.column("stops", about, |row| row.stops);
     table.column("optional", "It has a row only under `--optional-parts`", |row| row.is_optional);
     table.column("module", "The first import that fails, or that goes without something", |row| {

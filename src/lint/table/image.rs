@@ -4,7 +4,7 @@ use super::define::{Defined, Definition};
 use super::schema::Mark;
 use crate::read::image::{CAPABILITIES, CopyKind};
 use crate::read::model::texts;
-use crate::read::scan::cuda::Host;
+use crate::read::scan::cuda::GpuHost;
 
 pub const DRIVER_COPY: &str = "driver-copy";
 pub const DRIVER_REQUIREMENT: &str = "driver-requirement";
@@ -15,7 +15,7 @@ pub fn driver_copy<'a>() -> Defined<'a> {
                  libraries of NVIDIA's driver.";
     let mut table = Definition::per_input(DRIVER_COPY, about, |at| at.context.driver_copies);
     table.mark(|row| {
-        let works = |host: &Host| host.driver.and_then(|driver| row.works_over(driver)) == Some(true);
+        let works = |host: &GpuHost| host.driver.and_then(|driver| row.works_over(driver)) == Some(true);
         let mark = Mark::new("folder", row.folder.to_string_lossy());
         if row.kind == CopyKind::Compat { mark.on_hosts(row.at.expect, |host| !works(host)) } else { mark }
     });

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::engine::neighbours::Clash;
-use crate::read::model::{FileId, Operands, texts};
+use crate::read::model::{Distribution, FileId, Operands, texts};
+use crate::read::requirements::regardless_of_markers;
 use crate::support::{brief, file_name, folder_of, grouped};
 
 pub fn overwrite<'a>() -> Defined<'a> {
@@ -30,6 +31,22 @@ pub fn overwrite<'a>() -> Defined<'a> {
         let users = all.set().distributions().map(|(id, _)| id);
         let users = users.filter(|&id| all.depends_on(id, row.loser) && !all.depends_on(id, own));
         Some(Vec::from_iter(users.map(|id| row.at.label(id))))
+    });
+    let about =
+        "The other distribution has only libraries, nothing names it, and something requires the input";
+    table.column("leftover", about, |row| {
+        let (all, set) = (row.at.environment()?, row.at.set());
+        let (own, other) =
+            (set[row.at.subject.id].package.metadata.project()?, set[row.loser].package.metadata.project()?);
+        let names_other = |(_, each): (_, &Distribution)| {
+            regardless_of_markers(&each.package.metadata).any(|requirement| requirement.name == other)
+        };
+        Some(
+            row.is_winner_known
+                && set[row.loser].files.iter().all(|file| !file.elf.is_python_extension)
+                && !all.requirements_on(&own).is_empty()
+                && !set.distributions().any(names_other),
+        )
     });
     table.column("key", "For `same-cause`", |row| {
         format!("{} over {}", row.at.label(row.at.subject.id), row.at.label(row.loser))

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use crate::read::model::{Cell, Effect, Expectations, FileId, Type, Value};
-use crate::read::scan::cuda::Host;
+use crate::read::scan::cuda::GpuHost;
 
 #[derive(Clone)]
 pub struct Table {
@@ -92,8 +92,8 @@ impl Mark {
         Self { label, culprit: 0..text.len(), text, file: None, member: None, effect: Effect::default() }
     }
 
-    pub(super) fn on_hosts(mut self, expect: &Expectations, holds: impl Fn(&Host) -> bool) -> Self {
-        self.effect.hosts = Some(Host::names(expect.all_hosts().iter().filter(|host| holds(host))));
+    pub(super) fn on_hosts(mut self, expect: &Expectations, holds: impl Fn(&GpuHost) -> bool) -> Self {
+        self.effect.hosts = Some(GpuHost::names(expect.all_hosts().iter().filter(|host| holds(host))));
         self
     }
 }

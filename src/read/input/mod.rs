@@ -26,8 +26,9 @@ mod target;
 pub mod tree;
 mod unsupported;
 mod wheel;
+mod writable;
 
-pub use access::{Account, Unusable};
+pub use access::Account;
 #[cfg(fuzzing)]
 pub use archive::open as open_archive;
 pub use deflated::{Deflated, RestartPoint};
@@ -42,3 +43,4 @@ pub use packages::Packages;
 pub use target::{ContainerStart, TargetSystem, installed_path, location};
 pub use unsupported::is_conda_package;
 pub use wheel::{SITE_PACKAGES, data_scheme, dist_info_files, has_wheel_suffix};
+pub use writable::Unusable;

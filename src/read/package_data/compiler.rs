@@ -15,7 +15,7 @@ use crate::support::{Pattern, many};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
-pub struct Compiler {
+pub struct RunTimeCompiler {
     pub name: String,
     pub module: String,
     #[serde(deserialize_with = "many")]
@@ -63,7 +63,7 @@ pub struct CompilerNeed {
     pub unless: Vec<Switch>,
 
     #[serde(deserialize_with = "many")]
-    pub places: Vec<Place>,
+    pub places: Vec<SearchPlace>,
     /// The variables that end the search once they are set.
     #[serde(default, deserialize_with = "many")]
     pub decided_by: Vec<String>,
@@ -118,7 +118,7 @@ pub enum CompilesFor {
 #[serde(deny_unknown_fields)]
 pub struct Elsewhere {
     #[serde(default, deserialize_with = "many")]
-    pub places: Vec<Place>,
+    pub places: Vec<SearchPlace>,
     pub variable: String,
 }
 
@@ -136,7 +136,7 @@ pub struct Replacement {
 pub struct CodeCache {
     /// The first that is defined counts. The first of all starts with the variable that moves it.
     #[serde(deserialize_with = "many")]
-    pub places: Vec<Place>,
+    pub places: Vec<SearchPlace>,
     /// Libraries are loaded from it.
     #[serde(default)]
     pub holds_libraries: bool,
@@ -144,7 +144,7 @@ pub struct CodeCache {
     pub unless: Vec<Switch>,
 }
 
-pub struct Place {
+pub struct SearchPlace {
     pub start: PlaceStart,
     /// May be empty, and may hold globs and `{cuda}`.
     pub rest: String,
@@ -166,7 +166,7 @@ pub enum PlaceStart {
     Driver,
 }
 
-impl FromStr for Place {
+impl FromStr for SearchPlace {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -191,15 +191,15 @@ impl FromStr for Place {
         Ok(Self { start, rest: rest.into() })
     }
 }
-deserialize_from_text!(Place, "string");
+deserialize_from_text!(SearchPlace, "string");
 
-impl Place {
+impl SearchPlace {
     pub fn variable(&self) -> Option<&str> {
         if let PlaceStart::Variable(name) = &self.start { Some(name) } else { None }
     }
 }
 
-impl Compiler {
+impl RunTimeCompiler {
     pub fn is_project(&self, project: &str) -> bool {
         self.projects.iter().any(|glob| glob.matches(project))
     }

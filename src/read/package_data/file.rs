@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::compiler::Compiler;
+use super::compiler::RunTimeCompiler;
 use super::framework::Framework;
 use super::import_steps::ImportSteps;
 use super::project_glob::ProjectGlob;
@@ -22,7 +22,7 @@ pub struct DataFile {
     pub(super) package: Vec<Description>,
     pub(super) front: Vec<Front>,
     pub(super) framework: Vec<Framework>,
-    pub(super) compiler: Vec<Compiler>,
+    pub(super) compiler: Vec<RunTimeCompiler>,
     /// By project.
     pub(super) index: BTreeMap<String, String>,
     pub(super) function: BTreeMap<String, ImportSteps>,

@@ -6,7 +6,7 @@ use super::project_glob::ProjectGlob;
 use super::run_time::VersionRange;
 use crate::read::input::TargetSystem;
 use crate::read::requirements::Requirement;
-use crate::read::scan::cuda::{Host, Version};
+use crate::read::scan::cuda::{GpuHost, Version};
 use crate::support::document::deserialize_from_text;
 use crate::support::{Pattern, many};
 
@@ -34,6 +34,8 @@ pub struct Framework {
     #[serde(default)]
     pub off: Vec<Switch>,
     #[serde(default)]
+    pub broken_by: Vec<Switch>,
+    #[serde(default)]
     pub unstated: Vec<Unstated>,
     pub job: Option<String>,
 }
@@ -60,6 +62,8 @@ pub struct Switch {
     pub variable: String,
     #[serde(deserialize_with = "many")]
     values: Vec<Pattern>,
+    #[serde(default, deserialize_with = "many")]
+    except: Vec<Pattern>,
 }
 
 /// A requirement that some releases have, and that their metadata leaves out.
@@ -82,7 +86,7 @@ impl GpuBuild {
     }
 
     /// `machine` is as `uname -m` names it.
-    pub fn runs_on(&self, host: &Host, machine: &str) -> bool {
+    pub fn runs_on(&self, host: &GpuHost, machine: &str) -> bool {
         let Some(cuda) = self.cuda else { return true };
         let cubins = match (&self.gpus, &self.arm_gpus) {
             (None, None) => None,
@@ -102,6 +106,7 @@ impl Switch {
     /// The variable's value, if that is one of them.
     pub fn value_on(&self, system: &TargetSystem) -> Option<String> {
         let value = system.variable(&self.variable)?.to_string_lossy();
-        self.values.iter().any(|glob| glob.matches(&value.to_lowercase())).then(|| value.into())
+        let is_among = |globs: &[Pattern]| globs.iter().any(|glob| glob.matches(&value.to_lowercase()));
+        (is_among(&self.values) && !is_among(&self.except)).then(|| value.to_string())
     }
 }

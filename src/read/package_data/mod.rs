@@ -19,7 +19,8 @@ use crate::read::input::Metadata;
 use crate::read::requirements::Versions;
 use crate::support::{Document, LibraryName, UsageError, embedded};
 pub use compiler::{
-    CodeCache, Compiler, CompilerNeed, CompilerRole, CompilesFor, Only, Place, PlaceStart, Started,
+    CodeCache, CompilerNeed, CompilerRole, CompilesFor, Only, PlaceStart, RunTimeCompiler, SearchPlace,
+    Started,
 };
 pub use cuda::{CudaRelease, required_release};
 use file::DataFile;
@@ -93,7 +94,7 @@ pub fn frameworks() -> impl Iterator<Item = &'static Framework> {
 }
 
 /// A user's entry takes the place of the built-in one of its name.
-pub fn compilers() -> impl Iterator<Item = &'static Compiler> {
+pub fn compilers() -> impl Iterator<Item = &'static RunTimeCompiler> {
     files().flat_map(|file| &file.compiler).unique_by(|compiler| &compiler.name)
 }
 

@@ -142,3 +142,41 @@ fn device_code_is_held_to_the_hosts_and_a_compat_package_raises_their_driver() {
     );
     assert!(!has("with-compat", "90", "535", "cuda-driver-too-old"));
 }
+
+/// The image has no package lists and no network, so this machine's apt fetches what the line names.
+#[test]
+#[ignore = "installs Triton and a compiler in a real image"]
+fn tritons_build_works_after_the_dockerfile_line() {
+    let sandbox = saved("works");
+    let script = format!(
+        r#"site=$(echo root/opt/venv/lib/python3.*/site-packages); version=$(basename "$(dirname "$site")")
+        {}/bin/pip install -q --no-compile --only-binary :all: --python-version "${{version#python}}" \
+            --target "$site" triton==3.6.0
+        mkdir -p root/tmp root/root"#,
+        fetch("tools").display()
+    );
+    shell(&sandbox, &script).exits(0);
+    let doctor = || sandbox.json(&["doctor", "--root", "root", "/opt/venv", "--host", "H100:580"]);
+    let build = || {
+        let stub = fetch("nvidia").join("targets/x86_64-linux/lib/stubs/libcuda.so");
+        sandbox.write("root/driver/libcuda.so.1", std::fs::read(stub).unwrap());
+        let code = "from triton.backends.nvidia.driver import CudaUtils; CudaUtils()";
+        inside(&sandbox, &format!("HOME=/root LD_LIBRARY_PATH=/driver python3 -Bc '{code}'"))
+    };
+    build().exits(1).says("Failed to find C compiler");
+
+    let report = doctor().exits(1).finds(&["run-time-compiler"]).value();
+    let line = report["doctor"]["image"]["dockerfile"][0].as_str().unwrap();
+    let packages = line.strip_prefix("RUN apt-get update && apt-get install --yes ").unwrap();
+    let script = format!(
+        r#"mkdir -p lists/partial cache/archives/partial; touch status
+        apt="apt-get -qq -y -oDir::State::Lists=$PWD/lists -oDir::Cache=$PWD/cache"
+        $apt update; $apt -oDir::State::Status=$PWD/status install -d --no-install-recommends {packages}
+        for deb in cache/archives/*.deb; do
+            dpkg --fsys-tarfile $deb | tar -x --keep-directory-symlink -C root
+        done"#
+    );
+    shell(&sandbox, &script).exits(0);
+    build().exits(0);
+    doctor().exits(0);
+}

@@ -7,6 +7,8 @@ mod corpus;
 mod device_code;
 pub mod fix;
 mod fix_pipelines;
+mod gpu_data;
+mod gpu_repairs;
 mod guide;
 mod images;
 mod imports;

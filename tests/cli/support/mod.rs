@@ -1,7 +1,9 @@
 pub mod dlopen;
 pub mod elf;
+pub mod gpu;
 pub mod image;
 pub mod material;
+pub mod process;
 pub mod project;
 pub mod scale;
 pub mod stock;

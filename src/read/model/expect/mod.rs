@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::value::{Type, Value};
-use crate::read::scan::cuda::{Driver, Gpu, Host};
+use crate::read::scan::cuda::{Driver, Gpu, GpuHost};
 use crate::read::scan::hip;
 use crate::support::{Many, many};
 use setting::Setting;
@@ -77,12 +77,12 @@ pub fn all() -> Vec<Box<dyn Expectation>> {
 
 impl Expectations {
     /// Those of `--host`, and each GPU of `--cuda-arch` with the driver of `--cuda-driver`.
-    pub fn all_hosts(&self) -> Vec<Host> {
+    pub fn all_hosts(&self) -> Vec<GpuHost> {
         let mut gpus = Vec::from_iter(self.cuda_arch.iter().flat_map(|list| &list.0).copied().map(Some));
         if gpus.is_empty() && self.cuda_driver.is_some() {
             gpus.push(None);
         }
-        let unnamed = gpus.into_iter().map(|gpu| Host { name: None, gpu, driver: self.cuda_driver });
+        let unnamed = gpus.into_iter().map(|gpu| GpuHost { name: None, gpu, driver: self.cuda_driver });
         unnamed.chain(self.hosts.iter().flat_map(|list| list.0.clone())).collect()
     }
 

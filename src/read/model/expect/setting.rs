@@ -2,7 +2,7 @@
 
 use super::values::{AmdGpuList, GpuList, HostList, RequiredSymbol};
 use crate::read::model::value::{Cell, Type, Value, texts};
-use crate::read::scan::cuda::{Driver, Host};
+use crate::read::scan::cuda::{Driver, GpuHost};
 
 pub trait Setting: Clone {
     const TYPE: Type;
@@ -73,7 +73,7 @@ impl Setting for Vec<HostList> {
     const TYPE: Type = Type::Strings;
 
     fn value(&self) -> Value {
-        Host::names(self.iter().flat_map(|list| &list.0)).into_value()
+        GpuHost::names(self.iter().flat_map(|list| &list.0)).into_value()
     }
 }
 

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::read::model::value::{Cell, Type, Value, cell};
-use crate::read::scan::cuda::{Driver, Gpu, Host};
+use crate::read::scan::cuda::{Driver, Gpu, GpuHost};
 use crate::read::scan::hip;
 use crate::support::Pattern;
 use crate::support::document::deserialize_from_text;
@@ -54,7 +54,7 @@ pub enum ExpectedLinkage {
 #[derive(Clone)]
 pub struct List<T>(pub Vec<T>);
 pub type GpuList = List<Gpu>;
-pub type HostList = List<Host>;
+pub type HostList = List<GpuHost>;
 pub type AmdGpuList = List<hip::AmdTarget>;
 
 impl<T: FromStr<Err = String>> FromStr for List<T> {

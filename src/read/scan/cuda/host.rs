@@ -7,14 +7,14 @@ use super::target::Gpu;
 use super::version::Version;
 
 #[derive(Clone, PartialEq)]
-pub struct Host {
+pub struct GpuHost {
     /// As `--host` has it. `None` for this machine, and for `--cuda-arch` and `--cuda-driver`.
     pub name: Option<String>,
     pub gpu: Option<Gpu>,
     pub driver: Option<Driver>,
 }
 
-impl Host {
+impl GpuHost {
     /// Whether its driver is too old for code that needs the driver of this CUDA.
     pub fn lacks(&self, cuda: Version) -> bool {
         self.driver.is_some_and(|driver| driver.cuda < cuda)
@@ -29,7 +29,7 @@ impl Host {
     }
 }
 
-impl FromStr for Host {
+impl FromStr for GpuHost {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {

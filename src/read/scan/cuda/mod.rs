@@ -18,7 +18,7 @@ pub use device_code::{RELOCATABLE_SECTION, RUNNABLE_SECTION, section_named};
 pub use driver::Driver;
 pub use fatbin::Compression;
 pub use getter::Getters;
-pub use host::Host;
+pub use host::GpuHost;
 pub use marks::Marks;
 pub use objects::Object;
 pub use recognise::{Cuda, Identity};
