@@ -399,11 +399,16 @@ fn a_signature_is_no_image_and_an_empty_index_hides_none() {
     assert_eq!(with(&[("index.json", json!({ "manifests": [entry(&manifest), signature] }))]), "fails");
 }
 
+fn app_needing(library: &str) -> Layer {
+    Layer::default().file(&format!("{SITE}/app/libapp.so"), Elf::default().with(NEEDED, library).build())
+}
+
 fn with_triton() -> Layer {
     let record = format!("{SITE}/triton-3.6.0.dist-info");
     Layer::default()
         .file(&format!("{SITE}/triton/__init__.py"), "")
         .file(&format!("{SITE}/triton/backends/nvidia/bin/ptxas"), "")
+        .file(&format!("{SITE}/triton/backends/nvidia/bin/ptxas-blackwell"), "")
         .file(&format!("{record}/METADATA"), "Name: triton\nVersion: 3.6.0")
         .file(&format!("{record}/RECORD"), "triton/__init__.py,,")
         .file("sbin/ldconfig", "")
@@ -447,13 +452,12 @@ fn the_toolkit_makes_the_cache_again_and_repoints_the_drivers_link() {
     let committed = dep("usr/lib/libdep.so.1")
         .file("usr/lib/libcuda.so.535.104.05", "")
         .link("usr/lib/libcuda.so.1", "libcuda.so.535.104.05");
-    doctor(&image(&[], &[base_for(Elf::default().with(NEEDED, "libcuda.so.1")), committed]).tar(), &[])
-        .exits(0);
+    doctor(&image(&[], &[base(), app_needing("libcuda.so.1"), committed]).tar(), &[]).exits(0);
 }
 
 #[test]
 fn a_capability_is_asked_for_where_a_package_links_its_library() {
-    let layers = [base_for(Elf::default().with(NEEDED, "libnvcuvid.so.1")), dep("usr/lib/libdep.so.1")];
+    let layers = [base(), app_needing("libnvcuvid.so.1"), dep("usr/lib/libdep.so.1")];
     let check =
         |list: &str| doctor(&image(&[&format!("NVIDIA_DRIVER_CAPABILITIES={list}")], &layers).tar(), &[]);
     check("").exits(0).finds(&["driver-excluded"]).says("NVIDIA_DRIVER_CAPABILITIES=compute,utility,video");

@@ -75,6 +75,7 @@ pub fn remedy(setting: &JobSetting, framework: &InstalledFramework, build: &GpuB
     Remedy::OtherBuild(OtherBuild {
         framework: framework.main,
         replaced: framework.members.iter().copied().filter(is_replaced).collect(),
+        shares_files: !framework.data.plug_in,
         requirement: build.install.with_specifier(&specifier),
         label: build.label.clone(),
         major: build.cuda.map(|cuda| cuda.major),

@@ -16,9 +16,15 @@ pub fn add_faults(setting: &JobSetting, frameworks: &[InstalledFramework], impor
     let mut mild_beside_another = Vec::new();
     for framework in frameworks {
         let judge = FrameworkJudge { setting, framework };
+        for &id in &framework.written_over {
+            imports.withdraw(id, |fault| fault.stops == Stops::Feature);
+        }
         if let Some(fault) = judge.wrong_build().or_else(|| judge.other_toolkit(imports)) {
             judge.explain_by(fault, imports);
-        } else if !setting.hosts.is_empty() {
+            continue;
+        }
+        judge.twins().into_iter().for_each(|fault| imports.add(fault));
+        if !setting.hosts.is_empty() {
             mild_beside_another.extend(judge.cpu_build().or_else(|| judge.incompatible()));
             judge
                 .turned_off()
@@ -57,6 +63,20 @@ impl FrameworkJudge<'_> {
         let overwritten =
             self.setting.all.overwrites[fault.owner].iter().map(|each| each.loser).find(is_member);
         Fault { remedies, holder: overwritten.and(Some(fault.owner)), overwritten, ..fault }
+    }
+
+    /// Where the build on disk is the one to keep.
+    fn twins(&self) -> Option<Fault> {
+        let framework = self.framework;
+        let project = self.setting.metadata(framework.main).project()?;
+        if framework.written_over.is_empty() || !framework.is_gpu_build() {
+            return None;
+        }
+        let is_on_disk = |build: &GpuBuild| {
+            build.has_project(&project) && builds::has_installed_release(self.setting, framework, build)
+        };
+        let fault = self.replacing(Fault::new(FaultKind::Twins, framework.main), is_on_disk);
+        (!fault.remedies.is_empty()).then_some(fault)
     }
 
     fn cpu_build(&self) -> Option<Fault> {

@@ -16,6 +16,7 @@ pub struct InstalledFramework {
     pub main: DistributionId,
     /// With its plug-ins, and with other builds that were written over.
     pub members: Vec<DistributionId>,
+    pub(super) written_over: Vec<DistributionId>,
     /// Empty for a build without NVIDIA's GPUs. Of several plug-ins, any one will do.
     pub(super) gpu_builds: Vec<InstalledBuild>,
     pub(super) is_for_other_gpus: bool,
@@ -55,7 +56,8 @@ impl InstalledFramework {
         let gpu_builds = Vec::from_iter(on_disk.filter_map(|id| InstalledBuild::of(setting, data, id)));
         let is_for_other_gpus = gpu_builds.is_empty()
             && projects.iter().any(|(id, _)| has_file(setting, *id, &data.other_gpu_files));
-        Some(Self { data, main, members, gpu_builds, is_for_other_gpus })
+        let written_over = members.iter().copied().filter(|&id| id != main && is_written_over(id)).collect();
+        Some(Self { data, main, members, written_over, gpu_builds, is_for_other_gpus })
     }
 
     pub fn is_gpu_build(&self) -> bool {

@@ -198,12 +198,11 @@ impl ToolSearch<'_> {
         }
         let real = self.files().canonicalize(path).ok()?;
         let headers = release::of_headers(self.files(), &real.parent()?.join(self.need.headers.as_ref()?))?;
-        let pin = |project: &String| {
-            let wanted = Requirement::parse(&format!("{project}=={headers}.*"))?;
-            Some(require(self.places.setting.all, self.owner, &wanted, MisfitKind::Requirement))
-        };
+        let requirements =
+            self.need.consists_of.iter().map(|project| format!("{project}=={headers}.*")).collect();
+        let is_from_wheels = self.holder(path).is_some() && !self.need.consists_of.is_empty();
         let remedies =
-            self.need.consists_of.iter().filter(|_| self.holder(path).is_some()).filter_map(pin).collect();
+            Vec::from_iter(is_from_wheels.then_some(Remedy::Together { user: self.owner, requirements }));
         (headers != cuda).then(|| Fault {
             names: [headers.to_string()].into(),
             remedies,

@@ -62,6 +62,8 @@ pub enum FaultKind {
     OtherToolkit,
     /// A framework does not work with a package, though its metadata admits that.
     Incompatible,
+    /// A build of a framework has written over another.
+    Twins,
     TurnedOff,
     /// A variable makes a framework's jobs fail.
     BadVariable,

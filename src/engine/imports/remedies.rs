@@ -25,6 +25,11 @@ pub enum Remedy {
         requirement: String,
     },
     Reconcile(Misfit),
+    /// Requirements on projects that pin each other, and so move together.
+    Together {
+        user: DistributionId,
+        requirements: Vec<String>,
+    },
     CondaUpdate(DistributionId),
     /// The name of a system library.
     SystemLibrary(String),
@@ -45,6 +50,8 @@ pub struct OtherBuild {
     pub framework: DistributionId,
     /// The distributions of the builds that it takes the place of.
     pub replaced: Vec<DistributionId>,
+    /// Those have the paths of the new build's files.
+    pub shares_files: bool,
     /// As pip takes it.
     pub requirement: String,
     pub label: Option<String>,

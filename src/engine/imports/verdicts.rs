@@ -157,7 +157,15 @@ impl Imports {
         judged.iter_mut().for_each(|each| each.import.predicted = each.verdict());
         find_leaders(plan, &mut judged);
         judged.sort_by(|a, b| a.import.module.cmp(&b.import.module));
-        judged.dedup_by(|a, b| a.import.module == b.import.module);
+        // A plug-in, or a second build, has features under the same module.
+        judged.dedup_by(|later, first| {
+            let is_same = later.import.module == first.import.module;
+            if is_same && first.import.predicted <= Verdict::Limited {
+                first.faults.extend(later.faults.drain(..).filter(|fault| fault.stops == Stops::Feature));
+                first.import.predicted = first.verdict();
+            }
+            is_same
+        });
         let faults = join_faults(&mut judged, loose, all.checked.is_some());
         let imports = Vec::from_iter(judged.into_iter().map(|each| each.import));
         let reported_under = faults.iter().map(|fault| all.checked.unwrap_or(fault.owner));

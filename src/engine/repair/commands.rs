@@ -33,6 +33,7 @@ struct PackageChanges {
     /// By project.
     changes: BTreeMap<String, Requirement>,
     indexes: BTreeSet<String>,
+    retired: BTreeMap<DistributionId, Option<String>>,
     /// The distributions that move, or that need an absent project.
     subjects: Vec<DistributionId>,
     /// The providers that the changes are to fit.
@@ -108,6 +109,7 @@ impl PackageChanges {
                 RepairStep::CondaUpdate(id) => _ = self.conda_updates.insert(id),
                 RepairStep::SystemInstall(name) => _ = self.system_installs.insert(name),
                 RepairStep::SystemReinstall(name) => _ = self.system_reinstalls.insert(name),
+                RepairStep::Retire(id, again) => _ = self.retired.insert(id, again),
                 RepairStep::Index(url) => _ = self.indexes.insert(url),
                 RepairStep::Set(setting) => self.repair.set(&inventory.environment.system, setting),
                 RepairStep::Note(text) => self.repair.notes.push(text),
@@ -119,7 +121,9 @@ impl PackageChanges {
         // The new version of a mover brings the dependencies that it needs, which may be others.
         let movers = BTreeSet::from_iter(changes.iter().filter_map(moves));
         changes.retain(|change| moves(change).is_some() || !movers.contains(&change.subject));
-        self.reinstalls.retain(|id| !movers.contains(id) && !self.uninstalls.contains(id));
+        self.reinstalls.retain(|id| {
+            !movers.contains(id) && !self.uninstalls.contains(id) && !self.retired.contains_key(id)
+        });
         self.subjects = changes.iter().map(|change| change.subject).collect();
         self.reasons = changes.iter().filter_map(|change| change.note.clone()).collect();
         self.kept = changes.iter().filter_map(|change| change.fits).collect();
@@ -200,8 +204,8 @@ impl PackageChanges {
         if self.changes.is_empty() && self.reinstalls.is_empty() {
             return;
         }
-        // The lock has no part in a build from another index, or `other_build` would have refused it.
-        if !self.indexes.is_empty() {
+        // The lock has no part in a build that is swapped, or `other_build` would have refused that.
+        if !self.indexes.is_empty() || !self.retired.is_empty() {
             return;
         }
         if let Some(note) = project.drift(inventory, &self.changes) {
@@ -252,14 +256,16 @@ impl PackageChanges {
             return;
         }
         let is_users = self.subjects.iter().any(|&id| inventory.site(id) == Site::User);
-        match pip.change(
-            if is_users { Site::User } else { Site::Own },
-            &self.changes,
-            &self.uninstalls,
-            &self.indexes,
-        ) {
+        let site = if is_users { Site::User } else { Site::Own };
+        let gone = BTreeSet::from_iter(self.uninstalls.iter().chain(self.retired.keys()).copied());
+        match pip.change(site, &self.changes, &gone, &self.indexes) {
             Ok((commands, notes)) => {
                 self.repair.commands.extend(commands);
+                for (site, ids) in grouped(self.retired.keys().map(|&id| (inventory.site(id), id))) {
+                    self.repair.commands.push(pip.uninstall(site, &ids));
+                }
+                let again = BTreeSet::from_iter(self.retired.values().flatten());
+                self.repair.commands.extend((!again.is_empty()).then(|| pip.install_again(site).with(again)));
                 self.repair.notes.extend(notes);
             }
             Err(no_command) => {

@@ -27,6 +27,7 @@ pub fn decide(inventory: &Inventory, remedy: &Remedy) -> Decision {
             install(inventory, *user, &wanted.name.clone(), vec![wanted])
         }
         Remedy::Reconcile(misfit) => misfit::reconcile(inventory, misfit),
+        Remedy::Together { user, requirements } => together(inventory, *user, requirements),
         Remedy::CondaUpdate(id) => Ok(vec![RepairStep::CondaUpdate(*id)]),
         Remedy::SystemLibrary(name) => system::install(&inventory.environment.system, name),
         Remedy::SystemReinstall(name) => system::reinstall(&inventory.environment.system, name),
@@ -121,6 +122,37 @@ fn dependencies(inventory: &Inventory, user: DistributionId, projects: &[String]
         absent.extend(projects);
     }
     absent.into_iter().map(|project| install(inventory, user, project, Vec::new())).flatten_ok().collect()
+}
+
+fn together(inventory: &Inventory, user: DistributionId, requirements: &[String]) -> Decision {
+    let wanted = Vec::from_iter(requirements.iter().filter_map(|text| Requirement::parse(text)));
+    let moves = |id: DistributionId| wanted.iter().any(|each| each.name == inventory.project(id));
+    for requirement in &wanted {
+        let mut lines = inventory.all.requirements_on(&requirement.name).iter();
+        if let Some((id, own)) =
+            lines.find(|(id, own)| !moves(*id) && own.versions.is_disjoint(&requirement.versions))
+        {
+            return conflict(
+                &format!(
+                    "{} requires {}, and the fault calls for {}",
+                    inventory.label(*id),
+                    own.text(),
+                    requirement.text()
+                ),
+                "Install releases of the packages that agree on one release of CUDA",
+            );
+        }
+    }
+    let change = |requirement: &Requirement| {
+        let subject = inventory.all.project(&requirement.name).unwrap_or(user);
+        RepairStep::Change(PackageChange {
+            requirement: requirement.clone(),
+            subject,
+            fits: None,
+            note: None,
+        })
+    };
+    Ok(wanted.iter().map(change).collect())
 }
 
 fn install(

@@ -21,15 +21,20 @@ pub fn switch(inventory: &Inventory, build: &OtherBuild) -> Decision {
     for &id in build.replaced.iter().chain(&moving) {
         check_may_go(inventory, id, build, &named)?;
     }
-    let mut steps = Vec::from_iter(build.replaced.iter().map(|&id| RepairStep::Uninstall(id)));
     if let Some(kept) =
         inventory.all.project(&wanted.name).filter(|_| moving.is_none() && !build.replaced.is_empty())
     {
         // The build that goes takes the files that the two share with it.
         pip::source_of(inventory, kept)?;
-        steps.push(RepairStep::Reinstall(kept));
-        return Ok(steps);
+        return Ok(build
+            .replaced
+            .iter()
+            .map(|&id| RepairStep::Uninstall(id))
+            .chain([RepairStep::Reinstall(kept)])
+            .collect());
     }
+    let again = build.shares_files.then(|| format!("{}{}", wanted.name, wanted.specifier()));
+    let mut steps = Vec::from_iter(build.replaced.iter().map(|&id| RepairStep::Retire(id, again.clone())));
     let companions = moving.map(|id| companions(inventory, id)).unwrap_or_default();
     if let Some(framework) = moving.filter(|_| build.label.is_some()) {
         check_dependents(inventory, framework, &companions, (build, &wanted), &named)?;

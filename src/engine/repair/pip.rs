@@ -144,10 +144,15 @@ impl<'a, 'env> Pip<'a, 'env> {
         self.start("uninstall", site).with((!self.uses_uv(site)).then_some("--yes")).with(names)
     }
 
-    pub fn reinstall(&self, site: Site, ids: &[DistributionId]) -> ShellCommand {
+    /// Without its operands.
+    pub fn install_again(&self, site: Site) -> ShellCommand {
         let again = if self.uses_uv(site) { "--reinstall" } else { "--force-reinstall" };
-        let sources = ids.iter().filter_map(|&id| source_of(self.inventory, id).ok()).flatten();
-        self.start("install", site).with([again, "--no-deps"]).with(sources)
+        self.start("install", site).with([again, "--no-deps"])
+    }
+
+    pub fn reinstall(&self, site: Site, ids: &[DistributionId]) -> ShellCommand {
+        self.install_again(site)
+            .with(ids.iter().filter_map(|&id| source_of(self.inventory, id).ok()).flatten())
     }
 
     /// Makes the changes, and holds all else. Also gives the notes.

@@ -18,6 +18,9 @@ pub enum RepairStep {
     /// The name of a package of the system.
     SystemInstall(String),
     SystemReinstall(String),
+    /// Uninstalls a distribution once the changes are made, so that nothing is lost where those fail. The
+    /// requirement is for the project that shares its files, which is then installed again.
+    Retire(DistributionId, Option<String>),
     /// The URL of a further index for the changes.
     Index(String),
     Set(VariableChange),

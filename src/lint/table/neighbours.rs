@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::engine::neighbours::Clash;
-use crate::read::model::{Distribution, FileId, Operands, texts};
+use crate::read::model::{FileId, Operands, texts};
 use crate::read::requirements::regardless_of_markers;
 use crate::support::{brief, file_name, folder_of, grouped};
 
@@ -33,19 +33,21 @@ pub fn overwrite<'a>() -> Defined<'a> {
         Some(Vec::from_iter(users.map(|id| row.at.label(id))))
     });
     let about =
-        "The other distribution has only libraries, nothing names it, and something requires the input";
+        "The other distribution has only libraries, and requirements name the input and not the other";
     table.column("leftover", about, |row| {
-        let (all, set) = (row.at.environment()?, row.at.set());
+        let set = row.at.set();
         let (own, other) =
             (set[row.at.subject.id].package.metadata.project()?, set[row.loser].package.metadata.project()?);
-        let names_other = |(_, each): (_, &Distribution)| {
-            regardless_of_markers(&each.package.metadata).any(|requirement| requirement.name == other)
+        let is_named = |project: &str| {
+            let mut requirements =
+                set.distributions().flat_map(|(_, each)| regardless_of_markers(&each.package.metadata));
+            requirements.any(|requirement| requirement.name == project)
         };
         Some(
             row.is_winner_known
                 && set[row.loser].files.iter().all(|file| !file.elf.is_python_extension)
-                && !all.requirements_on(&own).is_empty()
-                && !set.distributions().any(names_other),
+                && is_named(&own)
+                && !is_named(&other),
         )
     });
     table.column("key", "For `same-cause`", |row| {

@@ -93,9 +93,9 @@ fn each_gpu_is_a_target_of_the_releases_that_the_table_says() {
             let is_listed = since <= release
                 && product.get("until").is_none_or(|end| release[0] < end.as_integer().unwrap());
             assert_eq!(
-                help.contains(&format!("'sm_{}'", product["gpu"])),
+                help.contains(&format!("'sm_{}'", product["gpu"].as_integer().unwrap())),
                 is_listed,
-                "{product} {release:?}"
+                "{product:?} {release:?}"
             );
         }
     }
@@ -182,7 +182,7 @@ fn torchs_builds_have_the_gpus_that_it_lists() {
     let data: toml::Value =
         toml::from_str(&std::fs::read_to_string(format!("{ROOT}/data/packages/torch.toml")).unwrap())
             .unwrap();
-    let code = "import json, torch; print(json.dumps({k: sorted(v) for k, v in torch.cuda.PYTORCH_RELEASES_CODE_CC.items()}))";
+    let code = "import json, torch; print(json.dumps(torch.cuda.PYTORCH_RELEASES_CODE_CC, default=list))";
     let venv = Venv::with(&[]);
     let listed =
         Outcome::of(venv.command(fetch("cuda-torch").join("bin/python")).args(["-Bc", code])).value();

@@ -42,7 +42,8 @@ fn hold(installed: &[Project], others: &[Project], labelled: &[(&str, Project)],
 
 fn versions(pairs: &str) -> String {
     format!(
-        "from importlib.metadata import version\nfor pair in '{pairs}'.split():\n name, wanted = pair.split('=')\n assert version(name) == wanted, pair"
+        "from importlib.metadata import version\nfor pair in '{pairs}'.split():\n \
+         name, wanted = pair.split('=')\n assert version(name) == wanted, pair"
     )
 }
 
@@ -95,6 +96,7 @@ fn cupy_is_swapped_for_its_twin_or_the_wrong_twin_goes() {
     let code = "import cupy; assert cupy.MAJOR == 13";
     hold(&[cuda_13(), vec![cupy(12)]].concat(), &[cupy(13)], &[], "H100:580", code);
     hold(&[cuda_13(), vec![cupy(13), cupy(12)]].concat(), &[], &[], "H100:580", code);
+    hold(&[cuda_13(), vec![cupy(12), cupy(13)]].concat(), &[], &[], "H100:580", code);
 }
 
 #[test]
@@ -102,7 +104,8 @@ fn onnxruntime_for_the_gpu_takes_the_place_of_the_one_that_is_required() {
     let (cpu, gpu) = (onnxruntime(false, "1.30.0"), onnxruntime(true, "1.30.1"));
     let user =
         Project::new("speech", "1").holding("speech.py", "import onnxruntime").requiring("onnxruntime");
-    let code = "import speech, importlib.metadata as m; assert m.packages_distributions()['onnxruntime'] == ['onnxruntime-gpu']";
+    let code = "import speech, importlib.metadata as m\n\
+                assert m.packages_distributions()['onnxruntime'] == ['onnxruntime-gpu']";
     hold(&[cpu.clone(), user.clone()], std::slice::from_ref(&gpu), &[], "H100:580", code);
     hold(&[gpu, cpu, user], &[], &[], "H100:580", code);
 }

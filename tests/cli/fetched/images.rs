@@ -152,7 +152,7 @@ fn tritons_build_works_after_the_dockerfile_line() {
         r#"site=$(echo root/opt/venv/lib/python3.*/site-packages); version=$(basename "$(dirname "$site")")
         {}/bin/pip install -q --no-compile --only-binary :all: --python-version "${{version#python}}" \
             --target "$site" triton==3.6.0
-        mkdir -p root/tmp root/root"#,
+        mkdir -p root/tmp root/root root/dev; touch root/dev/null"#,
         fetch("tools").display()
     );
     shell(&sandbox, &script).exits(0);
