@@ -79,13 +79,15 @@ def after(commands: str, variables: dict[str, str]) -> dict[str, str]:
     return dict(line.split("=", 1) for line in done.stdout.split("\0") if line)
 
 
-def failing(python: Path, jobs: list[str], variables: dict[str, str]) -> list[str]:
-    def fails(job: str) -> bool:
+def failing(python: Path, jobs: list[str], variables: dict[str, str]) -> dict[str, str]:
+    """Each with the end of its output."""
+
+    def run(job: str) -> subprocess.CompletedProcess[str]:
         command = ["timeout", "150", str(python), "-c", JOBS[job]]
-        return subprocess.run(command, env=variables, capture_output=True, check=False).returncode != 0
+        return subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
 
     with ThreadPoolExecutor() as pool:
-        return [job for job, has_failed in zip(jobs, pool.map(fails, jobs)) if has_failed]
+        return {job: done.stderr[-600:] for job, done in zip(jobs, pool.map(run, jobs)) if done.returncode}
 
 
 def put_back(package: str, originals: dict[Path, Path]) -> None:
@@ -131,7 +133,8 @@ def try_change(elfcheck: Path, prefix: Path, name: str, scratch: Path) -> dict[s
         result = "MISSED"
     else:
         variables = after("; ".join(advice(report, findings, originals)) or ":", variables)
-        result = "NOT CURED" if failing(prefix / "bin/python", failed, variables) else "cured"
+        left = failing(prefix / "bin/python", list(failed), variables)
+        result = f"NOT CURED: {left}" if left else "cured"
     return {"failed": ", ".join(failed), "errors": errors, "said": [each["message"] for each in findings], "is": result}
 
 

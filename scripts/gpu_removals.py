@@ -82,11 +82,18 @@ def failed_jobs(prefix: Path, module: str) -> list[str]:
     return failed[:1] if len(failed) == len(JOBS[module]) else failed
 
 
+def installs(argv: list[str], prefix: Path) -> list[str]:
+    """The operands of an install command, without those that hold a package at its installed version."""
+    sites = [str(site) for site in prefix.glob("lib/python*/site-packages")]
+    held = set() if "--no-deps" in argv else {project(each.name) for each in metadata.distributions(path=sites)}
+    return [word for word in argv[argv.index("install") + 1 :] if project(word) not in held]
+
+
 def doctor(elfcheck: Path, prefix: Path) -> tuple[int, set[str], set[str]]:
     """The exit code, the modules that have errors, and the projects that the repair installs."""
     done = subprocess.run([elfcheck, "doctor", "--isolated", "--format=json", prefix], capture_output=True, check=False)
     report = json.loads(done.stdout)
-    words = [word for each in report["repair"] for word in each["argv"][each["argv"].index("install") + 1 :]]
+    words = [word for each in report["repair"] for word in installs(each["argv"], prefix)]
     errors = {module for each in report["findings"] if each["level"] == "error" for module in each.get("imports", [])}
     return done.returncode, errors, {project(word) for word in words if word[0].isalpha()}
 

@@ -123,7 +123,11 @@ impl Report {
     pub(super) fn repair_commands(&self) -> impl Iterator<Item = String> {
         let exports =
             self.repair_variables.iter().map(|(name, value)| ShellCommand::export(name, value).line);
-        let commands = || self.repair.iter().map(|command| command.line.clone()).chain(exports).collect();
+        let line = |(index, command): (usize, &ShellCommand)| {
+            let is_needed = self.repair.get(index + 1).is_some_and(|next| next.needs_earlier);
+            if is_needed { format!("{} &&", command.line) } else { command.line.clone() }
+        };
+        let commands = || self.repair.iter().enumerate().map(line).chain(exports).collect();
         self.dockerfile().map_or_else(commands, <[String]>::to_vec).into_iter().map(|line| printable(&line))
     }
 

@@ -14,6 +14,9 @@ pub struct ShellCommand {
     /// False where it writes to the user's own files.
     #[serde(skip)]
     pub needs_root: bool,
+    /// It would do harm if the command before it had failed.
+    #[serde(skip)]
+    pub needs_earlier: bool,
     /// Where an image lacks the program: the image that has it, and its path there.
     #[serde(skip)]
     pub copy_from: Option<[&'static str; 2]>,
@@ -22,7 +25,7 @@ pub struct ShellCommand {
 impl ShellCommand {
     pub fn new(words: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let argv = Vec::from_iter(words.into_iter().map(Into::into));
-        Self { line: quote::command(&argv), argv, needs_root: true, copy_from: None }
+        Self { line: quote::command(&argv), argv, needs_root: true, needs_earlier: false, copy_from: None }
     }
 
     /// It works only in a shell.

@@ -105,6 +105,7 @@ fn the_inputs_about_gpus_and_python_reach_elfcheck() {
     let sandbox = Sandbox::with_faulty_wheel();
     let inputs = [("paths", WHEEL), ("cuda-arch", "80\n90, 120\n"), ("cuda-driver", "12.2")];
     check(&sandbox, &inputs).says("against cuda-arch 80,90,120, cuda-driver 535");
+    check(&sandbox, &[("paths", WHEEL), ("hosts", "H100:580\nRTX 4090:550\n")]).says("H100:580,RTX 4090:550");
     check(&sandbox, &[("paths", WHEEL), ("rocm-arch", "gfx942;gfx950\ngfx1100")])
         .says("rocm-arch gfx942,gfx950,gfx1100");
     check(&sandbox, &[("paths", WHEEL), ("probe", "true"), ("python", "./my python")])

@@ -76,7 +76,8 @@ fn the_printed_variables_cure_a_search_that_leads_nowhere() {
     venv.write("file", "");
     for fault in ["PATH=/none", "CC='gcc -O2'", "TRITON_CACHE_DIR=file/cache"] {
         let script = format!(
-            "export CPATH=headers HOME=$PWD; unset CC; doctor=\"$(command -v elfcheck) doctor env --host H100\"
+            "export CPATH=headers HOME=$PWD; unset CC
+            doctor=\"$(command -v elfcheck) doctor env --host H100\"
             export {fault}; report=$($doctor) && exit 3; eval \"${{report##*To repair:}}\"; $doctor"
         );
         Outcome::of(&mut venv.bash(&script)).exits(0).says("0 errors, 0 warnings");

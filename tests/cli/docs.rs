@@ -118,7 +118,10 @@ for text in json.load(open('texts.json')):
         .filter(|block| !block.contains("[tool.cibuildwheel"));
     for text in in_docs.chain(["examples", "rules"].into_iter().flat_map(files_in).map(|path| read(&path))) {
         sandbox.write("sample.toml", &text);
-        if ["[[package]]", "[[supplier]]", "[module."].iter().any(|start| text.contains(start)) {
+        if ["[[package]]", "[[supplier]]", "[module.", "[[framework]]", "[[compiler]]"]
+            .iter()
+            .any(|start| text.contains(start))
+        {
             sandbox.run(&["rules", "--package-data", "sample.toml"]).exits(0);
             continue;
         }

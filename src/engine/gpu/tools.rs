@@ -210,11 +210,17 @@ impl ToolSearch<'_> {
         })
     }
 
-    /// The distribution that has installed a file.
+    /// The distribution that has installed a tool. The set has libraries, and no programs.
     fn holder(&self, path: &Path) -> Option<DistributionId> {
-        let (all, installed) = (self.places.setting.all, installed_path(path));
-        let (file, _) = all.set().files().find(|(_, file)| file.installed == installed)?;
-        (!all.is_system_file(file)).then(|| all.set().owner(file))
+        let (setting, installed) = (self.places.setting, installed_path(path));
+        let all = setting.all;
+        if let Some((file, _)) = all.set().files().find(|(_, file)| file.installed == installed) {
+            return (!all.is_system_file(file)).then(|| all.set().owner(file));
+        }
+        let package = self.need.comes_with(self.places.major).map(|wanted| &wanted.name);
+        let project = self.need.consists_of.first().or(package)?;
+        let is_from_a_wheel = setting.search_path.iter().any(|site| path.starts_with(site));
+        all.project(project).filter(|_| is_from_a_wheel)
     }
 
     /// A newer release of NVIDIA's wheel that has the tool, or else the data's replacement.

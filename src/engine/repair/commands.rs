@@ -260,12 +260,16 @@ impl PackageChanges {
         let gone = BTreeSet::from_iter(self.uninstalls.iter().chain(self.retired.keys()).copied());
         match pip.change(site, &self.changes, &gone, &self.indexes) {
             Ok((commands, notes)) => {
+                let first = self.repair.commands.len();
                 self.repair.commands.extend(commands);
                 for (site, ids) in grouped(self.retired.keys().map(|&id| (inventory.site(id), id))) {
                     self.repair.commands.push(pip.uninstall(site, &ids));
                 }
                 let again = BTreeSet::from_iter(self.retired.values().flatten());
                 self.repair.commands.extend((!again.is_empty()).then(|| pip.install_again(site).with(again)));
+                for command in &mut self.repair.commands[first + 1..] {
+                    command.needs_earlier = !self.retired.is_empty();
+                }
                 self.repair.notes.extend(notes);
             }
             Err(no_command) => {

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::inventory::Inventory;
 use super::step::{Decision, conflict};
 use crate::read::model::DistributionId;
-use crate::read::requirements::Requirement;
+use crate::read::requirements::{Requirement, regardless_of_markers};
 
 #[derive(Default)]
 pub struct Holds {
@@ -77,7 +77,8 @@ pub fn holds(
         absent.remove(&id);
     }
     let unnamed = BTreeSet::from_iter(unmet.keys().chain(absent.keys()).copied());
-    let free = free(inventory, &(&movers | gone), &unnamed);
+    let mut free = free(inventory, &(&movers | gone), &unnamed);
+    free.extend(left_by(inventory, gone));
     let mut holds = Holds { incomplete, ..Holds::default() };
     for id in staying.into_iter().filter(|id| !free.contains(id)) {
         if !unnamed.contains(&id) {
@@ -108,6 +109,16 @@ fn with_dependencies(inventory: &Inventory, starts: &[DistributionId]) -> BTreeS
         pending.extend(required.filter(|&other| found.insert(other)));
     }
     found
+}
+
+/// What only the extras of builds that go can have brought, such as cuda-toolkit for one CUDA major.
+fn left_by(inventory: &Inventory, gone: &BTreeSet<DistributionId>) -> Vec<DistributionId> {
+    let requirements = gone.iter().flat_map(|&id| regardless_of_markers(&inventory.package(id).metadata));
+    let is_left = |&id: &DistributionId| {
+        let mut users = inventory.requirers(id).chain(inventory.linkers(id));
+        !inventory.is_protected(id) && users.all(|user| gone.contains(&user))
+    };
+    requirements.filter_map(|each| inventory.all.project(&each.name)).filter(is_left).collect()
 }
 
 /// What may move along with the movers: what they pin, and what only they use.

@@ -197,3 +197,29 @@ fn torchs_builds_have_the_gpus_that_it_lists() {
     let report = venv.json(&["doctor", fetch("cuda-torch").to_str().unwrap(), "--host", "V100:580"]);
     report.exits(1).finds(&["cuda-arch-missing"]).says("torch==2.11.0+cu126");
 }
+
+#[test]
+#[ignore = "installs CuPy with two toolkits"]
+fn the_toolkit_of_the_old_build_is_not_held_and_a_failed_swap_removes_nothing() {
+    let venv = with("'cupy-cuda13x[ctk]==14.2.0'");
+    let human = doctor(&venv, &[], &["--host", "V100:580"]).exits(1).stdout;
+    let commands = human.split_once("To repair:").unwrap().1;
+    let offline = format!(
+        "PATH={}/bin:$PATH; export UV_NO_INDEX=1 UV_OFFLINE=1 UV_NO_CACHE=1",
+        fetch("tools").display()
+    );
+    assert_ne!(Outcome::of(&mut venv.bash(&format!("{offline}{commands}"))).code, 0);
+    python(&venv, &[], "import cupy").exits(0);
+    repair(&venv, &report(&venv, "V100:580").exits(1));
+    assert_eq!(report(&venv, "V100:580").gpu_use("cupy"), "works");
+}
+
+#[test]
+#[ignore = "installs cuBLAS"]
+fn a_library_that_no_search_would_find_gets_its_package_and_its_folder() {
+    let venv = with("ctranslate2==4.6.0 setuptools==80.9.0");
+    let job = "import ctranslate2, ctypes; ctypes.CDLL('libcublas.so.12')";
+    assert_ne!(python(&venv, &[], job).code, 0);
+    let variables = repair(&venv, &report(&venv, "H100:580").exits(1));
+    python(&venv, &variables, job).exits(0);
+}

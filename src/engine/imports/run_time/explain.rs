@@ -69,13 +69,15 @@ impl PackageSearch<'_> {
             InstalledDist { all: self.all, id: self.owner }.other_version(file, name, is_nvidias)
         });
         let other = other.filter(|&copy| is_nvidias || self.all.depends_on(self.owner, set.owner(copy)));
-        let (requirement, is_found_there) = self.supplier(name, sought.caller).unzip();
+        let (requirement, unsearched) = self.supplier(name, sought.caller).unzip();
         let is_admitted = requirement.as_ref().is_some_and(|each| !each.versions.is_empty());
         let holder = other.map(|copy| set.owner(copy));
         let remedies = match (&requirement, holder) {
             _ if set[self.owner].package.installation.conda.is_some() => Vec::new(),
-            (Some(requirement), _) if is_admitted && is_found_there == Some(true) => {
-                vec![remedies::require(self.all, self.owner, requirement, MisfitKind::Soname)]
+            (Some(requirement), _) if is_admitted => {
+                let install = remedies::require(self.all, self.owner, requirement, MisfitKind::Soname);
+                let search = unsearched.flatten().map(|folder| Remedy::set("LD_LIBRARY_PATH", folder));
+                [install].into_iter().chain(search).collect()
             }
             (None, Some(holder)) => vec![Misfit::remedy(self.owner, holder, MisfitKind::Soname)],
             _ => Vec::new(),
@@ -118,8 +120,8 @@ impl PackageSearch<'_> {
         })
     }
 
-    /// The requirement that installs one of NVIDIA's libraries, and whether the search would then find it.
-    fn supplier(&self, name: &str, caller: Option<FileId>) -> Option<(Requirement, bool)> {
+    /// The requirement that installs one of NVIDIA's libraries, and its folder if the search misses that.
+    fn supplier(&self, name: &str, caller: Option<FileId>) -> Option<(Requirement, Option<String>)> {
         let (set, library) = (self.all.set(), LibraryName::parse(name));
         let (text, folders) = packages::holding(library.stem, self.toolkit(name)?)?;
         let package = Requirement::parse(&text)?;
@@ -132,12 +134,11 @@ impl PackageSearch<'_> {
         let major = major.and_then(|major| Requirement::parse(&format!("{}=={major}.*", package.name)));
         let own = &set[set.files_of(self.owner).next()?].installed;
         let site = self.interpreter.search_path.iter().find(|site| own.starts_with(*site))?;
-        let searched = self.folders(caller);
-        let is_found =
-            folders.first().is_some_and(|folder| self.leads_to(&searched, &format!("{site}/{folder}")));
+        let folder = format!("{site}/{}", folders.first()?);
+        let is_found = self.leads_to(&self.folders(caller), &folder);
         Some((
             Requirement::joined([Some(package), admitted, major].into_iter().flatten().collect())?,
-            is_found,
+            (!is_found).then(|| format!("/{folder}")),
         ))
     }
 
