@@ -10,11 +10,11 @@ use crate::engine::resolve::DistView;
 use crate::fix::choice;
 use crate::lint::Checker;
 use crate::lint::Report;
-use crate::lint::Resolved;
 use crate::lint::config::Config;
 use crate::lint::table::Context;
+use crate::lint::{Resolved, resolve};
 use crate::probe::{Probed, Prober};
-use crate::read::input::TargetSystem;
+use crate::read::input::{PackageKind, TargetSystem};
 use crate::read::model::{Depth, Distribution, Progress, Reading, for_each_distribution};
 use crate::release::Difference;
 use crate::support::{ErrorKind, Unchecked};
@@ -38,7 +38,7 @@ pub(super) fn check_against(
         if is_due {
             run.check_input(distribution, compare, unchecked);
         } else {
-            run.matrix.add_skipped(distribution, config);
+            run.check_skipped(distribution, unchecked);
         }
     });
 
@@ -57,6 +57,7 @@ struct CheckRun<'a> {
     matrix: Matrix,
     used_neighbours: BTreeSet<String>,
     refused_tags: BTreeSet<String>,
+    is_all_skipped: bool,
 }
 
 impl<'a> CheckRun<'a> {
@@ -70,6 +71,7 @@ impl<'a> CheckRun<'a> {
             matrix: Matrix::new(paths),
             used_neighbours: BTreeSet::new(),
             refused_tags: BTreeSet::new(),
+            is_all_skipped: true,
         }
     }
 
@@ -92,11 +94,26 @@ impl<'a> CheckRun<'a> {
 
         choice::advise(subject, &mut self.checker.findings()[first_finding..], self.config);
 
+        self.is_all_skipped = false;
         self.probes.extend(probes);
         self.matrix.add(subject);
         self.refused_tags.extend(subject.package().metadata.refused_by_pypi().map(String::from));
         let others = installed.iter().flat_map(|own| own.others());
         self.used_neighbours.extend(others.map(|other| other.package.label()));
+    }
+
+    fn check_skipped(&mut self, distribution: Distribution, unchecked: &mut Unchecked) {
+        let package = &distribution.package;
+        if package.kind != PackageKind::Wheel
+            || !self.config.settings(&package.name, None).expect.is_about_members()
+        {
+            return self.matrix.add_skipped(distribution, self.config);
+        }
+        let graph = resolve(distribution, self.config);
+        self.checker.check_members(graph.input(), unchecked);
+        if !graph.input().package().metadata.machines().is_empty() {
+            self.matrix.add(graph.input());
+        }
     }
 
     fn probe(&mut self, subject: DistView, unchecked: &mut Unchecked) -> Vec<Probed> {
@@ -117,7 +134,7 @@ impl<'a> CheckRun<'a> {
             refused_tags: self.refused_tags,
             ..self.checker.into_report(unchecked)
         };
-        if report.checked.is_empty() && report.unchecked.unreadable.is_empty() {
+        if self.is_all_skipped && report.unchecked.unreadable.is_empty() {
             refuse_idle_expectations(&mut report.unchecked, self.config);
         }
         report
@@ -136,7 +153,7 @@ fn refuse_idle_expectations(unchecked: &mut Unchecked, config: &Config) {
     let whole = unchecked.skipped.iter().filter(|note| note.file.is_none());
     for input in whole.map(|note| note.input.clone()).collect::<Vec<_>>() {
         let layers = config.layers.all.iter().filter(|layer| layer.applies_within(&input));
-        let expectations: Vec<_> = layers.flat_map(|layer| layer.expect.describe()).collect();
+        let expectations: Vec<_> = layers.flat_map(|layer| layer.expect.about_files().describe()).collect();
         if !expectations.is_empty() {
             let reason = format!(
                 "every input was skipped, so nothing was checked against {}",

@@ -33,6 +33,8 @@ pub struct Checker<'a> {
 #[derive(PartialEq)]
 enum Purpose {
     Report,
+    /// The report on a wheel that is otherwise skipped.
+    Members,
     Fixes,
     Errors,
 }
@@ -88,6 +90,7 @@ impl<'a> Checker<'a> {
             && (!self.is_doctor() || check.doctor.is_some())
             && match self.purpose {
                 Purpose::Report => true,
+                Purpose::Members => check.table().is_some_and(|table| table.needs_no_elf_file()),
                 Purpose::Fixes => check.has_fix(),
                 Purpose::Errors => {
                     rule.level == Level::Error
@@ -177,6 +180,13 @@ impl<'a> Checker<'a> {
         let files = files.iter().map(|&id| subject.set()[id].path.clone()).collect();
         let (input, expectations) = (input.clone(), Vec::from_iter(expectations));
         self.findings.report.checked.push(Checked { input, kind: package.kind, files, expectations });
+    }
+
+    /// For a wheel without ELF files.
+    pub fn check_members(&mut self, subject: DistView, unchecked: &mut Unchecked) {
+        self.purpose = Purpose::Members;
+        self.check(subject, &OnceCell::new(), Context::default(), unchecked);
+        self.purpose = Purpose::Report;
     }
 
     /// Runs the rules whose rows come from no input's own files. `package` has a name and metadata, and no

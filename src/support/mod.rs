@@ -5,6 +5,7 @@ pub mod choice;
 #[macro_use]
 pub mod error;
 
+mod amount;
 mod command;
 mod cores;
 pub mod document;
@@ -20,6 +21,7 @@ mod source;
 pub mod text;
 pub mod unchecked;
 
+pub use amount::Amount;
 pub use choice::Choice;
 pub use command::ShellCommand;
 pub use cores::Core;

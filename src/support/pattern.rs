@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
 pub struct Pattern(glob::Pattern);
 
 impl Pattern {

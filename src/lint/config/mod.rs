@@ -18,10 +18,10 @@ use crate::lint::table::Table;
 use crate::probe;
 use crate::read::model::{Depth, Expectations, Level, Progress, Reading};
 use crate::read::package_data;
-use crate::support::{Limits, UsageError};
+use crate::support::{Amount, Limits, UsageError};
 pub use layer::{Layer, Layers, Settings};
 pub use options::Options;
-use values::Amount;
+
 pub use values::{Color, Format, Output};
 
 pub struct Config {
@@ -174,7 +174,7 @@ impl Config {
         self.layers
             .all
             .iter()
-            .flat_map(|layer| &layer.expect.require_symbol)
+            .flat_map(|layer| layer.expect.required_symbols())
             .map(|required| required.name.clone())
             .collect()
     }

@@ -11,11 +11,11 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::ignore::Ignore;
-use super::values::{Amount, Color, Format, Output, Seconds};
+use super::values::{Color, Format, Output, Seconds};
 use crate::lint::rule::node::TomlNode;
 use crate::probe::{Backend, Recipe};
 use crate::read::model::{Expectations, Level};
-use crate::support::{FormatVersion, Many, Pattern, TomlTable, UsageError, many};
+use crate::support::{Amount, FormatVersion, Many, Pattern, TomlTable, UsageError, many};
 
 /// The options that can differ by wheel or file.
 #[derive(Clone, Default, Args, Deserialize, JsonSchema)]
@@ -28,7 +28,7 @@ pub struct Scoped {
     pub expect: Expectations,
 
     /// A needed library that something outside the wheel supplies
-    #[arg(long, value_name = "LIBRARY_GLOB", help_heading = "Expectations")]
+    #[arg(long, value_name = "LIBRARY_GLOB", value_delimiter = ',', help_heading = "Expectations")]
     #[serde(default, deserialize_with = "many")]
     #[schemars(with = "Option<Many<Pattern>>")]
     pub external: Vec<Pattern>,

@@ -55,25 +55,6 @@ impl FromStr for Output {
 }
 deserialize_from_text!(Output, "string");
 
-/// A whole number, with an optional binary suffix: `512M`, `4GiB`.
-#[derive(Clone, Copy)]
-pub struct Amount(pub u64);
-
-impl FromStr for Amount {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let upper = text.trim().to_ascii_uppercase();
-        let text_with_unit = upper.trim_end_matches('B').trim_end_matches('I');
-        let power =
-            "KMGT".chars().position(|unit| text_with_unit.ends_with(unit)).map_or(0, |index| index + 1);
-        let digits = text_with_unit[..text_with_unit.len() - power.min(1)].trim();
-        let amount = digits.parse::<u64>().ok().and_then(|number| number.checked_mul(1 << (10 * power)));
-        amount.map(Self).ok_or_else(|| format!("`{text}` is not an amount such as 8, 512M or 4GiB"))
-    }
-}
-deserialize_from_text!(Amount, ["integer", "string"]);
-
 #[derive(Clone, Copy)]
 pub struct Seconds(pub Duration);
 

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use super::define::{Defined, Facts, FileContext};
 use super::schema::{Rows, Table, TableScope, Tables};
 use super::{
-    cuda, declared, demands, device, driver, fault, files, image, imports, interposition, linking,
-    neighbours, opening, probe, release, required, run_time, sizes, symbols, torch, torch_range, unlinked,
-    unresolved,
+    cuda, declared, demands, device, driver, fault, files, forbidden, image, imports, interposition, linking,
+    members, neighbours, opening, probe, release, required, run_time, sizes, symbols, torch, torch_range,
+    unlinked, unresolved,
 };
 use crate::read::model::FileId;
 
@@ -49,6 +49,10 @@ fn definitions<'a>() -> Vec<Defined<'a>> {
         torch_range::torch_misfit(),
         declared::vendored_framework(),
         required::required_symbol(),
+        forbidden::forbidden_symbol(),
+        members::required_member(),
+        members::size_limit(),
+        members::record_fault(),
         neighbours::overwrite(),
         neighbours::clash(),
         neighbours::shadowed(),
@@ -84,6 +88,10 @@ pub static TABLES: LazyLock<Vec<Table>> = LazyLock::new(|| {
 impl Table {
     pub fn named(name: &str) -> Option<&'static Self> {
         TABLES.iter().find(|table| table.name == name)
+    }
+
+    pub fn needs_no_elf_file(&self) -> bool {
+        [members::REQUIRED_MEMBER, members::SIZE_LIMIT, members::RECORD_FAULT].contains(&self.name)
     }
 
     pub fn has_rows_only_in_diff(&self) -> bool {

@@ -47,11 +47,11 @@ type Trace = (State, Option<String>);
 
 /// Each file's symbols are passed over once, however many names are required.
 fn lookups(at: FileContext<'_>) -> Vec<RequiredRow<'_>> {
-    let (all, set) = (&at.expect.require_symbol, at.set());
+    let (all, set) = (Vec::from_iter(at.expect.required_symbols()), at.set());
     if all.is_empty() {
         return Vec::new();
     }
-    let sought = RequiredNames::new(all);
+    let sought = RequiredNames::new(&Vec::from_iter(all.iter().map(|required| required.name.as_str())));
     let files = Vec::from_iter(at.files.iter().copied().filter(|&id| set[id].elf.kind.runs_on_host()));
     let traces = Vec::from_iter(files.iter().map(|&id| sought.traces_in(&set[id])));
     let mut best = HashMap::<&[u8], (FileId, &Trace)>::default();
@@ -90,10 +90,10 @@ struct RequiredNames<'a> {
 }
 
 impl<'a> RequiredNames<'a> {
-    fn new(all: &'a [RequiredSymbol]) -> Self {
-        let encoded = all.iter().map(|required| format!("{}{}", required.name.len(), required.name));
+    fn new(all: &[&'a str]) -> Self {
+        let encoded = all.iter().map(|name| format!("{}{name}", name.len()));
         Self {
-            names: all.iter().map(|required| required.name.as_bytes()).collect(),
+            names: all.iter().map(|name| name.as_bytes()).collect(),
             encoded: AhoCorasick::new(encoded).ok(),
         }
     }

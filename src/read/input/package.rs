@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::entry::Entry;
+use super::entry::{Entry, Origin};
 use super::installation::Installation;
 use super::metadata::Metadata;
 
@@ -74,6 +74,14 @@ impl Package {
             .iter()
             .map(Entry::compressed_size)
             .try_fold(0u64, |sum, size| Some(sum.saturating_add(size?)))
+    }
+
+    /// The size of a wheel's file.
+    pub fn archive_size(&self) -> Option<u64> {
+        match &self.entries.first()?.origin {
+            Origin::Archive(archive, _) if self.kind == PackageKind::Wheel => Some(archive.size()),
+            _ => None,
+        }
     }
 
     pub fn is_inside_an_archive(&self) -> bool {

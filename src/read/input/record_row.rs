@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use sha2::{Digest, Sha256};
+use sha2::Digest;
 
 /// Where the row's text lies in the RECORD, without a byte-order mark or line ending; then the path, the
 /// digest as in `sha256=...`, and the size. A row with fewer fields has only its place.
@@ -38,6 +38,6 @@ pub fn line(fields: [&str; 3]) -> String {
     String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).trim_end().into()
 }
 
-pub fn encode_digest(hasher: Sha256) -> String {
+pub fn encode_digest(hasher: impl Digest) -> String {
     URL_SAFE_NO_PAD.encode(hasher.finalize())
 }

@@ -75,7 +75,9 @@ impl Zip {
     pub fn with_metadata(mut self, file_name: &str, requirements: &[&str]) -> Self {
         let tag = file_name.trim_end_matches(".whl").splitn(3, '-').last().unwrap();
         let requires: String = requirements.iter().map(|line| format!("Requires-Dist: {line}\n")).collect();
-        let record: String = self.members.iter().map(|member| format!("{},,\n", member.name)).collect();
+        let names = self.members.iter().map(|member| member.name.as_str());
+        let names = names.chain(["demo-1.0.dist-info/METADATA", "demo-1.0.dist-info/WHEEL"]);
+        let record: String = names.map(|name| format!("{name},,\n")).collect();
         self.members.extend([
             Member::new(
                 "demo-1.0.dist-info/METADATA",

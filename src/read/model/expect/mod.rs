@@ -1,6 +1,7 @@
 //! What the user says that the input should be like. A new expectation is a field and a line in `all`:
 //! its flag, config key, schema, stacking and column follow.
 
+mod names;
 mod setting;
 mod values;
 
@@ -12,9 +13,11 @@ use serde::Deserialize;
 use super::value::{Type, Value};
 use crate::read::scan::cuda::{Driver, Gpu, GpuHost};
 use crate::read::scan::hip;
-use crate::support::{Many, many};
+use crate::support::{Amount, Many, Pattern, many};
+pub use names::RequiredSymbol;
+use names::SymbolGlob;
+use names::{MemberGlobs, RequiredSymbols, SymbolGlobs};
 use setting::Setting;
-pub use values::RequiredSymbol;
 use values::{AmdGpuList, CudaMajor, ExpectedLinkage, GpuList, HostList, List, StringAbi};
 
 #[derive(Clone, Default, Args, Deserialize, JsonSchema)]
@@ -58,8 +61,34 @@ pub struct Expectations {
     /// A symbol that some file must export, or with a glob, each file that matches
     #[arg(long, value_name = "[FILE_GLOB:]NAME", help_heading = "Expectations")]
     #[serde(default, deserialize_with = "many")]
-    #[schemars(with = "Option<Many<RequiredSymbol>>")]
-    pub require_symbol: Vec<RequiredSymbol>,
+    #[schemars(with = "Option<Many<RequiredSymbols>>")]
+    pub require_symbol: Vec<RequiredSymbols>,
+
+    /// Symbols that no file may export, mangled or not: 'cub::*,ZSTD_*'. '!GLOB' allows some
+    #[arg(long, value_name = "GLOBS", help_heading = "Expectations")]
+    #[serde(default, deserialize_with = "many")]
+    #[schemars(with = "Option<Many<SymbolGlobs>>")]
+    pub forbid_symbol: Vec<SymbolGlobs>,
+
+    /// Files that the input must have: 'pkg/_C*.so,pkg/py.typed'
+    #[arg(long, value_name = "GLOBS", help_heading = "Expectations")]
+    #[serde(default, deserialize_with = "many")]
+    #[schemars(with = "Option<Many<MemberGlobs>>")]
+    pub require_member: Vec<MemberGlobs>,
+
+    /// The largest that a wheel's file may be: 500M
+    #[arg(long, value_name = "BYTES", help_heading = "Expectations")]
+    pub max_size: Option<Amount>,
+
+    /// Files may use only torch's stable interface
+    #[arg(long, value_name = "BOOL", help_heading = "Expectations")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    pub torch_stable_abi: Option<bool>,
+
+    /// Also check the hashes in RECORD, which reads every member again
+    #[arg(long, value_name = "BOOL", help_heading = "Expectations")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    pub record_hashes: Option<bool>,
 }
 
 pub fn all() -> Vec<Box<dyn Expectation>> {
@@ -72,10 +101,37 @@ pub fn all() -> Vec<Box<dyn Expectation>> {
         field("--host", |e| &e.hosts, |e| &mut e.hosts),
         field("--torch-cxx11-abi", |e| &e.torch_cxx11_abi, |e| &mut e.torch_cxx11_abi),
         field("--require-symbol", |e| &e.require_symbol, |e| &mut e.require_symbol),
+        field("--forbid-symbol", |e| &e.forbid_symbol, |e| &mut e.forbid_symbol),
+        field("--require-member", |e| &e.require_member, |e| &mut e.require_member),
+        field("--max-size", |e| &e.max_size, |e| &mut e.max_size),
+        field("--torch-stable-abi", |e| &e.torch_stable_abi, |e| &mut e.torch_stable_abi),
+        field("--record-hashes", |e| &e.record_hashes, |e| &mut e.record_hashes),
     ]
 }
 
 impl Expectations {
+    pub fn required_symbols(&self) -> impl Iterator<Item = &RequiredSymbol> {
+        self.require_symbol.iter().flat_map(|list| &list.0)
+    }
+
+    pub fn forbidden_symbols(&self) -> impl Iterator<Item = &SymbolGlob> {
+        self.forbid_symbol.iter().flat_map(|list| &list.0)
+    }
+
+    pub fn required_members(&self) -> impl Iterator<Item = &Pattern> {
+        self.require_member.iter().flat_map(|list| &list.0)
+    }
+
+    /// Whether some expectation holds for a wheel without ELF files too.
+    pub fn is_about_members(&self) -> bool {
+        !self.require_member.is_empty() || self.max_size.is_some() || self.record_hashes == Some(true)
+    }
+
+    /// The expectations that only an ELF file can meet.
+    pub fn about_files(&self) -> Self {
+        Self { require_member: Vec::new(), max_size: None, record_hashes: None, ..self.clone() }
+    }
+
     /// Those of `--host`, and each GPU of `--cuda-arch` with the driver of `--cuda-driver`.
     pub fn all_hosts(&self) -> Vec<GpuHost> {
         let mut gpus = Vec::from_iter(self.cuda_arch.iter().flat_map(|list| &list.0).copied().map(Some));

@@ -1,6 +1,7 @@
 //! How each type of expectation stacks, prints, and reaches rules.
 
-use super::values::{AmdGpuList, GpuList, HostList, RequiredSymbol};
+use super::names::NameList;
+use super::values::{AmdGpuList, GpuList, HostList};
 use crate::read::model::value::{Cell, Type, Value, texts};
 use crate::read::scan::cuda::{Driver, GpuHost};
 
@@ -77,12 +78,12 @@ impl Setting for Vec<HostList> {
     }
 }
 
-/// Required symbols from all layers add up.
-impl Setting for Vec<RequiredSymbol> {
+/// The names of all layers add up.
+impl<T: Clone + std::fmt::Display> Setting for Vec<NameList<T>> {
     const TYPE: Type = Type::Strings;
 
     fn value(&self) -> Value {
-        texts(self).into_value()
+        self.arguments().into_value()
     }
 
     fn stack(&mut self, stronger: &Self) {
@@ -90,7 +91,7 @@ impl Setting for Vec<RequiredSymbol> {
     }
 
     fn arguments(&self) -> Vec<String> {
-        texts(self)
+        texts(self.iter().flat_map(|list| &list.0))
     }
 
     fn narrow(&mut self, _: &Self) {}

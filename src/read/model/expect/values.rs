@@ -1,6 +1,5 @@
 //! The values that an expectation can have, as people spell them.
 
-use std::fmt;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
@@ -9,7 +8,7 @@ use serde::Deserialize;
 use crate::read::model::value::{Cell, Type, Value, cell};
 use crate::read::scan::cuda::{Driver, Gpu, GpuHost};
 use crate::read::scan::hip;
-use crate::support::Pattern;
+use crate::support::Amount;
 use crate::support::document::deserialize_from_text;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -94,33 +93,4 @@ impl FromStr for StringAbi {
 deserialize_from_text!(StringAbi, ["integer", "boolean", "string"]);
 cell!(StringAbi, Integer, |StringAbi(abi)| abi.into_value());
 
-#[derive(Clone, PartialEq)]
-pub struct RequiredSymbol {
-    pub files: Option<Pattern>,
-    pub name: String,
-}
-
-impl FromStr for RequiredSymbol {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (files, name) = text.rsplit_once(':').map_or((None, text), |(files, name)| (Some(files), name));
-        if text.contains("::") {
-            return Err(format!("`{text}` is a C++ name; give the mangled name, as `nm -D` prints it"));
-        }
-        if name.is_empty() || files == Some("") {
-            return Err(format!("`{text}` is not of the form [FILE_GLOB:]NAME"));
-        }
-        Ok(Self { files: files.map(str::parse).transpose()?, name: name.into() })
-    }
-}
-deserialize_from_text!(RequiredSymbol, "string");
-
-impl fmt::Display for RequiredSymbol {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match &self.files {
-            Some(files) => write!(formatter, "{}:{}", files.as_str(), self.name),
-            None => formatter.write_str(&self.name),
-        }
-    }
-}
+cell!(Amount, Integer, |Amount(bytes)| bytes.into_value());
