@@ -5,6 +5,8 @@ mod closure;
 mod defects;
 mod expected;
 mod graph;
+mod lookups;
+pub use lookups::FailedLookup;
 pub mod opened;
 mod resolution;
 mod runtime;

@@ -49,6 +49,7 @@ fn definitions<'a>() -> Vec<Defined<'a>> {
         torch_range::torch_misfit(),
         declared::vendored_framework(),
         required::required_symbol(),
+        required::failed_lookup(),
         forbidden::forbidden_symbol(),
         members::required_member(),
         members::size_limit(),

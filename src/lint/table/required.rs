@@ -1,13 +1,14 @@
-//! The table of what became of each `--require-symbol`.
+//! Tables about names that must be exported: those of `--require-symbol`, and those that the input's Python takes.
 
 use aho_corasick::AhoCorasick;
 use foldhash::{HashMap, HashSet};
 
 use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
-use crate::read::elf::Symbol;
+use crate::engine::resolve::FailedLookup;
+use crate::read::elf::{self, Symbol};
 use crate::read::model::{File, FileId, RequiredSymbol};
-use crate::support::demangle;
+use crate::support::{Limits, demangle, grouped};
 
 /// Best first.
 #[apply(choice)]
@@ -40,6 +41,54 @@ pub fn required_symbol<'a>() -> Defined<'a> {
     table.column("state", "How close a file comes to exporting the name", |row| row.state);
     table.column("found-as", "The mangled name", |row| row.found_as.clone());
     table.done()
+}
+
+struct LookupRow<'a> {
+    failed: FailedLookup<'a>,
+    trace: Trace,
+}
+
+pub fn failed_lookup<'a>() -> Defined<'a> {
+    let about = "A name that the input's Python [takes from a library](publishing.md#names-that-python-takes), which lacks it.";
+    let mut table = Definition::per_input("failed-lookup", about, failed_lookups);
+    table.mark(|row| Mark { file: Some(row.failed.file), ..Mark::new("", &row.failed.lookup.name) });
+    table.column("name", "The name", |row| row.failed.lookup.name.as_str());
+    table.column("place", "The Python file and the line", |row| {
+        let lookup = row.failed.lookup;
+        format!("{}:{}", row.at.subject.distribution().lookups().modules[lookup.module], lookup.line)
+    });
+    table.column("guard", "What the code does about a missing name", |row| row.failed.lookup.guard);
+    let about = "The use stands at a module's top level, or in the function that loads the library";
+    table.column("follows-load", about, |row| row.failed.lookup.follows_load);
+    table.column("in-other-build", "Another file that the code may load in its place has the name", |row| {
+        row.failed.has_exporter
+    });
+    table.column("may-be-outside", "The file loads an outside library whose names are not known", |row| {
+        row.failed.may_be_outside
+    });
+    table.column("state", "How close the file comes to exporting the name", |row| row.trace.0);
+    table.column("found-as", "The mangled name", |row| row.trace.1.clone());
+    table.done()
+}
+
+fn failed_lookups(at: FileContext<'_>) -> Vec<LookupRow<'_>> {
+    let mut rows = Vec::new();
+    for (id, all) in grouped(at.subject.failed_lookups().into_iter().map(|failed| (failed.file, failed))) {
+        let names = Vec::from_iter(all.iter().map(|failed| failed.lookup.name.clone()));
+        // Hidden names are in the full symbol table, of which only the required ones were kept.
+        let mut file = at.set()[id].clone();
+        let again = file
+            .entry
+            .as_ref()
+            .and_then(|entry| elf::read(&*entry.open().ok()?, &Limits::default(), &names).ok());
+        file.elf.private_symbols = again.map(|elf| elf.private_symbols).unwrap_or_default();
+        let traces = RequiredNames::new(&Vec::from_iter(names.iter().map(String::as_str))).traces_in(&file);
+        for failed in all {
+            let trace = traces.get(failed.lookup.name.as_bytes()).cloned().unwrap_or((State::Absent, None));
+            rows.push(LookupRow { failed, trace });
+        }
+    }
+    rows
 }
 
 /// The closest that a file comes to exporting a name, and the mangled name if that is how.

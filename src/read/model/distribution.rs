@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
+use super::lookups::NameLookups;
 use super::member::{Content, Depth, Reading};
 use crate::read::input::{FileType, MismatchKind, Package, RecordMismatch};
 use crate::read::package_data::{self, CudaRelease, Described};
@@ -23,11 +24,12 @@ pub struct Distribution {
     pub non_elf: HashMap<String, FileType>,
     /// The installed paths of entries that could not be read.
     pub unreadable: Vec<String>,
-    /// By the path of a Python file, the stems of the libraries that it hands to ctypes without a version.
+    /// For each Python file that names a loader: its path, and the stems that it hands to ctypes unversioned.
     pub bare_names: Vec<(String, BTreeSet<String>)>,
     /// Read on first use, since few checks need it.
     imported_modules: OnceLock<BTreeSet<String>>,
     requirements: OnceLock<Vec<Requirement>>,
+    lookups: OnceLock<NameLookups>,
     /// By `File::build_key`, the indexes of the files.
     pub(super) builds: OnceLock<BTreeMap<String, Vec<usize>>>,
 }
@@ -38,6 +40,7 @@ impl Distribution {
             glibc: package.metadata.glibc(),
             package,
             requirements: OnceLock::new(),
+            lookups: OnceLock::new(),
             builds: OnceLock::new(),
             files: Vec::new(),
             non_elf: HashMap::new(),
@@ -88,6 +91,11 @@ impl Distribution {
     /// The `Requires-Dist` lines that apply when no extra is asked for.
     pub fn requirements(&self) -> &[Requirement] {
         self.requirements.get_or_init(|| requirements::declared(&self.package.metadata, &Default::default()))
+    }
+
+    pub fn lookups(&self) -> &NameLookups {
+        let loaders = || self.bare_names.iter().map(|(path, _)| path.as_str()).collect();
+        self.lookups.get_or_init(|| NameLookups::of(&self.package, &self.files, loaders()))
     }
 
     pub fn described(&self) -> Option<Described> {

@@ -54,8 +54,7 @@ pub(super) fn read_entry(entry: &Entry, reading: &Reading) -> ReadResult<Option<
         return Ok(Some(Content::Elf(Box::new(file))));
     }
     if entry.path.ends_with(".py") {
-        let names = bare_names(&*source)?;
-        return Ok((!names.is_empty()).then_some(Content::BareNames(names)));
+        return Ok(bare_names(&*source)?.map(Content::BareNames));
     }
     if !is_library_path(&entry.path) {
         return Ok(None);

@@ -7,6 +7,7 @@ mod finding;
 mod fix;
 mod id_map;
 mod inputs;
+mod lookups;
 mod member;
 pub mod module;
 mod reader;

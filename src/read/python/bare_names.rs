@@ -7,24 +7,26 @@ use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{Expr, ModModule, Stmt};
 use ruff_python_parser::Parsed;
 
-use super::parse::{read_text, with_tree};
+use super::parse::{CTYPES_LOADERS, PLUGGABLE_ALLOCATOR, read_text, with_tree};
 use crate::support::{ReadResult, Source};
 
-const CTYPES_LOADERS: [&str; 3] = ["CDLL", "PyDLL", "LoadLibrary"];
-
-/// The stems of the libraries that the file nowhere names with a version. None for a file past a limit.
-pub fn bare_names(source: &dyn Source) -> ReadResult<BTreeSet<String>> {
+/// The stems of the libraries that the file nowhere names with a version. `None` for a file that names no
+/// loader, or is past a limit.
+pub fn bare_names(source: &dyn Source) -> ReadResult<Option<BTreeSet<String>>> {
     let text = read_text(source);
     source.verify()?;
     let has_loader = |text: &String| {
-        CTYPES_LOADERS.iter().any(|word| memmem::find(text.as_bytes(), word.as_bytes()).is_some())
+        CTYPES_LOADERS
+            .iter()
+            .chain([&PLUGGABLE_ALLOCATOR])
+            .any(|word| memmem::find(text.as_bytes(), word.as_bytes()).is_some())
     };
     let read = |parsed: &Parsed<ModModule>| {
         let mut words = Words::default();
         words.visit_body(parsed.suite());
         words.bare_names()
     };
-    Ok(text.ok().filter(has_loader).and_then(|text| with_tree(&text, read).ok()).unwrap_or_default())
+    Ok(text.ok().filter(has_loader).and_then(|text| with_tree(&text, read).ok()))
 }
 
 #[derive(Default)]
@@ -35,7 +37,7 @@ struct Words<'a> {
     assigned: HashMap<&'a str, Vec<&'a Expr>>,
 }
 
-fn identifier(expr: &Expr) -> Option<&str> {
+pub(super) fn identifier(expr: &Expr) -> Option<&str> {
     match expr {
         Expr::Name(name) => Some(&name.id),
         Expr::Attribute(of) => Some(&of.attr),
@@ -107,7 +109,11 @@ mod tests {
             ("'CDLL(\"libcuda.so\")'", false),
             ("print('libcuda.so'); CDLL(path)", false),
         ] {
-            assert_eq!(bare_names(&code.as_bytes().to_vec()).unwrap().contains("libcuda"), is_bare, "{code}");
+            assert_eq!(
+                bare_names(&code.as_bytes().to_vec()).unwrap().unwrap().contains("libcuda"),
+                is_bare,
+                "{code}"
+            );
         }
     }
 }

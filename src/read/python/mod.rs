@@ -3,6 +3,7 @@
 mod added_folders;
 mod bare_names;
 mod cell;
+pub mod ctypes;
 mod expressions;
 mod imported;
 mod outline;

@@ -12,6 +12,11 @@ use crate::support::{PYTHON_BLOCKS, PYTHON_NESTING, PYTHON_SIZE, ReadResult, Sou
 pub const LOADER_CALLS: [&str; 6] =
     ["CDLL", "PyDLL", "LoadLibrary", "dlopen", "load_library", "load_op_library"];
 
+/// Those of ctypes, whose result has a library's exports as attributes.
+pub const CTYPES_LOADERS: [&str; 3] = ["CDLL", "PyDLL", "LoadLibrary"];
+/// The end of the names of torch's classes that take a library's path and the names of two hooks.
+pub const PLUGGABLE_ALLOCATOR: &str = "PluggableAllocator";
+
 pub fn read_text(source: &dyn Source) -> ReadResult<String> {
     if source.size() > PYTHON_SIZE {
         bail!(PastLimit, "the Python source is past the limit of {PYTHON_SIZE} bytes");
@@ -49,6 +54,13 @@ pub fn with_tree<T>(text: &str, look: impl FnOnce(&Parsed<ModModule>) -> T) -> R
     };
     let stack = (depth + 2 * PYTHON_BLOCKS) * STACK_PER_LEVEL;
     Ok(stacker::maybe_grow(stack, stack, || look(&parse_unchecked_source(text, PySourceType::Python))))
+}
+
+/// The tree of a valid module that any thread's stack can walk and drop.
+pub fn shallow_tree(text: &str) -> Option<Parsed<ModModule>> {
+    const DEEPEST: usize = 100;
+    let is_shallow = depth_bound(text)? <= DEEPEST;
+    is_shallow.then(|| parse_unchecked_source(text, PySourceType::Python)).filter(Parsed::has_valid_syntax)
 }
 
 /// An open bracket, the parameters of a lambda, or the statement itself.
