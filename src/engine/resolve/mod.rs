@@ -2,6 +2,7 @@
 
 mod classify;
 mod closure;
+mod cpu_builds;
 mod defects;
 mod expected;
 mod graph;

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use super::define::{Defined, Facts, FileContext};
 use super::schema::{Rows, Table, TableScope, Tables};
 use super::{
-    cuda, declared, demands, device, driver, fault, files, forbidden, image, imports, interposition, linking,
-    members, neighbours, opening, probe, release, required, run_time, sizes, symbols, torch, torch_range,
-    unlinked, unresolved,
+    copies, cuda, declared, demands, device, driver, fault, files, forbidden, image, imports, interposition,
+    linking, members, neighbours, opening, probe, release, required, run_time, sizes, symbols, torch,
+    torch_range, unlinked, unresolved,
 };
 use crate::read::model::FileId;
 
@@ -54,6 +54,9 @@ fn definitions<'a>() -> Vec<Defined<'a>> {
         members::required_member(),
         members::size_limit(),
         members::record_fault(),
+        copies::system_export(),
+        copies::openssl(),
+        copies::shared_kernel(),
         neighbours::overwrite(),
         neighbours::clash(),
         neighbours::shadowed(),

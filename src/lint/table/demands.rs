@@ -123,6 +123,15 @@ pub fn code<'a>() -> Defined<'a> {
         let queries = ["__cpu_model", "__cpu_indicator_init", "__x86_get_cpu_feature_leaf"];
         row.asks_cpuid || queries.iter().any(|name| row.elf.imports(name))
     });
+    let about = "The newest extension that its [start-up code](publishing.md#start-up-code) uses without asking the CPU";
+    table.column("startup-needs", about, |row| Some(row.startup_need?.extension));
+    table.column("startup-instruction", "An instruction of that extension", |row| {
+        Some(format!("{:?}", row.startup_need?.mnemonic).to_lowercase())
+    });
+    let about = "For a file with `startup-needs`: the input has another build for older CPUs";
+    table.column("one-of-several", about, |row| {
+        row.startup_need.map(|_| row.at.subject.is_one_cpu_build(row.at.id))
+    });
     table.column("flushes-to-zero", "An initialiser turns on flush-to-zero", |row| row.flushes_to_zero);
     table.done()
 }

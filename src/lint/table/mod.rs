@@ -1,6 +1,7 @@
 //! The facts as flat, typed, lazy tables: all that a rule can see.
 
 mod catalogue;
+mod copies;
 mod cuda;
 mod declared;
 mod define;

@@ -1,5 +1,6 @@
 //! Reads an ELF file as the loader does: through its program headers.
 
+mod code_map;
 mod defect;
 mod dynamic;
 pub mod edit;
@@ -17,6 +18,7 @@ pub mod slots;
 mod symbols;
 mod versions;
 
+pub use code_map::CodeMap;
 pub use defect::{Defect, DefectKind};
 pub use file::{Elf, prepare, read};
 pub use image::Region;

@@ -9,7 +9,8 @@ use super::cuda::{Cuda, DeviceCode, Getters, Marks, section_named};
 use super::hip::{Bundles, Hip};
 use super::names::{LibraryNames, NameScanner};
 use super::pass::{self, Scanner};
-use crate::read::elf::{self, Elf, Region};
+use super::startup::{StartupNeed, startup_need};
+use crate::read::elf::{self, CodeMap, Elf, Region};
 use crate::read::input::Entry;
 use crate::support::{Limits, ReadResult, Source, file_name, folder_of};
 
@@ -31,6 +32,7 @@ pub struct File {
     /// An initialiser turns on flush-to-zero.
     pub flushes_to_zero: bool,
     pub asks_cpuid: bool,
+    pub startup_need: Option<StartupNeed>,
     /// These are set from the start where the whole file was read, and are otherwise read on first use.
     pub library_names: OnceLock<LibraryNames>,
     pub built_for: OnceLock<Option<BuiltFor>>,
@@ -111,9 +113,11 @@ pub fn read_elf(source: &dyn Source, path: &str, limits: &Limits, sought: &[Stri
     scanned?;
     let mut elf = elf::read(source, limits, sought)?;
     elf.is_python_extension |= is_python_2_extension(&elf, path);
+    let (flushes_to_zero, startup_need) = read_startup(&code, &elf, source, limits)?;
     Ok(File {
         cuda: Cuda::recognise(marks, &getters, &elf, path)?.into(),
-        flushes_to_zero: flushes_to_zero(&code, &elf, source, limits)?,
+        flushes_to_zero,
+        startup_need,
         hip: bundles.of(&elf).map(Arc::new),
         asks_cpuid: code.asks_cpuid,
         library_names: names.into_names(&elf).into(),
@@ -143,14 +147,24 @@ fn uses_capsules(elf: &Elf) -> bool {
     elf.imports("PyCapsule_GetPointer")
 }
 
-fn flushes_to_zero(code: &Code, elf: &Elf, source: &dyn Source, limits: &Limits) -> ReadResult<bool> {
-    if !code.may_flush_to_zero() || !elf.kind.runs_on_host() || elf.bits != 64 {
-        return Ok(false);
+/// Whether an initialiser turns on flush-to-zero, and what the code that runs on load needs of the CPU.
+fn read_startup(
+    code: &Code,
+    elf: &Elf,
+    source: &dyn Source,
+    limits: &Limits,
+) -> ReadResult<(bool, Option<StartupNeed>)> {
+    let is_x86_64 = elf.machine == "x86_64";
+    if !elf.kind.runs_on_host() || elf.bits != 64 || !(is_x86_64 || code.may_flush_to_zero()) {
+        return Ok((false, None));
     }
+    let map = CodeMap::read(source, limits)?;
     let is_one_function = |start, end| {
         source.read_up_to(start, end - start).is_ok_and(|bytes| code::runs_through(&bytes, &elf.machine))
     };
-    Ok(code.flushes_in(&elf::slots::initialisers(source, limits)?, is_one_function))
+    let offsets = Vec::from_iter(map.initialisers.iter().filter_map(|&address| map.offset_of(address)));
+    let need = if is_x86_64 { startup_need(source, &map, elf)? } else { None };
+    Ok((code.flushes_in(&offsets, is_one_function), need))
 }
 
 /// Its entry point is `init` and the module's name, which only Python's presence tells from any function.

@@ -11,6 +11,8 @@ mod names;
 mod needed_bytes;
 mod pass;
 mod platform;
+mod startup;
+mod strings;
 mod vendor;
 
 #[cfg(fuzzing)]
