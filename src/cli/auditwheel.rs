@@ -45,7 +45,7 @@ impl Command for AuditwheelArgs {
             }
         };
         let mut excluded = Options::default();
-        excluded.scoped.external = repair.excluded;
+        (excluded.scoped.external, excluded.scoped.is_from_auditwheel) = (repair.excluded, true);
         let config = Config::load(&[flags, &[excluded]].concat())?;
         let options = FixOptions { destination: Destination::InPlace, with_unsafe: self.unsafe_fixes };
         if self.fix { fix::run(&wheels, &options, &config) } else { check::run(&wheels, &config) }

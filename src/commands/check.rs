@@ -20,18 +20,19 @@ use crate::release::Difference;
 use crate::support::{ErrorKind, Unchecked};
 
 pub fn check(paths: &[PathBuf], config: &Config, progress: &Progress) -> Report {
-    check_against(paths, config, progress, &mut |_| Vec::new())
+    check_against(paths, true, config, progress, &mut |_| Vec::new())
 }
 
 /// `compare` sees each input, and says how it differs from an earlier one.
 pub(super) fn check_against(
     paths: &[PathBuf],
+    joins_files: bool,
     config: &Config,
     progress: &Progress,
     compare: &mut dyn FnMut(DistView) -> Vec<Difference>,
 ) -> Report {
     let (mut unchecked, sought) = (Unchecked::default(), config.sought_symbols());
-    let reading = config.reading(Depth::Whole, &sought, progress);
+    let reading = Reading { joins_files, ..config.reading(Depth::Whole, &sought, progress) };
     let mut run = CheckRun::new(paths, config, neighbours(config, &reading, &mut unchecked));
 
     for_each_distribution(paths, &reading, &mut unchecked, |distribution, is_due, unchecked| {
@@ -77,10 +78,13 @@ impl<'a> CheckRun<'a> {
 
     fn check_input(
         &mut self,
-        distribution: Distribution,
+        mut distribution: Distribution,
         compare: &mut dyn FnMut(DistView) -> Vec<Difference>,
         unchecked: &mut Unchecked,
     ) {
+        // The probe loads the files where they are.
+        let changed_by_cmake =
+            if self.prober.is_none() { distribution.install_by_cmake(unchecked) } else { BTreeSet::new() };
         let resolved = Resolved::new(distribution, self.neighbours.as_ref(), self.config, unchecked);
         let (subject, installed) = resolved.input();
 
@@ -89,10 +93,27 @@ impl<'a> CheckRun<'a> {
         let differences = compare(subject);
 
         let first_finding = self.checker.findings().len();
-        let context = Context { installed, probes: &probes, differences: &differences, ..Context::default() };
+        let config = self.config;
+        let is_only_excluded =
+            |file: &str, library: &str| config.is_only_excluded(&subject.package().name, file, library);
+        let context = Context {
+            installed,
+            probes: &probes,
+            differences: &differences,
+            is_only_excluded: Some(&is_only_excluded),
+            ..Context::default()
+        };
         self.checker.check(subject, &OnceCell::new(), context, unchecked);
 
-        choice::advise(subject, &mut self.checker.findings()[first_finding..], self.config);
+        let findings = &mut self.checker.findings()[first_finding..];
+        // CMake would refuse to install an edited file.
+        for finding in findings
+            .iter_mut()
+            .filter(|each| each.file.as_ref().is_some_and(|file| changed_by_cmake.contains(file)))
+        {
+            finding.fix = None;
+        }
+        choice::advise(subject, findings, self.config);
 
         self.is_all_skipped = false;
         self.probes.extend(probes);

@@ -13,14 +13,14 @@ use crate::support::{ErrorKind, Skip, Unchecked, grouped, without_digits, withou
 
 pub fn diff(old: &[PathBuf], new: &[PathBuf], config: &Config, progress: &Progress) -> Report {
     let (hooks, mut snapshots) = (config.sought_symbols(), Vec::new());
-    let earlier = check_against(old, config, progress, &mut |subject| {
+    let earlier = check_against(old, false, config, progress, &mut |subject| {
         snapshots.push(Snapshot::of(subject, &hooks));
         Vec::new()
     });
     let are_two_files =
         snapshots.len() == 1 && [old, new].iter().all(|side| matches!(side, [only] if only.is_file()));
     let (mut compared, mut unchecked) = (Compared::default(), Unchecked::default());
-    let mut report = check_against(new, config, progress, &mut |subject| {
+    let mut report = check_against(new, false, config, progress, &mut |subject| {
         let snapshot = Snapshot::of(subject, &hooks);
         let candidates =
             snapshots.iter().filter_map(|old| Some((snapshot.identity.similarity(&old.identity)?, old)));

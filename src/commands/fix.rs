@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use tempfile::TempDir;
 
-use super::check::check;
+use super::check::check_against;
 use crate::fix::{Destination, FixedFiles, copy_tree, name_of, protect_copies, targets};
 use crate::lint::config::Config;
 use crate::lint::{FixedCopy, Report};
+use crate::read::input::{has_wheel_suffix, is_loose_file};
 use crate::read::model::{Depth, Progress, Reading, for_each_input};
 use crate::support::interrupt::{Deferral, refuse_if_interrupted};
 use crate::support::{ErrorKind, ReadResult, Unchecked, UsageError};
@@ -25,6 +26,7 @@ pub fn fix(
     config: &Config,
     progress: &Progress,
 ) -> Result<Report, UsageError> {
+    let (paths, beside_wheels) = open_wheel_folders(paths);
     let inputs = Vec::from_iter(paths.iter().unique());
     // Dropped in the reverse order: the trial copies go before a signal takes effect.
     let is_dry = matches!(request.destination, Destination::Nowhere);
@@ -37,9 +39,13 @@ pub fn fix(
     let targets = choose_targets(&inputs, &request.destination, trial.as_ref().map(TempDir::path))?;
     protect_copies(&targets, &Vec::from_iter(config.outputs.iter().map(|output| &*output.path)))?;
 
+    if let Destination::Folder(folder) = &request.destination {
+        copy_unchanged(&beside_wheels, &inputs, folder)?;
+    }
     let written = write_copies(&inputs, targets, request, config, progress);
 
-    let mut report = check(&written.paths, config, progress);
+    // A trial copy lies in a folder of its own.
+    let mut report = check_against(&written.paths, !is_dry, config, progress, &mut |_| Vec::new());
 
     if is_dry {
         for (copy, path) in written.copies.iter().zip(&written.paths) {
@@ -50,6 +56,45 @@ pub fn fix(
     report.unchecked.unreadable.splice(0..0, written.unchecked.unreadable);
     report.notices.extend(written.notices);
     Ok(Report { copies: written.copies, ..report })
+}
+
+/// Puts the wheels of each folder like `dist` in its place. Also gives the other files there, such as an sdist.
+fn open_wheel_folders(paths: &[PathBuf]) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    let (mut inputs, mut beside_wheels) = (Vec::new(), Vec::new());
+    for path in paths {
+        let files = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).sorted();
+        let (wheels, others): (Vec<_>, Vec<_>) =
+            files.partition(|file| has_wheel_suffix(&file.to_string_lossy()));
+        let needs_no_check = |file: &PathBuf| {
+            file.is_file()
+                && !is_loose_file(file)
+                && file.extension().is_none_or(|end| end != "zip" && end != "tar")
+        };
+        if wheels.is_empty() || !others.iter().all(needs_no_check) {
+            inputs.push(path.clone());
+        } else {
+            inputs.extend(wheels);
+            // uv leaves a .gitignore in `dist`, which is for that folder alone.
+            beside_wheels
+                .extend(others.into_iter().filter(|file| !name_of(file).to_string_lossy().starts_with('.')));
+        }
+    }
+    (inputs, beside_wheels)
+}
+
+fn copy_unchanged(files: &[PathBuf], inputs: &[&PathBuf], folder: &Path) -> Result<(), UsageError> {
+    let all = Vec::from_iter(files.iter().unique().chain(inputs.iter().copied()));
+    for (file, target) in files.iter().unique().zip(targets(&all, folder)?) {
+        // A link at the target must be replaced, and not written through.
+        let copy = || {
+            fs::create_dir_all(folder)?;
+            let scratch = tempfile::Builder::new().prefix(".elfcheck-").tempfile_in(folder)?;
+            fs::copy(file, scratch.path())?;
+            scratch.persist(&target).map(drop).map_err(|error| error.error)
+        };
+        copy().map_err(|error| format!("cannot write {}: {error}", target.display()))?;
+    }
+    Ok(())
 }
 
 fn choose_targets(

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::matrix::Matrix;
-use crate::engine::resolve::{DistView, Resolution};
+use crate::engine::resolve::{DependencyGraph, DistView, Resolution};
 use crate::lint::config::Config;
 use crate::lint::resolve;
 use crate::read::input::PackageKind;
-use crate::read::model::{Depth, Progress, Variant, for_each_distribution};
+use crate::read::model::{Depth, FileId, Progress, Variant, for_each_distribution};
 use crate::read::scan::cuda::DeviceCode;
 use crate::read::scan::hip::AmdTarget;
-use crate::release::Summary;
+use crate::release::{Summary, hooks};
 use crate::support::Unchecked;
 
 pub struct Survey<T> {
@@ -31,6 +31,7 @@ pub struct Stock {
     /// The GPUs that all its kernels run on, of NVIDIA's and of AMD's. `None` where it has no such kernels.
     pub gpus: Option<BTreeSet<u32>>,
     pub amd_gpus: Option<BTreeSet<String>>,
+    pub hooks: BTreeSet<String>,
     /// The libraries that a wheel needs, and that nothing explains.
     pub outside: BTreeSet<String>,
     /// The libraries that the driver or a declared dependency supplies.
@@ -67,21 +68,34 @@ fn describe<T>(
 impl Stock {
     fn of(subject: DistView) -> Self {
         let (graph, package) = (subject.alone(), subject.package());
-        let needs = graph.needs.iter().flatten().filter(|_| package.kind == PackageKind::Wheel);
-        // A need with a path is an error of its own, which no config should hide.
-        let outside = needs
-            .filter(|need| matches!(need.resolution, Resolution::Unexplained) && !need.name.contains('/'));
+        let needs = graph.needs_of(subject.ids()).filter(|_| package.kind == PackageKind::Wheel);
+        // A need with a path or of another CUDA is an error of its own, which no config should hide.
+        let outside = needs.filter(|(file, need)| {
+            matches!(need.resolution, Resolution::Unexplained)
+                && !need.name.contains('/')
+                && !graph.is_of_other_toolkit(*file, &need.name, None)
+        });
         let supplied = (graph.needs.iter().flatten())
             .filter(|need| matches!(need.resolution, Resolution::Driver | Resolution::Dependency(_)));
         Self {
             supplied: supplied.map(|need| need.name.clone()).collect(),
             input: package.name.clone(),
             name_parts: name_parts(subject),
-            majors: subject.files().flat_map(|(file, _)| graph.runtime_majors(file)).collect(),
+            majors: subject.files().flat_map(|(file, _)| intended_majors(graph, file)).collect(),
+            hooks: hooks(subject),
             gpus: gpus(subject),
             amd_gpus: amd_gpus(subject),
-            outside: outside.map(|need| need.name.clone()).collect(),
+            outside: outside.map(|(_, need)| need.name.clone()).collect(),
         }
+    }
+}
+
+/// Where a file has linked another toolkit's runtime by mistake, its kernels tell which was meant.
+fn intended_majors(graph: &DependencyGraph, file: FileId) -> BTreeSet<u32> {
+    let linked = graph.runtime_majors(file);
+    match graph.kernel_major(file) {
+        Some(major) if !linked.is_empty() && !linked.contains(&major) => BTreeSet::from([major]),
+        _ => linked,
     }
 }
 

@@ -63,6 +63,9 @@ pub struct ProbeRun {
     pub rounds: u8,
     pub mapped: Vec<Mapped>,
     pub bindings: Vec<Binding>,
+    /// A file's calls of functions that it exports itself, which the loader has bound to another file.
+    #[serde(skip)]
+    pub bypassed_hooks: Vec<Binding>,
     pub hooks: Vec<Hook>,
     pub failures: Vec<ProbeFailure>,
 }
@@ -149,6 +152,7 @@ impl ProbeRun {
             rounds: 0,
             mapped: vec![],
             bindings: vec![],
+            bypassed_hooks: vec![],
             hooks: vec![],
             failures: vec![],
         }

@@ -10,7 +10,7 @@ use super::snapshot::Snapshot;
 use crate::read::model::texts;
 use crate::read::scan::Vendor;
 use crate::read::scan::hip::AmdTarget;
-use crate::support::{LibraryName, grouped, stem_of};
+use crate::support::{LibraryName, first_few, grouped, stem_of};
 
 #[apply(choice)]
 pub enum Topic {
@@ -43,6 +43,8 @@ pub struct Difference {
     pub worse: bool,
     /// A file that shows the difference.
     pub file: Option<String>,
+    #[serde(skip)]
+    pub is_hook: bool,
 }
 
 /// For a member of the new release, its path in the old release.
@@ -50,7 +52,16 @@ pub type OldPaths<'a> = HashMap<&'a str, &'a str>;
 
 impl Difference {
     fn new(topic: Topic, subject: &str, before: Option<String>, after: Option<String>) -> Self {
-        Self { topic, subject: subject.into(), names: None, before, after, worse: false, file: None }
+        Self {
+            topic,
+            subject: subject.into(),
+            names: None,
+            before,
+            after,
+            worse: false,
+            file: None,
+            is_hook: false,
+        }
     }
 }
 
@@ -85,12 +96,31 @@ pub fn differences(old: &Snapshot, new: &Snapshot, paths: &OldPaths) -> Vec<Diff
     all.extend(torch_range(before, after));
     all.extend(gpus(&old.summary.runs_on, &new.summary.runs_on, paths));
     all.extend(libraries(before, after));
-    all.extend(old.interface.removed_in(&new.interface).into_iter().map(|(name, file)| Difference {
-        worse: true,
-        file: Some(file.to_string()),
-        ..Difference::new(Topic::Export, &name, Some("exported".into()), None)
-    }));
+    all.extend(exports(old, new, paths));
     all.retain(|difference| difference.before != difference.after || difference.worse);
+    all
+}
+
+/// The functions of a library that is gone are one difference. Each hook is one of its own.
+fn exports(old: &Snapshot, new: &Snapshot, paths: &OldPaths) -> Vec<Difference> {
+    let kept = BTreeSet::from_iter(paths.values().copied());
+    let removed = |subject: &str, file: &str| Difference {
+        worse: true,
+        file: Some(file.into()),
+        is_hook: old.hooks.contains(subject),
+        ..Difference::new(Topic::Export, subject, Some("exported".into()), None)
+    };
+    let mut all = Vec::new();
+    for (file, mut names) in
+        grouped(old.interface.removed_in(&new.interface).into_iter().map(|(name, file)| (file, name)))
+    {
+        all.extend(names.extract_if(.., |name| old.hooks.contains(name)).map(|name| removed(&name, file)));
+        if kept.contains(file) || names.len() < 2 {
+            all.extend(names.iter().map(|name| removed(name, file)));
+        } else {
+            all.push(removed(&first_few(&names, 1), file));
+        }
+    }
     all
 }
 

@@ -1,6 +1,6 @@
 //! The C functions and hooks that one side exports, kept compact because there can be a million.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use foldhash::HashSet;
@@ -26,7 +26,7 @@ struct Export {
 
 impl Interface {
     /// `hooks` count whatever they are called, and whichever file has them.
-    pub fn of<'a>(files: impl Iterator<Item = &'a File>, hooks: &[String]) -> Self {
+    pub fn of<'a>(files: impl Iterator<Item = &'a File>, hooks: &BTreeSet<String>) -> Self {
         let hooks: HashSet<_> = hooks.iter().map(String::as_bytes).collect();
         // Names with an underscore first are C++'s, the toolchain's, or private by custom.
         let is_interface = |symbol: &Symbol| {
@@ -65,8 +65,8 @@ impl Interface {
     }
 }
 
-/// A vendored library is no public interface of the project.
+/// A vendored library is no public interface of the project, and nor is NVIDIA's stub or runtime.
 pub(super) fn is_own_library(file: &File) -> bool {
     let is_vendored = LibraryName::parse(&file.path).hashed || file.path.contains(".libs/");
-    file.elf.kind == Kind::SharedLibrary && !is_vendored
+    file.elf.kind == Kind::SharedLibrary && !is_vendored && file.cuda.identity.is_none()
 }

@@ -4,6 +4,8 @@ mod build;
 mod comparison;
 mod difference;
 mod gpus;
+mod hooks;
+pub use hooks::hooks;
 mod interface;
 mod labels;
 mod needs;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::hooks::hooks;
 use super::interface::Interface;
 use super::pairing::PairingKey;
 use super::summary::Summary;
@@ -13,17 +14,21 @@ pub struct Snapshot {
     /// The majors of each file's runtimes, by path.
     pub(super) majors: BTreeMap<String, BTreeSet<u32>>,
     pub(super) interface: Interface,
+    pub(super) hooks: BTreeSet<String>,
 }
 
 impl Snapshot {
-    pub fn of(subject: DistView, hooks: &[String]) -> Self {
+    pub fn of(subject: DistView, required: &[String]) -> Self {
+        let mut hooks = hooks(subject);
+        hooks.extend(required.iter().cloned());
         let majors = |id| subject.alone().runtime_majors(id);
         let summary = Summary::of(subject);
         Self {
             identity: PairingKey::of(subject.package(), &summary.needs),
             summary,
             majors: subject.files().map(|(id, file)| (file.path.clone(), majors(id))).collect(),
-            interface: Interface::of(subject.files().map(|(_, file)| file), hooks),
+            interface: Interface::of(subject.files().map(|(_, file)| file), &hooks),
+            hooks,
         }
     }
 }

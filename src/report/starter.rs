@@ -12,6 +12,7 @@ struct Expected {
     major: Option<u32>,
     gpus: BTreeSet<u32>,
     amd_gpus: BTreeSet<String>,
+    hooks: BTreeSet<String>,
 }
 
 pub fn starter_config(survey: &Survey<Stock>) -> String {
@@ -25,6 +26,7 @@ pub fn starter_config(survey: &Survey<Stock>) -> String {
         "# The CUDA runtime that every file must use.",
         "# The GPUs that all kernels run on. A build that loses one fails.",
         "# The same for AMD's GPUs.",
+        "# The allocation hooks. A build that hides one fails.",
     ];
     let keys = comments.into_iter().zip(common.beyond(&Expected::default()));
     let parts = head
@@ -40,6 +42,13 @@ impl Expected {
             major: stock.majors.first().copied().filter(|_| stock.majors.len() == 1),
             gpus: stock.gpus.clone().unwrap_or_default(),
             amd_gpus: stock.amd_gpus.clone().unwrap_or_default(),
+            // Any other name is no C function's, and would not be safe to print.
+            hooks: stock
+                .hooks
+                .iter()
+                .filter(|name| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'))
+                .cloned()
+                .collect(),
         }
     }
 
@@ -48,16 +57,20 @@ impl Expected {
             major: self.major.filter(|_| self.major == other.major),
             gpus: &self.gpus & &other.gpus,
             amd_gpus: &self.amd_gpus & &other.amd_gpus,
+            hooks: &self.hooks & &other.hooks,
         }
     }
 
     /// The line of each key in which it asks for more than `common`.
-    fn beyond(&self, common: &Self) -> [Option<String>; 3] {
+    fn beyond(&self, common: &Self) -> [Option<String>; 4] {
+        let hooks =
+            BTreeSet::from_iter(self.hooks.difference(&common.hooks).map(|name| quote::for_config(name)));
         let amd = BTreeSet::from_iter(self.amd_gpus.iter().map(|gpu| quote::for_config(gpu)));
         [
             self.major.filter(|_| self.major != common.major).map(|major| format!("cuda-major = {major}")),
             (self.gpus != common.gpus).then(|| format!("cuda-arch = [{}]", texts(&self.gpus).join(", "))),
             (self.amd_gpus != common.amd_gpus).then(|| quote::config_list("rocm-arch", &amd).join("\n")),
+            (!hooks.is_empty()).then(|| quote::config_list("require-symbol", &hooks).join("\n")),
         ]
     }
 }

@@ -27,6 +27,8 @@ pub enum Skip {
     /// The index of torch has no such build or release.
     UnknownTorch,
     NotProbed,
+    /// A build tree was checked as CMake will install it.
+    BuildTree,
     /// `diff` found nothing to compare the input with.
     Unpaired,
 }

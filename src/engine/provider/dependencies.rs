@@ -7,8 +7,10 @@ use foldhash::HashMap;
 use super::answer::{Answer, Provider};
 use super::dependency::{Dependency, plain};
 use super::packages::frameworks;
+use crate::read::input::Metadata;
 use crate::read::model::{Distribution, Variant};
 use crate::read::package_data::Api;
+use crate::read::requirements;
 use crate::support::LibraryName;
 
 /// A distribution's dependencies, in the order of their lines.
@@ -27,6 +29,16 @@ pub struct Dependencies {
 pub fn dependencies(distribution: &Distribution) -> Dependencies {
     let variant = Variant::of(&distribution.package.metadata);
     distribution.requirements().iter().map(|each| Dependency::new(each.clone()).of_wheel(&variant)).collect()
+}
+
+/// Of the extras that install a library, the one that installs the least.
+pub fn extra_with(metadata: &Metadata, library: &str) -> Option<String> {
+    let supplying = |extra: String| {
+        let declared = requirements::declared(metadata, &BTreeSet::from([extra.clone()]));
+        let all = Dependencies::from_iter(declared.into_iter().map(Dependency::new));
+        all.supplier(&LibraryName::parse(library)).is_some().then_some((all.len(), extra))
+    };
+    Some(requirements::extras(metadata).into_iter().filter_map(supplying).min()?.1)
 }
 
 impl FromIterator<Dependency> for Dependencies {

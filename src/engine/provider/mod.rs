@@ -11,7 +11,7 @@ mod real_wheels;
 pub mod torch;
 
 pub use answer::{Answer, Provider};
-pub use dependencies::{Dependencies, dependencies};
+pub use dependencies::{Dependencies, dependencies, extra_with};
 pub use dependency::{Dependency, VersionFit};
 pub use packages::{frameworks, is_framework_library, named, owner_of_core_library, split_toolkit, toolkits};
 pub use platform::{Nvidia, System};

@@ -40,8 +40,10 @@ impl<'a> DistView<'a> {
                 for (file, own) in found.iter().filter(|(_, own)| !own.contains(name)) {
                     // A build for the CPU has a few of a GPU build's names, and is not held to the others.
                     let is_like = |(other, theirs): &&(FileId, HashSet<&[u8]>)| {
-                        10 * own.intersection(theirs).count() >= 9 * (theirs.len() - 1) && !own.is_empty()
-                            || self.set().other_builds(*file).any(|build| build == *other)
+                        let (shared, in_either) =
+                            (own.intersection(theirs).count(), own.union(theirs).count());
+                        let is_mostly_same = shared > 0 && 10 * (shared + 1) >= 9 * in_either;
+                        is_mostly_same || self.set().other_builds(*file).any(|build| build == *other)
                     };
                     let is_due = if exporters.is_empty() {
                         2 * own.len() >= most

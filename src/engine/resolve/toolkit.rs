@@ -43,6 +43,17 @@ impl DependencyGraph {
         told.find(|all| !all.is_empty()).unwrap_or_default()
     }
 
+    /// The newest major of the nvcc that built a file's kernels.
+    pub fn kernel_major(&self, file: FileId) -> Option<u32> {
+        self.set()[file].device_code()?.kernel_majors.last().copied()
+    }
+
+    /// Whether a needed library is of another CUDA than the expected one, or else than the file's kernels.
+    pub fn is_of_other_toolkit(&self, file: FileId, name: &str, expected: Option<u32>) -> bool {
+        let (own, meant) = (toolkits_of(name), expected.or_else(|| self.kernel_major(file)));
+        !own.is_empty() && meant.is_some_and(|major| !own.contains(&major))
+    }
+
     fn toolkits_shown(&self, file: FileId) -> BTreeSet<u32> {
         let named = self.needs[file].iter().map(|need| toolkits_of(&need.name));
         named.filter(|majors| majors.len() == 1).flatten().chain(self.runtime_majors(file)).collect()

@@ -50,8 +50,10 @@ pub fn advise(subject: DistView, findings: &mut [Finding], config: &Config) {
 /// Empty unless the file lies on disk, where patchelf can open it.
 fn patchelf_alternative(package: &Package, file: &File, edits: Vec<Vec<String>>) -> String {
     let path = match package.kind {
-        PackageKind::File => package.location.clone(),
-        PackageKind::Folder if package.location.is_dir() => package.location.join(&file.path),
+        PackageKind::File if !package.location.is_dir() => package.location.clone(),
+        PackageKind::File | PackageKind::Folder if package.location.is_dir() => {
+            package.location.join(&file.path)
+        }
         _ => return String::new(),
     };
     let call =

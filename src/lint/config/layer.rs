@@ -17,6 +17,7 @@ pub struct Layer {
     pub expect: Expectations,
     pub ignores: Vec<Ignore>,
     pub is_from_flags: bool,
+    pub is_from_auditwheel: bool,
     /// The layer changes the facts that rules see, and not only the levels of their findings.
     pub shapes_tables: bool,
     pub(super) levels: Vec<(String, Level)>,
@@ -77,6 +78,7 @@ impl Layer {
             file: None,
             expect: choices.expect.clone(),
             is_from_flags: source.is_none(),
+            is_from_auditwheel: choices.is_from_auditwheel,
             shapes_tables: !params.is_empty() || !choices.expect.describe().is_empty(),
             ignores: choices.ignore.to_vec(),
             levels: levels

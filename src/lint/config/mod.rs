@@ -157,6 +157,12 @@ impl Config {
         })
     }
 
+    /// Whether nothing but auditwheel's `--exclude` says that a library is external.
+    pub fn is_only_excluded(&self, input: &str, file: &str, library: &str) -> bool {
+        let layers = self.layers.applying(input, Some(file));
+        layers.iter().all(|(_, layer)| layer.is_from_auditwheel || !layer.vouches_for(library))
+    }
+
     /// A config says what a release leaves to its users' systems, and not that this system has it.
     pub fn external_by_flags(&self) -> IsExternal {
         let layers = self.layers.clone();
@@ -166,7 +172,7 @@ impl Config {
     }
 
     pub fn reading<'a>(&'a self, depth: Depth, sought: &'a [String], progress: &'a Progress) -> Reading<'a> {
-        Reading { depth, limits: &self.limits, sought, progress }
+        Reading { depth, limits: &self.limits, sought, progress, joins_files: false }
     }
 
     /// The names of all required symbols.

@@ -33,6 +33,10 @@ pub struct Scoped {
     #[schemars(with = "Option<Many<Pattern>>")]
     pub external: Vec<Pattern>,
 
+    #[arg(skip)]
+    #[serde(skip)]
+    pub is_from_auditwheel: bool,
+
     /// Drop a rule's findings
     #[arg(long, value_name = "ID", value_delimiter = ',', help_heading = "Rules")]
     #[serde(default, deserialize_with = "many")]

@@ -39,7 +39,11 @@ pub struct Context<'a> {
     pub driver_copies: &'a [DriverCopy],
     pub driver_requirements: &'a [DriverRequirement],
     pub missing_capabilities: &'a [MissingCapability],
+    pub is_only_excluded: Option<&'a IsOnlyExcluded<'a>>,
 }
+
+/// Takes a file's path and a library that it needs.
+type IsOnlyExcluded<'a> = dyn Fn(&str, &str) -> bool + 'a;
 
 /// The file whose rows are asked for.
 #[derive(Clone, Copy, Deref)]

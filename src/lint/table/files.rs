@@ -120,6 +120,13 @@ pub fn file<'a>() -> Defined<'a> {
         "What the file is to the [import](imports.md#the-load-plan) of its distribution; absent without one",
         |row| row.at.imports().roles.files.get(&row.at.id).copied(),
     );
+    let about =
+        "As the input's, but absent for a plain library in a wheel of setuptools, which only packs those";
+    table.column("build-backend", about, |row| {
+        let backend = BuildBackend::of(row.at.subject.package().metadata.generator.as_ref()?)?;
+        let is_plain_library = !row.elf.is_python_extension && file_name(&row.path).starts_with("lib");
+        Some(backend).filter(|_| backend != BuildBackend::Setuptools || !is_plain_library)
+    });
     table.column("imports-dlopen", "It can open libraries by name", |row| row.elf.can_open_libraries());
     table.column("section-headers", "It has usable section headers", |row| row.elf.sections.is_some());
     table.column("stack", "What PT_GNU_STACK asks for", |row| match row.elf.executable_stack {

@@ -4,7 +4,7 @@ use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::engine::loader::Libc;
 use crate::engine::loader::search_path::{self, PathKind, SearchEntry};
-use crate::engine::provider::Answer;
+use crate::engine::provider::{Answer, extra_with};
 use crate::engine::resolve::vendored::framework_name;
 use crate::engine::resolve::{Need, Resolution};
 use crate::read::elf::VersionNeed;
@@ -117,6 +117,22 @@ pub fn needed<'a>() -> Defined<'a> {
     table.column("proper-name", about, |row| proper_name(row.at, row).filter(|name| *name != row.name));
     table.column("package", "NVIDIA's wheel that has it, such as `nvidia-cufft-cu12`", |row| {
         Some(row.at.alone().nvidia_wheel(row.at.id, &row.name)?.0)
+    });
+    let about = "It is of another CUDA than `--cuda-major`, or without that, than the file's kernels";
+    table.column("other-toolkit", about, |row| {
+        row.at.alone().is_of_other_toolkit(
+            row.at.id,
+            &row.name,
+            row.at.expect.cuda_major.map(|each| each.major),
+        )
+    });
+    table.column("extra", "An extra of the wheel that installs the library", |row| {
+        extra_with(&row.at.subject.package().metadata, &row.name)
+    });
+    let about = "It is `external` only because `elfcheck auditwheel` was told to exclude it";
+    table.column("only-excluded", about, |row| {
+        matches!(row.resolution, Resolution::External)
+            && row.at.context.is_only_excluded.is_some_and(|is_so| is_so(&row.at.file().path, &row.name))
     });
     table.column("framework", "The package whose core library it is, such as `torch`", |row| {
         framework_name(&row.name)

@@ -86,6 +86,13 @@ pub fn failure<'a>() -> Defined<'a> {
     });
     table.column("runtimes", "The shared runtimes that were mapped", |row| runtimes(row.run));
     table.column("runtime-count", "The number of `runtimes`", |row| row.run.runtimes().count());
+    let about = "The hooks that a file calls itself, where the loader has bound that call to another file";
+    table.column("bypassed-hooks", about, |row| {
+        BTreeSet::from_iter(row.run.bypassed_hooks.iter().map(|each| each.symbol.as_str()))
+    });
+    table.column("bypassed-for", "That other file", |row| {
+        Some(file_name(&row.run.bypassed_hooks.first()?.target))
+    });
     table.done()
 }
 

@@ -1,9 +1,12 @@
 //! Tables about a release: its labels, and what differs between its wheels or from an earlier release.
 
-use super::define::{Defined, Definition};
+use itertools::Itertools;
+
+use super::define::{Defined, Definition, FileContext};
 use super::schema::Mark;
 use crate::read::model::Claim;
-use crate::release::labels;
+use crate::read::scan::cuda::Gpu;
+use crate::release::{Difference, Topic, labels};
 
 pub const CHANGE: &str = "change";
 pub const SIBLING: &str = "sibling";
@@ -90,6 +93,24 @@ pub fn change<'a>() -> Defined<'a> {
     table.column("worse", "The new release may fail for someone for whom the old release worked", |row| {
         row.worse
     });
+    table.column("hook", "The export is an allocation hook, or is required by `--require-symbol`", |row| {
+        row.is_hook
+    });
+    let about = "It comes with the move to the major of `--cuda-major`: the runtime, or a GPU that it drops";
+    table.column("expected", about, |row| is_expected(row.at, row));
     table.column("path", "A member that shows the change", |row| row.file.as_deref());
     table.done()
+}
+
+fn is_expected(at: FileContext, change: &Difference) -> bool {
+    let Some(major) = at.expect.cuda_major.map(|expected| expected.major) else { return false };
+    let is_of_move = match change.topic {
+        Topic::Runtime => true,
+        Topic::Gpu => change.subject.parse().is_ok_and(|gpu: Gpu| gpu.is_dropped_by(major)),
+        _ => false,
+    };
+    let has_moved = || at.context.differences.iter().any(|each| each.topic == Topic::Runtime && each.worse);
+    is_of_move
+        && has_moved()
+        && at.subject.files().flat_map(|(id, _)| at.alone().runtime_majors(id)).dedup().eq([major])
 }

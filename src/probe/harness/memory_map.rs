@@ -42,10 +42,13 @@ impl MemoryMap {
         self.0.iter().find(|region| region.addresses.contains(&address)).map(|region| region.path.as_str())
     }
 
-    /// The name and the GOT address of each CUDA import of a file that is mapped from `path`.
+    /// The name and the GOT address of each CUDA function that a file calls, its own hooks too. It is mapped from `path`.
     pub fn cuda_slots(&self, file: &File, path: &str, limits: &Limits) -> Vec<(String, u64)> {
-        let imports =
-            file.cuda.api_symbols(&file.elf).map(|(symbol, _)| symbol).filter(|symbol| !symbol.defined);
+        let imports = file
+            .cuda
+            .api_symbols(&file.elf)
+            .map(|(symbol, _)| symbol)
+            .filter(|symbol| !symbol.defined || (symbol.looked_up && file.cuda.identity.is_none()));
         let mut names: HashMap<_, _> = imports.map(|symbol| (symbol.position, symbol.text())).collect();
         let regions: Vec<_> = self.0.iter().filter(|region| region.path == path).collect();
         let Some(first) = regions.first().filter(|_| !names.is_empty()) else { return Vec::new() };

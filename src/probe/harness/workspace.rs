@@ -124,7 +124,7 @@ impl Workspace {
     /// Where a file of the input is once installed. Files on disk are used where they are.
     pub fn path_of(&self, package: &Package, file: &File) -> PathBuf {
         let path = match package.kind {
-            PackageKind::File => package.location.clone(),
+            PackageKind::File if !package.location.is_dir() => package.location.clone(),
             _ if is_archive(package) => self.prefix().join(&file.installed),
             _ => package.location.join(&file.path),
         };

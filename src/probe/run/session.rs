@@ -273,7 +273,13 @@ impl Session<'_> {
             }
             // The first sight counts: hooks may patch the GOT later.
             let Some(file) = files.get(path) else { continue };
-            if self.run.bindings.iter().any(|binding| binding.importer == file.path) {
+            if self
+                .run
+                .bindings
+                .iter()
+                .chain(&self.run.bypassed_hooks)
+                .any(|binding| binding.importer == file.path)
+            {
                 continue;
             }
             let (symbols, addresses): (Vec<_>, Vec<_>) =
@@ -282,12 +288,14 @@ impl Session<'_> {
             for (symbol, value) in symbols.into_iter().zip(values.as_array().into_iter().flatten()) {
                 let Some(target) = value.as_u64().and_then(|address| map.file_at(address)) else { continue };
                 let is_runtime = matches!(identity(target), Some((Identity::Runtime, _)));
-                self.run.bindings.push(Binding {
-                    importer: file.path.clone(),
-                    symbol,
-                    target: shown(target),
-                    is_runtime,
-                });
+                let is_hook = file.elf.exports(&symbol);
+                let binding =
+                    Binding { importer: file.path.clone(), symbol, target: shown(target), is_runtime };
+                if !is_hook {
+                    self.run.bindings.push(binding);
+                } else if target != path {
+                    self.run.bypassed_hooks.push(binding);
+                }
             }
         }
         Ok(())

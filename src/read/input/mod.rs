@@ -3,6 +3,7 @@
 mod access;
 mod archive;
 mod block_cache;
+pub mod cmake;
 mod decoder;
 mod deflated;
 mod entry;
@@ -15,6 +16,7 @@ mod inner;
 pub mod installation;
 mod kept;
 mod ld_cache;
+mod loose;
 mod member;
 mod metadata;
 mod package;
@@ -38,6 +40,7 @@ pub use file_type::FileType;
 pub use files::{Files, resolve_in};
 #[cfg(fuzzing)]
 pub use ld_cache::entries as cache_entries;
+pub use loose::is_loose_file;
 pub use metadata::{Metadata, MetadataFormat, Tag};
 pub use package::{MismatchKind, Package, PackageKind, RecordMismatch};
 pub use packages::Packages;

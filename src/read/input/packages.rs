@@ -3,14 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::entry::{ELF_MAGIC, Entry, Origin};
+use super::entry::{Entry, Origin};
 use super::inner::seekable;
 use super::package::{Package, PackageKind};
 use super::wheel::has_wheel_suffix;
-use super::{archive, file_type, folder, unsupported};
+use super::{archive, file_type, folder, loose, unsupported};
 use crate::support::{
-    ARCHIVE_NESTING, DiskFile, ErrorKind, Limits, ReadResult, Skip, Source, Unchecked, enforce, file_name,
-    has_suffix,
+    ARCHIVE_NESTING, DiskFile, ErrorKind, Limits, ReadResult, Skip, Unchecked, enforce, has_suffix,
 };
 
 const COMPRESSED_TARS: [&str; 5] = [".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".tar.zst"];
@@ -43,6 +42,16 @@ struct Inner {
 impl<'a> Packages<'a> {
     pub fn under(path: &Path, limits: &'a Limits) -> Self {
         Self { limits, pending: vec![Pending::Path(path.into())], nested_size: 0 }
+    }
+
+    /// Loose ELF files, as one package.
+    pub fn of_files(paths: &[&Path], limits: &'a Limits) -> Self {
+        let pending = match loose::package(paths) {
+            Ok(package) => vec![Pending::Open(package.into())],
+            // Each then gives its own error.
+            Err(_) => paths.iter().rev().map(|path| Pending::Path(path.into())).collect(),
+        };
+        Self { limits, pending, nested_size: 0 }
     }
 
     /// What cannot be opened on the way goes into `unchecked`.
@@ -78,14 +87,8 @@ impl<'a> Packages<'a> {
             bail!(NotAnInput, "not a regular file or a folder");
         }
         let (name, source) = (path.to_string_lossy(), DiskFile::open(path)?);
-        if source.read_up_to(0, 4)? == ELF_MAGIC && !has_wheel_suffix(&name) {
-            let (member, origin) = (file_name(&name).to_string(), Origin::Disk(path.into()));
-            let entries =
-                vec![Entry { path: member.clone(), installed: member, size: source.size(), origin }];
-            self.pending.push(Pending::Open(Box::new(Package {
-                entries,
-                ..Package::empty(&name, PackageKind::File, path.into())
-            })));
+        if loose::is_loose_file(path) {
+            self.pending.push(Pending::Open(loose::package(&[path])?.into()));
             return Ok(());
         }
         if let Some(reason) = unsupported::explain(&name) {

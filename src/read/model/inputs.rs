@@ -9,9 +9,9 @@ use super::distribution::Distribution;
 use super::member::Reading;
 use super::module;
 use super::reader::read_each;
-use crate::read::input::{Package, PackageKind, Packages};
+use crate::read::input::{Package, PackageKind, Packages, is_loose_file};
 use crate::read::scan::cuda::libraries;
-use crate::support::{ErrorKind, Limits, Skip, Unchecked};
+use crate::support::{ErrorKind, Skip, Unchecked};
 
 /// One attempt to open a package under a path.
 struct Attempt<'a> {
@@ -43,7 +43,11 @@ pub fn for_each_distribution(
     unchecked: &mut Unchecked,
     mut look: impl FnMut(Distribution, bool, &mut Unchecked),
 ) {
-    let steps = paths.iter().unique().flat_map(|path| steps(path, reading.limits));
+    let is_joined = |path: &&Path| reading.joins_files && paths.len() > 1 && is_loose_file(path);
+    let (files, others): (Vec<_>, Vec<_>) = paths.iter().map(PathBuf::as_path).unique().partition(is_joined);
+    let joined = files.first().map(|first| (*first, Packages::of_files(&files, reading.limits)));
+    let others = others.into_iter().map(|path| (path, Packages::under(path, reading.limits)));
+    let steps = joined.into_iter().chain(others).flat_map(|(path, packages)| steps(path, packages));
     // Whether the report has something to say about the current path.
     let mut is_accounted_for = false;
     read_each(steps, rayon::current_num_threads(), reading, |distribution, of_members, mut step| {
@@ -65,8 +69,8 @@ pub fn for_each_distribution(
 }
 
 /// The last finds nothing.
-fn steps<'a>(path: &'a Path, limits: &'a Limits) -> impl Iterator<Item = (Option<Package>, Attempt<'a>)> {
-    let mut packages = Some(Packages::under(path, limits));
+fn steps<'a>(path: &'a Path, packages: Packages<'a>) -> impl Iterator<Item = (Option<Package>, Attempt<'a>)> {
+    let mut packages = Some(packages);
     std::iter::from_fn(move || {
         let mut unchecked = Unchecked::default();
         let mut package = packages.as_mut()?.next(&mut unchecked);

@@ -33,6 +33,8 @@ pub struct Reading<'a> {
     /// Symbols to look for beyond the exports.
     pub sought: &'a [String],
     pub progress: &'a Progress<'a>,
+    /// Several ELF files among the paths are one input.
+    pub joins_files: bool,
 }
 
 pub(super) fn read_entry(entry: &Entry, reading: &Reading) -> ReadResult<Option<Content>> {

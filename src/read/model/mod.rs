@@ -1,5 +1,6 @@
 //! What is known of the inputs, what is expected of them, and what is found.
 
+mod build_tree;
 mod builds;
 mod distribution;
 pub mod expect;

@@ -6,8 +6,11 @@ mod requirement;
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
+use itertools::Itertools;
 use pep508_rs::{ExtraName, MarkerEnvironment, MarkerEnvironmentBuilder};
+use regex::Regex;
 
 use self::line::parse;
 use self::marker::Marker;
@@ -49,6 +52,19 @@ pub fn undecided(metadata: &Metadata) -> Vec<&str> {
         !marker.always_holds() && environments.iter().any(|each| marker.is_undecided_in(each))
     };
     lines.iter().filter(|(_, marker)| is_undecided(marker)).map(|(text, _)| *text).collect()
+}
+
+/// The first few extras that markers name.
+pub fn extras(metadata: &Metadata) -> BTreeSet<String> {
+    const MOST: usize = 64;
+    static EXTRA: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"extra *== *["']([-.0-9A-Z_a-z]+)"#).expect("it is valid"));
+    let names = metadata
+        .requirements
+        .iter()
+        .flat_map(|line| EXTRA.captures_iter(line))
+        .map(|found| found[1].to_string());
+    names.unique().take(MOST).collect()
 }
 
 /// Every line, whatever its marker.

@@ -57,6 +57,9 @@ impl Tracer<'_> {
 
     fn guard_within(&self, id: ScopeId, at: TextSize, handle: Option<&str>, callers_deep: usize) -> Guard {
         let (scope, text) = (self.scope(id), self.files.text(id.module));
+        if scope.is_foreign(at) {
+            return Guard::Guarded;
+        }
         let of_test = |test: &Expr, otherwise: Guard| {
             let words = text[test.range()].to_ascii_lowercase();
             if handle.is_some() && tested_name(test) == handle {
@@ -69,7 +72,7 @@ impl Tracer<'_> {
         };
         let around = scope.conditions.iter().filter(|(range, _)| range.contains(at));
         let guards = around.map(|(_, condition)| match condition {
-            Condition::Test(test) | Condition::AfterReturn(test) => of_test(test, Guard::Condition),
+            Condition::Test(test, _) | Condition::AfterReturn(test) => of_test(test, Guard::Condition),
             Condition::AfterRaise(test) => of_test(test, Guard::None),
             Condition::Caught { is_named: true } => Guard::Expected,
             Condition::Caught { is_named: false } => Guard::Guarded,

@@ -8,6 +8,7 @@ mod file_names;
 mod guards;
 mod lookups;
 mod modules;
+mod platform;
 mod scopes;
 mod trace;
 

@@ -6,6 +6,7 @@ use ruff_python_ast::{self as ast, ExceptHandler, Expr, ExprContext, Stmt};
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::modules::PythonMember;
+use super::platform::truth_on_linux;
 use crate::read::python::bare_names::identifier;
 
 pub enum Assigned<'a> {
@@ -31,7 +32,8 @@ pub struct Assignment<'a> {
 }
 
 pub enum Condition<'a> {
-    Test(&'a Expr),
+    /// The code runs where the test has this truth.
+    Test(&'a Expr, bool),
     /// The code follows an `if` that returns.
     AfterReturn(&'a Expr),
     /// The code follows an `if` that raises.
@@ -52,6 +54,8 @@ pub struct PyScope<'a> {
     pub names: HashMap<&'a str, Vec<Assignment<'a>>>,
     pub returns: Vec<&'a Expr>,
     pub conditions: Vec<(TextRange, Condition<'a>)>,
+    /// The code that runs only on other systems.
+    foreign: Vec<TextRange>,
     globals: HashSet<&'a str>,
 }
 
@@ -91,6 +95,10 @@ impl<'a> ModuleScopes<'a> {
 }
 
 impl PyScope<'_> {
+    pub fn is_foreign(&self, at: TextSize) -> bool {
+        self.foreign.iter().any(|range| range.contains(at))
+    }
+
     pub fn has_decorator(&self, end: &str) -> bool {
         let mut decorators = self.function.iter().flat_map(|function| &function.decorator_list);
         decorators.any(|each| identifier(&each.expression).is_some_and(|name| name.ends_with(end)))
@@ -142,7 +150,19 @@ impl<'a> ScopeWalk<'a> {
     }
 
     fn add_condition(&mut self, range: TextRange, condition: Condition<'a>) {
-        self.found.scopes[self.scope].conditions.push((range, condition));
+        let runs_on_linux = match condition {
+            Condition::Test(test, truth) => truth_on_linux(test).map(|holds| holds == truth),
+            Condition::AfterReturn(test) | Condition::AfterRaise(test) => {
+                truth_on_linux(test).map(|holds| !holds)
+            }
+            _ => None,
+        };
+        let scope = &mut self.found.scopes[self.scope];
+        match runs_on_linux {
+            Some(true) => {}
+            Some(false) => scope.foreign.push(range),
+            None => scope.conditions.push((range, condition)),
+        }
     }
 
     fn define(&mut self, name: &'a ast::Identifier, scope: PyScope<'a>, body: &'a [Stmt]) {
@@ -163,9 +183,11 @@ impl<'a> ScopeWalk<'a> {
     }
 
     fn add_branches(&mut self, of: &'a ast::StmtIf) {
-        let later = of.elif_else_clauses.iter().filter_map(|clause| clause.test.as_ref());
-        for test in [&*of.test].into_iter().chain(later) {
-            self.add_condition(TextRange::new(test.end(), of.end()), Condition::Test(test));
+        let later =
+            of.elif_else_clauses.iter().filter_map(|clause| Some((clause.test.as_ref()?, &clause.body)));
+        for (test, body) in [(&*of.test, &of.body)].into_iter().chain(later) {
+            self.add_condition(range_of(body), Condition::Test(test, true));
+            self.add_condition(TextRange::new(range_of(body).end(), of.end()), Condition::Test(test, false));
         }
         let rest = TextRange::new(of.end(), self.block_end.max(of.end()));
         match of.body.last() {
@@ -284,7 +306,7 @@ impl<'a> Visitor<'a> for ScopeWalk<'a> {
             }
             Stmt::If(of) => self.add_branches(of),
             Stmt::Match(of) => {
-                self.add_condition(TextRange::new(of.subject.end(), end), Condition::Test(&of.subject))
+                self.add_condition(TextRange::new(of.subject.end(), end), Condition::Test(&of.subject, true))
             }
             Stmt::Return(of) => self.found.scopes[self.scope].returns.extend(of.value.as_deref()),
             Stmt::Expr(of) => self.dropped_call = Some(of.value.range()),
@@ -309,12 +331,16 @@ impl<'a> Visitor<'a> for ScopeWalk<'a> {
                 self.found.accesses.push((self.scope, expr))
             }
             Expr::Named(of) => self.assign(&of.target, Assigned::Value(&of.value), expr.end()),
-            Expr::If(of) => [&of.body, &of.orelse]
-                .into_iter()
-                .for_each(|arm| self.add_condition(arm.range(), Condition::Test(&of.test))),
+            Expr::If(of) => {
+                self.add_condition(of.body.range(), Condition::Test(&of.test, true));
+                self.add_condition(of.orelse.range(), Condition::Test(&of.test, false));
+            }
             Expr::BoolOp(of) => {
                 for test in &of.values {
-                    self.add_condition(TextRange::new(test.end(), expr.end()), Condition::Test(test));
+                    self.add_condition(
+                        TextRange::new(test.end(), expr.end()),
+                        Condition::Test(test, of.op.is_and()),
+                    );
                 }
             }
             _ => self.add_inner_variables(expr),

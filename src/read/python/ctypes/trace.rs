@@ -130,6 +130,7 @@ impl<'a> Tracer<'a> {
     pub fn trace(&self, expr: &'a Expr, site: &Site<'a>) -> Vec<Traced<'a>> {
         let values = self.step(None, || {
             Some(match expr {
+                _ if self.scope(site.scope).is_foreign(expr.start()) => Vec::new(),
                 Expr::NoneLiteral(_) => vec![Traced::None],
                 Expr::Name(name) => self.name(&name.id, expr.start(), site),
                 Expr::Named(of) => self.trace(&of.value, site),
