@@ -138,8 +138,8 @@ def cuda_torch(folder: Path) -> None:
     run(folder / "bin/pip", "install", "--quiet", "--disable-pip-version-check", "--no-cache-dir", *CUDA_TORCH)
 
 
-def newest_glibc(folder: Path) -> None:
-    """conda-forge has none from 2.41 on, so this takes libc6 from a later release of the machine's own distribution."""
+def from_later_suite(package: str, folder: Path) -> None:
+    """Unpacks a package from a later release of the machine's own distribution."""
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "lists/partial").mkdir(parents=True)
     name = "ubuntu" if "ID=ubuntu" in Path("/etc/os-release").read_text() else "debian"
@@ -157,8 +157,8 @@ def newest_glibc(folder: Path) -> None:
             break
     else:
         sys.exit(f"none of apt's sources is a mirror of {name} {LATER_SUITES[name]}")
-    subprocess.run([*apt, "download", "libc6"], cwd=folder, check=True, stdout=sys.stderr)
-    run("dpkg", "--extract", next(folder.glob("libc6_*.deb")), folder)
+    subprocess.run([*apt, "download", package], cwd=folder, check=True, stdout=sys.stderr)
+    run("dpkg", "--extract", next(folder.glob(f"{package}_*.deb")), folder)
 
 
 def sysroots(glibc: str) -> tuple[Callable[[Path], None], str]:
@@ -184,7 +184,9 @@ GROUPS: dict[str, tuple[Callable[[Path], None], str]] = {
     "nvidia": (lambda folder: conda(folder, "--no-deps", *NVIDIA), " ".join(NVIDIA)),
     "glibc-old": sysroots("2.28"),
     "glibc-new": sysroots("2.39"),
-    "glibc-newest": (newest_glibc, " ".join(LATER_SUITES.values())),
+    # conda-forge has none from 2.41 on.
+    "glibc-newest": (lambda folder: from_later_suite("libc6", folder), " ".join(LATER_SUITES.values())),
+    "qemu": (lambda folder: from_later_suite("qemu-user", folder), " ".join(LATER_SUITES.values())),
     "gcc-runtime": (lambda folder: conda(folder, "--no-deps", *GCC_RUNTIME), " ".join(GCC_RUNTIME)),
     "bundler": (lambda folder: conda(folder, *LLVM), " ".join(LLVM)),
     "linkers": (lambda folder: conda(folder, *LINKERS), " ".join(LINKERS)),

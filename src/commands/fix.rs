@@ -26,7 +26,7 @@ pub fn fix(
     config: &Config,
     progress: &Progress,
 ) -> Result<Report, UsageError> {
-    let (paths, beside_wheels) = open_wheel_folders(paths);
+    let (paths, beside_wheels) = open_wheel_folders(paths, &request.destination);
     let inputs = Vec::from_iter(paths.iter().unique());
     // Dropped in the reverse order: the trial copies go before a signal takes effect.
     let is_dry = matches!(request.destination, Destination::Nowhere);
@@ -58,8 +58,9 @@ pub fn fix(
     Ok(Report { copies: written.copies, ..report })
 }
 
-/// Puts the wheels of each folder like `dist` in its place. Also gives the other files there, such as an sdist.
-fn open_wheel_folders(paths: &[PathBuf]) -> (Vec<PathBuf>, Vec<PathBuf>) {
+/// Puts the wheels of each folder like `dist` in its place. Also gives the other files there, such as an
+/// sdist.
+fn open_wheel_folders(paths: &[PathBuf], destination: &Destination) -> (Vec<PathBuf>, Vec<PathBuf>) {
     let (mut inputs, mut beside_wheels) = (Vec::new(), Vec::new());
     for path in paths {
         let files = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).sorted();
@@ -70,7 +71,7 @@ fn open_wheel_folders(paths: &[PathBuf]) -> (Vec<PathBuf>, Vec<PathBuf>) {
                 && !is_loose_file(file)
                 && file.extension().is_none_or(|end| end != "zip" && end != "tar")
         };
-        if wheels.is_empty() || !others.iter().all(needs_no_check) {
+        if wheels.is_empty() || destination.is_within(path) || !others.iter().all(needs_no_check) {
             inputs.push(path.clone());
         } else {
             inputs.extend(wheels);

@@ -13,6 +13,12 @@ pub enum Destination {
     Nowhere,
 }
 
+impl Destination {
+    pub fn is_within(&self, path: &Path) -> bool {
+        matches!(self, Self::Folder(folder) if resolve(folder).starts_with(resolve(path)))
+    }
+}
+
 /// Where the copy of each input goes, or would.
 pub fn targets(inputs: &[&PathBuf], folder: &Path) -> Result<Vec<PathBuf>, UsageError> {
     // By real path: each input, and each folder above an input or above the link by which it was given.

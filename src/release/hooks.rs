@@ -21,9 +21,9 @@ pub fn hooks(subject: DistView) -> BTreeSet<String> {
             .api_symbols(&file.elf)
             .filter(|(symbol, _)| symbol.exported)
             .map(|(symbol, _)| symbol.text());
-        names.extend(interposers.filter(|name| {
-            libraries::partners_of(libraries::function_of(name)).into_iter().next().is_some()
-        }));
+        names.extend(
+            interposers.filter(|name| !libraries::partners_of(libraries::function_of(name)).is_empty()),
+        );
         let is_plugged = |name: &[u8]| {
             plugged.contains(name)
                 || (!name.starts_with(b"_") && USUAL_ENDS.iter().any(|end| name.ends_with(end.as_bytes())))

@@ -151,3 +151,22 @@ fn what_was_not_compared_does_not_pass() {
     }
     sandbox.run(&["diff", "absent.whl", &old]).exits(2).says("not checked: absent.whl");
 }
+
+#[test]
+fn the_move_to_the_expected_major_is_no_regression() {
+    let sandbox = Sandbox::new();
+    let old = pack(&sandbox, "old", TAG, &[("a/ext.so", &on_cuda(12))]);
+    let new = pack(&sandbox, "new", TAG, &[("a/ext.so", &on_cuda(13))]);
+    sandbox.run(&["diff", &old, &new]).exits(1).says("release-runtime-changed");
+    sandbox.run(&["diff", &old, &new, "--cuda-major", "13"]).exits(0);
+    sandbox.run(&["diff", &old, &new, "--cuda-major", "12"]).exits(1).says("release-runtime-changed");
+}
+
+#[test]
+fn fetched_stubs_are_no_interface_and_a_removed_library_is_one_finding() {
+    let sandbox = Sandbox::new();
+    let script = r#"mkdir old new && lib old/libown.so && lib new/kept.so -fvisibility=hidden &&
+                    cp new/kept.so old && cp "$STUBS/libcuda.so" old"#;
+    sandbox.build("void a(void) {} void b(void) {} void c(void) {}", script);
+    assert_eq!(sandbox.json(&["diff", "old", "new"]).column("message"), ["no longer exports a and 2 more"]);
+}

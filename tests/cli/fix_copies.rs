@@ -144,7 +144,7 @@ fn no_spelling_of_the_folder_reaches_an_input() {
         (&input, "new/../dist"),
         (WHEEL, "dist"),
         (WHEEL, "."),
-        ("dist", "."),
+        ("dist", "dist"),
         ("dist", "dist/out"),
         (".", "out"),
     ] {

@@ -21,7 +21,7 @@ fn the_config_accepts_today_and_refuses_a_change() {
             .finds(&["cuda-runtime-major", "needed-undeclared"])
             .column("rule")
             .len(),
-        3
+        2
     );
 }
 

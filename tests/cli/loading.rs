@@ -291,7 +291,7 @@ fn flush_to_zero_counts_however_an_initialiser_sets_it() {
     for (linkage, body, flags, expected) in [
         ("static", set("0x8040"), "", "error:fast-math"),
         ("", set("0x8000"), "-fcf-protection", "error:fast-math"),
-        ("static", set("0x8040"), "-mavx", "error:fast-math"),
+        ("static", set("0x8040"), "-mavx", "warning:cpu-level error:fast-math"),
         ("static", set("0x1f80"), "", ""),
         ("static", restored.into(), "", ""),
     ] {

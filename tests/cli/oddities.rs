@@ -59,7 +59,7 @@ fn a_renamed_download_takes_its_tags_and_dependencies_from_its_metadata() {
         "download",
     ] {
         sandbox.write(name, Zip { members: members.clone(), ..Zip::default() }.build());
-        sandbox.json(&[name]).exits(1).finds(&["wrong-architecture"]);
+        sandbox.json(&[name]).exits(1).finds(&["record-mismatch", "wrong-architecture"]);
     }
 }
 

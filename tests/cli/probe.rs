@@ -391,3 +391,23 @@ fn a_recipe_whose_calls_were_not_made_is_no_pass() {
     with("python = 'pass'", &python).exits(2).says("the recipe's Python did not run");
     with("", &python).exits(0);
 }
+
+#[test]
+fn a_call_that_bypasses_the_librarys_own_hook_is_explained_and_the_flag_cures_it() {
+    let source = format!(
+        r#"#include "{ROOT}/fixtures/common/interpose.c"
+        uint64_t alloc_fn(size_t size) {{ uint64_t pointer = 0; cudaMalloc(&pointer, size); return pointer; }}
+        void free_fn(uint64_t pointer) {{ cudaFree(pointer); }}"#
+    );
+    let sandbox = Sandbox::new();
+    let recipe = "[[recipe]]\nfile = 'libhooks.so'\nallocate = 'alloc_fn(size)'\nfree = 'free_fn(pointer)'\n\
+                  usage = 'usage(device)'\norders = ['host-first']";
+    sandbox.write("elfcheck.toml", recipe);
+    sandbox.build(&source, "libc_lib libhooks.so");
+    probe(&sandbox, &["libhooks.so"])
+        .exits(1)
+        .says("own calls of cudaFree, cudaMalloc go to")
+        .says("-Wl,-Bsymbolic-functions");
+    sandbox.build(&source, "libc_lib libhooks.so -Wl,-Bsymbolic-functions");
+    probe(&sandbox, &["libhooks.so"]).exits(0);
+}

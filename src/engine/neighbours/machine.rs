@@ -184,6 +184,7 @@ mod tests {
         };
         let environment = Environment::at("/env".as_ref(), &system).ok().flatten().unwrap();
         let reading = Reading {
+            joins_files: false,
             depth: Depth::Tables,
             limits: &Limits::default(),
             sought: &[],

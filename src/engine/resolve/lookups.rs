@@ -83,6 +83,10 @@ impl<'a> DistView<'a> {
         if System::of(&graph.loader, file).definers(name).any(is_needed) || is_nvidias {
             return Answer::Yes;
         }
-        Answer::unknown_if(graph.brings(file, Transitive::UnknownBesidesFrameworks))
+        // A library's names mostly start alike, and another library's do not start so.
+        let start = &name[..name.len().min(4)];
+        let is_in_own_style =
+            self.set()[file].elf.symbols.exports().any(|symbol| symbol.name.starts_with(start));
+        Answer::unknown_if(!is_in_own_style && graph.brings(file, Transitive::UnknownBesidesFrameworks))
     }
 }

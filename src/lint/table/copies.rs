@@ -13,7 +13,8 @@ use crate::read::elf::Symbol;
 use crate::read::model::{File, FileId};
 use crate::support::{brief, file_name, folder_of, grouped, stem_of};
 
-/// The compiler's runtimes are in part linked into every file, and the C library's names are replaced on purpose.
+/// The compiler's runtimes are in part linked into every file, and the C library's names are replaced on
+/// purpose.
 const TOOLCHAIN_LIBRARIES: [&str; 5] = ["libstdc++", "libgcc_s", "libatomic", "librt", "libmvec"];
 /// Red Hat's OpenSSL 1 tests itself as it loads, if the kernel is in FIPS mode.
 const FIPS_MARKS: [&[u8]; 2] = [b"/proc/sys/crypto/fips_enabled", b"FATAL FIPS SELFTEST FAILURE"];
@@ -120,7 +121,8 @@ fn shared_kernels(at: FileContext) -> BTreeMap<(FileId, FileId), Vec<String>> {
     pairs
 }
 
-/// Only a template's instances are weak, and a kernel returns `void`, which is `v` after the template's arguments.
+/// Only a template's instances are weak, and a kernel returns `void`, which is `v` after the template's
+/// arguments.
 fn may_be_weak_kernel(symbol: &Symbol) -> bool {
     let is_standard = [&b"_ZSt"[..], b"_ZNSt", b"_ZNK"].iter().any(|start| symbol.name.starts_with(start));
     symbol.weak && symbol.function && !is_standard && memchr::memmem::find(symbol.name, b"Ev").is_some()

@@ -54,11 +54,11 @@ pub fn record_fault<'a>() -> Defined<'a> {
     let mut table = Definition::per_input(RECORD_FAULT, about, |at| {
         let package = at.subject.package();
         let is_wheel = package.kind == PackageKind::Wheel && package.metadata.format.is_some();
-        grouped(
-            is_wheel
-                .then(|| record_faults(package, at.expect.record_hashes == Some(true)))
-                .unwrap_or_default(),
-        )
+        grouped(if is_wheel {
+            record_faults(package, at.expect.record_hashes == Some(true))
+        } else {
+            Vec::new()
+        })
     });
     table.mark(|row| Mark::new("", row.0.name()));
     table.column("kind", "What disagrees; `hash` only under `--record-hashes`", |row| row.0);

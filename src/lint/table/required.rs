@@ -1,4 +1,5 @@
-//! Tables about names that must be exported: those of `--require-symbol`, and those that the input's Python takes.
+//! Tables about names that must be exported: those of `--require-symbol`, and those that the input's Python
+//! takes.
 
 use aho_corasick::AhoCorasick;
 use foldhash::{HashMap, HashSet};
@@ -49,7 +50,8 @@ struct LookupRow<'a> {
 }
 
 pub fn failed_lookup<'a>() -> Defined<'a> {
-    let about = "A name that the input's Python [takes from a library](publishing.md#names-that-python-takes), which lacks it.";
+    let about =
+        "A name that [Python takes](publishing.md#names-that-python-takes) from a file that lacks it.";
     let mut table = Definition::per_input("failed-lookup", about, failed_lookups);
     table.mark(|row| Mark { file: Some(row.failed.file), ..Mark::new("", &row.failed.lookup.name) });
     table.column("name", "The name", |row| row.failed.lookup.name.as_str());

@@ -42,7 +42,8 @@ impl MemoryMap {
         self.0.iter().find(|region| region.addresses.contains(&address)).map(|region| region.path.as_str())
     }
 
-    /// The name and the GOT address of each CUDA function that a file calls, its own hooks too. It is mapped from `path`.
+    /// The name and the GOT address of each CUDA function that a file calls, its own hooks too. It is mapped
+    /// from `path`.
     pub fn cuda_slots(&self, file: &File, path: &str, limits: &Limits) -> Vec<(String, u64)> {
         let imports = file
             .cuda

@@ -1,4 +1,5 @@
-//! The code of a 64-bit file by address: what runs when it is loaded, and where its calls through the GOT lead.
+//! The code of a 64-bit file by address: what runs when it is loaded, and where its calls through the GOT
+//! lead.
 
 use object::Endianness;
 use object::elf::{self, FileHeader64, Sym64};

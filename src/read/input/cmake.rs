@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 pub const INSTALL_SCRIPT: &str = "cmake_install.cmake";
 const PREFIX: &str = "${CMAKE_INSTALL_PREFIX}";
@@ -37,8 +37,9 @@ impl SearchPathChange {
 }
 
 pub fn install_commands(script: &str) -> Vec<InstallCommand> {
-    static COMMAND: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"\bfile\(((?:"(?:[^"\\]|\\.)*"|[^")])*)\)"#).expect("it is valid"));
+    static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"\bfile\(((?:\[=*\[.*?\]=*\]|"(?:[^"\\]|\\.)*"|[^")])*)\)"#).expect("it is valid")
+    });
     let mut commands = Vec::new();
     for found in COMMAND.captures_iter(script) {
         let words = words(&found[1]);
@@ -62,9 +63,14 @@ pub fn install_commands(script: &str) -> Vec<InstallCommand> {
 }
 
 fn words(arguments: &str) -> Vec<String> {
-    static WORD: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#""((?:[^"\\]|\\.)*)"|([^\s"]+)"#).expect("it is valid"));
+    static WORD: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""((?:[^"\\]|\\.)*)"|\[=*\[(.*?)\]=*\]|([^\s"]+)"#).expect("it is valid")
+    });
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\(.)").expect("it is valid"));
-    let texts = WORD.captures_iter(arguments).filter_map(|found| found.get(1).or(found.get(2)));
-    texts.map(|text| ESCAPE.replace_all(text.as_str(), "$1").into()).collect()
+    let text = |found: Captures| match found.get(1) {
+        Some(quoted) => Some(ESCAPE.replace_all(quoted.as_str(), "$1").into()),
+        // Newer releases write bracket arguments, which have no escapes.
+        None => Some(found.get(2).or(found.get(3))?.as_str().into()),
+    };
+    WORD.captures_iter(arguments).filter_map(text).collect()
 }

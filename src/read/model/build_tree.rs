@@ -38,14 +38,16 @@ impl Distribution {
             return changed;
         }
         move_entries(&mut self.package, &places, &sources);
-        // A library may be copied from the tree by hand. A program that stays there is a test, or CMake's own.
+        // A library may be copied from the tree by hand. A program that stays there is a test, or CMake's
+        // own.
         let is_left = |file: &mut Arc<File>| {
             matches!(file.elf.kind, Kind::Executable | Kind::StaticExecutable)
                 && !sources.contains_key(&file.path)
         };
         let left = self.files.extract_if(.., is_left).count();
         let reason = format!(
-            "the build tree's own search paths: `cmake --install` will write {}, which were checked as they will be then, and leaves out {}",
+            "the build tree's own search paths: {} checked as `cmake --install` will write them, \
+             without {} that it leaves out",
             counted(places.len(), "file"),
             counted(left, "program")
         );
@@ -63,7 +65,8 @@ fn commands_of(package: &Package) -> Vec<InstallCommand> {
     texts.flat_map(|bytes| install_commands(&String::from_utf8_lossy(&bytes))).collect()
 }
 
-/// By the path of a file or a link. The tree may have moved, so the member with the longest common end is meant.
+/// By the path of a file or a link. The tree may have moved, so the member with the longest common end is
+/// meant.
 fn sources<'a>(package: &Package, commands: &'a [InstallCommand]) -> HashMap<String, &'a InstallCommand> {
     let paths =
         package.entries.iter().map(|entry| &entry.path).chain(package.symlinks.iter().map(|(link, _)| link));

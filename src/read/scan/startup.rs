@@ -11,8 +11,8 @@ use crate::support::{ReadResult, Source};
 const BLOCK: u64 = 32 << 10;
 const LONGEST_INSTRUCTION: u64 = 15;
 const DEEPEST_CALL: usize = 16;
-/// A compressed file is inflated again for each block, from a saved state that lies the further back the larger
-/// the file is. So the blocks that are read, times its size, have a limit.
+/// A compressed file is inflated again for each block, from a saved state. The larger the file, the further
+/// back that lies. So the blocks that are read, times the file's size, have a limit.
 const BLOCKS_TIMES_SIZE: u64 = 1 << 30;
 const FEWEST_BLOCKS: u64 = 4;
 const MOST_BLOCKS: u64 = 128;

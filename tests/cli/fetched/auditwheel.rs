@@ -139,7 +139,8 @@ fn the_guides_line_repairs_a_wheel_that_links_the_shared_runtime() {
     sandbox.pack(&format!("dist/{WHEEL}"), &[]);
     Outcome::of(&mut sandbox.bash(&recipes("docs/guides/publish.md")[0]))
         .exits(0)
-        .says("0 errors, 0 warnings");
+        .says("does not depend on nvidia-cuda-runtime")
+        .says("0 errors, 1 warning");
 }
 
 #[test]
@@ -222,4 +223,16 @@ fn a_library_that_a_dependency_supplies_and_auditwheel_cannot_find_gets_its_excl
     let sandbox = torch_extension(&[]);
     let undeclared = Outcome::of(&mut sandbox.bash(repair)).exits(1);
     assert!(!undeclared.stderr.contains("--exclude"), "{}", undeclared.stderr);
+}
+
+#[test]
+fn an_excluded_runtime_that_nothing_supplies_is_a_warning_unless_the_config_accepts_it() {
+    let sandbox = built(r#"-Wl,--no-as-needed "$RUNTIMES/libcudart.so.13""#);
+    let repair = "elfcheck --format json auditwheel repair --exclude libcuda.so.1 --exclude 'libcudart.so.*'";
+    shell(&sandbox, repair).exits(0).finds(&["needed-undeclared"]).says("was excluded");
+    sandbox.write("elfcheck.toml", "external = 'libcudart.so.*'");
+    shell(&sandbox, repair).exits(0).finds(&[]);
+    sandbox.write("elfcheck.toml", "");
+    sandbox.pack(WHEEL, &["nvidia-cuda-runtime==13.*"]);
+    assert!(!shell(&sandbox, repair).column("rule").contains(&"needed-undeclared".into()));
 }

@@ -14,6 +14,7 @@ mod images;
 mod imports;
 mod matrix;
 mod probe_python;
+mod publishing;
 mod release;
 mod repair_owners;
 mod repair_promise;

@@ -82,12 +82,12 @@ pub struct Expectations {
 
     /// Files may use only torch's stable interface
     #[arg(long, value_name = "BOOL", help_heading = "Expectations")]
-    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub torch_stable_abi: Option<bool>,
 
     /// Also check the hashes in RECORD, which reads every member again
     #[arg(long, value_name = "BOOL", help_heading = "Expectations")]
-    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub record_hashes: Option<bool>,
 }
 

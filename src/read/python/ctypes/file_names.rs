@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use ruff_python_ast::{self as ast, Expr, FStringPart, InterpolatedStringElement, Operator};
 
-use super::trace::{Site, Traced, Tracer};
+use super::trace::{CodeSite, Traced, Tracer};
 use crate::read::python::bare_names::identifier;
 use crate::support::file_name;
 
@@ -65,23 +65,31 @@ fn literal(text: &str) -> Globs {
 }
 
 impl<'a> Tracer<'a> {
-    pub fn file_names(&self, path: &'a Expr, site: &Site<'a>) -> Globs {
+    pub fn file_names(&self, path: &'a Expr, site: &CodeSite<'a>) -> Globs {
         self.texts(path, site).iter().map(|glob| file_name(glob).into()).collect()
     }
 
     /// For a collection, those of its items.
-    pub fn texts(&self, expr: &'a Expr, site: &Site<'a>) -> Globs {
-        let texts_of = |value: Traced<'a>| match value {
+    pub fn texts(&self, expr: &'a Expr, site: &CodeSite<'a>) -> Globs {
+        self.step(anything(), || match &self.trace(expr, site)[..] {
+            // A class of the package may wrap a path.
+            [Traced::Instance(_)] => self.built_texts(expr, site).unwrap_or_else(anything),
+            values => self.texts_of(values.to_vec()),
+        })
+    }
+
+    fn texts_of(&self, values: Vec<Traced<'a>>) -> Globs {
+        let texts = |value: Traced<'a>| match value {
             Traced::None => Globs::new(),
             Traced::Expression(expr, site) => self.built_texts(expr, &site).unwrap_or_else(anything),
             Traced::Related(expr, site) => self.texts(expr, &site),
             _ => anything(),
         };
-        let all = self.step(anything(), || self.trace(expr, site).into_iter().flat_map(texts_of).collect());
+        let all = self.step(anything(), || values.into_iter().flat_map(texts).collect());
         if all.len() > MOST_GLOBS { anything() } else { all }
     }
 
-    fn built_texts(&self, expr: &'a Expr, site: &Site<'a>) -> Option<Globs> {
+    fn built_texts(&self, expr: &'a Expr, site: &CodeSite<'a>) -> Option<Globs> {
         let texts = |inner: &'a Expr| self.texts(inner, site);
         Some(match expr {
             Expr::StringLiteral(text) => literal(text.value.to_str()),
@@ -133,14 +141,28 @@ impl<'a> Tracer<'a> {
                     }
                     _ if GIVES_ARGUMENT.contains(&name) => texts(arguments.first()?),
                     _ if GIVES_OBJECT.contains(&name) => texts(object?),
-                    _ => return None,
+                    // Another call may give anything, and often what it was given or what a method of its
+                    // name does.
+                    _ => {
+                        let returned = object.map(|_| self.texts_of(self.returned_by_methods(name)));
+                        anything()
+                            .into_iter()
+                            .chain(arguments.last().map(texts).into_iter().chain(returned).flatten())
+                            .collect()
+                    }
                 }
             }
             _ => return None,
         })
     }
 
-    fn filled(&self, template: &'a Expr, field: &str, values: &'a [Expr], site: &Site<'a>) -> Option<Globs> {
+    fn filled(
+        &self,
+        template: &'a Expr,
+        field: &str,
+        values: &'a [Expr],
+        site: &CodeSite<'a>,
+    ) -> Option<Globs> {
         let parts = Vec::from_iter(template.as_string_literal_expr()?.value.to_str().split(field));
         let is_plain =
             parts.len() == values.len() + 1 && parts.iter().all(|part| !part.contains(&field[..1]));

@@ -1,9 +1,9 @@
 //! Whether the code around a use provides for a missing name.
 
 use ruff_python_ast::{CmpOp, Expr, UnaryOp};
-use ruff_text_size::{Ranged, TextSize};
+use ruff_text_size::{Ranged, TextRange, TextSize};
 
-use super::scopes::Condition;
+use super::scopes::CodeCondition;
 use super::trace::{ScopeId, Tracer};
 use crate::read::python::bare_names::identifier;
 
@@ -57,7 +57,7 @@ impl Tracer<'_> {
 
     fn guard_within(&self, id: ScopeId, at: TextSize, handle: Option<&str>, callers_deep: usize) -> Guard {
         let (scope, text) = (self.scope(id), self.files.text(id.module));
-        if scope.is_foreign(at) {
+        if scope.is_foreign(TextRange::at(at, 1.into())) {
             return Guard::Guarded;
         }
         let of_test = |test: &Expr, otherwise: Guard| {
@@ -72,11 +72,13 @@ impl Tracer<'_> {
         };
         let around = scope.conditions.iter().filter(|(range, _)| range.contains(at));
         let guards = around.map(|(_, condition)| match condition {
-            Condition::Test(test, _) | Condition::AfterReturn(test) => of_test(test, Guard::Condition),
-            Condition::AfterRaise(test) => of_test(test, Guard::None),
-            Condition::Caught { is_named: true } => Guard::Expected,
-            Condition::Caught { is_named: false } => Guard::Guarded,
-            Condition::InHandler => Guard::Condition,
+            CodeCondition::Test(test, _) | CodeCondition::AfterReturn(test) => {
+                of_test(test, Guard::Condition)
+            }
+            CodeCondition::AfterRaise(test) => of_test(test, Guard::None),
+            CodeCondition::Caught { is_named: true } => Guard::Expected,
+            CodeCondition::Caught { is_named: false } => Guard::Guarded,
+            CodeCondition::InHandler => Guard::Condition,
         });
         let own = guards.max().unwrap_or(Guard::None);
 

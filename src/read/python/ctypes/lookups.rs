@@ -10,10 +10,10 @@ use ruff_text_size::{Ranged, TextSize};
 use super::file_names::Globs;
 use super::guards::Guard;
 use super::modules::{PythonFiles, PythonMember};
-use super::trace::{ScopeId, Site, Traced, Tracer};
+use super::trace::{CodeSite, ScopeId, Traced, Tracer};
 use crate::read::python::bare_names::identifier;
 use crate::read::python::parse::{CTYPES_LOADERS, PLUGGABLE_ALLOCATOR};
-use crate::support::Pattern;
+use crate::support::{Pattern, stem_of};
 
 /// With more Python than this, a package is not searched whole.
 const SMALL_PACKAGE: u64 = 2 << 20;
@@ -22,7 +22,7 @@ const OWN_ATTRIBUTES: [&str; 5] = ["_handle", "_name", "_FuncPtr", "_func_flags_
 
 pub struct NameLookup {
     pub name: String,
-    pub libraries: Libraries,
+    pub libraries: Candidates,
     /// The index of the member.
     pub module: usize,
     pub line: usize,
@@ -34,25 +34,27 @@ pub struct NameLookup {
 
 /// The libraries of which a handle is one.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Libraries {
+pub struct Candidates {
     /// Indexes into the names that were given.
     pub indexes: BTreeSet<usize>,
     /// It can also be another file.
     pub is_open: bool,
+    /// Such a file has a name of its own, and is no other version of one of these.
+    names_other: bool,
 }
 
 #[derive(Default)]
 struct Handle {
-    libraries: Libraries,
+    libraries: Candidates,
     loaded_in: Vec<ScopeId>,
 }
 
 struct LookupSearch<'a> {
     tracer: &'a Tracer<'a>,
     library_names: &'a [&'a str],
-    matches: RefCell<HashMap<Globs, Libraries>>,
+    matches: RefCell<HashMap<Globs, Candidates>>,
     /// Each with its offset in place of the line.
-    found: BTreeMap<(String, Libraries), NameLookup>,
+    found: BTreeMap<(String, Candidates), NameLookup>,
     /// The code asks whether these are there, or sets them itself.
     optional: HashSet<String>,
 }
@@ -124,14 +126,14 @@ impl<'a> LookupSearch<'a> {
                 .filter(|_| !is_dropped)
                 .or(allocator_arguments(call).map(|[path, ..]| path));
             path.is_some_and(|path| {
-                !self.libraries(path, &Site::of(ScopeId { module, index })).indexes.is_empty()
+                !self.libraries(path, &CodeSite::of(ScopeId { module, index })).indexes.is_empty()
             })
         })
     }
 
-    fn libraries(&self, path: &'a Expr, site: &Site<'a>) -> Libraries {
+    fn libraries(&self, path: &'a Expr, site: &CodeSite<'a>) -> Candidates {
         let find = |globs: &Globs| {
-            let mut libraries = Libraries::default();
+            let mut libraries = Candidates::default();
             for glob in
                 globs.iter().filter(|glob| ![".dll", ".dylib", ".pyd"].iter().any(|end| glob.ends_with(end)))
             {
@@ -141,6 +143,9 @@ impl<'a> LookupSearch<'a> {
                 };
                 let own = Vec::from_iter((0..self.library_names.len()).filter(is_meant));
                 libraries.is_open |= own.is_empty() || glob.contains('*');
+                let is_version = |name: &&str| stem_of(name) == stem_of(glob);
+                libraries.names_other |=
+                    own.is_empty() && pattern.is_some() && !self.library_names.iter().any(is_version);
                 libraries.indexes.extend(own);
             }
             libraries
@@ -149,14 +154,26 @@ impl<'a> LookupSearch<'a> {
         self.matches.borrow_mut().entry(globs).or_insert_with_key(find).clone()
     }
 
-    /// Adds what an expression can be. `None` where that may be something else than one of the package's libraries.
-    fn add_handles(&self, expr: &'a Expr, site: &Site<'a>, name: &str, handle: &mut Handle) -> Option<()> {
+    /// Adds what an expression can be. `None` where that may be something else than one of the package's
+    /// libraries.
+    fn add_handles(
+        &self,
+        expr: &'a Expr,
+        site: &CodeSite<'a>,
+        name: &str,
+        handle: &mut Handle,
+    ) -> Option<()> {
         for value in self.tracer.trace(expr, site) {
             match value {
                 Traced::None => {}
+                // It stands in while the docs are built.
+                Traced::Expression(Expr::Call(call), _)
+                    if identifier(&call.func).is_some_and(|name| name.ends_with("Mock")) => {}
                 Traced::Expression(Expr::Call(call), site) => {
-                    let libraries = Some(self.libraries(loaded_path(call)?, &site))
-                        .filter(|all| !all.indexes.is_empty())?;
+                    let libraries = self.libraries(loaded_path(call)?, &site);
+                    if libraries.indexes.is_empty() && libraries.names_other {
+                        return None;
+                    }
                     handle.libraries.indexes.extend(libraries.indexes);
                     handle.libraries.is_open |= libraries.is_open;
                     handle.loaded_in.push(site.scope);
@@ -181,20 +198,20 @@ impl<'a> LookupSearch<'a> {
                 (identifier(&call.func), &call.arguments.args[..])
                 && asked.id == parameter.name().id
             {
-                self.add_handles(object, &Site::of(method), name, handle)?;
+                self.add_handles(object, &CodeSite::of(method), name, handle)?;
             }
         }
         Some(())
     }
 
-    fn handle(&self, expr: &'a Expr, site: &Site<'a>, name: &str) -> Option<Handle> {
+    fn handle(&self, expr: &'a Expr, site: &CodeSite<'a>, name: &str) -> Option<Handle> {
         let mut handle = Handle::default();
         self.tracer.step(None, || self.add_handles(expr, site, name, &mut handle))?;
-        Some(handle).filter(|handle| !handle.loaded_in.is_empty())
+        Some(handle).filter(|handle| !handle.libraries.indexes.is_empty())
     }
 
     /// Empty unless the source shows every name that the expression can be.
-    fn names(&self, expr: &'a Expr, site: &Site<'a>) -> Globs {
+    fn names(&self, expr: &'a Expr, site: &CodeSite<'a>) -> Globs {
         Some(self.tracer.texts(expr, site))
             .filter(|names| names.iter().all(|name| !name.contains('*')))
             .unwrap_or_default()
@@ -203,7 +220,7 @@ impl<'a> LookupSearch<'a> {
     fn search(&mut self, module: usize) {
         let scopes = self.tracer.module(module);
         for &(index, access) in &scopes.accesses {
-            let site = Site::of(ScopeId { module, index });
+            let site = CodeSite::of(ScopeId { module, index });
             match access {
                 Expr::Attribute(of) if of.ctx == ExprContext::Load => {
                     self.take(&of.value, &of.attr, &site, Guard::None)
@@ -220,11 +237,11 @@ impl<'a> LookupSearch<'a> {
             }
         }
         for &(index, call, _) in &scopes.calls {
-            self.search_call(call, &Site::of(ScopeId { module, index }));
+            self.search_call(call, &CodeSite::of(ScopeId { module, index }));
         }
     }
 
-    fn search_call(&mut self, call: &'a ExprCall, site: &Site<'a>) {
+    fn search_call(&mut self, call: &'a ExprCall, site: &CodeSite<'a>) {
         if let Some([path, allocate, free]) = allocator_arguments(call) {
             let handle = Handle { libraries: self.libraries(path, site), loaded_in: vec![site.scope] };
             for name in &self.names(allocate, site) | &self.names(free, site) {
@@ -247,7 +264,7 @@ impl<'a> LookupSearch<'a> {
         }
     }
 
-    fn take(&mut self, object: &'a Expr, name: &str, site: &Site<'a>, least: Guard) {
+    fn take(&mut self, object: &'a Expr, name: &str, site: &CodeSite<'a>, least: Guard) {
         if (name.starts_with("__") && name.ends_with("__")) || OWN_ATTRIBUTES.contains(&name) {
             return;
         }

@@ -1,4 +1,5 @@
-//! The names that a package's Python takes from its own libraries, through ctypes or torch's pluggable allocator.
+//! The names that a package's Python takes from its own libraries, through ctypes or torch's pluggable
+//! allocator.
 //!
 //! The load plan runs what an import runs. A handle also travels through classes, through globals that a
 //! later call sets, and with paths that are only partly known. So this goes the other way: from each use

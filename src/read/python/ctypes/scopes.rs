@@ -31,7 +31,7 @@ pub struct Assignment<'a> {
     pub holds_until: TextSize,
 }
 
-pub enum Condition<'a> {
+pub enum CodeCondition<'a> {
     /// The code runs where the test has this truth.
     Test(&'a Expr, bool),
     /// The code follows an `if` that returns.
@@ -53,7 +53,7 @@ pub struct PyScope<'a> {
     /// Those of a class include its instances' fields.
     pub names: HashMap<&'a str, Vec<Assignment<'a>>>,
     pub returns: Vec<&'a Expr>,
-    pub conditions: Vec<(TextRange, Condition<'a>)>,
+    pub conditions: Vec<(TextRange, CodeCondition<'a>)>,
     /// The code that runs only on other systems.
     foreign: Vec<TextRange>,
     globals: HashSet<&'a str>,
@@ -95,8 +95,8 @@ impl<'a> ModuleScopes<'a> {
 }
 
 impl PyScope<'_> {
-    pub fn is_foreign(&self, at: TextSize) -> bool {
-        self.foreign.iter().any(|range| range.contains(at))
+    pub fn is_foreign(&self, code: TextRange) -> bool {
+        self.foreign.iter().any(|range| range.contains_range(code))
     }
 
     pub fn has_decorator(&self, end: &str) -> bool {
@@ -110,12 +110,12 @@ fn range_of(body: &[Stmt]) -> TextRange {
 }
 
 /// `None` catches everything.
-fn catches(classes: Option<&Expr>) -> Option<Condition<'static>> {
-    let Some(classes) = classes else { return Some(Condition::Caught { is_named: false }) };
+fn catches(classes: Option<&Expr>) -> Option<CodeCondition<'static>> {
+    let Some(classes) = classes else { return Some(CodeCondition::Caught { is_named: false }) };
     let names = classes.as_tuple_expr().map_or(std::slice::from_ref(classes), |tuple| &tuple.elts);
     let has = |wanted: &str| names.iter().any(|class| identifier(class) == Some(wanted));
     let is_named = has("AttributeError");
-    (is_named || has("Exception") || has("BaseException")).then_some(Condition::Caught { is_named })
+    (is_named || has("Exception") || has("BaseException")).then_some(CodeCondition::Caught { is_named })
 }
 
 impl<'a> ScopeWalk<'a> {
@@ -149,10 +149,10 @@ impl<'a> ScopeWalk<'a> {
         }
     }
 
-    fn add_condition(&mut self, range: TextRange, condition: Condition<'a>) {
+    fn add_condition(&mut self, range: TextRange, condition: CodeCondition<'a>) {
         let runs_on_linux = match condition {
-            Condition::Test(test, truth) => truth_on_linux(test).map(|holds| holds == truth),
-            Condition::AfterReturn(test) | Condition::AfterRaise(test) => {
+            CodeCondition::Test(test, truth) => truth_on_linux(test).map(|holds| holds == truth),
+            CodeCondition::AfterReturn(test) | CodeCondition::AfterRaise(test) => {
                 truth_on_linux(test).map(|holds| !holds)
             }
             _ => None,
@@ -186,15 +186,18 @@ impl<'a> ScopeWalk<'a> {
         let later =
             of.elif_else_clauses.iter().filter_map(|clause| Some((clause.test.as_ref()?, &clause.body)));
         for (test, body) in [(&*of.test, &of.body)].into_iter().chain(later) {
-            self.add_condition(range_of(body), Condition::Test(test, true));
-            self.add_condition(TextRange::new(range_of(body).end(), of.end()), Condition::Test(test, false));
+            self.add_condition(range_of(body), CodeCondition::Test(test, true));
+            self.add_condition(
+                TextRange::new(range_of(body).end(), of.end()),
+                CodeCondition::Test(test, false),
+            );
         }
         let rest = TextRange::new(of.end(), self.block_end.max(of.end()));
         match of.body.last() {
             Some(Stmt::Return(_) | Stmt::Continue(_)) => {
-                self.add_condition(rest, Condition::AfterReturn(&of.test))
+                self.add_condition(rest, CodeCondition::AfterReturn(&of.test))
             }
-            Some(Stmt::Raise(_)) => self.add_condition(rest, Condition::AfterRaise(&of.test)),
+            Some(Stmt::Raise(_)) => self.add_condition(rest, CodeCondition::AfterRaise(&of.test)),
             _ => {}
         }
     }
@@ -295,19 +298,17 @@ impl<'a> Visitor<'a> for ScopeWalk<'a> {
             }
             Stmt::Try(of) => {
                 for ExceptHandler::ExceptHandler(handler) in &of.handlers {
-                    self.add_condition(handler.range(), Condition::InHandler);
-                    let raises_again =
-                        matches!(handler.body.last(), Some(Stmt::Raise(raised)) if raised.exc.is_none());
+                    self.add_condition(handler.range(), CodeCondition::InHandler);
+                    let raises_again = matches!(handler.body.last(), Some(Stmt::Raise(_)));
                     if let Some(caught) = catches(handler.type_.as_deref()).filter(|_| !raises_again) {
                         self.add_condition(range_of(&of.body), caught);
-                        self.add_condition(range_of(&of.orelse), Condition::Caught { is_named: false });
+                        self.add_condition(range_of(&of.orelse), CodeCondition::Caught { is_named: false });
                     }
                 }
             }
             Stmt::If(of) => self.add_branches(of),
-            Stmt::Match(of) => {
-                self.add_condition(TextRange::new(of.subject.end(), end), Condition::Test(&of.subject, true))
-            }
+            Stmt::Match(of) => self
+                .add_condition(TextRange::new(of.subject.end(), end), CodeCondition::Test(&of.subject, true)),
             Stmt::Return(of) => self.found.scopes[self.scope].returns.extend(of.value.as_deref()),
             Stmt::Expr(of) => self.dropped_call = Some(of.value.range()),
             _ => {}
@@ -332,14 +333,14 @@ impl<'a> Visitor<'a> for ScopeWalk<'a> {
             }
             Expr::Named(of) => self.assign(&of.target, Assigned::Value(&of.value), expr.end()),
             Expr::If(of) => {
-                self.add_condition(of.body.range(), Condition::Test(&of.test, true));
-                self.add_condition(of.orelse.range(), Condition::Test(&of.test, false));
+                self.add_condition(of.body.range(), CodeCondition::Test(&of.test, true));
+                self.add_condition(of.orelse.range(), CodeCondition::Test(&of.test, false));
             }
             Expr::BoolOp(of) => {
                 for test in &of.values {
                     self.add_condition(
                         TextRange::new(test.end(), expr.end()),
-                        Condition::Test(test, of.op.is_and()),
+                        CodeCondition::Test(test, of.op.is_and()),
                     );
                 }
             }

@@ -1,4 +1,5 @@
-//! Follows an expression back through names, fields, imports, calls and parameters, to where its values start.
+//! Follows an expression back through names, fields, imports, calls and parameters, to where its values
+//! start.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
@@ -26,7 +27,7 @@ pub struct ScopeId {
 
 /// Where an expression stands, and through which call its function was entered, if one is meant.
 #[derive(Clone)]
-pub struct Site<'a> {
+pub struct CodeSite<'a> {
     pub scope: ScopeId,
     caller: Option<Rc<Caller<'a>>>,
 }
@@ -34,7 +35,7 @@ pub struct Site<'a> {
 pub struct Caller<'a> {
     function: ScopeId,
     pub call: &'a ExprCall,
-    pub site: Site<'a>,
+    pub site: CodeSite<'a>,
 }
 
 #[derive(Clone)]
@@ -45,9 +46,9 @@ pub enum Traced<'a> {
     /// A function or a class.
     Definition(ScopeId),
     Instance(ScopeId),
-    Expression(&'a Expr, Site<'a>),
+    Expression(&'a Expr, CodeSite<'a>),
     /// As in `Assigned`.
-    Related(&'a Expr, Site<'a>),
+    Related(&'a Expr, CodeSite<'a>),
 }
 
 pub struct Tracer<'a> {
@@ -55,6 +56,7 @@ pub struct Tracer<'a> {
     scopes: &'a [OnceCell<ModuleScopes<'a>>],
     /// Of the modules that were read, by the last name of what they call.
     calls: RefCell<HashMap<&'a str, Vec<(ScopeId, &'a ExprCall)>>>,
+    methods: RefCell<HashMap<&'a str, Vec<ScopeId>>>,
     /// Whether to search the other modules' text for a function's callers.
     pub searches_callers: Cell<bool>,
     /// By the address of the assignment.
@@ -65,7 +67,7 @@ pub struct Tracer<'a> {
     last_step: Cell<usize>,
 }
 
-impl Site<'_> {
+impl CodeSite<'_> {
     pub fn of(scope: ScopeId) -> Self {
         Self { scope, caller: None }
     }
@@ -77,6 +79,7 @@ impl<'a> Tracer<'a> {
             files,
             scopes,
             calls: RefCell::default(),
+            methods: RefCell::default(),
             searches_callers: Cell::new(false),
             known: RefCell::default(),
             pending: RefCell::default(),
@@ -96,6 +99,15 @@ impl<'a> Tracer<'a> {
                     .entry(identifier(&call.func).unwrap_or_default())
                     .or_default()
                     .push((ScopeId { module, index }, call));
+            }
+            for (index, scope) in found.scopes.iter().enumerate() {
+                if let Some(method) = scope.function.filter(|_| found.class_of(index).is_some()) {
+                    self.methods
+                        .borrow_mut()
+                        .entry(&method.name)
+                        .or_default()
+                        .push(ScopeId { module, index });
+                }
             }
             found
         })
@@ -127,10 +139,10 @@ impl<'a> Tracer<'a> {
         result
     }
 
-    pub fn trace(&self, expr: &'a Expr, site: &Site<'a>) -> Vec<Traced<'a>> {
+    pub fn trace(&self, expr: &'a Expr, site: &CodeSite<'a>) -> Vec<Traced<'a>> {
         let values = self.step(None, || {
             Some(match expr {
-                _ if self.scope(site.scope).is_foreign(expr.start()) => Vec::new(),
+                _ if self.scope(site.scope).is_foreign(expr.range()) => Vec::new(),
                 Expr::NoneLiteral(_) => vec![Traced::None],
                 Expr::Name(name) => self.name(&name.id, expr.start(), site),
                 Expr::Named(of) => self.trace(&of.value, site),
@@ -153,7 +165,7 @@ impl<'a> Tracer<'a> {
         &self,
         part: &'a Expr,
         whole: &'a Expr,
-        site: &Site<'a>,
+        site: &CodeSite<'a>,
         go_on: impl Fn(&Traced<'a>) -> Option<Vec<Traced<'a>>>,
     ) -> Vec<Traced<'a>> {
         let (mut values, mut ends_here) = (Vec::new(), false);
@@ -167,7 +179,7 @@ impl<'a> Tracer<'a> {
         values
     }
 
-    fn name(&self, name: &str, at: TextSize, site: &Site<'a>) -> Vec<Traced<'a>> {
+    fn name(&self, name: &str, at: TextSize, site: &CodeSite<'a>) -> Vec<Traced<'a>> {
         let (own, mut id) = (site.scope, site.scope);
         while let Some(parent) = self.scope(id).parent {
             // A method does not see the names of its class.
@@ -197,9 +209,12 @@ impl<'a> Tracer<'a> {
     fn global(&self, module: usize, name: &str) -> Option<Vec<Traced<'a>>> {
         let scopes = self.module(module);
         if let Some(all) = scopes.scopes[0].names.get(name) {
-            let is_itself = |each: &&Assignment| matches!(&each.value, Assigned::Imported(from, own) if *own == name && self.files.named(from) == Some(module));
+            let is_itself = |each: &Assignment| match &each.value {
+                Assigned::Imported(from, own) => *own == name && self.files.named(from) == Some(module),
+                _ => false,
+            };
             // In a package, `from . import a` is of its submodule.
-            if !all.iter().any(|each| is_itself(&each)) {
+            if !all.iter().any(is_itself) {
                 return Some(self.all_assigned(module, all));
             }
         }
@@ -233,7 +248,7 @@ impl<'a> Tracer<'a> {
         if is_general && !self.pending.borrow_mut().insert(key) {
             return Vec::new();
         }
-        let site = Site { scope: ScopeId { module, index: assignment.scope }, caller };
+        let site = CodeSite { scope: ScopeId { module, index: assignment.scope }, caller };
         let values = self.step(None, || match &assignment.value {
             Assigned::Value(expr) => Some(self.trace(expr, &site)),
             Assigned::Related(expr) => Some(vec![Traced::Related(expr, site.clone())]),
@@ -254,7 +269,7 @@ impl<'a> Tracer<'a> {
         values
     }
 
-    fn parameter(&self, index: usize, site: &Site<'a>) -> Option<Vec<Traced<'a>>> {
+    fn parameter(&self, index: usize, site: &CodeSite<'a>) -> Option<Vec<Traced<'a>>> {
         let (id, scope) = (site.scope, self.scope(site.scope));
         let class = self.module(id.module).class_of(id.index).map(|index| ScopeId { index, ..id });
         if let Some(class) = class.filter(|_| index == 0) {
@@ -263,7 +278,7 @@ impl<'a> Tracer<'a> {
         }
         let parameter = scope.function?.parameters.iter_non_variadic_params().nth(index)?;
         let default =
-            || Some(self.trace(parameter.default()?, &Site::of(ScopeId { index: scope.parent?, ..id })));
+            || Some(self.trace(parameter.default()?, &CodeSite::of(ScopeId { index: scope.parent?, ..id })));
         let given = |caller: &Rc<Caller<'a>>| {
             let position = index - usize::from(class.is_some());
             let argument = caller.call.arguments.find_argument_value(parameter.name(), position);
@@ -297,11 +312,12 @@ impl<'a> Tracer<'a> {
         let calls = self.calls.borrow().get(name).filter(|calls| calls.len() <= MOST_CALLS).cloned();
         let mut callers = Vec::new();
         for (scope, call) in calls.or_else(|| (!self.calls.borrow().contains_key(name)).then(Vec::new))? {
-            let site = Site::of(scope);
-            if self
-                .trace(&call.func, &site)
-                .iter()
-                .any(|each| matches!(each, Traced::Definition(id) if *id == callee))
+            let site = CodeSite::of(scope);
+            let is_callee = |each: &Traced| matches!(each, Traced::Definition(id) if *id == callee);
+            // Nothing is traced in code for other systems, and a function that only such code calls does not
+            // run.
+            if self.scope(scope).is_foreign(call.range())
+                || self.trace(&call.func, &site).iter().any(is_callee)
             {
                 callers.push(Rc::new(Caller { function, call, site }));
             }
@@ -315,7 +331,7 @@ impl<'a> Tracer<'a> {
         if let Some(all) = scope.names.get(name) {
             return Some(self.all_assigned(class.module, all));
         }
-        let outside = Site::of(ScopeId { index: scope.parent?, ..class });
+        let outside = CodeSite::of(ScopeId { index: scope.parent?, ..class });
         let mut bases = scope.class?.bases().iter().flat_map(|base| self.trace(base, &outside));
         bases.find_map(|base| match base {
             Traced::Definition(base) => self.step(None, || self.member(base, name)),
@@ -333,29 +349,45 @@ impl<'a> Tracer<'a> {
         };
         let read = |value| match value {
             Traced::Definition(id) if self.scope(id).has_decorator("property") => {
-                self.returned(&Site::of(id))
+                self.returned(&CodeSite::of(id))
             }
             other => vec![other],
         };
         Some(values.into_iter().flat_map(read).collect())
     }
 
-    fn result(&self, callee: &Traced<'a>, call: &'a ExprCall, site: &Site<'a>) -> Option<Vec<Traced<'a>>> {
+    fn result(
+        &self,
+        callee: &Traced<'a>,
+        call: &'a ExprCall,
+        site: &CodeSite<'a>,
+    ) -> Option<Vec<Traced<'a>>> {
         let &Traced::Definition(id) = callee else { return None };
         if self.scope(id).class.is_some() {
             return Some(vec![Traced::Instance(id)]);
+        }
+        // It may yield, as a context manager does.
+        if self.scope(id).returns.is_empty() {
+            return None;
         }
         let mut outer = std::iter::successors(site.caller.as_ref(), |caller| caller.site.caller.as_ref());
         if outer.any(|caller| caller.function == id) {
             return Some(Vec::new());
         }
-        Some(self.returned(&Site {
+        Some(self.returned(&CodeSite {
             scope: id,
             caller: Some(Rc::new(Caller { function: id, call, site: site.clone() })),
         }))
     }
 
-    fn returned(&self, site: &Site<'a>) -> Vec<Traced<'a>> {
+    /// What the methods of a name return, for an object whose class is not known. Empty for a common name.
+    pub fn returned_by_methods(&self, name: &str) -> Vec<Traced<'a>> {
+        const MOST_METHODS: usize = 4;
+        let methods = self.methods.borrow().get(name).filter(|all| all.len() <= MOST_METHODS).cloned();
+        methods.into_iter().flatten().flat_map(|id| self.returned(&CodeSite::of(id))).collect()
+    }
+
+    fn returned(&self, site: &CodeSite<'a>) -> Vec<Traced<'a>> {
         match &self.scope(site.scope).returns[..] {
             [] => vec![Traced::Unknown],
             returns => returns.iter().take(MOST_VALUES + 1).flat_map(|expr| self.trace(expr, site)).collect(),
