@@ -53,6 +53,7 @@ fn a_use_is_an_error_unless_it_is_guarded() {
         ("try: lib.free_fn()\nexcept OSError: pass", "error"),
         ("try: lib.free_fn()\nexcept AttributeError: raise RuntimeError('old')", "error"),
         ("if len(sys.argv) > 5: lib.free_fn()", "warning"),
+        ("def _extra(): lib.free_fn()\nif len(sys.argv) > 5: _extra()", "warning"),
         ("lib.alloc_fn(); lib._handle; lib.__class__; lib.getpid()", ""),
         ("getattr(lib, 'free_fn', None)", ""),
         ("HAS = hasattr(lib, 'free_fn')\ndef run():\n if HAS: lib.free_fn()", ""),

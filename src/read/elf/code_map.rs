@@ -12,7 +12,8 @@ use crate::support::{Limits, ReadResult, Source};
 
 pub struct CodeMap<'a> {
     image: MappedElf<'a, FileHeader64<Endianness>>,
-    symbols: u64,
+    /// The symbol table, as far as it is needed.
+    symbols: Vec<u8>,
     /// In order: an address that the loader fills in, and a `Symbol::position`.
     slots: Vec<(u64, u32)>,
     /// In order.
@@ -20,10 +21,11 @@ pub struct CodeMap<'a> {
 }
 
 impl<'a> CodeMap<'a> {
-    pub fn read(source: &'a dyn Source, limits: &'a Limits) -> ReadResult<Self> {
+    /// `last_export` is a `Symbol::position` that will be asked for.
+    pub fn read(source: &'a dyn Source, limits: &'a Limits, last_export: u32) -> ReadResult<Self> {
         let image = MappedElf::<FileHeader64<Endianness>>::open(source, limits)?;
         let Some(dynamic) = Dynamic::without_strings(&image, &mut Vec::new())? else {
-            return Ok(Self { image, symbols: 0, slots: Vec::new(), initialisers: Vec::new() });
+            return Ok(Self { image, symbols: Vec::new(), slots: Vec::new(), initialisers: Vec::new() });
         };
         let [array, size, symbols] = [elf::DT_INIT_ARRAY, elf::DT_INIT_ARRAYSZ, elf::DT_SYMTAB]
             .map(|tag| dynamic.get(tag).unwrap_or(0));
@@ -46,9 +48,14 @@ impl<'a> CodeMap<'a> {
         entries.extend(dynamic.get(elf::DT_INIT).map(|address| (0, address)));
         entries.sort_unstable();
         slots.sort_unstable();
+        let named = slots.iter().map(|(_, symbol)| *symbol).chain(entries.iter().map(|(symbol, _)| *symbol));
+        let count = u64::from(named.fold(last_export, u32::max)) + 1;
+        let symbols = image
+            .read_table("the symbol table", symbols, count * size_of::<Sym64<Endianness>>() as u64)?
+            .unwrap_or_default();
         let mut map = Self { image, symbols, slots, initialisers: Vec::new() };
         for (symbol, addend) in entries {
-            let start = if symbol == 0 { Some(0) } else { map.address_of(symbol)? };
+            let start = if symbol == 0 { Some(0) } else { map.address_of(symbol) };
             map.initialisers.extend(start.map(|start| start.wrapping_add(addend)));
         }
         map.initialisers.sort_unstable();
@@ -56,12 +63,9 @@ impl<'a> CodeMap<'a> {
     }
 
     /// `None` for an import.
-    pub fn address_of(&self, symbol: u32) -> ReadResult<Option<u64>> {
-        let size = size_of::<Sym64<Endianness>>() as u64;
-        let bytes = self.image.read_some(self.symbols.wrapping_add(u64::from(symbol) * size), size)?;
-        let defined =
-            records::<Sym64<Endianness>>(&bytes).first().filter(|each| !each.is_undefined(self.image.endian));
-        Ok(defined.map(|symbol| symbol.st_value.get(self.image.endian)))
+    pub fn address_of(&self, symbol: u32) -> Option<u64> {
+        let symbol = records::<Sym64<Endianness>>(&self.symbols).get(symbol as usize)?;
+        (!symbol.is_undefined(self.image.endian)).then(|| symbol.st_value.get(self.image.endian))
     }
 
     /// On x86-64, the symbol whose address the loader writes there.

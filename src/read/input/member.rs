@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::decoder::{Decoder, Method};
 use super::deflated::Deflated;
 use super::kept::Kept;
-use super::read_ahead::{ReadAhead, STEP};
+use super::read_ahead::{ReadAhead, STEP, checkpoint_distance};
 use crate::support::{ReadResult, Source};
 
 pub const LOCAL_HEADER_SIZE: u64 = 30;
@@ -39,6 +39,17 @@ struct InflateState {
     kept: Kept,
     cursors: Vec<Decoder>,
     scratch: Vec<u8>,
+}
+
+/// About how many bytes are inflated to read a range of a member again, after a read that ended at
+/// `position`.
+pub fn cost_to_read_again(size: u64, position: u64, range: Range<u64>) -> u64 {
+    if range.end <= HEAD_SIZE {
+        return 0;
+    }
+    let from_checkpoint = checkpoint_distance(size) / 2;
+    range.start.checked_sub(position).unwrap_or(from_checkpoint).min(from_checkpoint) + range.end
+        - range.start
 }
 
 impl Member {

@@ -41,6 +41,7 @@ pub use files::{Files, resolve_in};
 #[cfg(fuzzing)]
 pub use ld_cache::entries as cache_entries;
 pub use loose::is_loose_file;
+pub use member::cost_to_read_again;
 pub use metadata::{Metadata, MetadataFormat, Tag};
 pub use package::{MismatchKind, Package, PackageKind, RecordMismatch};
 pub use packages::Packages;

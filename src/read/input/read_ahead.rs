@@ -53,6 +53,10 @@ struct InflatingThread {
     taken: usize,
 }
 
+pub fn checkpoint_distance(size: u64) -> u64 {
+    (size / CHECKPOINTS).max(STEP)
+}
+
 impl ReadAhead {
     pub fn new(archive: Arc<dyn Source>, decoder: Decoder, size: u64, first_checkpoint: u64) -> Self {
         let stream = Stream { archive, decoder, size, next_checkpoint: first_checkpoint };
@@ -112,7 +116,7 @@ impl Stream {
         let mut checkpoint = None;
         if self.decoder.position >= self.next_checkpoint {
             checkpoint = self.decoder.fork();
-            self.next_checkpoint = self.decoder.position + (self.size / CHECKPOINTS).max(STEP);
+            self.next_checkpoint = self.decoder.position + checkpoint_distance(self.size);
         }
         self.decoder.fill(&*self.archive, output)?;
         Ok(checkpoint)

@@ -9,7 +9,7 @@ use super::cuda::{Cuda, DeviceCode, Getters, Marks, section_named};
 use super::hip::{Bundles, Hip};
 use super::names::{LibraryNames, NameScanner};
 use super::pass::{self, Scanner};
-use super::startup::{StartupNeed, startup_need};
+use super::startup::{StartupNeed, entry_point, startup_need};
 use crate::read::elf::{self, CodeMap, Elf, Region};
 use crate::read::input::Entry;
 use crate::support::{Limits, ReadResult, Source, file_name, folder_of};
@@ -158,12 +158,13 @@ fn read_startup(
     if !elf.kind.runs_on_host() || elf.bits != 64 || !(is_x86_64 || code.may_flush_to_zero()) {
         return Ok((false, None));
     }
-    let map = CodeMap::read(source, limits)?;
+    let entry = entry_point(elf);
+    let map = CodeMap::read(source, limits, entry.unwrap_or(0))?;
     let is_one_function = |start, end| {
         source.read_up_to(start, end - start).is_ok_and(|bytes| code::runs_through(&bytes, &elf.machine))
     };
     let offsets = Vec::from_iter(map.initialisers.iter().filter_map(|&address| map.offset_of(address)));
-    let need = if is_x86_64 { startup_need(source, &map, elf)? } else { None };
+    let need = if is_x86_64 { startup_need(source, &map, entry)? } else { None };
     Ok((code.flushes_in(&offsets, is_one_function), need))
 }
 

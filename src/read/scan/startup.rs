@@ -5,17 +5,18 @@
 use foldhash::{HashMap, HashSet};
 use iced_x86::{CpuidFeature, Decoder, DecoderOptions, EncodingKind, FlowControl, Instruction, Mnemonic};
 
+use itertools::Itertools;
+
 use crate::read::elf::{CodeMap, Elf};
+use crate::read::input::cost_to_read_again;
 use crate::support::{ReadResult, Source};
 
-const BLOCK: u64 = 32 << 10;
-const LONGEST_INSTRUCTION: u64 = 15;
+const BLOCK: u64 = 16 << 10;
+const LONGEST_INSTRUCTION: usize = 15;
 const DEEPEST_CALL: usize = 16;
-/// A compressed file is inflated again for each block, from a saved state. The larger the file, the further
-/// back that lies. So the blocks that are read, times the file's size, have a limit.
-const BLOCKS_TIMES_SIZE: u64 = 1 << 30;
-const FEWEST_BLOCKS: u64 = 4;
-const MOST_BLOCKS: u64 = 128;
+/// A compressed file is inflated again for the walk, which may add this share to its time.
+const SHARE_TO_READ_AGAIN: u64 = 48;
+const LEAST_TO_READ_AGAIN: u64 = 512 << 10;
 
 #[apply(choice)]
 pub enum CpuExtension {
@@ -35,7 +36,10 @@ struct StartupWalk<'a> {
     source: &'a dyn Source,
     map: &'a CodeMap<'a>,
     blocks: HashMap<u64, Vec<u8>>,
-    most_blocks: usize,
+    last_block: u64,
+    /// What may still be inflated again. It is counted alike for a file on disk, so that the verdict is the
+    /// same.
+    bytes_left: u64,
     /// The addresses that some call or jump has led to.
     seen: HashSet<u64>,
     /// The functions that ask the CPU. What follows a call of one may depend on the answer.
@@ -43,29 +47,34 @@ struct StartupWalk<'a> {
     highest: Option<StartupNeed>,
 }
 
-pub fn startup_need(source: &dyn Source, map: &CodeMap, elf: &Elf) -> ReadResult<Option<StartupNeed>> {
+/// The position of a module's entry point. Of several in one file, Python starts only the one that is
+/// imported.
+pub fn entry_point(elf: &Elf) -> Option<u32> {
+    let entries = elf.symbols.exports().filter(|symbol| symbol.name.starts_with(b"PyInit_"));
+    elf.is_python_extension.then(|| entries.exactly_one().ok())?.map(|symbol| symbol.position)
+}
+
+pub fn startup_need(
+    source: &dyn Source,
+    map: &CodeMap,
+    entry_point: Option<u32>,
+) -> ReadResult<Option<StartupNeed>> {
     let mut starts = map.initialisers.clone();
-    let entries =
-        elf.symbols.exports().filter(|symbol| elf.is_python_extension && symbol.name.starts_with(b"PyInit_"));
-    // Of several modules in one file, Python starts only the one that is imported.
-    if let [only] = Vec::from_iter(entries)[..] {
-        starts.extend(map.address_of(only.position)?);
-    }
-    let most_blocks = (BLOCKS_TIMES_SIZE / source.size().max(1)).clamp(FEWEST_BLOCKS, MOST_BLOCKS) as usize;
+    starts.extend(entry_point.and_then(|symbol| map.address_of(symbol)));
     let mut walk = StartupWalk {
         source,
         map,
         blocks: HashMap::default(),
-        most_blocks: MOST_BLOCKS as usize,
+        last_block: 0,
+        bytes_left: (source.size() / SHARE_TO_READ_AGAIN).max(LEAST_TO_READ_AGAIN),
         seen: HashSet::default(),
         asking: HashSet::default(),
         highest: None,
     };
-    // Linkers put the initialisers side by side, so these cost little.
+    // These come before any function that they call.
     for &start in &starts {
         walk.instruction_at(start)?;
     }
-    walk.most_blocks = walk.blocks.len() + most_blocks;
     for start in starts {
         walk.follow(start, 0)?;
     }
@@ -89,26 +98,41 @@ fn extension_of(instruction: &Instruction) -> Option<CpuExtension> {
 }
 
 impl StartupWalk<'_> {
+    fn cost_of(&self, block: u64) -> u64 {
+        let position = (self.last_block + 1) * BLOCK;
+        cost_to_read_again(self.source.size(), position, block * BLOCK..(block + 1) * BLOCK)
+    }
+
+    /// Empty past the limit.
+    fn block(&mut self, block: u64) -> ReadResult<&[u8]> {
+        if !self.blocks.contains_key(&block)
+            && let Some(left) = self.bytes_left.checked_sub(self.cost_of(block))
+        {
+            (self.bytes_left, self.last_block) = (left, block);
+            self.blocks.insert(block, self.source.read_up_to(block * BLOCK, BLOCK)?);
+        }
+        Ok(self.blocks.get(&block).map_or(&[], Vec::as_slice))
+    }
+
     fn instruction_at(&mut self, address: u64) -> ReadResult<Option<Instruction>> {
         let Some(offset) = self.map.offset_of(address) else { return Ok(None) };
-        let block = offset / BLOCK;
-        if !self.blocks.contains_key(&block) && self.blocks.len() < self.most_blocks {
-            self.blocks.insert(block, self.source.read_up_to(block * BLOCK, BLOCK + LONGEST_INSTRUCTION)?);
+        let (block, start) = (offset / BLOCK, (offset % BLOCK) as usize);
+        let mut bytes =
+            Vec::from_iter(self.block(block)?.iter().skip(start).take(LONGEST_INSTRUCTION).copied());
+        if (1..LONGEST_INSTRUCTION).contains(&bytes.len()) {
+            bytes.extend(self.block(block + 1)?.iter().take(LONGEST_INSTRUCTION));
         }
-        let bytes = self.blocks.get(&block).and_then(|bytes| bytes.get((offset % BLOCK) as usize..));
-        let instruction =
-            bytes.map(|bytes| Decoder::with_ip(64, bytes, address, DecoderOptions::NONE).decode());
-        Ok(instruction.filter(|each| !each.is_invalid()))
+        let instruction = Decoder::with_ip(64, &bytes, address, DecoderOptions::NONE).decode();
+        Ok(Some(instruction).filter(|each| !each.is_invalid()))
     }
 
     /// The file's own function that a call or jump leads to.
-    fn target_of(&self, branch: &Instruction) -> ReadResult<Option<u64>> {
-        if !branch.is_ip_rel_memory_operand() {
-            return Ok(Some(branch.near_branch_target()).filter(|address| *address != 0));
+    fn target_of(&self, branch: &Instruction) -> Option<u64> {
+        if branch.is_ip_rel_memory_operand() {
+            self.map.address_of(self.map.symbol_in(branch.ip_rel_memory_address())?)
+        } else {
+            Some(branch.near_branch_target()).filter(|address| *address != 0)
         }
-        self.map
-            .symbol_in(branch.ip_rel_memory_address())
-            .map_or(Ok(None), |symbol| self.map.address_of(symbol))
     }
 
     /// Says whether the code asks the CPU.
@@ -127,7 +151,7 @@ impl StartupWalk<'_> {
             let flow = instruction.flow_control();
             let is_call = matches!(flow, FlowControl::Call | FlowControl::IndirectCall);
             let is_jump = matches!(flow, FlowControl::UnconditionalBranch | FlowControl::IndirectBranch);
-            let target = if is_call || is_jump { self.target_of(&instruction)? } else { None };
+            let target = if is_call || is_jump { self.target_of(&instruction) } else { None };
             let asks = match target {
                 Some(target) => self.follow(target, depth + 1)?,
                 None => instruction.mnemonic() == Mnemonic::Cpuid,

@@ -97,8 +97,13 @@ impl Tracer<'_> {
                 self.guard_within(caller.site.scope, caller.call.start(), handle, callers_deep - 1)
             })
         });
-        // Most calls of a function stand under some condition, which guards nothing.
-        let calls = weakest_call.min().filter(|guard| *guard >= Guard::Guarded).map(|_| Guard::Guarded);
+        // Users may call a public function under no condition at all.
+        let is_private =
+            scope.function.is_some_and(|each| each.name.starts_with('_') && !each.name.ends_with("__"));
+        let calls = weakest_call
+            .min()
+            .filter(|guard| is_private || *guard >= Guard::Guarded)
+            .map(|guard| guard.min(Guard::Guarded));
         own.max(definition.max(calls).unwrap_or(Guard::None))
     }
 }

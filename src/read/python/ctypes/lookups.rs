@@ -78,27 +78,16 @@ pub fn lookups(members: &[PythonMember], library_names: &[&str]) -> Vec<NameLook
     tracer.searches_callers.set(is_small);
     loaders.retain(|&module| search.loads_own_library(module));
     tracer.searches_callers.set(false);
+    tracer.follows_imports.set(false);
     if loaders.is_empty() {
         return Vec::new();
     }
 
-    let users = if is_small { Vec::from_iter(0..members.len()) } else { possible_users(&files, &loaders) };
+    let users = if is_small { Vec::from_iter(0..members.len()) } else { search.possible_users(&loaders) };
     tracer.read(&users);
     users.iter().for_each(|&module| search.search(module));
 
     search.finish()
-}
-
-/// The modules that hold a handle, and those that name one of them.
-fn possible_users(files: &PythonFiles, loaders: &[usize]) -> Vec<usize> {
-    let mut users = BTreeSet::from_iter(loaders.iter().copied());
-    for name in loaders.iter().map(|&module| files.members[module].module_name()) {
-        let last = name.rsplit('.').next().unwrap_or_default();
-        for form in [format!(".{last} import"), format!("import {last}"), format!("{last}.")] {
-            users.extend(files.mentioning(&form));
-        }
-    }
-    Vec::from_iter(users)
 }
 
 fn loaded_path(call: &ExprCall) -> Option<&Expr> {
@@ -116,7 +105,7 @@ fn allocator_arguments(call: &ExprCall) -> Option<[&Expr; 3]> {
 /// Whether a glob has more of a name than any library has.
 fn is_telling(glob: &str) -> bool {
     let stem = glob.trim_start_matches('*').trim_start_matches("lib").split(".so").next().unwrap_or_default();
-    !glob.contains('*') || stem.bytes().filter(u8::is_ascii_alphanumeric).count() >= 2
+    (!glob.contains('*') && !glob.is_empty()) || stem.bytes().filter(u8::is_ascii_alphanumeric).count() >= 2
 }
 
 impl<'a> LookupSearch<'a> {
@@ -129,6 +118,23 @@ impl<'a> LookupSearch<'a> {
                 !self.libraries(path, &CodeSite::of(ScopeId { module, index })).indexes.is_empty()
             })
         })
+    }
+
+    /// The modules that load a library, and those that name one which also takes a name from it.
+    fn possible_users(&mut self, loaders: &[usize]) -> Vec<usize> {
+        let (files, mut users) = (self.tracer.files, BTreeSet::from_iter(loaders.iter().copied()));
+        for &module in loaders {
+            self.search(module);
+            if std::mem::take(&mut self.found).is_empty() {
+                continue;
+            }
+            let name = files.members[module].module_name();
+            let last = name.rsplit('.').next().unwrap_or_default();
+            for form in [format!(".{last} import"), format!("import {last}"), format!("{last}.")] {
+                users.extend(files.mentioning(&form));
+            }
+        }
+        Vec::from_iter(users)
     }
 
     fn libraries(&self, path: &'a Expr, site: &CodeSite<'a>) -> Candidates {

@@ -59,6 +59,8 @@ pub struct Tracer<'a> {
     methods: RefCell<HashMap<&'a str, Vec<ScopeId>>>,
     /// Whether to search the other modules' text for a function's callers.
     pub searches_callers: Cell<bool>,
+    /// Whether an import has a module read that was not.
+    pub follows_imports: Cell<bool>,
     /// By the address of the assignment.
     known: RefCell<HashMap<usize, Vec<Traced<'a>>>>,
     pending: RefCell<HashSet<usize>>,
@@ -81,6 +83,7 @@ impl<'a> Tracer<'a> {
             calls: RefCell::default(),
             methods: RefCell::default(),
             searches_callers: Cell::new(false),
+            follows_imports: Cell::new(true),
             known: RefCell::default(),
             pending: RefCell::default(),
             depth: Cell::new(0),
@@ -111,6 +114,12 @@ impl<'a> Tracer<'a> {
             }
             found
         })
+    }
+
+    fn named(&self, module: &str) -> Option<usize> {
+        self.files
+            .named(module)
+            .filter(|&module| self.follows_imports.get() || self.scopes[module].get().is_some())
     }
 
     pub fn scope(&self, id: ScopeId) -> &'a PyScope<'a> {
@@ -210,7 +219,7 @@ impl<'a> Tracer<'a> {
         let scopes = self.module(module);
         if let Some(all) = scopes.scopes[0].names.get(name) {
             let is_itself = |each: &Assignment| match &each.value {
-                Assigned::Imported(from, own) => *own == name && self.files.named(from) == Some(module),
+                Assigned::Imported(from, own) => *own == name && self.named(from) == Some(module),
                 _ => false,
             };
             // In a package, `from . import a` is of its submodule.
@@ -218,12 +227,10 @@ impl<'a> Tracer<'a> {
                 return Some(self.all_assigned(module, all));
             }
         }
-        if let Some(submodule) =
-            self.files.named(&format!("{}.{name}", self.files.members[module].module_name()))
-        {
+        if let Some(submodule) = self.named(&format!("{}.{name}", self.files.members[module].module_name())) {
             return Some(vec![Traced::Module(submodule)]);
         }
-        let mut starred = scopes.star_imports.iter().filter_map(|from| self.files.named(from));
+        let mut starred = scopes.star_imports.iter().filter_map(|from| self.named(from));
         starred.find_map(|from| self.step(None, || self.global(from, name)))
     }
 
@@ -254,10 +261,10 @@ impl<'a> Tracer<'a> {
             Assigned::Related(expr) => Some(vec![Traced::Related(expr, site.clone())]),
             Assigned::Parameter(index) => self.parameter(*index, &site),
             Assigned::Definition(index) => Some(vec![Traced::Definition(ScopeId { module, index: *index })]),
-            Assigned::Module(name) => Some(vec![Traced::Module(self.files.named(name)?)]),
-            Assigned::Imported(from, name) => match self.files.named(from) {
+            Assigned::Module(name) => Some(vec![Traced::Module(self.named(name)?)]),
+            Assigned::Imported(from, name) => match self.named(from) {
                 Some(from) => self.global(from, name),
-                None => Some(vec![Traced::Module(self.files.named(&format!("{from}.{name}"))?)]),
+                None => Some(vec![Traced::Module(self.named(&format!("{from}.{name}"))?)]),
             },
             Assigned::Unknown => None,
         });
