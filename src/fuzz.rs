@@ -115,6 +115,7 @@ pub fn input(bytes: &[u8]) {
     input::cache_entries(bytes);
     Variant::of_label(&String::from_utf8_lossy(bytes));
     let text = String::from_utf8_lossy(bytes);
+    input::cmake::install_commands(&text);
     for (place, row) in record_row::rows(&text) {
         assert!(text.get(place).is_some());
         if let Some([path, digest, size]) = &row {
@@ -167,6 +168,16 @@ pub fn python(bytes: &[u8]) {
     let site = tempfile::tempdir().expect("a temporary folder");
     let site = site.path().join("site-packages");
     let (one, other) = bytes.split_at(bytes.iter().position(|byte| *byte == 0).unwrap_or(0));
+    let members =
+        [("a/__init__.py", one), ("a/b.py", other.get(1..).unwrap_or_default())].map(|(path, code)| {
+            python::ctypes::PythonMember {
+                path,
+                size: code.len() as u64,
+                has_loader_word: true,
+                open: Box::new(move || Ok(Box::new(code.to_vec()))),
+            }
+        });
+    python::ctypes::lookups(&members, &["liba.so", "libb.so.1"]);
     let record = b"a/__init__.py,,\na/b.py,,\na/gone.so,,\n";
     for (name, content) in [
         ("a/__init__.py", one),
@@ -182,8 +193,13 @@ pub fn python(bytes: &[u8]) {
     let (system, mut unchecked) = (input::TargetSystem::host(), Unchecked::default());
     let environment = Environment::at(&site, &system).ok().flatten().expect("it is a site folder");
     let (packages, _) = input::environment::packages(&environment, PathBase::Prefix, &mut unchecked);
-    let reading =
-        Reading { depth: Depth::Tables, limits: &Limits::default(), sought: &[], progress: &|_, _, _| {} };
+    let reading = Reading {
+        depth: Depth::Tables,
+        limits: &Limits::default(),
+        sought: &[],
+        progress: &|_, _, _| {},
+        joins_files: false,
+    };
     let set = neighbours::Neighbours::of(packages, &reading, &mut unchecked).installed(&mut unchecked);
     let all = neighbours::ResolvedEnv::of_wheels(set, std::rc::Rc::new(|_, _, _| false));
     let inquiry = Inquiry {

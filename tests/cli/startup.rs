@@ -60,6 +60,14 @@ fn one_of_several_builds_is_sound_and_a_guarded_load_is_a_warning() {
     for (script, expected) in [
         ("lib libfast.so -DFAST && lib libslow.so", ""),
         ("lib libfast.so -DFAST && lib libother.so -DFAST", "error error"),
+        (
+            r#"lib k12.so -DFAST "$(outside libcudart.so.12)" && lib k13.so "$(outside libcudart.so.13)""#,
+            "error",
+        ),
+        (
+            &format!("lib libfast.so -DFAST && lib libslow.so && {}", guarded.replace("if sys.argv: ", "")),
+            "error",
+        ),
         ("lib libk_avx2.so -DFAST && lib libmain.so -fvisibility=hidden", ""),
         (&format!("lib libfast.so -DFAST && {guarded}"), "warning"),
     ] {

@@ -35,5 +35,6 @@ pub use import::{Import, Verdict};
 pub use interpreter::interpreter_fault;
 pub use not_found::find_library;
 pub use remedies::{Misfit, MisfitKind, OtherBuild, Remedy, VariableChange, require};
+pub use roles::LoadRole;
 pub use verdicts::{Imports, Inquiry};
 pub use whole_code::WholeCode;

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::view::DistView;
-use crate::read::model::FileId;
+use crate::read::model::{File, FileId};
 use crate::support::file_name;
 
 /// By these, publishers mark a build for some CPUs.
@@ -16,7 +16,7 @@ const CPU_WORDS: [&str; 12] = [
     "cascadelake",
     "alderlake",
     "sapphirerapids",
-    "zen",
+    "zen4",
     "x86-64-v",
     "x86_64_v",
     "x86_64-v",
@@ -45,7 +45,13 @@ impl DistView<'_> {
         }
         let own =
             HashSet::from_iter(file.elf.symbols.exports().filter(|each| !each.weak).map(|each| each.digest));
-        self.files().any(|(other_id, other)| {
+        let own_need = file.startup_need.map(|need| need.extension);
+        // A build for another CUDA is chosen by the GPU, whatever the CPU.
+        let may_replace = |(other_id, other): &(FileId, &File)| {
+            (own_need.is_none() || other.startup_need.map(|need| need.extension) < own_need)
+                && self.alone().toolkit(*other_id) == self.alone().toolkit(id)
+        };
+        self.files().filter(may_replace).any(|(other_id, other)| {
             let shared = || other.elf.symbols.exports().filter(|each| own.contains(&each.digest)).count();
             let is_alike = file_name(&other.path) == file_name(&file.path)
                 || self.set().other_builds(id).any(|build| build == other_id)

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use super::define::{Defined, Definition, FileContext};
 use super::linking::imports_with_version;
 use super::schema::Mark;
+use crate::engine::imports::LoadRole;
 use crate::engine::loader::{Libc, policy, static_tls};
 use crate::engine::resolve::Resolution;
 use crate::read::elf::{Kind, RELR_VERSION, VersionNeed};
@@ -130,7 +131,8 @@ pub fn code<'a>() -> Defined<'a> {
     });
     let about = "For a file with `startup-needs`: the input has another build for older CPUs";
     table.column("one-of-several", about, |row| {
-        row.startup_need.map(|_| row.at.subject.is_one_cpu_build(row.at.id))
+        let is_required = || row.at.imports().roles.files.get(&row.at.id) == Some(&LoadRole::Required);
+        row.startup_need.map(|_| row.at.subject.is_one_cpu_build(row.at.id) && !is_required())
     });
     table.column("flushes-to-zero", "An initialiser turns on flush-to-zero", |row| row.flushes_to_zero);
     table.done()
