@@ -161,7 +161,7 @@ fn doctor_takes_the_gpu_from_the_machine_or_else_from_the_flags() {
     (doctor("gpu", &["--cuda-arch", "86"]).exits(1).says("2 errors"))
         .says("no kernel image for the GPU, sm_90; it was built for sm_80")
         .says("app 1.0 uses CUDA 13, which needs driver 580 (CUDA 13.0), but the machine has driver 535")
-        .says("take the place of the flags");
+        .says("take the place of --cuda-arch and --cuda-driver");
     let wheels = [app, runtime].map(|each| each.pack(&sandbox, "wheels"));
     sandbox.run(&["doctor", &wheels[0], &wheels[1], "--cuda-arch", "90"]).exits(1).says("no kernel image");
 }

@@ -138,7 +138,7 @@ fn of_wheels() -> Vec<Sample> {
     ]
 }
 
-/// `scripts/gpu_errors.py` names each file after its rule.
+/// `scripts/gpu_errors.py` and `scripts/build_errors.sh` name each file after its rule.
 fn of_a_gpu() -> Vec<Sample> {
     let paths =
         fs::read_dir(format!("{ROOT}/tests/gpu-answers/errors")).unwrap().map(|entry| entry.unwrap().path());
